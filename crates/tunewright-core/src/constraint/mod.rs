@@ -1,0 +1,1 @@
+//! Conditions on parameters, with the syntax and meaning of Python expressions.
