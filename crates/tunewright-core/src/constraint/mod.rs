@@ -1,1 +1,61 @@
-//! Conditions on parameters, with the syntax and meaning of Python expressions.
+//! Constraints: expressions over parameters, with Python's syntax and meaning.
+//!
+//! The text is parsed once into a tree whose names are positions, and is never run as code.
+
+mod arithmetic;
+mod comparison;
+#[cfg(test)]
+mod cpython_tests;
+mod error;
+mod evaluation;
+mod float;
+mod function;
+mod hint;
+mod integer;
+mod lexer;
+mod limits;
+mod literal;
+mod object;
+mod parser;
+mod range;
+mod syntax;
+
+pub use error::{EvalError, ParseError};
+
+use crate::Value;
+
+/// A condition on the values of parameters, such as `32 <= a * b <= 1024`.
+#[derive(Clone, Debug)]
+pub struct Constraint {
+    text: String,
+    expression: syntax::Expression,
+    reads: Vec<usize>,
+}
+
+impl Constraint {
+    /// Parses `text`, which may name the parameters in `names`.
+    pub fn parse(text: &str, names: &[&str]) -> Result<Self, ParseError> {
+        let (expression, reads) = parser::parse(text, names)?;
+        Ok(Self {
+            text: text.to_owned(),
+            expression,
+            reads,
+        })
+    }
+
+    /// The constraint as it was written.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The positions of the parameters that it names, sorted and distinct.
+    pub fn reads(&self) -> &[usize] {
+        &self.reads
+    }
+
+    /// Python's truth value of the expression. `value_of` is only called with positions in
+    /// [`reads`](Self::reads).
+    pub fn holds<'v>(&self, value_of: impl Fn(usize) -> &'v Value) -> Result<bool, EvalError> {
+        evaluation::truth(&self.expression, &value_of)
+    }
+}

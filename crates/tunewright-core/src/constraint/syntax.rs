@@ -1,0 +1,106 @@
+//! The tree of a parsed constraint.
+
+use super::function::Function;
+use super::object::{Collection, Object};
+
+#[derive(Clone, Debug)]
+pub enum Expression {
+    Constant(Object<'static>),
+    Parameter(usize),
+    Collection(Collection, Vec<Self>),
+    Unary(Unary, Box<Self>),
+    /// Applied from left to right; what binds tighter is already inside the operands.
+    Binary(Box<Self>, Vec<(Binary, Self)>),
+    Comparison(Box<Self>, Vec<(Comparison, Self)>),
+    Not(Box<Self>),
+    And(Vec<Self>),
+    Or(Vec<Self>),
+    Conditional {
+        condition: Box<Self>,
+        then: Box<Self>,
+        otherwise: Box<Self>,
+    },
+    Call(Function, Vec<Self>),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Unary {
+    Plus,
+    Minus,
+    Invert,
+}
+
+impl Unary {
+    pub const ALL: [Self; 3] = [Self::Plus, Self::Minus, Self::Invert];
+
+    pub fn symbol(self) -> &'static str {
+        match self {
+            Self::Plus => "+",
+            Self::Minus => "-",
+            Self::Invert => "~",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Binary {
+    BitOr,
+    BitXor,
+    BitAnd,
+    ShiftLeft,
+    ShiftRight,
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    FloorDivide,
+    Modulo,
+    Power,
+}
+
+impl Binary {
+    /// The operators that group to the left, loosest first. `**` has a rule of its own.
+    pub const PRECEDENCE: [&[Self]; 6] = [
+        &[Self::BitOr],
+        &[Self::BitXor],
+        &[Self::BitAnd],
+        &[Self::ShiftLeft, Self::ShiftRight],
+        &[Self::Add, Self::Subtract],
+        &[
+            Self::Multiply,
+            Self::Divide,
+            Self::FloorDivide,
+            Self::Modulo,
+        ],
+    ];
+
+    pub fn symbol(self) -> &'static str {
+        match self {
+            Self::BitOr => "|",
+            Self::BitXor => "^",
+            Self::BitAnd => "&",
+            Self::ShiftLeft => "<<",
+            Self::ShiftRight => ">>",
+            Self::Add => "+",
+            Self::Subtract => "-",
+            Self::Multiply => "*",
+            Self::Divide => "/",
+            Self::FloorDivide => "//",
+            Self::Modulo => "%",
+            Self::Power => "**",
+        }
+    }
+}
+
+/// `is None` needs no entry: for these values it is the same as `== None`.
+#[derive(Clone, Copy, Debug)]
+pub enum Comparison {
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+    In,
+    NotIn,
+}
