@@ -3,7 +3,7 @@
 use super::function::Function;
 use super::object::{Object, Outcome};
 use super::syntax::{Binary, Comparison, Expression};
-use super::{EvalError, arithmetic, comparison, integer};
+use super::{EvalError, arithmetic, comparison, shortcut};
 use crate::Value;
 
 pub fn truth<'v>(
@@ -16,21 +16,7 @@ pub fn truth<'v>(
     }
 }
 
-/// Most nodes are leaves, so they are read without a call.
-#[inline(always)]
 pub fn evaluate<'v>(
-    expression: &Expression,
-    value_of: &impl Fn(usize) -> &'v Value,
-) -> Outcome<'v> {
-    match expression {
-        Expression::Constant(Object::Int(value)) => Ok(Object::Int(*value)),
-        Expression::Parameter(position) => Ok(value_of(*position).into()),
-        Expression::Binary(first, rest) => apply_chain(first, rest, value_of),
-        _ => evaluate_any(expression, value_of),
-    }
-}
-
-fn evaluate_any<'v>(
     expression: &Expression,
     value_of: &impl Fn(usize) -> &'v Value,
 ) -> Outcome<'v> {
@@ -74,13 +60,7 @@ fn apply_chain<'v>(
     let mut left = evaluate(first, value_of)?;
     for (operator, operand) in rest {
         let right = evaluate(operand, value_of)?;
-        if let (Object::Int(a), Object::Int(b)) = (&mut left, &right)
-            && let Some(result) = integer::small(*operator, *a, *b)
-        {
-            *a = result;
-        } else {
-            left = arithmetic::binary(*operator, &left, &right)?;
-        }
+        left = arithmetic::binary(*operator, &left, &right)?;
     }
     Ok(left)
 }
@@ -90,6 +70,9 @@ fn compare_chain<'v>(
     rest: &[(Comparison, Expression)],
     value_of: &impl Fn(usize) -> &'v Value,
 ) -> Result<bool, EvalError> {
+    if let Some(holds) = shortcut::compare_chain(first, rest, value_of) {
+        return Ok(holds);
+    }
     let mut left = evaluate(first, value_of)?;
     for (operator, operand) in rest {
         let right = evaluate(operand, value_of)?;
@@ -122,7 +105,7 @@ fn call<'v>(
     arguments: &[Expression],
     value_of: &impl Fn(usize) -> &'v Value,
 ) -> Outcome<'v> {
-    let value = |argument| evaluate_any(argument, value_of);
+    let value = |argument| evaluate(argument, value_of);
     // The usual counts need no allocation.
     match arguments {
         [a] => function.call(&[value(a)?]),

@@ -18,6 +18,7 @@ mod literal;
 mod object;
 mod parser;
 mod range;
+mod shortcut;
 mod syntax;
 
 pub use error::{EvalError, ParseError};
