@@ -3,7 +3,15 @@
 
 #![forbid(unsafe_code)]
 
+mod budget;
+mod choice;
 pub mod constraint;
+pub mod measure;
+pub mod space;
+pub mod strategy;
 mod value;
 
+pub use budget::Budget;
+pub use choice::{Config, Design, Path, PlanId, Point};
+pub use space::Space;
 pub use value::Value;

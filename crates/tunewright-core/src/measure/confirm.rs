@@ -1,0 +1,114 @@
+//! The last word: finalists against the baseline, on samples that played no part in picking them.
+
+use super::rounds::Rounds;
+use super::stats::Estimate;
+use super::{Contest, LEAST_GAIN, TIE};
+
+const BASELINE: usize = 0;
+
+/// The rounds after which the evidence is weighed. Each look is another chance of a false gain,
+/// so they are few.
+const LOOKS: [usize; 8] = [6, 10, 16, 24, 36, 54, 80, 120];
+
+/// The chance, for one finalist at one look, of seeing a gain that is not there.
+const RISK: f64 = 0.002;
+
+/// The outcome of a confirmation.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Verdict {
+    /// The entrant to use; 0 is the baseline.
+    pub winner: usize,
+    /// The baseline's value.
+    pub baseline: f64,
+    /// The winner's value in the same rounds.
+    pub best: f64,
+    /// Half the width of the 95% confidence interval of `baseline - best`.
+    pub margin: f64,
+}
+
+/// Interleaves the baseline, which is entrant 0, with the finalists in the order that breaks ties.
+#[derive(Debug)]
+pub struct Confirmation {
+    rounds: Rounds,
+    settled: bool,
+}
+
+impl Confirmation {
+    /// The fewest rounds on which a gain is claimed.
+    pub const LEAST_ROUNDS: usize = LOOKS[0];
+
+    /// A contest between the baseline and entrants `1..=finalists`.
+    pub fn new(finalists: usize, seed: u64) -> Self {
+        Self {
+            rounds: Rounds::new(finalists + 1, seed),
+            settled: finalists == 0,
+        }
+    }
+
+    /// The earliest entrant that beats the baseline and cannot be told from the best, or else the
+    /// baseline. `None` if the baseline has no samples.
+    pub fn verdict(&self) -> Option<Verdict> {
+        let winner = self.winner();
+        let (baseline, best) = (self.rounds.samples(BASELINE), self.rounds.samples(winner));
+        let gains = Estimate::of(baseline.iter().zip(best).map(|(b, w)| b - w));
+        let level = |samples: &[f64]| Estimate::of(samples.iter().copied()).mean;
+        (!baseline.is_empty()).then(|| Verdict {
+            winner,
+            baseline: level(baseline),
+            best: level(best),
+            margin: gains.margin(),
+        })
+    }
+
+    fn beats(&self, entrant: usize, other: usize) -> bool {
+        let lag = self.rounds.lag(other, entrant);
+        lag.mean >= LEAST_GAIN && lag.is_above(0.0, RISK)
+    }
+
+    fn winner(&self) -> usize {
+        let mut gainers = self.rounds.ranking();
+        gainers.retain(|&entrant| self.beats(entrant, BASELINE));
+        let Some(&best) = gainers.first() else {
+            return BASELINE;
+        };
+        let tied = gainers.into_iter().filter(|&e| !self.beats(best, e));
+        tied.min().unwrap_or(best)
+    }
+
+    /// Drops finalists that can no longer change the verdict, and says whether any still can.
+    fn look(&mut self) -> bool {
+        let winner = self.winner();
+        let may_take_over = |entrant: usize| {
+            if entrant < winner {
+                !self.beats(winner, entrant)
+            } else {
+                !self.rounds.lag(winner, entrant).is_below(TIE, RISK)
+            }
+        };
+        let stays = |&e: &usize| e == BASELINE || e == winner || may_take_over(e);
+        self.rounds.alive = self.rounds.alive.iter().copied().filter(stays).collect();
+        let mut alive = self.rounds.alive.iter();
+        alive.any(|&entrant| entrant != BASELINE && entrant != winner)
+    }
+}
+
+impl Contest for Confirmation {
+    fn next_round(&mut self) -> Vec<usize> {
+        if self.settled {
+            return Vec::new();
+        }
+        self.rounds.hand_out()
+    }
+
+    fn record(&mut self, values: &[Option<f64>]) {
+        self.rounds.record(values);
+        let round = self.rounds.finished;
+        self.settled = !matches!(self.rounds.alive[..], [BASELINE, _, ..])
+            || LOOKS.last() == Some(&round)
+            || (LOOKS.contains(&round) && !self.look());
+    }
+
+    fn may_stop(&self) -> bool {
+        self.rounds.finished >= Self::LEAST_ROUNDS
+    }
+}

@@ -1,0 +1,234 @@
+//! What can be chosen, seen as a tree of decision points.
+
+mod grid;
+mod list;
+mod tree;
+
+pub use grid::Parameter;
+pub use tree::{Step, TraceError};
+
+use crate::constraint::{EvalError, ParseError};
+use crate::{Config, Design, Path, PlanId, Point};
+use grid::Grid;
+use list::List;
+use tree::Tree;
+
+/// What follows a partial design.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Next<'a> {
+    /// Another decision.
+    Point(&'a Point),
+    /// Nothing: the design is complete.
+    End,
+    /// A constraint rules out every design that starts this way.
+    Excluded,
+    /// Only a trial can tell, by taking the program's defaults from here on.
+    Unexplored,
+}
+
+/// Why a space cannot be searched.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SpaceError {
+    /// A parameter or a list offers nothing to choose.
+    #[error("`{name}` has no values; give it at least one")]
+    Empty {
+        /// The parameter or list.
+        name: String,
+    },
+    /// Two plans at one point have the same id.
+    #[error("`{name}` lists {plan} twice; remove one")]
+    Repeated {
+        /// The parameter or list.
+        name: String,
+        /// The id that repeats.
+        plan: PlanId,
+    },
+    /// A constraint is not a valid expression.
+    #[error("constraint `{text}`: {source}")]
+    Syntax {
+        /// The constraint's position in its list.
+        index: usize,
+        /// The constraint.
+        text: String,
+        /// What is wrong with it, and where.
+        source: ParseError,
+    },
+    /// A constraint has no value for the baseline.
+    #[error("constraint `{text}` cannot be evaluated for {config}: {source}")]
+    Evaluation {
+        /// The constraint's position in its list.
+        index: usize,
+        /// The constraint.
+        text: String,
+        /// The values that it was given.
+        config: String,
+        /// What Python would raise.
+        source: EvalError,
+    },
+    /// The first values of the parameters break a constraint.
+    #[error(
+        "the baseline ({config}) breaks the constraint `{text}`; the first value of each \
+         parameter is the baseline, so put values that keep it first"
+    )]
+    BaselineExcluded {
+        /// The constraint's position in its list.
+        index: usize,
+        /// The constraint.
+        text: String,
+        /// The baseline's values.
+        config: String,
+    },
+}
+
+/// Every design that may be tried.
+#[derive(Clone, Debug)]
+pub struct Space(Shape);
+
+#[derive(Clone, Debug)]
+enum Shape {
+    Grid(Grid),
+    List(List),
+    Tree(Tree),
+}
+
+impl Space {
+    /// Every combination of the parameters' values that keeps all constraints. A combination for
+    /// which a constraint has no value (it divides by zero, say) is left out too.
+    pub fn grid(parameters: Vec<Parameter>, constraints: &[String]) -> Result<Self, SpaceError> {
+        Grid::new(parameters, constraints).map(|grid| Self(Shape::Grid(grid)))
+    }
+
+    /// One decision, called `name`, among the given plans, each with its parameters' values.
+    pub fn list(name: &str, plans: Vec<(PlanId, Config)>) -> Result<Self, SpaceError> {
+        List::new(name, plans).map(|list| Self(Shape::List(list)))
+    }
+
+    /// A tree in which later points depend on earlier plans. It grows through [`Space::learn`].
+    pub fn undiscovered() -> Self {
+        Self(Shape::Tree(Tree::default()))
+    }
+
+    /// Adds the points that a trial met, and gives the path of its complete design.
+    pub fn learn(&mut self, trace: &[Step]) -> Result<Path, TraceError> {
+        match &mut self.0 {
+            Shape::Tree(tree) => tree.learn(trace),
+            Shape::Grid(_) | Shape::List(_) => Err(TraceError::Fixed),
+        }
+    }
+
+    /// What follows `prefix`, each step of which must be a plan of the point before it.
+    pub fn next(&self, prefix: &[usize]) -> Next<'_> {
+        match &self.0 {
+            Shape::Grid(grid) => grid.next(prefix),
+            Shape::List(list) => list.next(prefix),
+            Shape::Tree(tree) => tree.next(prefix),
+        }
+    }
+
+    /// The ids of the plans along `path`.
+    pub fn design(&self, path: &[usize]) -> Design {
+        let plan = |depth: usize| match self.next(&path[..depth]) {
+            Next::Point(point) => point.plans.get(path[depth]).cloned(),
+            _ => None,
+        };
+        (0..path.len()).map_while(plan).collect()
+    }
+
+    /// The parameters' values in the design at `path`.
+    pub fn config(&self, path: &[usize]) -> Config {
+        match &self.0 {
+            Shape::Grid(grid) => grid.config(path),
+            Shape::List(list) => list.config(path),
+            Shape::Tree(tree) => tree.config(path),
+        }
+    }
+
+    /// Where `design` lies, if it is a complete design of this space.
+    pub fn path_of(&self, design: &[PlanId]) -> Option<Path> {
+        let mut path = Path::with_capacity(design.len());
+        for plan in design {
+            let Next::Point(point) = self.next(&path) else {
+                return None;
+            };
+            path.push(point.position(plan)?);
+        }
+        (self.next(&path) == Next::End).then_some(path)
+    }
+
+    /// The known complete designs, in order, without listing them beforehand.
+    pub fn paths(&self) -> impl Iterator<Item = Path> + '_ {
+        // The last entry is the next to be looked at; each waits for its earlier sibling.
+        let mut pending = vec![(Path::new(), 0)];
+        std::iter::from_fn(move || {
+            while let Some((path, siblings)) = pending.pop() {
+                if let Some((&last, parent)) = path.split_last()
+                    && last + 1 < siblings
+                {
+                    pending.push(([parent, &[last + 1]].concat(), siblings));
+                }
+                match self.next(&path) {
+                    Next::Point(point) => {
+                        pending.push(([&path[..], &[0]].concat(), point.plans.len()));
+                    }
+                    Next::End => return Some(path),
+                    Next::Excluded | Next::Unexplored => {}
+                }
+            }
+            None
+        })
+    }
+
+    /// How many designs there are, if that is known and at most `limit`. It gives up on a grid
+    /// whose combinations, valid or not, are too many to look through at once.
+    pub fn count_up_to(&self, limit: usize) -> Option<usize> {
+        let countable = match &self.0 {
+            Shape::Grid(grid) => grid.is_quick_to_walk(),
+            Shape::List(_) => true,
+            Shape::Tree(tree) => tree.is_explored(),
+        };
+        let count = countable.then(|| self.paths().take(limit.saturating_add(1)).count())?;
+        (count <= limit).then_some(count)
+    }
+
+    /// A text that changes whenever the set of designs or their order may have.
+    pub fn identity(&self) -> String {
+        match &self.0 {
+            Shape::Grid(grid) => grid.identity(),
+            Shape::List(list) => list.identity(),
+            Shape::Tree(_) => "tree".to_owned(),
+        }
+    }
+}
+
+/// A config on one line: `BM=64, num_warps=4`.
+pub fn describe(config: &Config) -> String {
+    let pairs: Vec<String> = config
+        .iter()
+        .map(|(name, value)| format!("{name}={value}"))
+        .collect();
+    pairs.join(", ")
+}
+
+/// A point whose plans can be told apart by their ids.
+fn checked_point(name: &str, plans: Vec<PlanId>) -> Result<Point, SpaceError> {
+    let name = name.to_owned();
+    if plans.is_empty() {
+        return Err(SpaceError::Empty { name });
+    }
+    let mut seen = std::collections::HashSet::new();
+    match plans.iter().find(|plan| !seen.insert(*plan)) {
+        Some(plan) => Err(SpaceError::Repeated {
+            name,
+            plan: plan.clone(),
+        }),
+        None => Ok(Point { name, plans }),
+    }
+}
+
+/// The ids of a point's plans, in a form that no other list of ids has.
+fn plan_identity(point: &Point) -> String {
+    let quoted = |text: &str| format!("{}:{text}", text.len());
+    let plans = point.plans.iter().map(|plan| quoted(&plan.to_string()));
+    format!("{}[{}]", quoted(&point.name), plans.collect::<String>())
+}

@@ -1,0 +1,122 @@
+//! What a door supplies: a way to build, check and measure one candidate.
+
+use std::path::Path as Folder;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use tunewright_core::{Path, Space};
+
+use crate::store::{Choice, Failure};
+
+/// A complete design of the job's space.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Candidate {
+    /// Its place in the space.
+    pub path: Path,
+    /// Its plans and values.
+    pub choice: Choice,
+}
+
+impl Candidate {
+    /// The design of `space` at `path`.
+    pub fn at(space: &Space, path: Path) -> Self {
+        let choice = Choice {
+            design: space.design(&path),
+            config: space.config(&path),
+        };
+        Self { path, choice }
+    }
+}
+
+/// Why a step gave no result.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// The candidate is to blame, and loses.
+    Failed(Failure),
+    /// The step was told to stop, or the user interrupted it. Nothing is held against anyone.
+    Stopped,
+    /// Tuning itself cannot go on, for this reason.
+    Broken(String),
+}
+
+impl From<Failure> for Fault {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+/// What a step needs to know of the run around it.
+#[derive(Clone, Copy, Debug)]
+pub struct Context<'a> {
+    /// Outlives an interrupted run and goes when the search ends. `None` without a store.
+    pub folder: Option<&'a Folder>,
+    pub(super) interrupt: Option<&'a AtomicBool>,
+    pub(super) abandoned: Option<&'a AtomicBool>,
+    pub(super) deadline: Option<Instant>,
+}
+
+impl Context<'_> {
+    /// Whether a long step should end now with [`Fault::Stopped`].
+    pub fn should_stop(&self) -> bool {
+        self.is_interrupted() || is_set(self.abandoned) || self.is_late()
+    }
+
+    pub(super) fn is_interrupted(&self) -> bool {
+        is_set(self.interrupt)
+    }
+
+    pub(super) fn is_late(&self) -> bool {
+        self.deadline.is_some_and(|end| Instant::now() >= end)
+    }
+}
+
+fn is_set(flag: Option<&AtomicBool>) -> bool {
+    flag.is_some_and(|flag| flag.load(Ordering::Relaxed))
+}
+
+/// Turns designs into things that can run. With several jobs it is called from several threads.
+pub trait Builder: Sync {
+    /// A candidate that is ready to run. Dropping one must leave what [`Builder::restore`] needs.
+    type Built: Send;
+
+    /// Compiles and loads `candidate`.
+    fn build(&self, candidate: &Candidate, context: &Context) -> Result<Self::Built, Fault>;
+
+    /// What an interrupted run built and checked for `candidate`, if it is still there.
+    fn restore(&self, _candidate: &Candidate, _context: &Context) -> Option<Self::Built> {
+        None
+    }
+
+    /// Frees a candidate that can no longer win.
+    fn discard(&self, _built: Self::Built) {}
+
+    /// Whether a stored winner can still be used. One that cannot is searched for again.
+    fn is_usable(&self, _winner: &Candidate, _context: &Context) -> bool {
+        true
+    }
+}
+
+/// Runs candidates, one at a time, on the thread that started the job.
+pub trait Bench<Built> {
+    /// Runs the baseline and keeps its output as the reference. If that run also measured it,
+    /// gives the value.
+    fn set_reference(&mut self, baseline: &Built, context: &Context) -> Result<Option<f64>, Fault>;
+
+    /// Takes the reference from a baseline that [`Builder::restore`] gave, without running it.
+    /// Says whether it could.
+    fn restore_reference(&mut self, _baseline: &Built) -> bool {
+        false
+    }
+
+    /// Runs a candidate and compares its output with the reference. If that run also measured
+    /// it, gives the value.
+    fn check(&mut self, candidate: &Built, context: &Context) -> Result<Option<f64>, Fault>;
+
+    /// One fresh value for each of `round`, taken in that order. Lower is better. A candidate's
+    /// own failure goes in its place in the list.
+    fn sample(
+        &mut self,
+        round: &[&Built],
+        context: &Context,
+    ) -> Result<Vec<Result<f64, Failure>>, Fault>;
+}

@@ -1,0 +1,163 @@
+//! The race among the contenders, the confirmation against the baseline, and the time they get.
+
+use std::time::{Duration, Instant};
+
+use tunewright_core::Path;
+use tunewright_core::measure::{Confirmation, Contest, Race};
+
+use super::baseline::baseline_failed;
+use super::run::{Decision, Halt, Run, blame, finite};
+use super::{Builder, Candidate, Event, Metric, TuneError};
+
+/// The share of a time budget that is kept for the finals: at least the first, and up to the
+/// second if the shortest confirmation needs it.
+const FINALS_SHARE: (f64, f64) = (0.25, 0.6);
+
+const SHORTEST_CONFIRMATION: u32 = ((Race::FINALISTS + 1) * Confirmation::LEAST_ROUNDS) as u32;
+
+struct Entrant<Built> {
+    path: Path,
+    built: Built,
+}
+
+impl<B: Builder> Run<'_, '_, B> {
+    /// When trying new designs must end, for the whole run to keep its time budget.
+    pub(super) fn search_deadline(&self) -> Option<Instant> {
+        let time = self.job.budget.time?;
+        let reserve = match self.job.metric {
+            Metric::Exact => Duration::ZERO,
+            Metric::Noisy { .. } => (self.sample_time * SHORTEST_CONFIRMATION)
+                .clamp(time.mul_f64(FINALS_SHARE.0), time.mul_f64(FINALS_SHARE.1)),
+        };
+        self.began.checked_add(time - reserve)
+    }
+
+    fn time_left(&self) -> Duration {
+        let left = |time: Duration| time.saturating_sub(self.began.elapsed());
+        self.job.budget.time.map_or(Duration::MAX, left)
+    }
+
+    /// `None` if no candidate came close enough to the baseline to be compared with it again.
+    pub(super) fn finals(
+        &mut self,
+        baseline: &Path,
+        built: B::Built,
+        patience: Duration,
+    ) -> Result<Option<Decision>, Halt> {
+        let patience = patience.max(self.began.elapsed() / 2);
+        let mut entrants = vec![Entrant {
+            path: baseline.clone(),
+            built,
+        }];
+        // Contenders can fail late, and then those that the time budget left out get their turn.
+        while entrants.len() == 1 && !self.ledger.ranked_contenders().is_empty() {
+            entrants.extend(self.race(patience)?);
+        }
+
+        let mut confirmation = Confirmation::new(entrants.len() - 1, self.job.seed);
+        let allowed = patience.min(self.time_left());
+        self.hold(&mut confirmation, &entrants, allowed, |round, entrants| {
+            Event::Confirming { round, entrants }
+        })?;
+        Ok(confirmation.verdict().map(|verdict| Decision {
+            winner: entrants[verdict.winner].path.clone(),
+            baseline_metric: verdict.baseline,
+            best_metric: verdict.best,
+            margin: Some(verdict.margin).filter(|margin| verdict.winner != 0 && margin.is_finite()),
+        }))
+    }
+
+    fn race(&mut self, patience: Duration) -> Result<Vec<Entrant<B::Built>>, Halt> {
+        let mut paths = self.ledger.ranked_contenders();
+        paths.truncate(self.affordable_entrants());
+        paths.sort();
+        let mut entrants = Vec::new();
+        for path in paths {
+            let built = self.take_build(&path)?;
+            entrants.extend(built.map(|built| Entrant { path, built }));
+        }
+        let mut race = Race::new(entrants.len(), self.job.seed);
+        let allowed = patience.min(self.time_left() / 2);
+        self.hold(&mut race, &entrants, allowed, |round, entrants| {
+            Event::Racing { round, entrants }
+        })?;
+        let finalists = race.finalists();
+        let numbered = entrants.into_iter().enumerate();
+        let kept = numbered.filter(|(number, _)| finalists.contains(number));
+        Ok(kept.map(|(_, entrant)| entrant).collect())
+    }
+
+    fn affordable_entrants(&self) -> usize {
+        let sample_time = self.sample_time.max(Duration::from_nanos(1));
+        let samples = self.time_left().div_duration_f64(sample_time) as usize;
+        match samples.checked_sub(SHORTEST_CONFIRMATION as usize) {
+            Some(spare) => (spare / Race::LEAST_ROUNDS).max(Race::FINALISTS),
+            None => 1,
+        }
+    }
+
+    /// A contender's build. One from an interrupted run that is gone is built and checked again.
+    fn take_build(&mut self, path: &Path) -> Result<Option<B::Built>, Halt> {
+        let candidate = Candidate::at(self.job.space, path.clone());
+        let kept = self.ledger.withdraw(path);
+        if let Some(built) = kept.or_else(|| self.builder.restore(&candidate, &self.context)) {
+            return Ok(Some(built));
+        }
+        let built = self.builder.build(&candidate, &self.context);
+        let checked =
+            built.and_then(|built| self.bench.check(&built, &self.context).map(|_| built));
+        let checked = blame(checked)?;
+        if let Err(failure) = &checked {
+            self.ledger.amend(path, Err(failure.clone()));
+            self.journal(path);
+        }
+        Ok(checked.ok())
+    }
+
+    /// Samples rounds until the contest has its answer, or may stop and has had its time.
+    fn hold(
+        &mut self,
+        contest: &mut impl Contest,
+        entrants: &[Entrant<B::Built>],
+        allowed: Duration,
+        announce: fn(usize, usize) -> Event<'static>,
+    ) -> Result<(), Halt> {
+        let began = Instant::now();
+        for round in 1.. {
+            let order = contest.next_round();
+            if order.is_empty() || (contest.may_stop() && began.elapsed() >= allowed) {
+                break;
+            }
+            if self.context.is_interrupted() {
+                return Err(Halt::Stopped);
+            }
+            self.reporter.send(announce(round, order.len()));
+            let order: Vec<&Entrant<B::Built>> = order.iter().map(|&e| &entrants[e]).collect();
+            contest.record(&self.sample_round(&order)?);
+        }
+        Ok(())
+    }
+
+    fn sample_round(&mut self, order: &[&Entrant<B::Built>]) -> Result<Vec<Option<f64>>, Halt> {
+        let builds: Vec<&B::Built> = order.iter().map(|entrant| &entrant.built).collect();
+        let results = blame(self.bench.sample(&builds, &self.context))?
+            .map_err(|failure| Halt::Error(TuneError::Broken(failure.to_string())))?;
+        let mut values = Vec::with_capacity(order.len());
+        for (Entrant { path, .. }, result) in order.iter().copied().zip(results) {
+            let result = result.and_then(finite);
+            if let Err(failure) = &result
+                && Some(path) == self.baseline.as_ref()
+            {
+                let baseline = Candidate::at(self.job.space, path.clone());
+                return Err(baseline_failed(&baseline, failure.clone()));
+            }
+            let value = result.as_ref().ok().copied();
+            self.ledger.amend(path, result);
+            if value.is_none() {
+                self.journal(path);
+            }
+            values.push(value);
+        }
+        Ok(values)
+    }
+}

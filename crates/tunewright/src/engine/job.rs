@@ -1,0 +1,171 @@
+//! What to tune, what the loop reports on the way, and what it ends with.
+
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use tunewright_core::strategy::StrategyKind;
+use tunewright_core::{Budget, Space};
+
+use super::Candidate;
+use crate::Mode;
+use crate::store::{Choice, Failure, Finding, Key, Store, StoreError, Trial, digest};
+
+/// One key to find a winner for.
+#[derive(Debug)]
+pub struct Job<'a> {
+    /// What the winner is stored under. [`Job::new`] fills in its candidate set.
+    pub key: Key,
+    /// The candidates.
+    pub space: &'a Space,
+    /// Where winners are kept.
+    pub store: Store,
+    /// Whether to search, only to look up, or neither.
+    pub mode: Mode,
+    /// Searches even if a winner is stored, and replaces it.
+    pub retune: bool,
+    /// Decides what to try.
+    pub strategy: StrategyKind,
+    /// When to stop trying.
+    pub budget: Budget,
+    /// Fixes the strategy's choices and the order within rounds.
+    pub seed: u64,
+    /// How many candidates may build at once. With one, no thread is started.
+    pub jobs: usize,
+    /// Which design runs without tuning.
+    pub baseline: Baseline,
+    /// What kind of values the bench gives.
+    pub metric: Metric,
+    /// How long to wait for another process that is searching for the same key.
+    pub lock_wait: Duration,
+    /// Ends the run early, with the best so far, once it is set.
+    pub interrupt: Option<&'a AtomicBool>,
+}
+
+impl<'a> Job<'a> {
+    /// A job with the default search, one build at a time, and the environment's store.
+    pub fn new(key: Key, space: &'a Space, mode: Mode, metric: Metric) -> Self {
+        Self {
+            key: Key {
+                candidates: digest([space.identity()]),
+                ..key
+            },
+            space,
+            store: Store::from_env(),
+            mode,
+            retune: false,
+            strategy: StrategyKind::default(),
+            budget: Budget::default(),
+            seed: 0,
+            jobs: 1,
+            baseline: Baseline::First,
+            metric,
+            lock_wait: Duration::from_secs(120),
+            interrupt: None,
+        }
+    }
+}
+
+/// Which design is the baseline. Timing never decides that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Baseline {
+    /// The space's first.
+    First,
+    /// The space's first that compiles and loads.
+    FirstThatBuilds,
+}
+
+/// What kind of values a bench gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Metric {
+    /// The same every time: read once.
+    Exact,
+    /// Different every time: raced and confirmed.
+    Noisy {
+        /// The race and the confirmation may each take this long to settle a close call, or half
+        /// as long as the search if that is more.
+        patience: Duration,
+        /// Builds would disturb the measurement, so they pause for it.
+        shares_cpu: bool,
+    },
+}
+
+/// Something that a user may want to see while the loop runs.
+#[derive(Debug)]
+pub enum Event<'a> {
+    /// Another process is searching for the same key.
+    Waiting,
+    /// The store failed. Tuning goes on without it. Sent at most once for a job.
+    StoreFailed(&'a StoreError),
+    /// A search begins.
+    Started {
+        /// The trials that it will have when it ends, if that is known.
+        planned: Option<usize>,
+        /// The trials taken over from interrupted runs.
+        resumed: usize,
+    },
+    /// A trial ended.
+    Trial {
+        /// What became of it.
+        trial: &'a Trial,
+        /// The trials so far, resumed ones included.
+        finished: usize,
+        /// The baseline's score and the best so far, once the baseline has one.
+        scores: Option<(f64, f64)>,
+    },
+    /// A round of the race among the best candidates begins.
+    Racing {
+        /// Counted from 1.
+        round: usize,
+        /// How many are still in.
+        entrants: usize,
+    },
+    /// A round of the finalists against the baseline begins.
+    Confirming {
+        /// Counted from 1.
+        round: usize,
+        /// How many are still in, the baseline included.
+        entrants: usize,
+    },
+}
+
+/// Where a winner came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// A search that this call finished.
+    Search,
+    /// The store.
+    Store,
+    /// Nowhere: the mode forbids searching, so it is the baseline.
+    Untuned,
+    /// The best so far of an interrupted search. It is neither confirmed nor stored.
+    Interrupted,
+}
+
+/// The answer to a job.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    /// What to use.
+    pub winner: Candidate,
+    /// Where it came from.
+    pub source: Source,
+    /// The evidence, unless the baseline was never measured.
+    pub finding: Option<Finding>,
+    /// The trials that this call ran.
+    pub trials: usize,
+}
+
+/// Why a job has no answer.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum TuneError {
+    /// There is nothing to compare candidates with.
+    #[error("the baseline failed with {failure}")]
+    Baseline {
+        /// The baseline.
+        choice: Box<Choice>,
+        /// What happened to it.
+        failure: Failure,
+    },
+    /// Tuning itself could not go on.
+    #[error("{0}")]
+    Broken(String),
+}

@@ -1,0 +1,132 @@
+//! The one tuning loop:
+//!
+//! ```text
+//! key -> stored? -> yes: use it
+//!                -> no:  baseline -> [ask -> build -> check -> measure -> tell]* -> confirm -> publish
+//! ```
+
+mod baseline;
+mod builds;
+mod door;
+mod finals;
+mod job;
+mod ledger;
+mod run;
+mod search;
+
+use std::time::{Duration, Instant};
+
+pub use builds::catch_panic;
+pub use door::{Bench, Builder, Candidate, Context, Fault};
+pub use job::{Baseline, Event, Job, Metric, Outcome, Source, TuneError};
+
+use crate::Mode;
+use crate::store::{Claim, Record, StoreError};
+use run::Run;
+
+const LOCK_POLL: Duration = Duration::from_millis(20);
+
+/// Finds the winner for `job`: in the store if it is there, else by searching.
+pub fn tune<B: Builder>(
+    job: &Job,
+    builder: &B,
+    bench: &mut dyn Bench<B::Built>,
+    on_event: &mut dyn FnMut(Event),
+) -> Result<Outcome, TuneError> {
+    let reporter = &mut Reporter {
+        on_event,
+        store_failed: false,
+    };
+    let context = Context {
+        folder: None,
+        interrupt: job.interrupt,
+        abandoned: None,
+        deadline: None,
+    };
+    let believed = |record: &Record| {
+        let path = job.space.path_of(&record.finding.winner.design)?;
+        let winner = Candidate::at(job.space, path);
+        let retunes = job.retune && job.mode == Mode::Tune;
+        (!retunes && builder.is_usable(&winner, &context)).then_some(winner)
+    };
+    let from_record = |record: Record| {
+        Some(Outcome {
+            winner: believed(&record)?,
+            source: Source::Store,
+            finding: Some(record.finding),
+            trials: 0,
+        })
+    };
+    let stored = |reporter: &mut Reporter| from_record(reporter.store(job.store.load(&job.key))??);
+
+    if job.mode != Mode::Off
+        && let Some(outcome) = stored(reporter)
+    {
+        return Ok(outcome);
+    }
+    if job.mode != Mode::Tune {
+        return baseline::untuned(job, builder, &context);
+    }
+    let claim = wait_for_claim(job, &context, reporter);
+    // Whoever held the claim before may have finished the work.
+    let outcome = match stored(reporter) {
+        Some(outcome) => Ok(outcome),
+        None => Run::new(job, builder, bench, reporter, claim.as_ref(), context).finish(),
+    };
+    let outcome = outcome.map(|mut outcome| {
+        if let (Source::Search, Some(finding)) = (outcome.source, &outcome.finding) {
+            let published = job
+                .store
+                .publish(&job.key, finding, |r| believed(r).is_some());
+            if let Some(first) = reporter.store(published).flatten().and_then(from_record) {
+                (outcome.winner, outcome.finding) = (first.winner, first.finding);
+            }
+        }
+        outcome
+    });
+    let resumable = match &outcome {
+        Ok(outcome) => outcome.source == Source::Interrupted,
+        Err(_) => claim.as_ref().is_some_and(Claim::has_trials),
+    };
+    if let Some(claim) = claim.filter(|_| !resumable) {
+        claim.finish();
+    }
+    outcome
+}
+
+/// `None` means that the search goes ahead with no journal.
+fn wait_for_claim(job: &Job, context: &Context, reporter: &mut Reporter) -> Option<Claim> {
+    let began = Instant::now();
+    let mut announced = false;
+    loop {
+        let claim = reporter.store(job.store.try_claim(&job.key, job.retune))?;
+        if claim.is_some() || began.elapsed() >= job.lock_wait || context.is_interrupted() {
+            return claim;
+        }
+        if !std::mem::replace(&mut announced, true) {
+            reporter.send(Event::Waiting);
+        }
+        std::thread::sleep(LOCK_POLL);
+    }
+}
+
+struct Reporter<'a> {
+    on_event: &'a mut dyn FnMut(Event),
+    store_failed: bool,
+}
+
+impl Reporter<'_> {
+    fn send(&mut self, event: Event) {
+        (self.on_event)(event);
+    }
+
+    /// Carries on past a failure of the store, and reports only the first.
+    fn store<T>(&mut self, result: Result<T, StoreError>) -> Option<T> {
+        if let Err(error) = &result
+            && !std::mem::replace(&mut self.store_failed, true)
+        {
+            self.send(Event::StoreFailed(error));
+        }
+        result.ok()
+    }
+}

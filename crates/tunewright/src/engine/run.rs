@@ -1,0 +1,224 @@
+//! One search from its baseline to its verdict, and the steps that its stages share.
+
+use std::time::{Duration, Instant};
+
+use tunewright_core::Path;
+use tunewright_core::measure::screen::needs_sample;
+
+use super::ledger::Ledger;
+use super::{
+    Bench, Builder, Candidate, Context, Event, Fault, Job, Metric, Outcome, Reporter, Source,
+    TuneError,
+};
+use crate::store::{Claim, Failure, FailureKind, Finding, Trial};
+
+/// Why a search ends before its verdict.
+pub(super) enum Halt {
+    Stopped,
+    Error(TuneError),
+}
+
+/// Separates what a candidate is blamed for from what ends the search.
+pub(super) fn blame<T>(result: Result<T, Fault>) -> Result<Result<T, Failure>, Halt> {
+    match result {
+        Ok(value) => Ok(Ok(value)),
+        Err(Fault::Failed(failure)) => Ok(Err(failure)),
+        Err(Fault::Stopped) => Err(Halt::Stopped),
+        Err(Fault::Broken(reason)) => Err(Halt::Error(TuneError::Broken(reason))),
+    }
+}
+
+/// A metric that is not a finite number is the candidate's failure.
+pub(super) fn finite(value: f64) -> Result<f64, Failure> {
+    if value.is_finite() {
+        return Ok(value);
+    }
+    let reason = format!("its metric is {value}");
+    Err(Failure::new(FailureKind::NoMetric, reason))
+}
+
+/// The winner, and how it did against the baseline.
+pub(super) struct Decision {
+    pub winner: Path,
+    pub baseline_metric: f64,
+    pub best_metric: f64,
+    pub margin: Option<f64>,
+}
+
+pub(super) struct Run<'a, 'r, B: Builder> {
+    pub job: &'a Job<'a>,
+    pub builder: &'a B,
+    pub bench: &'a mut dyn Bench<B::Built>,
+    pub reporter: &'a mut Reporter<'r>,
+    pub claim: Option<&'a Claim>,
+    pub context: Context<'a>,
+    pub ledger: Ledger<B::Built>,
+    pub began: Instant,
+    /// Known once it has been measured.
+    pub baseline: Option<Path>,
+    /// The wall time of the leader's last sample, for planning under a time budget.
+    pub sample_time: Duration,
+    new_trials: usize,
+}
+
+impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
+    pub fn new(
+        job: &'a Job<'a>,
+        builder: &'a B,
+        bench: &'a mut dyn Bench<B::Built>,
+        reporter: &'a mut Reporter<'r>,
+        claim: Option<&'a Claim>,
+        context: Context<'a>,
+    ) -> Self {
+        let mut ledger = Ledger::new();
+        for trial in claim.map_or(&[][..], Claim::earlier_trials) {
+            if let Some(path) = job.space.path_of(&trial.choice.design) {
+                ledger.add(&path, trial.clone());
+            }
+        }
+        Self {
+            job,
+            builder,
+            bench,
+            reporter,
+            claim,
+            context: Context {
+                folder: claim.map(Claim::folder),
+                ..context
+            },
+            ledger,
+            began: Instant::now(),
+            baseline: None,
+            sample_time: Duration::ZERO,
+            new_trials: 0,
+        }
+    }
+
+    pub fn finish(mut self) -> Result<Outcome, TuneError> {
+        self.reporter.send(Event::Started {
+            planned: self.planned_trials(),
+            resumed: self.ledger.count(),
+        });
+        let (source, decision) = match self.decide() {
+            Ok(decision) => (Source::Search, Some(decision)),
+            Err(Halt::Stopped) => (Source::Interrupted, self.best_so_far()),
+            Err(Halt::Error(error)) => return Err(error),
+        };
+        let space = self.job.space;
+        let winner = match &decision {
+            Some(decision) => decision.winner.clone(),
+            None => space.paths().next().unwrap_or_default(),
+        };
+        let winner = Candidate::at(space, winner);
+        let finding = decision
+            .zip(self.baseline)
+            .map(|(decision, baseline)| Finding {
+                winner: winner.choice.clone(),
+                baseline: Candidate::at(space, baseline).choice,
+                baseline_metric: decision.baseline_metric,
+                best_metric: decision.best_metric,
+                margin: decision.margin,
+                seconds: self.began.elapsed().as_secs_f64(),
+                trials: self.ledger.into_trials(),
+            });
+        Ok(Outcome {
+            winner,
+            source,
+            finding,
+            trials: self.new_trials,
+        })
+    }
+
+    fn decide(&mut self) -> Result<Decision, Halt> {
+        let (baseline, built) = self.establish_baseline()?;
+        self.search()?;
+        let confirmed = match self.job.metric {
+            Metric::Exact => self.best_so_far(),
+            Metric::Noisy { patience, .. } => self.finals(&baseline, built, patience)?,
+        };
+        Ok(confirmed.unwrap_or_else(|| self.by_scores(&baseline, &baseline)))
+    }
+
+    fn best_so_far(&self) -> Option<Decision> {
+        Some(self.by_scores(self.baseline.as_ref()?, self.ledger.best()?))
+    }
+
+    fn by_scores(&self, baseline: &Path, winner: &Path) -> Decision {
+        Decision {
+            winner: winner.clone(),
+            baseline_metric: self.ledger.score(baseline),
+            best_metric: self.ledger.score(winner),
+            margin: None,
+        }
+    }
+
+    fn planned_trials(&self) -> Option<usize> {
+        /// Counting further would delay the search for the sake of a progress bar.
+        const MOST_COUNTED: usize = 10_000;
+        let budget = self.job.budget.trials;
+        let limit = budget.unwrap_or(MOST_COUNTED).min(MOST_COUNTED);
+        self.job.space.count_up_to(limit).or(budget)
+    }
+
+    /// The first samples of a candidate that passed its check, which may have given one already.
+    pub fn first_look(
+        &mut self,
+        built: &B::Built,
+        first: Option<f64>,
+        context: &Context,
+    ) -> Result<Vec<f64>, Fault> {
+        let mut samples = Vec::from_iter(first.map(finite).transpose()?);
+        let leader = self.ledger.leader();
+        let wanted = |samples: &[f64]| match self.job.metric {
+            Metric::Exact => samples.is_empty(),
+            Metric::Noisy { .. } => needs_sample(samples, leader),
+        };
+        while wanted(&samples) {
+            let began = Instant::now();
+            let value = self.bench.sample(&[built], context)?.pop();
+            let value = finite(value.unwrap_or(Ok(f64::NAN))?)?;
+            if value <= leader {
+                self.sample_time = began.elapsed();
+            }
+            samples.push(value);
+        }
+        Ok(samples)
+    }
+
+    /// Enters a finished trial in the ledger and the journal, and reports it.
+    pub fn record(
+        &mut self,
+        candidate: &Candidate,
+        result: Result<Vec<f64>, Failure>,
+        [build_time, measure_time]: [Duration; 2],
+    ) {
+        let trial = Trial {
+            choice: candidate.choice.clone(),
+            failure: result.as_ref().err().cloned(),
+            samples: result.unwrap_or_default(),
+            build_seconds: build_time.as_secs_f64(),
+            measure_seconds: measure_time.as_secs_f64(),
+        };
+        self.ledger.add(&candidate.path, trial.clone());
+        self.new_trials += 1;
+        self.journal(&candidate.path);
+        let baseline = self.baseline.as_ref().map(|path| self.ledger.score(path));
+        self.reporter.send(Event::Trial {
+            trial: &trial,
+            finished: self.ledger.count(),
+            scores: baseline.map(|baseline| (baseline, self.ledger.leader())),
+        });
+    }
+
+    pub fn journal(&mut self, path: &[usize]) {
+        if let (Some(claim), Some(trial)) = (self.claim, self.ledger.get(path)) {
+            self.reporter.store(claim.journal(trial));
+        }
+    }
+
+    pub fn nominate(&mut self, path: Path, built: Option<B::Built>) {
+        for loser in self.ledger.nominate(path, built) {
+            self.builder.discard(loser);
+        }
+    }
+}

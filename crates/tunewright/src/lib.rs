@@ -1,0 +1,14 @@
+//! Finds the fastest variant that still gives the right answer, and remembers it for the device.
+
+// The command line and the Python module are built on these. They change with those two, and are
+// not part of this crate's stable interface.
+#[doc(hidden)]
+pub mod engine;
+#[doc(hidden)]
+pub mod host;
+#[doc(hidden)]
+pub mod store;
+
+mod mode;
+
+pub use mode::{Mode, UnknownMode};

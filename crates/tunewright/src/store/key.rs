@@ -1,0 +1,86 @@
+//! Everything that a winner depends on.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+/// Named facts, kept readable so that a miss can be explained.
+pub type Fields = BTreeMap<String, String>;
+
+/// A stored winner is used only when every field is the same.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Key {
+    /// The kernel or program.
+    pub name: String,
+    /// For a GPU its model, UUID and PCI bus id; for a CPU its model and features.
+    pub device: Fields,
+    /// The driver, runtime, compiler and libraries.
+    pub versions: Fields,
+    /// A digest of the source with everything that it calls.
+    pub source: String,
+    /// A digest of the candidate set.
+    pub candidates: String,
+    /// How outputs are compared.
+    pub numerics: String,
+    /// Shapes, dtypes, strides and scalars, as far as the kernel's key asks.
+    pub input: Fields,
+    /// Which part of a computation this is, where one source serves several.
+    pub phase: String,
+}
+
+impl Key {
+    /// The name of the key's files. Changing how it is made would orphan every stored record.
+    pub(super) fn file_stem(&self) -> String {
+        let group = |fields: &Fields| digest(fields.iter().flat_map(|(name, value)| [name, value]));
+        digest([
+            &self.name,
+            &group(&self.device),
+            &group(&self.versions),
+            &self.source,
+            &self.candidates,
+            &self.numerics,
+            &group(&self.input),
+            &self.phase,
+        ])
+    }
+
+    /// The folder that holds every record with this name.
+    pub(super) fn folder_name(&self) -> String {
+        const READABLE_CHARS: usize = 48;
+        let plain = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
+        let readable: String = self.name.chars().map(plain).take(READABLE_CHARS).collect();
+        format!("{readable}-{}", &digest([&self.name])[..8])
+    }
+}
+
+/// 128 bits of SHA-256 over `parts`, in hexadecimal. Where one part ends is part of the digest.
+pub fn digest(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
+    let mut hasher = Sha256::new();
+    for part in parts {
+        hasher.update((part.as_ref().len() as u64).to_le_bytes());
+        hasher.update(part);
+    }
+    shorten(hasher)
+}
+
+/// 128 bits of the SHA-256 of a file's contents, in hexadecimal.
+pub fn digest_file(path: &Path) -> io::Result<String> {
+    let mut file = std::fs::File::open(path)?;
+    let mut hasher = Sha256::new();
+    let mut buffer = vec![0; 1 << 16];
+    loop {
+        match file.read(&mut buffer) {
+            Ok(0) => return Ok(shorten(hasher)),
+            Ok(count) => hasher.update(&buffer[..count]),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+fn shorten(hasher: Sha256) -> String {
+    hex::encode(&hasher.finalize()[..16])
+}

@@ -1,0 +1,162 @@
+//! What is stored for a key. Records of a released format must open in every later release, so
+//! new fields need a default and old ones keep their meaning.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use tunewright_core::measure::typical;
+use tunewright_core::{Config, Design};
+
+use super::Key;
+
+/// The version of the record format that this build writes.
+pub const FORMAT: u32 = 1;
+
+/// A file in the store.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    /// The version of the format.
+    pub format: u32,
+    /// What the finding holds for.
+    pub key: Key,
+    /// Seconds since 1970.
+    pub created: u64,
+    /// What the search found.
+    pub finding: Finding,
+}
+
+/// The result of a search with its evidence. Metrics are such that lower is better.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    /// What to use. It is the baseline if nothing beat that.
+    pub winner: Choice,
+    /// What runs without tuning.
+    pub baseline: Choice,
+    /// The baseline's metric in the final comparison.
+    pub baseline_metric: f64,
+    /// The winner's metric in the final comparison.
+    pub best_metric: f64,
+    /// Half the width of the 95% confidence interval of their difference, where there is one.
+    pub margin: Option<f64>,
+    /// The wall time of the run that finished the search.
+    pub seconds: f64,
+    /// Every design tried, in order.
+    pub trials: Vec<Trial>,
+}
+
+impl Finding {
+    /// Whether a candidate replaced the baseline.
+    pub fn is_tuned(&self) -> bool {
+        self.winner.design != self.baseline.design
+    }
+
+    /// The gain over the baseline, in percent of it.
+    pub fn improvement_percent(&self) -> f64 {
+        self.percent_of_baseline(self.baseline_metric - self.best_metric)
+    }
+
+    /// The uncertainty of [`Finding::improvement_percent`].
+    pub fn margin_percent(&self) -> Option<f64> {
+        self.margin.map(|margin| self.percent_of_baseline(margin))
+    }
+
+    fn percent_of_baseline(&self, amount: f64) -> f64 {
+        // Nothing is a percentage of zero, so a baseline of zero borrows the winner's size.
+        let sizes = [self.baseline_metric.abs(), self.best_metric.abs()];
+        let size = sizes.into_iter().find(|size| *size > 0.0);
+        size.map_or(0.0, |size| 100.0 * (amount / size))
+    }
+}
+
+/// A design, by value.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Choice {
+    /// The ids of its plans.
+    pub design: Design,
+    /// The values of its parameters.
+    pub config: Config,
+}
+
+/// One distinct design that was tried.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    /// What was tried.
+    pub choice: Choice,
+    /// Every value measured for it.
+    pub samples: Vec<f64>,
+    /// Why it cannot win, if it cannot.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Failure>,
+    /// The time that building it took.
+    pub build_seconds: f64,
+    /// The time that checking it and its first samples took.
+    pub measure_seconds: f64,
+}
+
+impl Trial {
+    /// Its typical value, or infinity if it failed.
+    pub fn score(&self) -> f64 {
+        match self.failure {
+            Some(_) => f64::INFINITY,
+            None => typical(&self.samples),
+        }
+    }
+}
+
+/// Why a candidate lost without being slow.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{kind}: {reason}")]
+pub struct Failure {
+    /// The group that it is counted in.
+    pub kind: FailureKind,
+    /// The cause, on one line.
+    pub reason: String,
+    /// The end of what the candidate or its compiler printed.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub log: String,
+}
+
+impl Failure {
+    /// A failure with no log.
+    pub fn new(kind: FailureKind, reason: impl Into<String>) -> Self {
+        Self {
+            kind,
+            reason: reason.into(),
+            log: String::new(),
+        }
+    }
+}
+
+/// The ways in which a trial fails.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureKind {
+    /// It did not compile.
+    BuildError,
+    /// It needs more of something than the device has.
+    OutOfResources,
+    /// Its output is not the baseline's.
+    WrongOutput,
+    /// Its output changes from run to run.
+    UnrepeatableOutput,
+    /// It ran past its time limit.
+    Timeout,
+    /// It ended with an error or a signal.
+    Crash,
+    /// It gave no finite metric.
+    NoMetric,
+}
+
+impl fmt::Display for FailureKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::BuildError => "build error",
+            Self::OutOfResources => "out of resources",
+            Self::WrongOutput => "wrong output",
+            Self::UnrepeatableOutput => "unrepeatable output",
+            Self::Timeout => "timeout",
+            Self::Crash => "crash",
+            Self::NoMetric => "no metric",
+        })
+    }
+}
