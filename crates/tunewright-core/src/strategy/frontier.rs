@@ -10,6 +10,9 @@ use crate::{Path, Space};
 /// starting over. Starting over keeps a random draw even; backing up finds rare valid designs.
 const RESTARTS: usize = 2_000;
 
+/// It still starts over this often, since the step that doomed it may lie far back.
+const BACKING_UP: usize = 32;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum State {
     #[default]
@@ -85,7 +88,7 @@ impl Frontier {
                 }
             }
             dead_ends += 1;
-            if dead_ends < RESTARTS {
+            if dead_ends < RESTARTS || dead_ends.is_multiple_of(BACKING_UP) {
                 path.clear();
             } else {
                 path.pop();
