@@ -7,6 +7,7 @@ mod budget;
 mod choice;
 pub mod constraint;
 pub mod measure;
+pub mod numerics;
 pub mod space;
 pub mod strategy;
 mod value;

@@ -1,4 +1,11 @@
-//! The processor that this program runs on, as a key names it.
+//! This machine's devices: how a key names them, and taking turns on them.
+
+use std::fs::{File, OpenOptions, TryLockError};
+use std::os::unix::fs::OpenOptionsExt;
+use std::time::{Duration, Instant};
+
+use rustix::fs::OFlags;
+use tunewright_cuda::Identity;
 
 use crate::store::{Fields, digest};
 
@@ -17,6 +24,88 @@ const FEATURE_LINES: [&str; 3] = ["flags", "Features", "isa"];
 /// The CPU's model and features.
 pub fn cpu_identity() -> Fields {
     identity_from(&std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default())
+}
+
+/// A GPU's model and, unless `TUNEWRIGHT_DEVICE_KEY` is `model`, which card it is.
+pub fn gpu_identity(gpu: &Identity) -> Fields {
+    let mut fields = Fields::from([
+        ("kind".into(), "gpu".into()),
+        ("model".into(), gpu.model.clone()),
+    ]);
+    if !DeviceKey::from_env().is_ok_and(|key| key == DeviceKey::Model) {
+        fields.insert("uuid".into(), gpu.uuid.clone());
+        fields.insert("pci_bus_id".into(), gpu.pci_bus_id.clone());
+    }
+    fields
+}
+
+/// Which GPUs share a stored winner.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeviceKey {
+    /// Only the card that measured it.
+    Card,
+    /// Every card of its model.
+    Model,
+}
+
+impl DeviceKey {
+    /// What `TUNEWRIGHT_DEVICE_KEY` says, or why that is not understood.
+    pub fn from_env() -> Result<Self, String> {
+        let text = std::env::var_os("TUNEWRIGHT_DEVICE_KEY").unwrap_or_default();
+        match text.to_string_lossy().trim().to_ascii_lowercase().as_str() {
+            "" | "card" => Ok(Self::Card),
+            "model" => Ok(Self::Model),
+            other => Err(format!(
+                "TUNEWRIGHT_DEVICE_KEY is `{other}`; use card or model"
+            )),
+        }
+    }
+}
+
+/// While one is held, no other thread or process of this machine measures on the same GPU.
+#[derive(Debug)]
+pub struct DeviceLock(Option<File>);
+
+impl DeviceLock {
+    /// A holder that is stuck must not stall the others for good.
+    const LONGEST_WAIT: Duration = Duration::from_secs(60);
+    const POLL: Duration = Duration::from_micros(200);
+
+    /// Waits for the GPU called `uuid`. Where no lock can be had, measuring goes on without.
+    pub fn acquire(uuid: &str) -> Self {
+        let path = std::env::temp_dir().join(format!("tunewright-gpu-{}.lock", digest([uuid])));
+        // Any user may have made the file: locking needs only to read it, and nothing is written.
+        let mut options = OpenOptions::new();
+        options
+            .read(true)
+            .custom_flags((OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32);
+        let made = || {
+            options
+                .clone()
+                .write(true)
+                .create_new(true)
+                .mode(0o644)
+                .open(&path)
+        };
+        let file = options
+            .open(&path)
+            .or_else(|_| made())
+            .or_else(|_| options.open(&path));
+        let began = Instant::now();
+        while let Ok(Err(TryLockError::WouldBlock)) = file.as_ref().map(File::try_lock)
+            && began.elapsed() < Self::LONGEST_WAIT
+        {
+            std::thread::sleep(Self::POLL);
+        }
+        Self(file.ok())
+    }
+}
+
+impl Drop for DeviceLock {
+    fn drop(&mut self) {
+        // Closing is not enough: a forked child shares the lock and would keep it.
+        let _ = self.0.as_ref().map(File::unlock);
+    }
 }
 
 fn identity_from(cpuinfo: &str) -> Fields {

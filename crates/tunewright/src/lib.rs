@@ -1,4 +1,6 @@
 //! Finds the fastest variant that still gives the right answer, and remembers it for the device.
+//!
+//! Start with [`Tuner`].
 
 // The command line and the Python module are built on these. They change with those two, and are
 // not part of this crate's stable interface.
@@ -7,8 +9,13 @@ pub mod engine;
 #[doc(hidden)]
 pub mod host;
 #[doc(hidden)]
+pub mod outputs;
+#[doc(hidden)]
 pub mod store;
 
 mod mode;
+mod tuner;
 
 pub use mode::{Mode, UnknownMode};
+pub use tuner::{BuildError, RunError, Tuner, TunerBuilder, Workload};
+pub use tunewright_cuda::{CudaError, CudaStream};

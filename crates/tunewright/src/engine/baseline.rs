@@ -80,7 +80,11 @@ impl<B: Builder> Run<'_, '_, B> {
             })?;
         for (passed_over, failure, time) in unbuildable {
             if self.ledger.get(&passed_over.path).is_none() {
-                self.record(&passed_over, Err(failure), [time, Duration::ZERO]);
+                self.record(
+                    &passed_over,
+                    (Vec::new(), Some(failure)),
+                    [time, Duration::ZERO],
+                );
             }
         }
 
@@ -96,7 +100,7 @@ impl<B: Builder> Run<'_, '_, B> {
         } else {
             let samples = blame(self.first_look(&built, first, &context))?.map_err(failed)?;
             self.baseline = Some(candidate.path.clone());
-            self.record(&candidate, Ok(samples), [build_time, began.elapsed()]);
+            self.record(&candidate, (samples, None), [build_time, began.elapsed()]);
         }
         Ok((candidate.path, built))
     }

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use tunewright_core::{Path, Space};
 
-use crate::store::{Choice, Failure};
+use crate::store::{Choice, Claim, Failure};
 
 /// A complete design of the job's space.
 #[derive(Clone, Debug, PartialEq)]
@@ -53,12 +53,22 @@ pub struct Context<'a> {
     pub(super) interrupt: Option<&'a AtomicBool>,
     pub(super) abandoned: Option<&'a AtomicBool>,
     pub(super) deadline: Option<Instant>,
+    /// The candidate that is being checked, and where to note it.
+    pub(super) on_trial: Option<(&'a Claim, &'a Choice)>,
 }
 
 impl Context<'_> {
     /// Whether a long step should end now with [`Fault::Stopped`].
     pub fn should_stop(&self) -> bool {
         self.is_interrupted() || is_set(self.abandoned) || self.is_late()
+    }
+
+    /// Notes that the candidate being checked is about to run where it could end this process,
+    /// so that a restart leaves it out if it does.
+    pub fn note_risk(&self) {
+        if let Some((claim, choice)) = self.on_trial {
+            claim.note_risk(choice);
+        }
     }
 
     pub(super) fn is_interrupted(&self) -> bool {
@@ -111,6 +121,11 @@ pub trait Bench<Built> {
     /// Runs a candidate and compares its output with the reference. If that run also measured
     /// it, gives the value.
     fn check(&mut self, candidate: &Built, context: &Context) -> Result<Option<f64>, Fault>;
+
+    /// What the record should say of how the candidates were run and checked.
+    fn notes(&self) -> Vec<String> {
+        Vec::new()
+    }
 
     /// One fresh value for each of `round`, taken in that order. Lower is better. A candidate's
     /// own failure goes in its place in the list.

@@ -94,6 +94,8 @@ pub enum Metric {
 pub enum Event<'a> {
     /// Another process is searching for the same key.
     Waiting,
+    /// It still is. Sent many times a second, so that a door can look for Ctrl-C.
+    StillWaiting,
     /// The store failed. Tuning goes on without it. Sent at most once for a job.
     StoreFailed(&'a StoreError),
     /// A search begins.

@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, HashMap};
 use tunewright_core::Path;
 use tunewright_core::measure::screen::is_contender;
 
-use crate::store::{Failure, Trial};
+use tunewright_core::measure::typical;
+
+use crate::store::{Failure, FailureKind, Trial};
 
 pub(super) struct Ledger<Built> {
     trials: Vec<Trial>,
@@ -109,6 +111,24 @@ impl<Built> Ledger<Built> {
         let scored = self.places.keys().map(|path| (self.score(path), path));
         let best = scored.min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(b.1)))?;
         best.0.is_finite().then_some(best.1)
+    }
+
+    /// How much faster than the best that may win was the best that only rounds differently.
+    pub fn forgone_percent(&self) -> Option<f64> {
+        let rounds_otherwise = |trial: &&Trial| {
+            trial
+                .failure
+                .as_ref()
+                .is_some_and(|f| f.kind == FailureKind::OtherRounding)
+        };
+        let refused = self
+            .trials
+            .iter()
+            .filter(rounds_otherwise)
+            .map(|trial| typical(&trial.samples));
+        let percent =
+            100.0 * (self.leader - refused.fold(f64::INFINITY, f64::min)) / self.leader.abs();
+        percent.is_finite().then(|| percent.max(0.0))
     }
 
     pub fn into_trials(self) -> Vec<Trial> {

@@ -42,6 +42,7 @@ pub fn tune<B: Builder>(
         interrupt: job.interrupt,
         abandoned: None,
         deadline: None,
+        on_trial: None,
     };
     let believed = |record: &Record| {
         let path = job.space.path_of(&record.finding.winner.design)?;
@@ -97,15 +98,13 @@ pub fn tune<B: Builder>(
 /// `None` means that the search goes ahead with no journal.
 fn wait_for_claim(job: &Job, context: &Context, reporter: &mut Reporter) -> Option<Claim> {
     let began = Instant::now();
-    let mut announced = false;
+    let mut event = Event::Waiting;
     loop {
         let claim = reporter.store(job.store.try_claim(&job.key, job.retune))?;
         if claim.is_some() || began.elapsed() >= job.lock_wait || context.is_interrupted() {
             return claim;
         }
-        if !std::mem::replace(&mut announced, true) {
-            reporter.send(Event::Waiting);
-        }
+        reporter.send(std::mem::replace(&mut event, Event::StillWaiting));
         std::thread::sleep(LOCK_POLL);
     }
 }

@@ -37,6 +37,9 @@ pub(super) fn finite(value: f64) -> Result<f64, Failure> {
     Err(Failure::new(FailureKind::NoMetric, reason))
 }
 
+/// A trial's samples, and why it cannot win if it cannot.
+pub(super) type Evidence = (Vec<f64>, Option<Failure>);
+
 /// The winner, and how it did against the baseline.
 pub(super) struct Decision {
     pub winner: Path,
@@ -119,6 +122,8 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
                 best_metric: decision.best_metric,
                 margin: decision.margin,
                 seconds: self.began.elapsed().as_secs_f64(),
+                forgone_percent: self.ledger.forgone_percent(),
+                notes: self.bench.notes(),
                 trials: self.ledger.into_trials(),
             });
         Ok(Outcome {
@@ -160,6 +165,31 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
         self.job.space.count_up_to(limit).or(budget)
     }
 
+    /// Checks a candidate and takes its first samples.
+    pub fn examine(
+        &mut self,
+        candidate: &Candidate,
+        built: &B::Built,
+        context: &Context,
+    ) -> Result<Evidence, Halt> {
+        let context = &Context {
+            on_trial: self.claim.map(|claim| (claim, &candidate.choice)),
+            ..*context
+        };
+        let evidence = match self.bench.check(built, context) {
+            Ok(first) => self
+                .first_look(built, first, context)
+                .map(|samples| (samples, None)),
+            // It is safe to run, and its speed shows what insisting on the same bytes costs.
+            Err(Fault::Failed(refusal)) if refusal.kind == FailureKind::OtherRounding => self
+                .first_look(built, None, context)
+                .map(|samples| (samples, Some(refusal))),
+            Err(fault) => Err(fault),
+        };
+        self.claim.inspect(|claim| claim.clear_risk());
+        Ok(blame(evidence)?.unwrap_or_else(|failure| (Vec::new(), Some(failure))))
+    }
+
     /// The first samples of a candidate that passed its check, which may have given one already.
     pub fn first_look(
         &mut self,
@@ -189,13 +219,13 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
     pub fn record(
         &mut self,
         candidate: &Candidate,
-        result: Result<Vec<f64>, Failure>,
+        (samples, failure): Evidence,
         [build_time, measure_time]: [Duration; 2],
     ) {
         let trial = Trial {
             choice: candidate.choice.clone(),
-            failure: result.as_ref().err().cloned(),
-            samples: result.unwrap_or_default(),
+            samples,
+            failure,
             build_seconds: build_time.as_secs_f64(),
             measure_seconds: measure_time.as_secs_f64(),
         };

@@ -126,7 +126,11 @@ impl<B: Builder> Run<'_, '_, B> {
         let built = match blame(build.result)? {
             Ok(built) => built,
             Err(failure) => {
-                self.record(&candidate, Err(failure), [build.time, Duration::ZERO]);
+                self.record(
+                    &candidate,
+                    (Vec::new(), Some(failure)),
+                    [build.time, Duration::ZERO],
+                );
                 return Ok(());
             }
         };
@@ -134,8 +138,7 @@ impl<B: Builder> Run<'_, '_, B> {
             return Err(Halt::Stopped);
         }
         let began = Instant::now();
-        let checked = self.bench.check(&built, context);
-        let result = blame(checked.and_then(|first| self.first_look(&built, first, context)))?;
+        let result = self.examine(&candidate, &built, context)?;
         self.record(&candidate, result, [build.time, began.elapsed()]);
         self.nominate(candidate.path, Some(built));
         Ok(())

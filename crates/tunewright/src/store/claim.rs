@@ -4,9 +4,10 @@ use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::{StoreError, Trial, failed_to, make_private};
+use super::{Choice, Failure, FailureKind, StoreError, Trial, failed_to, make_private};
 
 const WORK_EXTENSIONS: [&str; 2] = ["work", "rework"];
+const AT_RISK: &str = "running";
 const JOURNAL: &str = "journal.jsonl";
 
 /// Held while searching for one key. The lock only spares duplicate work.
@@ -34,13 +35,42 @@ impl Claim {
         // A line that was cut short does not parse, and its trial is simply run again.
         let lines = text.split(|&byte| byte == b'\n');
         let earlier = lines.filter_map(|line| serde_json::from_slice(line).ok());
-        Ok(Some(Self {
+        let mut claim = Self {
             stem,
             folder,
             lock,
             journal,
             earlier: earlier.collect(),
-        }))
+        };
+        if let Some(trial) = claim.fatal_trial() {
+            claim.journal(&trial)?;
+            claim.earlier.push(trial);
+        }
+        claim.clear_risk();
+        Ok(Some(claim))
+    }
+
+    /// The candidate that was running in an earlier process when that ended.
+    fn fatal_trial(&self) -> Option<Trial> {
+        let reason = "the process ended while it was running";
+        Some(Trial {
+            choice: serde_json::from_slice(&fs::read(self.folder.join(AT_RISK)).ok()?).ok()?,
+            samples: Vec::new(),
+            failure: Some(Failure::new(FailureKind::Crash, reason)),
+            build_seconds: 0.0,
+            measure_seconds: 0.0,
+        })
+    }
+
+    /// Until [`Claim::clear_risk`], the end of this process counts as a crash of `choice`.
+    pub fn note_risk(&self, choice: &Choice) {
+        // A store that cannot be written has been reported through the journal already.
+        let _ = serde_json::to_vec(choice).map(|text| fs::write(self.folder.join(AT_RISK), text));
+    }
+
+    /// Withdraws the note of [`Claim::note_risk`], if there is one.
+    pub fn clear_risk(&self) {
+        let _ = fs::remove_file(self.folder.join(AT_RISK));
     }
 
     /// A folder that outlives an interrupted run, and goes when the search ends.

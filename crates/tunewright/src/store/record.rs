@@ -40,6 +40,13 @@ pub struct Finding {
     pub margin: Option<f64>,
     /// The wall time of the run that finished the search.
     pub seconds: f64,
+    /// How much faster than the winner, in percent, was the best candidate that was refused only
+    /// for rounding differently. `None` if there was no such candidate.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub forgone_percent: Option<f64>,
+    /// How the candidates were run and checked, in words.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
     /// Every design tried, in order.
     pub trials: Vec<Trial>,
 }
@@ -137,6 +144,8 @@ pub enum FailureKind {
     OutOfResources,
     /// Its output is not the baseline's.
     WrongOutput,
+    /// Its output is close to the baseline's, where the same bytes are required.
+    OtherRounding,
     /// Its output changes from run to run.
     UnrepeatableOutput,
     /// It ran past its time limit.
@@ -153,6 +162,7 @@ impl fmt::Display for FailureKind {
             Self::BuildError => "build error",
             Self::OutOfResources => "out of resources",
             Self::WrongOutput => "wrong output",
+            Self::OtherRounding => "other rounding",
             Self::UnrepeatableOutput => "unrepeatable output",
             Self::Timeout => "timeout",
             Self::Crash => "crash",

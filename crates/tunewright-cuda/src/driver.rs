@@ -1,0 +1,136 @@
+//! Finding the driver, and turning its result codes into errors.
+
+use std::ffi::{CStr, c_void};
+use std::ptr;
+use std::sync::LazyLock;
+
+use cudarc::driver::sys::{self, CUresult};
+
+const LAUNCH_SYMBOLS: &[&str] = &[
+    "cuCtxGetCurrent",
+    "cuFuncSetAttribute",
+    "cuGetErrorString",
+    "cuLaunchKernelEx",
+    "cuPointerGetAttribute",
+];
+
+const MEASURE_SYMBOLS: &[&str] = &[
+    "cuCtxGetDevice",
+    "cuCtxPopCurrent_v2",
+    "cuCtxPushCurrent_v2",
+    "cuDeviceGet",
+    "cuDeviceGetAttribute",
+    "cuDeviceGetName",
+    "cuDeviceGetPCIBusId",
+    "cuDeviceGetUuid_v2",
+    "cuDevicePrimaryCtxRetain",
+    "cuDriverGetVersion",
+    "cuEventCreate",
+    "cuEventDestroy_v2",
+    "cuEventElapsedTime",
+    "cuEventRecord",
+    "cuInit",
+    "cuIpcGetMemHandle",
+    "cuMemAlloc_v2",
+    "cuMemFreeHost",
+    "cuMemFree_v2",
+    "cuMemGetInfo_v2",
+    "cuMemHostAlloc",
+    "cuMemcpyAsync",
+    "cuMemsetD8Async",
+    "cuModuleGetFunction",
+    "cuModuleLoadData",
+    "cuModuleUnload",
+    "cuStreamIsCapturing",
+    "cuStreamSynchronize",
+];
+
+/// A call into the CUDA driver failed, or there is no driver.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct CudaError {
+    message: String,
+    out_of_memory: bool,
+}
+
+impl CudaError {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        Self {
+            message: message.into(),
+            out_of_memory: false,
+        }
+    }
+
+    /// Whether the device is short of memory, which may pass.
+    pub fn is_out_of_memory(&self) -> bool {
+        self.out_of_memory
+    }
+}
+
+pub(crate) fn check(result: CUresult) -> Result<(), CudaError> {
+    if result == CUresult::CUDA_SUCCESS {
+        return Ok(());
+    }
+    let mut text = ptr::null();
+    // SAFETY: the driver sets `text` to a static string, or leaves it null for an unknown code.
+    let message = unsafe {
+        sys::cuGetErrorString(result, &mut text);
+        (!text.is_null()).then(|| CStr::from_ptr(text).to_string_lossy().into_owned())
+    };
+    Err(CudaError {
+        message: message.unwrap_or_else(|| format!("CUDA error {}", result as u32)),
+        out_of_memory: result == CUresult::CUDA_ERROR_OUT_OF_MEMORY,
+    })
+}
+
+/// The value that a driver call writes through its pointer.
+pub(crate) fn read<T>(mut value: T, call: impl FnOnce(*mut T) -> CUresult) -> Result<T, CudaError> {
+    check(call(&mut value)).map(|()| value)
+}
+
+// The bindings panic on a missing library or symbol, so both are looked for first.
+fn exports(symbols: &[&str]) -> bool {
+    // SAFETY: loading the driver runs only its own initialisers, and no symbol is called here.
+    unsafe {
+        sys::is_culib_present()
+            && symbols
+                .iter()
+                .all(|name| sys::culib().get::<*const c_void>(name.as_bytes()).is_ok())
+    }
+}
+
+/// Whether a driver is installed that can launch kernels.
+pub fn can_launch() -> bool {
+    static ANSWER: LazyLock<bool> = LazyLock::new(|| exports(LAUNCH_SYMBOLS));
+    *ANSWER
+}
+
+/// Whether that driver also has all that timing and comparing need.
+pub fn can_measure() -> bool {
+    static ANSWER: LazyLock<bool> = LazyLock::new(|| can_launch() && exports(MEASURE_SYMBOLS));
+    *ANSWER
+}
+
+pub(crate) fn require() -> Result<(), CudaError> {
+    let missing = || CudaError::new("no NVIDIA driver for CUDA 12 or later was found");
+    can_measure().then_some(()).ok_or_else(missing)
+}
+
+/// The calling thread's context as a number, or 0 if it has none.
+#[inline]
+pub fn current_context() -> usize {
+    let mut context = ptr::null_mut();
+    if can_launch() {
+        // SAFETY: the pointer is to a local. On failure it stays null.
+        unsafe { sys::cuCtxGetCurrent(&mut context) };
+    }
+    context as usize
+}
+
+/// The address at which the current context's kernels see `address`, if they can.
+pub fn device_pointer(address: u64) -> Option<u64> {
+    let attribute = sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_POINTER;
+    // SAFETY: this attribute is one pointer wide, and the driver only looks `address` up.
+    let ask = |out: *mut u64| unsafe { sys::cuPointerGetAttribute(out.cast(), attribute, address) };
+    can_launch().then(|| read(0, ask).ok()).flatten()
+}

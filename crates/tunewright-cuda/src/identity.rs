@@ -1,0 +1,65 @@
+//! Which card this is, and which driver runs it.
+
+use std::ffi::{CStr, c_char, c_int};
+
+use cudarc::driver::sys::{self, CUresult};
+
+use crate::CudaStream;
+use crate::driver::{CudaError, check, read};
+
+/// What a stored winner's key says about a GPU.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Identity {
+    /// The product name.
+    pub model: String,
+    /// The card's, or the MIG slice's, own id.
+    pub uuid: String,
+    /// Where the card sits in the machine.
+    pub pci_bus_id: String,
+    /// The CUDA version that the driver supports, and its release where the system tells it.
+    pub driver: String,
+}
+
+impl Identity {
+    /// The identity of the device that `stream` runs on.
+    pub fn of(stream: &CudaStream) -> Result<Self, CudaError> {
+        let device = stream.device()?;
+        // SAFETY: each call is given a local to write to, and `text` gives its buffer's length.
+        unsafe {
+            let cuda = read(0, |out| sys::cuDriverGetVersion(out))?;
+            let release = std::fs::read_to_string("/sys/module/nvidia/version").unwrap_or_default();
+            let driver = format!(
+                "{} CUDA {}.{}",
+                release.trim(),
+                cuda / 1000,
+                cuda % 1000 / 10
+            );
+            Ok(Self {
+                model: text(|out, length| sys::cuDeviceGetName(out, length, device))?,
+                uuid: uuid_of(device)?,
+                pci_bus_id: text(|out, length| sys::cuDeviceGetPCIBusId(out, length, device))?,
+                driver: driver.trim().to_owned(),
+            })
+        }
+    }
+}
+
+pub(crate) fn uuid_of(device: sys::CUdevice) -> Result<String, CudaError> {
+    // SAFETY: the pointer is to a local.
+    let ask = |out| unsafe { sys::cuDeviceGetUuid_v2(out, device) };
+    let bytes = read(sys::CUuuid { bytes: [0; 16] }, ask)?.bytes;
+    let hex = |range: std::ops::Range<usize>| -> String {
+        bytes[range]
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect()
+    };
+    Ok([0..4, 4..6, 6..8, 8..10, 10..16].map(hex).join("-"))
+}
+
+fn text(fill: impl FnOnce(*mut c_char, c_int) -> CUresult) -> Result<String, CudaError> {
+    let mut buffer = [0_u8; 256];
+    check(fill(buffer.as_mut_ptr().cast(), buffer.len() as c_int - 1))?;
+    let text = CStr::from_bytes_until_nul(&buffer).unwrap_or_default();
+    Ok(text.to_string_lossy().into_owned())
+}

@@ -1,0 +1,51 @@
+//! Device code loaded into a context.
+
+use std::ffi::CString;
+use std::ptr;
+
+use cudarc::driver::sys;
+
+use crate::CudaStream;
+use crate::driver::{CudaError, check, read};
+
+#[derive(Debug)]
+pub(crate) struct Module {
+    handle: usize,
+    stream: CudaStream,
+}
+
+impl Module {
+    /// Loads a cubin, or PTX text that ends in a zero byte.
+    ///
+    /// # Safety
+    ///
+    /// The image must be whole, since the driver is not told its length.
+    pub unsafe fn load(image: &[u8], stream: &CudaStream) -> Result<Self, CudaError> {
+        // SAFETY: the caller vouches for the image, and the other pointer is to a local.
+        let load = |out| unsafe { sys::cuModuleLoadData(out, image.as_ptr().cast()) };
+        let handle = stream.within(|| read(ptr::null_mut(), load))?;
+        Ok(Self {
+            handle: handle as usize,
+            stream: *stream,
+        })
+    }
+
+    /// The `CUfunction` called `name`. It is valid while the module lives.
+    pub fn function(&self, name: &str) -> Result<usize, CudaError> {
+        let name = CString::new(name).map_err(|error| CudaError::new(error.to_string()))?;
+        let module = self.handle as sys::CUmodule;
+        // SAFETY: the module is loaded, and both pointers are to locals.
+        let find = |out| unsafe { sys::cuModuleGetFunction(out, module, name.as_ptr()) };
+        let function = self.stream.within(|| read(ptr::null_mut(), find))?;
+        Ok(function as usize)
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        let _ = self.stream.synchronize();
+        // SAFETY: the module is ours, and its launches have ended.
+        let unload = || check(unsafe { sys::cuModuleUnload(self.handle as sys::CUmodule) });
+        let _ = self.stream.within(unload);
+    }
+}

@@ -1,0 +1,23 @@
+//! The CUDA driver, as far as tuning needs it. It is loaded at run time, so nothing here needs a
+//! toolkit to build or a GPU to start. Programs depend on the `tunewright` crate, which re-exports
+//! what they need.
+
+// This crate is the boundary to the driver's C interface.
+#![allow(unsafe_code)]
+
+mod driver;
+mod identity;
+mod kernels;
+mod launch;
+mod memory;
+pub mod sandbox;
+mod stream;
+mod timer;
+
+pub use driver::{CudaError, can_launch, can_measure, current_context, device_pointer};
+pub use identity::Identity;
+pub use kernels::Kernels;
+pub use launch::{Geometry, Launch, Parameters};
+pub use memory::{Buffer, Span};
+pub use stream::CudaStream;
+pub use timer::Timer;

@@ -1,0 +1,89 @@
+//! Groups arguments that share memory, and decides which groups there is room to copy.
+
+use super::{Argument, Span, Usage};
+
+/// A view's whole allocation is taken with it if that adds no more than the view's own size
+/// plus this.
+const SURROUNDINGS: u64 = 256 << 20;
+
+/// The baseline's output is kept for the caller's input and for each generated one.
+pub(super) const MOST_REFERENCES: u64 = 3;
+
+/// What a workspace may use.
+#[derive(Clone, Copy, Debug)]
+pub struct Room {
+    /// The device's free memory.
+    pub free: u64,
+    /// Whether first runs happen in a helper process, where reaching outside a copy is harmless.
+    pub sandboxed: bool,
+}
+
+/// Memory that arguments cover, so that those that alias each other go on doing so in a copy.
+#[derive(Clone, Debug)]
+pub(super) struct Group {
+    pub span: Span,
+    /// Positions in the list of arguments.
+    pub members: Vec<usize>,
+    pub copied: bool,
+}
+
+impl Group {
+    pub fn usage(&self, usages: &[Usage]) -> Usage {
+        let members = self.members.iter().map(|&member| usages[member]);
+        members.fold(Usage::default(), Usage::and)
+    }
+}
+
+/// The groups, and whether there was room for all that a full check needs.
+pub(super) fn plan(arguments: &[Argument], usages: &[Usage], room: Room) -> (Vec<Group>, bool) {
+    let need = |groups: &[Group]| -> u64 {
+        let copies = |group: &Group| 1 + MOST_REFERENCES * u64::from(group.usage(usages).written);
+        groups
+            .iter()
+            .map(|group| group.span.length * copies(group))
+            .sum()
+    };
+    // Half of what is free stays so, for the rest of the program.
+    for surroundings in [SURROUNDINGS, 0] {
+        let groups = grouped(arguments, surroundings, room.sandboxed);
+        if need(&groups) <= room.free / 2 {
+            return (groups, true);
+        }
+    }
+    let mut groups = grouped(arguments, 0, false);
+    for group in &mut groups {
+        group.copied &= group.usage(usages).written;
+    }
+    (groups, false)
+}
+
+fn grouped(arguments: &[Argument], surroundings: u64, sandboxed: bool) -> Vec<Group> {
+    let alone = |(position, argument): (usize, &Argument)| {
+        let whole = argument.storage.length <= 2 * argument.span.length + surroundings;
+        Group {
+            span: if whole && argument.movable {
+                argument.storage
+            } else {
+                argument.span
+            },
+            members: vec![position],
+            copied: argument.movable && (whole || sandboxed),
+        }
+    };
+    let mut singles: Vec<Group> = arguments.iter().enumerate().map(alone).collect();
+    singles.retain(|group| group.span.length > 0);
+    singles.sort_by_key(|group| group.span.address);
+
+    let mut groups: Vec<Group> = Vec::new();
+    for single in singles {
+        match groups.last_mut() {
+            Some(last) if single.span.address < last.span.end() => {
+                last.span.length = last.span.end().max(single.span.end()) - last.span.address;
+                last.members.extend(single.members);
+                last.copied &= single.copied;
+            }
+            _ => groups.push(single),
+        }
+    }
+    groups
+}

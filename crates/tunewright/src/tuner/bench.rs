@@ -1,0 +1,125 @@
+//! Checks and times a program's own variants for the engine.
+
+use std::cell::LazyCell;
+use std::time::{Duration, Instant};
+
+use tunewright_cuda::{CudaError, CudaStream, Timer};
+
+use super::workload::{RunError, Workload};
+use crate::engine::{Bench, Builder, Candidate, Context, Fault, catch_panic};
+use crate::host::DeviceLock;
+use crate::store::{Failure, FailureKind};
+
+/// A sample on the CPU adds up runs until it is this long, far above the clock's resolution.
+const SHORTEST_SAMPLE: Duration = Duration::from_micros(200);
+
+/// It stops sooner if resetting between those runs has taken this long.
+const LONGEST_SAMPLE: Duration = Duration::from_millis(2);
+
+/// Variants are compiled already, so a build is only a position in the list.
+pub(super) struct Compiled;
+
+impl Builder for Compiled {
+    type Built = usize;
+
+    fn build(&self, candidate: &Candidate, _: &Context) -> Result<usize, Fault> {
+        Ok(candidate.path[0])
+    }
+}
+
+pub(super) struct Variants<'a, V, W: Workload<V>> {
+    pub variants: &'a [V],
+    /// Makes the workload when the first variant runs, so that a stored winner needs none.
+    pub workload: LazyCell<W, Box<dyn FnOnce() -> W + 'a>>,
+    /// The GPU's stream and UUID.
+    pub gpu: Option<(CudaStream, String)>,
+    pub timer: Option<Timer>,
+    pub reference: Option<W::Output>,
+}
+
+/// An error or a panic in the program's code is the variant's failure.
+fn attempt<T>(work: impl FnOnce() -> Result<T, RunError>) -> Result<T, Failure> {
+    let result = catch_panic(work).and_then(|result| result.map_err(|error| error.to_string()));
+    result.map_err(|reason| Failure::new(FailureKind::Crash, reason))
+}
+
+fn broken(error: CudaError) -> Fault {
+    Fault::Broken(format!("the GPU failed: {error}"))
+}
+
+impl<V, W: Workload<V>> Variants<'_, V, W> {
+    fn lock(&self) -> Option<DeviceLock> {
+        self.gpu.as_ref().map(|(_, uuid)| DeviceLock::acquire(uuid))
+    }
+
+    fn output_of(&mut self, variant: usize) -> Result<W::Output, Fault> {
+        let _lock = self.lock();
+        attempt(|| self.workload.reset())?;
+        attempt(|| self.workload.run(&self.variants[variant]))?;
+        if let Some((stream, _)) = &self.gpu {
+            stream.synchronize().map_err(broken)?;
+        }
+        Ok(attempt(|| self.workload.output())?)
+    }
+
+    fn time_on_cpu(&mut self, variant: usize) -> Result<f64, Failure> {
+        attempt(|| {
+            let (began, mut total, mut runs) = (Instant::now(), Duration::ZERO, 0);
+            while runs == 0 || (total < SHORTEST_SAMPLE && began.elapsed() < LONGEST_SAMPLE) {
+                self.workload.reset()?;
+                let start = Instant::now();
+                self.workload.run(&self.variants[variant])?;
+                (total, runs) = (total + start.elapsed(), runs + 1);
+            }
+            Ok(total.as_secs_f64() * 1e3 / f64::from(runs))
+        })
+    }
+
+    fn time_on_gpu(
+        &mut self,
+        variant: usize,
+        stream: &CudaStream,
+    ) -> Result<Result<f64, Failure>, CudaError> {
+        let timer = match &mut self.timer {
+            Some(timer) => timer,
+            empty => empty.insert(Timer::new(stream)?),
+        };
+        let reset = attempt(|| self.workload.reset());
+        timer.start()?;
+        let ran = reset.and_then(|()| attempt(|| self.workload.run(&self.variants[variant])));
+        timer.stop()?;
+        let time = timer.collect()?.pop().unwrap_or(f64::NAN);
+        Ok(ran.map(|()| time))
+    }
+}
+
+impl<V, W: Workload<V>> Bench<usize> for Variants<'_, V, W> {
+    fn set_reference(&mut self, baseline: &usize, _: &Context) -> Result<Option<f64>, Fault> {
+        self.reference = Some(self.output_of(*baseline)?);
+        Ok(None)
+    }
+
+    fn check(&mut self, candidate: &usize, context: &Context) -> Result<Option<f64>, Fault> {
+        context.note_risk();
+        let output = self.output_of(*candidate)?;
+        let agrees = |reference| self.workload.agrees(&output, reference);
+        if attempt(|| Ok(self.reference.as_ref().is_some_and(agrees)))? {
+            return Ok(None);
+        }
+        Err(Failure::new(FailureKind::WrongOutput, "its output is not the baseline's").into())
+    }
+
+    fn sample(
+        &mut self,
+        round: &[&usize],
+        _: &Context,
+    ) -> Result<Vec<Result<f64, Failure>>, Fault> {
+        let _lock = self.lock();
+        let stream = self.gpu.as_ref().map(|(stream, _)| *stream);
+        let time = |&&variant: &&usize| match &stream {
+            Some(stream) => self.time_on_gpu(variant, stream).map_err(broken),
+            None => Ok(self.time_on_cpu(variant)),
+        };
+        round.iter().map(time).collect()
+    }
+}

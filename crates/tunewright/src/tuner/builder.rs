@@ -1,0 +1,132 @@
+//! Setting a [`Tuner`] up.
+
+use std::hash::Hash;
+use std::io::Write;
+use std::marker::PhantomData;
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use tunewright_core::{Budget, Config, PlanId, Space};
+use tunewright_cuda::CudaStream;
+
+use super::Tuner;
+use super::table::Table;
+use crate::Mode;
+use crate::store::Store;
+
+/// Why a [`Tuner`] could not be made: it has no variants, two with one name, or a bad mode.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct BuildError(String);
+
+pub(super) struct Settings {
+    pub name: String,
+    pub mode: Mode,
+    pub store: Store,
+    pub budget: Budget,
+    pub stream: Option<CudaStream>,
+    pub version: Option<String>,
+    pub on_warning: Box<dyn Fn(&str) + Send + Sync>,
+}
+
+/// The variants and settings of a [`Tuner`]. Get one from [`Tuner::builder`].
+#[must_use]
+pub struct TunerBuilder<K, V> {
+    variants: Vec<V>,
+    plans: Vec<(PlanId, Config)>,
+    mode: Option<Mode>,
+    settings: Settings,
+    key: PhantomData<fn(K)>,
+}
+
+impl<K: Hash + Eq + Clone, V> TunerBuilder<K, V> {
+    pub(super) fn new(name: String) -> Self {
+        let settings = Settings {
+            name,
+            mode: Mode::default(),
+            store: Store::from_env(),
+            budget: Budget::default(),
+            stream: None,
+            version: None,
+            on_warning: Box::new(|message| {
+                drop(writeln!(std::io::stderr(), "tunewright: {message}"))
+            }),
+        };
+        Self {
+            variants: Vec::new(),
+            plans: Vec::new(),
+            mode: None,
+            settings,
+            key: PhantomData,
+        }
+    }
+
+    /// Adds a variant. The first is the baseline. A winner is stored by its name.
+    pub fn variant(mut self, name: impl Into<String>, variant: V) -> Self {
+        self.plans.push((PlanId::Name(name.into()), Config::new()));
+        self.variants.push(variant);
+        self
+    }
+
+    /// Times variants on a GPU, by the work that they queue on `stream`, instead of on the CPU.
+    pub fn cuda(mut self, stream: CudaStream) -> Self {
+        self.settings.stream = Some(stream);
+        self
+    }
+
+    /// Names the state of the variants' code. Winners stored for another version are not used.
+    /// By default it is a digest of the running executable, so that any rebuild tunes afresh.
+    pub fn version(mut self, version: impl Into<String>) -> Self {
+        self.settings.version = Some(version.into());
+        self
+    }
+
+    /// Tries at most this many variants for a key, the baseline included.
+    pub fn trials(mut self, trials: usize) -> Self {
+        self.settings.budget.trials = Some(trials);
+        self
+    }
+
+    /// Spends about this long on a key at most.
+    pub fn time(mut self, time: Duration) -> Self {
+        self.settings.budget.time = Some(time);
+        self
+    }
+
+    /// Overrides `TUNEWRIGHT_MODE`.
+    pub fn mode(mut self, mode: Mode) -> Self {
+        self.mode = Some(mode);
+        self
+    }
+
+    /// Overrides `TUNEWRIGHT_CACHE_DIR`.
+    pub fn cache_dir(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.settings.store = Store::at(folder);
+        self
+    }
+
+    /// Receives warnings, which otherwise go to standard error.
+    pub fn on_warning(mut self, handler: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        self.settings.on_warning = Box::new(handler);
+        self
+    }
+
+    /// The tuner. Making it touches no file and measures nothing.
+    pub fn build(mut self) -> Result<Tuner<K, V>, BuildError> {
+        let refused = |error: &dyn ToString| BuildError(error.to_string());
+        let space =
+            Space::list(&self.settings.name, self.plans).map_err(|error| refused(&error))?;
+        self.settings.mode = self
+            .mode
+            .map_or_else(Mode::from_env, Ok)
+            .map_err(|error| refused(&error))?;
+        Ok(Tuner {
+            variants: self.variants,
+            space,
+            settings: self.settings,
+            chosen: Table::new(),
+            searching: Mutex::new(()),
+        })
+    }
+}
