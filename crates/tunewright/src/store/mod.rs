@@ -2,6 +2,7 @@
 
 mod claim;
 mod key;
+mod notes;
 mod record;
 
 use std::fs::{self, DirBuilder, File};

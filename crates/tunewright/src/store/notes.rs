@@ -1,0 +1,51 @@
+//! What a door learns while searching and needs again before it can make the next key.
+
+use std::fs;
+use std::io::{self, Write};
+
+use super::{Fields, Key, Store, StoreError, failed_to};
+
+const EXTENSION: &str = "notes";
+
+impl Store {
+    /// The notes kept for `key`. Notes can be learnt again, so unreadable ones count as none.
+    pub fn notes(&self, key: &Key) -> Fields {
+        let read = || {
+            let text = fs::read(self.stem(key).ok()?.with_extension(EXTENSION)).ok()?;
+            serde_json::from_slice(&text).ok()
+        };
+        read().unwrap_or_default()
+    }
+
+    /// Replaces the notes for `key`, atomically.
+    pub fn keep_notes(&self, key: &Key, notes: &Fields) -> Result<(), StoreError> {
+        let (folder, stem) = self.prepare(key)?;
+        let path = stem.with_extension(EXTENSION);
+        let write = || -> io::Result<()> {
+            let mut file = tempfile::NamedTempFile::new_in(&folder)?;
+            file.write_all(&serde_json::to_vec(notes)?)?;
+            file.persist(&path)?;
+            Ok(())
+        };
+        write().map_err(failed_to("write", &path))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn notes_come_back_for_their_own_key_only() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::at(folder.path().join("store"));
+        let key = |source: &str| Key {
+            source: source.to_owned(),
+            ..Key::default()
+        };
+        let notes = Fields::from([("calls.txt".into(), "written".into())]);
+        store.keep_notes(&key("a"), &notes).unwrap();
+        assert_eq!(store.notes(&key("a")), notes);
+        assert_eq!(store.notes(&key("b")), Fields::new());
+    }
+}
