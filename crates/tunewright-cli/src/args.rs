@@ -1,0 +1,66 @@
+//! The commands and their flags.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Parser, Subcommand};
+use tunewright_core::strategy::StrategyKind;
+
+/// Finds the fastest variant of a program that still gives the right answer, and remembers it.
+#[derive(Debug, Parser)]
+#[command(name = "tunewright", bin_name = "tunewright", version)]
+pub struct Args {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Build, check and measure the candidates of a tune file, and print the winner
+    Tune(TuneArgs),
+}
+
+#[derive(Debug, clap::Args)]
+pub struct TuneArgs {
+    /// The tune file
+    pub file: PathBuf,
+
+    /// How to pick candidates [default: the tune file's, or auto]
+    #[arg(long, value_name = "S", value_parser = strategy())]
+    pub strategy: Option<StrategyKind>,
+
+    /// Try at most this many candidates, the baseline included
+    #[arg(long, value_name = "N", value_parser = count)]
+    pub trials: Option<usize>,
+
+    /// Spend about this long at most, such as 90s or 5m
+    #[arg(long, value_name = "T", value_parser = crate::duration::parse)]
+    pub time: Option<Duration>,
+
+    /// Fixes the order of a random search [default: the tune file's, or 0]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+
+    /// How many builds run at once [default: the number of cores]
+    #[arg(long, value_name = "N", value_parser = count)]
+    pub jobs: Option<usize>,
+
+    /// Search even if a winner is stored, and replace it
+    #[arg(long)]
+    pub retune: bool,
+
+    /// Print the result as one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+fn strategy() -> impl TypedValueParser<Value = StrategyKind> {
+    let names = StrategyKind::ALL.iter().map(|(_, name)| *name);
+    PossibleValuesParser::new(names).try_map(|name| name.parse::<StrategyKind>())
+}
+
+fn count(text: &str) -> Result<usize, &'static str> {
+    let count = text.parse().ok().filter(|count| *count > 0);
+    count.ok_or("give a whole number, 1 or more")
+}

@@ -1,0 +1,74 @@
+//! What a child prints: always drained, so that it never blocks, and kept only up to a cap.
+
+use std::collections::VecDeque;
+use std::io::{self, PipeReader, Read};
+
+/// Kept from each end: compilers give the cause first, and programs give it last.
+const KEPT_BYTES: usize = 32 << 10;
+
+/// What a pipe holds by default.
+const CHUNK_BYTES: usize = 64 << 10;
+
+/// Empties the largest pipe, and still ends if a daemon that left the group writes on and on.
+const LAST_CHUNKS: usize = 16;
+
+pub struct Output {
+    /// `None` once every writer has closed it.
+    pipe: Option<PipeReader>,
+    head: Vec<u8>,
+    tail: VecDeque<u8>,
+    dropped: usize,
+}
+
+impl Output {
+    pub fn new(pipe: PipeReader) -> io::Result<Self> {
+        rustix::io::ioctl_fionbio(&pipe, true)?;
+        Ok(Self {
+            pipe: Some(pipe),
+            head: Vec::new(),
+            tail: VecDeque::new(),
+            dropped: 0,
+        })
+    }
+
+    pub fn open_pipe(&self) -> Option<&PipeReader> {
+        self.pipe.as_ref()
+    }
+
+    /// Reads a chunk without waiting, and says whether there was one.
+    pub fn read_some(&mut self) -> bool {
+        let mut chunk = [0; CHUNK_BYTES];
+        match self.pipe.as_mut().map(|pipe| pipe.read(&mut chunk)) {
+            Some(Ok(count @ 1..)) => {
+                self.keep(&chunk[..count]);
+                return true;
+            }
+            Some(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => {}
+            _ => self.pipe = None,
+        }
+        false
+    }
+
+    fn keep(&mut self, bytes: &[u8]) {
+        let (first, rest) = bytes.split_at(bytes.len().min(KEPT_BYTES - self.head.len()));
+        self.head.extend(first);
+        self.tail.extend(rest);
+        let excess = self.tail.len().saturating_sub(KEPT_BYTES);
+        self.tail.drain(..excess);
+        self.dropped += excess;
+    }
+
+    pub fn finish(mut self) -> String {
+        for _ in 0..LAST_CHUNKS {
+            if !self.read_some() {
+                break;
+            }
+        }
+        if self.dropped > 0 {
+            self.head
+                .extend(format!("\n[{} bytes left out]\n", self.dropped).bytes());
+        }
+        self.head.extend(self.tail);
+        String::from_utf8_lossy(&self.head).into_owned()
+    }
+}

@@ -1,0 +1,111 @@
+//! Reads the number that a command reports.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+/// Enough keys to spot a slip in a key path.
+const LISTED_KEYS: usize = 12;
+
+/// The number at the dotted path `key` in a JSON file. The error follows the file's name.
+pub fn read(path: &Path, key: Option<&str>) -> Result<f64, String> {
+    let text = crate::text_file::read(path).map_err(|error| format!("cannot be read: {error}"))?;
+    extract(&text, key)
+}
+
+fn extract(text: &str, key: Option<&str>) -> Result<f64, String> {
+    let Some(key) = key else {
+        let number = finite(text.trim().trim_matches('"'));
+        return number
+            .ok_or("is not one finite number; if it is JSON, set `key` in [metric]".into());
+    };
+    let document = serde_json::from_str(text).map_err(|error| format!("is not JSON: {error}"))?;
+    let value = find(&document, key).map_err(|nearest| {
+        let keys = nearest
+            .as_object()
+            .into_iter()
+            .flat_map(|object| object.keys());
+        let keys: Vec<&str> = keys.take(LISTED_KEYS).map(String::as_str).collect();
+        match keys[..] {
+            [] => format!("has no `{key}`"),
+            _ => format!(
+                "has no `{key}`; where that path ends it has {}",
+                keys.join(", ")
+            ),
+        }
+    })?;
+    let number = value.as_f64().or_else(|| finite(value.as_str()?));
+    number.ok_or_else(|| format!("has no finite number at `{key}`"))
+}
+
+fn finite(text: &str) -> Option<f64> {
+    text.trim()
+        .parse()
+        .ok()
+        .filter(|number: &f64| number.is_finite())
+}
+
+/// The value at `path`, or else the last one on the way there. Keys may hold dots themselves.
+fn find<'v>(value: &'v Value, path: &str) -> Result<&'v Value, &'v Value> {
+    let child = |name: &str| {
+        value
+            .get(name)
+            .or_else(|| value.get(name.parse::<usize>().ok()?))
+    };
+    if let Some(found) = child(path) {
+        return Ok(found);
+    }
+    let mut nearest = value;
+    for (dot, _) in path.match_indices('.') {
+        match child(&path[..dot]).map(|child| find(child, &path[dot + 1..])) {
+            Some(Ok(found)) => return Ok(found),
+            Some(Err(deeper)) => nearest = deeper,
+            None => {}
+        }
+    }
+    Err(nearest)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_number_is_found_however_it_is_written() {
+        for (text, key) in [
+            (r#"{"a": {"b": 12.5}}"#, Some("a.b")),
+            (r#"{"a": {"b": " 12.5"}}"#, Some("a.b")),
+            (r#"{"a": [0, {"b": 1.25e1}]}"#, Some("a.1.b")),
+            (r#"{"a": 1, "a.b": {"c": 12.5}}"#, Some("a.b.c")),
+            ("12.5\r\n", None),
+        ] {
+            assert_eq!(extract(text, key), Ok(12.5), "{text}");
+        }
+    }
+
+    #[test]
+    fn anything_but_a_finite_number_is_refused() {
+        for value in [
+            "NaN",
+            r#""nan""#,
+            r#""-inf""#,
+            "1e999",
+            "null",
+            "true",
+            "[1]",
+            r#""1,5""#,
+        ] {
+            assert!(
+                extract(&format!(r#"{{"a": {value}}}"#), Some("a")).is_err(),
+                "{value}"
+            );
+            assert!(extract(value, None).is_err(), "{value}");
+        }
+    }
+
+    #[test]
+    fn a_wrong_path_is_answered_with_the_keys_that_are_there() {
+        let error = extract(r#"{"a": {"latency": 1}}"#, Some("a.latncy")).unwrap_err();
+        assert!(error.ends_with("it has latency"), "{error}");
+    }
+}

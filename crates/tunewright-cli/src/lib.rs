@@ -1,0 +1,53 @@
+//! The `tunewright` command, as a function that a binary or a Python console script can call.
+
+#![forbid(unsafe_code)]
+
+mod args;
+mod child;
+mod commands;
+mod door;
+mod duration;
+mod exit;
+mod key;
+mod show;
+mod signals;
+mod text_file;
+mod tune_file;
+
+use std::ffi::OsString;
+use std::io::Write;
+
+use clap::Parser;
+use tunewright::engine::catch_panic;
+
+use args::{Args, Command};
+use exit::Error;
+
+/// Runs the command line `args`, which starts with the program's name, and gives the exit code.
+///
+/// It takes over SIGINT, SIGTERM and SIGHUP for good, so the process should end when it returns.
+pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
+    let ended = catch_panic(|| dispatch(args))
+        .unwrap_or_else(|panic| Err(Error::failed(&format!("a bug in tunewright: it {panic}"))));
+    let code = ended.unwrap_or_else(|error| {
+        show::terminal::tell(&error.text);
+        error.code
+    });
+    // Inside Python, nothing else would flush it. Results report their own write errors.
+    let _ = std::io::stdout().flush();
+    code
+}
+
+fn dispatch(args: impl IntoIterator<Item = OsString>) -> Result<u8, Error> {
+    match Args::try_parse_from(args).map(|args| args.command) {
+        Ok(Command::Tune(args)) => commands::tune::run(&args),
+        Err(message) => {
+            let _ = message.print();
+            Ok(if message.use_stderr() {
+                exit::USAGE
+            } else {
+                exit::RESULT
+            })
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! The result for people: a short table.
+
+use tunewright::Mode;
+use tunewright::engine::{Outcome, Source};
+use tunewright::store::{FailureKind, Finding};
+use tunewright_core::space::describe;
+
+use super::terminal::printable;
+use super::{failures, number};
+use crate::tune_file::TuneFile;
+
+/// One wrong rival is only wrong. When this many all are, the baseline is as likely to be.
+const RIVALS_TO_DOUBT_BASELINE: usize = 2;
+
+type Row = (&'static str, String);
+
+pub fn render(file: &TuneFile, outcome: &Outcome, mode: Mode) -> String {
+    let config = &outcome.winner.choice.config;
+    let mut rows = match &outcome.finding {
+        Some(finding) => {
+            let mut rows = comparison(file, finding, outcome.source);
+            rows.extend(failure_rows(finding));
+            rows
+        }
+        None => vec![("baseline", describe(config))],
+    };
+    rows.extend(
+        file.steps()
+            .map(|step| (step.stage.name(), step.for_shell(config))),
+    );
+
+    let width = rows.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
+    let mut lines = vec![
+        format!("{}: {}", file.name, headline(outcome, mode)),
+        String::new(),
+    ];
+    lines.extend(
+        rows.iter()
+            .map(|(label, text)| format!("  {label:width$}  {text}")),
+    );
+    lines
+        .iter()
+        .map(|line| printable(line))
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+fn headline(outcome: &Outcome, mode: Mode) -> String {
+    let Some(finding) = &outcome.finding else {
+        return match mode {
+            Mode::Tune => "interrupted before the baseline was measured",
+            Mode::Frozen => {
+                "no winner is stored and TUNEWRIGHT_MODE is frozen, so the baseline stays"
+            }
+            Mode::Off => "TUNEWRIGHT_MODE is off, so the baseline stays",
+        }
+        .to_owned();
+    };
+    let trials = number::trials(finding.trials.len());
+    let decision = if finding.is_tuned() {
+        "tuned"
+    } else {
+        "the baseline stays"
+    };
+    match outcome.source {
+        Source::Interrupted => {
+            format!("interrupted after {trials}; run the same command to resume")
+        }
+        Source::Store => {
+            format!("{decision} (from the cache, after {trials}; --retune searches again)")
+        }
+        Source::Search | Source::Untuned => {
+            format!("{decision} ({trials}, {:.1} s)", finding.seconds)
+        }
+    }
+}
+
+fn comparison(file: &TuneFile, finding: &Finding, source: Source) -> Vec<Row> {
+    let [best, baseline] =
+        [finding.best_metric, finding.baseline_metric].map(|score| number::metric(file, score));
+    let width = best.len().max(baseline.len());
+    let baseline = (
+        "baseline",
+        format!("{baseline:>width$}  {}", describe(&finding.baseline.config)),
+    );
+    let best = format!("{best:>width$}  {}", describe(&finding.winner.config));
+    let percent = finding.improvement_percent();
+    let (label, gain) = match (source, finding.margin_percent()) {
+        (Source::Interrupted, _) => ("best so far", format!("{percent:.1}%, unconfirmed")),
+        _ if !finding.is_tuned() => {
+            return vec![
+                baseline,
+                ("gain", "none: no candidate was clearly better".to_owned()),
+            ];
+        }
+        (_, Some(margin)) => (
+            "winner",
+            format!("{percent:.1}% ± {margin:.1}% (95% confidence)"),
+        ),
+        (_, None) if file.is_exact() => ("winner", format!("{percent:.1}%, exact")),
+        (_, None) => ("winner", format!("{percent:.1}%")),
+    };
+    vec![(label, best), baseline, ("gain", gain)]
+}
+
+fn failure_rows(finding: &Finding) -> Vec<Row> {
+    let mut rows = Vec::new();
+    for (kind, trials) in failures(finding) {
+        let Some((example, failure)) = trials.iter().find_map(|t| Some((t, t.failure.as_ref()?)))
+        else {
+            continue;
+        };
+        let (count, config) = (trials.len(), describe(&example.choice.config));
+        let label = if rows.is_empty() { "failed" } else { "" };
+        rows.push((label, format!("{count} × {kind}, such as {config}")));
+        rows.push(("", format!("  {}", failure.reason)));
+        let all_differ = kind == FailureKind::WrongOutput && count + 1 == finding.trials.len();
+        if all_differ && count >= RIVALS_TO_DOUBT_BASELINE {
+            let doubt =
+                "  none matches the baseline: is its output right, and the same every time?";
+            rows.push(("", doubt.to_owned()));
+        }
+    }
+    rows
+}

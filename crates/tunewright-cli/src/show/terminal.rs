@@ -1,0 +1,44 @@
+//! Writing that never panics, and never lets a child's text steer the terminal.
+
+use std::io::{self, IsTerminal, Write};
+
+use crate::exit::Error;
+
+/// `text` on one line, with its control characters spelt out.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control() && character != '\t' {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+pub fn wants_colour() -> bool {
+    let refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+    !refused && io::stderr().is_terminal()
+}
+
+/// Writes printable text to standard error.
+pub fn tell(text: &str) {
+    // There is nowhere left to report a failure, and it is no reason to stop tuning.
+    let _ = io::stderr().write_all(format!("{text}\n").as_bytes());
+}
+
+pub fn warn(message: &str) {
+    tell(&format!("warning: {}", printable(message)));
+}
+
+/// Writes a result to standard output. A reader that has gone away did not want it.
+pub fn print(text: &str) -> Result<(), Error> {
+    let mut stdout = io::stdout().lock();
+    match writeln!(stdout, "{text}").and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::failed(&format!("cannot write the result: {error}")))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,45 @@
+//! Reads text as editors and shells save it: with or without a byte order mark, UTF-8 or UTF-16.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+/// Far above any tune file or metric file, and still quick to refuse.
+const LARGEST_MIB: usize = 16;
+
+pub fn read(path: &Path) -> io::Result<String> {
+    let largest = LARGEST_MIB << 20;
+    let mut bytes = Vec::new();
+    File::open(path)?
+        .take(largest as u64 + 1)
+        .read_to_end(&mut bytes)?;
+    if bytes.len() > largest {
+        return Err(io::Error::other(format!(
+            "it is larger than {LARGEST_MIB} MiB"
+        )));
+    }
+    decode(&bytes).map_err(io::Error::other)
+}
+
+fn decode(bytes: &[u8]) -> Result<String, String> {
+    match bytes {
+        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => match std::str::from_utf8(rest) {
+            Ok(text) => Ok(text.to_owned()),
+            Err(error) => {
+                let line = rest[..error.valid_up_to()]
+                    .split(|byte| *byte == b'\n')
+                    .count();
+                Err(format!("line {line} is not UTF-8; save the file as UTF-8"))
+            }
+        },
+    }
+}
+
+fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, String> {
+    let (pairs, rest) = bytes.as_chunks();
+    let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
+    let text = String::from_utf16(&units).ok().filter(|_| rest.is_empty());
+    text.ok_or_else(|| "it is damaged UTF-16; save the file as UTF-8".to_owned())
+}

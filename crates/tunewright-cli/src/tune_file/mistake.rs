@@ -1,0 +1,94 @@
+//! A mistake in a tune file: where it is, what it is, and its cure.
+
+use std::ops::Range;
+use std::path::Path;
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+
+use crate::show::terminal::{printable, wants_colour};
+
+/// A word counts as a slip for another if at most one letter in this many differs.
+const LETTERS_PER_SLIP: usize = 3;
+
+#[derive(Debug)]
+pub struct Mistake {
+    /// Bytes of the text that was being read.
+    pub span: Range<usize>,
+    problem: String,
+    cure: String,
+}
+
+impl Mistake {
+    pub fn new(span: Range<usize>, problem: impl Into<String>, cure: impl Into<String>) -> Self {
+        Self {
+            span,
+            problem: problem.into(),
+            cure: cure.into(),
+        }
+    }
+
+    pub fn syntax(error: &toml::de::Error, source: &str) -> Self {
+        let span = error.span().unwrap_or_default();
+        let found = source.get(span.clone()).unwrap_or_default();
+        let cure = match found {
+            _ if error.message().contains("duplicate") => "keep only one of them",
+            "True" | "False" | "TRUE" | "FALSE" => "write true or false, in small letters",
+            _ if found.contains(['“', '”', '‘', '’']) => "use straight quotes",
+            _ => {
+                r#"a line is [section] or key = value; text needs quotes, and lists look like ["a", "b"]"#
+            }
+        };
+        Self::new(
+            span,
+            format!("this is not valid TOML: {}", error.message()),
+            cure,
+        )
+    }
+
+    pub fn as_error(&self, source: &str, path: &Path) -> String {
+        self.render(Level::ERROR, source, path)
+    }
+
+    pub fn as_warning(&self, source: &str, path: &Path) -> String {
+        self.render(Level::WARNING, source, path)
+    }
+
+    fn render(&self, level: Level, source: &str, path: &Path) -> String {
+        // The renderer panics on a span that is not a slice of the source.
+        let boundary = |at: usize| {
+            (0..=at)
+                .rfind(|at| source.is_char_boundary(*at))
+                .unwrap_or(0)
+        };
+        let span = boundary(self.span.start)..boundary(self.span.end);
+        let snippet = Snippet::source(source)
+            .path(printable(&path.to_string_lossy()))
+            .annotation(AnnotationKind::Primary.span(span));
+        let report = level
+            .primary_title(printable(&self.problem))
+            .element(snippet)
+            .element(Level::HELP.message(printable(&self.cure)));
+        let renderer = if wants_colour() {
+            Renderer::styled()
+        } else {
+            Renderer::plain()
+        };
+        renderer.render(&[report])
+    }
+}
+
+/// The one of `known` that `word` is most likely a slip for.
+pub fn nearest<'k>(word: &str, known: &[&'k str]) -> Option<&'k str> {
+    let word = word.trim().to_lowercase();
+    let distance = |other: &str| strsim::osa_distance(&word, &other.to_lowercase());
+    let best = known.iter().copied().min_by_key(|other| distance(other))?;
+    (distance(best) * LETTERS_PER_SLIP <= word.len().max(best.len())).then_some(best)
+}
+
+/// The cure for a word that is none of `known`.
+pub fn suggest(word: &str, known: &[&str]) -> String {
+    match nearest(word, known) {
+        Some(meant) => format!("did you mean `{meant}`?"),
+        None => format!("use one of {}", known.join(", ")),
+    }
+}

@@ -1,0 +1,215 @@
+//! Typed reading of TOML, in which every value knows its name and its place in the file.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use toml::de::{DeTable, DeValue};
+
+use super::TOP_KEYS;
+use super::mistake::{Mistake, suggest};
+
+pub const MOVE_TO_TOP: &str = "move it to the top of the file, above the first [section]";
+
+#[derive(Clone)]
+pub struct Node<'a> {
+    /// Its key, or that of the list that it is in.
+    pub name: &'a str,
+    pub value: &'a DeValue<'a>,
+    key_span: Range<usize>,
+    span: Range<usize>,
+    source: &'a str,
+}
+
+impl<'a> Node<'a> {
+    pub fn mistake(&self, problem: impl Into<String>, cure: impl Into<String>) -> Mistake {
+        Mistake::new(self.span.clone(), problem, cure)
+    }
+
+    pub fn key_mistake(&self, problem: impl Into<String>, cure: impl Into<String>) -> Mistake {
+        Mistake::new(self.key_span.clone(), problem, cure)
+    }
+
+    /// Moves a mistake that was found in this string's value to its place in the file.
+    pub fn locate(&self, mut mistake: Mistake) -> Mistake {
+        // With escapes, the value is not in the file as it stands, and the whole string is marked.
+        let inside = self.written().get(1..).unwrap_or_default();
+        let offset = self.value.as_str().and_then(|text| inside.find(text));
+        mistake.span = match offset.map(|offset| self.span.start + 1 + offset) {
+            Some(start) => start + mistake.span.start..start + mistake.span.end,
+            None => self.span.clone(),
+        };
+        mistake
+    }
+
+    /// The value as it stands in the file.
+    pub fn written(&self) -> &'a str {
+        self.source.get(self.span.clone()).unwrap_or_default()
+    }
+
+    pub fn wrong_type(&self, wanted: &str, cure: impl Into<String>) -> Mistake {
+        let found = match self.value {
+            DeValue::String(_) => "text",
+            DeValue::Integer(_) => "a whole number",
+            DeValue::Float(_) => "a decimal number",
+            DeValue::Boolean(_) => "a truth value",
+            DeValue::Datetime(_) => "a date",
+            DeValue::Array(_) => "a list",
+            DeValue::Table(_) => "a section",
+        };
+        self.mistake(
+            format!("`{}` needs {wanted} here, not {found}", self.name),
+            cure,
+        )
+    }
+
+    pub fn text(&self) -> Result<&'a str, Mistake> {
+        match self.value.as_str() {
+            Some(text) if text.contains('\0') => {
+                Err(self.mistake("text cannot hold a NUL character", "remove it"))
+            }
+            Some(text) => Ok(text),
+            None => Err(self.wrong_type("text", "write one value, in quotes")),
+        }
+    }
+
+    pub fn flag(&self) -> Result<bool, Mistake> {
+        let wrong = || self.wrong_type("a truth value", "write true or false, with no quotes");
+        self.value.as_bool().ok_or_else(wrong)
+    }
+
+    pub fn integer(&self) -> Result<i64, Mistake> {
+        let wrong = || self.wrong_type("a whole number", "write only digits, with no quotes");
+        let integer = self.value.as_integer().ok_or_else(wrong)?;
+        i64::from_str_radix(integer.as_str(), integer.radix())
+            .map_err(|_| self.mistake("this number does not fit in 64 bits", "use a smaller one"))
+    }
+
+    pub fn at_least<T: TryFrom<i64>>(&self, least: i64) -> Result<T, Mistake> {
+        let number = self.integer()?;
+        let allowed = T::try_from(number).ok().filter(|_| number >= least);
+        allowed.ok_or_else(|| {
+            let cure = format!("give {least} or more, or leave it out");
+            self.mistake(format!("`{}` cannot be {number}", self.name), cure)
+        })
+    }
+
+    pub fn duration(&self) -> Result<Duration, Mistake> {
+        let text = match self.value {
+            DeValue::String(text) => text.to_string(),
+            DeValue::Integer(_) => self.integer()?.to_string(),
+            DeValue::Float(seconds) => seconds.as_str().to_owned(),
+            _ => String::new(),
+        };
+        let problem = format!("`{}` is not a usable length of time", self.name);
+        crate::duration::parse(&text).map_err(|cure| self.mistake(problem, cure))
+    }
+
+    pub fn list(&self) -> Result<Vec<Self>, Mistake> {
+        let Some(items) = self.value.as_array() else {
+            let item = if self.value.is_table() {
+                "..."
+            } else {
+                self.written()
+            };
+            return Err(self.wrong_type("a list", format!("write {} = [{item}]", self.name)));
+        };
+        let nodes = items.iter().map(|item| Self {
+            value: item.get_ref(),
+            span: item.span(),
+            ..self.clone()
+        });
+        Ok(nodes.collect())
+    }
+
+    pub fn table(&self) -> Result<Table<'a>, Mistake> {
+        let cure = || {
+            format!(
+                "write [{}] on a line of its own, and its keys below",
+                self.name
+            )
+        };
+        let entries = self.value.as_table();
+        Ok(Table {
+            name: Some(self.name),
+            entries: entries.ok_or_else(|| self.wrong_type("a section", cure()))?,
+            span: self.key_span.clone(),
+            source: self.source,
+        })
+    }
+
+    /// A table with no keys but `known`.
+    pub fn section(&self, known: &[&str]) -> Result<Table<'a>, Mistake> {
+        let table = self.table()?;
+        table.allow_only(known)?;
+        Ok(table)
+    }
+}
+
+pub struct Table<'a> {
+    /// `None` for the top of the file.
+    name: Option<&'a str>,
+    entries: &'a DeTable<'a>,
+    pub span: Range<usize>,
+    source: &'a str,
+}
+
+impl<'a> Table<'a> {
+    pub fn top(entries: &'a DeTable<'a>, source: &'a str) -> Self {
+        Self {
+            name: None,
+            entries,
+            span: 0..0,
+            source,
+        }
+    }
+
+    /// Its values, in the file's order.
+    pub fn nodes(&self) -> impl Iterator<Item = Node<'a>> {
+        self.entries.iter().map(|(key, value)| Node {
+            name: key.get_ref(),
+            value: value.get_ref(),
+            key_span: key.span(),
+            span: value.span(),
+            source: self.source,
+        })
+    }
+
+    pub fn get(&self, key: &str) -> Option<Node<'a>> {
+        self.nodes().find(|node| node.name == key)
+    }
+
+    pub fn read<T>(
+        &self,
+        key: &str,
+        read: impl FnOnce(&Node<'a>) -> Result<T, Mistake>,
+    ) -> Result<Option<T>, Mistake> {
+        self.get(key).as_ref().map(read).transpose()
+    }
+
+    pub fn require(&self, key: &str, example: &str) -> Result<Node<'a>, Mistake> {
+        self.get(key).ok_or_else(|| self.missing(key, example))
+    }
+
+    pub fn missing(&self, key: &str, example: &str) -> Mistake {
+        let problem = format!("`{key}` is missing from {}", self.title());
+        Mistake::new(self.span.clone(), problem, format!("add {example}"))
+    }
+
+    pub fn allow_only(&self, known: &[&str]) -> Result<(), Mistake> {
+        let Some(unknown) = self.nodes().find(|node| !known.contains(&node.name)) else {
+            return Ok(());
+        };
+        let cure = if TOP_KEYS.contains(&unknown.name) {
+            MOVE_TO_TOP.to_owned()
+        } else {
+            suggest(unknown.name, known)
+        };
+        let problem = format!("`{}` is not a key of {}", unknown.name, self.title());
+        Err(unknown.key_mistake(problem, cure))
+    }
+
+    fn title(&self) -> String {
+        self.name
+            .map_or_else(|| "the tune file".to_owned(), |name| format!("[{name}]"))
+    }
+}

@@ -1,0 +1,162 @@
+//! `[parameters]` and `constraints`, and the space that they make.
+
+use toml::de::DeValue;
+use tunewright_core::space::{Parameter, SpaceError};
+use tunewright_core::{Space, Value};
+
+use super::mistake::Mistake;
+use super::node::{MOVE_TO_TOP, Node, Table};
+use super::template::DIR;
+use super::{TOP_KEYS, TuneFile};
+
+pub fn read(declared: &Table) -> Result<Vec<Parameter>, Mistake> {
+    if declared.nodes().next().is_none() {
+        let cure = "add a line such as TILE = [16, 32]";
+        return Err(Mistake::new(
+            declared.span.clone(),
+            "there is no parameter to tune",
+            cure,
+        ));
+    }
+    declared.nodes().map(|node| parameter(&node)).collect()
+}
+
+fn parameter(node: &Node) -> Result<Parameter, Mistake> {
+    let name = node.name;
+    if name == DIR {
+        let cure = "choose another name; {dir} is each candidate's own folder";
+        return Err(node.key_mistake("a parameter cannot be called `dir`", cure));
+    }
+    let is_word = name.chars().all(|c| c.is_alphanumeric() || c == '_');
+    if !is_word || name.chars().next().is_none_or(char::is_numeric) {
+        let cure = "use letters, digits and `_`, and do not start with a digit";
+        return Err(node.key_mistake(format!("`{name}` cannot name a parameter"), cure));
+    }
+    if TOP_KEYS.contains(&name) && !node.value.is_array() {
+        return Err(misplaced(node));
+    }
+    Ok(Parameter {
+        name: name.to_owned(),
+        values: node.list()?.iter().map(value).collect::<Result<_, _>>()?,
+    })
+}
+
+fn value(node: &Node) -> Result<Value, Mistake> {
+    match node.value {
+        DeValue::String(_) => node.text().map(Value::from),
+        DeValue::Integer(_) => node.integer().map(Value::Int),
+        DeValue::Boolean(flag) => Ok(Value::Bool(*flag)),
+        DeValue::Float(float) => match float.as_str().parse::<f64>() {
+            Ok(float) if float.is_finite() => Ok(Value::Float(float)),
+            _ => Err(node.mistake(
+                "a value must be finite",
+                "put it in quotes to pass it as text",
+            )),
+        },
+        _ => Err(node.wrong_type(
+            "a number, a truth value or text",
+            r#"give a flat list, such as [16, 32] or ["-O2", "-O3"]"#,
+        )),
+    }
+}
+
+pub fn space(
+    parameters: &[Parameter],
+    declared: &Table,
+    constraints: Option<Node>,
+) -> Result<Space, Mistake> {
+    let constraints = constraints
+        .as_ref()
+        .map(Node::list)
+        .transpose()?
+        .unwrap_or_default();
+    let texts = constraints
+        .iter()
+        .map(|node| node.text().map(str::to_owned));
+    let texts = texts.collect::<Result<Vec<_>, _>>()?;
+    Space::grid(parameters.to_vec(), &texts).map_err(|error| {
+        locate(&error, declared, &constraints).unwrap_or_else(|| {
+            Mistake::new(
+                declared.span.clone(),
+                error.to_string(),
+                "change the parameters",
+            )
+        })
+    })
+}
+
+fn locate(error: &SpaceError, declared: &Table, constraints: &[Node]) -> Option<Mistake> {
+    Some(match error {
+        SpaceError::Empty { name } => declared.get(name)?.mistake(
+            format!("`{name}` has no values"),
+            "give it at least one; the first is the baseline",
+        ),
+        SpaceError::Repeated { name, plan } => {
+            let repeats =
+                |item: &Node| value(item).is_ok_and(|v| v.to_string() == plan.to_string());
+            let second = declared
+                .get(name)?
+                .list()
+                .ok()?
+                .into_iter()
+                .filter(repeats)
+                .nth(1)?;
+            second.mistake(format!("`{name}` lists {plan} twice"), "remove one")
+        }
+        SpaceError::Syntax { index, source, .. } => {
+            let fallback = (
+                &*source.message,
+                "write it as a Python expression over the parameters",
+            );
+            let (problem, cure) = source.message.split_once("; ").unwrap_or(fallback);
+            constraints
+                .get(*index)?
+                .locate(Mistake::new(source.span.clone(), problem, cure))
+        }
+        SpaceError::Evaluation {
+            index,
+            config,
+            source,
+            ..
+        } => constraints.get(*index)?.mistake(
+            format!("this constraint has no value for the baseline ({config}): {source}"),
+            "change the constraint, or put other values first",
+        ),
+        SpaceError::BaselineExcluded { index, config, .. } => constraints.get(*index)?.mistake(
+            format!("the baseline ({config}) breaks this constraint"),
+            "the first value of each parameter is the baseline, so put values that keep it first",
+        ),
+        _ => return None,
+    })
+}
+
+/// A warning for each parameter that no command uses.
+pub fn unused(file: &TuneFile, declared: &Table) -> Result<Vec<Mistake>, Mistake> {
+    let words = || file.steps().flat_map(|step| &step.command);
+    let is_unused = |(node, parameter): &(Node, &Parameter)| {
+        // One with a single value may be there as a constant for the constraints.
+        let matters = parameter.values.len() > 1 || TOP_KEYS.contains(&node.name);
+        matters && !words().any(|word| word.uses(node.name))
+    };
+    let doubt = |(node, _): (Node, _)| {
+        let name = node.name;
+        if TOP_KEYS.contains(&name) {
+            return Err(misplaced(&node));
+        }
+        Ok(node.key_mistake(
+            format!("no command uses `{name}`, so its values all give the same program"),
+            format!("write {{{name}}} in a command, or remove the parameter"),
+        ))
+    };
+    declared
+        .nodes()
+        .zip(&file.parameters)
+        .filter(is_unused)
+        .map(doubt)
+        .collect()
+}
+
+fn misplaced(node: &Node) -> Mistake {
+    let problem = format!("below [parameters], `{}` is read as a parameter", node.name);
+    node.key_mistake(problem, MOVE_TO_TOP)
+}
