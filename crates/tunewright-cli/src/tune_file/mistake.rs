@@ -30,10 +30,15 @@ impl Mistake {
     pub fn syntax(error: &toml::de::Error, source: &str) -> Self {
         let span = error.span().unwrap_or_default();
         let found = source.get(span.clone()).unwrap_or_default();
+        let mut lines = source.split_inclusive('\n');
+        let before = source.get(..span.start).unwrap_or_default();
+        let line = lines.nth(before.matches('\n').count()).unwrap_or_default();
         let cure = match found {
             _ if error.message().contains("duplicate") => "keep only one of them",
             "True" | "False" | "TRUE" | "FALSE" => "write true or false, in small letters",
             _ if found.contains(['“', '”', '‘', '’']) => "use straight quotes",
+            _ if line.contains('\u{a0}') => "replace this line's no-break spaces with plain ones",
+            _ if line.trim_end().contains('\r') => "save the file with LF or CRLF line ends",
             _ => {
                 r#"a line is [section] or key = value; text needs quotes, and lists look like ["a", "b"]"#
             }

@@ -20,6 +20,8 @@ fn bad_toml_is_explained() {
     refused("\"demo\"", "“demo”", "1:", "straight quotes");
     refused("exact = true", "exact = True", "16:", "small letters");
     refused("X =", "X = [1]\nX =", "6:", "keep only one");
+    refused("X =", "X\u{a0}=", "5:", "no-break spaces");
+    refused("\n", "\r", "1:", "LF or CRLF");
 }
 
 #[test]
