@@ -40,6 +40,7 @@ impl<'a> Progress<'a> {
             Event::Waiting => {
                 self.line("waiting for another process that is tuning the same thing")
             }
+            Event::Missed(reason) => self.line(reason),
             Event::StillWaiting => {}
             Event::StoreFailed(error) => self.line(&format!("warning: {error}")),
             Event::Started { planned, resumed } => self.start(planned, resumed),

@@ -92,6 +92,8 @@ pub enum Metric {
 /// Something that a user may want to see while the loop runs.
 #[derive(Debug)]
 pub enum Event<'a> {
+    /// A winner is stored under this name, but not for this key. The text says what differs.
+    Missed(&'a str),
     /// Another process is searching for the same key.
     Waiting,
     /// It still is. Sent many times a second, so that a door can look for Ctrl-C.

@@ -65,6 +65,14 @@ pub fn tune<B: Builder>(
     {
         return Ok(outcome);
     }
+    if job.mode != Mode::Off
+        && !job.retune
+        && let Some(reason) = job.store.explain_miss(&job.key)
+    {
+        reporter.send(Event::Missed(&format!(
+            "no stored winner applies: {reason}"
+        )));
+    }
     if job.mode != Mode::Tune {
         return baseline::untuned(job, builder, &context);
     }

@@ -1,6 +1,7 @@
 //! Runs the baseline and the candidates on each input, and judges what they leave.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
 use tunewright_core::numerics::{Comparison, Element, Numerics, Tolerance, Tolerances};
 
@@ -200,9 +201,8 @@ impl Checker {
             workspace.load(device, input, &self.baseline, usages)?;
             // What the baseline does not write must end as it began.
             for output in &outputs {
-                if !self.references[number].expected.contains_key(&output.id()) {
-                    let (kept, _) = keep(device, output)?;
-                    self.references[number].expected.insert(output.id(), kept);
+                if let Entry::Vacant(place) = self.references[number].expected.entry(output.id()) {
+                    place.insert(keep(device, output)?.0);
                 }
             }
             run()?;

@@ -4,9 +4,10 @@ mod claim;
 mod key;
 mod notes;
 mod record;
+mod survey;
 
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -14,6 +15,7 @@ use std::time::SystemTime;
 pub use claim::Claim;
 pub use key::{Fields, Key, digest, digest_file};
 pub use record::{Choice, FORMAT, Failure, FailureKind, Finding, Record, Trial};
+pub use survey::Preloaded;
 
 /// Far above a record of 100,000 trials, and still quick to refuse.
 const LARGEST_RECORD: u64 = 256 << 20;
@@ -72,9 +74,10 @@ fn failed_to(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Sto
 }
 
 /// A folder of records. Making one touches no file.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Store {
     root: Option<PathBuf>,
+    preloaded: Option<Preloaded>,
 }
 
 impl Store {
@@ -83,7 +86,18 @@ impl Store {
         let root = root.into();
         // Children and later calls may run in another folder.
         let root = std::path::absolute(&root).unwrap_or(root);
-        Self { root: Some(root) }
+        Self {
+            root: Some(root),
+            preloaded: None,
+        }
+    }
+
+    /// A store that has only `preloaded`, and cannot be written.
+    pub fn in_memory(preloaded: Preloaded) -> Self {
+        Self {
+            root: None,
+            preloaded: Some(preloaded),
+        }
     }
 
     /// The store in `TUNEWRIGHT_CACHE_DIR`, or else in the user's cache folder.
@@ -97,17 +111,21 @@ impl Store {
             named.or_else(|| Some(std::env::home_dir()?.join(".cache")))
         };
         let root = set("TUNEWRIGHT_CACHE_DIR").or_else(|| Some(caches()?.join("tunewright")));
-        root.map_or(Self { root: None }, Self::at)
+        root.map_or_else(Self::default, Self::at)
     }
 
     /// The record for `key`, if there is one.
     pub fn load(&self, key: &Key) -> Result<Option<Record>, StoreError> {
+        if let Some(preloaded) = &self.preloaded {
+            return Ok(preloaded.get(key));
+        }
         let path = self.stem(key)?.with_extension("json");
-        let mut text = Vec::new();
-        match File::open(&path).and_then(|file| file.take(LARGEST_RECORD).read_to_end(&mut text)) {
-            Ok(_) => parse_record(&text, key, path).map(Some),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(failed_to("read", &path)(error)),
+        match read_record(&path)? {
+            Some(record) if record.key != *key => Err(StoreError::Damaged {
+                path,
+                why: "it holds another key".to_owned(),
+            }),
+            record => Ok(record),
         }
     }
 
@@ -188,23 +206,40 @@ fn check_private(folder: &Path) -> Result<(), StoreError> {
     Err(StoreError::Untrusted { path, why, cure })
 }
 
-fn parse_record(text: &[u8], key: &Key, path: PathBuf) -> Result<Record, StoreError> {
+fn read_record(path: &Path) -> Result<Option<Record>, StoreError> {
     #[derive(serde::Deserialize)]
     struct Versioned {
         format: u32,
     }
-    if let Ok(Versioned { format }) = serde_json::from_slice(text)
-        && format > FORMAT
-    {
-        return Err(StoreError::Newer { path, format });
-    }
-    let why = match serde_json::from_slice::<Record>(text) {
-        Ok(record) if record.format != FORMAT => format!("there is no format {}", record.format),
-        Ok(record) if record.key != *key => "it holds another key".to_owned(),
-        Ok(record) => return Ok(record),
-        Err(error) => error.to_string(),
+    let damaged = |why: String| StoreError::Damaged {
+        path: path.to_owned(),
+        why,
     };
-    Err(StoreError::Damaged { path, why })
+    let metadata = match fs::metadata(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        metadata => metadata.map_err(failed_to("read", path))?,
+    };
+    if !metadata.is_file() || metadata.len() > LARGEST_RECORD {
+        return Err(damaged(format!(
+            "it is not a file of at most {LARGEST_RECORD} bytes"
+        )));
+    }
+    let text = fs::read(path).map_err(failed_to("read", path))?;
+    let format = match serde_json::from_slice::<Record>(&text) {
+        Ok(record) if record.format == FORMAT => return Ok(Some(record)),
+        Ok(record) => record.format,
+        Err(error) => match serde_json::from_slice(&text) {
+            Ok(Versioned { format }) if format != FORMAT => format,
+            _ => return Err(damaged(error.to_string())),
+        },
+    };
+    if format > FORMAT {
+        return Err(StoreError::Newer {
+            path: path.to_owned(),
+            format,
+        });
+    }
+    Err(damaged(format!("there is no format {format}")))
 }
 
 fn write_synced(
