@@ -1,0 +1,69 @@
+"""The kernels that the benchmarks launch and tune."""
+
+import os
+import tempfile
+
+import torch
+import triton
+import triton.language as tl
+
+SILU_CONFIGS = [
+    triton.Config({"BLOCK": block}, num_warps=warps)
+    for block in (256, 512, 1024, 2048)
+    for warps in (2, 4, 8)
+]
+
+
+@triton.jit
+def silu(x, out, n, BLOCK: tl.constexpr):
+    offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    values = tl.load(x + offsets, offsets < n).to(tl.float32)
+    tl.store(out + offsets, values * tl.sigmoid(values), offsets < n)
+
+
+@triton.jit
+def blend(a, b, c, d, e, f, g, out, n, sa, sb, sc, sd, se, sf, sg, wa, wb, wc, wd, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    inside = at < n
+    total = wa * tl.load(a + sa + at, inside) + wb * tl.load(b + sb + at, inside)
+    total += wc * tl.load(c + sc + at, inside) + wd * tl.load(d + sd + at, inside)
+    total += tl.load(e + se + at, inside) + tl.load(f + sf + at, inside)
+    tl.store(out + at, total + tl.load(g + sg + at, inside), inside)
+
+
+@triton.jit
+def gemm(a, b, c, M, N, K, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr, GROUP: tl.constexpr):
+    per_group = GROUP * tl.cdiv(N, BN)
+    first_row = tl.program_id(0) // per_group * GROUP
+    height = min(tl.cdiv(M, BM) - first_row, GROUP)
+    within = tl.program_id(0) % per_group
+    rows = (first_row + within % height) * BM + tl.arange(0, BM)
+    columns = within // height * BN + tl.arange(0, BN)
+    depth = tl.arange(0, BK)
+    left = a + (rows % M)[:, None] * K + depth[None, :]
+    right = b + depth[:, None] * N + (columns % N)[None, :]
+    total = tl.zeros((BM, BN), tl.float32)
+    for done in range(0, K, BK):
+        a_tile = tl.load(left, depth[None, :] < K - done, other=0.0)
+        b_tile = tl.load(right, depth[:, None] < K - done, other=0.0)
+        total = tl.dot(a_tile, b_tile, total)
+        left += BK
+        right += BK * N
+    inside = (rows[:, None] < M) & (columns[None, :] < N)
+    tl.store(c + rows[:, None] * N + columns[None, :], total.to(tl.bfloat16), inside)
+
+
+def blocks(meta):
+    return (triton.cdiv(meta["n"], meta["BLOCK"]),)
+
+
+def random(*shape):
+    return torch.randn(*shape, device="cuda", dtype=torch.bfloat16)
+
+
+def empty_store():
+    """Points tunewright at a new store, which lasts as long as the result."""
+    folder = tempfile.TemporaryDirectory()
+    os.environ["TUNEWRIGHT_CACHE_DIR"] = folder.name
+    print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}, Triton {triton.__version__}")
+    return folder

@@ -1,0 +1,189 @@
+//! One argument of a call, and the class that decides which compiled kernel takes it.
+
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyFloat, PyInt, PyTuple};
+use smallvec::SmallVec;
+
+use super::route::Route;
+use super::tensor::Tensor;
+
+/// Triton compiles another kernel for addresses and integers that are multiples of this.
+const DIVISIBILITY: u64 = 16;
+
+/// Tuples nested deeper than this go through Triton.
+const DEEPEST_TUPLE: usize = 8;
+
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Tensor(Tensor),
+    Int(i64),
+    /// At least 2^63.
+    Huge(u64),
+    Float(f64),
+    Bool(bool),
+    None,
+    /// Anything else. As a leaf it is a constant that is not passed to the kernel.
+    Other,
+}
+
+impl Kind {
+    #[inline]
+    pub fn of(object: &Bound<PyAny>) -> Self {
+        if object.is_exact_instance_of::<PyInt>() {
+            let huge = |_| object.extract().map(Self::Huge);
+            object
+                .extract()
+                .map(Self::Int)
+                .or_else(huge)
+                .unwrap_or(Self::Other)
+        } else if let Some(tensor) = Tensor::read(object) {
+            Self::Tensor(tensor)
+        } else if let Ok(float) = object.cast_exact::<PyFloat>() {
+            Self::Float(float.value())
+        } else if let Ok(flag) = object.cast_exact::<PyBool>() {
+            Self::Bool(flag.is_true())
+        } else if object.is_none() {
+            Self::None
+        } else {
+            Self::Other
+        }
+    }
+}
+
+/// The low byte of the first word for each argument. The words of a call can be read back in only
+/// one way, so equal words mean equal classes.
+#[derive(Clone, Copy)]
+#[repr(u8)]
+enum Tag {
+    Tensor,
+    Int,
+    Float,
+    Bool,
+    None,
+    Tuple,
+    Fixed,
+    IntValue,
+    HugeValue,
+    FloatValue,
+    BoolValue,
+    Object,
+}
+
+/// The classes of a call's arguments, at least as fine as Triton's own, and the values to pass.
+#[derive(Default)]
+pub struct Signature {
+    pub words: SmallVec<[u64; 64]>,
+    pub leaves: SmallVec<[Kind; 32]>,
+}
+
+impl Signature {
+    #[inline]
+    fn push(&mut self, tag: Tag, detail: u64) {
+        self.words.push(detail << 8 | tag as u64);
+    }
+
+    /// A constant that the config or a default fixes.
+    #[inline]
+    pub fn add_fixed(&mut self) {
+        self.push(Tag::Fixed, 0);
+    }
+
+    /// An argument that is passed at run time. `None` if Triton must handle it.
+    #[inline]
+    pub fn add_runtime(
+        &mut self,
+        object: &Bound<PyAny>,
+        kind: Kind,
+        route: &Route,
+        depth: usize,
+    ) -> Option<()> {
+        let divisible = |value: u64| u64::from(value.is_multiple_of(DIVISIBILITY));
+        match kind {
+            Kind::Tensor(tensor) => self.push(
+                Tag::Tensor,
+                (tensor.dtype.as_ptr() as u64) << 1 | divisible(tensor.address),
+            ),
+            Kind::Int(1) => self.push(Tag::Int, 0),
+            Kind::Int(value) if i32::try_from(value).is_ok() => {
+                self.push(Tag::Int, 2 | divisible(value as u64))
+            }
+            Kind::Int(value) => self.push(Tag::Int, 4 | divisible(value as u64)),
+            Kind::Huge(value) => self.push(Tag::Int, 6 | divisible(value)),
+            Kind::Float(_) => self.push(Tag::Float, 0),
+            Kind::Bool(_) => self.push(Tag::Bool, 0),
+            Kind::None => self.push(Tag::None, 0),
+            Kind::Other => return self.add_compound(object, route, depth),
+        }
+        self.leaves.push(kind);
+        Some(())
+    }
+
+    #[inline(never)]
+    fn add_compound(&mut self, object: &Bound<PyAny>, route: &Route, depth: usize) -> Option<()> {
+        if let Ok(tuple) = object.cast::<PyTuple>() {
+            self.open(tuple, route, depth)?;
+            return tuple
+                .iter()
+                .try_for_each(|item| self.add_runtime(&item, Kind::of(&item), route, depth + 1));
+        }
+        route.is_constant(object).then_some(())?;
+        self.leaves.push(Kind::Other);
+        self.add_object(object, route)
+    }
+
+    /// An argument whose value is compiled in. `None` if Triton must handle it.
+    #[inline]
+    pub fn add_constant(
+        &mut self,
+        object: &Bound<PyAny>,
+        kind: Kind,
+        route: &Route,
+        depth: usize,
+    ) -> Option<()> {
+        match kind {
+            Kind::Int(value) => self.words.extend([Tag::IntValue as u64, value as u64]),
+            Kind::Huge(value) => self.words.extend([Tag::HugeValue as u64, value]),
+            Kind::Float(value) => self.words.extend([Tag::FloatValue as u64, value.to_bits()]),
+            Kind::Bool(value) => self.push(Tag::BoolValue, value.into()),
+            Kind::None => self.push(Tag::None, 0),
+            Kind::Tensor(_) => return None,
+            Kind::Other => return self.add_other_constant(object, route, depth),
+        }
+        Some(())
+    }
+
+    #[inline(never)]
+    fn add_other_constant(
+        &mut self,
+        object: &Bound<PyAny>,
+        route: &Route,
+        depth: usize,
+    ) -> Option<()> {
+        let Ok(tuple) = object.cast::<PyTuple>() else {
+            return self.add_object(object, route);
+        };
+        self.open(tuple, route, depth)?;
+        tuple
+            .iter()
+            .try_for_each(|item| self.add_constant(&item, Kind::of(&item), route, depth + 1))
+    }
+
+    /// A named tuple's type counts, since the kernel can use its field names.
+    fn open(&mut self, tuple: &Bound<PyTuple>, route: &Route, depth: usize) -> Option<()> {
+        (depth < DEEPEST_TUPLE).then_some(())?;
+        self.push(Tag::Tuple, tuple.len() as u64);
+        let plain = tuple.is_exact_instance_of::<PyTuple>();
+        self.words.push(if plain {
+            u64::MAX
+        } else {
+            route.number_of(&tuple.get_type())?
+        });
+        Some(())
+    }
+
+    fn add_object(&mut self, object: &Bound<PyAny>, route: &Route) -> Option<()> {
+        self.push(Tag::Object, route.number_of(object)?);
+        self.words.push(object.get_type_ptr() as u64);
+        Some(())
+    }
+}

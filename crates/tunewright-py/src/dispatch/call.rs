@@ -1,0 +1,239 @@
+//! A call's arguments: as they were given, and matched to the kernel's parameters.
+
+use pyo3::exceptions::PyTypeError;
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyString, PyTuple};
+use smallvec::SmallVec;
+
+use super::argument::{Kind, Signature};
+use super::plan::Plan;
+use super::route::Route;
+
+/// `kernel.run(*args, grid=grid, warmup=warmup, **kwargs)`.
+#[derive(Clone, Copy)]
+pub struct Invocation<'a, 'py> {
+    pub args: &'a Bound<'py, PyTuple>,
+    pub kwargs: Option<&'a Bound<'py, PyDict>>,
+    pub grid: &'a Bound<'py, PyAny>,
+    pub warmup: bool,
+}
+
+impl<'py> Invocation<'_, 'py> {
+    /// The keywords as Triton's wrappers see them, with `grid` and `warmup`.
+    pub fn keywords(&self) -> PyResult<Bound<'py, PyDict>> {
+        let py = self.args.py();
+        let keywords = PyDict::new(py);
+        keywords.set_item(intern!(py, "grid"), self.grid)?;
+        keywords.set_item(intern!(py, "warmup"), self.warmup)?;
+        if let Some(kwargs) = self.kwargs {
+            merge_new(&keywords, kwargs)?;
+        }
+        Ok(keywords)
+    }
+
+    /// [`Invocation::keywords`] and a config's values, which must not clash.
+    pub fn keywords_with(&self, plan: &Plan) -> PyResult<Bound<'py, PyDict>> {
+        let keywords = self.keywords()?;
+        merge_new(&keywords, plan.values.bind(self.args.py()))?;
+        Ok(keywords)
+    }
+
+    /// The positional arguments by name.
+    pub fn named(&self, route: &Route) -> PyResult<Bound<'py, PyDict>> {
+        let named = PyDict::new(self.args.py());
+        for (parameter, value) in route.parameters.iter().zip(self.args) {
+            named.set_item(&parameter.name, value)?;
+        }
+        Ok(named)
+    }
+}
+
+fn merge_new(keywords: &Bound<PyDict>, more: &Bound<PyDict>) -> PyResult<()> {
+    for (name, value) in more {
+        if keywords.contains(&name)? {
+            return Err(PyTypeError::new_err(format!(
+                "run() got multiple values for keyword argument '{name}'"
+            )));
+        }
+        keywords.set_item(name, value)?;
+    }
+    Ok(())
+}
+
+pub struct Given<'py> {
+    pub object: Bound<'py, PyAny>,
+    pub kind: Kind,
+}
+
+/// It is filled in place, since moving it would cost more than filling it.
+#[derive(Default)]
+pub struct Call<'py> {
+    /// In the order of the call: positional arguments, then keywords.
+    given: SmallVec<[Given<'py>; 32]>,
+    /// For each parameter, 1 + its place in `given`, or 0. Empty if there were no keywords.
+    places: SmallVec<[u32; 64]>,
+    /// Keywords that are not parameters, such as `num_warps`.
+    options: Vec<(Bound<'py, PyAny>, Bound<'py, PyAny>)>,
+    /// It is an error that Triton should raise.
+    irregular: bool,
+}
+
+impl<'py> Call<'py> {
+    #[inline]
+    pub fn bind(
+        &mut self,
+        route: &Route,
+        args: &Bound<'py, PyTuple>,
+        kwargs: Option<&Bound<'py, PyDict>>,
+    ) {
+        let count = route.parameters.len();
+        self.irregular = args.len() > count;
+        for object in args.iter().take(count) {
+            self.add(object);
+        }
+        if let Some(kwargs) = kwargs {
+            self.bind_keywords(route, kwargs);
+        }
+    }
+
+    fn bind_keywords(&mut self, route: &Route, kwargs: &Bound<'py, PyDict>) {
+        let py = kwargs.py();
+        self.places.extend(1..=self.given.len() as u32);
+        self.places.resize(route.parameters.len(), 0);
+        let mut expected = self.given.len();
+        for (name, object) in kwargs {
+            match route.position_of(&name, expected) {
+                Some(position) => {
+                    self.irregular |= self.places[position] != 0;
+                    self.add(object);
+                    self.places[position] = self.given.len() as u32;
+                    expected = position + 1;
+                }
+                None if name.is(intern!(py, "grid")) || name.is(intern!(py, "warmup")) => {}
+                None => self.options.push((name, object)),
+            }
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, object: Bound<'py, PyAny>) {
+        let kind = Kind::of(&object);
+        self.given.push(Given { object, kind });
+    }
+
+    #[inline]
+    pub fn get(&self, position: usize) -> Option<&Given<'py>> {
+        match self.places.get(position) {
+            Some(place) => self.given.get((*place as usize).checked_sub(1)?),
+            None => self.given.get(position),
+        }
+    }
+
+    /// Triton's tuning key: the values that `key` names, then the dtypes. A launch on another
+    /// device than the kernel's first ends with that device.
+    #[inline]
+    pub fn key(
+        &self,
+        py: Python<'py>,
+        route: &Route,
+        other_device: Option<i32>,
+    ) -> PyResult<Bound<'py, PyTuple>> {
+        let mut parts = SmallVec::<[Bound<PyAny>; 32]>::new();
+        for given in route.keys.iter().filter_map(|&position| self.get(position)) {
+            let is_plain = match given.kind {
+                Kind::Float(value) => !value.is_nan(),
+                Kind::Tensor(_) => false,
+                Kind::Other => given.object.is_exact_instance_of::<PyString>(),
+                Kind::Int(_) | Kind::Huge(_) | Kind::Bool(_) | Kind::None => true,
+            };
+            parts.push(if is_plain {
+                given.object.clone()
+            } else {
+                route.key_part.bind(py).call1((&given.object,))?
+            });
+        }
+        for Given { object, kind } in &self.given {
+            match kind {
+                Kind::Tensor(tensor) => parts.push(tensor.dtype.bind(py).clone().into_any()),
+                Kind::Other
+                    if !object.is_exact_instance_of::<PyString>()
+                        && !object.is_exact_instance_of::<PyTuple>() =>
+                {
+                    if let Some(dtype) = object.getattr_opt(intern!(py, "dtype"))? {
+                        parts.push(dtype.str()?.into_any());
+                    }
+                }
+                _ => {}
+            }
+        }
+        if let Some(device) = other_device {
+            parts.push(
+                (intern!(py, "device"), device)
+                    .into_pyobject(py)?
+                    .into_any(),
+            );
+        }
+        PyTuple::new(py, parts.drain(..))
+    }
+
+    /// Whether the caller passed something that the config sets too.
+    #[inline]
+    pub fn clashes_with(&self, py: Python, plan: &Plan) -> bool {
+        let is_set =
+            |(name, _): &(Bound<PyAny>, _)| plan.values.bind(py).contains(name).unwrap_or(true);
+        plan.positions
+            .iter()
+            .any(|&position| self.get(position).is_some())
+            || self.options.iter().any(is_set)
+    }
+
+    /// Adds the call's classes to `signature`. `None` if Triton must handle it.
+    #[inline]
+    pub fn classify(
+        &self,
+        py: Python,
+        route: &Route,
+        plan: &Plan,
+        signature: &mut Signature,
+    ) -> Option<()> {
+        (!self.irregular).then_some(())?;
+        for (position, parameter) in route.parameters.iter().enumerate() {
+            match self.get(position) {
+                Some(given) if parameter.is_constexpr => {
+                    signature.add_constant(&given.object, given.kind, route, 0)?
+                }
+                Some(given) => signature.add_runtime(&given.object, given.kind, route, 0)?,
+                None => {
+                    let fixed = plan.fixed[position].as_ref()?.bind(py);
+                    if parameter.is_constexpr {
+                        signature.add_fixed();
+                    } else {
+                        signature.add_runtime(fixed, Kind::of(fixed), route, 0)?;
+                    }
+                }
+            }
+        }
+        for (name, value) in &self.options {
+            signature.add_constant(name, Kind::Other, route, 0)?;
+            signature.add_constant(value, Kind::of(value), route, 0)?;
+        }
+        Some(())
+    }
+
+    /// What a callable grid is given: every parameter, in the order of their declaration.
+    pub fn bound(
+        &self,
+        py: Python<'py>,
+        route: &Route,
+        plan: &Plan,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        let bound = plan.template.bind(py).copy()?;
+        for (position, parameter) in route.parameters.iter().enumerate() {
+            if let Some(given) = self.get(position) {
+                bound.set_item(&parameter.name, &given.object)?;
+            }
+        }
+        Ok(bound)
+    }
+}

@@ -1,0 +1,241 @@
+//! Everything about a kernel that a warm call needs, worked out once. When anything that it was
+//! made from changes, it is thrown away with all that it learnt, and Triton has the next word.
+
+use foldhash::HashMap;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyString, PyTuple};
+use pyo3::{PyTraverseError, PyVisit};
+
+use super::guards::Guards;
+use super::plan::Plan;
+use crate::cell::GilCell;
+
+/// Pruning can make new config objects without end. Past this many, all plans are made afresh.
+const MOST_PLANS: usize = 4096;
+
+pub struct Parameter {
+    pub name: Py<PyString>,
+    pub is_constexpr: bool,
+    pub default: Option<Py<PyAny>>,
+}
+
+/// What only a kernel that can be launched natively has.
+#[derive(FromPyObject)]
+pub struct Native {
+    /// The `JITFunction`.
+    pub jit: Py<PyAny>,
+    /// The functions of each `triton.heuristics` between the autotuner and it, outermost first.
+    pub heuristics: Vec<Py<PyDict>>,
+    /// Types whose instances are compiled in wherever they are passed.
+    constant_types: Py<PyTuple>,
+    /// Gives how a `CompiledKernel` is launched, or `None` if only Triton can launch it.
+    pub describe: Py<PyAny>,
+    pub get_stream: Py<PyAny>,
+    /// Whether the device and the stream are torch's, and tensors can be taken at their word.
+    pub follows_torch: bool,
+}
+
+/// Where the config for a key is found, in each mode.
+#[derive(FromPyObject)]
+pub struct Tables {
+    pub winners: Py<PyAny>,
+    pub frozen_misses: Py<PyAny>,
+    pub baselines: Py<PyAny>,
+    /// In `exact` mode: whether a winner keeps its baseline's arithmetic, for each class of call.
+    pub qualified: Option<Py<PyDict>>,
+}
+
+#[derive(FromPyObject)]
+struct Watched<'py> {
+    entries: Vec<(Bound<'py, PyDict>, Bound<'py, PyAny>)>,
+    wholes: Vec<Bound<'py, PyDict>>,
+    sizes: Vec<Bound<'py, PyAny>>,
+    values: Vec<(Py<PyAny>, Py<PyAny>)>,
+}
+
+#[pyclass(frozen, module = "tunewright._native")]
+pub struct Route {
+    pub parameters: Vec<Parameter>,
+    positions: Py<PyDict>,
+    /// The parameters that the tuning key names.
+    pub keys: Vec<usize>,
+    /// Gives what stands in the key for a value that is not a plain scalar.
+    pub key_part: Py<PyAny>,
+    /// The list of configs, if there is only one to choose from.
+    pub only: Option<Py<PyAny>>,
+    pub tables: Tables,
+    /// What the autotuner wraps.
+    pub inner: Py<PyAny>,
+    pub get_device: Py<PyAny>,
+    pub native: Option<Native>,
+    pub guards: Guards,
+    /// A number for each constant seen.
+    numbers: Py<PyDict>,
+    plans: GilCell<HashMap<usize, Py<Plan>>>,
+}
+
+#[pymethods]
+impl Route {
+    /// `spec` is a `tunewright._triton.routing.RouteSpec`.
+    #[new]
+    fn new(spec: &Bound<PyAny>) -> PyResult<Self> {
+        let py = spec.py();
+        let names: Vec<String> = spec.getattr("names")?.extract()?;
+        let constexprs: Vec<usize> = spec.getattr("constexprs")?.extract()?;
+        let defaults = spec.getattr("defaults")?.cast_into::<PyDict>()?;
+        let positions = PyDict::new(py);
+        let mut parameters = Vec::new();
+        for (position, name) in names.iter().enumerate() {
+            let name = PyString::intern(py, name);
+            positions.set_item(&name, position)?;
+            parameters.push(Parameter {
+                is_constexpr: constexprs.contains(&position),
+                default: defaults.get_item(&name)?.map(Bound::unbind),
+                name: name.unbind(),
+            });
+        }
+        let keys: Vec<String> = spec.getattr("keys")?.extract()?;
+        let watched: Watched = spec.getattr("watched")?.extract()?;
+        let mut guards = Guards::default();
+        watched
+            .entries
+            .into_iter()
+            .try_for_each(|(dict, name)| guards.watch_entry(dict, name))?;
+        watched
+            .wholes
+            .into_iter()
+            .for_each(|dict| guards.watch_whole(dict));
+        watched
+            .sizes
+            .into_iter()
+            .try_for_each(|container| guards.watch_size(container))?;
+        watched
+            .values
+            .into_iter()
+            .for_each(|(object, copy)| guards.watch_value(object, copy));
+        Ok(Self {
+            parameters,
+            positions: positions.unbind(),
+            keys: keys
+                .iter()
+                .filter_map(|key| names.iter().position(|name| name == key))
+                .collect(),
+            key_part: spec.getattr("key_part")?.unbind(),
+            only: spec.getattr("only")?.extract()?,
+            tables: spec.getattr("tables")?.extract()?,
+            inner: spec.getattr("inner")?.unbind(),
+            get_device: spec.getattr("get_device")?.unbind(),
+            native: spec.getattr("native")?.extract()?,
+            guards,
+            numbers: PyDict::new(py).unbind(),
+            plans: GilCell::default(),
+        })
+    }
+
+    fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
+        self.parameters
+            .iter()
+            .try_for_each(|parameter| visit.call(&parameter.default))?;
+        let Tables {
+            winners,
+            frozen_misses,
+            baselines,
+            qualified,
+        } = &self.tables;
+        let objects = [
+            winners,
+            frozen_misses,
+            baselines,
+            &self.key_part,
+            &self.inner,
+            &self.get_device,
+        ];
+        objects
+            .into_iter()
+            .try_for_each(|object| visit.call(object))?;
+        visit.call(qualified)?;
+        visit.call(&self.only)?;
+        visit.call(&self.numbers)?;
+        if let Some(native) = &self.native {
+            let objects = [&native.jit, &native.describe, &native.get_stream];
+            objects
+                .into_iter()
+                .try_for_each(|object| visit.call(object))?;
+            native
+                .heuristics
+                .iter()
+                .try_for_each(|functions| visit.call(functions))?;
+        }
+        self.guards.traverse(&visit)?;
+        self.plans
+            .traverse(|plans| plans.values().try_for_each(|plan| visit.call(plan)))
+    }
+}
+
+impl Route {
+    /// Keywords mostly come in the order of the parameters, so `expected` is tried first.
+    #[inline]
+    pub fn position_of(&self, name: &Bound<PyAny>, expected: usize) -> Option<usize> {
+        if self
+            .parameters
+            .get(expected)
+            .is_some_and(|parameter| parameter.name.is(name))
+        {
+            return Some(expected);
+        }
+        self.positions
+            .bind(name.py())
+            .get_item(name)
+            .ok()??
+            .extract()
+            .ok()
+    }
+
+    /// The same number for equal objects. `None` for one that cannot be hashed.
+    pub fn number_of(&self, object: &Bound<PyAny>) -> Option<u64> {
+        let numbers = self.numbers.bind(object.py());
+        if let Some(number) = numbers.get_item(object).ok()? {
+            return number.extract().ok();
+        }
+        // Hashing can switch threads, so a count of the entries would not be unique.
+        static NEXT: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
+        let number = NEXT.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+        numbers.set_item(object, number).ok().map(|()| number)
+    }
+
+    pub fn is_constant(&self, object: &Bound<PyAny>) -> bool {
+        let is_one = |native: &Native| {
+            object
+                .is_instance(native.constant_types.bind(object.py()))
+                .unwrap_or(false)
+        };
+        self.native.as_ref().is_some_and(is_one)
+    }
+
+    /// The plan for `config` as it is now.
+    #[inline]
+    pub fn plan<'py>(&self, config: &Bound<'py, PyAny>) -> PyResult<Bound<'py, Plan>> {
+        let (py, id) = (config.py(), config.as_ptr() as usize);
+        match self
+            .plans
+            .with(py, |plans| plans.get(&id).map(|plan| plan.bind(py).clone()))
+        {
+            Some(plan) if plan.get().guards.hold(py) => Ok(plan),
+            _ => self.make_plan(config),
+        }
+    }
+
+    #[cold]
+    fn make_plan<'py>(&self, config: &Bound<'py, PyAny>) -> PyResult<Bound<'py, Plan>> {
+        let py = config.py();
+        let plan = Bound::new(py, Plan::new(config, self)?)?;
+        let _dropped = self.plans.with(py, |plans| {
+            let all = (plans.len() >= MOST_PLANS).then(|| std::mem::take(plans));
+            (
+                all,
+                plans.insert(config.as_ptr() as usize, plan.clone().unbind()),
+            )
+        });
+        Ok(plan)
+    }
+}

@@ -1,0 +1,205 @@
+//! A kernel that Triton compiled and loaded, and how a call's values become its parameters.
+
+use half::f16;
+use pyo3::prelude::*;
+use pyo3::{PyTraverseError, PyVisit};
+use tunewright_cuda::{Geometry, Launch, Parameters, device_pointer};
+
+use super::argument::Kind;
+use super::route::Native;
+
+const WARP_SIZE: u32 = 32;
+
+/// Every Triton kernel ends with pointers to global and profiling scratch memory.
+const SCRATCH_POINTERS: [u64; 2] = [0; 2];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Conversion {
+    Constant,
+    Pointer,
+    Integer { least: i64, most: u64 },
+    Half,
+    BrainHalf,
+    Single,
+    Double,
+}
+
+impl Conversion {
+    /// `name` is a type as it stands in a Triton signature.
+    fn to(name: &str) -> Option<Self> {
+        let signed = |bits: u32| Self::Integer {
+            least: i64::MIN >> (64 - bits),
+            most: u64::MAX >> (65 - bits),
+        };
+        let unsigned = |bits: u32| Self::Integer {
+            least: 0,
+            most: u64::MAX >> (64 - bits),
+        };
+        Some(match name {
+            "constexpr" => Self::Constant,
+            "i1" | "u1" => unsigned(1),
+            // Triton's versions disagree on a negative `i8`, so that is left to them.
+            "i8" => unsigned(7),
+            "i16" => signed(16),
+            "i32" => signed(32),
+            "i64" => signed(64),
+            "u8" => unsigned(8),
+            "u16" => unsigned(16),
+            "u32" => unsigned(32),
+            "u64" => unsigned(64),
+            "fp16" => Self::Half,
+            "bf16" => Self::BrainHalf,
+            "fp32" | "f32" => Self::Single,
+            "fp64" => Self::Double,
+            _ => return name.starts_with('*').then_some(Self::Pointer),
+        })
+    }
+
+    /// `None` if the value does not fit, which is for Triton to deal with.
+    #[inline]
+    fn apply(self, value: Kind, follows_torch: bool) -> Option<u64> {
+        match (self, value) {
+            (Self::Pointer, Kind::Tensor(tensor)) if tensor.on_gpu || tensor.address == 0 => {
+                Some(tensor.address)
+            }
+            (Self::Pointer, Kind::Tensor(tensor)) if !follows_torch => {
+                device_pointer(tensor.address)
+            }
+            (Self::Pointer, Kind::None) => Some(0),
+            (Self::Pointer, Kind::Int(address)) => u64::try_from(address).ok(),
+            (Self::Integer { least, most }, Kind::Int(value)) => {
+                (value >= least && (value < 0 || value as u64 <= most)).then_some(value as u64)
+            }
+            (Self::Integer { most, .. }, Kind::Huge(value)) => (value <= most).then_some(value),
+            (Self::Integer { .. }, Kind::Bool(value)) => Some(value.into()),
+            (_, Kind::Float(value)) => self.float(value),
+            (_, Kind::Int(value)) => self.float(value as f64),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    fn float(self, value: f64) -> Option<u64> {
+        match self {
+            Self::Single => Some((value as f32).to_bits().into()),
+            Self::Double => Some(value.to_bits()),
+            // Triton cuts the low half off; it does not round.
+            Self::BrainHalf => Some(((value as f32).to_bits() >> 16).into()),
+            Self::Half => {
+                let half = f16::from_f32(round_to_odd(value));
+                half.is_finite().then(|| half.to_bits().into())
+            }
+            Self::Constant | Self::Pointer | Self::Integer { .. } => None,
+        }
+    }
+}
+
+/// The nearest single toward zero, with its last bit set if that lost anything. Rounding it to a
+/// narrower type gives what rounding `value` would.
+fn round_to_odd(value: f64) -> f32 {
+    let single = value as f32;
+    if f64::from(single) == value || !single.is_finite() {
+        return single;
+    }
+    let overshot = f64::from(single).abs() > value.abs();
+    f32::from_bits((single.to_bits() - u32::from(overshot)) | 1)
+}
+
+/// What `Native::describe` gives.
+#[derive(FromPyObject)]
+struct Description {
+    function: usize,
+    num_warps: u32,
+    num_ctas: u32,
+    shared: u32,
+    programmatic: bool,
+    cooperative: bool,
+    /// The type of every leaf of the parameters that are not declared `constexpr`.
+    types: Vec<String>,
+}
+
+struct Layout {
+    function: usize,
+    geometry: Geometry,
+    conversions: Vec<Conversion>,
+}
+
+#[pyclass(frozen, module = "tunewright._native")]
+pub struct Variant {
+    /// Held because a kernel that is collected unloads its function.
+    pub kernel: Py<PyAny>,
+    /// `None` if only Triton can launch it.
+    layout: Option<Layout>,
+}
+
+impl Variant {
+    pub fn new(kernel: &Bound<PyAny>, native: &Native) -> PyResult<Self> {
+        let description: Option<Description> = native
+            .describe
+            .bind(kernel.py())
+            .call1((kernel,))?
+            .extract()?;
+        let layout = description.and_then(|description| {
+            Some(Layout {
+                function: description.function,
+                geometry: Geometry {
+                    threads: WARP_SIZE * description.num_warps,
+                    shared: description.shared,
+                    cluster: description.num_ctas,
+                    programmatic: description.programmatic,
+                    cooperative: description.cooperative,
+                },
+                conversions: description
+                    .types
+                    .iter()
+                    .map(|name| Conversion::to(name))
+                    .collect::<Option<_>>()?,
+            })
+        });
+        Ok(Self {
+            kernel: kernel.clone().unbind(),
+            layout,
+        })
+    }
+
+    /// A launch with these values and an empty grid. `None` if Triton must handle them.
+    #[inline]
+    pub fn launch(&self, leaves: &[Kind], native: &Native) -> Option<Launch> {
+        let layout = self
+            .layout
+            .as_ref()
+            .filter(|layout| layout.conversions.len() == leaves.len())?;
+        let mut parameters = Parameters::new();
+        for (&conversion, &leaf) in layout.conversions.iter().zip(leaves) {
+            if conversion != Conversion::Constant {
+                parameters.push(conversion.apply(leaf, native.follows_torch)?);
+            }
+        }
+        parameters.extend_from_slice(&SCRATCH_POINTERS);
+        Some(Launch {
+            function: layout.function,
+            geometry: layout.geometry,
+            grid: [0; 3],
+            parameters,
+        })
+    }
+
+    /// Which of a launch's parameters are pointers.
+    pub fn pointers(&self) -> Vec<usize> {
+        let conversions = self.layout.iter().flat_map(|layout| &layout.conversions);
+        let passed = conversions
+            .filter(|&&conversion| conversion != Conversion::Constant)
+            .enumerate();
+        passed
+            .filter(|(_, conversion)| **conversion == Conversion::Pointer)
+            .map(|(place, _)| place)
+            .collect()
+    }
+}
+
+#[pymethods]
+impl Variant {
+    fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
+        visit.call(&self.kernel)
+    }
+}

@@ -1,0 +1,48 @@
+//! `tunewright._native`: the warm launch path, and the Triton door to the tuning loop.
+
+// This crate is the boundary to Python, and hands its tensors to CUDA.
+#![allow(unsafe_code)]
+
+mod cell;
+mod dispatch;
+mod mode;
+mod stats;
+mod tuning;
+
+use pyo3::prelude::*;
+
+#[pymodule(gil_used = true)]
+mod _native {
+    use std::ffi::OsString;
+
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::{
+        dispatch::{Dispatcher, Prepared, Route, can_launch, learn_torch},
+        mode::{current_mode, follow_autograd, swap_mode},
+        stats::{count, stats},
+        tuning::{Arena, Gpu, Outcome, Space, check_numerics, keeps_order, preload, satisfy, tune},
+    };
+
+    #[pymodule_export]
+    #[allow(non_upper_case_globals)]
+    const __version__: &str = env!("CARGO_PKG_VERSION");
+
+    /// Runs the command line, and gives its exit code.
+    #[pyfunction]
+    fn main(py: Python, args: Vec<OsString>) -> u8 {
+        py.detach(|| tunewright_cli::run(args))
+    }
+
+    /// Serves as the sandbox's helper for the GPU called `uuid`.
+    #[pyfunction]
+    fn serve(uuid: &str) -> PyResult<()> {
+        Ok(tunewright_cuda::sandbox::serve(uuid)?)
+    }
+}
+
+/// A `ValueError` with `error`'s message.
+fn value_error(error: impl ToString) -> PyErr {
+    pyo3::exceptions::PyValueError::new_err(error.to_string())
+}

@@ -1,0 +1,295 @@
+//! Checks and times Triton kernels for the engine.
+
+use pyo3::prelude::*;
+use tunewright::engine::{Bench, Context, Fault};
+use tunewright::host::DeviceLock;
+use tunewright::outputs::{Checker, Match, Span, Standard, Usage};
+use tunewright::store::{Failure, FailureKind};
+use tunewright_core::numerics::{Element, Numerics};
+
+use super::builder::{Built, Footprint, Texts};
+use super::host::Host;
+use super::native::Gpu;
+
+use super::runner::{Protection, Runner};
+use super::stage::{Stage, summon_helper};
+
+/// How the types that a kernel can round to on the way are spelt in its IR.
+const WORKING_TYPES: [(&str, &str); 4] = [
+    ("xbf16", "bfloat16"),
+    ("xf16", "float16"),
+    ("= tf32", "float16"),
+    ("xf32", "float32"),
+];
+
+pub struct KernelBench<'a> {
+    pub host: &'a Host,
+    pub gpu: Option<&'a Gpu>,
+    /// Names the device for taking turns on it. `None` for the CPU.
+    pub device_id: Option<String>,
+    pub standard: Standard,
+    /// The user's own `do_bench` does the timing.
+    pub user_timed: bool,
+    pub session: Option<Session<'a>>,
+}
+
+/// What exists once the baseline has run.
+pub struct Session<'a> {
+    stage: Stage<'a>,
+    checker: Option<Checker>,
+    baseline: Texts,
+}
+
+impl<'a> KernelBench<'a> {
+    /// Leaves the caller's memory as it was, and gives what the user should be warned of.
+    pub fn close(self) -> Vec<String> {
+        let Some(Session {
+            mut stage, checker, ..
+        }) = self.session
+        else {
+            return Vec::new();
+        };
+        let mut warnings = Vec::new();
+        if let Err(Fault::Broken(reason)) = stage
+            .workspace
+            .put_back(&mut *stage.rig)
+            .and_then(|()| stage.rig.synchronize())
+        {
+            warnings.push(format!("the device failed while tuning: {reason}"));
+        }
+        if let Some(how) = checker
+            .as_ref()
+            .and_then(Checker::unrepeatable)
+            .filter(|_| self.standard.numerics == Numerics::Exact)
+        {
+            warnings.push(format!(
+                "the baseline does not repeat itself, so exact mode keeps it: {how}"
+            ));
+        }
+        if let Some(count) = checker.as_ref().and_then(Checker::united_dissent) {
+            warnings.push(format!("all {count} other configs agree with each other and not with the baseline, so the baseline may be the wrong one"));
+        }
+        warnings
+    }
+
+    fn lock(&self) -> Option<DeviceLock> {
+        self.device_id.as_deref().map(DeviceLock::acquire)
+    }
+
+    fn read(&self, built: &Built) -> Result<(Texts, Footprint), Fault> {
+        let (texts, owners, tensors): (Texts, Vec<Option<usize>>, usize) =
+            self.host.own(|session| {
+                session
+                    .call_method1(
+                        "inspect",
+                        (&built.compiled, self.standard.numerics == Numerics::Exact),
+                    )?
+                    .extract()
+            })?;
+        let footprint = Footprint::of(&texts.ttir, &owners, tensors);
+        Ok((texts, footprint))
+    }
+
+    /// Why `exact` cannot take a candidate whose outputs were `matched`.
+    fn refusal(&self, texts: &Texts, matched: Match) -> Option<String> {
+        let session = self
+            .session
+            .as_ref()
+            .filter(|_| self.standard.numerics == Numerics::Exact)?;
+        if session.checker.as_ref()?.unrepeatable().is_some() {
+            return Some("the baseline does not repeat itself".to_owned());
+        }
+        texts.departure_from(&session.baseline).or(match matched {
+            Match::Identical => None,
+            Match::Close(difference) => Some(difference),
+        })
+    }
+
+    fn time(&mut self, built: &Built) -> Result<Option<f64>, Fault> {
+        let (host, stream) = (self.host, self.gpu.map(|gpu| &gpu.stream));
+        let (Session { stage, .. }, runner) = self
+            .session
+            .as_mut()
+            .zip(built.runner.get())
+            .ok_or_else(unchecked)?;
+        stage
+            .workspace
+            .reset_inputs(&mut *stage.rig, &runner.footprint.usages, &stage.touched)?;
+        if self.user_timed {
+            let time = |session: &Bound<PyAny>| {
+                session.call_method1("bench", (&built.compiled,))?.extract()
+            };
+            return host.on_behalf(FailureKind::Crash, time).map(Some);
+        }
+        stage.rig.start()?;
+        let queued = runner
+            .before(host)
+            .and_then(|()| runner.queue(host, stream));
+        stage.rig.stop()?;
+        queued.and_then(|()| runner.after(host)).map(|()| None)
+    }
+}
+
+fn unchecked() -> Fault {
+    Fault::Broken("a candidate was to be timed before it was checked".to_owned())
+}
+
+/// Prepares `built` to run on the stage's copies.
+fn runner_for<'b>(
+    host: &Host,
+    stage: &mut Stage,
+    built: &'b Built,
+    mut footprint: Footprint,
+) -> Result<&'b Runner, Fault> {
+    footprint.usages.resize(stage.tensors, Usage::UNKNOWN);
+    for (touched, usage) in stage.touched.iter_mut().zip(&footprint.usages) {
+        *touched = touched.and(*usage);
+    }
+    let runnable = host.on_behalf(FailureKind::Crash, |session| {
+        session
+            .call_method1("runnable", (&built.compiled,))?
+            .extract()
+    })?;
+    Ok(built.runner.get_or_init(|| Runner {
+        runnable,
+        footprint,
+    }))
+}
+
+/// One whole run: hooks, the kernel, and the wait for it.
+fn run_once(
+    host: &Host,
+    gpu: Option<&Gpu>,
+    (protection, arena): (&mut Protection, Span),
+    runner: &Runner,
+    context: &Context,
+) -> Result<(), Fault> {
+    let stream = gpu.map(|gpu| &gpu.stream);
+    runner.before(host)?;
+    if !protection.run(host, runner, stream.map(|stream| (arena, stream)), context)? {
+        runner.queue(host, stream)?;
+        let waited = match stream {
+            Some(stream) => stream.synchronize().map_err(|error| host.cuda(error)),
+            None => host.own(|session| {
+                session
+                    .getattr("torch_device")?
+                    .call_method0("synchronize")
+                    .map(drop)
+            }),
+        };
+        if let Err(Fault::Broken(reason)) = waited {
+            return Err(host.lose_context(reason));
+        }
+        waited?;
+    }
+    runner.after(host)
+}
+
+impl Bench<Built> for KernelBench<'_> {
+    fn set_reference(&mut self, baseline: &Built, context: &Context) -> Result<Option<f64>, Fault> {
+        let (host, gpu) = (self.host, self.gpu);
+        let protection = Protection::new(summon_helper(gpu));
+        let (texts, footprint) = self.read(baseline)?;
+        let mut standard = self.standard.clone();
+        let working = WORKING_TYPES
+            .iter()
+            .filter(|(spelling, _)| texts.ttir.contains(spelling));
+        standard.working_types = working
+            .filter_map(|(_, name)| Element::named(name))
+            .collect();
+
+        let stage = Stage::new(host, gpu, protection, &footprint)?;
+        if standard.numerics == Numerics::Exact && !stage.workspace.is_roomy() {
+            return Err(host.out_of_memory());
+        }
+        let _lock = self.lock();
+        let Session { stage, checker, .. } = self.session.insert(Session {
+            stage,
+            checker: None,
+            baseline: texts,
+        });
+        let runner = runner_for(host, stage, baseline, footprint)?;
+        let (arena, usages) = (stage.workspace.arena(), &runner.footprint.usages);
+        let run = &mut || run_once(host, gpu, (&mut stage.protection, arena), runner, context);
+        *checker = Some(Checker::new(
+            standard,
+            (&mut stage.workspace, &mut *stage.rig),
+            usages,
+            run,
+        )?);
+        stage.workspace.reset(&mut *stage.rig, usages)?;
+        Ok(None)
+    }
+
+    fn check(&mut self, candidate: &Built, context: &Context) -> Result<Option<f64>, Fault> {
+        let (host, gpu) = (self.host, self.gpu);
+        let (texts, footprint) = self.read(candidate)?;
+        let _lock = self.lock();
+        let Some(Session {
+            stage,
+            checker: Some(checker),
+            ..
+        }) = &mut self.session
+        else {
+            return Err(unchecked());
+        };
+        let runner = runner_for(host, stage, candidate, footprint)?;
+        let (arena, usages) = (stage.workspace.arena(), &runner.footprint.usages);
+        let run = &mut || run_once(host, gpu, (&mut stage.protection, arena), runner, context);
+        let matched = checker.check((&mut stage.workspace, &mut *stage.rig), usages, run);
+        // Timing is on the caller's data, whatever this candidate left behind.
+        let reset = stage.workspace.reset(&mut *stage.rig, usages);
+        if let Some(crash) = host.fatal_crash() {
+            return Err(crash.into());
+        }
+        let matched = matched?;
+        reset?;
+        match self.refusal(&texts, matched) {
+            Some(reason) => Err(Failure::new(FailureKind::OtherRounding, reason).into()),
+            None => Ok(None),
+        }
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let Some(Session { stage, checker, .. }) = &self.session else {
+            return Vec::new();
+        };
+        let spread = checker.as_ref().and_then(Checker::unrepeatable);
+        let spread = spread.map(|how| format!("the baseline does not repeat itself: {how}"));
+        let lean = (!stage.workspace.is_roomy())
+            .then(|| "there was no room for generated inputs".to_owned());
+        [stage.protection.describe(), spread, lean]
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+
+    fn sample(
+        &mut self,
+        round: &[&Built],
+        _: &Context,
+    ) -> Result<Vec<Result<f64, Failure>>, Fault> {
+        if self.host.should_stop() {
+            return Err(Fault::Stopped);
+        }
+        let _lock = self.lock();
+        let mut results = Vec::new();
+        for built in round {
+            results.push(match self.time(built) {
+                Ok(time) => Ok(time),
+                Err(Fault::Failed(failure)) => Err(failure),
+                Err(fault) => return Err(fault),
+            });
+        }
+        let rig = &mut self.session.as_mut().ok_or_else(unchecked)?.stage.rig;
+        let times = rig
+            .collect()?
+            .into_iter()
+            .map(Some)
+            .chain(std::iter::repeat(None));
+        let pick = |(result, timed): (Result<Option<f64>, Failure>, Option<f64>)| {
+            Ok(result?.or(timed).unwrap_or(f64::NAN))
+        };
+        Ok(results.into_iter().zip(times).map(pick).collect())
+    }
+}

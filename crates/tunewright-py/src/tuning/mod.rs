@@ -1,0 +1,203 @@
+//! The Triton door: runs the engine for one call whose key is new.
+
+mod bench;
+mod builder;
+mod host;
+mod native;
+mod outcome;
+mod rig;
+mod runner;
+mod space;
+mod stage;
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use pyo3::prelude::*;
+use tunewright::engine::{self, Baseline, Event, Job, Metric, catch_panic};
+use tunewright::host::{DeviceKey, cpu_identity, gpu_identity};
+use tunewright::outputs::Standard;
+use tunewright::store::{Fields, Key, Preloaded, Store, digest};
+use tunewright_core::Budget;
+use tunewright_core::numerics::{Numerics, Tolerances};
+use tunewright_cuda::Identity;
+
+use crate::stats::Counter;
+use crate::value_error;
+use bench::KernelBench;
+use builder::Compiler;
+pub use builder::keeps_order;
+use host::Host;
+pub use native::{Arena, Gpu};
+pub use outcome::Outcome;
+pub use space::{Space, satisfy};
+
+/// A close call may hold up a first call for this long, twice. It buys hundreds of samples of a
+/// small kernel, and a large one is steady enough to need few.
+const PATIENCE: Duration = Duration::from_millis(20);
+
+/// What `tunewright.preload()` read, for calls that must not touch a file.
+static PRELOADED: Mutex<Option<Preloaded>> = Mutex::new(None);
+
+/// A `tunewright._triton.search.Request`.
+#[derive(FromPyObject)]
+struct Request {
+    name: String,
+    source: Vec<String>,
+    versions: Fields,
+    input: Fields,
+    gpu: Option<Py<Gpu>>,
+    /// The model, UUID, PCI bus id and driver of a GPU that is reached through torch.
+    torch_identity: Option<(String, String, String, String)>,
+    mode: String,
+    /// Only what was preloaded may be used.
+    in_memory: bool,
+    numerics: String,
+    rtol: Option<f64>,
+    atol: Option<f64>,
+    ignore: Vec<String>,
+    user_timed: bool,
+    trials: Option<usize>,
+    time: Option<f64>,
+}
+
+impl Request {
+    fn identity(&self) -> Option<Identity> {
+        let through_torch = self.torch_identity.clone();
+        let through_torch = through_torch.map(|(model, uuid, pci_bus_id, driver)| Identity {
+            model,
+            uuid,
+            pci_bus_id,
+            driver,
+        });
+        self.gpu
+            .as_ref()
+            .map(|gpu| gpu.get().identity.clone())
+            .or(through_torch)
+    }
+
+    fn key(&self, numerics: Numerics) -> Key {
+        let identity = self.identity();
+        let mut versions = self.versions.clone();
+        versions.extend(
+            identity
+                .as_ref()
+                .map(|gpu| ("driver".to_owned(), gpu.driver.clone())),
+        );
+        let settings = [("rtol", self.rtol), ("atol", self.atol)].into_iter();
+        let settings = settings.filter_map(|(name, value)| Some(format!(" {name}={:e}", value?)));
+        let ignored = self.ignore.iter().map(|name| format!(" ignore={name}"));
+        Key {
+            name: self.name.clone(),
+            device: identity.as_ref().map_or_else(cpu_identity, gpu_identity),
+            versions,
+            source: digest(&self.source),
+            numerics: format!("{numerics}{}", settings.chain(ignored).collect::<String>()),
+            input: self.input.clone(),
+            ..Key::default()
+        }
+    }
+
+    fn job<'a>(&self, space: &'a tunewright_core::Space, numerics: Numerics) -> PyResult<Job<'a>> {
+        DeviceKey::from_env().map_err(value_error)?;
+        let metric = match self.user_timed {
+            true => Metric::Exact,
+            false => Metric::Noisy {
+                patience: PATIENCE,
+                shares_cpu: false,
+            },
+        };
+        let mut job = Job::new(
+            self.key(numerics),
+            space,
+            self.mode.parse().map_err(value_error)?,
+            metric,
+        );
+        job.baseline = Baseline::FirstThatBuilds;
+        job.budget = Budget {
+            trials: self.trials,
+            time: self
+                .time
+                .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
+        };
+        if self.in_memory {
+            let preloaded = PRELOADED
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .clone();
+            job.store = Store::in_memory(preloaded.unwrap_or_default());
+        }
+        Ok(job)
+    }
+}
+
+/// Gives the proper spelling of a numerics mode, or raises `ValueError`.
+#[pyfunction]
+pub fn check_numerics(name: &str) -> PyResult<String> {
+    name.trim()
+        .parse::<Numerics>()
+        .map(|mode| mode.to_string())
+        .map_err(value_error)
+}
+
+/// Reads every stored winner into memory. Gives their number, or why the store cannot be read.
+#[pyfunction]
+pub fn preload(py: Python) -> (usize, Option<String>) {
+    match py.detach(|| Store::from_env().preload()) {
+        Ok(preloaded) => {
+            let count = preloaded.count();
+            *PRELOADED.lock().unwrap_or_else(PoisonError::into_inner) = Some(preloaded);
+            (count, None)
+        }
+        Err(error) => (0, Some(error.to_string())),
+    }
+}
+
+/// Finds the config for the call that `session` holds.
+#[pyfunction]
+pub fn tune(
+    py: Python,
+    session: Py<PyAny>,
+    space: &Space,
+    request: &Bound<PyAny>,
+) -> PyResult<Outcome> {
+    let request: Request = request.extract()?;
+    let numerics = request.numerics.parse().map_err(value_error)?;
+    let host = Host::new(session);
+    let outcome = py.detach(|| {
+        let job = Job {
+            interrupt: Some(&host.interrupted),
+            ..request.job(&space.0, numerics)?
+        };
+        let mut bench = KernelBench {
+            host: &host,
+            gpu: request.gpu.as_ref().map(Py::get),
+            device_id: request.identity().map(|gpu| gpu.uuid),
+            standard: Standard {
+                numerics,
+                tolerances: Tolerances {
+                    rtol: request.rtol,
+                    atol: request.atol,
+                },
+                working_types: Vec::new(),
+            },
+            user_timed: request.user_timed,
+            session: None,
+        };
+        let (mut warnings, mut miss) = (Vec::new(), None);
+        let on_event = &mut |event: Event| match event {
+            Event::StoreFailed(error) => warnings.push(error.to_string()),
+            Event::Missed(reason) => miss = Some(reason.to_owned()),
+            Event::Trial { .. } => Counter::Trials.bump(),
+            Event::StillWaiting => drop(host.should_stop()),
+            _ => {}
+        };
+        let ended = catch_panic(|| engine::tune(&job, &Compiler(&host), &mut bench, on_event));
+        warnings.extend(bench.close());
+        let mut outcome = Outcome::new(ended, &space.0, warnings, miss);
+        outcome.may_retry = host.short_of_memory.load(Relaxed);
+        PyResult::Ok(outcome)
+    });
+    host.take_interruption().map_or(outcome, Err)
+}

@@ -1,0 +1,11 @@
+"""Finds the fastest variant of a kernel that still gives the right answer, and remembers it.
+
+torch and Triton are imported only when a kernel is decorated.
+"""
+
+from tunewright._decorator import autotune
+from tunewright._mode import mode
+from tunewright._native import __version__
+from tunewright._report import TuningWarning, preload, stats
+
+__all__ = ["TuningWarning", "__version__", "autotune", "mode", "preload", "stats"]

@@ -1,0 +1,17 @@
+"""The `tunewright` command."""
+
+import signal
+import sys
+
+from tunewright import _native
+
+
+def main() -> int:
+    # The command handles Ctrl-C itself, and Python must not raise for it afterwards.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    return _native.main(["tunewright", *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

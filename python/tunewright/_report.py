@@ -1,0 +1,34 @@
+"""What tunewright tells the program: counters, warnings and log lines."""
+
+import logging
+import warnings
+
+from tunewright import _native
+
+logger = logging.getLogger("tunewright")
+
+
+class TuningWarning(UserWarning):
+    """Something kept tuning from doing all that it could. The call itself is not affected."""
+
+
+def stats() -> dict[str, int]:
+    """Process-wide counters.
+
+    `tunings` counts finished searches, `trials` the designs that they tried, and `disk_hits` the
+    winners taken from the store. `native_launches` and `fallback_launches` count the program's
+    launches that went straight to the driver and through Triton's launcher. `capture_misses`
+    counts those recorded into a CUDA graph with the baseline, for want of a winner in memory.
+    """
+    return dict(_native.stats())
+
+
+def preload() -> int:
+    """Reads the stored winners into memory, for use during CUDA graph capture.
+
+    Returns how many there are.
+    """
+    count, problem = _native.preload()
+    if problem is not None:
+        warnings.warn(problem, TuningWarning, stacklevel=2)
+    return count

@@ -1,0 +1,1 @@
+"""The glue between the engine and Triton. Importing from here imports torch and Triton."""

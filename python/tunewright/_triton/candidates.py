@@ -1,0 +1,87 @@
+"""Between Triton's configs and the engine's spaces."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from triton import Config
+
+from tunewright import _native
+from tunewright._triton.naming import Plain, plain
+
+_OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg")
+
+# `configs` lists a space up to this size. A larger one shows only its baseline there.
+MOST_LISTED = 20_000
+
+
+class Candidates(Protocol):
+    space: _native.Space
+
+    def config(self, path: Sequence[int]) -> Config: ...
+
+
+class Listed:
+    """A list of configs."""
+
+    def __init__(self, configs: Sequence[Config]) -> None:
+        self._configs: list[Config] = []
+        rows: list[dict[str, Plain]] = []
+        namesakes: dict[str, list[Config]] = {}
+        for config in configs:
+            row = _row(config)
+            earlier = namesakes.setdefault(str([(k, str(v)) for k, v in row.items()]), [])
+            if config in earlier:
+                continue
+            if earlier:
+                row["namesake"] = len(earlier)
+            earlier.append(config)
+            self._configs.append(config)
+            rows.append(row)
+        self.space = _native.Space.listed(rows)
+
+    def config(self, path: Sequence[int]) -> Config:
+        return self._configs[path[0]]
+
+
+class Grid:
+    """Every combination of some parameters' values that keeps the constraints."""
+
+    def __init__(
+        self, values: dict[str, list[Any]], constraints: Sequence[str], arg_names: Sequence[str]
+    ) -> None:
+        for name in values:
+            if name not in arg_names and name not in _OPTIONS:
+                known = ", ".join([*arg_names, *_OPTIONS])
+                raise ValueError(f"space names {name!r}, which is not one of {known}")
+        self._values = values
+        self._made: dict[tuple[int, ...], Config] = {}
+        parameters = [(name, [plain(value) for value in each]) for name, each in values.items()]
+        self.space = _native.Space.grid(parameters, constraints)
+        paths = self.space.paths(MOST_LISTED)
+        self.is_listed = paths is not None
+        self.configs = [self.config(path) for path in paths or [[0] * len(values)]]
+        self._as_made = [(config, config.all_kwargs(), None) for config in self.configs]
+
+    def config(self, path: Sequence[int]) -> Config:
+        if tuple(path) not in self._made:
+            pairs = zip(self._values.items(), path, strict=True)
+            kwargs = {name: values[place] for (name, values), place in pairs}
+            options = {name: kwargs.pop(name) for name in _OPTIONS if name in kwargs}
+            self._made[tuple(path)] = Config(kwargs, **options)
+        return self._made[tuple(path)]
+
+    def is_still(self, configs: Sequence[Config]) -> bool:
+        """Whether `configs` are the ones that this grid listed, unedited."""
+        return [(c, c.all_kwargs(), c.pre_hook) for c in configs] == self._as_made
+
+
+def keeping(configs: Sequence[Config], constraints: Sequence[str]) -> list[Config]:
+    kept = _native.satisfy([_row(config) for config in configs], constraints)
+    return [config for config, keeps in zip(configs, kept, strict=True) if keeps]
+
+
+def _row(config: Config) -> dict[str, Plain]:
+    row = {name: plain(value) for name, value in config.all_kwargs().items()}
+    if config.pre_hook is not None:
+        row["pre_hook"] = plain(config.pre_hook)
+    return row

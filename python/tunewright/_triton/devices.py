@@ -1,0 +1,91 @@
+"""Where a call runs, and what that device and its software are."""
+
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+import triton
+from triton._C.libtriton import get_cache_invalidating_env_vars
+from triton.compiler.compiler import make_backend
+from triton.runtime import driver
+
+from tunewright import _native
+from tunewright._triton.routing import forces_torch, is_interpreted
+from tunewright._triton.tensors import Leaf
+
+_HELPER = Path(__file__).parent.parent / "_helper.py"
+
+
+@dataclass
+class Device:
+    """With no `gpu`, identity, timing and comparison go through torch."""
+
+    place: Any
+    interpreted: bool
+    gpu: _native.Gpu | None = None
+
+    @classmethod
+    def of(cls, kernel: Any, leaves: list[Leaf]) -> "Device":
+        places = [leaf.tensor.device for leaf in leaves if not leaf.tensor.is_cpu]
+        if is_interpreted(kernel):
+            return cls(places[0] if places else torch.device("cpu"), interpreted=True)
+        is_accelerated = places or torch.cuda.is_initialized()
+        place = driver.active.get_active_torch_device() if is_accelerated else torch.device("cpu")
+        if forces_torch() or driver.active.get_current_target().backend != "cuda":
+            return cls(place, interpreted=False)
+        gpu = _current_gpu()
+        if gpu is None and is_accelerated:
+            # A new thread has no context until the runtime is first used on it.
+            torch.cuda.current_stream().query()
+            gpu = _current_gpu()
+        return cls(place, interpreted=False, gpu=gpu)
+
+    def _module(self) -> Any:
+        is_host = self.interpreted or self.place.type == "cpu"
+        return None if is_host else torch.get_device_module(self.place)
+
+    def is_capturing(self) -> bool:
+        if self.gpu is not None:
+            return self.gpu.is_capturing()
+        return bool(getattr(self._module(), "is_current_stream_capturing", bool)())
+
+    def free_memory(self) -> int:
+        module = self._module()
+        return 0 if module is None else int(module.mem_get_info(self.place)[0])
+
+    def torch_identity(self) -> tuple[str, str, str, str] | None:
+        """The model, UUID, PCI bus id and driver of a GPU that is reached through torch."""
+        if self.gpu is not None or self._module() is None:
+            return None
+        facts = self._module().get_device_properties(self.place)
+        parts = [getattr(facts, f"pci_{part}_id", 0) for part in ("domain", "bus", "device")]
+        releases = [Path("/sys/module", name, "version") for name in ("nvidia", "amdgpu")]
+        return (
+            f"{facts.name} {getattr(facts, 'gcnArchName', '')}".strip(),
+            str(getattr(facts, "uuid", self.place)),
+            "{:04X}:{:02X}:{:02X}.0".format(*parts),
+            " ".join(path.read_text().strip() for path in releases if path.exists())
+            or os.uname().release,
+        )
+
+    def versions(self) -> dict[str, str]:
+        versions = {"triton": triton.__version__, "torch": str(torch.__version__)}
+        if self.interpreted:
+            return {**versions, "compiler": "interpreter"}
+        return {
+            **versions,
+            "runtime": str(torch.version.hip or torch.version.cuda),
+            "compiler": make_backend(driver.active.get_current_target()).hash(),
+            **get_cache_invalidating_env_vars(),
+        }
+
+
+def _current_gpu() -> _native.Gpu | None:
+    stream = driver.active.get_current_stream(driver.active.get_current_device())
+    # A frozen program's executable is not Python, and must not be started again.
+    can_start = sys.executable and not getattr(sys, "frozen", False) and _HELPER.exists()
+    helper = [sys.executable, "-I", "-S", str(_HELPER), str(_native.__file__)]
+    return _native.Gpu.on(stream, helper if can_start else [])

@@ -1,0 +1,113 @@
+"""Names for Python values that are the same in every process."""
+
+import hashlib
+import inspect
+import math
+from collections.abc import Hashable
+from types import CodeType
+from typing import Any
+
+import torch
+import triton.language as tl
+
+Plain = None | bool | int | float | str
+
+# Stands in a tuning key for a value that has no lasting name.
+UNKEYABLE = object()
+
+
+def key_part(value: Any) -> Hashable:
+    """What stands for `value` in a tuning key."""
+    if isinstance(value, torch.Tensor):
+        return f"tensor of shape {tuple(value.shape)} and strides {value.stride()}"
+    if isinstance(value, tuple):
+        parts = tuple(key_part(item) for item in value)
+        return UNKEYABLE if any(part is UNKEYABLE for part in parts) else parts
+    try:
+        hash(value)
+        has_name = isinstance(value, str) or (value == value and " at 0x" not in repr(value))
+    except Exception:
+        return UNKEYABLE
+    return value if has_name else UNKEYABLE
+
+
+def key_text(part: Any) -> str:
+    """The stored form of a key's part. 1, 1.0 and True are one key, as they are to Triton."""
+    if isinstance(part, tuple):
+        return f"({', '.join(map(key_text, part))})"
+    if isinstance(part, int) or (isinstance(part, float) and part.is_integer()):
+        return str(int(part))
+    return repr(part) if isinstance(part, str) else str(plain(part))
+
+
+def plain(value: Any) -> Plain:
+    """`value` as constraints and records see it."""
+    if isinstance(value, tl.constexpr):
+        return plain(value.value)
+    if value is None or isinstance(value, bool | str):
+        return value
+    if isinstance(value, int) and -(2**63) <= value < 2**63:
+        return int(value)
+    if isinstance(value, float) and math.isfinite(value):
+        return float(value)
+    if isinstance(value, tl.dtype):
+        return str(value)
+    if isinstance(value, tuple | list):
+        return f"({', '.join(str(plain(item)) for item in value)})"
+    function = _function_of(value)
+    if function is not None:
+        return f"{function.__qualname__}@{fingerprint(function)[:12]}"
+    text = repr(value)
+    return type(value).__qualname__ if " at 0x" in text else text
+
+
+def fingerprint(root: Any) -> str:
+    """A digest of a function's code, with the functions and constants that it names."""
+    digest = hashlib.sha256()
+    pending, seen = [_function_of(root)], set()
+    while pending:
+        function = pending.pop()
+        if function is None or function in seen:
+            continue
+        seen.add(function)
+        for name, value in _named_by(function, digest):
+            callee = _function_of(value)
+            if callee is not None:
+                # The libraries' versions stand for their own functions.
+                if not str(callee.__module__).startswith(("triton.", "torch.")):
+                    pending.append(callee)
+            elif isinstance(value, tl.constexpr) or (name.isupper() and isinstance(value, Plain)):
+                digest.update(f"{name}={plain(value)}".encode())
+    return digest.hexdigest()
+
+
+def _function_of(value: Any) -> Any:
+    """The plain function in a kernel, a method or a partial."""
+    for wrapped in ("fn", "__func__", "func"):
+        if not inspect.ismodule(value) and inspect.getattr_static(value, wrapped, None) is not None:
+            value = getattr(value, wrapped)
+    return value if inspect.isfunction(value) else None
+
+
+def _named_by(function: Any, digest: Any) -> list[tuple[str, Any]]:
+    """Adds `function`'s own code to `digest`, and gives what it refers to."""
+    names: list[str] = []
+    codes = [function.__code__]
+    while codes:
+        code = codes.pop()
+        codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+        constants = [c for c in code.co_consts if not isinstance(c, CodeType)]
+        # A set's order differs between processes.
+        constants = [sorted(map(repr, c)) if isinstance(c, frozenset) else c for c in constants]
+        digest.update(code.co_code + repr((constants, code.co_names)).encode())
+        names += code.co_names
+    found = [(name, function.__globals__[name]) for name in names if name in function.__globals__]
+    for _, module in [entry for entry in found if inspect.ismodule(entry[1])]:
+        found += [(name, vars(module)[name]) for name in names if name in vars(module)]
+    found += [("DEFAULT", value) for value in function.__defaults__ or ()]
+    for cell in function.__closure__ or ():
+        try:
+            found.append(("CAPTURED", cell.cell_contents))
+        except ValueError:
+            continue
+    return found

@@ -1,0 +1,129 @@
+"""Finds the tensors in a call, and swaps them for copies."""
+
+import copy
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+# A table of pointers has an entry for each tensor of a group, never millions.
+_LONGEST_POINTER_TABLE = 1 << 18
+
+# Triton's names for types, in its IR and in `triton.reinterpret`, where they are not torch's.
+_DTYPE_NAMES = {
+    "f16": "float16",
+    "fp16": "float16",
+    "bf16": "bfloat16",
+    "f32": "float32",
+    "fp32": "float32",
+    "f64": "float64",
+    "fp64": "float64",
+    "fp8e4nv": "float8_e4m3fn",
+    "fp8e5": "float8_e5m2",
+}
+
+
+@dataclass
+class TensorFacts:
+    """See `Argument` in the engine. A span is an address and a length in bytes."""
+
+    name: str
+    span: tuple[int, int]
+    storage: tuple[int, int]
+    dtype: str
+    movable: bool = False
+    ignored: bool = False
+    zeroed: bool = False
+
+
+@dataclass
+class Leaf:
+    """A tensor in a call. Its label is the parameter's name, then its place in any tuples."""
+
+    label: str
+    parameter: str
+    tensor: Any
+    dtype: str
+
+    def facts(self) -> TensorFacts:
+        tensor, storage = self.tensor, self.tensor.untyped_storage()
+        last = sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True))
+        length = (last + 1) * tensor.element_size() if tensor.numel() else 0
+        span = (tensor.data_ptr(), length)
+        return TensorFacts(self.label, span, (storage.data_ptr(), storage.nbytes()), self.dtype)
+
+
+def wraps_tensor(value: Any) -> bool:
+    """Whether `value` is a descriptor or a `triton.reinterpret` wrapper."""
+    return isinstance(getattr(value, "base", None), torch.Tensor)
+
+
+def flattened(label: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, tuple):
+        for place, item in enumerate(value):
+            yield from flattened(f"{label}[{place}]", item)
+    else:
+        yield label, value
+
+
+def leaves(named: dict[str, Any]) -> list[Leaf]:
+    found = []
+    for parameter, whole in named.items():
+        for label, value in flattened(parameter, whole):
+            tensor = value.base if wraps_tensor(value) else value
+            if isinstance(tensor, torch.Tensor):
+                dtype = str(getattr(value, "dtype", tensor.dtype)).removeprefix("torch.")
+                found.append(Leaf(label, parameter, tensor, _DTYPE_NAMES.get(dtype, dtype)))
+    return found
+
+
+def replaced(label: str, value: Any, replace: Callable[[str, Any], Any]) -> Any:
+    """`value` with `replace(label, tensor)` for each tensor in it. Wrappers are always copied."""
+    if isinstance(value, tuple):
+        items = [replaced(f"{label}[{place}]", item, replace) for place, item in enumerate(value)]
+        if all(new is old for new, old in zip(items, value, strict=True)):
+            return value
+        return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
+    if wraps_tensor(value):
+        value = copy.copy(value)
+        vars(value).update({k: v.copy() for k, v in vars(value).items() if isinstance(v, list)})
+        value.base = replace(label, value.base)
+        return value
+    return replace(label, value) if isinstance(value, torch.Tensor) else value
+
+
+def view_like(tensor: Any, memory: Any, offset: int) -> Any:
+    """A tensor of `tensor`'s dtype, shape and strides that starts `offset` bytes into `memory`."""
+    first, misaligned = divmod(memory.storage_offset() + offset, tensor.element_size())
+    if misaligned:
+        raise ValueError("tensors that share memory are not aligned with each other")
+    view = torch.empty(0, dtype=tensor.dtype, device=memory.device)
+    return view.set_(memory.untyped_storage(), first, tensor.shape, tensor.stride())
+
+
+def behind_pointers(values: Iterable[Any], ttir: str) -> list[TensorFacts]:
+    """torch's allocations that `values` point to: as ints, or as the entries of int64 tensors."""
+    addresses = set()
+    for value in values:
+        if isinstance(value, int):
+            addresses.add(value)
+        elif not isinstance(value, torch.Tensor):
+            addresses.update([value.data_ptr()] if hasattr(value, "data_ptr") else [])
+        elif value.dtype in (torch.int64, torch.uint64) and value.numel() <= _LONGEST_POINTER_TABLE:
+            addresses.update(value.flatten().tolist())
+    ordered = sorted(addresses)
+    pointees = set(re.findall(r"tt\.int_to_ptr .*-> .*?!tt\.ptr<(\w+)", ttir))
+    dtype = _DTYPE_NAMES.get(pointees.pop(), "uint8") if len(pointees) == 1 else "uint8"
+    found = []
+    for segment in torch.cuda.memory_snapshot() if torch.cuda.is_initialized() else []:
+        address = segment["address"]
+        for block in segment["blocks"]:
+            span = (address, block["requested_size"])
+            is_named = bisect_left(ordered, address) < bisect_left(ordered, sum(span))
+            if block["state"] == "active_allocated" and is_named:
+                found.append(TensorFacts("memory behind a pointer", span, span, dtype))
+            address += block["size"]
+    return found

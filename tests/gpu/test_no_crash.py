@@ -1,0 +1,123 @@
+"""A bad candidate costs only itself."""
+
+import json
+
+import pytest
+import torch
+import triton
+import triton.language as tl
+from kernels.common import add_one, blocks, failures, finding, tuned
+
+from tunewright import TuningWarning
+
+N = 4096
+SPIN_NANOSECONDS = tl.constexpr(4_000_000_000)
+
+
+@triton.jit
+def copy(x, out, n, BLOCK: tl.constexpr, FAULT: tl.constexpr):
+    offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    if FAULT == "illegal":
+        offsets = offsets.to(tl.int64) + (1 << 40)
+    if FAULT == "assert":
+        tl.device_assert(n < 0)
+    if FAULT == "hang":
+        began = tl.extra.cuda.globaltimer()
+        while tl.extra.cuda.globaltimer() - began < SPIN_NANOSECONDS:
+            pass
+    tl.store(out + offsets, tl.load(x + offsets))
+
+
+@triton.jit
+def double_each(table, n, BLOCK: tl.constexpr, FACTOR: tl.constexpr):
+    x = tl.load(table + tl.program_id(1)).to(tl.pointer_type(tl.float32))
+    offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(x + offsets, FACTOR * tl.load(x + offsets))
+
+
+def free_memory():
+    torch.cuda.synchronize()
+    return torch.cuda.mem_get_info()[0]
+
+
+def test_an_illegal_access_an_assert_and_a_hang_each_cost_one_candidate(store):
+    x = torch.rand(N, device="cuda")
+    out = torch.empty_like(x)
+    kernel = tuned(copy, {"FAULT": ["none", "illegal", "assert", "hang", "neither"], "BLOCK": [1024]})
+    with pytest.warns(TuningWarning, match="3 of 5 configs were rejected"):
+        kernel[blocks](x, out, N, debug=True)
+    assert failures(store) == [None, "crash", "crash", "timeout", None]
+    assert finding(store)["notes"] == ["protection: every candidate first ran in a helper process, on copies"]
+    assert kernel.best_config.kwargs["FAULT"] == "neither"
+    assert torch.equal(out, x)
+
+
+@pytest.mark.parametrize("backend", ["auto", "torch"])
+def test_memory_behind_pointers_is_checked_and_restored(store, monkeypatch, backend):
+    monkeypatch.setenv("TUNEWRIGHT_BACKEND", backend)
+    group = [torch.ones(N, device="cuda") for _ in range(3)]
+    table = torch.tensor([x.data_ptr() for x in group], device="cuda")
+    kernel = tuned(double_each, {"BLOCK": [256, 512], "FACTOR": [2, 3]}, do_bench=None)
+    with pytest.warns(TuningWarning, match="memory behind a pointer"):
+        kernel[lambda meta: (*blocks(meta), 3)](table, N)
+    assert torch.cat(group).unique().tolist() == [2]
+    assert failures(store) == [None, "wrong_output"] * 2
+    assert "first ran in the calling process" in finding(store)["notes"][0]
+
+
+def test_without_a_helper_a_restart_skips_the_config_that_broke_the_context(script):
+    start = script("""
+        import torch
+        from gpu.test_no_crash import N, blocks, copy, tuned
+
+        x = torch.rand(N, device="cuda")
+        kernel = tuned(copy, {"FAULT": ["none", "illegal", "neither"], "BLOCK": [1024]})
+        kernel[blocks](x, torch.empty_like(x), N)
+        print(x.sum().item() > 0, kernel.best_config.kwargs["FAULT"])
+    """)
+    runs = [start(TUNEWRIGHT_BACKEND="torch").communicate()[0] for _ in range(2)]
+    assert runs == ["", "True neither\n"]
+
+
+def test_with_100_mib_free_the_baseline_runs_and_a_later_call_tunes(store):
+    x = torch.zeros(N, device="cuda")
+    add_one[blocks](x, x, N, BLOCK=32)
+    kernel = tuned(add_one)
+    hog = torch.empty(free_memory() - (100 << 20), dtype=torch.uint8, device="cuda")
+    try:
+        with pytest.warns(TuningWarning, match="too little free memory"):
+            kernel[blocks](x, x, N)
+    finally:
+        del hog
+        torch.cuda.empty_cache()
+    assert (kernel.best_config.kwargs, list(store.rglob("*.json"))) == ({"BLOCK": 32}, [])
+    kernel[blocks](x, x, N)
+    assert (kernel.best_config.kwargs, x.unique().tolist()) == ({"BLOCK": 64}, [3])
+
+
+def test_an_input_that_fills_the_device_is_not_copied(store):
+    x = torch.empty(free_memory() * 3 // 4 // 4, device="cuda")
+    try:
+        x[:N] = 1
+        out = torch.empty(N, device="cuda")
+        tuned(add_one)[blocks](x, out, N)
+    finally:
+        del x
+        torch.cuda.empty_cache()
+    assert (failures(store), out.unique().tolist()) == ([None, None], [2])
+    assert "no room" in finding(store)["notes"][0]
+
+
+def test_eight_cold_processes_agree_on_one_winner(script):
+    start = script("""
+        import json, torch, tunewright
+        from kernels.common import add_one, blocks, tuned
+
+        x = torch.zeros(1 << 20, device="cuda")
+        kernel = tuned(add_one, {"BLOCK": [64, 512, 1024, 2048]}, do_bench=None)
+        kernel[blocks](x, x, len(x))
+        print(json.dumps([kernel.best_config.kwargs["BLOCK"], tunewright.stats()["tunings"]]))
+    """)
+    results = [json.loads(p.communicate()[0]) for p in [start() for _ in range(8)]]
+    assert len({block for block, _ in results}) == 1
+    assert sum(tunings for _, tunings in results) == 1

@@ -1,0 +1,141 @@
+// A stand-in for the CUDA driver. It runs no kernel: it records each launch, with as many bytes of
+// each parameter as the cubin says there are, and advances a clock by the size of the grid.
+
+#include <elf.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { OK = 0, INVALID_VALUE = 1, MOST_PARAMETERS = 256 };
+
+typedef struct {
+    int count;
+    int sizes[MOST_PARAMETERS];
+} Function;
+
+typedef struct {
+    uint32_t id, padding, value[16];
+} Attribute;
+
+typedef struct {
+    uint32_t grid[3], block[3], shared;
+    void *stream;
+    Attribute *attributes;
+    uint32_t attribute_count;
+} Config;
+
+static char *log_text;
+static size_t log_size;
+static FILE *log_file;
+static float clock_ms;
+static __thread void *context;
+
+// Tests set these.
+int next_launch_error;
+int capturing;
+size_t free_memory = 1u << 30;
+
+// The launches since the last call, one to a line.
+const char *take_launches(void) {
+    if (!log_file) return "";
+    fclose(log_file);
+    log_file = NULL;
+    return log_text;
+}
+
+int cuLaunchKernelEx(const Config *config, Function *function, unsigned char **parameters, void **extra) {
+    int error = next_launch_error;
+    next_launch_error = OK;
+    if (error || extra) return error ? error : INVALID_VALUE;
+    if (function->count < 0) return OK;
+    if (!log_file) {
+        free(log_text);
+        log_file = open_memstream(&log_text, &log_size);
+    }
+    fprintf(log_file, "function=%p grid=%u,%u,%u block=%u,%u,%u shared=%u stream=%lu attributes=",
+            (void *)function, config->grid[0], config->grid[1], config->grid[2], config->block[0],
+            config->block[1], config->block[2], config->shared, (unsigned long)config->stream);
+    for (uint32_t i = 0; i < config->attribute_count; i++) {
+        const Attribute *attribute = &config->attributes[i];
+        fprintf(log_file, "%u:%u", attribute->id, attribute->value[0]);
+        if (attribute->id == 4) fprintf(log_file, ":%u:%u", attribute->value[1], attribute->value[2]);
+        fputc(',', log_file);
+    }
+    fputs(" parameters=", log_file);
+    for (int i = 0; i < function->count; i++) {
+        for (int byte = 0; byte < function->sizes[i]; byte++) fprintf(log_file, "%02x", parameters[i][byte]);
+        fputc(',', log_file);
+    }
+    fputc('\n', log_file);
+    clock_ms += config->grid[0] / 1024.0f;
+    return OK;
+}
+
+int cuModuleLoadData(const void **module, const void *image) { return *module = image, OK; }
+
+// Reads the sizes of the parameters from the section `.nv.info.<name>`. PTX text has none.
+int cuModuleGetFunction(Function **out, const unsigned char *image, const char *name) {
+    Function *function = *out = calloc(1, sizeof *function);
+    if (memcmp(image, ELFMAG, SELFMAG)) return function->count = -1, OK;
+    const Elf64_Ehdr *header = (const void *)image;
+    const Elf64_Shdr *sections = (const void *)(image + header->e_shoff);
+    const char *names = (const char *)image + sections[header->e_shstrndx].sh_offset;
+    for (int i = 0; i < header->e_shnum; i++) {
+        const char *title = names + sections[i].sh_name;
+        if (strncmp(title, ".nv.info.", 9) || strcmp(title + 9, name)) continue;
+        const unsigned char *at = image + sections[i].sh_offset, *end = at + sections[i].sh_size;
+        for (; at < end; at += 4 + (at[0] == 4 ? at[2] | at[3] << 8 : 0)) {
+            if (at[1] != 0x17) continue;
+            int ordinal = at[8] | at[9] << 8;
+            function->sizes[ordinal] = (at[14] | at[15] << 8) >> 2;
+            if (ordinal >= function->count) function->count = ordinal + 1;
+        }
+    }
+    return OK;
+}
+
+int cuDeviceGetAttribute(int *value, int attribute, int device) {
+    enum { L2_SIZE = 38, MAJOR = 75, SHARED_PER_SM = 81, SHARED_OPT_IN = 97 };
+    *value = attribute == SHARED_OPT_IN || attribute == SHARED_PER_SM ? 232448
+             : attribute == L2_SIZE                                   ? 4096
+             : attribute == MAJOR                                     ? 9
+                                                                      : 0;
+    return OK;
+}
+
+int cuFuncGetAttribute(int *value, int attribute, void *function) { return *value = attribute ? 0 : 1024, OK; }
+int cuPointerGetAttribute(uint64_t *out, int attribute, uint64_t address) { return *out = address, OK; }
+int cuGetErrorString(int error, const char **text) { return *text = "stand-in error", OK; }
+
+int cuCtxGetCurrent(void **out) { return *out = context, OK; }
+int cuCtxSetCurrent(void *to) { return context = to, OK; }
+int cuDevicePrimaryCtxRetain(void **out, int device) { return *out = &clock_ms, OK; }
+int cuCtxGetLimit(size_t *out, int limit) { return *out = 1 << 20, OK; }
+int cuCtxGetDevice(int *out) { return *out = 0, OK; }
+int cuDeviceGet(int *out, int ordinal) { return *out = ordinal, OK; }
+int cuDeviceGetCount(int *out) { return *out = 1, OK; }
+int cuDriverGetVersion(int *out) { return *out = 13000, OK; }
+int cuDeviceGetName(char *out, int size, int device) { return snprintf(out, size, "Stand-in"), OK; }
+int cuDeviceGetPCIBusId(char *out, int size, int device) { return snprintf(out, size, "0:1"), OK; }
+int cuDeviceGetUuid_v2(char *out, int device) { return memset(out, 7, 16), OK; }
+int cuStreamIsCapturing(void *stream, int *status) { return *status = capturing, OK; }
+
+int cuMemGetInfo_v2(size_t *free, size_t *total) { return *free = *total = free_memory, OK; }
+int cuMemAlloc_v2(void **out, size_t size) { return *out = malloc(size), OK; }
+int cuMemHostAlloc(void **out, size_t size, unsigned flags) { return cuMemAlloc_v2(out, size); }
+int cuMemFree_v2(void *memory) { return free(memory), OK; }
+int cuMemFreeHost(void *memory) { return free(memory), OK; }
+int cuMemcpyAsync(void *to, void *from, size_t size, void *stream) { return memmove(to, from, size), OK; }
+int cuMemsetD8Async(void *to, unsigned char byte, size_t size, void *stream) { return memset(to, byte, size), OK; }
+int cuTensorMapEncodeTiled(void *map) { return memset(map, 0, 128), OK; }
+
+int cuEventCreate(float **out, unsigned flags) { return *out = malloc(sizeof **out), OK; }
+int cuEventDestroy_v2(float *event) { return free(event), OK; }
+int cuEventRecord(float *event, void *stream) { return *event = clock_ms, OK; }
+int cuEventElapsedTime(float *out, float *start, float *stop) { return *out = *stop - *start, OK; }
+
+#define IDLE(name) int name(void) { return OK; }
+IDLE(cuInit) IDLE(cuCtxSetLimit) IDLE(cuCtxPushCurrent_v2) IDLE(cuCtxPopCurrent_v2)
+IDLE(cuFuncSetAttribute) IDLE(cuFuncSetCacheConfig) IDLE(cuModuleUnload) IDLE(cuStreamSynchronize)
+IDLE(cuIpcGetMemHandle)

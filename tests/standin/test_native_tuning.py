@@ -1,0 +1,168 @@
+"""Tuning through the driver. The stand-in's clock charges for each block of the grid."""
+
+import ctypes
+import json
+import logging
+
+import pytest
+import torch
+import triton
+import triton.language as tl
+from triton.compiler.errors import CompilationError
+
+import tunewright
+
+X = torch.zeros(4096)
+
+
+@triton.jit
+def limit(BLOCK: tl.constexpr):
+    tl.static_assert(BLOCK != 2048, "too wide")
+
+
+@triton.jit
+def fill(x, n, BLOCK: tl.constexpr):
+    limit(BLOCK)
+    offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(x + offsets, 1.0, offsets < n)
+
+
+@triton.jit
+def row_sums(x, out, n, ROWS: tl.constexpr):
+    rows = tl.program_id(0) * ROWS + tl.arange(0, ROWS)
+    values = tl.load(x + rows[:, None] * n + tl.arange(0, 1024)[None, :])
+    tl.store(out + rows, tl.sum(values, 1))
+
+
+def blocks(meta):
+    return (triton.cdiv(meta["n"], meta["BLOCK"]),)
+
+
+def tuned(*sizes, **settings):
+    configs = [triton.Config({"BLOCK": size}) for size in sizes]
+    return tunewright.autotune(configs, key=["n"], **settings)(fill)
+
+
+def record(store):
+    (path,) = store.rglob("*.json")
+    return json.loads(path.read_text())
+
+
+def test_the_fastest_config_wins_and_is_stored_under_the_full_key(driver, store, counted):
+    kernel = tuned(64, 512, 128)
+    kernel[blocks](X, 4096)
+    assert driver.take()[-1]["grid"] == "8,1,1"
+    assert kernel.cache == {(4096, "torch.float32"): kernel.configs[1]}
+    assert kernel.configs_timings[kernel.configs[2]] == [32 / 1024] * 3
+    assert (counted("tunings"), counted("trials"), kernel.nargs) == (1, 3, None)
+    key = record(store)["key"]
+    assert key["device"].keys() == {"kind", "model", "uuid", "pci_bus_id"}
+    assert {"driver", "triton", "torch", "compiler", "runtime"} <= key["versions"].keys()
+    assert (key["input"], key["numerics"]) == ({"n": "4096", "x.dtype": "float32"}, "close")
+
+
+def test_a_stored_winner_is_launched_once_with_nothing_measured(driver, counted):
+    tuned(64, 512)[blocks](X, 4096)
+    driver.take()
+    tuned(64, 512)[blocks](X, 4096)
+    assert [launch["grid"] for launch in driver.take()] == ["8,1,1"]
+    assert (counted("trials"), counted("disk_hits")) == (2, 1)
+
+
+def test_a_miss_states_its_reason(caplog, monkeypatch):
+    caplog.set_level(logging.INFO, "tunewright")
+    tuned(64, 512)[blocks](X, 4096)
+    tuned(64, 128)[blocks](X, 4096)
+    assert "no stored winner applies: the candidates changed" in caplog.text
+    tuned(64, 128, numerics="unchecked")[blocks](X, 4096)
+    assert "numerics is unchecked, and was close" in caplog.text
+    monkeypatch.setattr(triton, "__version__", "3.6.99")
+    tuned(64, 128)[blocks](X, 4096)
+    assert "triton is 3.6.99, and was" in caplog.text
+
+
+def test_the_key_can_be_widened_to_the_model(store, monkeypatch):
+    monkeypatch.setenv("TUNEWRIGHT_DEVICE_KEY", "model")
+    tuned(64, 512)[blocks](X, 4096)
+    assert record(store)["key"]["device"] == {"kind": "gpu", "model": "Stand-in"}
+
+
+def test_configs_that_do_not_build_are_data_and_never_the_baseline(store):
+    configs = [
+        triton.Config({"BLOCK": 2048}),
+        triton.Config({"BLOCK": 64}),
+        triton.Config({"BLOCK": 1000}),
+        triton.Config({"BLOCK": 4096}, num_warps=64),
+    ]
+    kernel = tunewright.autotune(configs, key=["n"])(fill)
+    kernel[blocks](X, 4096)
+    assert kernel.best_config is configs[1]
+    failures = [trial.get("failure", {}) for trial in record(store)["finding"]["trials"]]
+    kinds = [failure.get("kind") for failure in failures]
+    assert kinds == ["build_error", None, "build_error", "out_of_resources"]
+    assert "too wide" in failures[0]["reason"]
+    with tunewright.mode("off"):
+        kernel[blocks](X, 4096)
+    assert kernel.best_config is configs[1]
+
+
+def test_when_nothing_builds_the_first_configs_error_is_raised(store):
+    with pytest.raises(CompilationError, match="power of 2"):
+        tuned(1000, 2048)[blocks](X, 4096)
+    assert not list(store.rglob("*.json"))
+
+
+def test_each_device_has_its_own_entry_in_memory(driver):
+    kernel = tuned(64, 512)
+    for driver.device in (1, 0, 1):
+        kernel[blocks](X, 4096)
+    assert list(kernel.cache) == [(4096, "torch.float32"), (4096, "torch.float32", ("device", 0))]
+
+
+def test_during_capture_exactly_one_launch_is_recorded_and_nothing_is_stored(driver, store, counted):
+    kernel = tuned(64, 512)
+    driver.set("capturing", 1)
+    with pytest.warns(tunewright.TuningWarning, match="graph capture"):
+        kernel[blocks](X, 4096)
+    assert [launch["grid"] for launch in driver.take()] == ["64,1,1"]
+    assert (counted("capture_misses"), store.exists(), kernel.cache) == (1, False, {})
+
+    driver.set("capturing", 0)
+    kernel[blocks](X, 4096)
+    assert tunewright.preload() == 1
+    store.rename(store.with_name("gone"))
+    driver.take()
+    driver.set("capturing", 1)
+    tuned(64, 512)[blocks](X, 4096)
+    assert [launch["grid"] for launch in driver.take()] == ["8,1,1"]
+
+
+def test_short_of_memory_the_baseline_runs_and_a_later_call_tunes(driver, store):
+    kernel = tuned(64, 512)
+    driver.set("free_memory", 100 << 20, ctypes.c_size_t)
+    with pytest.warns(tunewright.TuningWarning, match="too little free memory"):
+        kernel[blocks](X, 4096)
+    kernel[blocks](X, 4096)
+    assert [launch["grid"] for launch in driver.take()] == ["64,1,1"] * 2
+    assert not list(store.rglob("*.json"))
+    driver.set("free_memory", 1 << 30, ctypes.c_size_t)
+    kernel[blocks](X, 4096)
+    assert kernel.best_config.kwargs == {"BLOCK": 512}
+
+
+def test_exact_refuses_another_order_of_summation_and_says_what_that_cost(store):
+    configs = [triton.Config({"ROWS": 1}, num_warps=4), triton.Config({"ROWS": 2}, num_warps=16)]
+    kernel = tunewright.autotune(configs, key=["n"], numerics="exact")(row_sums)
+    kernel[lambda meta: (4 // meta["ROWS"],)](X, torch.zeros(4), 1024)
+    finding = record(store)["finding"]
+    assert kernel.best_config is configs[0]
+    assert finding["trials"][1]["failure"]["kind"] == "other_rounding"
+    assert finding["forgone_percent"] == 50
+
+
+def test_exact_takes_another_block_size_for_a_pointwise_kernel(counted):
+    kernel = tuned(64, 512, numerics="exact")
+    for x in (X, X, X[1:], X[1:]):
+        kernel[blocks](x, 2048)
+        assert kernel.best_config.kwargs == {"BLOCK": 512}
+    assert counted("native_launches") == 2
