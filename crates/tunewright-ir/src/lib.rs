@@ -1,14 +1,17 @@
 //! Reads the text that a compiled Triton kernel carries.
 //!
-//! [`effects`] tells what the kernel does with each pointer argument. The analysis is
-//! conservative: what it does not understand is refused or assumed to be the worst case.
+//! [`effects`] tells what the kernel does with each pointer argument. [`order`] tells whether two
+//! configs round alike. Both are conservative: what they do not understand is refused or assumed to
+//! be the worst case.
 
 #![forbid(unsafe_code)]
 
 mod effects;
 mod mlir;
+mod order;
 
 pub use effects::{Access, Effects, effects};
+pub use order::{Compiled, Order, order};
 
 /// The IR holds something that the analysis does not understand. Displays as the reason.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

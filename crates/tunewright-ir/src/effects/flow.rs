@@ -35,8 +35,8 @@ impl<'m> Flow<'m> {
     pub fn new(module: &'m Module<'m>) -> Self {
         Self {
             module,
-            carriers: vec![Vec::new(); module.value_count],
-            sources: vec![Vec::new(); module.value_count],
+            carriers: vec![Vec::new(); module.value_count()],
+            sources: vec![Vec::new(); module.value_count()],
             touches: Vec::new(),
             steering: Vec::new(),
             hidden_pointers: Vec::new(),

@@ -1,11 +1,14 @@
 //! A reader for MLIR as Triton prints it: one operation a line, with nested regions.
 
+mod location;
 mod parse;
 pub mod text;
+mod types;
 
 use foldhash::HashMap;
 
 use crate::Unreadable;
+pub use types::Tensor;
 
 /// An SSA value, numbered densely across the module.
 pub type ValueId = usize;
@@ -13,9 +16,9 @@ pub type ValueId = usize;
 pub struct Module<'a> {
     pub functions: Vec<Op<'a>>,
     /// The definitions of `#name`, which are layouts and source locations.
-    #[expect(dead_code)]
     pub aliases: HashMap<&'a str, &'a str>,
-    pub value_count: usize,
+    /// For each value, whether it is the operand of anything.
+    pub used: Vec<bool>,
 }
 
 #[derive(Default)]
@@ -40,6 +43,10 @@ pub struct Block<'a> {
 }
 
 impl<'a> Module<'a> {
+    pub fn value_count(&self) -> usize {
+        self.used.len()
+    }
+
     pub fn kernel(&self) -> Result<&Op<'a>, Unreadable> {
         let mut public = self
             .functions

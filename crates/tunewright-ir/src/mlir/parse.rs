@@ -58,7 +58,7 @@ impl<'a> Module<'a> {
             names: Names::default(),
             aliases: HashMap::default(),
         };
-        let mut functions = Vec::new();
+        let mut functions: Vec<Op> = Vec::new();
         while let Some(line) = parser.next_line() {
             let module = parser.op(line, 0)?;
             if module.name != "module" {
@@ -71,10 +71,14 @@ impl<'a> Module<'a> {
                 .flat_map(|block| block.ops);
             functions.extend(ops.filter(|op| op.name == "tt.func"));
         }
+        let mut used = vec![false; parser.names.count];
+        for function in &functions {
+            function.walk(&mut |op| op.operands.iter().for_each(|&id| used[id] = true));
+        }
         Ok(Self {
             functions,
             aliases: parser.aliases,
-            value_count: parser.names.count,
+            used,
         })
     }
 }

@@ -85,6 +85,29 @@ pub fn attribute<'a>(text: &'a str, name: &str) -> Option<&'a str> {
     split(first_item(value), " : ").first().copied()
 }
 
+/// The items of `[a, b]`.
+pub fn list(text: &str) -> Option<Vec<&str>> {
+    let items = text.strip_prefix('[')?.strip_suffix(']')?;
+    Some(if items.is_empty() {
+        Vec::new()
+    } else {
+        split(items, ",")
+    })
+}
+
+/// The numbers of `[1, 2]`.
+pub fn numbers(text: &str) -> Option<Vec<u32>> {
+    list(text)?
+        .into_iter()
+        .map(|item| item.parse().ok())
+        .collect()
+}
+
+/// The `#name` that the text starts with.
+pub fn alias(text: &str) -> Option<&str> {
+    Some(&text[..1 + name_length(text.strip_prefix('#')?)])
+}
+
 /// Splits `op ... loc(where)` into the operation and `where`.
 pub fn take_location(line: &str) -> (&str, &str) {
     let parts = line

@@ -1,0 +1,82 @@
+//! The types that an operation prints.
+
+use super::{Op, text};
+
+/// A ranked tensor or shared-memory buffer. A scalar has an empty shape.
+#[derive(Default, Clone)]
+pub struct Tensor<'a> {
+    pub shape: Vec<u32>,
+    pub element: &'a str,
+    pub layout: &'a str,
+}
+
+impl<'a> Tensor<'a> {
+    fn parse(text: &'a str) -> Self {
+        let inner = ["tensor<", "!ttg.memdesc<", "!tt.tensordesc<"]
+            .iter()
+            .find_map(|prefix| text.strip_prefix(prefix)?.strip_suffix('>'));
+        let Some(inner) = inner else {
+            return Self {
+                element: text,
+                ..Self::default()
+            };
+        };
+        let inner = inner
+            .strip_prefix("tensor<")
+            .and_then(|t| t.strip_suffix('>'))
+            .unwrap_or(inner);
+        let parts = text::split(inner, ",");
+        let mut tensor = Self {
+            shape: Vec::new(),
+            element: parts[0],
+            layout: parts.get(1).copied().unwrap_or_default(),
+        };
+        while let Some((extent, rest)) = tensor.element.split_once('x')
+            && let Ok(extent) = extent.parse()
+        {
+            tensor.shape.push(extent);
+            tensor.element = rest;
+        }
+        tensor
+    }
+
+    /// The width of a floating-point element, or None for any other.
+    pub fn float_bits(&self) -> Option<u32> {
+        let digits = self
+            .element
+            .strip_prefix("bf")
+            .or(self.element.strip_prefix('f'))?;
+        digits
+            .split(|c: char| !c.is_ascii_digit())
+            .next()?
+            .parse()
+            .ok()
+    }
+}
+
+impl<'a> Op<'a> {
+    /// Every type that the operation prints, in order: those of operands, then those of results.
+    pub fn tensors(&self) -> Vec<Tensor<'a>> {
+        let sides = text::split(self.types, " -> ").into_iter();
+        sides
+            .map(|side| {
+                side.strip_prefix('(')
+                    .and_then(|s| s.strip_suffix(')'))
+                    .unwrap_or(side)
+            })
+            .flat_map(|side| text::split(side, ", "))
+            .flat_map(|item| text::split(item, " * "))
+            .flat_map(|item| text::split(item, " to "))
+            .map(Tensor::parse)
+            .collect()
+    }
+
+    pub fn axis(&self) -> Option<usize> {
+        usize::try_from(self.number("axis")?).ok()
+    }
+
+    /// The value of an integer attribute.
+    pub fn number(&self, name: &str) -> Option<i64> {
+        text::attribute(self.text, name)?.parse().ok()
+    }
+}

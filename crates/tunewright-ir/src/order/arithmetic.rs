@@ -1,0 +1,243 @@
+//! Operations that work on each element alone.
+
+use super::bounds::Masking;
+use super::digest;
+use super::evaluate::{Evaluated, Evaluator};
+use super::index::Index;
+use super::terms::{Role, Term};
+use super::tiling::{comparisons, conditions, diagonal, negative, operation};
+use super::value::{Content, Footprint, Value};
+use crate::Unreadable;
+use crate::mlir::{Op, Tensor, text};
+
+/// Addresses have a handful. Beyond this a polynomial is hashing, and is kept as one atom.
+const MOST_FACTORS: usize = 48;
+
+/// In assembly, the signs of something that depends on the thread that runs it.
+const THREAD_DEPENDENT: [&str; 7] = ["%", "shfl", "vote", "redux", "match", "mma", "movmatrix"];
+
+impl<'m> Evaluator<'m> {
+    pub fn constant(&mut self, op: &Op<'m>) -> Result<Value, Unreadable> {
+        let literal = op.text.split(" : ").next().unwrap_or_default();
+        let literal = literal.trim_start_matches("dense<").trim_end_matches('>');
+        let tensor = op.tensors().pop().unwrap_or_default();
+        if tensor.float_bits().is_none() {
+            let value = literal.parse().or(literal.parse::<bool>().map(i64::from));
+            return value
+                .map(|value| Index::constant(value).into())
+                .map_err(|_| self.unknown(op));
+        }
+        let value = float_value(literal, &tensor).ok_or_else(|| self.unknown(op))?;
+        let term = Term::new("constant", [])
+            .shown("the value", literal)
+            .shown("the type", tensor.element);
+        Ok(Value::data(
+            self.add(op, term.role(Role::Constant(value))),
+            Footprint::default(),
+        ))
+    }
+
+    pub fn arithmetic(&mut self, op: &'m Op<'m>, operands: &[Value]) -> Evaluated {
+        if op.name == "tt.int_to_ptr" || !op.is_pure() || !op.regions.is_empty() {
+            return Err(self.unknown(op));
+        }
+        if op.name == "tt.elementwise_inline_asm" {
+            let code = op.text.split("\" {").next().unwrap_or_default();
+            if THREAD_DEPENDENT.iter().any(|sign| code.contains(sign)) {
+                return Err(self.refuse(op, "may depend on the thread that runs it"));
+            }
+        }
+        match (op.name, operands) {
+            ("arith.select", [condition, a, b]) => {
+                return Ok(vec![self.select(op, condition, a, b)]);
+            }
+            ("arith.extsi" | "arith.extui" | "arith.index_cast", [same]) => {
+                return Ok(vec![same.clone()]);
+            }
+            ("arith.trunci", [same]) if same.is_index() => return Ok(vec![same.clone()]),
+            _ => {}
+        }
+        let tensors = op.tensors();
+        let integral = tensors.iter().all(|tensor| tensor.float_bits().is_none());
+        if integral && op.results.len() == 1 && operands.iter().any(Value::is_index) {
+            return Ok(vec![self.integer(op, &tensors, operands)]);
+        }
+        let types: Vec<_> = tensors.iter().map(|tensor| tensor.element).collect();
+        let term = Term::new(op.name, [])
+            .shown("the types", types.join(", "))
+            .shown("the options", options(op));
+        Ok(self.each_result(op, term, operands))
+    }
+
+    /// Applies `term` to the operands, once for each result of `op`.
+    pub fn each_result(&mut self, op: &Op<'m>, term: Term, operands: &[Value]) -> Vec<Value> {
+        let whole = self.combine(op, term, operands);
+        if op.results.len() == 1 {
+            return vec![whole];
+        }
+        let part = |at| Term::new("result", []).shown("position", at);
+        (0..op.results.len())
+            .map(|at| self.combine(op, part(at), std::slice::from_ref(&whole)))
+            .collect()
+    }
+
+    /// Puts the operands before those that `term` already has.
+    pub fn combine(&mut self, op: &Op<'m>, mut term: Term, operands: &[Value]) -> Value {
+        let mut footprint = Footprint::default();
+        operands
+            .iter()
+            .for_each(|operand| footprint.include(&operand.reach()));
+        let ids: Vec<_> = operands
+            .iter()
+            .map(|operand| self.term(op, operand))
+            .collect();
+        term.operands.splice(0..0, ids);
+
+        let mut anchors = operands
+            .iter()
+            .filter_map(|operand| operand.anchor.as_ref());
+        let anchor = anchors.next().cloned();
+        if let Some(first) = &anchor {
+            let distances: Vec<_> = anchors.filter_map(|other| distance(first, other)).collect();
+            term = term.hidden(
+                "the distance between the elements that it combines",
+                digest(distances),
+            );
+        }
+        Value {
+            anchor,
+            ..Value::data(self.add(op, term), footprint)
+        }
+    }
+
+    fn integer(&mut self, op: &Op<'m>, tensors: &[Tensor], operands: &[Value]) -> Value {
+        let indices: Vec<_> = operands
+            .iter()
+            .map(|value| value.to_index(&self.terms))
+            .collect();
+        let options = options(op);
+        let index = match (op.name, options.as_str(), &indices[..]) {
+            ("arith.addi" | "tt.addptr", _, [a, b]) => a.plus(b, 1),
+            ("arith.subi", _, [a, b]) => a.plus(b, -1),
+            ("arith.muli", _, [a, b]) => a.times(b),
+            ("arith.andi", _, [a, b]) if comparisons(a).and(comparisons(b)).is_some() => a.times(b),
+            ("arith.cmpi", "slt" | "ult", [a, b]) | ("arith.cmpi", "sgt" | "ugt", [b, a]) => {
+                negative(a.plus(b, -1))
+            }
+            ("arith.cmpi", "sle" | "ule", [a, b]) | ("arith.cmpi", "sge" | "uge", [b, a]) => {
+                negative(a.plus(b, -1).plus(&Index::constant(1), -1))
+            }
+            ("tt.bitcast", _, [pointer]) if tensors.iter().all(|t| t.element.starts_with('!')) => {
+                pointer.clone()
+            }
+            _ => operation(&format!("{}{options}", op.name), &indices),
+        };
+        let mut footprint = Footprint::default();
+        operands
+            .iter()
+            .for_each(|operand| footprint.include(&operand.footprint));
+        Value::index(bounded(index), footprint)
+    }
+
+    pub fn is_constant(&self, value: &Value) -> bool {
+        match &value.content {
+            Content::Data(term) => matches!(self.terms[*term].role, Role::Constant(_)),
+            Content::Index(index) => index.as_constant().is_some(),
+        }
+    }
+
+    pub fn select(&mut self, op: &Op<'m>, condition: &Value, a: &Value, b: &Value) -> Value {
+        let all = [condition, a, b];
+        if a.is_index() && b.is_index() {
+            let mut footprint = Footprint::default();
+            all.iter()
+                .for_each(|value| footprint.include(&value.footprint));
+            let indices = all.map(|value| value.to_index(&self.terms));
+            return Value::index(operation("select", &indices), footprint);
+        }
+        let mask = condition.to_index(&self.terms);
+        let (fills_false, fills_true) = (self.is_constant(b), self.is_constant(a));
+        let mut kept = condition.clone();
+        if fills_false && comparisons(&mask).is_some() {
+            let Some(rest) = conditions(&mask).into_iter().reduce(|a, b| a.times(&b)) else {
+                return a.clone();
+            };
+            kept = Value::index(rest, condition.footprint.clone());
+        }
+        let chosen = self.combine(op, Term::new("select", []), &[kept, a.clone(), b.clone()]);
+
+        let select = self.term(op, &chosen);
+        let compared = comparisons(&mask).unwrap_or_default();
+        for diagonal in compared.iter().filter_map(diagonal) {
+            let operands = &self.terms[select].operands;
+            let (taken, otherwise) = (operands[1], operands[2]);
+            if fills_false {
+                let fills_late = diagonal.holds_early;
+                self.maskings.push(Masking {
+                    select,
+                    fill: otherwise,
+                    fills_late,
+                    diagonal: diagonal.clone(),
+                });
+            }
+            if fills_true && compared.len() == 1 {
+                let fills_late = !diagonal.holds_early;
+                self.maskings.push(Masking {
+                    select,
+                    fill: taken,
+                    fills_late,
+                    diagonal,
+                });
+            }
+        }
+        chosen
+    }
+}
+
+pub fn bounded(index: Index) -> Index {
+    if index.factors().count() > MOST_FACTORS {
+        operation("polynomial", &[index])
+    } else {
+        index
+    }
+}
+
+/// How far apart two loads from the same argument are, leaving out the position in the tensor.
+fn distance(first: &Index, second: &Index) -> Option<u64> {
+    let difference = first.plus(second, -1);
+    let fixed = difference.plus(
+        &difference.part(|f| f.axes != 0 || f.atom.uses.loops != 0),
+        -1,
+    );
+    let uses = fixed.uses();
+    (uses.pointers.is_empty() && !uses.any_program).then(|| fixed.meaning())
+}
+
+/// The operation's predicate and attributes, without its operands and its hints of alignment.
+pub fn options(op: &Op) -> String {
+    let head = op
+        .text
+        .strip_suffix(op.types)
+        .unwrap_or(op.text)
+        .trim_end_matches([' ', ':']);
+    let words = text::split(head, " ")
+        .into_iter()
+        .map(|word| word.trim_end_matches(','));
+    let kept = words
+        .filter(|word| !word.is_empty() && !word.starts_with('%') && !word.starts_with("{tt."));
+    kept.collect::<Vec<_>>().join(" ")
+}
+
+/// MLIR prints infinities, NaNs and numbers with no short decimal form as their bits.
+fn float_value(literal: &str, tensor: &Tensor) -> Option<f64> {
+    let Some(digits) = literal.strip_prefix("0x") else {
+        return literal.parse().ok();
+    };
+    let bits = u64::from_str_radix(digits, 16).ok()?;
+    Some(match (tensor.element, bits) {
+        ("f64", _) => f64::from_bits(bits),
+        ("f32", _) => f32::from_bits(u32::try_from(bits).ok()?).into(),
+        ("bf16", 0xFF80) | ("f16", 0xFC00) => f64::NEG_INFINITY,
+        _ => f64::NAN,
+    })
+}

@@ -1,0 +1,124 @@
+//! The bounds of a loop, in a form that does not depend on block sizes that change nothing.
+
+use super::digest;
+use super::index::{Factor, Index, Kind, Uses};
+use super::terms::{Term, TermId};
+use super::tiling::{Diagonal, operation};
+use super::value::index_term;
+
+/// A select that puts a constant in place of everything on one side of a diagonal.
+#[derive(Clone)]
+pub struct Masking {
+    pub select: TermId,
+    pub fill: TermId,
+    /// Whether the constant takes over at the end of the sweep, or at its start.
+    pub fills_late: bool,
+    pub diagonal: Diagonal,
+}
+
+pub struct Bounds {
+    pub lower: Index,
+    pub upper: Index,
+    pub step: Index,
+}
+
+impl Bounds {
+    pub fn literally(&self) -> Term {
+        bounds_term(&[&self.lower, &self.upper, &self.step])
+    }
+
+    /// The stretch of elements that the loop covers, `chunk` in each iteration.
+    ///
+    /// Rounding happens after every `group` elements, so it matters whether the start is a multiple
+    /// of that. Beyond the diagonals of `skipped`, iterations change nothing, so a bound that
+    /// follows one of those means the same for every size of tile.
+    pub fn in_elements(&self, chunk: i64, group: i64, skipped: &[Masking]) -> Term {
+        let step = self
+            .step
+            .as_constant()
+            .filter(|&step| chunk.checked_rem(step) == Some(0));
+        let Some(scale) = step.map(|step| Index::constant(chunk / step)) else {
+            return self.literally();
+        };
+        let (lower, upper) = (self.lower.times(&scale), self.upper.times(&scale));
+        let divides = |value: i64| value.checked_rem(group) == Some(0);
+        let aligned = lower.products().all(|(_, by)| divides(by));
+        let (mut lower, mut upper) = (unrounded(&lower, chunk), unrounded(&upper, chunk));
+        for Masking {
+            fills_late,
+            diagonal,
+            ..
+        } in skipped
+        {
+            if *fills_late {
+                upper = at_diagonal(&upper, diagonal, diagonal.extent);
+            } else if aligned || divides(diagonal.extent) {
+                lower = at_diagonal(&lower, diagonal, 0);
+            }
+        }
+        bounds_term(&[&lower, &upper]).shown("an aligned start:", aligned)
+    }
+}
+
+fn bounds_term(parts: &[&Index]) -> Term {
+    let mut uses = Uses::default();
+    parts.iter().for_each(|part| uses.include(&part.uses()));
+    // The digest covers the data, whose order here would follow the identity of the atoms.
+    uses.data.clear();
+    let meanings: Vec<_> = parts.iter().map(|part| part.meaning()).collect();
+    index_term("loop", "its bounds", digest(meanings), uses)
+}
+
+/// Turns `x // chunk * chunk` and `cdiv(x, chunk) * chunk` back into `x`.
+fn unrounded(bound: &Index, chunk: i64) -> Index {
+    let mut result = bound.clone();
+    for (factors, by) in bound.products() {
+        if let [quotient] = factors
+            && let Kind::Operation(name, operands) = &quotient.atom.kind
+            && let ("arith.divsi" | "arith.divui", [dividend, divisor]) =
+                (name.as_str(), &operands[..])
+            && by == chunk
+            && divisor.as_constant() == Some(chunk)
+        {
+            // Sizes of tiles are even, so an odd constant is the `chunk - 1` that rounds up.
+            let constant = dividend.coefficient(&[]);
+            let rounding = if constant % 2 == 1 && constant >= chunk - 1 {
+                chunk - 1
+            } else {
+                0
+            };
+            result.add_product(factors.to_vec(), -by);
+            result = result
+                .plus(dividend, 1)
+                .plus(&Index::constant(rounding), -1);
+        }
+    }
+    result
+}
+
+/// Replaces the edge of the tile, `origin * extent + offset`, with a mark, also inside min and max.
+fn at_diagonal(bound: &Index, diagonal: &Diagonal, offset: i64) -> Index {
+    let mut result = bound.clone();
+    for (factors, by) in bound.products() {
+        let [factor] = factors else { continue };
+        let replacement = match &factor.atom.kind {
+            _ if *factor == diagonal.origin && by == diagonal.extent => {
+                let mark = Factor::named(Kind::Opaque, "diagonal", Uses::default(), 0);
+                Index::from(mark).plus(&Index::constant(offset), -1)
+            }
+            Kind::Operation(name, operands) if by == 1 && CLAMPS.contains(&name.as_str()) => {
+                let inner: Vec<_> = operands
+                    .iter()
+                    .map(|o| at_diagonal(o, diagonal, offset))
+                    .collect();
+                operation(name, &inner)
+            }
+            _ => continue,
+        };
+        result.add_product(factors.to_vec(), by.wrapping_neg());
+        result = result.plus(&replacement, 1);
+    }
+    result
+}
+
+const CLAMPS: [&str; 4] = ["arith.minsi", "arith.maxsi", "arith.minui", "arith.maxui"];

@@ -1,0 +1,373 @@
+//! Loops, and the values that they carry from one iteration to the next.
+
+use super::bounds::Bounds;
+use super::digest;
+use super::evaluate::{Evaluated, Evaluator};
+use super::idle;
+use super::index::{Atom, Factor, Index, Kind, Uses};
+use super::memory::Scope;
+use super::reductions::order_free;
+use super::terms::{Depends, Loops, Role, Term, TermId};
+use super::value::{Footprint, Value};
+use crate::Unreadable;
+use crate::mlir::Op;
+
+/// A value that a loop carries, other than an index that grows by a fixed amount.
+pub struct Carried {
+    pub initial: TermId,
+    /// Stands for the value at the start of an iteration.
+    pub before: TermId,
+    pub after: TermId,
+    pub footprint: Footprint,
+}
+
+struct Loop<'m> {
+    op: &'m Op<'m>,
+    bit: Loops,
+    /// Where the terms and the stores of its body begin.
+    first_term: TermId,
+    first_store: usize,
+}
+
+impl<'m> Evaluator<'m> {
+    fn begin_loop(&mut self, op: &'m Op<'m>) -> Result<Loop<'m>, Unreadable> {
+        let known = self.loops.iter().position(|&other| std::ptr::eq(other, op));
+        let position = known.unwrap_or(self.loops.len());
+        if position >= Loops::BITS as usize {
+            return Err(Unreadable::new("the kernel has too many loops to analyse"));
+        }
+        self.loops.extend(known.is_none().then_some(op));
+        Ok(Loop {
+            op,
+            bit: 1 << position,
+            first_term: self.terms.next_id(),
+            first_store: self.stores.len(),
+        })
+    }
+
+    fn placeholder(&mut self, of: &Loop<'m>, slot: usize, initial: &Value) -> Value {
+        let term = Term::new("carried value", [])
+            .shown("position", slot)
+            .hidden("its loop", self.loop_depth as u64);
+        let depends = Depends {
+            carried: of.bit,
+            ..Depends::default()
+        };
+        Value::data(self.add(of.op, Term { depends, ..term }), initial.reach())
+    }
+
+    fn carried(&mut self, op: &Op<'m>, initial: &Value, before: &Value, after: &Value) -> Carried {
+        let mut footprint = initial.reach();
+        footprint.include(&after.reach());
+        let [initial, before, after] = [initial, before, after].map(|value| self.term(op, value));
+        Carried {
+            initial,
+            before,
+            after,
+            footprint,
+        }
+    }
+
+    /// Evaluates one region of the loop, inside a scope that `extent` describes.
+    fn body(
+        &mut self,
+        of: &Loop<'m>,
+        region: usize,
+        extent: TermId,
+        arguments: Vec<Value>,
+    ) -> Evaluated {
+        self.scopes.push(Scope {
+            identity: digest(("loop", of.bit)),
+            term: extent,
+        });
+        self.loop_depth += 1;
+        let yielded = self.region(of.op, region, arguments)?;
+        self.loop_depth -= 1;
+        self.scopes.pop();
+        Ok(yielded)
+    }
+
+    /// For each carried value, the fixed amount that an iteration adds to it, if it is an index.
+    fn increments(
+        &mut self,
+        of: &Loop<'m>,
+        extent: TermId,
+        variable: &Value,
+        initial: &[Value],
+    ) -> Result<Vec<Option<Index>>, Unreadable> {
+        if !initial.iter().any(Value::is_index) {
+            return Ok(vec![None; initial.len()]);
+        }
+        let mut before = Vec::new();
+        for (slot, value) in initial.iter().enumerate() {
+            let mut stand_in = self.placeholder(of, slot, value);
+            if value.is_index() {
+                stand_in = self.with_pointers_of(value, &stand_in);
+            }
+            before.push(stand_in);
+        }
+        let maskings = self.maskings.len();
+        let after = self.body(
+            of,
+            0,
+            extent,
+            [std::slice::from_ref(variable), &before].concat(),
+        )?;
+        self.stores.truncate(of.first_store);
+        self.maskings.truncate(maskings);
+        let increment = |(before, after): (&Value, &Value)| {
+            let growth = after
+                .to_index(&self.terms)
+                .plus(&before.to_index(&self.terms), -1);
+            let uses = growth.uses();
+            (before.is_index() && uses.loops & of.bit == 0 && uses.pointers.is_empty())
+                .then_some(growth)
+        };
+        Ok(before.iter().zip(&after).map(increment).collect())
+    }
+
+    /// `value` as an index that may point wherever `source` does.
+    fn with_pointers_of(&self, source: &Value, value: &Value) -> Value {
+        let pointers = source.to_index(&self.terms).uses().pointers;
+        if pointers.is_empty() {
+            return Value::index(value.to_index(&self.terms), value.footprint.clone());
+        }
+        let name = ("pointer", pointers.clone());
+        let base = Factor::named(
+            Kind::Opaque,
+            name,
+            Uses {
+                pointers,
+                ..Uses::default()
+            },
+            0,
+        );
+        Value::index(
+            value.to_index(&self.terms).plus(&base.into(), 1),
+            value.footprint.clone(),
+        )
+    }
+
+    /// Keeps a carried pointer traceable, and any other carried value as data.
+    fn traceable(&self, initial: &Value, value: Value) -> Value {
+        let is_pointer =
+            initial.is_index() && !initial.to_index(&self.terms).uses().pointers.is_empty();
+        if is_pointer {
+            self.with_pointers_of(initial, &value)
+        } else {
+            value
+        }
+    }
+
+    pub fn for_loop(&mut self, op: &'m Op<'m>, operands: &[Value]) -> Evaluated {
+        let [lower, upper, step, initial @ ..] = operands else {
+            return Err(self.unknown(op));
+        };
+        let of = self.begin_loop(op)?;
+        let [lower, upper, step] = [lower, upper, step].map(|value| value.to_index(&self.terms));
+        let variable = Value::from(counter(of.bit, "variable", step.as_constant()));
+        let bounds = Bounds { lower, upper, step };
+        let extent = self.add(op, bounds.literally());
+        let increments = self.increments(&of, extent, &variable, initial)?;
+
+        let grown = |this: &Self, value: &Value, times: &Index, increment: &Index| {
+            let index = value.to_index(&this.terms).plus(&increment.times(times), 1);
+            Value::index(super::arithmetic::bounded(index), value.footprint.clone())
+        };
+        let iteration = counter(of.bit, "iteration", Some(1));
+        let (mut arguments, mut stand_ins) = (vec![variable], Vec::new());
+        for (value, increment) in initial.iter().zip(&increments) {
+            arguments.push(match increment {
+                Some(increment) => grown(self, value, &iteration, increment),
+                None => {
+                    let stand_in = self.placeholder(&of, stand_ins.len(), value);
+                    stand_ins.push((arguments.len() - 1, stand_in.clone()));
+                    self.traceable(value, stand_in)
+                }
+            });
+        }
+        let after = self.body(&of, 0, extent, arguments)?;
+        if after.len() != initial.len() || increments.len() != initial.len() {
+            return Err(self.unknown(op));
+        }
+        let carried: Vec<_> = stand_ins
+            .iter()
+            .map(|(at, before)| self.carried(op, &initial[*at], before, &after[*at]))
+            .collect();
+
+        let footprint = self.loop_footprint(&of, &carried);
+        let chunk = chunk(&footprint, of.bit);
+        let skipped = idle::maskings(&self.terms, &self.maskings, of.bit, of.first_term, &carried);
+        let span = bounds
+            .in_elements(chunk, chunk, &skipped)
+            .shown("chunks of", chunk)
+            .hidden("its step", bounds.step.meaning());
+        let span = self.add(op, span);
+        let whole = self.recurrence(&of, vec![span], &carried, &footprint);
+
+        let trips = Value::data(extent, Footprint::default()).to_index(&self.terms);
+        let mut slots = carried.iter().enumerate();
+        let mut results = Vec::new();
+        for (value, increment) in initial.iter().zip(&increments) {
+            if let Some(increment) = increment {
+                results.push(grown(self, value, &trips, increment));
+            } else if let Some((slot, one)) = slots.next() {
+                let result = match self.regardless_of_chunks(&of, &bounds, one) {
+                    Some(term) => Value::data(term, one.footprint.clone()),
+                    None => self.final_value(op, whole, slot, one),
+                };
+                results.push(self.traceable(value, result));
+            }
+        }
+        Ok(results)
+    }
+
+    pub fn while_loop(&mut self, op: &'m Op<'m>, initial: &[Value]) -> Evaluated {
+        let of = self.begin_loop(op)?;
+        let extent = self.add(op, Term::new("while loop", []));
+        let stand_ins: Vec<_> = initial
+            .iter()
+            .enumerate()
+            .map(|(slot, value)| self.placeholder(&of, slot, value))
+            .collect();
+        let arguments = initial
+            .iter()
+            .zip(&stand_ins)
+            .map(|(value, s)| self.traceable(value, s.clone()))
+            .collect();
+        let tested = self.body(&of, 0, extent, arguments)?;
+        let passed = tested.get(1..).ok_or_else(|| self.unknown(op))?;
+        let after = self.body(&of, 1, extent, passed.to_vec())?;
+
+        let states = initial.iter().zip(&stand_ins).zip(&after);
+        let carried: Vec<_> = states
+            .map(|((initial, before), after)| self.carried(op, initial, before, after))
+            .collect();
+        let footprint = self.loop_footprint(&of, &carried);
+        let tested = tested.iter().map(|value| self.term(op, value)).collect();
+        let whole = self.recurrence(&of, tested, &carried, &footprint);
+        let results = passed.iter().enumerate().map(|(slot, value)| {
+            let term = self.add(
+                op,
+                Term::new("loop's result", [whole]).shown("position", slot),
+            );
+            self.traceable(value, Value::data(term, footprint.clone()))
+        });
+        Ok(results.collect())
+    }
+
+    fn final_value(&mut self, op: &Op<'m>, whole: TermId, slot: usize, carried: &Carried) -> Value {
+        let term = Term::new("loop's result", [whole]).shown("position", slot);
+        Value::data(self.add(op, term), carried.footprint.clone())
+    }
+
+    fn loop_footprint(&self, of: &Loop, carried: &[Carried]) -> Footprint {
+        let mut footprint = Footprint::default();
+        carried
+            .iter()
+            .for_each(|one| footprint.include(&one.footprint));
+        self.stores[of.first_store..]
+            .iter()
+            .for_each(|store| footprint.include(&store.footprint));
+        footprint
+    }
+
+    /// A term for the loop as a whole, which the stores in its body that depend on it also get.
+    fn recurrence(
+        &mut self,
+        of: &Loop<'m>,
+        mut parts: Vec<TermId>,
+        carried: &[Carried],
+        footprint: &Footprint,
+    ) -> TermId {
+        parts.push(self.add(
+            of.op,
+            footprint.walk(|factor| factor.atom.uses.loops & of.bit != 0),
+        ));
+        parts.extend(carried.iter().flat_map(|one| [one.initial, one.after]));
+        let whole = self.add(of.op, Term::new("loop", parts));
+        self.terms.finish_loop(whole, of.bit);
+
+        for at in of.first_store..self.stores.len() {
+            let store = &self.stores[at];
+            // A store to the same place in every iteration carries its value through memory.
+            let stays = store.address.uses().loops & of.bit == 0;
+            if stays || self.terms[store.term].depends.carried & of.bit != 0 {
+                let term = self.add(of.op, Term::new("store in the loop", [store.term, whole]));
+                self.terms.finish_loop(term, of.bit);
+                self.stores[at].term = term;
+            }
+        }
+        whole
+    }
+
+    /// The final value of a chain of dots or of an order-free operation. Neither can tell where one
+    /// iteration ends and the next begins.
+    fn regardless_of_chunks(
+        &mut self,
+        of: &Loop<'m>,
+        bounds: &Bounds,
+        carried: &Carried,
+    ) -> Option<TermId> {
+        let update = &self.terms[carried.after];
+        let added = match update.operands[..] {
+            [added, same] if same == carried.before => added,
+            [same, added] if same == carried.before && update.role == Role::Plain => added,
+            _ => return None,
+        };
+        if self.terms[added].depends.carried & of.bit != 0 {
+            return None;
+        }
+        let chunk = chunk(&carried.footprint, of.bit);
+        let (term, group) = match (update.role, order_free(&update.name)) {
+            (Role::Dot { group, seamless }, _) if seamless & of.bit != 0 => {
+                (Term::new("chain of dots", [added]), i64::from(group))
+            }
+            (_, Some(operation)) => {
+                let term = Term::new(
+                    operation,
+                    [self.terms.continued_by(added, operation, Some(of.bit))],
+                );
+                (term.role(Role::Running(operation)), 1)
+            }
+            _ => return None,
+        };
+        let alone = std::slice::from_ref(carried);
+        let skipped = idle::maskings(&self.terms, &self.maskings, of.bit, of.first_term, alone);
+        let span = self.add(of.op, bounds.in_elements(chunk, group, &skipped));
+        let walk = self.add(
+            of.op,
+            carried.footprint.walk(|f| f.atom.uses.loops & of.bit != 0),
+        );
+        let operands = [term.operands.as_slice(), &[carried.initial, span, walk]].concat();
+        Some(self.add(of.op, Term { operands, ..term }))
+    }
+}
+
+fn counter(of: Loops, name: &str, step: Option<i64>) -> Index {
+    let uses = Uses {
+        loops: of,
+        unswept: of,
+        ..Uses::default()
+    };
+    let (identity, meaning) = (digest((name, of)), digest((name, step)));
+    Factor::new(
+        Atom {
+            kind: Kind::Counter(step),
+            identity,
+            meaning,
+            uses,
+        },
+        0,
+    )
+    .into()
+}
+
+/// How many consecutive elements one iteration takes.
+fn chunk(footprint: &Footprint, of: Loops) -> i64 {
+    let moving = footprint
+        .factors()
+        .map(|f| &f.atom.uses)
+        .filter(|uses| uses.loops & of != 0);
+    moving.map(|uses| uses.chunk).max().unwrap_or(0).max(1)
+}

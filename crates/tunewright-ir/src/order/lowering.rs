@@ -1,0 +1,239 @@
+//! How the TTGIR carries out the reductions, scans, dots and reorderings of the TTIR.
+//!
+//! Pipelining and layout changes leave the two IRs with little structure in common, but operations
+//! keep their source locations, and those tie the two together.
+
+use std::collections::BTreeSet;
+
+use foldhash::{HashMap, HashSet};
+
+use super::digest;
+use super::layout::{Owner, describe, owners};
+use super::reductions::sole_operation;
+use crate::Unreadable;
+use crate::mlir::{Module, Op, Tensor, text::attribute};
+
+/// A tensor core instruction sums this many bits of each row of its first operand.
+const INSTRUCTION_DEPTH_BITS: u32 = 256;
+/// Unless the layout says otherwise, a lane holds this many adjacent bits of such a row.
+const FRAGMENT_BITS: u32 = 32;
+
+/// One operation of the TTGIR.
+pub struct Site {
+    /// What decides its rounding, in words.
+    pub description: String,
+    /// The digest of all its shapes and layouts, for cases where any of them may matter.
+    pub whole: u64,
+    /// For a dot that adds to its accumulator after every so many products, that number.
+    pub group: Option<u32>,
+}
+
+pub struct Lowering {
+    sites: HashMap<u64, Vec<Site>>,
+    /// The digest of the layouts of the reductions that end within a warp. Each lane then keeps
+    /// its own copy of the result.
+    pub warp_reductions: u64,
+}
+
+fn is_site(op: &Op) -> bool {
+    match op.name {
+        "tt.reshape" => op.text.contains("allow_reorder"),
+        "tt.reduce" | "tt.scan" | "tt.cat" | "tt.dot" | "tt.dot_scaled" => true,
+        name => name == "ttng.warp_group_dot" || name.contains("_mma"),
+    }
+}
+
+fn sites_of<'m>(module: &'m Module<'m>) -> Vec<&'m Op<'m>> {
+    let mut found = Vec::new();
+    for function in &module.functions {
+        function.walk(&mut |op| found.extend(is_site(op).then_some(op)));
+    }
+    found
+}
+
+impl Lowering {
+    pub fn read(ttgir: &Module, ttir: &Module) -> Result<Self, Unreadable> {
+        ttgir.kernel()?;
+        let written: HashSet<_> = sites_of(ttir)
+            .iter()
+            .map(|op| digest(ttir.frames(op)))
+            .collect();
+        let mut lowering = Self {
+            sites: HashMap::default(),
+            warp_reductions: 0,
+        };
+        let mut within_warps = BTreeSet::new();
+        for op in sites_of(ttgir) {
+            let location = digest(ttgir.frames(op));
+            if !written.contains(&location) {
+                return Err(Unreadable::new(format!(
+                    "the compiler made a {} of its own",
+                    op.name
+                )));
+            }
+            let site = site(ttgir, op);
+            if op.name == "tt.reduce" && !site.description.contains("warps") {
+                within_warps.insert(site.whole);
+            }
+            // Pipelining copies an operation, and the copies are alike.
+            let sites = lowering.sites.entry(location).or_default();
+            match sites.last_mut() {
+                Some(last) if last.description == site.description => {
+                    last.whole = if last.whole == site.whole {
+                        site.whole
+                    } else {
+                        digest((last.whole, site.whole))
+                    };
+                }
+                _ => sites.push(site),
+            }
+        }
+        lowering.warp_reductions = digest(within_warps);
+        Ok(lowering)
+    }
+
+    /// What the TTGIR makes of an operation of the TTIR.
+    pub fn sites<'m>(&self, ttir: &Module<'m>, op: &Op<'m>) -> Result<&[Site], Unreadable> {
+        let frames = ttir.frames(op);
+        if frames.is_empty() {
+            return Err(Unreadable::new(
+                "the kernel was compiled without line information",
+            ));
+        }
+        self.sites
+            .get(&digest(frames))
+            .map(Vec::as_slice)
+            .ok_or_else(|| {
+                let line = ttir.source_line(op).unwrap_or_default();
+                Unreadable::new(format!(
+                    "{} at {line} has no counterpart in the TTGIR",
+                    op.name
+                ))
+            })
+    }
+}
+
+fn site<'m>(module: &Module<'m>, op: &Op<'m>) -> Site {
+    let whole = digest((op.name, module.expand(op.types)));
+    let tensors = op.tensors();
+    let understood = match (op.name, &tensors[..]) {
+        ("tt.dot" | "ttng.warp_group_dot", [a, .., result]) => instruction(module, op, a, result),
+        ("tt.reduce", [source, ..]) => op
+            .axis()
+            .and_then(|axis| spread(module, source, axis))
+            .map(|words| (words, None)),
+        ("tt.scan", [source, ..]) => scan_spread(module, op, source).map(|words| (words, None)),
+        ("tt.reshape", [source, target]) => thread_local_split(module, op, source, target),
+        _ => None,
+    };
+    let (description, group) = understood.unwrap_or_else(|| (format!("layout {whole:016x}"), None));
+    Site {
+        description,
+        whole,
+        group,
+    }
+}
+
+fn spread<'m>(module: &Module<'m>, tensor: &Tensor<'m>, axis: usize) -> Option<String> {
+    let layout = module.expand(tensor.layout);
+    // A thread reduces all its registers before it exchanges anything.
+    let owners = replaced(
+        owners(&layout, axis, *tensor.shape.get(axis)?)?,
+        Owner::Repeat,
+        Owner::Register,
+    );
+    let count = |owner| owners.iter().filter(|&&other| other == owner).count();
+    let mut words = describe(&owners);
+    // The warps' results meet in lanes. Where that takes lanes of other axes, which ones matters.
+    if count(Owner::Warp) > count(Owner::Lane) {
+        let lanes = attribute(&layout, "threadsPerWarp").or(attribute(&layout, "lane"));
+        words += &format!(" (lanes {})", lanes.unwrap_or("of an accumulator"));
+    }
+    Some(words)
+}
+
+fn scan_spread<'m>(module: &Module<'m>, op: &Op, tensor: &Tensor<'m>) -> Option<String> {
+    let layout = Some(module.expand(tensor.layout)).filter(|l| l.starts_with("#ttg.blocked<"))?;
+    let axis = op.axis()?;
+    let mut owners = owners(&layout, axis, *tensor.shape.get(axis)?)?;
+    // The totals of warps are added one after another, and so are those of repeats.
+    if sole_operation(op).is_some() && owners.contains(&Owner::Lane) {
+        owners = replaced(owners, Owner::Warp, Owner::Repeat);
+    }
+    Some(describe(&owners))
+}
+
+fn replaced(owners: Vec<Owner>, from: Owner, to: Owner) -> Vec<Owner> {
+    owners
+        .into_iter()
+        .map(|owner| if owner == from { to } else { owner })
+        .collect()
+}
+
+/// The reshape with which Triton moves the sum across threads out of a loop. It gives the elements
+/// of a row that each thread already holds an axis of their own.
+fn thread_local_split<'m>(
+    module: &Module<'m>,
+    op: &Op,
+    source: &Tensor<'m>,
+    target: &Tensor,
+) -> Option<(String, Option<u32>)> {
+    let ([rows, _], [same, _, _]) = (&source.shape[..], &target.shape[..]) else {
+        return None;
+    };
+    let by_compiler = op.text.contains("efficient_layout") && rows == same;
+    by_compiler.then_some((
+        format!("{} kept in each thread", spread(module, source, 1)?),
+        None,
+    ))
+}
+
+/// The instruction that a dot becomes, and after how many products it rounds.
+fn instruction<'m>(
+    module: &Module<'m>,
+    op: &Op,
+    a: &Tensor<'m>,
+    result: &Tensor<'m>,
+) -> Option<(String, Option<u32>)> {
+    let Some(bits) = a.float_bits() else {
+        return Some(("integer multiply-add".to_owned(), Some(1)));
+    };
+    let layout = module.expand(result.layout);
+    if layout.starts_with("#ttg.blocked<") {
+        return Some((format!("{} fused multiply-add", a.element), Some(1)));
+    }
+    if !layout.starts_with("#ttg.nvidia_mma<") || !matches!(bits, 8 | 16 | 32) {
+        return None;
+    }
+    let version = attribute(&layout, "versionMajor").filter(|&v| v == "2" || v == "3")?;
+    let mut group = INSTRUCTION_DEPTH_BITS / bits;
+    // Hopper's `mma` and `wgmma` round alike on 16-bit and tf32 inputs with an fp32 accumulator.
+    let alike = bits >= 16 && result.element == "f32";
+    let name = if alike {
+        "tensor core"
+    } else if version == "2" {
+        "mma"
+    } else {
+        "wgmma"
+    };
+    let mut words = format!("{} {name} k{group}", a.element);
+
+    let natural = FRAGMENT_BITS / bits;
+    let width = attribute(&module.expand(a.layout), "kWidth")
+        .map_or(Ok(natural), str::parse)
+        .ok()?;
+    if width != natural {
+        words += &format!(" of version {version} with a k-width of {width}");
+        group = group
+            .checked_mul(width / natural)
+            .filter(|&group| group > 0)?;
+    }
+    let imprecise = op.number("maxNumImpreciseAcc").unwrap_or(0);
+    if bits == 8 && version == "3" && imprecise <= i64::from(*a.shape.last()?) {
+        return Some((
+            format!("{words}, promoted after {imprecise} products"),
+            None,
+        ));
+    }
+    Some((words, Some(group)))
+}

@@ -1,0 +1,256 @@
+//! Loads, stores and atomics.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use super::digest;
+use super::evaluate::{Evaluated, Evaluator};
+use super::index::{Factor, Index, Kind, Uses, axis_bit};
+use super::reductions::order_free;
+use super::terms::{Term, TermId};
+use super::tiling::conditions;
+use super::value::{Footprint, Value};
+use crate::Unreadable;
+use crate::mlir::{Op, ValueId};
+
+/// Something that decides where a store applies: a mask, a branch or a loop.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Scope {
+    pub identity: u64,
+    pub term: TermId,
+}
+
+pub struct Store {
+    pub term: TermId,
+    pub address: Index,
+    pub footprint: Footprint,
+    pub scopes: Vec<Scope>,
+}
+
+/// Where an operation reads or writes.
+struct Place {
+    address: Index,
+    conditions: Vec<Index>,
+    footprint: Footprint,
+}
+
+impl<'m> Evaluator<'m> {
+    /// The first of `operands` is a pointer and any other its mask, or else a descriptor followed
+    /// by its offsets.
+    fn place(&self, op: &Op<'m>, operands: &[&Value]) -> Result<Place, Unreadable> {
+        let (base, rest) = operands.split_first().ok_or_else(|| self.unknown(op))?;
+        let mut address = base.to_index(&self.terms);
+        if address.uses().pointers.is_empty() {
+            return Err(self.refuse(op, "uses a pointer that cannot be traced to an argument"));
+        }
+        let rest = rest.iter().map(|value| value.to_index(&self.terms));
+        let mut masks = Vec::new();
+        if op.name.contains("descriptor") {
+            let block = op.tensors().pop().unwrap_or_default().shape;
+            let leading = rest
+                .len()
+                .checked_sub(block.len())
+                .ok_or_else(|| self.unknown(op))?;
+            for (dimension, mut offset) in rest.enumerate() {
+                if let Some(axis) = dimension
+                    .checked_sub(leading)
+                    .filter(|&axis| block[axis] > 1)
+                {
+                    let extent = i64::from(block[axis]);
+                    let range = Factor::named(
+                        Kind::Range(extent),
+                        ("range", extent),
+                        Uses::default(),
+                        axis_bit(axis),
+                    );
+                    offset.add_product(vec![range], 1);
+                }
+                let stride = Factor::named(Kind::Opaque, ("stride", dimension), Uses::default(), 0);
+                address = address.plus(&offset.times(&stride.into()), 1);
+            }
+        } else {
+            masks.extend(rest.flat_map(|mask| conditions(&mask)));
+        }
+        let mut footprint = Footprint::default();
+        operands
+            .iter()
+            .for_each(|operand| footprint.include(&operand.footprint));
+        masks
+            .iter()
+            .chain([&address])
+            .for_each(|index| footprint.add(index));
+        Ok(Place {
+            address,
+            conditions: masks,
+            footprint,
+        })
+    }
+
+    pub fn load(&mut self, op: &Op<'m>, operands: &[Value]) -> Result<Value, Unreadable> {
+        let (located, other) = match operands {
+            [_, _, other] if op.name == "tt.load" => (&operands[..2], Some(other)),
+            _ => (operands, None),
+        };
+        let place = self.place(op, &Vec::from_iter(located))?;
+        let element = op.tensors().pop().unwrap_or_default().element;
+        if element.contains("tensor<") {
+            return Err(self.unknown(op));
+        }
+        let term = Term::new("load", [])
+            .shown("the argument", arguments(&place.address))
+            .shown("the type", element);
+        let loaded = Value::data(self.add(op, term), place.footprint);
+        let loaded = Value {
+            anchor: Some(Rc::new(place.address)),
+            ..loaded
+        };
+        Ok(match other {
+            Some(other) if !self.is_constant(other) => {
+                self.select(op, &operands[1], &loaded, other)
+            }
+            _ => loaded,
+        })
+    }
+
+    pub fn store(&mut self, op: &Op<'m>, operands: &[Value]) -> Result<(), Unreadable> {
+        self.write(op, operands, None)
+    }
+
+    pub fn atomic(&mut self, op: &'m Op<'m>, operands: &[Value]) -> Evaluated {
+        let kind = op.text.split(',').next().unwrap_or_default();
+        let element = op.tensors().pop().unwrap_or_default();
+        let operation = match kind {
+            "add" if element.float_bits().is_none() => "arith.addi",
+            "max" | "umax" => "arith.maxsi",
+            "min" | "umin" => "arith.minsi",
+            "and" => "arith.andi",
+            "or" => "arith.ori",
+            "xor" => "arith.xori",
+            "add" | "fadd" => {
+                return Err(self.refuse(op, "adds floats in whatever order programs run"));
+            }
+            _ => return Err(self.refuse(op, "makes results depend on the order of programs")),
+        };
+        if op.results.iter().any(|&result| self.is_used(result)) {
+            return Err(self.refuse(op, "returns a value that depends on the order of programs"));
+        }
+        self.write(op, operands, order_free(operation))?;
+        Ok(op.results.iter().map(|_| Index::default().into()).collect())
+    }
+
+    fn is_used(&self, value: ValueId) -> bool {
+        self.module.used.get(value).copied().unwrap_or(true)
+    }
+
+    fn write(
+        &mut self,
+        op: &Op<'m>,
+        operands: &[Value],
+        atomically: Option<&str>,
+    ) -> Result<(), Unreadable> {
+        let at = if op.name.contains("descriptor") {
+            operands.len().saturating_sub(1)
+        } else {
+            1
+        };
+        let value = operands.get(at).ok_or_else(|| self.unknown(op))?;
+        let located: Vec<_> = operands[..at].iter().chain(&operands[at + 1..]).collect();
+        let place = self.place(op, &located)?;
+
+        let mut stored = self.term(op, value);
+        if let Some(operation) = atomically {
+            stored = self.terms.continued_by(stored, operation, None);
+        }
+        // A value that depends on the program's number also depends on where that program writes.
+        let programs = self.terms[stored].depends.programs;
+        let placement = place
+            .address
+            .part(|f| f.atom.uses.depends.programs & programs != 0);
+        let term = Term::new(op.name, [stored])
+            .shown("the argument", arguments(&place.address))
+            .shown("the operation", atomically.unwrap_or("store"))
+            .hidden(
+                "how its results are divided among programs",
+                placement.meaning(),
+            );
+
+        let outer = self.scopes.len();
+        for condition in place.conditions {
+            self.enter_scope(op, &condition.into(), 0);
+        }
+        let (term, scopes) = (self.add(op, term), self.scopes.clone());
+        self.scopes.truncate(outer);
+        self.stores.push(Store {
+            term,
+            address: place.address,
+            footprint: value.reach(),
+            scopes,
+        });
+        Ok(())
+    }
+
+    pub fn enter_scope(&mut self, op: &Op<'m>, condition: &Value, side: usize) {
+        let identity = digest((condition.to_index(&self.terms).identity(), side));
+        let condition = self.term(op, condition);
+        let term = self.add(
+            op,
+            Term::new("condition", [condition]).shown("the side", side),
+        );
+        self.scopes.push(Scope { identity, term });
+    }
+
+    /// Where different stores share an argument, the scopes that tell them apart decide which
+    /// formula each element gets, and so they count. Other scopes only decide who does the work.
+    pub fn gather_stores(&mut self) -> TermId {
+        let mut by_argument = BTreeMap::<_, Vec<_>>::new();
+        for store in std::mem::take(&mut self.stores) {
+            by_argument
+                .entry(arguments(&store.address))
+                .or_default()
+                .push(store);
+        }
+        let mut gathered = Vec::new();
+        for stores in by_argument.values() {
+            let mut sharers = BTreeMap::<u64, usize>::new();
+            for store in stores {
+                let distinct = BTreeSet::from_iter(store.scopes.iter().map(|s| s.identity));
+                distinct
+                    .into_iter()
+                    .for_each(|identity| *sharers.entry(identity).or_default() += 1);
+            }
+            let source =
+                |store: &Store| (self.terms[store.term].digest, &self.terms[store.term].line);
+            let unrolled = stores
+                .iter()
+                .all(|store| source(store) == source(&stores[0]));
+            let mut seen = BTreeSet::new();
+            for store in stores {
+                let own = store
+                    .scopes
+                    .iter()
+                    .filter(|scope| !unrolled && sharers[&scope.identity] < stores.len());
+                let operands: Vec<_> = [store.term]
+                    .into_iter()
+                    .chain(own.map(|scope| scope.term))
+                    .collect();
+                let line = self.terms[store.term].line.clone();
+                let term = self.terms.add(Term {
+                    line,
+                    ..Term::new("store", operands)
+                });
+                gathered.extend(seen.insert(self.terms[term].digest).then_some(term));
+            }
+        }
+        self.terms.add(Term::new("kernel", gathered))
+    }
+}
+
+fn arguments(address: &Index) -> String {
+    let mut positions = address.uses().pointers;
+    positions.sort_unstable();
+    positions
+        .iter()
+        .map(usize::to_string)
+        .collect::<Vec<_>>()
+        .join(" or ")
+}

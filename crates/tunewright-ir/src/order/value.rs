@@ -1,0 +1,177 @@
+//! What the analysis knows of one SSA value.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use super::digest;
+use super::index::{Axes, Factor, Index, Kind, Uses};
+use super::terms::{Term, TermId, Terms};
+use super::tiling::fold;
+
+#[derive(Clone)]
+pub enum Content {
+    /// An integer, pointer or mask.
+    Index(Rc<Index>),
+    /// Anything loaded or computed in floating point.
+    Data(TermId),
+}
+
+#[derive(Clone)]
+pub struct Value {
+    pub content: Content,
+    pub footprint: Footprint,
+    /// The address of the first load behind it. It tells apart the loads of an unrolled sum.
+    pub anchor: Option<Rc<Index>>,
+}
+
+impl From<Index> for Value {
+    fn from(index: Index) -> Self {
+        Self::index(index, Footprint::default())
+    }
+}
+
+impl Value {
+    pub fn index(index: Index, footprint: Footprint) -> Self {
+        Self {
+            content: Content::Index(Rc::new(index)),
+            footprint,
+            anchor: None,
+        }
+    }
+
+    pub fn data(term: TermId, footprint: Footprint) -> Self {
+        Self {
+            content: Content::Data(term),
+            footprint,
+            anchor: None,
+        }
+    }
+
+    pub fn is_index(&self) -> bool {
+        matches!(self.content, Content::Index(_))
+    }
+
+    pub fn to_index(&self, terms: &Terms) -> Index {
+        let term = match &self.content {
+            Content::Index(index) => return Index::clone(index),
+            Content::Data(term) => *term,
+        };
+        let (mut uses, mut axes) = (Uses::default(), 0);
+        for factor in self.footprint.factors() {
+            uses.loops |= factor.atom.uses.loops;
+            uses.unswept |= factor.atom.uses.unswept;
+            uses.chunk = uses.chunk.max(factor.atom.uses.chunk);
+            axes |= factor.axes;
+        }
+        uses.depends = terms[term].depends;
+        uses.loops |= uses.depends.carried;
+        uses.unswept |= uses.depends.carried;
+        uses.data.push(term);
+        let unswept = self
+            .footprint
+            .factors()
+            .fold(0, |all, factor| all | factor.unswept);
+        let (identity, meaning) = (digest(("data", term)), terms[term].digest);
+        let atom = super::index::Atom {
+            kind: Kind::Data(term),
+            identity,
+            meaning,
+            uses,
+        };
+        Factor {
+            unswept,
+            ..Factor::new(atom, axes)
+        }
+        .into()
+    }
+
+    /// The footprint of the value when it is used as data.
+    pub fn reach(&self) -> Footprint {
+        let mut footprint = self.footprint.clone();
+        if let Content::Index(index) = &self.content {
+            footprint.add(index);
+        }
+        footprint
+    }
+
+    /// The same value in a tensor where what was axis `i` lies along the axes `to[i]`.
+    pub fn moved(&self, to: &[Axes]) -> Self {
+        let content = match &self.content {
+            Content::Index(index) => Content::Index(Rc::new(index.moved(to))),
+            data => data.clone(),
+        };
+        Self {
+            content,
+            footprint: self.footprint.moved(to),
+            anchor: self.anchor.clone(),
+        }
+    }
+}
+
+/// A term that stands for index expressions with the given digest.
+pub fn index_term(name: &str, aspect: &'static str, meaning: u64, uses: Uses) -> Term {
+    Term {
+        depends: uses.depends,
+        ..Term::new(name, uses.data).hidden(aspect, meaning)
+    }
+}
+
+/// How the addresses and masks behind a value vary along its axes and from one iteration to the
+/// next. This decides which elements meet in a reduction or in a value that a loop carries.
+#[derive(Clone, Default)]
+pub struct Footprint(BTreeSet<Rc<Index>>);
+
+impl Footprint {
+    pub fn add(&mut self, index: &Index) {
+        self.insert(&fold(index));
+    }
+
+    fn insert(&mut self, folded: &Index) {
+        let varying = folded.part(|factor| factor.axes != 0 || factor.atom.uses.loops != 0);
+        if !varying.is_zero() {
+            self.0.insert(Rc::new(varying));
+        }
+    }
+
+    pub fn include(&mut self, other: &Footprint) {
+        self.0.extend(other.0.iter().cloned());
+    }
+
+    pub fn size(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn factors(&self) -> impl Iterator<Item = &Factor> {
+        self.0.iter().flat_map(|index| index.factors())
+    }
+
+    pub fn moved(&self, to: &[Axes]) -> Self {
+        let mut moved = Self::default();
+        self.0
+            .iter()
+            .for_each(|index| moved.insert(&index.moved(to)));
+        moved
+    }
+
+    /// A term for the parts of the addresses and masks that have a factor of the kind wanted.
+    pub fn walk(&self, wanted: impl Fn(&Factor) -> bool) -> Term {
+        let (mut uses, mut meanings) = (Uses::default(), BTreeSet::new());
+        for part in self
+            .0
+            .iter()
+            .map(|index| index.part(&wanted))
+            .filter(|part| !part.is_zero())
+        {
+            uses.include(&part.uses());
+            meanings.insert(part.meaning());
+        }
+        // The digests cover the data, whose order here would follow the identity of the atoms.
+        uses.data.clear();
+        index_term(
+            "sum",
+            "which elements it takes, or their order",
+            digest(meanings),
+            uses,
+        )
+    }
+}
