@@ -24,13 +24,13 @@ def outputs(case, config, inputs):
     return compiled, torch.stack(results)
 
 
-def measure(case, seed):
+def measure(case, configs, seed):
     """One record for each config that runs. Equal `bytes` means equal in every byte."""
     torch.manual_seed(seed)
     triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.int8, device="cuda"))
     inputs = [fresh(shape, dtype) for shape, dtype in case.inputs]
     distinct, records = [], []
-    for config in case.configs:
+    for config in configs:
         try:
             compiled, results = outputs(case, config, inputs)
         except triton.OutOfResources:

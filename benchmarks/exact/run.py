@@ -14,6 +14,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import torch
+import triton
 from cases import CASES
 from measure import INPUTS, measure
 from toolchain import analyse, compile_without_gpu
@@ -26,11 +27,16 @@ COLUMNS = ("configs", "pairs", "equal", "admitted", "equal but refused", "admitt
 def precompile(job):
     case, config = CASES[job[0]], job[1]
     tensors = [torch.empty(1, dtype=dtype) for _, dtype in case.inputs] + [torch.empty(1)]
-    case.kernel.warmup(*tensors, *case.scalars, grid=(1,), **case.fixed, **config)
+    try:
+        case.kernel.warmup(*tensors, *case.scalars, grid=(1,), **case.fixed, **config)
+    except (RuntimeError, triton.TritonError):
+        print("does not compile:", case.name, config, file=sys.stderr)
+        return False
+    return True
 
 
-def measure_case(index, seed):
-    result = measure(CASES[index], seed)
+def measure_case(index, configs, seed):
+    result = measure(CASES[index], configs, seed)
     print("measured", result["case"], file=sys.stderr, flush=True)
     return lzma.compress(json.dumps(result).encode() + b"\n", preset=2)
 
@@ -40,9 +46,12 @@ def record(path, seed):
     fork = multiprocessing.get_context("fork")
     jobs = [(index, config) for index, case in enumerate(CASES) for config in case.configs]
     with ProcessPoolExecutor(os.cpu_count(), fork, compile_without_gpu) as pool:
-        list(pool.map(precompile, reversed(jobs)))
+        jobs = list(itertools.compress(jobs, pool.map(precompile, jobs)))
     with ProcessPoolExecutor(MEASURING_PROCESSES, fork) as pool, path.open("wb") as file:
-        pending = [pool.submit(measure_case, index, seed) for index in range(len(CASES))]
+        pending = [
+            pool.submit(measure_case, index, [config for _, config in group], seed)
+            for index, group in itertools.groupby(jobs, key=lambda job: job[0])
+        ]
         for future in pending:
             if not future.exception():
                 file.write(future.result())

@@ -4,7 +4,7 @@
 //! of those iterations to be finite, and a scale that is applied to masked scores to be positive.
 
 use super::bounds::Masking;
-use super::loops::Carried;
+use super::carried::Carried;
 use super::terms::{Loops, Role, TermId, Terms};
 
 /// Each one costs a pass over the loop's terms, and a kernel has one or two.

@@ -1,33 +1,17 @@
-//! Loops, and the values that they carry from one iteration to the next.
+//! Evaluates loops, and separates indices that only advance from values that are carried.
 
+use super::arithmetic::bounded;
 use super::bounds::Bounds;
+use super::carried::{Carried, Loop, chunk};
 use super::digest;
 use super::evaluate::{Evaluated, Evaluator};
 use super::idle;
 use super::index::{Atom, Factor, Index, Kind, Uses};
 use super::memory::Scope;
-use super::reductions::order_free;
-use super::terms::{Depends, Loops, Role, Term, TermId};
+use super::terms::{Depends, Loops, Term, TermId};
 use super::value::{Footprint, Value};
 use crate::Unreadable;
 use crate::mlir::Op;
-
-/// A value that a loop carries, other than an index that grows by a fixed amount.
-pub struct Carried {
-    pub initial: TermId,
-    /// Stands for the value at the start of an iteration.
-    pub before: TermId,
-    pub after: TermId,
-    pub footprint: Footprint,
-}
-
-struct Loop<'m> {
-    op: &'m Op<'m>,
-    bit: Loops,
-    /// Where the terms and the stores of its body begin.
-    first_term: TermId,
-    first_store: usize,
-}
 
 impl<'m> Evaluator<'m> {
     fn begin_loop(&mut self, op: &'m Op<'m>) -> Result<Loop<'m>, Unreadable> {
@@ -172,7 +156,7 @@ impl<'m> Evaluator<'m> {
 
         let grown = |this: &Self, value: &Value, times: &Index, increment: &Index| {
             let index = value.to_index(&this.terms).plus(&increment.times(times), 1);
-            Value::index(super::arithmetic::bounded(index), value.footprint.clone())
+            Value::index(bounded(index), value.footprint.clone())
         };
         let iteration = counter(of.bit, "iteration", Some(1));
         let (mut arguments, mut stand_ins) = (vec![variable], Vec::new());
@@ -255,93 +239,6 @@ impl<'m> Evaluator<'m> {
         });
         Ok(results.collect())
     }
-
-    fn final_value(&mut self, op: &Op<'m>, whole: TermId, slot: usize, carried: &Carried) -> Value {
-        let term = Term::new("loop's result", [whole]).shown("position", slot);
-        Value::data(self.add(op, term), carried.footprint.clone())
-    }
-
-    fn loop_footprint(&self, of: &Loop, carried: &[Carried]) -> Footprint {
-        let mut footprint = Footprint::default();
-        carried
-            .iter()
-            .for_each(|one| footprint.include(&one.footprint));
-        self.stores[of.first_store..]
-            .iter()
-            .for_each(|store| footprint.include(&store.footprint));
-        footprint
-    }
-
-    /// A term for the loop as a whole, which the stores in its body that depend on it also get.
-    fn recurrence(
-        &mut self,
-        of: &Loop<'m>,
-        mut parts: Vec<TermId>,
-        carried: &[Carried],
-        footprint: &Footprint,
-    ) -> TermId {
-        parts.push(self.add(
-            of.op,
-            footprint.walk(|factor| factor.atom.uses.loops & of.bit != 0),
-        ));
-        parts.extend(carried.iter().flat_map(|one| [one.initial, one.after]));
-        let whole = self.add(of.op, Term::new("loop", parts));
-        self.terms.finish_loop(whole, of.bit);
-
-        for at in of.first_store..self.stores.len() {
-            let store = &self.stores[at];
-            // A store to the same place in every iteration carries its value through memory.
-            let stays = store.address.uses().loops & of.bit == 0;
-            if stays || self.terms[store.term].depends.carried & of.bit != 0 {
-                let term = self.add(of.op, Term::new("store in the loop", [store.term, whole]));
-                self.terms.finish_loop(term, of.bit);
-                self.stores[at].term = term;
-            }
-        }
-        whole
-    }
-
-    /// The final value of a chain of dots or of an order-free operation. Neither can tell where one
-    /// iteration ends and the next begins.
-    fn regardless_of_chunks(
-        &mut self,
-        of: &Loop<'m>,
-        bounds: &Bounds,
-        carried: &Carried,
-    ) -> Option<TermId> {
-        let update = &self.terms[carried.after];
-        let added = match update.operands[..] {
-            [added, same] if same == carried.before => added,
-            [same, added] if same == carried.before && update.role == Role::Plain => added,
-            _ => return None,
-        };
-        if self.terms[added].depends.carried & of.bit != 0 {
-            return None;
-        }
-        let chunk = chunk(&carried.footprint, of.bit);
-        let (term, group) = match (update.role, order_free(&update.name)) {
-            (Role::Dot { group, seamless }, _) if seamless & of.bit != 0 => {
-                (Term::new("chain of dots", [added]), i64::from(group))
-            }
-            (_, Some(operation)) => {
-                let term = Term::new(
-                    operation,
-                    [self.terms.continued_by(added, operation, Some(of.bit))],
-                );
-                (term.role(Role::Running(operation)), 1)
-            }
-            _ => return None,
-        };
-        let alone = std::slice::from_ref(carried);
-        let skipped = idle::maskings(&self.terms, &self.maskings, of.bit, of.first_term, alone);
-        let span = self.add(of.op, bounds.in_elements(chunk, group, &skipped));
-        let walk = self.add(
-            of.op,
-            carried.footprint.walk(|f| f.atom.uses.loops & of.bit != 0),
-        );
-        let operands = [term.operands.as_slice(), &[carried.initial, span, walk]].concat();
-        Some(self.add(of.op, Term { operands, ..term }))
-    }
 }
 
 fn counter(of: Loops, name: &str, step: Option<i64>) -> Index {
@@ -361,13 +258,4 @@ fn counter(of: Loops, name: &str, step: Option<i64>) -> Index {
         0,
     )
     .into()
-}
-
-/// How many consecutive elements one iteration takes.
-fn chunk(footprint: &Footprint, of: Loops) -> i64 {
-    let moving = footprint
-        .factors()
-        .map(|f| &f.atom.uses)
-        .filter(|uses| uses.loops & of != 0);
-    moving.map(|uses| uses.chunk).max().unwrap_or(0).max(1)
 }

@@ -7,7 +7,9 @@
 
 mod arithmetic;
 mod bounds;
+mod carried;
 mod evaluate;
+mod forms;
 mod fusion;
 mod idle;
 mod index;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::digest;
-use super::index::{Axes, Factor, Index, Kind, Uses};
+use super::index::{Atom, Axes, Factor, Index, Kind, Uses};
 use super::terms::{Term, TermId, Terms};
 use super::tiling::fold;
 
@@ -72,7 +72,7 @@ impl Value {
             .factors()
             .fold(0, |all, factor| all | factor.unswept);
         let (identity, meaning) = (digest(("data", term)), terms[term].digest);
-        let atom = super::index::Atom {
+        let atom = Atom {
             kind: Kind::Data(term),
             identity,
             meaning,
