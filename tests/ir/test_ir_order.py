@@ -54,6 +54,11 @@ def test_rope_may_change_its_tile():
     assert rows(row_kernels.rope, {"ROWS": 1, "BLOCK": 32}, change, data=BF16) == [None]
 
 
+def test_without_fusion_the_vectoriser_has_no_say():
+    baseline = {"ROWS": 1, "BLOCK": 16, "num_warps": 1, "enable_fp_fusion": False}
+    assert rows(row_kernels.rope, baseline, {"ROWS": 4, "BLOCK": 64}, data=BF16) == [None]
+
+
 def test_rmsnorm_may_take_more_rows_but_not_more_warps():
     baseline = {"ROWS": 1, "BLOCK": 4096, "num_warps": 4}
     more_rows, warps = rows(row_kernels.rmsnorm, baseline, {"ROWS": 2}, {"num_warps": 8}, data=BF16)

@@ -11,6 +11,7 @@ use crate::Unreadable;
 
 #[derive(Debug, Clone)]
 pub struct Fusion {
+    enabled: bool,
     /// By source position, with counts in lowest terms. Those that are always separate are left out.
     additions: BTreeMap<u64, Addition>,
     /// The target, and the opcodes that approximate.
@@ -49,6 +50,7 @@ impl Fusion {
             .map(|mode| mode.replace("x2", ""));
         let lane_layouts = forms.lanes_differ.then_some(warp_reductions);
         Ok(Self {
+            enabled: fp_fusion,
             additions,
             modes: modes.collect(),
             lane_layouts,
@@ -56,7 +58,9 @@ impl Fusion {
     }
 
     pub fn compare(&self, baseline: &Self) -> Result<(), String> {
-        for (position, addition) in self.additions.iter().chain(&baseline.additions) {
+        // Without fusion every `fma` is one that the source asks for, and the TTIR shows those.
+        let additions = self.additions.iter().chain(&baseline.additions);
+        for (position, addition) in additions.filter(|_| self.enabled || baseline.enabled) {
             let [ours, theirs] =
                 [self, baseline].map(|f| f.additions.get(position).map(|a| &a.forms));
             if ours != theirs {
