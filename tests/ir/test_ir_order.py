@@ -17,6 +17,10 @@ FP32 = torch.empty(1)
 FP8 = torch.empty(1, dtype=torch.float8_e4m3fn)
 INT32 = torch.empty(1, dtype=torch.int32)
 
+# After 3.6, vectorised instructions can carry a neighbour's source position, and the analysis then
+# cannot match the fused additions of two configs. These kernels keep their spaces without fusion.
+FUSION_IF_TRACEABLE = {"enable_fp_fusion": triton.__version__.startswith("3.6")}
+
 
 def compare(kernel, arguments, baseline, *changes):
     configs = [baseline, *(baseline | change for change in changes)]
@@ -60,7 +64,7 @@ def test_without_fusion_the_vectoriser_has_no_say():
 
 
 def test_rmsnorm_may_take_more_rows_but_not_more_warps():
-    baseline = {"ROWS": 1, "BLOCK": 4096, "num_warps": 4}
+    baseline = {"ROWS": 1, "BLOCK": 4096, "num_warps": 4} | FUSION_IF_TRACEABLE
     more_rows, warps = rows(row_kernels.rmsnorm, baseline, {"ROWS": 2}, {"num_warps": 8}, data=BF16)
     assert more_rows is None
     assert warps.startswith("the reduction at row_kernels.py:")
@@ -116,7 +120,8 @@ def test_what_depends_on_the_whole_tile_keeps_its_rows(kernel, reason):
     ],
 )
 def test_a_constant_that_changes_the_arithmetic_is_refused_and_a_block_size_is_not(kernel, reason):
-    block, way = rows(kernel, {"BLOCK": 128, "WAY": 0}, {"BLOCK": 256}, {"WAY": 1})
+    baseline = {"BLOCK": 128, "WAY": 0} | FUSION_IF_TRACEABLE
+    block, way = rows(kernel, baseline, {"BLOCK": 256}, {"WAY": 1})
     assert block is None
     assert reason in way
 
@@ -125,7 +130,8 @@ def test_a_constant_that_changes_the_arithmetic_is_refused_and_a_block_size_is_n
     ("kernel", "way"), [(subtle_kernels.noise, 1), (subtle_kernels.directed_sum, 2)]
 )
 def test_a_result_that_follows_the_program_id_keeps_its_block(kernel, way):
-    assert rows(kernel, {"BLOCK": 128, "WAY": way}, {"BLOCK": 256}) != [None]
+    baseline = {"BLOCK": 128, "WAY": way, "enable_fp_fusion": False}
+    assert rows(kernel, baseline, {"BLOCK": 256}) != [None]
 
 
 def test_a_sum_divided_by_the_grid_is_admitted_only_on_the_same_grid():
@@ -196,7 +202,7 @@ def test_attention_keeps_its_queries_unless_masked_blocks_provably_change_nothin
     "kernel", [dot_kernels.attention_values_gradient, subtle_kernels.windowed_attention]
 )
 def test_a_masked_chain_of_dots_may_change_both_its_blocks(kernel):
-    assert attention(kernel, {}, {"BM": 32, "BN": 64}) == [None]
+    assert attention(kernel, FUSION_IF_TRACEABLE, {"BM": 32, "BN": 64}) == [None]
 
 
 @pytest.mark.parametrize(
