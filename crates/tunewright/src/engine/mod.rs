@@ -87,12 +87,21 @@ pub fn tune<B: Builder>(
             let published = job
                 .store
                 .publish(&job.key, finding, |r| believed(r).is_some());
-            if let Some(first) = reporter.store(published).flatten().and_then(from_record) {
+            let first = match reporter.store(published) {
+                Some(first) => first.and_then(from_record),
+                // Another process may have published where this one could not.
+                None => stored(reporter),
+            };
+            if let Some(first) = first {
                 (outcome.winner, outcome.finding) = (first.winner, first.finding);
             }
         }
         outcome
     });
+    // Reported last, so that it never takes the place of a graver failure.
+    if let Some(error) = claim.as_ref().and_then(Claim::lock_failure) {
+        reporter.store::<()>(Err(error));
+    }
     let resumable = match &outcome {
         Ok(outcome) => outcome.source == Source::Interrupted,
         Err(_) => claim.as_ref().is_some_and(Claim::has_trials),
@@ -109,8 +118,11 @@ fn wait_for_claim(job: &Job, context: &Context, reporter: &mut Reporter) -> Opti
     let mut event = Event::Waiting;
     loop {
         let claim = reporter.store(job.store.try_claim(&job.key, job.retune))?;
-        if claim.is_some() || began.elapsed() >= job.lock_wait || context.is_interrupted() {
+        if claim.is_some() || context.is_interrupted() {
             return claim;
+        }
+        if began.elapsed() >= job.lock_wait {
+            return reporter.store(job.store.share_claim(&job.key, job.retune));
         }
         reporter.send(std::mem::replace(&mut event, Event::StillWaiting));
         std::thread::sleep(LOCK_POLL);

@@ -86,7 +86,7 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
             reporter,
             claim,
             context: Context {
-                folder: claim.map(Claim::folder),
+                folder: claim.and_then(Claim::folder),
                 ..context
             },
             ledger,

@@ -1,84 +1,116 @@
 //! A search in progress: the key's lock, its journal, and a folder for what it builds.
+//!
+//! Where the lock does not hold, several searches meet in one folder. So each keeps a badge
+//! there, named after its process, and leaves alone what belongs to one that may still be running.
 
-use std::fs::{self, File, OpenOptions, TryLockError};
-use std::io::Write;
+use std::fs::{self, File};
+use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use super::{Choice, Failure, FailureKind, StoreError, Trial, failed_to, make_private};
+use tempfile::NamedTempFile;
+
+use super::lock::Lock;
+use super::private::{check_private, make_private, open_for_append, read_private};
+use super::process::{Process, files_of_kind};
+use super::{Choice, Failure, FailureKind, StoreError, Trial, atomic, failed_to};
 
 const WORK_EXTENSIONS: [&str; 2] = ["work", "rework"];
-const AT_RISK: &str = "running";
 const JOURNAL: &str = "journal.jsonl";
 
-/// Held while searching for one key. The lock only spares duplicate work.
+/// A badge holds the candidate that could end its process, while there is one.
+const BADGE: &str = "running";
+
+/// The folder is lost only to a search that ends at the same moment.
+const MOST_ENTRIES: usize = 8;
+
+/// Held while searching for one key.
 #[derive(Debug)]
 pub struct Claim {
     stem: PathBuf,
-    folder: PathBuf,
-    lock: File,
     journal: File,
     earlier: Vec<Trial>,
+    /// No other search was in the folder when this one came.
+    came_first: bool,
+    process: Process,
+    badge: NamedTempFile,
+    // These two come last, so that they are dropped after the badge.
+    folder: Folder,
+    lock: Option<Lock>,
+}
+
+/// Goes when its last user leaves it empty.
+#[derive(Debug)]
+struct Folder(PathBuf);
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir(&self.0);
+    }
 }
 
 impl Claim {
-    pub(super) fn try_new(stem: PathBuf, retune: bool) -> Result<Option<Self>, StoreError> {
-        let lock = open_for_append(&stem.with_extension("lock"))?;
-        // Any other error is a file system without locks, where searching twice is the worst case.
-        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
-            return Ok(None);
-        }
-        let folder = stem.with_extension(WORK_EXTENSIONS[usize::from(retune)]);
-        make_private(&folder)?;
-        let path = folder.join(JOURNAL);
-        let journal = open_for_append(&path)?;
-        let text = fs::read(&path).map_err(failed_to("read", &path))?;
-        // A line that was cut short does not parse, and its trial is simply run again.
-        let lines = text.split(|&byte| byte == b'\n');
-        let earlier = lines.filter_map(|line| serde_json::from_slice(line).ok());
+    pub(super) fn new(stem: PathBuf, retune: bool, lock: Option<Lock>) -> Result<Self, StoreError> {
+        let folder = Folder(stem.with_extension(WORK_EXTENSIONS[usize::from(retune)]));
+        let process = Process::current();
+        let badge = enter(&folder.0, &process)?;
         let mut claim = Self {
             stem,
+            journal: open_for_append(&folder.0.join(JOURNAL))?,
+            earlier: Vec::new(),
+            came_first: false,
+            process,
+            badge,
             folder,
             lock,
-            journal,
-            earlier: earlier.collect(),
         };
-        if let Some(trial) = claim.fatal_trial() {
-            claim.journal(&trial)?;
-            claim.earlier.push(trial);
+        let (ended, running) = claim.others_in(&claim.folder.0);
+        claim.came_first = running.is_empty();
+        for badge in ended {
+            if let Some(trial) = fatal_trial(&badge) {
+                claim.journal(&trial)?;
+            }
+            let _ = fs::remove_file(badge);
         }
-        claim.clear_risk();
-        Ok(Some(claim))
+        claim.earlier = read_journal(&claim.folder.0.join(JOURNAL))?;
+        Ok(claim)
     }
 
-    /// The candidate that was running in an earlier process when that ended.
-    fn fatal_trial(&self) -> Option<Trial> {
-        let reason = "the process ended while it was running";
-        Some(Trial {
-            choice: serde_json::from_slice(&fs::read(self.folder.join(AT_RISK)).ok()?).ok()?,
-            samples: Vec::new(),
-            failure: Some(Failure::new(FailureKind::Crash, reason)),
-            build_seconds: 0.0,
-            measure_seconds: 0.0,
+    /// The badges of other searches: those that have ended, and those that may be running.
+    fn others_in(&self, folder: &Path) -> (Vec<PathBuf>, Vec<PathBuf>) {
+        let lock_holds = self.lock.as_ref().is_some_and(|lock| lock.flaw.is_none());
+        let badges = files_of_kind(folder, BADGE).into_iter();
+        badges
+            .filter(|badge| badge != self.badge.path())
+            .partition(|badge| self.process.outlived_maker_of(badge, lock_holds))
+    }
+
+    /// Why the key's lock keeps no other search out, if the file system is to blame.
+    pub fn lock_failure(&self) -> Option<StoreError> {
+        Some(StoreError::NoLocks {
+            why: self.lock.as_ref()?.flaw.clone()?,
+            path: self.stem.ancestors().nth(2)?.to_owned(),
         })
     }
 
     /// Until [`Claim::clear_risk`], the end of this process counts as a crash of `choice`.
     pub fn note_risk(&self, choice: &Choice) {
-        // A store that cannot be written has been reported through the journal already.
-        let _ = serde_json::to_vec(choice).map(|text| fs::write(self.folder.join(AT_RISK), text));
+        // A store that cannot be written is reported through the journal.
+        let _ = write_risk(self.badge.as_file(), Some(choice));
     }
 
     /// Withdraws the note of [`Claim::note_risk`], if there is one.
     pub fn clear_risk(&self) {
-        let _ = fs::remove_file(self.folder.join(AT_RISK));
+        let _ = self.badge.as_file().set_len(0);
     }
 
-    /// A folder that outlives an interrupted run, and goes when the search ends.
-    pub fn folder(&self) -> &Path {
-        &self.folder
+    /// A folder that outlives an interrupted run, and goes when the search ends. `None` if
+    /// another search may be using it.
+    pub fn folder(&self) -> Option<&Path> {
+        self.came_first.then_some(&self.folder.0)
     }
 
-    /// The trials of interrupted runs. A later entry for a design overrules an earlier one.
+    /// The trials of other runs. A later entry for a design overrules an earlier one.
     pub fn earlier_trials(&self) -> &[Trial] {
         &self.earlier
     }
@@ -90,32 +122,87 @@ impl Claim {
 
     /// Notes a finished trial so that it outlasts the process.
     pub fn journal(&self, trial: &Trial) -> Result<(), StoreError> {
+        // The only sign of life that reaches other machines.
+        let _ = self.badge.as_file().set_modified(SystemTime::now());
         // The line break comes first, so that a torn line cannot spoil the one after it.
         let mut line = vec![b'\n'];
         serde_json::to_writer(&mut line, trial)
-            .map_err(std::io::Error::from)
-            .and_then(|()| (&self.journal).write_all(&line))
-            .map_err(failed_to("write", &self.folder.join(JOURNAL)))
+            .map_err(io::Error::from)
+            .and_then(|()| atomic::append(&self.journal, &line))
+            .map_err(failed_to("write", &self.folder.0.join(JOURNAL)))
     }
 
     /// Ends the search, and removes what was kept for resuming it.
     pub fn finish(self) {
         // Leftovers take space but do no harm, so a failure here is not worth a warning.
+        let _ = fs::remove_file(self.folder.0.join(JOURNAL));
         for extension in WORK_EXTENSIONS {
-            let _ = fs::remove_dir_all(self.stem.with_extension(extension));
+            let folder = Folder(self.stem.with_extension(extension));
+            if folder.0.is_symlink() {
+                let _ = fs::remove_file(&folder.0);
+                continue;
+            }
+            let entries = fs::read_dir(&folder.0).into_iter().flatten().flatten();
+            // Listed first, so that nothing of a search that comes later is among them.
+            let entries: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
+            let (_, running) = self.others_in(&folder.0);
+            if running.is_empty() || self.folder() == Some(&folder.0) {
+                let is_spare =
+                    |path: &&PathBuf| *path != self.badge.path() && !running.contains(path);
+                for path in entries.iter().filter(is_spare) {
+                    let _ = fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
+                }
+            }
         }
-        let _ = fs::remove_file(self.stem.with_extension("lock"));
     }
 }
 
-impl Drop for Claim {
-    fn drop(&mut self) {
-        // Closing is not enough: a forked child shares the lock and would keep it.
-        let _ = self.lock.unlock();
-    }
+/// Makes `folder`, and this search's badge in it. Writing that also finds out a full disk.
+fn enter(folder: &Path, process: &Process) -> Result<NamedTempFile, StoreError> {
+    let attempt = || {
+        // Emptying it later must not reach outside the store.
+        if folder.is_symlink() {
+            fs::remove_file(folder).map_err(failed_to("remove", folder))?;
+        }
+        make_private(folder)?;
+        check_private(folder)?;
+        let badge = NamedTempFile::with_prefix_in(process.prefix(BADGE), folder);
+        badge
+            .and_then(|badge| write_risk(badge.as_file(), None).map(|()| badge))
+            .map_err(failed_to("write in", folder))
+    };
+    let success = (1..MOST_ENTRIES).find_map(|_| attempt().ok());
+    success.map_or_else(attempt, Ok)
 }
 
-fn open_for_append(path: &Path) -> Result<File, StoreError> {
-    let opened = OpenOptions::new().create(true).append(true).open(path);
-    opened.map_err(failed_to("write", path))
+fn write_risk(mut badge: &File, risk: Option<&Choice>) -> io::Result<()> {
+    badge.set_len(0)?;
+    badge.rewind()?;
+    atomic::append(badge, &serde_json::to_vec(&risk)?)
+}
+
+/// The candidate that was running when the process that left `badge` ended.
+fn fatal_trial(badge: &Path) -> Option<Trial> {
+    let reason = "the process ended while it was running";
+    Some(Trial {
+        choice: serde_json::from_slice(&read_private(badge).ok()??).ok()?,
+        samples: Vec::new(),
+        failure: Some(Failure::new(FailureKind::Crash, reason)),
+        build_seconds: 0.0,
+        measure_seconds: 0.0,
+    })
+}
+
+fn read_journal(path: &Path) -> Result<Vec<Trial>, StoreError> {
+    let text = read_private(path).inspect_err(|error| {
+        // It would otherwise be in the way of every later search.
+        if let StoreError::Damaged { .. } = error {
+            let _ = fs::remove_file(path);
+        }
+    })?;
+    let text = text.unwrap_or_default();
+    // A line that was cut short does not parse, and its trial is simply run again.
+    let lines = text.split(|&byte| byte == b'\n');
+    let trials = lines.filter_map(|line| serde_json::from_slice(line).ok());
+    Ok(trials.collect())
 }

@@ -1,19 +1,23 @@
 //! Winners on disk: one JSON record for each key, published atomically and read without locks.
 
+mod atomic;
 mod claim;
 mod key;
+mod lock;
 mod notes;
+mod private;
+mod process;
+mod publish;
 mod record;
 mod survey;
 
-use std::fs::{self, DirBuilder, File};
-use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 pub use claim::Claim;
 pub use key::{Fields, Key, digest, digest_file};
+use lock::Lock;
+use private::{check_private, make_private, read_private};
 pub use record::{Choice, FORMAT, Failure, FailureKind, Finding, Record, Trial};
 pub use survey::Preloaded;
 
@@ -52,6 +56,16 @@ pub enum StoreError {
         /// The file.
         path: PathBuf,
         /// What is wrong with it.
+        why: String,
+    },
+    /// Records are stored as usual, but searches do not wait for each other.
+    #[error(
+        "file locks do not work in {path} ({why}), so processes may repeat each other's search"
+    )]
+    NoLocks {
+        /// The store's folder.
+        path: PathBuf,
+        /// What shows it.
         why: String,
     },
     /// A later release wrote the record.
@@ -129,37 +143,18 @@ impl Store {
         }
     }
 
-    /// Stores `finding` for `key`, unless a record that `is_final` is there already: that one is
-    /// returned instead, so that racing processes agree.
-    pub fn publish(
-        &self,
-        key: &Key,
-        finding: &Finding,
-        is_final: impl Fn(&Record) -> bool,
-    ) -> Result<Option<Record>, StoreError> {
-        let (folder, stem) = self.prepare(key)?;
-        let path = stem.with_extension("json");
-        let file = write_synced(&folder, key, finding).map_err(failed_to("write in", &folder))?;
-        if let Err(clash) = file.persist_noclobber(&path) {
-            if clash.error.kind() != io::ErrorKind::AlreadyExists {
-                return Err(failed_to("write", &path)(clash.error));
-            }
-            match self.load(key) {
-                Ok(Some(record)) if is_final(&record) => return Ok(Some(record)),
-                Ok(_) | Err(StoreError::Damaged { .. }) => {}
-                Err(error) => return Err(error),
-            }
-            let replaced = clash.file.persist(&path);
-            replaced.map_err(|failed| failed_to("replace", &path)(failed.error))?;
-        }
-        let synced = File::open(&folder).and_then(|folder| folder.sync_all());
-        synced.map(|()| None).map_err(failed_to("sync", &folder))
-    }
-
     /// The right to search for `key`, or `None` while another process has it. A retune keeps its
     /// own journal, so that it starts afresh and can still be resumed.
     pub fn try_claim(&self, key: &Key, retune: bool) -> Result<Option<Claim>, StoreError> {
-        Claim::try_new(self.prepare(key)?.1, retune)
+        let (_, stem) = self.prepare(key)?;
+        let lock = Lock::try_new(stem.with_extension("lock"))?;
+        lock.map(|lock| Claim::new(stem, retune, Some(lock)))
+            .transpose()
+    }
+
+    /// A place beside the process that has the right to search for `key`, and is taking too long.
+    pub fn share_claim(&self, key: &Key, retune: bool) -> Result<Claim, StoreError> {
+        Claim::new(self.prepare(key)?.1, retune, None)
     }
 
     /// The path of the key's files, less their extension, in folders that can be trusted.
@@ -181,31 +176,6 @@ impl Store {
     }
 }
 
-fn make_private(folder: &Path) -> Result<(), StoreError> {
-    let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
-    made.map_err(failed_to("create", folder))
-}
-
-fn check_private(folder: &Path) -> Result<(), StoreError> {
-    let metadata = match fs::metadata(folder) {
-        Ok(metadata) => metadata,
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
-        Err(error) => return Err(failed_to("read", folder)(error)),
-    };
-    let (why, cure) = if metadata.uid() != rustix::process::geteuid().as_raw() {
-        (
-            "it belongs to another user",
-            "set TUNEWRIGHT_CACHE_DIR to a folder of your own",
-        )
-    } else if metadata.mode() & 0o022 != 0 {
-        ("other users can write to it", "run `chmod 700` on it")
-    } else {
-        return Ok(());
-    };
-    let path = folder.to_owned();
-    Err(StoreError::Untrusted { path, why, cure })
-}
-
 fn read_record(path: &Path) -> Result<Option<Record>, StoreError> {
     #[derive(serde::Deserialize)]
     struct Versioned {
@@ -215,16 +185,9 @@ fn read_record(path: &Path) -> Result<Option<Record>, StoreError> {
         path: path.to_owned(),
         why,
     };
-    let metadata = match fs::metadata(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        metadata => metadata.map_err(failed_to("read", path))?,
+    let Some(text) = read_private(path)? else {
+        return Ok(None);
     };
-    if !metadata.is_file() || metadata.len() > LARGEST_RECORD {
-        return Err(damaged(format!(
-            "it is not a file of at most {LARGEST_RECORD} bytes"
-        )));
-    }
-    let text = fs::read(path).map_err(failed_to("read", path))?;
     let format = match serde_json::from_slice::<Record>(&text) {
         Ok(record) if record.format == FORMAT => return Ok(Some(record)),
         Ok(record) => record.format,
@@ -240,21 +203,4 @@ fn read_record(path: &Path) -> Result<Option<Record>, StoreError> {
         });
     }
     Err(damaged(format!("there is no format {format}")))
-}
-
-fn write_synced(
-    folder: &Path,
-    key: &Key,
-    finding: &Finding,
-) -> io::Result<tempfile::NamedTempFile> {
-    let record = Record {
-        format: FORMAT,
-        key: key.clone(),
-        created: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |t| t.as_secs()),
-        finding: finding.clone(),
-    };
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(&serde_json::to_vec(&record)?)?;
-    file.as_file().sync_all()?;
-    Ok(file)
 }

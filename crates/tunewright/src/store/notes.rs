@@ -1,9 +1,8 @@
 //! What a door learns while searching and needs again before it can make the next key.
 
-use std::fs;
-use std::io::{self, Write};
+use std::io;
 
-use super::{Fields, Key, Store, StoreError, failed_to};
+use super::{Fields, Key, Store, StoreError, atomic, failed_to, read_private};
 
 const EXTENSION: &str = "notes";
 
@@ -11,7 +10,7 @@ impl Store {
     /// The notes kept for `key`. Notes can be learnt again, so unreadable ones count as none.
     pub fn notes(&self, key: &Key) -> Fields {
         let read = || {
-            let text = fs::read(self.stem(key).ok()?.with_extension(EXTENSION)).ok()?;
+            let text = read_private(&self.stem(key).ok()?.with_extension(EXTENSION)).ok()??;
             serde_json::from_slice(&text).ok()
         };
         read().unwrap_or_default()
@@ -19,15 +18,12 @@ impl Store {
 
     /// Replaces the notes for `key`, atomically.
     pub fn keep_notes(&self, key: &Key, notes: &Fields) -> Result<(), StoreError> {
-        let (folder, stem) = self.prepare(key)?;
+        let (_, stem) = self.prepare(key)?;
         let path = stem.with_extension(EXTENSION);
-        let write = || -> io::Result<()> {
-            let mut file = tempfile::NamedTempFile::new_in(&folder)?;
-            file.write_all(&serde_json::to_vec(notes)?)?;
-            file.persist(&path)?;
-            Ok(())
-        };
-        write().map_err(failed_to("write", &path))
+        serde_json::to_vec(notes)
+            .map_err(io::Error::from)
+            .and_then(|bytes| atomic::replace(&path, &bytes))
+            .map_err(failed_to("write", &path))
     }
 }
 

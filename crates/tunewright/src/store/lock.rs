@@ -1,0 +1,58 @@
+//! A key's lock. It only spares duplicate work, so nothing may rely on it unless it is seen to hold.
+
+use std::fs::{self, File, TryLockError};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::StoreError;
+use super::private::open_for_append;
+
+/// An attempt is lost only to a holder that lets go at the same moment.
+const MOST_ATTEMPTS: usize = 8;
+
+#[derive(Debug)]
+pub(super) struct Lock {
+    path: PathBuf,
+    file: File,
+    /// Why it keeps nobody out, if it does not.
+    pub flaw: Option<String>,
+}
+
+impl Lock {
+    /// `None` while someone else has it.
+    pub fn try_new(path: PathBuf) -> Result<Option<Self>, StoreError> {
+        for _ in 0..MOST_ATTEMPTS {
+            let file = open_for_append(&path)?;
+            let flaw = match file.try_lock() {
+                Err(TryLockError::WouldBlock) => return Ok(None),
+                Err(TryLockError::Error(error)) => Some(error.to_string()),
+                Ok(()) if was_removed(&file, &path) => continue,
+                Ok(()) => can_be_locked(&path).then(|| "they exclude nobody".to_owned()),
+            };
+            return Ok(Some(Self { path, file, flaw }));
+        }
+        Ok(None)
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+        // Closing is not enough: a forked child shares the lock and would keep it.
+        let _ = self.file.unlock();
+    }
+}
+
+/// The last holder may have removed the file after it was opened here.
+fn was_removed(file: &File, path: &Path) -> bool {
+    match (file.metadata(), path.metadata()) {
+        (Ok(open), Ok(named)) => open.ino() != named.ino(),
+        (_, Err(error)) => error.kind() == std::io::ErrorKind::NotFound,
+        (Err(_), Ok(_)) => false,
+    }
+}
+
+fn can_be_locked(path: &Path) -> bool {
+    let again = File::options().append(true).open(path);
+    !again.is_ok_and(|file| file.try_lock().is_err())
+}
