@@ -51,6 +51,9 @@ pub fn run(args: &TuneArgs) -> Result<u8, Error> {
     if outcome.source == Source::Search {
         warn_of_changes(&file, &key, &outputs.into_outputs());
     }
+    for note in outcome.finding.iter().flat_map(|finding| &finding.notes) {
+        terminal::warn(note);
+    }
     terminal::print(&if args.json {
         json::render(&file, &outcome)?
     } else {
@@ -114,9 +117,8 @@ fn explain(error: TuneError) -> Error {
         return Error::failed(&error.to_string());
     };
     let cure = match failure.kind {
-        FailureKind::UnrepeatableOutput => {
-            "the baseline differs from itself, so [check] cannot judge the others; keep times and \
-             unseeded random numbers out of that file, or remove [check]"
+        FailureKind::WrongOutput | FailureKind::UnrepeatableOutput => {
+            "[check] must describe what the last command writes, on every run"
         }
         FailureKind::Timeout => "raise `timeout`, or put faster values first",
         _ => "the baseline is the first value of each parameter, and it has to work",

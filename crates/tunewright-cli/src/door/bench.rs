@@ -1,29 +1,36 @@
-//! Measures one candidate at a time, and checks the output of every run.
+//! Measures one candidate at a time, and has the output of every run judged.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use tunewright::engine::{Bench, Context, Fault};
+use tunewright::engine::{Bench, Builder, Candidate, Context, Fault};
 use tunewright::store::{Failure, FailureKind};
 
+use super::judge::Judge;
 use super::result_file::SetAside;
 use super::step::with_log;
 use super::workspace::Workspace;
-use super::{Commands, broken, check, metric};
+use super::{Commands, broken, metric};
 use crate::tune_file::Template;
+
+/// Further runs of the baseline, and of an exact metric's winner, to see if their output changes.
+const REPEATS: usize = 2;
 
 /// What a run's output is to the check.
 #[derive(Clone, Copy)]
-enum Look {
+enum Look<'a> {
     Reference,
     First,
-    Again,
+    /// A later run of the candidate that first ran in this workspace.
+    Again(&'a Workspace),
 }
 
 pub struct CommandBench<'a> {
     commands: &'a Commands<'a>,
-    reference: PathBuf,
+    /// There once the baseline is known, if anything is checked.
+    judge: Option<Judge<'a>>,
+    baseline_dir: PathBuf,
     /// The in-place build whose product is there now.
     built_in_place: Option<Vec<OsString>>,
 }
@@ -32,9 +39,16 @@ impl<'a> CommandBench<'a> {
     pub fn new(commands: &'a Commands<'a>) -> Self {
         Self {
             commands,
-            reference: PathBuf::new(),
+            judge: None,
+            baseline_dir: PathBuf::new(),
             built_in_place: None,
         }
+    }
+
+    fn begin(&mut self, baseline: &Workspace) {
+        let check = self.commands.file.active_check();
+        self.judge = check.map(|check| Judge::new(self.commands, check, baseline));
+        self.baseline_dir = baseline.dir();
     }
 
     fn measure(
@@ -51,12 +65,29 @@ impl<'a> CommandBench<'a> {
             None => Duration::ZERO,
         };
         let judged = self
-            .compare(workspace, look)
+            .compare(workspace, look, context)
             .and_then(|()| self.value(workspace, time));
         judged.map_err(|fault| match (fault, commands.file.steps().last()) {
-            (Fault::Failed(failure), Some(step)) => with_log(failure, step, workspace).into(),
+            (Fault::Failed(failure), Some(step)) if failure.log.is_empty() => {
+                with_log(failure, step, workspace).into()
+            }
             (fault, _) => fault,
         })
+    }
+
+    /// Runs a candidate again for the sake of its output alone.
+    fn run_again(&mut self, first: &Workspace, context: &Context) -> Result<(), Fault> {
+        let commands = self.commands;
+        if commands.schedule.sampled.is_some() && !first.has_built_results() {
+            return self.measure(first, Look::Again(first), context).map(drop);
+        }
+        let spare = first
+            .spare()
+            .map_err(broken("make a folder for a candidate"))?;
+        let spare = commands.build_in(spare, context)?;
+        let measured = self.measure(&spare, Look::Again(first), context);
+        spare.remove();
+        measured.map(drop)
     }
 
     fn build_in_place(&mut self, workspace: &Workspace, context: &Context) -> Result<(), Fault> {
@@ -73,11 +104,12 @@ impl<'a> CommandBench<'a> {
 
     fn set_results_aside(&self, workspace: &Workspace) -> Result<Vec<SetAside>, Fault> {
         let file = self.commands.file;
-        // These are read once, in a new folder, so whatever is there is the build's own.
-        let may_be_stale = |result: &&Template| !(file.is_exact() && result.uses_dir());
+        // A build's own results are read after one run only, so they cannot be stale.
+        let may_be_stale =
+            |result: &&Template| !(result.uses_dir() && workspace.has_built_results());
         let set_aside = |result: &Template| {
             let action = format!("clear {} for the next run", result.text());
-            SetAside::new(&self.path(result, workspace))
+            SetAside::new(&self.commands.path(result, workspace))
                 .map_err(broken(&action))
                 .transpose()
         };
@@ -87,25 +119,29 @@ impl<'a> CommandBench<'a> {
             .collect()
     }
 
-    fn compare(&self, workspace: &Workspace, look: Look) -> Result<(), Fault> {
-        let Some(checked) = &self.commands.file.check else {
+    fn compare(
+        &mut self,
+        workspace: &Workspace,
+        look: Look,
+        context: &Context,
+    ) -> Result<(), Fault> {
+        let kind = match look {
+            Look::Reference | Look::First => FailureKind::WrongOutput,
+            Look::Again(_) => FailureKind::UnrepeatableOutput,
+        };
+        if let Some(checked) = self.commands.file.checked_file() {
+            self.written(checked, workspace, kind)?;
+        }
+        let Some(judge) = &mut self.judge else {
             return Ok(());
         };
-        let (kind, other) = match look {
-            Look::Reference | Look::First => (FailureKind::WrongOutput, "the baseline's"),
-            Look::Again => (FailureKind::UnrepeatableOutput, "its first run's"),
-        };
-        let output = self.written(checked, workspace, kind)?;
-        let compared = match look {
-            Look::Reference => check::keep_reference(&output, &self.reference).map(|()| None),
-            Look::First | Look::Again => check::difference(&output, &self.reference),
-        };
-        match compared.map_err(broken("check the output"))? {
-            Some(how) => {
-                let reason = format!("{} differs from {other} {how}", checked.text());
-                Err(Failure::new(kind, reason).into())
+        match look {
+            Look::Reference => judge.adopt(workspace, context),
+            Look::First => judge.admit(workspace, context),
+            Look::Again(first) if first.dir() == self.baseline_dir => {
+                judge.observe(workspace, context)
             }
-            None => Ok(()),
+            Look::Again(first) => judge.hold(workspace, first, context),
         }
     }
 
@@ -130,15 +166,18 @@ impl<'a> CommandBench<'a> {
         workspace: &Workspace,
         kind: FailureKind,
     ) -> Result<PathBuf, Failure> {
-        let path = Some(self.path(result, workspace)).filter(|path| path.is_file());
+        let path = Some(self.commands.path(result, workspace)).filter(|path| path.is_file());
         path.ok_or_else(|| {
             Failure::new(kind, format!("the command did not write {}", result.text()))
         })
     }
 
-    fn path(&self, result: &Template, workspace: &Workspace) -> PathBuf {
-        let path = result.expand(&workspace.config, &workspace.dir());
-        self.commands.file.folder.join(path)
+    /// A value of a candidate that has run before.
+    fn sample_one(&mut self, workspace: &Workspace, context: &Context) -> Result<f64, Fault> {
+        if workspace.has_built_results() {
+            return self.value(workspace, Duration::ZERO);
+        }
+        self.measure(workspace, Look::Again(workspace), context)
     }
 }
 
@@ -148,17 +187,54 @@ impl Bench<Workspace> for CommandBench<'_> {
         baseline: &Workspace,
         context: &Context,
     ) -> Result<Option<f64>, Fault> {
-        self.reference = baseline.reference();
-        self.measure(baseline, Look::Reference, context).map(Some)
+        self.begin(baseline);
+        let value = self.measure(baseline, Look::Reference, context)?;
+        if self.judge.is_some() {
+            (0..REPEATS).try_for_each(|_| self.run_again(baseline, context))?;
+        }
+        self.judge.as_ref().map_or(Ok(()), Judge::save)?;
+        baseline.mark_checked();
+        Ok(Some(value))
     }
 
     fn restore_reference(&mut self, baseline: &Workspace) -> bool {
-        self.reference = baseline.reference();
-        self.commands.file.check.is_none() || self.reference.is_file()
+        self.begin(baseline);
+        self.judge.as_mut().is_none_or(Judge::restore)
     }
 
     fn check(&mut self, candidate: &Workspace, context: &Context) -> Result<Option<f64>, Fault> {
-        self.measure(candidate, Look::First, context).map(Some)
+        let value = self.measure(candidate, Look::First, context)?;
+        candidate.mark_checked();
+        Ok(Some(value))
+    }
+
+    fn repeat(
+        &mut self,
+        winner: &Candidate,
+        built: Option<Workspace>,
+        context: &Context,
+    ) -> Result<(), Fault> {
+        if self.judge.is_none() {
+            return Ok(());
+        }
+        let first = match built.or_else(|| self.commands.restore(winner, context)) {
+            Some(first) => first,
+            None => {
+                let rebuilt = self.commands.build(winner, context)?;
+                self.check(&rebuilt, context)?;
+                rebuilt
+            }
+        };
+        (0..REPEATS).try_for_each(|_| self.run_again(&first, context))
+    }
+
+    fn keeps_baseline(&self) -> bool {
+        (self.judge.as_ref()).is_some_and(|judge| judge.findings.keeps_baseline)
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let judge = self.judge.iter();
+        judge.flat_map(|judge| judge.findings.warnings()).collect()
     }
 
     fn sample(
@@ -166,7 +242,7 @@ impl Bench<Workspace> for CommandBench<'_> {
         round: &[&Workspace],
         context: &Context,
     ) -> Result<Vec<Result<f64, Failure>>, Fault> {
-        let sample = |workspace: &&Workspace| match self.measure(workspace, Look::Again, context) {
+        let sample = |workspace: &&Workspace| match self.sample_one(workspace, context) {
             Ok(value) => Ok(Ok(value)),
             Err(Fault::Failed(failure)) => Ok(Err(failure)),
             Err(fault) => Err(fault),

@@ -1,13 +1,16 @@
 //! What the engine needs of a tune file: building, checking and measuring through its commands.
 
 mod bench;
-mod check;
+mod findings;
+mod judge;
 mod metric;
 mod result_file;
+mod snapshot;
 mod step;
 mod workspace;
 
 use std::io;
+use std::path::PathBuf;
 
 use tunewright::engine::{Builder, Candidate, Context, Fault};
 
@@ -15,6 +18,7 @@ use crate::child::Children;
 use crate::key::OutputWatch;
 use crate::tune_file::{Step, Template, TuneFile};
 pub use bench::CommandBench;
+use snapshot::Output;
 use workspace::{Workspace, Workspaces};
 
 /// When each command of a tune file runs.
@@ -64,6 +68,42 @@ impl<'a> Commands<'a> {
             workspaces: Workspaces::default(),
         }
     }
+
+    fn build_in(&self, workspace: Workspace, context: &Context) -> Result<Workspace, Fault> {
+        let Some(build) = self.schedule.ahead else {
+            return Ok(workspace);
+        };
+        let built = self.execute(build, &workspace, context).and_then(|_| {
+            let is_built =
+                |result: &Template| result.uses_dir() && self.path(result, &workspace).exists();
+            if self.file.is_exact() && self.file.results().any(is_built) {
+                workspace
+                    .mark_built_results()
+                    .map_err(broken("mark a build"))?;
+            }
+            Ok(())
+        });
+        match built {
+            Ok(()) => Ok(workspace),
+            Err(fault) => {
+                workspace.remove();
+                Err(fault)
+            }
+        }
+    }
+
+    fn path(&self, result: &Template, workspace: &Workspace) -> PathBuf {
+        let path = result.expand(&workspace.config, &workspace.dir());
+        self.file.folder.join(path)
+    }
+
+    fn output(&self, workspace: &Workspace) -> Output {
+        let file = self.file.checked_file();
+        Output {
+            file: file.map_or_else(PathBuf::new, |file| self.path(file, workspace)),
+            dir: workspace.dir(),
+        }
+    }
 }
 
 impl Builder for Commands<'_> {
@@ -72,14 +112,7 @@ impl Builder for Commands<'_> {
     fn build(&self, candidate: &Candidate, context: &Context) -> Result<Workspace, Fault> {
         let workspace = self.workspaces.create(&candidate.choice, context.folder);
         let workspace = workspace.map_err(broken("make a folder for a candidate"))?;
-        if let Some(build) = self.schedule.ahead
-            && let Err(fault) = self.execute(build, &workspace, context)
-        {
-            workspace.remove();
-            return Err(fault);
-        }
-        workspace.mark_built();
-        Ok(workspace)
+        self.build_in(workspace, context)
     }
 
     fn restore(&self, candidate: &Candidate, context: &Context) -> Option<Workspace> {

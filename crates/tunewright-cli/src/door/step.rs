@@ -1,5 +1,6 @@
-//! Runs `[build]` or `[run]` for a candidate, and says why if it failed.
+//! Runs one of a tune file's commands for a candidate, and says why if it failed.
 
+use std::ffi::OsString;
 use std::fs;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
@@ -28,12 +29,23 @@ impl Commands<'_> {
         workspace: &Workspace,
         context: &Context,
     ) -> Result<Duration, Fault> {
+        let words = step.words(&workspace.config, &workspace.dir());
+        self.execute_as(&words, step, workspace, context)
+    }
+
+    /// As [`Commands::execute`], with the placeholders already filled in.
+    pub(super) fn execute_as(
+        &self,
+        words: &[OsString],
+        step: &Step,
+        workspace: &Workspace,
+        context: &Context,
+    ) -> Result<Duration, Fault> {
         if context.should_stop() {
             return Err(Fault::Stopped);
         }
-        let words = step.words(&workspace.config, &workspace.dir());
         let launch = Launch {
-            words: &words,
+            words,
             folder: &self.file.folder,
             timeout: step.timeout,
         };
@@ -45,6 +57,7 @@ impl Commands<'_> {
         let kind = match step.stage {
             Stage::Build => FailureKind::BuildError,
             Stage::Run => FailureKind::Crash,
+            Stage::Check => FailureKind::WrongOutput,
         };
         let failure = match finished.end {
             End::Exited(status, time) if status.success() => return Ok(time),
@@ -52,6 +65,10 @@ impl Commands<'_> {
             // A job scheduler signals the children too, and that is no fault of theirs.
             End::Exited(..) if context.should_stop() => return Err(Fault::Stopped),
             End::Exited(status, _) => Failure::new(kind, exit_reason(status, &finished.output)),
+            End::NotStarted(error) if step.stage == Stage::Check => {
+                let reason = start_reason(step, workspace, &error);
+                return Err(Fault::Broken(format!("[check] {reason}")));
+            }
             End::NotStarted(error) => Failure::new(kind, start_reason(step, workspace, &error)),
             End::TimedOut => {
                 let (name, limit) = (step.stage.name(), humantime::format_duration(step.timeout));

@@ -10,9 +10,11 @@ use std::path::Path;
 use serde_json::json;
 use tunewright::host::cpu_identity;
 use tunewright::store::{Fields, Key, digest, digest_file};
+use tunewright_core::numerics::Numerics;
 
+use crate::check::Format;
 use crate::exit::Error;
-use crate::tune_file::{Step, Template, TuneFile};
+use crate::tune_file::{Check, Step, Template, TuneFile};
 use named::Named;
 pub use outputs::OutputWatch;
 
@@ -32,19 +34,37 @@ pub fn settings(file: &TuneFile) -> Key {
             metric.exact,
             metric.maximize
         ])),
-        file.check.as_ref().map(Template::text),
+        file.check.as_ref().map(|check| json!([
+            check.file.as_ref().map(Template::text),
+            check.command.as_ref().map(step)
+        ])),
     ]);
     Key {
         name: file.name.clone(),
         source: digest([settings.to_string()]),
-        numerics: if file.check.is_some() {
-            "exact"
-        } else {
-            "unchecked"
-        }
-        .to_owned(),
+        numerics: file
+            .active_check()
+            .map_or(Numerics::Unchecked.to_string(), numerics),
         ..Key::default()
     }
+}
+
+/// Readable, since a miss quotes it.
+fn numerics(check: &Check) -> String {
+    let mut text = check.numerics.to_string();
+    match check.format {
+        Format::Bytes => {}
+        Format::Binary(element) => text += &format!(" {}", element.name),
+        Format::Npy => text += " npy",
+        Format::Text(element) => text += &format!(" {} text", element.name),
+    }
+    for (name, value) in [
+        ("rtol", check.tolerances.rtol),
+        ("atol", check.tolerances.atol),
+    ] {
+        text.extend(value.map(|value| format!(" {name}={value:e}")));
+    }
+    text
 }
 
 /// The whole key, but for the candidate set. `outputs` are those that [`OutputWatch`] has found.

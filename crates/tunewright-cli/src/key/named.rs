@@ -53,7 +53,8 @@ fn named(file: &TuneFile, spellings: impl Fn(&Template) -> Vec<String>) -> BTree
             spellings(word)
         }
     };
-    let results = file.results().flat_map(shared);
+    let checked = file.check.iter().flat_map(|check| &check.file);
+    let results = file.results().chain(checked).flat_map(shared);
     let results: BTreeSet<_> = results.map(|result| file.folder.join(result)).collect();
     let may_be_input = |name: &&str| {
         let path = file.folder.join(name);
@@ -64,7 +65,10 @@ fn named(file: &TuneFile, spellings: impl Fn(&Template) -> Vec<String>) -> BTree
     };
 
     let mut named = BTreeSet::new();
-    for (program, arguments) in file.steps().filter_map(|step| step.command.split_first()) {
+    for (program, arguments) in file
+        .commands()
+        .filter_map(|step| step.command.split_first())
+    {
         for name in shared(program) {
             named.insert(if name.contains('/') {
                 Named::File(name)

@@ -21,8 +21,10 @@ struct Report<'a> {
     best_metric: Option<f64>,
     improvement_percent: Option<f64>,
     margin_percent: Option<f64>,
+    forgone_percent: Option<f64>,
     trials: usize,
     failures: BTreeMap<FailureKind, usize>,
+    warnings: &'a [String],
     interrupted: bool,
 }
 
@@ -47,10 +49,12 @@ pub fn render(file: &TuneFile, outcome: &Outcome) -> Result<String, Error> {
         best_metric: finding.map(|finding| file.turned(finding.best_metric)),
         improvement_percent: finding.map(Finding::improvement_percent),
         margin_percent: finding.and_then(Finding::margin_percent),
+        forgone_percent: finding.and_then(|finding| finding.forgone_percent),
         trials: outcome.trials,
         failures: failures
             .map(|(kind, trials)| (kind, trials.len()))
             .collect(),
+        warnings: finding.map_or(&[], |finding| &finding.notes),
         interrupted: outcome.source == Source::Interrupted,
     };
     serde_json::to_string(&report)

@@ -2,15 +2,12 @@
 
 use tunewright::Mode;
 use tunewright::engine::{Outcome, Source};
-use tunewright::store::{FailureKind, Finding};
+use tunewright::store::Finding;
 use tunewright_core::space::describe;
 
 use super::terminal::printable;
 use super::{failures, number};
 use crate::tune_file::TuneFile;
-
-/// One wrong rival is only wrong. When this many all are, the baseline is as likely to be.
-const RIVALS_TO_DOUBT_BASELINE: usize = 2;
 
 type Row = (&'static str, String);
 
@@ -19,6 +16,7 @@ pub fn render(file: &TuneFile, outcome: &Outcome, mode: Mode) -> String {
     let mut rows = match &outcome.finding {
         Some(finding) => {
             let mut rows = comparison(file, finding, outcome.source);
+            rows.extend(finding.forgone_percent.map(forgone_row));
             rows.extend(failure_rows(finding));
             rows
         }
@@ -103,6 +101,15 @@ fn comparison(file: &TuneFile, finding: &Finding, source: Source) -> Vec<Row> {
     vec![(label, best), baseline, ("gain", gain)]
 }
 
+fn forgone_row(percent: f64) -> Row {
+    let text = if percent > 0.0 {
+        format!("{percent:.1}% more, unconfirmed, from a candidate that only rounds differently")
+    } else {
+        "nothing: no candidate that only rounds differently was better".to_owned()
+    };
+    ("forgone", text)
+}
+
 fn failure_rows(finding: &Finding) -> Vec<Row> {
     let mut rows = Vec::new();
     for (kind, trials) in failures(finding) {
@@ -114,12 +121,6 @@ fn failure_rows(finding: &Finding) -> Vec<Row> {
         let label = if rows.is_empty() { "failed" } else { "" };
         rows.push((label, format!("{count} × {kind}, such as {config}")));
         rows.push(("", format!("  {}", failure.reason)));
-        let all_differ = kind == FailureKind::WrongOutput && count + 1 == finding.trials.len();
-        if all_differ && count >= RIVALS_TO_DOUBT_BASELINE {
-            let doubt =
-                "  none matches the baseline: is its output right, and the same every time?";
-            rows.push(("", doubt.to_owned()));
-        }
     }
     rows
 }

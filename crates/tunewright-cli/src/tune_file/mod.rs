@@ -1,5 +1,6 @@
 //! A tune file: what to vary, how to build, run and judge a candidate, and how long to search.
 
+mod check;
 mod mistake;
 mod node;
 mod parameters;
@@ -11,16 +12,19 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use toml::de::DeTable;
+use tunewright_core::numerics::Numerics;
 use tunewright_core::space::Parameter;
 use tunewright_core::strategy::StrategyKind;
 use tunewright_core::{Budget, Config, Space};
 
 use crate::exit::{self, Error};
 use crate::show::terminal::tell;
+pub use check::Check;
 use mistake::Mistake;
 use node::{Node, Table};
 use sections::Sections;
-pub use template::Template;
+use template::Locate;
+pub use template::{Compared, Template};
 
 const TOP_KEYS: [&str; 3] = ["name", "inputs", "constraints"];
 const SECTIONS: [&str; 6] = ["parameters", "build", "run", "metric", "check", "search"];
@@ -39,7 +43,7 @@ pub struct TuneFile {
     pub run: Option<Step>,
     /// `None` is the wall time of the last step.
     pub metric: Option<MetricFile>,
-    pub check: Option<Template>,
+    pub check: Option<Check>,
     pub search: Search,
 }
 
@@ -47,6 +51,7 @@ pub struct TuneFile {
 pub enum Stage {
     Build,
     Run,
+    Check,
 }
 
 impl Stage {
@@ -54,11 +59,12 @@ impl Stage {
         match self {
             Self::Build => "build",
             Self::Run => "run",
+            Self::Check => "check",
         }
     }
 }
 
-/// `[build]` or `[run]`.
+/// `[build]`, `[run]`, or the command of `[check]`.
 #[derive(Debug)]
 pub struct Step {
     pub stage: Stage,
@@ -86,11 +92,19 @@ impl Step {
     /// The program and its arguments. One that is only empty values is left out, which is how a
     /// flag is switched off.
     pub fn words(&self, config: &Config, dir: &Path) -> Vec<OsString> {
+        self.words_with(config, dir, None)
+    }
+
+    pub fn words_with(&self, config: &Config, dir: &Path, locate: Option<Locate>) -> Vec<OsString> {
         let word = |template: &Template| {
-            let word = template.expand(config, dir);
+            let word = template.expand_with(config, dir, locate);
             (!word.is_empty() || template.text().is_empty()).then_some(word)
         };
         self.command.iter().filter_map(word).collect()
+    }
+
+    pub fn names(&self, compared: Compared) -> bool {
+        self.command.iter().any(|word| word.names(compared))
     }
 
     /// The command for a shell in the tune file's folder, with that folder as `{dir}`.
@@ -115,17 +129,23 @@ impl TuneFile {
         let unreadable = |error| Error::usage(&format!("cannot read {}: {error}", path.display()));
         let source = crate::text_file::read(path).map_err(unreadable)?;
         let absolute = std::path::absolute(path).map_err(unreadable)?;
-        let (file, doubts) = Self::parse(&source, &absolute).map_err(|mistake| Error {
-            code: exit::USAGE,
-            text: mistake.as_error(&source, path),
-        })?;
+        let numerics = check::default_numerics()?;
+        let (file, doubts) =
+            Self::parse(&source, &absolute, numerics).map_err(|mistake| Error {
+                code: exit::USAGE,
+                text: mistake.as_error(&source, path),
+            })?;
         for doubt in doubts {
             tell(&doubt.as_warning(&source, path));
         }
         Ok(file)
     }
 
-    fn parse(source: &str, path: &Path) -> Result<(Self, Vec<Mistake>), Mistake> {
+    fn parse(
+        source: &str,
+        path: &Path,
+        numerics: Numerics,
+    ) -> Result<(Self, Vec<Mistake>), Mistake> {
         let document = DeTable::parse(source).map_err(|error| Mistake::syntax(&error, source))?;
         let top = Table::top(document.get_ref(), source);
         if let Some(remote) = REMOTE_SECTIONS.iter().find_map(|name| top.get(name)) {
@@ -169,7 +189,7 @@ impl TuneFile {
             build: top.read("build", |node| sections.step(node, Stage::Build))?,
             run: top.read("run", |node| sections.step(node, Stage::Run))?,
             metric: top.read("metric", |node| sections.metric(node))?,
-            check: top.read("check", |node| sections.check(node))?,
+            check: top.read("check", |node| check::read(node, &sections, numerics))?,
             search: top.read("search", sections::search)?.unwrap_or_default(),
             inputs,
             parameters,
@@ -187,12 +207,29 @@ impl TuneFile {
         self.build.iter().chain(&self.run)
     }
 
+    /// `[check]`, unless its mode is to compare nothing.
+    pub fn active_check(&self) -> Option<&Check> {
+        let check = self.check.as_ref();
+        check.filter(|check| check.numerics != Numerics::Unchecked)
+    }
+
+    pub fn checked_file(&self) -> Option<&Template> {
+        self.active_check()?.file.as_ref()
+    }
+
+    /// The steps, and the command of `[check]`.
+    pub fn commands(&self) -> impl Iterator<Item = &Step> {
+        let check = self.check.as_ref();
+        self.steps()
+            .chain(check.and_then(|check| check.command.as_ref()))
+    }
+
     /// The metric file and the checked file.
     pub fn results(&self) -> impl Iterator<Item = &Template> {
         self.metric
             .iter()
             .map(|metric| &metric.file)
-            .chain(&self.check)
+            .chain(self.checked_file())
     }
 
     pub fn is_exact(&self) -> bool {

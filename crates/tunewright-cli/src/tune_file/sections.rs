@@ -8,7 +8,7 @@ use tunewright_core::{Budget, Config};
 
 use super::mistake::{Mistake, suggest};
 use super::node::{Node, Table};
-use super::{MetricFile, Search, Stage, Step, Template};
+use super::{Compared, MetricFile, Search, Stage, Step, Template};
 
 /// Long enough for a heavy compile or benchmark, and short enough that a hang costs one trial
 /// rather than the night.
@@ -25,7 +25,13 @@ pub struct Sections<'a> {
 
 impl Sections<'_> {
     pub fn step(&self, node: &Node, stage: Stage) -> Result<Step, Mistake> {
-        let table = node.section(&["command", "timeout"])?;
+        self.command(&node.section(&["command", "timeout"])?, stage)
+    }
+
+    pub fn command(&self, table: &Table, stage: Stage) -> Result<Step, Mistake> {
+        let compared = Compared::ALL.iter().filter(|_| stage == Stage::Check);
+        let mut names = self.names.clone();
+        names.extend(compared.map(|path| path.name()));
         let command = table.require("command", r#"command = ["program", "argument"]"#)?;
         if let Some(line) = command.value.as_str() {
             let words = shlex::split(line).unwrap_or_default();
@@ -45,7 +51,7 @@ impl Sections<'_> {
             stage,
             command: words
                 .iter()
-                .map(|word| self.template(word))
+                .map(|word| template(word, &names))
                 .collect::<Result<_, _>>()?,
             timeout: table
                 .read("timeout", Node::duration)?
@@ -63,14 +69,10 @@ impl Sections<'_> {
         })
     }
 
-    pub fn check(&self, node: &Node) -> Result<Template, Mistake> {
-        self.result_file(&node.section(&["file"])?, "result.bin")
-    }
-
-    fn result_file(&self, table: &Table, example: &str) -> Result<Template, Mistake> {
+    pub fn result_file(&self, table: &Table, example: &str) -> Result<Template, Mistake> {
         let example = format!(r#"file = "{{dir}}/{example}""#);
         let node = table.require("file", &example)?;
-        let template = self.template(&node)?;
+        let template = template(&node, &self.names)?;
         let cure = format!("name a file that the command writes, as in {example}");
         if template.text().is_empty() {
             return Err(node.mistake("the file has no name", cure));
@@ -86,10 +88,10 @@ impl Sections<'_> {
         }
         Ok(template)
     }
+}
 
-    fn template(&self, node: &Node) -> Result<Template, Mistake> {
-        Template::parse(node.text()?, &self.names).map_err(|mistake| node.locate(mistake))
-    }
+fn template(node: &Node, names: &[&str]) -> Result<Template, Mistake> {
+    Template::parse(node.text()?, names).map_err(|mistake| node.locate(mistake))
 }
 
 pub fn inputs(list: &Node, folder: &Path) -> Result<Vec<String>, Mistake> {

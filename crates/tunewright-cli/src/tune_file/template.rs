@@ -1,4 +1,4 @@
-//! Text with `{NAME}` and `{dir}` placeholders.
+//! Text with placeholders: `{NAME}`, `{dir}`, and in `[check]` those for what it compares.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -12,6 +12,30 @@ pub const DIR: &str = "dir";
 
 const LITERAL_BRACES: &str = "for literal braces, write {{ and }}";
 
+/// A path that only the command of `[check]` may name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Compared {
+    CandidateFile,
+    BaselineFile,
+    BaselineDir,
+}
+
+impl Compared {
+    pub const ALL: [Self; 3] = [Self::CandidateFile, Self::BaselineFile, Self::BaselineDir];
+
+    /// No parameter's name has a dot.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::CandidateFile => "candidate.file",
+            Self::BaselineFile => "baseline.file",
+            Self::BaselineDir => "baseline.dir",
+        }
+    }
+}
+
+/// Says where each of them is.
+pub type Locate<'a> = &'a dyn Fn(Compared) -> &'a Path;
+
 #[derive(Debug)]
 pub struct Template {
     text: String,
@@ -23,10 +47,11 @@ enum Part {
     Literal(String),
     Parameter(String),
     Dir,
+    Compared(Compared),
 }
 
 impl Template {
-    /// `text` may name the parameters in `names`. A mistake's span is within `text`.
+    /// `text` may use `{dir}` and the placeholders in `names`. A mistake's span is within `text`.
     pub(super) fn parse(text: &str, names: &[&str]) -> Result<Self, Mistake> {
         let mut parts = Vec::new();
         let mut at = 0;
@@ -52,6 +77,11 @@ impl Template {
     }
 
     pub fn expand(&self, config: &Config, dir: &Path) -> OsString {
+        self.expand_with(config, dir, None)
+    }
+
+    /// Without `locate`, what is compared keeps its placeholder.
+    pub fn expand_with(&self, config: &Config, dir: &Path, locate: Option<Locate>) -> OsString {
         let mut expanded = OsString::new();
         for part in &self.parts {
             match part {
@@ -65,6 +95,10 @@ impl Template {
                     );
                 }
                 Part::Dir => expanded.push(dir),
+                Part::Compared(compared) => match locate {
+                    Some(locate) => expanded.push(locate(*compared)),
+                    None => expanded.push(format!("{{{}}}", compared.name())),
+                },
             }
         }
         expanded
@@ -78,6 +112,10 @@ impl Template {
 
     pub fn uses_dir(&self) -> bool {
         self.parts.contains(&Part::Dir)
+    }
+
+    pub fn names(&self, compared: Compared) -> bool {
+        self.parts.contains(&Part::Compared(compared))
     }
 
     pub fn is_literal(&self) -> bool {
@@ -101,7 +139,9 @@ fn placeholder(rest: &str, at: usize, names: &[&str]) -> Result<(Part, usize), M
         return Ok((Part::Dir, length));
     }
     if names.contains(&name) {
-        return Ok((Part::Parameter(name.to_owned()), length));
+        let compared = Compared::ALL.into_iter().find(|path| path.name() == name);
+        let part = compared.map_or_else(|| Part::Parameter(name.to_owned()), Part::Compared);
+        return Ok((part, length));
     }
     let known = [names, &[DIR]].concat();
     let cure = match nearest(name, &known) {

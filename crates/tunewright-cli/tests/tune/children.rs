@@ -84,7 +84,7 @@ fn a_flood_of_output_is_drained_and_its_end_is_kept() {
 
 #[test]
 fn a_build_alone_can_give_the_metric_and_the_checked_file() {
-    for (exact, builds_of_winner) in [("true", 1..=1), ("false", 6..=usize::MAX)] {
+    for (exact, builds_of_winner) in [("true", 3..=3), ("false", 6..=usize::MAX)] {
         let project = Project::new();
         project.edit("[run]\ncommand = [\"sh\", \"run.sh\", \"{dir}\"]", "");
         project.edit("true", exact);

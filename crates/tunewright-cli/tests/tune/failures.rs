@@ -85,19 +85,6 @@ fn a_baseline_that_failed_is_tried_again_by_the_next_run() {
 }
 
 #[test]
-fn a_baseline_that_differs_from_itself_is_named_as_the_cause() {
-    let (noisy, exact) = (Project::noisy(), Project::new());
-    for project in [&noisy, &exact] {
-        project.on_run("out=$(wc -l < runs)");
-    }
-    noisy
-        .tune(&[])
-        .exits(1)
-        .tells("the baseline differs from itself");
-    exact.tune(&[]).exits(0).prints("none matches the baseline");
-}
-
-#[test]
 fn a_program_that_is_not_found_comes_with_a_hint() {
     let project = Project::new();
     project.edit("./build.sh", "build.sh");

@@ -2,6 +2,9 @@
 //! busy machine changes no result.
 
 mod cache;
+mod check_command;
+mod check_numerics;
+mod check_repeats;
 mod children;
 mod example;
 mod failures;

@@ -93,6 +93,56 @@ fn a_bad_placeholder_is_marked_inside_its_string() {
 }
 
 #[test]
+fn a_check_that_could_not_do_what_it_says_is_refused() {
+    for (keys, place, cure) in [
+        ("numerics = 'exakt'", "20:12", "did you mean `exact`?"),
+        ("dtype = 'flaot32'", "20:9", "did you mean `float32`?"),
+        (
+            "format = 'hdf5'",
+            "20:10",
+            "use one of bytes, binary, npy, text",
+        ),
+        ("format = 'binary'", "18:", "add dtype = "),
+        (
+            "format = 'npy'\ndtype = 'int8'",
+            "21:1",
+            "says its own type",
+        ),
+        (
+            "format = 'text'\ndtype = 'int8'",
+            "21:1",
+            "name a float type",
+        ),
+        ("dtype = 'int8'\natol = 1", "21:1", "remove the tolerance"),
+        ("rtol = 1e-3", "20:8", "say what the file holds"),
+        ("numerics = 'close'", "20:12", "say what the file holds"),
+        ("format = 'text'\nrtol = -1", "21:8", "0 or more"),
+        ("format = 'text'\natol = nan", "21:8", "finite"),
+        ("format = 'text'\natol = '1e-3'", "21:8", "no quotes"),
+        ("timeout = 5", "20:1", "add `command`"),
+        (
+            "command = ['cmp']\nrtol = 0.1",
+            "21:1",
+            "remove one of the two",
+        ),
+        (
+            "command = ['cmp', '{baseline_file}']",
+            "20:20",
+            "did you mean `{baseline.file}`?",
+        ),
+    ] {
+        refused("/out\"\n", &format!("/out\"\n{keys}\n"), place, cure);
+    }
+    refused(
+        "file = \"{dir}/out\"",
+        "command = ['cat', '{baseline.file}']",
+        "18:",
+        "add file = ",
+    );
+    refused("{X}", "{baseline.dir}", "8:", "is not a placeholder");
+}
+
+#[test]
 fn bad_parameters_are_refused() {
     refused("[5, 3, 1, 4]", "[]", "5:5", "at least one");
     refused("[5, 3, 1, 4]", "[5, 3, 5]", "5:12", "remove one");

@@ -75,6 +75,21 @@ impl Project {
         );
     }
 
+    /// Replaces the keys of `[check]`, from its line 19 on.
+    pub fn check(&self, keys: &str) {
+        let text = self.read("tune.toml");
+        let (before, _) = text.split_once("[check]").unwrap();
+        self.write("tune.toml", format!("{before}[check]\n{keys}\n"));
+    }
+
+    /// Has X=5, 3, 1 and 4, in that order, write one of `outputs` each to `{dir}/name`.
+    pub fn outputs(&self, name: &str, outputs: [impl AsRef<[u8]>; 4]) {
+        for (x, output) in [5, 3, 1, 4].into_iter().zip(outputs) {
+            self.write(&format!("output-{x}"), output);
+        }
+        self.on_run(&format!(r#"cp output-$x "$dir/{name}""#));
+    }
+
     pub fn script(&self, name: &str, lines: &str) {
         self.write(name, format!("#!/bin/sh\n{lines}\n"));
         fs::set_permissions(self.path(name), fs::Permissions::from_mode(0o755)).unwrap();
@@ -117,6 +132,7 @@ impl Project {
             .current_dir(self.0.path())
             .env("TUNEWRIGHT_CACHE_DIR", self.cache())
             .env_remove("TUNEWRIGHT_MODE")
+            .env_remove("TUNEWRIGHT_NUMERICS")
             .process_group(0)
             .stdin(Stdio::null())
             .stdout(Stdio::piped())

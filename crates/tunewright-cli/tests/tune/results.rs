@@ -8,11 +8,10 @@ fn the_json_result_has_every_promised_field() {
     let expected = json!({
         "decision": "tuned", "source": "search", "best": {"X": 1}, "design": ["1"],
         "baseline": {"X": 5}, "baseline_metric": 5.0, "best_metric": 1.0,
-        "improvement_percent": 80.0, "margin_percent": null,
-        "trials": 4, "failures": {}, "interrupted": false,
+        "improvement_percent": 80.0, "margin_percent": null, "forgone_percent": null,
+        "trials": 4, "failures": {}, "warnings": [], "interrupted": false,
     });
     assert_eq!(project.json(&[]), expected);
-    assert_eq!(project.words("runs"), ["1", "3", "4", "5"]);
 }
 
 #[test]

@@ -48,7 +48,8 @@ impl From<Failure> for Fault {
 /// What a step needs to know of the run around it.
 #[derive(Clone, Copy, Debug)]
 pub struct Context<'a> {
-    /// Outlives an interrupted run and goes when the search ends. `None` without a store.
+    /// Outlives an interrupted run and goes when the search ends. `None` if the store has none to
+    /// offer.
     pub folder: Option<&'a Folder>,
     pub(super) interrupt: Option<&'a AtomicBool>,
     pub(super) abandoned: Option<&'a AtomicBool>,
@@ -121,6 +122,22 @@ pub trait Bench<Built> {
     /// Runs a candidate and compares its output with the reference. If that run also measured
     /// it, gives the value.
     fn check(&mut self, candidate: &Built, context: &Context) -> Result<Option<f64>, Fault>;
+
+    /// Runs the would-be winner of an exact metric again, and fails it if its output changes.
+    /// Its build is given if the search still has that.
+    fn repeat(
+        &mut self,
+        _winner: &Candidate,
+        _built: Option<Built>,
+        _context: &Context,
+    ) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    /// Whether no candidate can be held to the baseline's output, so that none may win.
+    fn keeps_baseline(&self) -> bool {
+        false
+    }
 
     /// What the record should say of how the candidates were run and checked.
     fn notes(&self) -> Vec<String> {

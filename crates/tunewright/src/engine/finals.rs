@@ -67,6 +67,20 @@ impl<B: Builder> Run<'_, '_, B> {
         }))
     }
 
+    /// With an exact metric nothing is raced, so only a would-be winner is run again.
+    pub(super) fn best_that_repeats(&mut self, baseline: &Path) -> Result<Option<Decision>, Halt> {
+        while let Some(path) = self.ledger.best().filter(|best| *best != baseline).cloned() {
+            let winner = Candidate::at(self.job.space, path.clone());
+            let built = self.ledger.withdraw(&path);
+            let Err(failure) = blame(self.bench.repeat(&winner, built, &self.context))? else {
+                break;
+            };
+            self.ledger.amend(&path, Err(failure));
+            self.journal(&path);
+        }
+        Ok(self.best_so_far())
+    }
+
     fn race(&mut self, patience: Duration) -> Result<Vec<Entrant<B::Built>>, Halt> {
         let mut paths = self.ledger.ranked_contenders();
         paths.truncate(self.affordable_entrants());

@@ -126,8 +126,9 @@ impl<Built> Ledger<Built> {
             .iter()
             .filter(rounds_otherwise)
             .map(|trial| typical(&trial.samples));
-        let percent =
-            100.0 * (self.leader - refused.fold(f64::INFINITY, f64::min)) / self.leader.abs();
+        // The leader may have failed since it took the lead.
+        let best = self.score(self.best()?);
+        let percent = 100.0 * (best - refused.fold(f64::INFINITY, f64::min)) / best.abs();
         percent.is_finite().then(|| percent.max(0.0))
     }
 

@@ -136,15 +136,19 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
 
     fn decide(&mut self) -> Result<Decision, Halt> {
         let (baseline, built) = self.establish_baseline()?;
+        if self.bench.keeps_baseline() {
+            return Ok(self.by_scores(&baseline, &baseline));
+        }
         self.search()?;
         let confirmed = match self.job.metric {
-            Metric::Exact => self.best_so_far(),
+            Metric::Exact => self.best_that_repeats(&baseline)?,
             Metric::Noisy { patience, .. } => self.finals(&baseline, built, patience)?,
         };
+        let confirmed = confirmed.filter(|_| !self.bench.keeps_baseline());
         Ok(confirmed.unwrap_or_else(|| self.by_scores(&baseline, &baseline)))
     }
 
-    fn best_so_far(&self) -> Option<Decision> {
+    pub fn best_so_far(&self) -> Option<Decision> {
         Some(self.by_scores(self.baseline.as_ref()?, self.ledger.best()?))
     }
 

@@ -1,18 +1,11 @@
-//! Compares a candidate's output with the baseline's, byte for byte.
+//! Compares two files byte for byte.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
 /// Large enough that system calls do not dominate a comparison.
 const CHUNK_BYTES: usize = 64 << 10;
-
-/// Copies `output` so that `reference` is either complete or absent.
-pub fn keep_reference(output: &Path, reference: &Path) -> io::Result<()> {
-    let partial = reference.with_extension("partial");
-    fs::copy(output, &partial)?;
-    fs::rename(partial, reference)
-}
 
 /// How the files differ, if they do.
 pub fn difference(output: &Path, reference: &Path) -> io::Result<Option<String>> {
@@ -42,6 +35,8 @@ pub fn difference(output: &Path, reference: &Path) -> io::Result<Option<String>>
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     #[test]
@@ -50,7 +45,7 @@ mod tests {
         let [ours, theirs] = ["ours", "theirs"].map(|name| folder.path().join(name));
         let mut bytes = vec![7; 3 * CHUNK_BYTES];
         fs::write(&ours, &bytes).unwrap();
-        keep_reference(&ours, &theirs).unwrap();
+        fs::write(&theirs, &bytes).unwrap();
         assert_eq!(difference(&ours, &theirs).unwrap(), None);
 
         bytes[150_000] = 8;

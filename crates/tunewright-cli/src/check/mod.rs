@@ -1,0 +1,100 @@
+//! How one output file differs from another, by the kind of data in them.
+
+mod array;
+mod bytes;
+mod npy;
+mod text;
+
+use std::io;
+use std::path::Path;
+
+use tunewright_core::numerics::{Element, Tolerance, Tolerances};
+
+use array::Array;
+
+/// What a checked file holds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Format {
+    /// Nothing is known of it, so it must be equal.
+    Bytes,
+    /// Little-endian numbers, one after another.
+    Binary(Element),
+    Npy,
+    /// Words and numbers. The type is that of the decimals, before they were printed.
+    Text(Element),
+}
+
+/// What floats may be off by.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Allowance {
+    pub tolerances: Tolerances,
+    /// Added for a baseline that does not repeat itself.
+    pub spread: f64,
+}
+
+impl Allowance {
+    fn tolerance(&self, element: &Element, scale: f64) -> Tolerance {
+        let rtol = element.float.map_or(0.0, |float| float.rtol);
+        let mut tolerance = self.tolerances.for_output(rtol, scale);
+        tolerance.atol += self.spread;
+        tolerance
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Difference {
+    /// Follows "differs from the baseline's".
+    pub how: String,
+    /// The largest error. Infinite if no tolerance could cover the difference.
+    pub size: f64,
+    pub is_allowed: bool,
+}
+
+impl Difference {
+    pub fn of_kind(how: impl Into<String>) -> Self {
+        Self {
+            how: how.into(),
+            size: f64::INFINITY,
+            is_allowed: false,
+        }
+    }
+}
+
+impl Format {
+    /// What keeps the file from having this format, in words that follow its name.
+    pub fn flaw(self, path: &Path) -> io::Result<Option<String>> {
+        Ok(match self {
+            Self::Binary(element) => Array::whole(path, element)?.err(),
+            Self::Npy => npy::open(path)?.err(),
+            Self::Bytes | Self::Text(_) => None,
+        })
+    }
+
+    /// `None` if the files hold the same bits.
+    pub fn difference(
+        self,
+        actual: &Path,
+        expected: &Path,
+        allowance: Allowance,
+    ) -> io::Result<Option<Difference>> {
+        let Some(in_bytes) = bytes::difference(actual, expected)? else {
+            return Ok(None);
+        };
+        let arrays = match self {
+            Self::Bytes => return Ok(Some(Difference::of_kind(in_bytes))),
+            Self::Text(element) => {
+                return text::difference(actual, expected, &element, allowance).map(Some);
+            }
+            Self::Binary(element) => [
+                Array::whole(actual, element)?,
+                Array::whole(expected, element)?,
+            ],
+            Self::Npy => [npy::open(actual)?, npy::open(expected)?],
+        };
+        match arrays {
+            [Ok(actual), Ok(expected)] => actual.difference(&expected, allowance),
+            [Err(flaw), _] => Ok(Some(Difference::of_kind(format!("in that it {flaw}")))),
+            [_, Err(_)] => Ok(Some(Difference::of_kind(in_bytes))),
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! The header of NumPy's `.npy` files, in versions 1 to 3. Nothing in it is evaluated.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use tunewright_core::numerics::Element;
+
+use super::array::Array;
+
+const MAGIC: &[u8] = b"\x93NUMPY";
+
+/// Room for a record type with thousands of fields.
+const LARGEST_HEADER: u64 = 1 << 20;
+
+/// The array in the file, or what is wrong with the file in words that follow its name.
+pub fn open(path: &Path) -> io::Result<Result<Array<'_>, String>> {
+    let file = File::open(path)?;
+    let length = file.metadata()?.len();
+    let mut start = Vec::new();
+    file.take(LARGEST_HEADER).read_to_end(&mut start)?;
+    let Some(header) = Header::parse(&start) else {
+        return Ok(Err("has no valid .npy header".to_owned()));
+    };
+    let data = length.saturating_sub(header.end);
+    // Records, strings and the like have no tolerance, and are compared as bytes.
+    let (element, count) = match numbers(&header.dtype) {
+        Some((element, parts)) => {
+            let count = header
+                .shape
+                .iter()
+                .fold(parts, |count, &n| n.saturating_mul(count));
+            let needed = count.saturating_mul(element.bytes as u64);
+            if needed != data {
+                return Ok(Err(format!(
+                    "has {data} bytes of data, where its header says {needed}"
+                )));
+            }
+            (element, count)
+        }
+        None => (Element::BYTE, data),
+    };
+    let has_order = header.shape.iter().filter(|&&length| length > 1).count() > 1;
+    let order = if header.is_fortran && has_order {
+        "Fortran"
+    } else {
+        "C"
+    };
+    Ok(Ok(Array {
+        path,
+        offset: header.end,
+        count,
+        element,
+        is_big_endian: header.dtype.starts_with('>'),
+        layout: vec![
+            ("dtype", without_byte_order(&header.dtype).to_owned()),
+            ("shape", format!("{:?}", header.shape)),
+            ("order", order.to_owned()),
+        ],
+    }))
+}
+
+struct Header {
+    /// Such as `<f4`, or a record's list of fields.
+    dtype: String,
+    is_fortran: bool,
+    shape: Vec<u64>,
+    end: u64,
+}
+
+impl Header {
+    fn parse(file: &[u8]) -> Option<Self> {
+        let (length, rest) = match file.strip_prefix(MAGIC)? {
+            [1, _, a, b, rest @ ..] => (u32::from_le_bytes([*a, *b, 0, 0]), rest),
+            [2 | 3, _, a, b, c, d, rest @ ..] => (u32::from_le_bytes([*a, *b, *c, *d]), rest),
+            _ => return None,
+        };
+        let (text, data) = rest.split_at_checked(length as usize)?;
+        let text = String::from_utf8_lossy(text);
+        let entries = split_outside_brackets(text.trim().strip_prefix('{')?.strip_suffix('}')?);
+        let value = |name: &str| {
+            let mut pairs = entries.iter().filter_map(|entry| entry.split_once(':'));
+            Some(pairs.find(|(key, _)| unquoted(key) == name)?.1.trim())
+        };
+        let lengths = value("shape")?.strip_prefix('(')?.strip_suffix(')')?;
+        let lengths = lengths.split(',').map(str::trim).filter(|n| !n.is_empty());
+        Some(Self {
+            dtype: unquoted(value("descr")?).to_owned(),
+            is_fortran: value("fortran_order")?.to_lowercase().parse().ok()?,
+            shape: lengths.map(|n| n.parse().ok()).collect::<Option<_>>()?,
+            end: (file.len() - data.len()) as u64,
+        })
+    }
+}
+
+fn split_outside_brackets(text: &str) -> Vec<&str> {
+    let (mut depth, mut quote) = (0, None);
+    let separates = |letter| {
+        match (quote, letter) {
+            (Some(opening), _) => quote = quote.filter(|_| letter != opening),
+            (None, '\'' | '"') => quote = Some(letter),
+            (None, '(' | '[') => depth += 1,
+            (None, ')' | ']') => depth -= 1,
+            (None, _) => return letter == ',' && depth == 0,
+        }
+        false
+    };
+    text.split(separates).collect()
+}
+
+fn unquoted(text: &str) -> &str {
+    text.trim().trim_matches(['\'', '"'])
+}
+
+/// The order stays part of a type whose bytes are compared as they are.
+fn without_byte_order(dtype: &str) -> &str {
+    numbers(dtype).map_or(dtype, |_| dtype.trim_start_matches(BYTE_ORDERS))
+}
+
+const BYTE_ORDERS: [char; 4] = ['<', '>', '|', '='];
+
+/// The type of the numbers in an element of `dtype`, and how many there are.
+fn numbers(dtype: &str) -> Option<(Element, u64)> {
+    let (kind, bytes) = dtype.trim_start_matches(BYTE_ORDERS).split_at_checked(1)?;
+    let (family, parts) = match kind {
+        "f" => ("float", 1),
+        "c" => ("float", 2),
+        "i" => ("int", 1),
+        "u" | "b" => ("uint", 1),
+        _ => return None,
+    };
+    let bits = 8 * u64::from(bytes.parse::<u8>().ok()?) / parts;
+    Some((Element::named(&format!("{family}{bits}"))?, parts))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn file(version: u8, header: &str) -> Vec<u8> {
+        let length = (header.len() as u32).to_le_bytes();
+        let length = &length[..if version == 1 { 2 } else { 4 }];
+        [MAGIC, &[version, 0], length, header.as_bytes()].concat()
+    }
+
+    #[test]
+    fn a_header_is_read_in_any_version_order_and_quoting() {
+        for (version, text, dtype, shape) in [
+            (
+                1,
+                "{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }  \n",
+                "<f4",
+                &[2, 3][..],
+            ),
+            (
+                2,
+                r#"{"shape":(),"fortran_order":True,"descr":">c16"}"#,
+                ">c16",
+                &[],
+            ),
+            (
+                3,
+                "{'descr': [('é,)', '<i4')], 'fortran_order': False, 'shape': (7,)}",
+                "[('é,)', '<i4')]",
+                &[7],
+            ),
+        ] {
+            let bytes = file(version, text);
+            let header = Header::parse(&bytes).unwrap();
+            assert_eq!((&*header.dtype, &*header.shape), (dtype, shape));
+            assert_eq!(header.end, bytes.len() as u64);
+            assert!((0..bytes.len()).all(|cut| Header::parse(&bytes[..cut]).is_none()));
+        }
+    }
+
+    #[test]
+    fn complex_numbers_are_pairs_of_floats_and_other_types_are_not_numbers() {
+        assert_eq!(numbers(">c16"), Some((Element::FLOAT64, 2)));
+        assert_eq!(numbers("|b1"), Some((Element::BYTE, 1)));
+        for dtype in ["<U3", "|O", "<f16", "<M8[ns]", "", "é"] {
+            assert_eq!(numbers(dtype), None, "{dtype}");
+        }
+    }
+}

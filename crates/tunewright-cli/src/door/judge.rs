@@ -1,0 +1,254 @@
+//! Holds the output of each run to the baseline's, and to the candidate's own first.
+
+use std::fs;
+use std::path::PathBuf;
+
+use tunewright::engine::{Context, Fault};
+use tunewright::store::{Failure, FailureKind, digest_file};
+use tunewright_core::numerics::Numerics;
+
+use super::findings::Findings;
+use super::snapshot::Output;
+use super::step::with_log;
+use super::workspace::Workspace;
+use super::{Commands, broken};
+use crate::check::{Allowance, Difference};
+use crate::tune_file::{Check, Compared, Step};
+
+/// A few repeats see only part of the baseline's spread, and a candidate has its own on top.
+const SPREAD_FACTOR: f64 = 4.0;
+
+/// Stands for the digest of an output that is the baseline's, which then needs no hashing.
+const AS_THE_BASELINE: &str = "baseline";
+
+/// Stands for that of a rival that rounds otherwise, and runs again only to show what that costs.
+const REFUSED: &str = "refused";
+
+pub struct Judge<'a> {
+    commands: &'a Commands<'a>,
+    check: &'a Check,
+    reference: Output,
+    /// The first output that was rejected, kept to see whether the later ones agree with it.
+    dissent: Output,
+    findings_file: PathBuf,
+    pub findings: Findings,
+}
+
+impl<'a> Judge<'a> {
+    /// Keeps its files in the workspace of the `baseline`.
+    pub fn new(commands: &'a Commands<'a>, check: &'a Check, baseline: &Workspace) -> Self {
+        let output = commands.output(baseline);
+        Self {
+            commands,
+            check,
+            reference: output.place_in(&baseline.beside_dir("reference")),
+            dissent: output.place_in(&baseline.beside_dir("dissent")),
+            findings_file: baseline.beside_dir("findings.json"),
+            findings: Findings::default(),
+        }
+    }
+
+    /// Takes over from an interrupted run, and says whether it could.
+    pub fn restore(&mut self) -> bool {
+        Findings::load(&self.findings_file)
+            .map(|found| self.findings = found)
+            .is_some()
+    }
+
+    pub fn save(&self) -> Result<(), Fault> {
+        (self.findings.save(&self.findings_file)).map_err(broken("keep what the check found"))
+    }
+
+    /// Keeps the output of the baseline's first run.
+    pub fn adopt(&self, baseline: &Workspace, context: &Context) -> Result<(), Fault> {
+        let output = self.commands.output(baseline);
+        let flaw = self.check.format.flaw(&output.file);
+        if let Some(flaw) = flaw.map_err(broken("check the output"))? {
+            let reason = format!("{} {flaw}", self.name());
+            return Err(Failure::new(FailureKind::WrongOutput, reason).into());
+        }
+        (output.copy_to(&self.reference, self.check)).map_err(broken("keep the output"))?;
+        if let Some(step) = &self.check.command
+            && let Some(objection) = self.ask(step, baseline, &self.reference, context)?
+        {
+            let reason = format!("[check] rejects it against a copy of itself ({objection})");
+            let failure = Failure::new(FailureKind::WrongOutput, reason);
+            return Err(with_log(failure, step, baseline).into());
+        }
+        Ok(())
+    }
+
+    /// Learns from a later run of the baseline how far it differs from itself.
+    pub fn observe(&mut self, baseline: &Workspace, context: &Context) -> Result<(), Fault> {
+        let Some(found) = self.difference(baseline, &self.reference, context)? else {
+            return Ok(());
+        };
+        let spread = SPREAD_FACTOR * found.size;
+        let how = format!("{} changes from run to run {}", self.name(), found.how);
+        let findings = &mut self.findings;
+        if self.check.numerics == Numerics::Exact || !spread.is_finite() {
+            (findings.keeps_baseline, findings.unrepeatable) = (true, Some(how));
+        } else if !findings.keeps_baseline && spread >= findings.spread {
+            (findings.spread, findings.unrepeatable) = (spread, Some(how));
+        }
+        // The file first appears when the baseline's repeats are complete.
+        if self.findings_file.exists() {
+            self.save()?;
+        }
+        Ok(())
+    }
+
+    /// Judges the first run of a rival.
+    pub fn admit(&mut self, rival: &Workspace, context: &Context) -> Result<(), Fault> {
+        let found = self.difference(rival, &self.reference, context)?;
+        self.findings.compared += 1;
+        if found.as_ref().is_some_and(|found| !found.is_allowed) {
+            self.hear_dissent(rival, context)?;
+        }
+        self.save()?;
+        let keep =
+            |digest: &str| fs::write(rival.first_digest(), digest).map_err(broken("keep a digest"));
+        let (kind, how) = match found {
+            Some(found) if !found.is_allowed => (FailureKind::WrongOutput, found.how),
+            Some(found) if self.check.numerics == Numerics::Exact => {
+                keep(REFUSED)?;
+                (FailureKind::OtherRounding, found.how)
+            }
+            found => return keep(&self.digest(rival, found.is_some())?),
+        };
+        let reason = format!("{} differs from the baseline's {how}", self.name());
+        Err(self.rejection(kind, reason, rival))
+    }
+
+    /// Judges a later run, in `workspace`, of the rival that was admitted in `first`.
+    pub fn hold(
+        &self,
+        workspace: &Workspace,
+        first: &Workspace,
+        context: &Context,
+    ) -> Result<(), Fault> {
+        let first_digest = fs::read_to_string(first.first_digest());
+        let first_digest = first_digest.map_err(broken("read a digest"))?;
+        if first_digest == REFUSED {
+            return Ok(());
+        }
+        let (name, found) = (
+            self.name(),
+            self.difference(workspace, &self.reference, context)?,
+        );
+        let may_vary = self.findings.unrepeatable.is_some();
+        let reason = match &found {
+            Some(Difference {
+                how,
+                is_allowed: false,
+                ..
+            }) => {
+                format!("{name} passed at first, and then differed from the baseline's {how}")
+            }
+            _ if may_vary || self.digest(workspace, found.is_some())? == first_digest => {
+                return Ok(());
+            }
+            _ => format!("{name} changes from run to run, and the baseline's does not"),
+        };
+        Err(self.rejection(FailureKind::UnrepeatableOutput, reason, workspace))
+    }
+
+    fn hear_dissent(&mut self, rival: &Workspace, context: &Context) -> Result<(), Fault> {
+        // Once one has not joined in, they can never all agree.
+        if self.findings.dissenting + 1 != self.findings.compared {
+            return Ok(());
+        }
+        if self.findings.dissenting == 0 {
+            let output = self.commands.output(rival);
+            (output.copy_to(&self.dissent, self.check)).map_err(broken("keep the output"))?;
+        }
+        // The first is asked too, since a command may reject an output whatever it is held to.
+        // Its log stays that of the comparison that counts.
+        let log = self
+            .check
+            .command
+            .as_ref()
+            .map(|step| rival.log(step.stage));
+        let kept = log.and_then(|log| Some((fs::read(&log).ok()?, log)));
+        let found = self.difference(rival, &self.dissent, context)?;
+        let _ = kept.map(|(text, log)| fs::write(log, text));
+        self.findings.dissenting += usize::from(found.is_none_or(|found| found.is_allowed));
+        Ok(())
+    }
+
+    fn difference(
+        &self,
+        workspace: &Workspace,
+        other: &Output,
+        context: &Context,
+    ) -> Result<Option<Difference>, Fault> {
+        let allowance = Allowance {
+            tolerances: self.check.tolerances,
+            spread: self.findings.spread,
+        };
+        let in_file = || {
+            let file = self.commands.output(workspace).file;
+            let found = self.check.format.difference(&file, &other.file, allowance);
+            found.map_err(broken("check the output"))
+        };
+        let Some(step) = &self.check.command else {
+            return in_file();
+        };
+        if let Some(objection) = self.ask(step, workspace, other, context)? {
+            let how = format!("according to [check] ({objection})");
+            return Ok(Some(Difference::of_kind(how)));
+        }
+        if self.check.numerics != Numerics::Exact || self.check.file.is_none() {
+            return Ok(None);
+        }
+        Ok(in_file()?.map(|found| Difference {
+            is_allowed: true,
+            ..found
+        }))
+    }
+
+    /// The command's objection, if it has one.
+    fn ask(
+        &self,
+        step: &Step,
+        workspace: &Workspace,
+        other: &Output,
+        context: &Context,
+    ) -> Result<Option<String>, Fault> {
+        let own = self.commands.output(workspace);
+        let locate = |compared| match compared {
+            Compared::CandidateFile => own.file.as_path(),
+            Compared::BaselineFile => &other.file,
+            Compared::BaselineDir => &other.dir,
+        };
+        let words = step.words_with(&workspace.config, &own.dir, Some(&locate));
+        match self.commands.execute_as(&words, step, workspace, context) {
+            Err(Fault::Failed(failure)) if failure.kind == FailureKind::WrongOutput => {
+                Ok(Some(failure.reason))
+            }
+            ended => ended.map(|_| None),
+        }
+    }
+
+    fn digest(&self, workspace: &Workspace, differs: bool) -> Result<String, Fault> {
+        if !differs {
+            return Ok(AS_THE_BASELINE.to_owned());
+        }
+        digest_file(&self.commands.output(workspace).file).map_err(broken("check the output"))
+    }
+
+    fn rejection(&self, kind: FailureKind, reason: String, workspace: &Workspace) -> Fault {
+        let failure = Failure::new(kind, reason);
+        match &self.check.command {
+            Some(step) => with_log(failure, step, workspace).into(),
+            None => failure.into(),
+        }
+    }
+
+    fn name(&self) -> &str {
+        self.check
+            .file
+            .as_ref()
+            .map_or("the output", |file| file.text())
+    }
+}

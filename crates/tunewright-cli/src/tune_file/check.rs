@@ -1,0 +1,188 @@
+//! `[check]`: what a candidate's output is held to.
+
+use std::path::Path;
+
+use tunewright_core::numerics::{Element, Numerics, Tolerances};
+
+use super::mistake::{Mistake, suggest};
+use super::node::{Node, Table};
+use super::sections::Sections;
+use super::template::Compared;
+use super::{Stage, Step, Template};
+use crate::check::Format;
+use crate::exit::Error;
+
+const VARIABLE: &str = "TUNEWRIGHT_NUMERICS";
+
+const KEYS: [&str; 8] = [
+    "file", "numerics", "format", "dtype", "rtol", "atol", "command", "timeout",
+];
+const TOLERANCE_KEYS: [&str; 2] = ["rtol", "atol"];
+const TYPE_KEYS: [&str; 2] = ["format", "dtype"];
+
+const FORMATS: [&str; 4] = ["bytes", "binary", "npy", "text"];
+const TEXT_EXTENSIONS: [&str; 4] = ["txt", "csv", "tsv", "json"];
+
+/// Text seldom shows more digits than this type has.
+const TEXT_DTYPE: &str = "float32";
+
+const NAME_THE_TYPE: &str =
+    r#"say what the file holds, as in dtype = "float32" for raw numbers, or format = "text""#;
+
+/// It has a file, a command, or both.
+#[derive(Debug)]
+pub struct Check {
+    pub numerics: Numerics,
+    pub file: Option<Template>,
+    pub format: Format,
+    pub tolerances: Tolerances,
+    /// Judges in place of `format` and `tolerances`.
+    pub command: Option<Step>,
+}
+
+/// The mode of a file that names none.
+pub fn default_numerics() -> Result<Numerics, Error> {
+    let text = std::env::var_os(VARIABLE).unwrap_or_default();
+    match text.to_string_lossy().trim() {
+        "" => Ok(Numerics::default()),
+        name => (name.parse()).map_err(|error| Error::usage(&format!("{VARIABLE}: {error}"))),
+    }
+}
+
+pub fn read(node: &Node, sections: &Sections, default: Numerics) -> Result<Check, Mistake> {
+    let table = node.section(&KEYS)?;
+    let has_command = table.get("command").is_some();
+    let file = (table.get("file").is_some() || !has_command)
+        .then(|| sections.result_file(&table, "result.bin"))
+        .transpose()?;
+    let numerics = table.read("numerics", numerics)?;
+    let tolerances = Tolerances {
+        rtol: table.read("rtol", tolerance)?,
+        atol: table.read("atol", tolerance)?,
+    };
+    let (format, command) = match &file {
+        Some(file) if !has_command => (file_format(&table, file, numerics)?, None),
+        _ => (Format::Bytes, Some(command(&table, sections)?)),
+    };
+    Ok(Check {
+        numerics: numerics.unwrap_or(default),
+        file,
+        format,
+        tolerances,
+        command,
+    })
+}
+
+fn command(table: &Table, sections: &Sections) -> Result<Step, Mistake> {
+    if let Some(idle) = first_of(table, &[TYPE_KEYS, TOLERANCE_KEYS].concat()) {
+        return Err(idle.key_mistake(
+            format!("`{}` does nothing where `command` compares", idle.name),
+            "remove one of the two",
+        ));
+    }
+    let step = sections.command(table, Stage::Check)?;
+    let files = [Compared::CandidateFile, Compared::BaselineFile];
+    let names_file = files.iter().any(|file| step.names(*file));
+    match table.get("file") {
+        None if names_file => Err(table.missing("file", r#"file = "{dir}/result.bin""#)),
+        _ => Ok(step),
+    }
+}
+
+/// The format, once the keys around it are seen to have an effect with it.
+fn file_format(table: &Table, file: &Template, mode: Option<Numerics>) -> Result<Format, Mistake> {
+    if let Some(timeout) = table.get("timeout") {
+        let problem = "`timeout` is for a command, and [check] has none";
+        return Err(timeout.key_mistake(problem, "remove it, or add `command`"));
+    }
+    let format = format(table, file)?;
+    let asks_for_close = table
+        .get("numerics")
+        .filter(|_| mode == Some(Numerics::Close));
+    match (format, first_of(table, &TOLERANCE_KEYS), asks_for_close) {
+        (Format::Bytes, Some(node), _) | (Format::Bytes, _, Some(node)) => {
+            Err(node.mistake("bytes of no known type can only be equal", NAME_THE_TYPE))
+        }
+        (Format::Binary(element), Some(node), _) if element.float.is_none() => {
+            Err(node.key_mistake("integers must be equal", "remove the tolerance"))
+        }
+        _ => Ok(format),
+    }
+}
+
+fn format(table: &Table, file: &Template) -> Result<Format, Mistake> {
+    let element = table.read("dtype", element)?;
+    let extension = Path::new(file.text()).extension().unwrap_or_default();
+    let implied = match &*extension.to_string_lossy().to_lowercase() {
+        "npy" => "npy",
+        text if TEXT_EXTENSIONS.contains(&text) => "text",
+        _ if element.is_some() => "binary",
+        _ => "bytes",
+    };
+    let name = table.read("format", |node| one_of(node, &FORMATS))?;
+    let (problem, cure) = match (name.unwrap_or(implied), element) {
+        ("bytes", None) => return Ok(Format::Bytes),
+        ("npy", None) => return Ok(Format::Npy),
+        ("binary", Some(element)) => return Ok(Format::Binary(element)),
+        ("bytes", _) => (
+            "bytes have no type",
+            r#"remove it, or write format = "binary""#,
+        ),
+        ("npy", _) => ("a .npy file says its own type", "remove it"),
+        ("text", _) => match element.or(Element::named(TEXT_DTYPE)) {
+            Some(element) if element.float.is_some() => return Ok(Format::Text(element)),
+            _ => (
+                "in text, `dtype` is the type of the decimals",
+                "name a float type, or remove it; integers must always be equal",
+            ),
+        },
+        _ => return Err(table.missing("dtype", r#"dtype = "float32""#)),
+    };
+    Err(table.require("dtype", "")?.key_mistake(problem, cure))
+}
+
+fn first_of<'a>(table: &Table<'a>, keys: &[&str]) -> Option<Node<'a>> {
+    table.nodes().find(|node| keys.contains(&node.name))
+}
+
+fn one_of<'a>(node: &Node<'a>, known: &[&str]) -> Result<&'a str, Mistake> {
+    let name = node.text()?;
+    known
+        .contains(&name)
+        .then_some(name)
+        .ok_or_else(|| unknown(node, name, known))
+}
+
+fn unknown(node: &Node, name: &str, known: &[&str]) -> Mistake {
+    node.mistake(
+        format!("`{}` cannot be `{name}`", node.name),
+        suggest(name, known),
+    )
+}
+
+fn numerics(node: &Node) -> Result<Numerics, Mistake> {
+    let name = node.text()?;
+    (name.parse()).map_err(|_| unknown(node, name, &["exact", "close", "unchecked"]))
+}
+
+fn element(node: &Node) -> Result<Element, Mistake> {
+    let name = node.text()?;
+    let known: Vec<&str> = Element::ALL.iter().map(|element| element.name).collect();
+    Element::named(name).ok_or_else(|| unknown(node, name, &known))
+}
+
+fn tolerance(node: &Node) -> Result<f64, Mistake> {
+    let cure = "give a finite number of 0 or more, such as 1e-5, with no quotes";
+    let number = match node.value.as_float() {
+        Some(float) => float.as_str().parse().unwrap_or(f64::NAN),
+        None if node.value.is_integer() => node.integer()? as f64,
+        None => return Err(node.wrong_type("a number", cure)),
+    };
+    if !(number >= 0.0 && number.is_finite()) {
+        return Err(node.mistake(
+            format!("`{}` cannot be {}", node.name, node.written()),
+            cure,
+        ));
+    }
+    Ok(number)
+}
