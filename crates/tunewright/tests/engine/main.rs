@@ -1,5 +1,7 @@
 //! The loop and the store, driven through a simulated door.
 
+#[path = "../common/folder.rs"]
+mod folder;
 mod racing;
 mod resuming;
 mod searching;

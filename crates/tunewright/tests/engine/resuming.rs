@@ -1,8 +1,8 @@
 //! An interrupted search stores nothing as final, and loses nothing.
 
-use tempfile::tempdir;
 use tunewright::engine::Source;
 
+use crate::folder::tempdir;
 use crate::simulated::{Machine, NOISY, job, numbered};
 
 const TIMES: [f64; 6] = [1.0, 0.5, 3.0, 0.9, 0.6, 0.7];

@@ -3,11 +3,11 @@
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use tempfile::tempdir;
 use tunewright::engine::{Baseline, Metric, Source, TuneError};
 use tunewright::store::FailureKind;
 use tunewright_core::strategy::StrategyKind;
 
+use crate::folder::tempdir;
 use crate::simulated::{Machine, NOISY, job, numbered};
 
 #[test]

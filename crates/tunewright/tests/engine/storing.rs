@@ -5,11 +5,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use tempfile::tempdir;
 use tunewright::Mode;
 use tunewright::engine::{Job, Metric, Source};
 use tunewright::store::Key;
 
+use crate::folder::tempdir;
 use crate::simulated::{Machine, job, numbered};
 
 fn files(folder: &Path) -> Vec<PathBuf> {

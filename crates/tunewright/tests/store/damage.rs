@@ -6,8 +6,8 @@ use std::path::Path;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rustix::fs::{CWD, Mode, mkfifoat};
-use tempfile::tempdir;
 
+use crate::folder::tempdir;
 use crate::search::{CANDIDATES, Search, only_record};
 
 fn rewrite(path: &Path, old: &str, new: &str) {

@@ -3,8 +3,8 @@
 use std::fs;
 
 use rustix::process::{Resource, Rlimit, setrlimit};
-use tempfile::tempdir;
 
+use crate::folder::tempdir;
 use crate::peers::{Peer, role, say};
 use crate::search::{Search, contents, only_record};
 use crate::system::Trouble::*;

@@ -7,9 +7,9 @@ use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rustix::process::Signal;
-use tempfile::tempdir;
 use tunewright::store::{Finding, Key, Record, Store};
 
+use crate::folder::tempdir;
 use crate::peers::{Peer, role, say, wait_for_release};
 use crate::search::{Search, contents};
 use crate::system::Trouble;

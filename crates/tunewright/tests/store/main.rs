@@ -3,6 +3,8 @@
 
 mod damage;
 mod faults;
+#[path = "../common/folder.rs"]
+mod folder;
 mod killing;
 mod ownership;
 mod peers;

@@ -4,8 +4,7 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, lchown, symlink};
 use std::path::{Path, PathBuf};
 
-use tempfile::tempdir;
-
+use crate::folder::tempdir;
 use crate::search::{Search, only_record};
 
 const ANOTHER_USER: u32 = 54321;

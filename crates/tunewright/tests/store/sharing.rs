@@ -6,9 +6,9 @@ use std::sync::Barrier;
 use std::time::Duration;
 
 use rustix::process::Signal;
-use tempfile::tempdir;
 use tunewright::engine::Context;
 
+use crate::folder::tempdir;
 use crate::peers::{Peer, role, say, wait_for_release};
 use crate::search::{CANDIDATES, Search, only_record};
 use crate::system::Trouble::{self, *};
