@@ -19,7 +19,9 @@ SPACE = {
     "num_stages": [3, 4],
 }
 # Beside the baseline, only tiles that are large and whose sums fit in registers.
-CONSTRAINTS = ["2048 * num_warps <= BM * BN <= 4096 * num_warps or BM == BN == 2 * BK == 16 * num_warps"]
+CONSTRAINTS = [
+    "2048 * num_warps <= BM * BN <= 4096 * num_warps or BM == BN == 2 * BK == 16 * num_warps"
+]
 
 
 def tiles(meta):
@@ -29,7 +31,9 @@ def tiles(meta):
 def main():
     store = empty_store()  # noqa: F841
     a, b, c, expected = (random(SIZE, SIZE) for _ in range(4))
-    kernel = tunewright.autotune(space=SPACE, constraints=CONSTRAINTS, key=["M"], numerics="exact")(gemm)
+    kernel = tunewright.autotune(space=SPACE, constraints=CONSTRAINTS, key=["M"], numerics="exact")(
+        gemm
+    )
     arguments = (a, b, c, SIZE, SIZE, SIZE)
     with ThreadPoolExecutor() as pool, triton.AsyncCompileMode(pool):
         kernel.warmup(*arguments, grid=tiles)

@@ -68,7 +68,9 @@ def main():
     cases = {
         "bare driver call": floor(compiled, widest, [x.data_ptr(), out.data_ptr(), N], store.name),
         "torch pointwise op": looped("torch.sigmoid(x, out=out)", **names),
-        "the grid lambda alone": looped("blocks(meta)", meta={"n": N, "BLOCK": N // grid[0]}, **names),
+        "the grid lambda alone": looped(
+            "blocks(meta)", meta={"n": N, "BLOCK": N // grid[0]}, **names
+        ),
         "ours, tuple": looped("k[grid](x, out, n)", k=tuned, grid=widest, **names),
         "ours, tuple, exact": looped("k[grid](x, out, n)", k=exact, grid=widest, **names),
         "ours, lambda": looped("k[blocks](x, out, n)", k=tuned, **names),

@@ -59,7 +59,9 @@ def main():
             seconds = statistics.median(times)
             peer = peer or seconds
             behind = ", ".join(f"{lag:.1f}%" for lag in lags)
-            print(f"  {name:18}{seconds * 1e3:6.0f} ms {peer / seconds:5.1f}x  behind best: {behind}")
+            print(
+                f"  {name:18}{seconds * 1e3:6.0f} ms {peer / seconds:5.1f}x  behind best: {behind}"
+            )
 
 
 if __name__ == "__main__":

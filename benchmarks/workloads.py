@@ -22,7 +22,9 @@ def silu(x, out, n, BLOCK: tl.constexpr):
 
 
 @triton.jit
-def blend(a, b, c, d, e, f, g, out, n, sa, sb, sc, sd, se, sf, sg, wa, wb, wc, wd, BLOCK: tl.constexpr):
+def blend(
+    a, b, c, d, e, f, g, out, n, sa, sb, sc, sd, se, sf, sg, wa, wb, wc, wd, BLOCK: tl.constexpr
+):
     at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     inside = at < n
     total = wa * tl.load(a + sa + at, inside) + wb * tl.load(b + sb + at, inside)
@@ -32,7 +34,9 @@ def blend(a, b, c, d, e, f, g, out, n, sa, sb, sc, sd, se, sf, sg, wa, wb, wc, w
 
 
 @triton.jit
-def gemm(a, b, c, M, N, K, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr, GROUP: tl.constexpr):
+def gemm(
+    a, b, c, M, N, K, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr, GROUP: tl.constexpr
+):
     per_group = GROUP * tl.cdiv(N, BN)
     first_row = tl.program_id(0) // per_group * GROUP
     height = min(tl.cdiv(M, BM) - first_row, GROUP)

@@ -55,7 +55,14 @@ def rms_norm(x, out, n, COLUMNS: tl.constexpr):
 
 @pytest.mark.parametrize(
     "dtype",
-    [torch.float64, torch.float32, torch.bfloat16, torch.float16, torch.float8_e4m3fn, torch.float8_e5m2],
+    [
+        torch.float64,
+        torch.float32,
+        torch.bfloat16,
+        torch.float16,
+        torch.float8_e4m3fn,
+        torch.float8_e5m2,
+    ],
 )
 def test_faults_that_all_zeros_would_hide_are_caught(store, dtype):
     x = torch.zeros(N, device="cuda").to(dtype)

@@ -110,7 +110,9 @@ def test_a_new_thread_tunes_and_launches(kernel, x, store):
 def test_forked_data_loaders_disturb_nothing(kernel, x, counted):
     kernel[blocks](x, x, 4096)
     context = multiprocessing.get_context("fork")
-    loader = torch.utils.data.DataLoader([1024, 2048], num_workers=2, multiprocessing_context=context)
+    loader = torch.utils.data.DataLoader(
+        [1024, 2048], num_workers=2, multiprocessing_context=context
+    )
     for size in loader:
         kernel[blocks](x, x, int(size))
     assert (x[0].item(), x[-1].item(), counted("tunings")) == (3, 1, 3)

@@ -5,11 +5,11 @@ import inspect
 import pytest
 import torch
 import triton
-from kernels.common import add_one, blocks, finding, later_is_faster, total, tuned
 from triton.runtime.autotuner import Autotuner
 from triton.runtime.errors import AutotunerError
 
 import tunewright
+from kernels.common import add_one, blocks, finding, later_is_faster, total, tuned
 
 CONFIGS = [triton.Config({"BLOCK": size}) for size in (16, 32, 64, 128)]
 
@@ -65,7 +65,9 @@ def test_pruning(x):
     assert list(kernel.configs_timings) == CONFIGS[1:3]
     assert kernel.best_config == CONFIGS[2]
 
-    kernel = tunewright.autotune(CONFIGS, ["n"], {"early_config_prune": lambda *_, **__: []})(add_one)
+    kernel = tunewright.autotune(CONFIGS, ["n"], {"early_config_prune": lambda *_, **__: []})(
+        add_one
+    )
     with pytest.raises(AutotunerError):
         kernel[blocks](x, x, 128)
 

@@ -7,9 +7,9 @@ import threading
 import pytest
 import torch
 import triton
-from kernels.common import add_one, blocks, later_is_faster, tuned
 
 import tunewright
+from kernels.common import add_one, blocks, later_is_faster, tuned
 from tunewright import TuningWarning
 from tunewright._triton import session
 
@@ -152,7 +152,11 @@ def test_a_value_that_cannot_be_keyed_runs_the_baseline_with_one_warning(device,
     with pytest.warns(TuningWarning, match="`odd` cannot be part of a key"):
         kernel[(2,)](x, x, 64, value)
     kernel[(2,)](x, x, 64, value)
-    assert (x.tolist(), kernel.best_config.kwargs, store.exists()) == ([2] * 64, {"BLOCK": 32}, False)
+    assert (x.tolist(), kernel.best_config.kwargs, store.exists()) == (
+        [2] * 64,
+        {"BLOCK": 32},
+        False,
+    )
 
 
 def test_a_tensor_in_the_key_counts_by_its_shape(device, counted):
@@ -163,7 +167,9 @@ def test_a_tensor_in_the_key_counts_by_its_shape(device, counted):
 
 
 @pytest.mark.parametrize("step", ["tensors", "move", "inspect"])
-def test_a_fault_in_the_tuner_runs_the_baseline_with_one_warning(block_of, monkeypatch, store, step):
+def test_a_fault_in_the_tuner_runs_the_baseline_with_one_warning(
+    block_of, monkeypatch, store, step
+):
     monkeypatch.setattr(session.Session, step, lambda *_: 1 / 0)
     kernel = tuned(add_one)
     with pytest.warns(TuningWarning, match="ZeroDivisionError"):
@@ -172,7 +178,9 @@ def test_a_fault_in_the_tuner_runs_the_baseline_with_one_warning(block_of, monke
     assert not list(store.rglob("*.json"))
 
 
-def test_a_store_that_cannot_be_used_warns_once_and_the_winner_lives_in_memory(block_of, store, counted):
+def test_a_store_that_cannot_be_used_warns_once_and_the_winner_lives_in_memory(
+    block_of, store, counted
+):
     store.mkdir()
     os.chmod(store, 0o777)
     kernel = tuned(add_one)

@@ -4,9 +4,9 @@ import pytest
 import torch
 import triton
 import triton.language as tl
-from kernels.common import add_one, blocks, failures, total, tuned
 
 import tunewright
+from kernels.common import add_one, blocks, failures, total, tuned
 
 pytestmark = pytest.mark.parametrize("timing", [{}, {"do_bench": None}], ids=["do_bench", "ours"])
 
@@ -40,7 +40,10 @@ def double_tile(tiles, n, BLOCK: tl.constexpr):
 
 
 def test_an_atomic_sum_is_added_once_also_by_keyword(device, timing):
-    x, out = torch.ones(128, dtype=torch.int32, device=device), torch.full((1,), 5, device=device).int()
+    x, out = (
+        torch.ones(128, dtype=torch.int32, device=device),
+        torch.full((1,), 5, device=device).int(),
+    )
     tuned(total, **timing)[blocks](x, n=128, out=out)
     assert out.item() == 133
 

@@ -4,8 +4,8 @@ import pytest
 import torch
 import triton
 import triton.language as tl
-from kernels.common import blocks, failures, finding, tuned
 
+from kernels.common import blocks, failures, finding, tuned
 from tunewright import TuningWarning
 
 N = 256
@@ -41,7 +41,9 @@ def winning_error(device, errors, dtype=torch.float32, scale=1.0, **settings):
 
 @pytest.mark.parametrize(("dtype", "small"), list(zip(FLOATS, [1e-12, 1e-6, 1e-3], strict=True)))
 def test_the_tolerance_suits_the_dtype(device, store, dtype, small):
-    with pytest.warns(TuningWarning, match=r"1 of 3 configs .*\n.*`out` differs .* 1 of 256 elements"):
+    with pytest.warns(
+        TuningWarning, match=r"1 of 3 configs .*\n.*`out` differs .* 1 of 256 elements"
+    ):
         assert winning_error(device, [0.0, small, small * 1e3], dtype) == small
     assert failures(store) == [None, None, "wrong_output"]
 

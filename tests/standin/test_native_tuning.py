@@ -119,7 +119,9 @@ def test_each_device_has_its_own_entry_in_memory(driver):
     assert list(kernel.cache) == [(4096, "torch.float32"), (4096, "torch.float32", ("device", 0))]
 
 
-def test_during_capture_exactly_one_launch_is_recorded_and_nothing_is_stored(driver, store, counted):
+def test_during_capture_exactly_one_launch_is_recorded_and_nothing_is_stored(
+    driver, store, counted
+):
     kernel = tuned(64, 512)
     driver.set("capturing", 1)
     with pytest.warns(tunewright.TuningWarning, match="graph capture"):

@@ -12,7 +12,21 @@ import tunewright
 
 MEMORY = torch.zeros(4096, dtype=torch.uint8)
 DTYPES = [torch.float32, torch.bfloat16, torch.float16, torch.int64, torch.uint8, torch.bool]
-INTS = [0, 1, -1, 16, -16, 17, 2**31 - 1, 2**31, -(2**31), -(2**31) - 1, 2**63 - 1, 2**63, 2**64 - 1]
+INTS = [
+    0,
+    1,
+    -1,
+    16,
+    -16,
+    17,
+    2**31 - 1,
+    2**31,
+    -(2**31),
+    -(2**31) - 1,
+    2**63 - 1,
+    2**63,
+    2**64 - 1,
+]
 FLOATS = [0.0, -0.0, 1.0, 0.1, 1e300, -1e-50, float("inf"), float("nan")]
 Pair = collections.namedtuple("Pair", "first second")
 
@@ -99,7 +113,9 @@ class Twins:
         for kernel in (self.ours, self.ours, self.theirs):
             before = tunewright.stats()["native_launches"]
             compiled = kernel[grid](*args, **kwargs)
-            results.append((compiled, self.driver.take(), tunewright.stats()["native_launches"] - before))
+            results.append(
+                (compiled, self.driver.take(), tunewright.stats()["native_launches"] - before)
+            )
         first, warm, theirs = results
         assert first[:2] == warm[:2] == theirs[:2], (args, kwargs)
         assert warm[2] == 1, f"not native: {args}, {kwargs}"

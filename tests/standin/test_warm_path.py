@@ -3,6 +3,7 @@
 import copy
 import enum
 import gc
+import sys
 import threading
 import weakref
 
@@ -43,7 +44,9 @@ def with_scratch(x):
 
 
 def single(kernel=None, **config):
-    return tunewright.autotune([triton.Config({"BLOCK": 64}, **config)], key=["n"])(kernel or make())
+    return tunewright.autotune([triton.Config({"BLOCK": 64}, **config)], key=["n"])(
+        kernel or make()
+    )
 
 
 def blocks(meta):
@@ -72,8 +75,6 @@ def route(counted):
 
 
 def test_a_warm_call_runs_no_python_of_tritons(driver):
-    import sys
-
     kernel = tunewright.autotune(space={"BLOCK": [64, 128]}, key=["n"])(make())
     compiled = kernel[(4,)](X, 4096)
     driver.take()
@@ -287,7 +288,7 @@ def test_a_kernel_can_be_copied_and_collected_and_keeps_no_tensor():
 
 
 def test_torch_compile_traces_it_as_a_triton_kernel(driver, monkeypatch):
-    monkeypatch.setattr(torch.utils._triton, "has_triton", lambda: True)
+    monkeypatch.setattr("torch.utils._triton.has_triton", lambda: True)
     kernel = tunewright.autotune(space={"BLOCK": [64, 128]}, key=["n"])(make())
 
     @torch.compile(backend="eager", fullgraph=True)

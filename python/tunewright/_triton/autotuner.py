@@ -81,7 +81,7 @@ class Autotuner(_native.Dispatcher, triton.runtime.autotuner.Autotuner):  # type
 
     def __copy__(self) -> "Autotuner":
         twin: Autotuner = type(self).__new__(type(self))
-        vars(twin).update(vars(self))
+        twin.__dict__.update(self.__dict__)
         twin._reroute()
         _tuners.add(twin)
         return twin
@@ -141,12 +141,13 @@ class Autotuner(_native.Dispatcher, triton.runtime.autotuner.Autotuner):  # type
         self._baselines[key] = baseline
         try:
             ours, theirs = (build(self.fn, config, call) for config in (winner, baseline))
-            pair = (ours.kernel.hash, theirs.kernel.hash)
+            texts = (ours.texts(), theirs.texts())
+            pair = (ours.kernel.hash + texts[0].passed, theirs.kernel.hash + texts[1].passed)
         except Exception:
-            # Either the winner does not build here, or the baseline's launch will say what is wrong.
+            # If it is the baseline that does not build, its launch will say why.
             return baseline
         if pair not in self._departures:
-            self._departures[pair] = reason = _native.keeps_order(ours.texts(), theirs.texts())
+            self._departures[pair] = reason = _native.keeps_order(*texts)
             if reason is not None:
                 logger.info("%s: the baseline serves this call: %s", self.base_fn.__name__, reason)
         return winner if self._departures[pair] is None else baseline

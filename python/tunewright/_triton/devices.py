@@ -53,6 +53,8 @@ class Device:
         return bool(getattr(self._module(), "is_current_stream_capturing", bool)())
 
     def free_memory(self) -> int:
+        if self.gpu is not None:
+            return self.gpu.free_memory()
         module = self._module()
         return 0 if module is None else int(module.mem_get_info(self.place)[0])
 

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 from triton import Config, knobs
+from triton.runtime.autotuner import Heuristics
 from triton.runtime.errors import OutOfResources
 
 from tunewright import _native
 from tunewright._triton import tensors
 from tunewright._triton.candidates import Candidates
 from tunewright._triton.devices import Device
+from tunewright._triton.routing import layers
 from tunewright._triton.torch_device import TorchDevice
 
 if TYPE_CHECKING:
@@ -50,6 +52,7 @@ class Texts:
     llir: str
     ptx: str
     fp_fusion: bool
+    passed: str
 
 
 @dataclass
@@ -57,12 +60,23 @@ class Compiled:
     config: Config
     # `None` under the interpreter.
     kernel: Any
+    # The names that `triton.heuristics` sets below the autotuner.
+    derived: list[str]
+
+    def _passed(self) -> str:
+        """What the kernel is given at run time that could differ from one config to another."""
+        params = getattr(getattr(getattr(self.kernel, "src", None), "fn", None), "params", [])
+        values = self.config.all_kwargs()
+        described = {name: f"{name}={value!r}" for name, value in values.items()}
+        described |= {name: f"{name} from a heuristic, given {values}" for name in self.derived}
+        names = [param.name for param in params if not param.is_constexpr]
+        return ", ".join(described[name] for name in names if name in described)
 
     def texts(self, names: Sequence[str] = ("ttir", "ttgir", "llir", "ptx")) -> Texts:
         asm = {k: v for k, v in getattr(self.kernel, "asm", {}).items() if k in names}
         fuses = getattr(getattr(self.kernel, "metadata", None), "enable_fp_fusion", True)
         ttir, ttgir, llir, ptx = (asm.get(k, "") for k in ("ttir", "ttgir", "llir", "ptx"))
-        return Texts(ttir, ttgir, llir, ptx, bool(fuses))
+        return Texts(ttir, ttgir, llir, ptx, bool(fuses), self._passed())
 
 
 @dataclass
@@ -86,7 +100,8 @@ def build(kernel: Any, config: Config, call: Call) -> Compiled:
     # Reading `run` loads it. If that failed before, `run` is a stub that raises the reason.
     if compiled is not None and isinstance(compiled.run, functools.partial):
         compiled.run()
-    return Compiled(config, compiled)
+    rules = [layer.values for layer in layers(kernel) if isinstance(layer, Heuristics)]
+    return Compiled(config, compiled, [name for names in rules for name in names])
 
 
 def _with_edited_descriptors(config: Config, call: Call) -> Call:
@@ -131,7 +146,7 @@ class Session:
         return build(self._tuner.fn, self._candidates.config(path), self._given)
 
     def inspect(self, compiled: Compiled, exact: bool) -> tuple[Texts, list[int | None], int]:
-        """The kernel's IR, the tensor behind each of its pointers, and how many tensors there are."""
+        """The kernel's IR, the tensor behind each of its pointers, and the count of tensors."""
         if knobs.autotuning.print and self._tuner._do_bench is None:
             print(f"Autotuning kernel {self._tuner.base_fn.__name__} with config {compiled.config}")
         texts = compiled.texts() if exact else compiled.texts(["ttir"])

@@ -96,9 +96,6 @@ impl<'a> KernelBench<'a> {
             .session
             .as_ref()
             .filter(|_| self.standard.numerics == Numerics::Exact)?;
-        if session.checker.as_ref()?.unrepeatable().is_some() {
-            return Some("the baseline does not repeat itself".to_owned());
-        }
         texts.departure_from(&session.baseline).or(match matched {
             Match::Identical => None,
             Match::Close(difference) => Some(difference),
@@ -165,6 +162,9 @@ fn run_once(
     context: &Context,
 ) -> Result<(), Fault> {
     let stream = gpu.map(|gpu| &gpu.stream);
+    if !protection.has_helper() {
+        context.note_risk();
+    }
     runner.before(host)?;
     if !protection.run(host, runner, stream.map(|stream| (arena, stream)), context)? {
         runner.queue(host, stream)?;
@@ -248,6 +248,12 @@ impl Bench<Built> for KernelBench<'_> {
             Some(reason) => Err(Failure::new(FailureKind::OtherRounding, reason).into()),
             None => Ok(None),
         }
+    }
+
+    fn keeps_baseline(&self) -> bool {
+        let checker = self.session.as_ref().and_then(|s| s.checker.as_ref());
+        self.standard.numerics == Numerics::Exact
+            && checker.and_then(Checker::unrepeatable).is_some()
     }
 
     fn notes(&self) -> Vec<String> {

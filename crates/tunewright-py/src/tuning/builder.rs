@@ -19,6 +19,8 @@ pub struct Texts {
     llir: String,
     ptx: String,
     fp_fusion: bool,
+    /// The run-time arguments that follow from the config, which the IR does not show.
+    passed: String,
 }
 
 impl Texts {
@@ -35,6 +37,7 @@ impl Texts {
             llir,
             ptx,
             fp_fusion,
+            ..
         } = self;
         order(&Compiled {
             ttir,
@@ -48,6 +51,12 @@ impl Texts {
 
     /// Why this kernel's arithmetic may not be the baseline's, if it may not.
     pub fn departure_from(&self, baseline: &Self) -> Option<String> {
+        if self.passed != baseline.passed {
+            return Some(format!(
+                "its run-time arguments ({}) may not be the baseline's",
+                self.passed
+            ));
+        }
         let baseline = baseline
             .order()
             .map_err(|reason| format!("in the baseline, {reason}"));

@@ -40,6 +40,10 @@ impl Gpu {
         })
     }
 
+    fn free_memory(&self) -> u64 {
+        self.stream.free_memory().unwrap_or(0)
+    }
+
     fn is_capturing(&self) -> bool {
         self.stream.is_capturing()
     }
