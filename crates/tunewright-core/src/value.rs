@@ -20,6 +20,18 @@ pub enum Value {
     Text(String),
 }
 
+impl Value {
+    /// What it is in arithmetic, if it is a number or a truth value.
+    pub(crate) fn as_number(&self) -> Option<f64> {
+        match self {
+            Self::Bool(value) => Some(f64::from(*value)),
+            Self::Int(value) => Some(*value as f64),
+            Self::Float(value) => Some(*value),
+            Self::None | Self::Text(_) => None,
+        }
+    }
+}
+
 /// The form that stands in a command line, and that is the id of the value's plan.
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -42,6 +54,12 @@ impl From<bool> for Value {
 impl From<i64> for Value {
     fn from(value: i64) -> Self {
         Self::Int(value)
+    }
+}
+
+impl From<f64> for Value {
+    fn from(value: f64) -> Self {
+        Self::Float(value)
     }
 }
 

@@ -1,7 +1,11 @@
 //! Building spaces, and moving between paths, designs and values.
 
-use tunewright_core::space::{Parameter, Step, TraceError, describe};
-use tunewright_core::{PlanId, Point, Space, Value};
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use tunewright_core::constraint::Constraint;
+use tunewright_core::space::{Parameter, SpaceError, Step, TraceError, describe};
+use tunewright_core::{Path, PlanId, Point, Space, Value};
 
 fn tiles(a: &[i64], constraints: &[&str]) -> Result<Space, String> {
     let parameter = |name: &str, values: &[i64]| Parameter {
@@ -91,4 +95,117 @@ fn a_tree_refuses_a_trace_that_contradicts_an_earlier_one() {
     space.learn(&[step("x", "w16"), step("y", "w16")]).unwrap();
     space.learn(&[step("x", "w8")]).unwrap();
     assert_eq!(space.count_up_to(9), Some(3));
+}
+
+#[test]
+fn a_space_with_no_valid_config_names_the_constraints_that_clash() {
+    let error = |constraints| tiles(&[1, 2, 4], constraints).unwrap_err();
+    assert!(error(&["b < 99", "a > 4"]).starts_with("no config keeps the constraint `a > 4`;"));
+    let clash = "no config keeps the constraint `a * b >= 64` together with `b < 10`;";
+    assert!(error(&["a > 1", "b < 10", "a != 3", "a * b >= 64", "b >= 0"]).starts_with(clash));
+}
+
+fn digits(count: usize, values: &[Value], constraints: &[String]) -> Result<Space, SpaceError> {
+    let parameter = |index| Parameter {
+        name: format!("p{index}"),
+        values: values.to_vec(),
+    };
+    Space::grid((0..count).map(parameter).collect(), constraints)
+}
+
+#[test]
+fn huge_grids_are_counted_without_being_listed() {
+    let values: Vec<Value> = (0..10).map(Value::Int).collect();
+    let count = |constraint: String| {
+        digits(12, &values, &[constraint])
+            .unwrap()
+            .count_up_to(usize::MAX)
+    };
+    let all = |operator| {
+        (0..12)
+            .map(|p| format!("p{p}"))
+            .collect::<Vec<_>>()
+            .join(operator)
+    };
+    assert_eq!(count(all(" == ")), Some(10));
+    assert_eq!(count(all(" <= ")), Some(293_930));
+    assert_eq!(count(format!("sum([{}]) <= 3", all(", "))), Some(455));
+    assert_eq!(count("p0 <= p11".into()), Some(550_000_000_000));
+    let none = digits(12, &values, &[format!("{} > 108", all(" + "))]);
+    assert!(matches!(none, Err(SpaceError::Unsatisfiable { .. })));
+}
+
+fn random_number(rng: &mut ChaCha8Rng, depth: usize) -> String {
+    if depth == 0 || rng.random_bool(0.2) {
+        let leaves = ["p0", "p1", "p2", "p3", "p4", "p0", "p4", "2", "-3", "0.1"];
+        return leaves.choose(rng).unwrap().to_string();
+    }
+    let (a, b) = (random_number(rng, depth - 1), random_number(rng, depth - 1));
+    match rng.random_range(0..10) {
+        0 => format!("{}({a}, {b})", ["min", "max"].choose(rng).unwrap()),
+        1 => format!("sum([-{a}, {b}])"),
+        2 => format!("({a} < {b})"),
+        _ => format!(
+            "({a} {} {b})",
+            ["+", "-", "*", "/", "//", "%"].choose(rng).unwrap()
+        ),
+    }
+}
+
+fn random_condition(rng: &mut ChaCha8Rng, depth: usize) -> String {
+    if depth > 0 && rng.random_bool(0.6) {
+        let (a, b) = (
+            random_condition(rng, depth - 1),
+            random_condition(rng, depth - 1),
+        );
+        return format!(
+            "({a} {} {b})",
+            ["and", "or", "and not"].choose(rng).unwrap()
+        );
+    }
+    let mut chain = random_number(rng, 2);
+    for _ in 0..rng.random_range(0..3) {
+        let operator = ["<", "<=", "==", "!=", ">=", ">"].choose(rng).unwrap();
+        chain = format!("{chain} {operator} {}", random_number(rng, 1));
+    }
+    chain
+}
+
+#[test]
+fn pruning_keeps_exactly_the_designs_for_which_the_whole_constraints_hold() {
+    let mut rng = ChaCha8Rng::seed_from_u64(0);
+    let choices = [
+        [2, 1, 7].map(Value::Int),
+        [3, -2, 0].map(Value::Int),
+        [Value::Float(0.3), true.into(), 4.into()],
+    ];
+    let mut compared = 0;
+    for _ in 0..3000 {
+        let values = choices.choose(&mut rng).unwrap();
+        let texts = [random_condition(&mut rng, 2), random_condition(&mut rng, 0)];
+        let whole = texts
+            .each_ref()
+            .map(|text| Constraint::parse(text, &["p0", "p1", "p2", "p3", "p4"]).unwrap());
+        let holds = |path: &Path| {
+            whole
+                .iter()
+                .all(|c| c.holds(|p| &values[path[p]]).unwrap_or(false))
+        };
+        let valid: Vec<Path> = digits(5, values, &[])
+            .unwrap()
+            .paths()
+            .filter(holds)
+            .collect();
+        match digits(5, values, &texts) {
+            Ok(space) => {
+                assert_eq!(space.paths().collect::<Vec<_>>(), valid, "{texts:?}");
+                assert_eq!(space.count_up_to(999), Some(valid.len()), "{texts:?}");
+                compared += 1;
+            }
+            Err(SpaceError::Unsatisfiable { .. }) => assert!(valid.is_empty(), "{texts:?}"),
+            Err(SpaceError::BaselineExcluded { .. }) => assert!(!valid.is_empty(), "{texts:?}"),
+            Err(error) => assert!(matches!(error, SpaceError::Evaluation { .. }), "{error}"),
+        }
+    }
+    assert!(compared > 300, "{compared}");
 }

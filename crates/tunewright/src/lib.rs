@@ -11,7 +11,11 @@ pub mod host;
 #[doc(hidden)]
 pub mod outputs;
 #[doc(hidden)]
+pub mod replay;
+#[doc(hidden)]
 pub mod store;
+
+pub mod search;
 
 mod mode;
 mod tuner;

@@ -3,6 +3,8 @@
 //! The text is parsed once into a tree whose names are positions, and is never run as code.
 
 mod arithmetic;
+mod bounds;
+mod clauses;
 mod comparison;
 #[cfg(test)]
 mod cpython_tests;
@@ -21,6 +23,7 @@ mod range;
 mod shortcut;
 mod syntax;
 
+pub(crate) use bounds::Bounds;
 pub use error::{EvalError, ParseError};
 
 use crate::Value;
@@ -58,5 +61,21 @@ impl Constraint {
     /// [`reads`](Self::reads).
     pub fn holds<'v>(&self, value_of: impl Fn(usize) -> &'v Value) -> Result<bool, EvalError> {
         evaluation::truth(&self.expression, &value_of)
+    }
+
+    /// Parts that all hold exactly when this does: the operands of `and`, and the links of a chain
+    /// of comparisons. They have no text.
+    pub(crate) fn clauses(&self) -> impl Iterator<Item = Self> {
+        let parts = clauses::split(&self.expression).into_iter();
+        parts.map(|expression| Self {
+            text: String::new(),
+            reads: clauses::reads(&expression),
+            expression,
+        })
+    }
+
+    /// False only if it holds for no values within the parameters' bounds.
+    pub(crate) fn may_hold(&self, bounds_of: impl Fn(usize) -> Option<Bounds>) -> bool {
+        bounds::truth(&self.expression, &bounds_of) != Some(false)
     }
 }

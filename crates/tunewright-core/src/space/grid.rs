@@ -1,11 +1,9 @@
 //! Independent parameters with constraints: one decision point for each parameter.
 
-use super::{Next, SpaceError, checked_point, describe, plan_identity};
+use super::rules::Rules;
+use super::{Next, SpaceError, blame, checked_point, plan_identity};
 use crate::constraint::Constraint;
 use crate::{Config, PlanId, Point, Value};
-
-/// Walking this many combinations takes a fraction of a second.
-const QUICK_WALK: u128 = 1_000_000;
 
 /// A name and the values that it can take, the baseline's first.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,10 +16,10 @@ pub struct Parameter {
 
 #[derive(Clone, Debug)]
 pub(super) struct Grid {
-    parameters: Vec<Parameter>,
+    pub parameters: Vec<Parameter>,
+    pub rules: Rules,
     points: Vec<Point>,
-    /// Entry `d` holds the constraints that can be decided once `d` parameters are.
-    decided_at: Vec<Vec<Constraint>>,
+    constraints: Vec<Constraint>,
 }
 
 impl Grid {
@@ -33,58 +31,41 @@ impl Grid {
                 checked_point(&parameter.name, ids.collect())
             })
             .collect::<Result<_, _>>()?;
-        let mut grid = Self {
-            decided_at: vec![Vec::new(); parameters.len() + 1],
+        let names: Vec<&str> = parameters.iter().map(|p| p.name.as_str()).collect();
+        let parse = |(index, text): (usize, &String)| {
+            Constraint::parse(text, &names).map_err(|source| SpaceError::Syntax {
+                index,
+                text: text.clone(),
+                source,
+            })
+        };
+        let constraints = constraints.iter().enumerate().map(parse);
+        let constraints: Vec<Constraint> = constraints.collect::<Result<_, _>>()?;
+        let grid = Self {
+            rules: Rules::new(&parameters, &constraints),
             parameters,
             points,
+            constraints,
         };
-        for (index, text) in constraints.iter().enumerate() {
-            let constraint = grid.kept_by_baseline(index, text)?;
-            let depth = constraint.reads().last().map_or(0, |last| last + 1);
-            grid.decided_at[depth].push(constraint);
-        }
+        blame::check_baseline(&grid, &grid.constraints)?;
         Ok(grid)
     }
 
-    fn kept_by_baseline(&self, index: usize, text: &str) -> Result<Constraint, SpaceError> {
-        let names: Vec<&str> = self.parameters.iter().map(|p| p.name.as_str()).collect();
-        let parsed = Constraint::parse(text, &names);
-        let text = text.to_owned();
-        let constraint = match parsed {
-            Ok(constraint) => constraint,
-            Err(source) => {
-                return Err(SpaceError::Syntax {
-                    index,
-                    text,
-                    source,
-                });
-            }
-        };
-        let config = describe(&self.config(&vec![0; names.len()]));
-        match constraint.holds(|position| &self.parameters[position].values[0]) {
-            Ok(true) => Ok(constraint),
-            Ok(false) => Err(SpaceError::BaselineExcluded {
-                index,
-                text,
-                config,
-            }),
-            Err(source) => Err(SpaceError::Evaluation {
-                index,
-                text,
-                config,
-                source,
-            }),
+    /// The same parameters under other constraints, which the baseline need not keep.
+    pub fn under(&self, constraints: Vec<Constraint>) -> Self {
+        Self {
+            parameters: self.parameters.clone(),
+            rules: Rules::new(&self.parameters, &constraints),
+            points: self.points.clone(),
+            constraints,
         }
     }
 
     pub fn next(&self, prefix: &[usize]) -> Next<'_> {
-        let value_of = |position: usize| &self.parameters[position].values[prefix[position]];
-        let holds = |constraint: &Constraint| constraint.holds(value_of).unwrap_or(false);
-        match self.decided_at.get(prefix.len()) {
-            Some(constraints) if constraints.iter().all(holds) => {
-                self.points.get(prefix.len()).map_or(Next::End, Next::Point)
-            }
-            _ => Next::Excluded,
+        if self.rules.allows_last_of(&self.parameters, prefix) {
+            self.points.get(prefix.len()).map_or(Next::End, Next::Point)
+        } else {
+            Next::Excluded
         }
     }
 
@@ -96,17 +77,9 @@ impl Grid {
             .collect()
     }
 
-    pub fn is_quick_to_walk(&self) -> bool {
-        let sizes = self.parameters.iter().map(|p| p.values.len() as u128);
-        sizes.fold(1, u128::saturating_mul) <= QUICK_WALK
-    }
-
     pub fn identity(&self) -> String {
         let points = self.points.iter().map(plan_identity);
-        let constraints = self.decided_at.iter().flatten();
-        let lines: Vec<String> = points
-            .chain(constraints.map(|constraint| constraint.text().to_owned()))
-            .collect();
-        lines.join("\n")
+        let constraints = self.constraints.iter().map(|c| c.text().to_owned());
+        points.chain(constraints).collect::<Vec<_>>().join("\n")
     }
 }

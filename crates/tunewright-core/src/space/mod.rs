@@ -1,13 +1,22 @@
 //! What can be chosen, seen as a tree of decision points.
 
+mod axes;
+mod blame;
+mod count;
+mod error;
 mod grid;
 mod list;
+mod nearby;
+mod rules;
 mod tree;
+mod unfold;
+mod walk;
 
+pub use error::SpaceError;
 pub use grid::Parameter;
 pub use tree::{Step, TraceError};
+pub(crate) use walk::{Found, Walk};
 
-use crate::constraint::{EvalError, ParseError};
 use crate::{Config, Design, Path, PlanId, Point};
 use grid::Grid;
 use list::List;
@@ -24,61 +33,6 @@ pub enum Next<'a> {
     Excluded,
     /// Only a trial can tell, by taking the program's defaults from here on.
     Unexplored,
-}
-
-/// Why a space cannot be searched.
-#[derive(Clone, Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum SpaceError {
-    /// A parameter or a list offers nothing to choose.
-    #[error("`{name}` has no values; give it at least one")]
-    Empty {
-        /// The parameter or list.
-        name: String,
-    },
-    /// Two plans at one point have the same id.
-    #[error("`{name}` lists {plan} twice; remove one")]
-    Repeated {
-        /// The parameter or list.
-        name: String,
-        /// The id that repeats.
-        plan: PlanId,
-    },
-    /// A constraint is not a valid expression.
-    #[error("constraint `{text}`: {source}")]
-    Syntax {
-        /// The constraint's position in its list.
-        index: usize,
-        /// The constraint.
-        text: String,
-        /// What is wrong with it, and where.
-        source: ParseError,
-    },
-    /// A constraint has no value for the baseline.
-    #[error("constraint `{text}` cannot be evaluated for {config}: {source}")]
-    Evaluation {
-        /// The constraint's position in its list.
-        index: usize,
-        /// The constraint.
-        text: String,
-        /// The values that it was given.
-        config: String,
-        /// What Python would raise.
-        source: EvalError,
-    },
-    /// The first values of the parameters break a constraint.
-    #[error(
-        "the baseline ({config}) breaks the constraint `{text}`; the first value of each \
-         parameter is the baseline, so put values that keep it first"
-    )]
-    BaselineExcluded {
-        /// The constraint's position in its list.
-        index: usize,
-        /// The constraint.
-        text: String,
-        /// The baseline's values.
-        config: String,
-    },
 }
 
 /// Every design that may be tried.
@@ -156,39 +110,45 @@ impl Space {
         (self.next(&path) == Next::End).then_some(path)
     }
 
+    /// Whether `path` can be tried: it keeps the constraints, and is complete as far as is known.
+    pub fn admits(&self, path: &[usize]) -> bool {
+        let offers = |(depth, &plan): (usize, &usize)| matches!(self.next(&path[..depth]), Next::Point(point) if plan < point.plans.len());
+        path.iter().enumerate().all(offers)
+            && matches!(self.next(path), Next::End | Next::Unexplored)
+    }
+
     /// The known complete designs, in order, without listing them beforehand.
     pub fn paths(&self) -> impl Iterator<Item = Path> + '_ {
-        // The last entry is the next to be looked at; each waits for its earlier sibling.
-        let mut pending = vec![(Path::new(), 0)];
-        std::iter::from_fn(move || {
-            while let Some((path, siblings)) = pending.pop() {
-                if let Some((&last, parent)) = path.split_last()
-                    && last + 1 < siblings
-                {
-                    pending.push(([parent, &[last + 1]].concat(), siblings));
-                }
-                match self.next(&path) {
-                    Next::Point(point) => {
-                        pending.push(([&path[..], &[0]].concat(), point.plans.len()));
-                    }
-                    Next::End => return Some(path),
-                    Next::Excluded | Next::Unexplored => {}
-                }
+        self.paths_with_pauses().flatten()
+    }
+
+    /// [`Space::paths`], with a `None` after every few milliseconds that found nothing, so that
+    /// the caller can give up where constraints hide the valid designs.
+    pub fn paths_with_pauses(&self) -> impl Iterator<Item = Option<Path>> + '_ {
+        let mut walk = Walk::below(self, &[]);
+        std::iter::from_fn(move || match walk.advance(self, Walk::STRETCH, |_, _| {}) {
+            Found::Leaf(path) => {
+                Some((!self.grows() || self.next(&path) == Next::End).then_some(path))
             }
-            None
+            Found::NotYet => Some(None),
+            Found::Nothing => None,
         })
     }
 
     /// How many designs there are, if that is known and at most `limit`. It gives up on a grid
-    /// whose combinations, valid or not, are too many to look through at once.
+    /// that takes far more work than so many designs should, and after some seconds at most.
     pub fn count_up_to(&self, limit: usize) -> Option<usize> {
-        let countable = match &self.0 {
-            Shape::Grid(grid) => grid.is_quick_to_walk(),
-            Shape::List(_) => true,
-            Shape::Tree(tree) => tree.is_explored(),
+        let count = match &self.0 {
+            Shape::Grid(grid) => count::up_to(grid, limit),
+            Shape::List(list) => Some(list.len()),
+            Shape::Tree(tree) => tree.count(),
         };
-        let count = countable.then(|| self.paths().take(limit.saturating_add(1)).count())?;
-        (count <= limit).then_some(count)
+        count.filter(|&count| count <= limit)
+    }
+
+    /// Whether trials can reveal more designs.
+    pub(crate) fn grows(&self) -> bool {
+        matches!(self.0, Shape::Tree(_))
     }
 
     /// A text that changes whenever the set of designs or their order may have.

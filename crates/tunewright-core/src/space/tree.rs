@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::Next;
+use super::axes::Axes;
 use crate::{Config, Path, PlanId, Point, Value};
 
 /// One decision that a trial made.
@@ -41,6 +42,11 @@ pub enum TraceError {
 pub(super) struct Tree {
     /// The point after each prefix that a trial has passed; `None` where the design ended.
     known: HashMap<Path, Option<Point>>,
+    /// One axis for each name of a point. Level 0 is the plan that was taken when the point was
+    /// first met, which is the program's default.
+    pub axes: Axes,
+    /// The axis of each known point, and the level of each of its plans.
+    placed: HashMap<Path, (usize, Vec<usize>)>,
 }
 
 impl Tree {
@@ -65,7 +71,36 @@ impl Tree {
                 return Err(TraceError::Unstable { depth });
             }
         }
+        self.place(trace, &path);
         Ok(path)
+    }
+
+    fn place(&mut self, trace: &[Step], path: &[usize]) {
+        let value = |plan: &PlanId| match plan {
+            PlanId::Index(index) => Value::Int(*index as i64),
+            PlanId::Name(name) => Value::Text(name.clone()),
+        };
+        let mut meetings: HashMap<&str, usize> = HashMap::new();
+        for (depth, Step { point, chosen }) in trace.iter().enumerate() {
+            // A name that comes again along one design is another decision.
+            let meeting = meetings.entry(&point.name).or_default();
+            *meeting += 1;
+            if !self.placed.contains_key(&path[..depth]) {
+                let axis = self.axes.add_axis(&format!("{meeting} {}", point.name));
+                self.axes.add_level(axis, &value(chosen));
+                let levels = point
+                    .plans
+                    .iter()
+                    .map(|plan| self.axes.add_level(axis, &value(plan)));
+                self.placed
+                    .insert(path[..depth].to_vec(), (axis, levels.collect()));
+            }
+        }
+    }
+
+    /// The axis of the point after `prefix`, and the level of each of its plans.
+    pub fn placing(&self, prefix: &[usize]) -> Option<&(usize, Vec<usize>)> {
+        self.placed.get(prefix)
     }
 
     pub fn next(&self, prefix: &[usize]) -> Next<'_> {
@@ -85,9 +120,9 @@ impl Tree {
         (0..path.len()).map_while(decision).collect()
     }
 
-    /// Every plan of every known point leads to something known.
-    pub fn is_explored(&self) -> bool {
-        let points = self.known.values().flatten();
-        self.known.len() == 1 + points.map(|point| point.plans.len()).sum::<usize>()
+    /// How many designs there are, once every plan of every known point leads to something known.
+    pub fn count(&self) -> Option<usize> {
+        let plans: usize = self.known.values().flatten().map(|p| p.plans.len()).sum();
+        (self.known.len() == 1 + plans).then(|| self.known.len() - self.placed.len())
     }
 }

@@ -1,20 +1,20 @@
-//! Every design, in the space's order.
+//! Every design, in the space's order. A tree is tried in waves, each as far as it is known.
 
-use super::frontier::Frontier;
+use super::unseen::Unseen;
 use super::{Proposal, Strategy};
 use crate::Space;
 
 #[derive(Debug, Default)]
 pub(super) struct Exhaustive {
-    frontier: Frontier,
+    unseen: Unseen,
 }
 
 impl Strategy for Exhaustive {
     fn ask(&mut self, space: &Space) -> Proposal {
-        self.frontier.take(space, |open| open[0])
+        self.unseen.first(space)
     }
 
     fn tell(&mut self, _: &Space, path: &[usize], _: f64) {
-        self.frontier.finish(path);
+        self.unseen.tell(path);
     }
 }

@@ -27,7 +27,7 @@ fn first_built<T>(
         Baseline::First => 1,
         Baseline::FirstThatBuilds => MOST_BASELINE_TRIES,
     };
-    for path in job.space.paths().take(tries) {
+    for path in job.space.paths_with_pauses().take(tries).flatten() {
         let candidate = Candidate::at(job.space, path);
         let began = Instant::now();
         match build(&candidate)? {

@@ -3,10 +3,10 @@
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use tunewright_core::strategy::StrategyKind;
+use tunewright_core::strategy::{Settings, StrategyKind};
 use tunewright_core::{Budget, Space};
 
-use super::Candidate;
+use super::{Candidate, OwnStrategy, PriorFrom};
 use crate::Mode;
 use crate::store::{Choice, Failure, Finding, Key, Store, StoreError, Trial, digest};
 
@@ -25,12 +25,21 @@ pub struct Job<'a> {
     pub retune: bool,
     /// Decides what to try.
     pub strategy: StrategyKind,
+    /// The strategy's settings.
+    pub settings: Settings,
+    /// Takes the place of `strategy`.
+    pub own_strategy: Option<OwnStrategy>,
+    /// What the search learns from before its first trial.
+    pub prior: PriorFrom<'a>,
     /// When to stop trying.
     pub budget: Budget,
     /// Fixes the strategy's choices and the order within rounds.
     pub seed: u64,
     /// How many candidates may build at once. With one, no thread is started.
     pub jobs: usize,
+    /// Keeps `jobs` trials out at once, but builds them in turn on the calling thread, so that a
+    /// seed fixes the whole run.
+    pub simulates_jobs: bool,
     /// Which design runs without tuning.
     pub baseline: Baseline,
     /// What kind of values the bench gives.
@@ -54,9 +63,13 @@ impl<'a> Job<'a> {
             mode,
             retune: false,
             strategy: StrategyKind::default(),
+            settings: Settings::default(),
+            own_strategy: None,
+            prior: PriorFrom::Store,
             budget: Budget::default(),
             seed: 0,
             jobs: 1,
+            simulates_jobs: false,
             baseline: Baseline::First,
             metric,
             lock_wait: Duration::from_secs(120),

@@ -11,6 +11,8 @@ mod door;
 mod finals;
 mod job;
 mod ledger;
+mod prior;
+mod proposals;
 mod run;
 mod search;
 
@@ -19,6 +21,9 @@ use std::time::{Duration, Instant};
 pub use builds::catch_panic;
 pub use door::{Bench, Builder, Candidate, Context, Fault};
 pub use job::{Baseline, Event, Job, Metric, Outcome, Source, TuneError};
+pub use prior::PriorFrom;
+pub(crate) use prior::prior_of;
+pub use proposals::OwnStrategy;
 
 use crate::Mode;
 use crate::store::{Claim, Record, StoreError};

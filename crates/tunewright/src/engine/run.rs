@@ -162,11 +162,11 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
     }
 
     fn planned_trials(&self) -> Option<usize> {
-        /// Counting further would delay the search for the sake of a progress bar.
-        const MOST_COUNTED: usize = 10_000;
-        let budget = self.job.budget.trials;
-        let limit = budget.unwrap_or(MOST_COUNTED).min(MOST_COUNTED);
-        self.job.space.count_up_to(limit).or(budget)
+        let job = self.job;
+        match job.own_strategy {
+            Some(_) => None,
+            None => job.strategy.planned_trials(job.space, job.budget),
+        }
     }
 
     /// Checks a candidate and takes its first samples.

@@ -1,41 +1,27 @@
 //! Ask, build, check, measure, tell, until the strategy or the budget ends.
 
-use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use tunewright_core::Path;
-use tunewright_core::strategy::{Proposal, Strategy};
-
 use super::builds::{Build, Builds};
+use super::proposals::Proposals;
 use super::run::{Halt, Run, blame};
-use super::{Builder, Candidate, Context, Metric, TuneError};
+use super::{Builder, Context, Metric, TuneError};
 
 /// Where builds pause for measuring, each job builds this many between pauses, so that one slow
 /// build does not leave the other cores idle for long.
 const BUILDS_PER_PAUSE: usize = 2;
 
-/// The strategy, and what it has proposed.
-struct Proposals {
-    strategy: Box<dyn Strategy>,
-    seen: HashSet<Path>,
-}
-
 impl<B: Builder> Run<'_, '_, B> {
     pub(super) fn search(&mut self) -> Result<(), Halt> {
         let job = self.job;
-        let mut strategy = job.strategy.start(job.space, job.budget, job.seed);
-        let known = self.ledger.paths();
-        for path in &known {
-            strategy.tell(job.space, path, self.ledger.score(path));
-            if Some(path) != self.baseline.as_ref() {
-                self.nominate(path.clone(), None);
+        let proposals = &mut Proposals::start(job)?;
+        for path in self.ledger.paths() {
+            proposals.tell(&path, self.ledger.score(&path))?;
+            if Some(&path) != self.baseline.as_ref() {
+                self.nominate(path, None);
             }
         }
-        let proposals = &mut Proposals {
-            strategy,
-            seen: known.into_iter().collect(),
-        };
         let abandoned = AtomicBool::new(false);
         let context = Context {
             abandoned: Some(&abandoned),
@@ -44,7 +30,8 @@ impl<B: Builder> Run<'_, '_, B> {
         };
         let builder = self.builder;
         let ended = std::thread::scope(|scope| {
-            let builds = &mut Builds::new(builder, context, (job.jobs > 1).then_some(scope));
+            let threads = (job.jobs > 1 && !job.simulates_jobs).then_some(scope);
+            let builds = &mut Builds::new(builder, context, threads);
             let ended = self.try_proposals(proposals, builds, &context);
             abandoned.store(true, Ordering::Relaxed);
             ended
@@ -78,11 +65,10 @@ impl<B: Builder> Run<'_, '_, B> {
         let mut ready: Vec<Build<B::Built>> = Vec::new();
         loop {
             // With one job, a result is told before the next is asked for.
-            let overlaps = !pauses && jobs > 1;
+            let overlaps = !pauses && jobs > 1 && !self.job.simulates_jobs;
             while builds.running() < jobs
                 && (overlaps || builds.running() + ready.len() < batch)
-                && !context.should_stop()
-                && let Some(candidate) = self.propose(proposals)
+                && let Some(candidate) = proposals.next(context)?
             {
                 builds.start(candidate).map_err(|error| {
                     Halt::Error(TuneError::Broken(format!("cannot start a build: {error}")))
@@ -101,23 +87,8 @@ impl<B: Builder> Run<'_, '_, B> {
             for build in ready.drain(..) {
                 let path = build.candidate.path.clone();
                 self.evaluate(build, context)?;
-                let score = self.ledger.score(&path);
-                proposals.strategy.tell(self.job.space, &path, score);
+                proposals.tell(&path, self.ledger.score(&path))?;
             }
-        }
-    }
-
-    /// The next design to try, if the budget allows and the strategy has a new one.
-    fn propose(&self, proposals: &mut Proposals) -> Option<Candidate> {
-        let spent = |trials| proposals.seen.len() >= trials;
-        if self.job.budget.trials.is_some_and(spent) {
-            return None;
-        }
-        match proposals.strategy.ask(self.job.space) {
-            Proposal::Try(path) if proposals.seen.insert(path.clone()) => {
-                Some(Candidate::at(self.job.space, path))
-            }
-            Proposal::Try(_) | Proposal::Wait | Proposal::Done => None,
         }
     }
 

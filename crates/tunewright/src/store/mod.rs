@@ -9,6 +9,7 @@ mod private;
 mod process;
 mod publish;
 mod record;
+mod relatives;
 mod survey;
 
 use std::io;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::{Fields, Key, Record, Store, StoreError, check_private, read_record};
 
-/// Explaining a miss reads at most this many records, so that it never slows a first call.
+/// At most this many records are compared with a key, so that doing so never slows a first call.
 const MOST_COMPARED: usize = 32;
 
 /// Winners that were read ahead of time, without their trials.
@@ -59,19 +59,23 @@ impl Store {
         Ok(Preloaded(Arc::new(records.collect())))
     }
 
-    /// Why there is no record for `key`: how it differs from the nearest recent one of its name.
-    /// `None` if there is none of that name.
-    pub fn explain_miss(&self, key: &Key) -> Option<String> {
-        let stem = self.stem(key).ok()?;
-        let mut files: Vec<PathBuf> = record_files(stem.parent()?).collect();
+    /// The newest readable records with the name of `key`.
+    pub(super) fn recent_records(&self, key: &Key) -> impl Iterator<Item = Record> + use<> {
+        let stem = self.stem(key).ok();
+        let folder = stem.as_deref().and_then(Path::parent);
+        let mut files: Vec<PathBuf> = folder.into_iter().flat_map(record_files).collect();
         files.sort_by_cached_key(|path| {
             std::cmp::Reverse(path.metadata().and_then(|file| file.modified()).ok())
         });
-        let records = files
-            .iter()
-            .take(MOST_COMPARED)
-            .filter_map(|path| read_record(path).ok()?);
-        let nearest = records
+        let newest = files.into_iter().take(MOST_COMPARED);
+        newest.filter_map(|path| read_record(&path).ok()?)
+    }
+
+    /// Why there is no record for `key`: how it differs from the nearest recent one of its name.
+    /// `None` if there is none of that name.
+    pub fn explain_miss(&self, key: &Key) -> Option<String> {
+        let nearest = self
+            .recent_records(key)
             .map(|record| key.differences(&record.key))
             .filter(|found| !found.is_empty());
         Some(nearest.min_by_key(Vec::len)?.join("; "))

@@ -13,9 +13,12 @@ use tunewright_cuda::CudaStream;
 use super::Tuner;
 use super::table::Table;
 use crate::Mode;
+use crate::engine::OwnStrategy;
+use crate::search::{self, Strategy, StrategyKind, Value};
 use crate::store::Store;
 
-/// Why a [`Tuner`] could not be made: it has no variants, two with one name, or a bad mode.
+/// Why a [`Tuner`] could not be made: it has no variants, two with one name, a value that is not
+/// finite, or a bad mode.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct BuildError(String);
@@ -25,6 +28,11 @@ pub(super) struct Settings {
     pub mode: Mode,
     pub store: Store,
     pub budget: Budget,
+    pub strategy: StrategyKind,
+    pub search: search::Settings,
+    pub own_strategy: Option<OwnStrategy>,
+    pub seed: u64,
+    pub prior: bool,
     pub stream: Option<CudaStream>,
     pub version: Option<String>,
     pub on_warning: Box<dyn Fn(&str) + Send + Sync>,
@@ -47,6 +55,11 @@ impl<K: Hash + Eq + Clone, V> TunerBuilder<K, V> {
             mode: Mode::default(),
             store: Store::from_env(),
             budget: Budget::default(),
+            strategy: StrategyKind::default(),
+            search: search::Settings::default(),
+            own_strategy: None,
+            seed: 0,
+            prior: true,
             stream: None,
             version: None,
             on_warning: Box::new(|message| {
@@ -63,8 +76,23 @@ impl<K: Hash + Eq + Clone, V> TunerBuilder<K, V> {
     }
 
     /// Adds a variant. The first is the baseline. A winner is stored by its name.
-    pub fn variant(mut self, name: impl Into<String>, variant: V) -> Self {
-        self.plans.push((PlanId::Name(name.into()), Config::new()));
+    pub fn variant(self, name: impl Into<String>, variant: V) -> Self {
+        self.variant_with(name, [], variant)
+    }
+
+    /// Adds a variant with the values of its parameters, such as `[("tile", 32.into())]`. From
+    /// those a search learns which variants are worth trying, where there are too many to try all.
+    pub fn variant_with<'a>(
+        mut self,
+        name: impl Into<String>,
+        values: impl IntoIterator<Item = (&'a str, Value)>,
+        variant: V,
+    ) -> Self {
+        let values = values
+            .into_iter()
+            .map(|(name, value)| (name.to_owned(), value));
+        self.plans
+            .push((PlanId::Name(name.into()), values.collect()));
         self.variants.push(variant);
         self
     }
@@ -94,6 +122,39 @@ impl<K: Hash + Eq + Clone, V> TunerBuilder<K, V> {
         self
     }
 
+    /// Decides which variants are tried. The default picks a strategy by itself.
+    pub fn strategy(mut self, strategy: StrategyKind) -> Self {
+        (self.settings.strategy, self.settings.own_strategy) = (strategy, None);
+        self
+    }
+
+    /// The settings of the strategy, if it has any.
+    pub fn strategy_settings(mut self, settings: search::Settings) -> Self {
+        self.settings.search = settings;
+        self
+    }
+
+    /// Searches with a [`Strategy`] of your own, which `start` makes anew for each key.
+    pub fn own_strategy<S: Strategy + 'static>(
+        mut self,
+        start: impl Fn(&Space) -> S + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.own_strategy = Some(OwnStrategy::new(start));
+        self
+    }
+
+    /// Fixes the strategy's random choices. The default is 0.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.settings.seed = seed;
+        self
+    }
+
+    /// Whether a search starts from what was stored for other keys. By default it does.
+    pub fn prior(mut self, learns: bool) -> Self {
+        self.settings.prior = learns;
+        self
+    }
+
     /// Overrides `TUNEWRIGHT_MODE`.
     pub fn mode(mut self, mode: Mode) -> Self {
         self.mode = Some(mode);
@@ -115,6 +176,14 @@ impl<K: Hash + Eq + Clone, V> TunerBuilder<K, V> {
     /// The tuner. Making it touches no file and measures nothing.
     pub fn build(mut self) -> Result<Tuner<K, V>, BuildError> {
         let refused = |error: &dyn ToString| BuildError(error.to_string());
+        let is_finite = |value: &Value| !matches!(value, Value::Float(x) if !x.is_finite());
+        if let Some((name, _)) = self
+            .plans
+            .iter()
+            .find(|plan| !plan.1.values().all(is_finite))
+        {
+            return Err(BuildError(format!("{name} has a value that is not finite")));
+        }
         let space =
             Space::list(&self.settings.name, self.plans).map_err(|error| refused(&error))?;
         self.settings.mode = self

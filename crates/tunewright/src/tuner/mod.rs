@@ -14,7 +14,7 @@ use serde::Serialize;
 use tunewright_core::Space;
 use tunewright_cuda::Identity;
 
-use crate::engine::{self, Event, Job, Metric, catch_panic};
+use crate::engine::{self, Event, Job, Metric, PriorFrom, catch_panic};
 use crate::host::{cpu_identity, gpu_identity};
 use crate::store::{FailureKind, Fields, Key, digest_file};
 use bench::{Compiled, Variants};
@@ -133,6 +133,11 @@ impl<K: Hash + Eq + Clone + Serialize, V> Tuner<K, V> {
         let job = Job {
             store: settings.store.clone(),
             budget: settings.budget,
+            strategy: settings.strategy,
+            settings: settings.search,
+            own_strategy: settings.own_strategy.clone(),
+            seed: settings.seed,
+            prior: PriorFrom::store_if(settings.prior),
             ..Job::new(
                 self.full_key(key, identity.as_ref())?,
                 &self.space,

@@ -2,8 +2,10 @@
 
 #[path = "../common/folder.rs"]
 mod folder;
+mod learning;
 mod racing;
 mod resuming;
 mod searching;
 mod simulated;
 mod storing;
+mod strategies;

@@ -1,0 +1,144 @@
+//! Interval arithmetic, which rules out a partial design before all of a constraint is known.
+//!
+//! `None` means that nothing is known. Bounds cover every outcome that is not an error.
+
+use super::function::Function;
+use super::object::{Collection, Object};
+use super::syntax::{Binary, Comparison, Expression, Unary};
+use crate::Value;
+
+/// Below this size a float holds every integer, so bounds round as Python's own numbers do.
+const EXACT: f64 = (1_u64 << 53) as f64;
+
+/// The least and the greatest that a number can be.
+#[derive(Clone, Copy, Debug)]
+pub struct Bounds(f64, f64);
+
+impl Bounds {
+    /// The bounds of `values`, if all are numbers.
+    pub fn of(values: &[Value]) -> Option<Self> {
+        let numbers: Option<Vec<f64>> = values.iter().map(Value::as_number).collect();
+        Self::around(numbers?)
+    }
+
+    pub fn exactly(value: &Value) -> Option<Self> {
+        Self::around([value.as_number()?])
+    }
+
+    fn around(numbers: impl IntoIterator<Item = f64>) -> Option<Self> {
+        let widen =
+            |Self(low, high), x: f64| (x.abs() < EXACT).then(|| Self(low.min(x), high.max(x)));
+        numbers.into_iter().try_fold(Self(EXACT, -EXACT), widen)
+    }
+
+    fn corners(self, other: Self, apply: impl Fn(f64, f64) -> f64) -> Option<Self> {
+        let (Self(a, b), Self(c, d)) = (self, other);
+        Self::around([apply(a, c), apply(a, d), apply(b, c), apply(b, d)])
+    }
+}
+
+type Known<'a> = &'a dyn Fn(usize) -> Option<Bounds>;
+
+/// The truth value, if it is the same for all values within the parameters' bounds.
+pub fn truth(expression: &Expression, known: Known) -> Option<bool> {
+    match expression {
+        Expression::Not(operand) => truth(operand, known).map(|holds| !holds),
+        Expression::And(operands) => decided_by(false, operands.iter().map(|o| truth(o, known))),
+        Expression::Or(operands) => decided_by(true, operands.iter().map(|o| truth(o, known))),
+        Expression::Comparison(first, rest) => {
+            let mut left = bounds(first, known);
+            let links = rest.iter().map(|(operator, operand)| {
+                let right = bounds(operand, known);
+                compare(*operator, std::mem::replace(&mut left, right)?, right?)
+            });
+            decided_by(false, links)
+        }
+        _ => compare(
+            Comparison::NotEqual,
+            bounds(expression, known)?,
+            Bounds(0.0, 0.0),
+        ),
+    }
+}
+
+fn decided_by(deciding: bool, parts: impl Iterator<Item = Option<bool>>) -> Option<bool> {
+    let mut outcome = Some(!deciding);
+    for part in parts {
+        if part == Some(deciding) {
+            return part;
+        }
+        outcome = outcome.and(part);
+    }
+    outcome
+}
+
+fn compare(operator: Comparison, left: Bounds, right: Bounds) -> Option<bool> {
+    let settled = |always: bool, never: bool| (always || never).then_some(always);
+    let opposite = |operator| compare(operator, left, right).map(|holds| !holds);
+    match operator {
+        Comparison::Less => settled(left.1 < right.0, left.0 >= right.1),
+        Comparison::Greater => settled(left.0 > right.1, left.1 <= right.0),
+        Comparison::Equal => settled(
+            left.0 == right.1 && left.1 == right.0,
+            left.1 < right.0 || left.0 > right.1,
+        ),
+        Comparison::GreaterOrEqual => opposite(Comparison::Less),
+        Comparison::LessOrEqual => opposite(Comparison::Greater),
+        Comparison::NotEqual => opposite(Comparison::Equal),
+        Comparison::In | Comparison::NotIn => None,
+    }
+}
+
+fn bounds(expression: &Expression, known: Known) -> Option<Bounds> {
+    match expression {
+        Expression::Constant(Object::Int(value)) => Bounds::around([*value as f64]),
+        Expression::Constant(Object::Float(value)) => Bounds::around([*value]),
+        Expression::Parameter(position) => known(*position),
+        Expression::Unary(Unary::Minus, operand) => {
+            bounds(operand, known).map(|Bounds(low, high)| Bounds(-high, -low))
+        }
+        Expression::Binary(first, rest) => rest
+            .iter()
+            .try_fold(bounds(first, known)?, |left, (operator, operand)| {
+                apply(*operator, left, bounds(operand, known)?)
+            }),
+        Expression::Comparison(..) | Expression::Not(_) => {
+            let holds = truth(expression, known).map(f64::from);
+            Some(Bounds(holds.unwrap_or(0.0), holds.unwrap_or(1.0)))
+        }
+        Expression::Call(function, arguments) => call(*function, arguments, known),
+        _ => None,
+    }
+}
+
+fn apply(operator: Binary, left: Bounds, right: Bounds) -> Option<Bounds> {
+    match operator {
+        Binary::Add => left.corners(right, |a, b| a + b),
+        Binary::Subtract => left.corners(right, |a, b| a - b),
+        Binary::Multiply => left.corners(right, |a, b| a * b),
+        Binary::Divide if right.0 > 0.0 => left.corners(right, |a, b| a / b),
+        // A rounded quotient can be one above the floor of the true one.
+        Binary::FloorDivide if right.0 > 0.0 => left
+            .corners(right, |a, b| (a / b).floor())
+            .map(|Bounds(low, high)| Bounds(low - 1.0, high + 1.0)),
+        Binary::Modulo if right.0 > 0.0 => Some(Bounds(0.0, right.1)),
+        _ => None,
+    }
+}
+
+fn call(function: Function, arguments: &[Expression], known: Known) -> Option<Bounds> {
+    use Collection::{List, Tuple};
+    let (combine, items): (fn(f64, f64) -> f64, _) = match (function, arguments) {
+        (Function::Min, [_, _, ..]) => (f64::min, arguments),
+        (Function::Max, [_, _, ..]) => (f64::max, arguments),
+        (Function::Sum, [Expression::Collection(List | Tuple, items)]) => (|a, b| a + b, items),
+        _ => return None,
+    };
+    let (first, rest) = items.split_first()?;
+    let all = rest.iter().try_fold(bounds(first, known)?, |all, next| {
+        all.corners(bounds(next, known)?, combine)
+    })?;
+    // Python adds up floats more carefully than one after another.
+    let slack = all.0.abs().max(all.1.abs()) * 1e-9;
+    Some(Bounds(all.0 - slack, all.1 + slack))
+}

@@ -1,0 +1,44 @@
+//! Tries the best designs of earlier runs before another strategy takes over.
+
+use super::{Proposal, Strategy, or_failure};
+use crate::{Path, Space};
+
+pub(super) struct Hinted {
+    /// The next one last.
+    waiting: Vec<Path>,
+    out: Vec<Path>,
+    inner: Box<dyn Strategy>,
+}
+
+impl Hinted {
+    pub fn new(mut leads: Vec<Path>, inner: Box<dyn Strategy>) -> Self {
+        leads.reverse();
+        Self {
+            waiting: leads,
+            out: Vec::new(),
+            inner,
+        }
+    }
+}
+
+impl Strategy for Hinted {
+    fn ask(&mut self, space: &Space) -> Proposal {
+        if let Some(lead) = self.waiting.pop() {
+            self.out.push(lead.clone());
+            return Proposal::Try(lead);
+        }
+        loop {
+            match self.inner.ask(space) {
+                // It is told this design's score all the same.
+                Proposal::Try(path) if self.out.contains(&path) => {}
+                proposal => return proposal,
+            }
+        }
+    }
+
+    fn tell(&mut self, space: &Space, path: &[usize], score: f64) {
+        self.waiting.retain(|lead| lead != path);
+        self.out.retain(|lead| lead != path);
+        self.inner.tell(space, path, or_failure(score));
+    }
+}

@@ -1,0 +1,163 @@
+//! Turns a design's levels into the inputs of the model.
+
+use crate::Value;
+use crate::space::Parameter;
+
+/// Sizes above this are usually cut into warps, vectors or cache lines, which powers of two fit
+/// best. Smaller numbers are as often counts or codes, for which that means nothing.
+const LARGEST_SMALL_SIZE: f64 = 32.0;
+
+/// What an input says of its axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    /// Where the value lies between the least and the greatest, from 0 to 1.
+    Order,
+    /// Which value it is, on an axis with no order or only two values. Any two differ by at least
+    /// 1, which is where gaps are capped.
+    Category,
+    /// The same on an axis with an order, for what that order does not explain.
+    Identity,
+    /// Whether the value is a power of two.
+    Roundness,
+    /// What earlier runs expect of the whole design.
+    Forecast,
+}
+
+/// One design as the model sees it.
+#[derive(Clone, Debug)]
+pub(super) struct Input {
+    pub features: Vec<f32>,
+    /// Guesses at the target that need no trial: from odd sizes, and from earlier runs.
+    pub hunches: [f32; 2],
+}
+
+#[derive(Debug)]
+struct Column {
+    axis: usize,
+    role: Role,
+    by_level: Vec<f32>,
+}
+
+#[derive(Debug)]
+pub(super) struct Encoding {
+    columns: Vec<Column>,
+    /// For each axis and level, whether it is a large size that is no power of two.
+    odd_sizes: Vec<Vec<bool>>,
+}
+
+impl Encoding {
+    pub fn new(axes: &[Parameter]) -> Self {
+        let (mut columns, mut odd_sizes) = (Vec::new(), Vec::new());
+        for (axis, Parameter { values, .. }) in axes.iter().enumerate() {
+            let mut add = |role, by_level| {
+                columns.push(Column {
+                    axis,
+                    role,
+                    by_level,
+                })
+            };
+            let identity = (0..values.len()).map(|level| level as f32).collect();
+            let numbers = numbers(values);
+            let odd: Vec<bool> = numbers.iter().map(|n| n.is_some_and(is_odd_size)).collect();
+            let mixed = is_whole(&numbers) && odd.contains(&true) && odd.contains(&false);
+            match positions(&numbers) {
+                _ if values.len() < 2 => {}
+                Some(positions) if values.len() > 2 => {
+                    add(Role::Identity, identity);
+                    add(Role::Order, positions);
+                    if mixed {
+                        add(
+                            Role::Roundness,
+                            odd.iter().map(|&odd| f32::from(odd)).collect(),
+                        );
+                    }
+                }
+                _ => add(Role::Category, identity),
+            }
+            let is_large = |number: &Option<f64>| number.is_some_and(|n| n > LARGEST_SMALL_SIZE);
+            let levels = numbers.iter().zip(odd);
+            odd_sizes.push(
+                levels
+                    .map(|(number, odd)| mixed && odd && is_large(number))
+                    .collect(),
+            );
+        }
+        Self { columns, odd_sizes }
+    }
+
+    pub fn roles(&self) -> impl Iterator<Item = Role> + '_ {
+        self.columns.iter().map(|column| column.role)
+    }
+
+    /// Whether the axes are still those that it was made for.
+    pub fn fits(&self, axes: &[Parameter]) -> bool {
+        let sizes = axes.iter().map(|axis| axis.values.len());
+        sizes.eq(self.odd_sizes.iter().map(Vec::len))
+    }
+
+    pub fn input(&self, levels: &[usize]) -> Input {
+        let feature = |column: &Column| column.by_level[levels[column.axis]];
+        let odd = self
+            .odd_sizes
+            .iter()
+            .zip(levels)
+            .filter(|(odd, level)| odd[**level]);
+        Input {
+            features: self.columns.iter().map(feature).collect(),
+            hunches: [(odd.count() as f32).sqrt(), 0.0],
+        }
+    }
+}
+
+fn text_of(value: &Value) -> Option<&str> {
+    match value {
+        Value::Text(text) => Some(text),
+        _ => None,
+    }
+}
+
+/// Each value's number, if it has one. Names that differ only in a number (`w8`, `w16`) count.
+fn numbers(values: &[Value]) -> Vec<Option<f64>> {
+    let mut frame = None;
+    let number = |value| {
+        let Some(text) = text_of(value) else {
+            return value.as_number().filter(|number| number.is_finite());
+        };
+        let start = text.find(|c: char| c.is_ascii_digit())?;
+        let (before, rest) = text.split_at(start);
+        let after = rest.trim_start_matches(|c: char| c.is_ascii_digit());
+        let digits: u32 = rest[..rest.len() - after.len()].parse().ok()?;
+        (*frame.get_or_insert((before, after)) == (before, after)).then_some(f64::from(digits))
+    };
+    values.iter().map(number).collect()
+}
+
+fn is_whole(numbers: &[Option<f64>]) -> bool {
+    numbers
+        .iter()
+        .flatten()
+        .all(|n| n.fract() == 0.0 && *n >= 0.0)
+}
+
+fn is_odd_size(number: f64) -> bool {
+    number != 0.0 && !(number as u64).is_power_of_two()
+}
+
+/// Each number's place from 0 to 1, on a log scale where there is one, since sizes act by their
+/// ratios. A value that is no number lies in the middle. `None` if there is no order to speak of.
+fn positions(numbers: &[Option<f64>]) -> Option<Vec<f32>> {
+    let known = || numbers.iter().flatten().copied();
+    let (least, greatest) = (known().reduce(f64::min)?, known().reduce(f64::max)?);
+    let step = known().filter(|n| *n > 0.0).fold(f64::MAX, f64::min);
+    let scaled = |number: f64| match least {
+        0.0 => (number / 2.0 + step / 2.0).ln(),
+        _ if least > 0.0 => number.ln(),
+        _ => number / 2.0,
+    };
+    let span = scaled(greatest) - scaled(least);
+    let place = |number| (scaled(number) - scaled(least)) / span;
+    let places = numbers
+        .iter()
+        .map(|number| number.map_or(0.5, place) as f32);
+    span.is_normal().then(|| places.collect())
+}

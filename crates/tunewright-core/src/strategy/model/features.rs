@@ -1,0 +1,89 @@
+//! The inputs of designs: their encoded values, and what earlier runs predict for them.
+
+use std::collections::BTreeMap;
+
+use super::algebra::LANES;
+use super::encoding::{Encoding, Input, Role};
+use super::fit::fit;
+use super::kernel::Kernel;
+use super::process::{Block, Means, Process};
+use super::targets::targets;
+use super::{MOST_FITTED, MOST_MODELLED, best_and_spread};
+use crate::strategy::Prior;
+use crate::{Path, Space};
+
+/// The earlier runs are fitted once, from the usual kernel, so they get more steps than a refit.
+const FIT_STEPS: usize = 20;
+
+/// Targets span about this much, and features should span about 1.
+const TARGET_SPAN: f32 = 5.0;
+
+#[derive(Debug)]
+pub(super) struct Features {
+    encoding: Encoding,
+    forecast: Option<Means>,
+}
+
+impl Features {
+    pub fn new(space: &Space, prior: &Prior) -> Self {
+        let encoding = Encoding::new(space.axes());
+        let forecast = forecast(space, &encoding, prior);
+        Self { encoding, forecast }
+    }
+
+    /// Whether every value of `space` is encoded. A tree's axes grow.
+    pub fn cover(&self, space: &Space) -> bool {
+        self.encoding.fits(space.axes())
+    }
+
+    pub fn usual_kernel(&self) -> Kernel {
+        let forecast = self.forecast.as_ref().map(|_| Role::Forecast);
+        Kernel::usual(self.encoding.roles().chain(forecast))
+    }
+
+    pub fn of<'a>(&self, space: &Space, paths: impl IntoIterator<Item = &'a Path>) -> Vec<Input> {
+        let encode = |path: &Path| self.encoding.input(&space.levels(path));
+        let mut inputs: Vec<Input> = paths.into_iter().map(encode).collect();
+        if let Some(forecast) = &self.forecast {
+            for inputs in inputs.chunks_mut(LANES) {
+                let means = forecast.of(&Block::new(inputs));
+                for (input, mean) in inputs.iter_mut().zip(means) {
+                    input.features.push(mean / TARGET_SPAN);
+                    input.hunches[1] = mean;
+                }
+            }
+        }
+        inputs
+    }
+}
+
+/// One model of all earlier runs. A design that several tried has the mean of its targets.
+fn forecast(space: &Space, encoding: &Encoding, prior: &Prior) -> Option<Means> {
+    let mut by_design: BTreeMap<&Path, Vec<f32>> = BTreeMap::new();
+    for run in prior.runs() {
+        let scores: Vec<f64> = run.iter().map(|(_, score)| *score).collect();
+        for ((path, _), target) in run.iter().zip(targets(&scores)) {
+            by_design.entry(path).or_default().push(target);
+        }
+    }
+    let mean = |targets: Vec<f32>| targets.iter().sum::<f32>() / targets.len() as f32;
+    let mut ranked: Vec<(&Path, f32)> = by_design.into_iter().map(|(p, t)| (p, mean(t))).collect();
+    ranked.sort_by(|a, b| a.1.total_cmp(&b.1));
+    ranked.first()?;
+    let encode = |&(path, target): &(&Path, f32)| (encoding.input(&space.levels(path)), target);
+    let trials: Vec<(Input, f32)> = best_and_spread(&ranked, MOST_MODELLED)
+        .map(encode)
+        .collect();
+
+    let usual = Kernel::usual(encoding.roles());
+    let mut kernel = usual.clone();
+    let fitted = best_and_spread(&trials, MOST_FITTED).map(|(input, target)| (input, *target));
+    let (inputs, fitted): (Vec<&Input>, Vec<f32>) = fitted.unzip();
+    fit(&mut kernel, usual, &inputs, &fitted, FIT_STEPS);
+    let mut process = Process::new(kernel);
+    trials
+        .iter()
+        .for_each(|(input, _)| process.add(input.clone()));
+    process.observe(trials.iter().map(|(_, target)| Some(*target)));
+    Some(process.into_means())
+}

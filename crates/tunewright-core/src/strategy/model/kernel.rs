@@ -1,0 +1,79 @@
+//! How alike the model takes two designs' targets to be.
+
+use super::algebra::decay;
+use super::encoding::{Input, Role};
+
+/// What each hunch adds to the expected target before any trial, and the variance of that. Trials
+/// overrule both: an odd size is suspect but not barred, and an earlier run is half believed.
+const HUNCH_WEIGHTS: [f32; 2] = [1.5, 0.5];
+const HUNCH_DOUBTS: [f32; 2] = [0.1, 0.2];
+
+/// The variance of the targets' common level. Trials crowd where targets are low, so their mean
+/// is not that of the space.
+const LEVEL_DOUBT: f32 = 1.0;
+
+/// The share of a gap that grows with the plain difference instead of its square. Timings jump
+/// from one size to the next, which a perfectly smooth model cannot follow.
+const ROUGHNESS: f32 = 0.3;
+
+/// The parts of the covariance that are learnt from the trials.
+#[derive(Clone, Debug)]
+pub(super) struct Kernel {
+    /// How much a difference in each feature matters.
+    pub weights: Vec<f32>,
+    /// The variance that the features explain.
+    pub signal: f32,
+    /// The variance that they do not.
+    pub noise: f32,
+}
+
+impl Kernel {
+    /// What is expected before any trial: that order matters most, and that noise is small.
+    pub fn usual(roles: impl Iterator<Item = Role>) -> Self {
+        let weight = |role| match role {
+            Role::Order => 0.55,
+            Role::Forecast => 0.25,
+            Role::Roundness | Role::Category => 0.1,
+            Role::Identity => 0.008,
+        };
+        Self {
+            weights: roles.map(weight).collect(),
+            signal: 1.3,
+            noise: 0.01,
+        }
+    }
+
+    pub fn between(&self, one: &Input, other: &Input) -> f32 {
+        let pairs = one.features.iter().zip(&other.features);
+        let gaps = pairs
+            .zip(&self.weights)
+            .map(|((a, b), weight)| weight * gap(*a, *b));
+        self.at(gaps.sum()) + shared_trend(one.hunches, other.hunches)
+    }
+
+    /// The covariance at a weighted sum of gaps.
+    #[inline]
+    pub fn at(&self, distance: f32) -> f32 {
+        self.signal * decay(distance)
+    }
+}
+
+/// How far apart two values of a feature are, from 0 to 1.
+#[inline]
+pub(super) fn gap(one: f32, other: f32) -> f32 {
+    let difference = (one - other).abs();
+    let capped = if difference < 1.0 { difference } else { 1.0 };
+    capped * (ROUGHNESS + (1.0 - ROUGHNESS) * capped)
+}
+
+/// The target that the hunches suggest.
+#[inline]
+pub(super) fn trend(hunches: [f32; 2]) -> f32 {
+    HUNCH_WEIGHTS[0] * hunches[0] + HUNCH_WEIGHTS[1] * hunches[1]
+}
+
+/// The covariance that comes of not knowing the targets' level, nor how far the hunches hold.
+#[inline]
+pub(super) fn shared_trend(one: [f32; 2], other: [f32; 2]) -> f32 {
+    LEVEL_DOUBT + HUNCH_DOUBTS[0] * one[0] * other[0] + HUNCH_DOUBTS[1] * one[1] * other[1]
+}

@@ -1,0 +1,241 @@
+//! Bayesian optimisation: a Gaussian process learns from every trial, failures included, and the
+//! design with the highest expected improvement goes next.
+
+mod algebra;
+mod encoding;
+mod features;
+mod fit;
+mod kernel;
+mod opening;
+mod pool;
+mod process;
+mod targets;
+
+use rand::RngExt;
+use rand_chacha::ChaCha8Rng;
+
+use super::unseen::Unseen;
+use super::{Prior, Proposal, Setup, Strategy};
+use crate::{Path, Space};
+use features::Features;
+use pool::Pool;
+use process::Process;
+
+/// The most finished trials that a refit puts in the process. Its cost grows with their square.
+const MOST_MODELLED: usize = 256;
+
+/// The most trials that the kernel is learnt from. That cost grows with their cube.
+const MOST_FITTED: usize = 100;
+
+/// The trials, the baseline and the prior's leads among them, that come before the model's first.
+const OPENING_TRIALS: usize = 5;
+
+/// The kernel is learnt anew whenever the trials have grown by this fraction, within these counts.
+const REFIT_GROWTH: f64 = 1.0 / 6.0;
+const REFIT_GAP: (usize, usize) = (2, 64);
+
+/// A refit starts from the last kernel, so a few steps do.
+const REFIT_STEPS: usize = 8;
+
+/// After a refit each weight's logarithm is moved by up to this much. The trials leave them about
+/// that uncertain, and a search that always trusts the likeliest ones stays in its first valley.
+const SHAKE: f32 = 0.5;
+
+/// A new pool keeps this many of the last one's best, and adds this many at random.
+const POOL_KEPT: usize = 256;
+const POOL_DRAWN: usize = 768;
+
+/// The neighbours of this many of the best trials are always in the pool.
+const SURROUNDED_TRIALS: usize = 3;
+
+/// How often the pool's favourite may give way to one of its own neighbours.
+const CLIMBS: usize = 2;
+
+#[derive(Debug)]
+struct Trial {
+    path: Path,
+    /// `None` while it is out.
+    score: Option<f64>,
+}
+
+#[derive(Debug)]
+pub(super) struct Model {
+    unseen: Unseen,
+    rng: ChaCha8Rng,
+    trials: Vec<Trial>,
+    features: Features,
+    process: Process,
+    /// The trial behind each input of the process.
+    modelled: Vec<usize>,
+    /// How many trials the process has been offered.
+    offered: usize,
+    pool: Pool,
+    /// The number of finished trials at which the kernel is next learnt.
+    next_refit: usize,
+    /// The prior's best designs, around which the pool is filled too.
+    leads: Vec<Path>,
+}
+
+/// At most `count` of `ranked`: the best, and as many again spread evenly over the rest.
+fn best_and_spread<T>(ranked: &[T], count: usize) -> impl Iterator<Item = &T> {
+    let (best, rest) = ranked.split_at(ranked.len().min(count / 2));
+    let spread = rest.len().min(count - best.len());
+    best.iter()
+        .chain((0..spread).map(move |step| &rest[step * rest.len() / spread]))
+}
+
+impl Model {
+    pub fn new(space: &Space, setup: &Setup, rng: ChaCha8Rng) -> Self {
+        let features = Features::new(space, &setup.prior);
+        Self {
+            unseen: Unseen::default(),
+            rng,
+            trials: Vec::new(),
+            process: Process::new(features.usual_kernel()),
+            features,
+            modelled: Vec::new(),
+            offered: 0,
+            pool: Pool::default(),
+            next_refit: 0,
+            leads: setup.prior.leads(),
+        }
+    }
+
+    /// Each trial's target, and the finished trials from best to worst.
+    fn standings(&self) -> (Vec<Option<f32>>, Vec<usize>) {
+        let scores: Vec<f64> = self.trials.iter().filter_map(|trial| trial.score).collect();
+        let mut finished = targets::targets(&scores).into_iter();
+        let targets: Vec<Option<f32>> = (self.trials.iter())
+            .map(|trial| trial.score.and_then(|_| finished.next()))
+            .collect();
+        let mut ranked: Vec<(usize, f32)> = (0..)
+            .zip(&targets)
+            .filter_map(|(i, t)| Some((i, (*t)?)))
+            .collect();
+        ranked.sort_by(|a, b| a.1.total_cmp(&b.1));
+        (
+            targets,
+            ranked.into_iter().map(|(trial, _)| trial).collect(),
+        )
+    }
+
+    fn inputs(&self, space: &Space, trials: &[usize]) -> Vec<encoding::Input> {
+        self.features
+            .of(space, trials.iter().map(|&trial| &self.trials[trial].path))
+    }
+
+    /// Learns the kernel, and starts a new process and a new pool with it.
+    fn refit(&mut self, space: &Space, targets: &[Option<f32>], ranked: &[usize]) {
+        let mut kernel = self.process.kernel.clone();
+        let fitted: Vec<usize> = best_and_spread(ranked, MOST_FITTED).copied().collect();
+        let inputs = self.inputs(space, &fitted);
+        let fitted: Vec<f32> = fitted.iter().filter_map(|&trial| targets[trial]).collect();
+        fit::fit(
+            &mut kernel,
+            self.features.usual_kernel(),
+            &inputs.iter().collect::<Vec<_>>(),
+            &fitted,
+            REFIT_STEPS,
+        );
+        for weight in &mut kernel.weights {
+            *weight *= self.rng.random_range(-SHAKE..SHAKE).exp();
+        }
+        self.process = Process::new(kernel);
+
+        self.modelled = best_and_spread(ranked, MOST_MODELLED).copied().collect();
+        self.modelled
+            .extend((0..targets.len()).filter(|&trial| targets[trial].is_none()));
+        for input in self.inputs(space, &self.modelled) {
+            self.process.add(input);
+        }
+        self.offered = self.trials.len();
+        let gap = (ranked.len() as f64 * REFIT_GROWTH) as usize;
+        self.next_refit = ranked.len() + gap.clamp(REFIT_GAP.0, REFIT_GAP.1);
+
+        let mut paths = std::mem::take(&mut self.pool).into_best(POOL_KEPT);
+        paths.extend(pool::drawn(space, POOL_DRAWN, &mut self.rng));
+        self.pool.add(space, &self.features, paths);
+        for lead in &self.leads {
+            self.pool
+                .surround(space, &self.features, lead, &mut self.rng);
+        }
+    }
+
+    fn choose(&mut self, space: &Space) -> Option<Path> {
+        let (targets, ranked) = self.standings();
+        if ranked.len() >= self.next_refit {
+            self.refit(space, &targets, &ranked);
+        }
+        let fresh: Vec<usize> = (self.offered..self.trials.len()).collect();
+        for input in self.inputs(space, &fresh) {
+            self.process.add(input);
+        }
+        self.modelled.extend(fresh);
+        self.offered = self.trials.len();
+        let least = self
+            .process
+            .observe(self.modelled.iter().map(|&trial| targets[trial]));
+
+        for &trial in ranked.iter().take(SURROUNDED_TRIALS) {
+            self.pool.surround(
+                space,
+                &self.features,
+                &self.trials[trial].path,
+                &mut self.rng,
+            );
+        }
+        self.pool.reconsider();
+        let open =
+            |path: &Path| self.unseen.contains(path) && (!space.grows() || space.admits(path));
+        let mut favourite = self.pool.favourite(&self.process, least, open)?;
+        for _ in 0..CLIMBS {
+            if !self
+                .pool
+                .surround(space, &self.features, &favourite, &mut self.rng)
+            {
+                break;
+            }
+            favourite = self.pool.favourite(&self.process, least, open)?;
+        }
+        Some(favourite)
+    }
+}
+
+impl Strategy for Model {
+    fn ask(&mut self, space: &Space) -> Proposal {
+        if !self.features.cover(space) {
+            self.features = Features::new(space, &Prior::default());
+            self.process = Process::new(self.features.usual_kernel());
+            self.next_refit = 0;
+        }
+        let chosen = if self.trials.len() < OPENING_TRIALS {
+            let earlier = self.trials.iter().map(|trial| &trial.path);
+            let open = |path: &Path| self.unseen.contains(path);
+            opening::opening(space, &self.features, earlier, open, &mut self.rng)
+        } else {
+            self.choose(space)
+        };
+        let proposal = match chosen {
+            Some(path) => self.unseen.propose(path),
+            None => self.unseen.any(space, &mut self.rng),
+        };
+        if let Proposal::Try(path) = &proposal {
+            let path = path.clone();
+            self.trials.push(Trial { path, score: None });
+        }
+        proposal
+    }
+
+    fn tell(&mut self, _: &Space, path: &[usize], score: f64) {
+        self.unseen.tell(path);
+        let told = Trial {
+            path: path.to_vec(),
+            score: Some(score),
+        };
+        let mut trials = self.trials.iter_mut().rev();
+        match trials.find(|trial| trial.score.is_none() && path.starts_with(&trial.path)) {
+            Some(proposed) => *proposed = told,
+            None => self.trials.push(told),
+        }
+    }
+}

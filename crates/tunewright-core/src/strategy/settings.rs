@@ -1,0 +1,46 @@
+//! The settings of the strategies that have any.
+
+use std::num::NonZeroUsize;
+
+/// Each setting belongs to one strategy, and the others ignore it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Settings {
+    /// `greedy`: how many neighbours it tries before it moves. The default is 8.
+    pub neighbours: NonZeroUsize,
+    /// `greedy`: the fewest parameters in which a neighbour differs. The default is 1.
+    pub least_distance: NonZeroUsize,
+    /// `downsampled`: the most plans tried at one point, the current one included. The default
+    /// is 4.
+    pub plans: NonZeroUsize,
+    /// `mcts`: what a node is worth.
+    pub node_value: NodeValue,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        const {
+            Self {
+                neighbours: NonZeroUsize::new(8).unwrap(),
+                least_distance: NonZeroUsize::MIN,
+                plans: NonZeroUsize::new(4).unwrap(),
+                node_value: NodeValue::Best,
+            }
+        }
+    }
+}
+
+/// How the rewards below a node of the search tree make its value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum NodeValue {
+    /// The best of them, since only one design is kept in the end.
+    Best,
+    /// Their mean, which a lucky measurement moves less.
+    Mean,
+}
+
+impl NodeValue {
+    /// Every choice, with its name.
+    pub const ALL: &[(Self, &str)] = &[(Self::Best, "best"), (Self::Mean, "mean")];
+}
