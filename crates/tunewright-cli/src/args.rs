@@ -19,6 +19,8 @@ pub struct Args {
 pub enum Command {
     /// Build, check and measure the candidates of a tune file, and print the winner
     Tune(TuneArgs),
+    /// Score a search strategy on a table of recorded times
+    Replay(ReplayArgs),
 }
 
 #[derive(Debug, clap::Args)]
@@ -38,7 +40,7 @@ pub struct TuneArgs {
     #[arg(long, value_name = "T", value_parser = crate::duration::parse)]
     pub time: Option<Duration>,
 
-    /// Fixes the order of a random search [default: the tune file's, or 0]
+    /// Fixes the search's random choices [default: the tune file's, or 0]
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
 
@@ -49,6 +51,36 @@ pub struct TuneArgs {
     /// Search even if a winner is stored, and replace it
     #[arg(long)]
     pub retune: bool,
+
+    /// Print the result as one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct ReplayArgs {
+    /// A CSV file, plain or gzipped, with a column for each parameter and one called time_ms
+    pub table: PathBuf,
+
+    /// How to pick rows
+    #[arg(long, value_name = "S", value_parser = strategy(), default_value_t)]
+    pub strategy: StrategyKind,
+
+    /// Try at most this many rows in each run [default: until the strategy ends]
+    #[arg(long, value_name = "N", value_parser = count)]
+    pub trials: Option<usize>,
+
+    /// How many runs to make, with the seeds from 0 up
+    #[arg(long, value_name = "K", value_parser = count, default_value_t = 10)]
+    pub seeds: usize,
+
+    /// Keep this many trials out at once, as parallel builds do
+    #[arg(long, value_name = "N", value_parser = count, default_value_t = 1)]
+    pub jobs: usize,
+
+    /// First run 200 trials on this table, and learn from them
+    #[arg(long, value_name = "TABLE")]
+    pub prior: Option<PathBuf>,
 
     /// Print the result as one JSON object
     #[arg(long)]

@@ -12,6 +12,7 @@ mod exit;
 mod key;
 mod show;
 mod signals;
+mod table_file;
 mod text_file;
 mod tune_file;
 
@@ -42,6 +43,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
 fn dispatch(args: impl IntoIterator<Item = OsString>) -> Result<u8, Error> {
     match Args::try_parse_from(args).map(|args| args.command) {
         Ok(Command::Tune(args)) => commands::tune::run(&args),
+        Ok(Command::Replay(args)) => commands::replay::run(&args),
         Err(message) => {
             let _ = message.print();
             Ok(if message.use_stderr() {

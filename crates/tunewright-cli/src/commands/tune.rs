@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tunewright::Mode;
-use tunewright::engine::{self, Job, Metric, Source, TuneError};
+use tunewright::engine::{self, Job, Metric, PriorFrom, Source, TuneError};
 use tunewright::store::{FailureKind, Fields, Key, Store};
 use tunewright_core::Budget;
 use tunewright_core::space::describe;
@@ -78,6 +78,8 @@ fn job<'a>(args: &TuneArgs, file: &'a TuneFile, key: Key, mode: Mode) -> Job<'a>
     Job {
         retune: args.retune,
         strategy: args.strategy.unwrap_or(file.search.strategy),
+        settings: file.search.settings,
+        prior: PriorFrom::store_if(file.search.prior),
         budget: Budget {
             trials: args.trials.or(file.search.budget.trials),
             time: args.time.or(file.search.budget.time),

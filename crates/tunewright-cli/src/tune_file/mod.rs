@@ -4,6 +4,7 @@ mod check;
 mod mistake;
 mod node;
 mod parameters;
+mod search;
 mod sections;
 mod template;
 
@@ -14,14 +15,14 @@ use std::time::Duration;
 use toml::de::DeTable;
 use tunewright_core::numerics::Numerics;
 use tunewright_core::space::Parameter;
-use tunewright_core::strategy::StrategyKind;
-use tunewright_core::{Budget, Config, Space};
+use tunewright_core::{Config, Space};
 
 use crate::exit::{self, Error};
 use crate::show::terminal::tell;
 pub use check::Check;
 use mistake::Mistake;
 use node::{Node, Table};
+use search::Search;
 use sections::Sections;
 use template::Locate;
 pub use template::{Compared, Template};
@@ -79,13 +80,6 @@ pub struct MetricFile {
     pub key: Option<String>,
     pub exact: bool,
     pub maximize: bool,
-}
-
-#[derive(Debug, Default)]
-pub struct Search {
-    pub strategy: StrategyKind,
-    pub budget: Budget,
-    pub seed: u64,
 }
 
 impl Step {
@@ -190,7 +184,7 @@ impl TuneFile {
             run: top.read("run", |node| sections.step(node, Stage::Run))?,
             metric: top.read("metric", |node| sections.metric(node))?,
             check: top.read("check", |node| check::read(node, &sections, numerics))?,
-            search: top.read("search", sections::search)?.unwrap_or_default(),
+            search: top.read("search", search::read)?.unwrap_or_default(),
             inputs,
             parameters,
         };

@@ -126,6 +126,11 @@ fn locate(error: &SpaceError, declared: &Table, constraints: &[Node]) -> Option<
             format!("the baseline ({config}) breaks this constraint"),
             "the first value of each parameter is the baseline, so put values that keep it first",
         ),
+        SpaceError::Unsatisfiable { index, .. } => {
+            let message = error.to_string();
+            let (problem, cure) = message.rsplit_once("; ")?;
+            constraints.get(*index)?.mistake(problem, cure)
+        }
         _ => return None,
     })
 }

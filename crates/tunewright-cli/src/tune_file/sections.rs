@@ -3,12 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use tunewright_core::strategy::StrategyKind;
-use tunewright_core::{Budget, Config};
+use tunewright_core::Config;
 
-use super::mistake::{Mistake, suggest};
+use super::mistake::Mistake;
 use super::node::{Node, Table};
-use super::{Compared, MetricFile, Search, Stage, Step, Template};
+use super::{Compared, MetricFile, Stage, Step, Template};
 
 /// Long enough for a heavy compile or benchmark, and short enough that a hang costs one trial
 /// rather than the night.
@@ -112,27 +111,4 @@ pub fn inputs(list: &Node, folder: &Path) -> Result<Vec<String>, Mistake> {
         Err(node.mistake(format!("cannot read the input `{name}`: {why}"), cure))
     };
     list.list()?.iter().map(input).collect()
-}
-
-pub fn search(node: &Node) -> Result<Search, Mistake> {
-    let table = node.section(&["strategy", "trials", "time", "seed"])?;
-    Ok(Search {
-        strategy: table.read("strategy", strategy)?.unwrap_or_default(),
-        budget: Budget {
-            trials: table.read("trials", |trials| trials.at_least(1))?,
-            time: table.read("time", Node::duration)?,
-        },
-        seed: table.read("seed", |seed| seed.at_least(0))?.unwrap_or(0),
-    })
-}
-
-fn strategy(node: &Node) -> Result<StrategyKind, Mistake> {
-    let name = node.text()?;
-    name.parse().map_err(|_| {
-        let names: Vec<&str> = StrategyKind::ALL.iter().map(|(_, name)| *name).collect();
-        node.mistake(
-            format!("there is no strategy `{name}`"),
-            suggest(name, &names),
-        )
-    })
 }

@@ -12,3 +12,4 @@ mod interrupts;
 mod mistakes;
 mod project;
 mod results;
+mod searching;

@@ -1,0 +1,87 @@
+//! `[search]`: the strategy, its settings and its budget.
+
+use std::num::NonZeroUsize;
+
+use tunewright_core::Budget;
+use tunewright_core::strategy::{NodeValue, Settings, StrategyKind};
+
+use super::mistake::{Mistake, suggest};
+use super::node::{Node, Table};
+
+const KEYS: [&str; 9] = [
+    "strategy",
+    "trials",
+    "time",
+    "seed",
+    "prior",
+    "neighbours",
+    "least_distance",
+    "plans",
+    "node_value",
+];
+
+#[derive(Debug)]
+pub struct Search {
+    pub strategy: StrategyKind,
+    pub settings: Settings,
+    pub budget: Budget,
+    pub seed: u64,
+    pub prior: bool,
+}
+
+impl Default for Search {
+    fn default() -> Self {
+        Self {
+            strategy: StrategyKind::default(),
+            settings: Settings::default(),
+            budget: Budget::default(),
+            seed: 0,
+            prior: true,
+        }
+    }
+}
+
+pub fn read(node: &Node) -> Result<Search, Mistake> {
+    let (table, usual) = (node.section(&KEYS)?, Search::default());
+    let strategy = table.read("strategy", |node| one_of(node, StrategyKind::ALL))?;
+    Ok(Search {
+        strategy: strategy.unwrap_or(usual.strategy),
+        settings: settings(&table)?,
+        budget: Budget {
+            trials: table.read("trials", |trials| trials.at_least(1))?,
+            time: table.read("time", Node::duration)?,
+        },
+        seed: table
+            .read("seed", |seed| seed.at_least(0))?
+            .unwrap_or(usual.seed),
+        prior: table.read("prior", Node::flag)?.unwrap_or(usual.prior),
+    })
+}
+
+fn settings(table: &Table) -> Result<Settings, Mistake> {
+    let mut settings = Settings::default();
+    let counts = [
+        ("neighbours", 1, &mut settings.neighbours),
+        ("least_distance", 1, &mut settings.least_distance),
+        ("plans", 2, &mut settings.plans),
+    ];
+    for (key, least, setting) in counts {
+        let count = table.read(key, |node| node.at_least(least))?;
+        *setting = count.and_then(NonZeroUsize::new).unwrap_or(*setting);
+    }
+    let node_value = table.read("node_value", |node| one_of(node, NodeValue::ALL))?;
+    settings.node_value = node_value.unwrap_or(settings.node_value);
+    Ok(settings)
+}
+
+fn one_of<T: Copy>(node: &Node, choices: &[(T, &str)]) -> Result<T, Mistake> {
+    let name = node.text()?;
+    let chosen = choices.iter().find(|(_, known)| *known == name);
+    chosen.map(|(choice, _)| *choice).ok_or_else(|| {
+        let names: Vec<&str> = choices.iter().map(|(_, name)| *name).collect();
+        node.mistake(
+            format!("there is no {} `{name}`", node.name),
+            suggest(name, &names),
+        )
+    })
+}
