@@ -40,7 +40,10 @@ pub(super) fn start(space: &Space, setup: &Setup) -> Box<dyn Strategy> {
     if setup.budget.time.is_none() && space.count_up_to(affordable).is_some() {
         return StrategyKind::Exhaustive.unhinted(space, setup);
     }
-    let kind = if is_learnable(space) {
+    let kind = if space.grows() {
+        // Changing an early plan resets the later ones, and only a tree search wins them back.
+        StrategyKind::Mcts
+    } else if is_learnable(space) {
         StrategyKind::Model
     } else {
         StrategyKind::Random

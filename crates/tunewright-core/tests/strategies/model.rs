@@ -116,7 +116,7 @@ fn sixteen_trials_at_once_are_varied_and_still_find_the_optimum() {
 }
 
 /// The best cost that `trials` find, after an earlier run whose costs were `earlier`.
-fn best_after(trials: usize, earlier: Option<&dyn Fn(&[usize]) -> f64>) -> f64 {
+fn best_after(trials: usize, earlier: Option<fn(&[usize]) -> f64>) -> f64 {
     let space = grid(4, 10, "True");
     mean_over_seeds(10, |seed| {
         let mut search = Search::new(Model, &space, Some(trials), seed);
@@ -140,13 +140,13 @@ fn best_after(trials: usize, earlier: Option<&dyn Fn(&[usize]) -> f64>) -> f64 {
 #[test]
 fn a_similar_earlier_run_saves_trials() {
     let cold = best_after(12, None);
-    let warm = best_after(12, Some(&|path| 3.0 * bowl(&[7, 2, 6, 8], path)));
+    let warm = best_after(12, Some(|path| 3.0 * bowl(&[7, 2, 6, 8], path)));
     assert!(warm - 1.0 < (cold - 1.0) / 3.0, "{warm} against {cold}");
 }
 
 #[test]
 fn an_earlier_run_that_points_the_wrong_way_is_overruled() {
-    let misled = best_after(50, Some(&|path| -bowl(&CENTRE, path)));
+    let misled = best_after(50, Some(|path| -bowl(&CENTRE, path)));
     assert!(misled < best_after(50, None) + 0.02, "{misled}");
 }
 

@@ -87,7 +87,7 @@ fn a_config_is_recognised_by_its_values_in_a_list_that_was_reordered() {
     machine_with_best(7)
         .tune(&job_for(&up, store.path(), "8"))
         .unwrap();
-    assert_eq!(first_rival(job_for(&down, store.path(), "8")), 19 - 7);
+    assert_eq!(first_rival(job_for(&down, store.path(), "9")), 19 - 7);
 }
 
 #[test]

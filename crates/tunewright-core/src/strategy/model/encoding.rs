@@ -19,6 +19,8 @@ pub(super) enum Role {
     Identity,
     /// Whether the value is a power of two.
     Roundness,
+    /// Whether there is a number at all, where some configs lack the parameter.
+    Presence,
     /// What earlier runs expect of the whole design.
     Forecast,
 }
@@ -65,6 +67,10 @@ impl Encoding {
                 Some(positions) if values.len() > 2 => {
                     add(Role::Identity, identity);
                     add(Role::Order, positions);
+                    if numbers.contains(&None) {
+                        let lacking = numbers.iter().map(|n| f32::from(n.is_none()));
+                        add(Role::Presence, lacking.collect());
+                    }
                     if mixed {
                         add(
                             Role::Roundness,

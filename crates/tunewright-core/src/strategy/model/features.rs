@@ -36,6 +36,22 @@ impl Features {
         self.encoding.fits(space.axes())
     }
 
+    /// Whether some configs lack a parameter that others have.
+    pub fn has_branches(&self) -> bool {
+        self.encoding.roles().any(|role| role == Role::Presence)
+    }
+
+    /// Which of those parameters the design at `path` lacks.
+    pub fn branch(&self, space: &Space, path: &[usize]) -> Vec<bool> {
+        let features = self.encoding.input(&space.levels(path)).features;
+        let presences = self
+            .encoding
+            .roles()
+            .zip(features)
+            .filter(|(role, _)| *role == Role::Presence);
+        presences.map(|(_, lacking)| lacking > 0.0).collect()
+    }
+
     pub fn usual_kernel(&self) -> Kernel {
         let forecast = self.forecast.as_ref().map(|_| Role::Forecast);
         Kernel::usual(self.encoding.roles().chain(forecast))

@@ -31,10 +31,10 @@ impl Kernel {
     /// What is expected before any trial: that order matters most, and that noise is small.
     pub fn usual(roles: impl Iterator<Item = Role>) -> Self {
         let weight = |role| match role {
-            Role::Order => 0.55,
+            Role::Order | Role::Presence => 0.55,
             Role::Forecast => 0.25,
-            Role::Roundness | Role::Category => 0.1,
-            Role::Identity => 0.008,
+            Role::Roundness | Role::Category => 0.15,
+            Role::Identity => 0.004,
         };
         Self {
             weights: roles.map(weight).collect(),

@@ -28,7 +28,11 @@ const MOST_MODELLED: usize = 256;
 const MOST_FITTED: usize = 100;
 
 /// The trials, the baseline and the prior's leads among them, that come before the model's first.
-const OPENING_TRIALS: usize = 5;
+const OPENING_TRIALS: usize = 4;
+
+/// Configs with different parameters say little of each other, so a branch whose first trials were
+/// poor would never be looked at again. There, every so many trials goes to another branch.
+const BRANCH_PROBE_PERIOD: usize = 3;
 
 /// The kernel is learnt anew whenever the trials have grown by this fraction, within these counts.
 const REFIT_GROWTH: f64 = 1.0 / 6.0;
@@ -161,6 +165,32 @@ impl Model {
         }
     }
 
+    /// The design outside the leader's branch that is likeliest to improve on the best out there.
+    fn probe(&mut self, space: &Space, targets: &[Option<f32>], ranked: &[usize]) -> Option<Path> {
+        let leading = self
+            .features
+            .branch(space, &self.trials[*ranked.first()?].path);
+        let is_outside = |path: &Path| self.features.branch(space, path) != leading;
+        let rival = ranked
+            .iter()
+            .find(|&&trial| is_outside(&self.trials[trial].path));
+        let least = rival.and_then(|&trial| targets[trial]).unwrap_or(0.0);
+        let mut paths = pool::drawn(space, POOL_KEPT, &mut self.rng);
+        paths.retain(is_outside);
+        let mut pool = Pool::default();
+        pool.add(space, &self.features, paths);
+        if let Some(&rival) = rival {
+            pool.surround(
+                space,
+                &self.features,
+                &self.trials[rival].path,
+                &mut self.rng,
+            );
+        }
+        let open = |path: &Path| self.unseen.contains(path) && is_outside(path);
+        pool.favourite(&self.process, least, open)
+    }
+
     fn choose(&mut self, space: &Space) -> Option<Path> {
         let (targets, ranked) = self.standings();
         if ranked.len() >= self.next_refit {
@@ -176,6 +206,12 @@ impl Model {
             .process
             .observe(self.modelled.iter().map(|&trial| targets[trial]));
 
+        if self.features.has_branches()
+            && self.trials.len().is_multiple_of(BRANCH_PROBE_PERIOD)
+            && let Some(path) = self.probe(space, &targets, &ranked)
+        {
+            return Some(path);
+        }
         for &trial in ranked.iter().take(SURROUNDED_TRIALS) {
             self.pool.surround(
                 space,

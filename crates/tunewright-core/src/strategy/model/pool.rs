@@ -23,7 +23,7 @@ const MOST_MISSES: usize = 16;
 const THROWS: usize = 4;
 
 /// Deviations are widened by this much, since a kernel that was fitted to the trials is too sure.
-const CAUTION: f32 = 1.1;
+const CAUTION: f32 = 1.3;
 
 #[derive(Debug)]
 struct Member {
