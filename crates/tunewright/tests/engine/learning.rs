@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use tempfile::tempdir;
+use crate::folder::tempdir;
 use tunewright::engine::{Job, Metric, PriorFrom};
 use tunewright_core::strategy::StrategyKind;
 use tunewright_core::{Config, PlanId, Space, Value};
