@@ -20,6 +20,7 @@ def autotune(
     *,
     space: Mapping[str, Iterable[Any]] | None = None,
     constraints: Iterable[str] = (),
+    strategy: str = "auto",
     trials: int | None = None,
     time: float | None = None,
     numerics: str | None = None,
@@ -37,6 +38,8 @@ def autotune(
         space: In place of `configs`: the values of each parameter, or of `num_warps`,
             `num_stages`, `num_ctas` or `maxnreg`. The first values are the baseline.
         constraints: Python expressions over those names that a config must keep.
+        strategy: How to pick configs: `"auto"`, `"exhaustive"`, `"random"`, `"greedy"`,
+            `"sequential"`, `"downsampled"`, `"mcts"` or `"model"`.
         trials: The most configs to try for one key, the baseline included.
         time: About the most seconds to spend on one key.
         numerics: `"exact"`, `"close"` or `"unchecked"`. By default `TUNEWRIGHT_NUMERICS`, or else
@@ -55,7 +58,7 @@ def autotune(
     from tunewright._triton.settings import Settings
 
     settings = Settings.checked(
-        space, constraints, trials, time, numerics, rtol, atol, ignore, live
+        space, constraints, trials, time, numerics, rtol, atol, ignore, live, strategy
     )
 
     def decorate(fn: Any) -> Any:

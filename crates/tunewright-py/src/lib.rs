@@ -22,7 +22,10 @@ mod _native {
         dispatch::{Dispatcher, Prepared, Route, can_launch, learn_torch},
         mode::{current_mode, follow_autograd, swap_mode},
         stats::{count, stats},
-        tuning::{Arena, Gpu, Outcome, Space, check_numerics, keeps_order, preload, satisfy, tune},
+        tuning::{
+            Arena, Gpu, Outcome, Space, check_numerics, check_strategy, keeps_order, preload,
+            satisfy, tune,
+        },
     };
 
     #[pymodule_export]

@@ -50,6 +50,7 @@ class Request:
     atol: float | None = None
     ignore: tuple[str, ...] = ()
     user_timed: bool = False
+    strategy: str = "auto"
     trials: int | None = None
     time: float | None = None
 
@@ -135,6 +136,7 @@ class Search:
             atol=settings.atol,
             ignore=settings.ignore,
             user_timed=tuner._do_bench is not None,
+            strategy=settings.strategy,
             trials=settings.trials,
             time=settings.time,
         )

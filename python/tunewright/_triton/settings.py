@@ -20,6 +20,7 @@ class Settings:
     atol: float | None = None
     ignore: tuple[str, ...] = ()
     live: bool = True
+    strategy: str = "auto"
 
     @classmethod
     def checked(
@@ -33,6 +34,7 @@ class Settings:
         atol: float | None,
         ignore: Iterable[str],
         live: bool,
+        strategy: str,
     ) -> "Settings":
         if trials is not None and (type(trials) is not int or not 1 <= trials < 2**63):
             raise ValueError(f"trials is {trials!r}; give a whole number, at least 1")
@@ -51,6 +53,7 @@ class Settings:
             atol,
             tuple(sorted(_texts("ignore", ignore))),
             live,
+            _native.check_strategy(str(strategy)),
         )
 
     def numerics_now(self) -> str:

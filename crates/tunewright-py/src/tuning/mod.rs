@@ -21,6 +21,7 @@ use tunewright::outputs::Standard;
 use tunewright::store::{Fields, Key, Preloaded, Store, digest};
 use tunewright_core::Budget;
 use tunewright_core::numerics::{Numerics, Tolerances};
+use tunewright_core::strategy::StrategyKind;
 use tunewright_cuda::Identity;
 
 use crate::stats::Counter;
@@ -58,6 +59,7 @@ struct Request {
     atol: Option<f64>,
     ignore: Vec<String>,
     user_timed: bool,
+    strategy: String,
     trials: Option<usize>,
     time: Option<f64>,
 }
@@ -115,6 +117,7 @@ impl Request {
             metric,
         );
         job.baseline = Baseline::FirstThatBuilds;
+        job.strategy = self.strategy.parse().map_err(value_error)?;
         job.budget = Budget {
             trials: self.trials,
             time: self
@@ -130,6 +133,13 @@ impl Request {
         }
         Ok(job)
     }
+}
+
+/// Gives a strategy's name back, or raises `ValueError`.
+#[pyfunction]
+pub fn check_strategy(name: &str) -> PyResult<String> {
+    let strategy: StrategyKind = name.parse().map_err(value_error)?;
+    Ok(strategy.to_string())
 }
 
 /// Gives the proper spelling of a numerics mode, or raises `ValueError`.
