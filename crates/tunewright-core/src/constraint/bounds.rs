@@ -22,7 +22,12 @@ impl Bounds {
     }
 
     pub fn exactly(value: &Value) -> Option<Self> {
-        Self::around([value.as_number()?])
+        let number = value.as_number()?;
+        Self::between(number, number)
+    }
+
+    fn between(low: f64, high: f64) -> Option<Self> {
+        (-EXACT < low && high < EXACT).then_some(Self(low, high))
     }
 
     fn around(numbers: impl IntoIterator<Item = f64>) -> Option<Self> {
@@ -113,8 +118,11 @@ fn bounds(expression: &Expression, known: Known) -> Option<Bounds> {
 
 fn apply(operator: Binary, left: Bounds, right: Bounds) -> Option<Bounds> {
     match operator {
-        Binary::Add => left.corners(right, |a, b| a + b),
-        Binary::Subtract => left.corners(right, |a, b| a - b),
+        Binary::Add => Bounds::between(left.0 + right.0, left.1 + right.1),
+        Binary::Subtract => Bounds::between(left.0 - right.1, left.1 - right.0),
+        Binary::Multiply if left.0 >= 0.0 && right.0 >= 0.0 => {
+            Bounds::between(left.0 * right.0, left.1 * right.1)
+        }
         Binary::Multiply => left.corners(right, |a, b| a * b),
         Binary::Divide if right.0 > 0.0 => left.corners(right, |a, b| a / b),
         // A rounded quotient can be one above the floor of the true one.

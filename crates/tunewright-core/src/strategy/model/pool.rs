@@ -11,7 +11,7 @@ use super::process::{Block, Process};
 use crate::{Path, Space};
 
 /// The most neighbours of one design that join at a time.
-const MOST_NEIGHBOURS: usize = 96;
+const MOST_NEIGHBOURS: usize = 48;
 
 /// The most values of one axis among them, so that a long axis leaves room for the others.
 const MOST_PER_AXIS: usize = 32;
