@@ -10,11 +10,7 @@ use tunewright::{BuildError, Tuner};
 /// Works through the matrix in square tiles.
 fn transpose(matrix: &[f32], size: usize, tile: usize) -> Vec<f32> {
     let mut transposed = vec![0.0; matrix.len()];
-    let tiles = || {
-        (0..size)
-            .step_by(tile)
-            .map(|start| start..size.min(start + tile))
-    };
+    let tiles = || (0..size).step_by(tile).map(|start| start..size.min(start + tile));
     for rows in tiles() {
         for columns in tiles() {
             for row in rows.clone() {

@@ -39,41 +39,17 @@ fn warnings(builder: TunerBuilder<u32, Variant>) -> (Tuner<u32, Variant>, Arc<Mu
 #[test]
 fn the_fastest_right_variant_wins_and_is_remembered_for_its_key_and_version() {
     let store = tempdir().unwrap();
-    let rivals = |builder: TunerBuilder<_, _>| {
-        builder
-            .variant("wrong", (0, Some(2)))
-            .variant("panics", (0, None))
-    };
+    let rivals = |builder: TunerBuilder<_, _>| builder.variant("wrong", (0, Some(2))).variant("panics", (0, None));
     let (tuner, seen) = warnings(rivals(builder(store.path())));
     assert_eq!(tuner.choose(&7, run), &(1, Some(1)));
-    assert_eq!(
-        (tuner.chosen(&7).as_deref(), tuner.chosen(&8)),
-        (Some("fast"), None)
-    );
-    assert_eq!(
-        *seen.lock().unwrap(),
-        ["test: wrong is left out: its output is not the baseline's"]
-    );
+    assert_eq!((tuner.chosen(&7).as_deref(), tuner.chosen(&8)), (Some("fast"), None));
+    assert_eq!(*seen.lock().unwrap(), ["test: wrong is left out: its output is not the baseline's"]);
 
     let again = || rivals(builder(store.path())).mode(Mode::Frozen);
-    assert_eq!(
-        again()
-            .mode(Mode::Tune)
-            .build()
-            .unwrap()
-            .choose(&7, never)
-            .0,
-        1
-    );
+    assert_eq!(again().mode(Mode::Tune).build().unwrap().choose(&7, never).0, 1);
     assert_eq!(again().build().unwrap().choose(&8, never).0, 30);
-    assert_eq!(
-        again().version("2").build().unwrap().choose(&7, never).0,
-        30
-    );
-    assert_eq!(
-        again().mode(Mode::Off).build().unwrap().choose(&7, never).0,
-        30
-    );
+    assert_eq!(again().version("2").build().unwrap().choose(&7, never).0, 30);
+    assert_eq!(again().mode(Mode::Off).build().unwrap().choose(&7, never).0, 30);
 }
 
 #[test]
@@ -142,29 +118,13 @@ impl Workload<Variant> for Sorting {
 #[test]
 fn a_workload_is_reset_before_every_run_and_made_only_to_measure() {
     let store = tempdir().unwrap();
-    let tuner = || {
-        warnings(
-            builder(store.path())
-                .variant("lazy", (0, Some(0)))
-                .variant("fails", (0, None)),
-        )
-        .0
-    };
+    let tuner = || warnings(builder(store.path()).variant("lazy", (0, Some(0))).variant("fails", (0, None))).0;
     assert_eq!(tuner().choose_with(&3, || Sorting(Vec::new())).0, 1);
-    assert_eq!(
-        tuner()
-            .choose_with(&3, || -> Sorting { std::process::abort() })
-            .0,
-        1
-    );
+    assert_eq!(tuner().choose_with(&3, || -> Sorting { std::process::abort() }).0, 1);
 }
 
 /// Copies a buffer on the GPU. A variant is how many times it does so.
-struct Copying(
-    Arc<cudarc::driver::CudaStream>,
-    CudaSlice<u8>,
-    CudaSlice<u8>,
-);
+struct Copying(Arc<cudarc::driver::CudaStream>, CudaSlice<u8>, CudaSlice<u8>);
 
 impl Workload<usize> for Copying {
     type Output = Vec<u8>;
@@ -194,12 +154,8 @@ fn on_a_gpu_the_least_device_work_that_is_right_wins() {
     let store = tempdir().unwrap();
     let builder = || {
         let variants = [("thrice", 3), ("never", 0), ("once", 1), ("twice", 2)].into_iter();
-        let builder = variants.fold(Tuner::builder("copy"), |b, (name, copies)| {
-            b.variant(name, copies)
-        });
-        builder
-            .cuda(CudaStream::default_of(0).unwrap())
-            .cache_dir(store.path())
+        let builder = variants.fold(Tuner::builder("copy"), |b, (name, copies)| b.variant(name, copies));
+        builder.cuda(CudaStream::default_of(0).unwrap()).cache_dir(store.path())
     };
     let workload = || {
         let stream = CudaContext::new(0).unwrap().default_stream();
@@ -208,12 +164,5 @@ fn on_a_gpu_the_least_device_work_that_is_right_wins() {
         Copying(stream, source, target)
     };
     assert_eq!(builder().build().unwrap().choose_with(&0, workload), &1);
-    assert_eq!(
-        builder()
-            .mode(Mode::Frozen)
-            .build()
-            .unwrap()
-            .choose_with(&0, workload),
-        &1
-    );
+    assert_eq!(builder().mode(Mode::Frozen).build().unwrap().choose_with(&0, workload), &1);
 }

@@ -50,9 +50,7 @@ class Leaf:
 
     def facts(self) -> TensorFacts:
         tensor, storage = self.tensor, self.tensor.untyped_storage()
-        last = sum(
-            (size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True)
-        )
+        last = sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True))
         length = (last + 1) * tensor.element_size() if tensor.numel() else 0
         span = (tensor.data_ptr(), length)
         return TensorFacts(self.label, span, (storage.data_ptr(), storage.nbytes()), self.dtype)
