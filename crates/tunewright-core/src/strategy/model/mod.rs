@@ -34,6 +34,9 @@ const OPENING_TRIALS: usize = 4;
 /// poor would never be looked at again. There, every so many trials goes to another branch.
 const BRANCH_PROBE_PERIOD: usize = 3;
 
+/// When the leader has stood for this many trials its branch has little left, and the shares swap.
+const STALE_LEADER: usize = 5;
+
 /// The kernel is learnt anew whenever the trials have grown by this fraction, within these counts.
 const REFIT_GROWTH: f64 = 1.0 / 6.0;
 const REFIT_GAP: (usize, usize) = (2, 64);
@@ -206,8 +209,12 @@ impl Model {
             .process
             .observe(self.modelled.iter().map(|&trial| targets[trial]));
 
+        let count = self.trials.len();
+        let is_stale = ranked
+            .first()
+            .is_some_and(|leader| count - leader > STALE_LEADER);
         if self.features.has_branches()
-            && self.trials.len().is_multiple_of(BRANCH_PROBE_PERIOD)
+            && count.is_multiple_of(BRANCH_PROBE_PERIOD) != is_stale
             && let Some(path) = self.probe(space, &targets, &ranked)
         {
             return Some(path);
