@@ -32,10 +32,17 @@ def test_it_takes_tritons_arguments_in_order_and_is_an_autotuner():
 
 
 def test_keys_timings_and_winners_are_tritons(x):
+    launched = []
+    configs = [triton.Config(config.kwargs, pre_hook=launched.append) for config in CONFIGS]
+
+    def do_bench(call, quantiles):
+        call()
+        return [abs(launched[-1]["BLOCK"] - launched[-1]["n"] / 3)] * 3
+
     def observe(autotune):
-        kernel = autotune(CONFIGS, ["n"], do_bench=later_is_faster())(add_one)
+        kernel = autotune(configs, ["n"], do_bench=do_bench)(add_one)
         kernel[blocks](x, torch.empty_like(x), 128)
-        kernel[blocks](out=torch.empty_like(x).half(), n=100, x=x)
+        kernel[blocks](out=torch.empty_like(x).half(), n=40, x=x)
         kernel[blocks](x, torch.empty_like(x), n=128)
         return kernel.cache, kernel.configs_timings, kernel.best_config, kernel.nargs
 

@@ -6,6 +6,7 @@ import gc
 import sys
 import threading
 import weakref
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -84,8 +85,8 @@ def test_a_warm_call_runs_no_python_of_tritons(driver):
         returned = kernel[(4,)](X, 4096)
     finally:
         sys.setprofile(None)
-    # The stand-in's device and stream come from two lambdas.
-    assert [code for code in frames if not code.co_filename.endswith("recorder.py")] == []
+    # The stand-in's device and stream come from two lambdas, and other tests have used `mode`.
+    assert {Path(code.co_filename).name for code in frames} - {"_mode.py"} == {"recorder.py"}
     assert returned is compiled
     assert len(driver.take()) == 1
 

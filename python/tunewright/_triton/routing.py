@@ -35,7 +35,7 @@ _native.learn_torch(torch.Tensor, torch.nn.Parameter)
 class Watched:
     """The state that is checked before each warm call."""
 
-    entries: list[tuple[dict[str, Any], str]] = field(default_factory=list)
+    entries: list[tuple[dict[Any, Any], Any]] = field(default_factory=list)
     wholes: list[dict[str, Any]] = field(default_factory=list)
     sizes: list[Any] = field(default_factory=list)
     values: list[tuple[Any, Any]] = field(default_factory=list)
@@ -136,7 +136,9 @@ def _native_spec(kernel: Any, watched: Watched) -> NativeSpec | None:
     if forces_torch() or not _is_tested(active) or not _is_stock(wrappers, jit):
         return None
     # Both are filled in on first use, which must not look like a change.
-    _ = jit.cache_key, jit.device_caches[active.get_current_device()]
+    device = active.get_current_device()
+    _ = jit.cache_key, jit.device_caches[device]
+    watched.entries.append((jit.device_caches, device))
     _watch(jit, watched)
     if _is_observed(jit):
         return None
@@ -190,7 +192,7 @@ def _is_observed(jit: Any) -> bool:
 
 def _watch(jit: Any, watched: Watched) -> None:
     watched.wholes += [vars(knobs.runtime), vars(knobs.compilation)]
-    watched.sizes += [jit.pre_run_hooks, jit.device_caches]
+    watched.sizes.append(jit.pre_run_hooks)
     watched.entries += [(vars(jit), name) for name in ("hash", "debug", "pre_run_hooks", "run")]
     for hook in _launch_hooks():
         if isinstance(getattr(hook, "calls", None), list):
