@@ -1,13 +1,20 @@
 // A stand-in for the CUDA driver. It runs no kernel: it records each launch, with as many bytes of
 // each parameter as the cubin says there are, and advances a clock by the size of the grid.
 
+#define _GNU_SOURCE
 #include <elf.h>
+#include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
-enum { OK = 0, INVALID_VALUE = 1, MOST_PARAMETERS = 256 };
+enum { OK = 0, INVALID_VALUE = 1, ILLEGAL_ADDRESS = 700, MOST_PARAMETERS = 256, PAGE = 4096 };
+
+// In a process that has mapped another's memory, a grid of this depth acts out a bad kernel.
+enum { FAULTS = 13, HANGS = 17 };
 
 typedef struct {
     int count;
@@ -30,6 +37,9 @@ static size_t log_size;
 static FILE *log_file;
 static float clock_ms;
 static __thread void *context;
+static unsigned char *mapped;
+static size_t mapped_size;
+static int pending;
 
 // Tests set these.
 int next_launch_error;
@@ -49,6 +59,11 @@ int cuLaunchKernelEx(const Config *config, Function *function, unsigned char **p
     next_launch_error = OK;
     if (error || extra) return error ? error : INVALID_VALUE;
     if (function->count < 0) return OK;
+    if (mapped) {
+        unsigned char *first = *(unsigned char **)parameters[0];
+        int is_outside = first < mapped || first >= mapped + mapped_size;
+        return pending = is_outside ? FAULTS : config->grid[2], OK;
+    }
     if (!log_file) {
         free(log_text);
         log_file = open_memstream(&log_text, &log_size);
@@ -122,10 +137,48 @@ int cuDeviceGetUuid_v2(char *out, int device) { return memset(out, 7, 16), OK; }
 int cuStreamIsCapturing(void *stream, int *status) { return *status = capturing, OK; }
 
 int cuMemGetInfo_v2(size_t *free, size_t *total) { return *free = *total = free_memory, OK; }
-int cuMemAlloc_v2(void **out, size_t size) { return *out = malloc(size), OK; }
-int cuMemHostAlloc(void **out, size_t size, unsigned flags) { return cuMemAlloc_v2(out, size); }
-int cuMemFree_v2(void *memory) { return free(memory), OK; }
+int cuMemHostAlloc(void **out, size_t size, unsigned flags) { return *out = malloc(size), OK; }
 int cuMemFreeHost(void *memory) { return free(memory), OK; }
+
+// Device memory is a file in memory, so that it can be shared. Its first page is its handle.
+typedef struct {
+    int owner, file;
+    size_t size, padding[6];
+} Handle;
+
+static unsigned char *map(int file, size_t size) {
+    return (unsigned char *)mmap(0, PAGE + size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0) + PAGE;
+}
+
+int cuMemAlloc_v2(unsigned char **out, size_t size) {
+    Handle handle = {getpid(), memfd_create("device", MFD_CLOEXEC), size};
+    if (ftruncate(handle.file, PAGE + size)) return INVALID_VALUE;
+    *out = map(handle.file, size);
+    return *(Handle *)(*out - PAGE) = handle, OK;
+}
+
+int cuMemFree_v2(unsigned char *memory) {
+    Handle handle = *(Handle *)(memory - PAGE);
+    return close(handle.file) || munmap(memory - PAGE, PAGE + handle.size);
+}
+
+int cuIpcGetMemHandle(Handle *out, unsigned char *memory) { return *out = *(Handle *)(memory - PAGE), OK; }
+int cuIpcCloseMemHandle(unsigned char *memory) { return mapped = NULL, munmap(memory - PAGE, PAGE + mapped_size); }
+
+int cuIpcOpenMemHandle_v2(unsigned char **out, Handle handle, unsigned flags) {
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", handle.owner, handle.file);
+    int file = open(path, O_RDWR);
+    if (file < 0) return INVALID_VALUE;
+    *out = mapped = map(file, mapped_size = handle.size);
+    return close(file);
+}
+
+int cuStreamSynchronize(void *stream) {
+    if (pending == HANGS) sleep(20);
+    return pending == FAULTS ? ILLEGAL_ADDRESS : OK;
+}
+
 int cuMemcpyAsync(void *to, void *from, size_t size, void *stream) { return memmove(to, from, size), OK; }
 int cuMemsetD8Async(void *to, unsigned char byte, size_t size, void *stream) { return memset(to, byte, size), OK; }
 int cuTensorMapEncodeTiled(void *map) { return memset(map, 0, 128), OK; }
@@ -137,5 +190,4 @@ int cuEventElapsedTime(float *out, float *start, float *stop) { return *out = *s
 
 #define IDLE(name) int name(void) { return OK; }
 IDLE(cuInit) IDLE(cuCtxSetLimit) IDLE(cuCtxPushCurrent_v2) IDLE(cuCtxPopCurrent_v2)
-IDLE(cuFuncSetAttribute) IDLE(cuFuncSetCacheConfig) IDLE(cuModuleUnload) IDLE(cuStreamSynchronize)
-IDLE(cuIpcGetMemHandle)
+IDLE(cuFuncSetAttribute) IDLE(cuFuncSetCacheConfig) IDLE(cuModuleUnload)
