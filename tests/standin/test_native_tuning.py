@@ -152,7 +152,7 @@ def test_short_of_memory_the_baseline_runs_and_a_later_call_tunes(driver, store)
     assert kernel.best_config.kwargs == {"BLOCK": 512}
 
 
-def test_exact_refuses_another_order_of_summation_and_says_what_that_cost(store):
+def test_exact_refuses_another_order_of_summation_and_says_what_that_cost(store, copies):
     configs = [triton.Config({"ROWS": 1}, num_warps=4), triton.Config({"ROWS": 2}, num_warps=16)]
     kernel = tunewright.autotune(configs, key=["n"], numerics="exact")(row_sums)
     kernel[lambda meta: (4 // meta["ROWS"],)](X, torch.zeros(4), 1024)
@@ -162,9 +162,33 @@ def test_exact_refuses_another_order_of_summation_and_says_what_that_cost(store)
     assert finding["forgone_percent"] == 50
 
 
-def test_exact_takes_another_block_size_for_a_pointwise_kernel(counted):
+def test_exact_takes_another_block_size_for_a_pointwise_kernel(counted, copies):
     kernel = tuned(64, 512, numerics="exact")
     for x in (X, X, X[1:], X[1:]):
         kernel[blocks](x, 2048)
         assert kernel.best_config.kwargs == {"BLOCK": 512}
     assert counted("native_launches") == 2
+
+
+def test_exact_keeps_the_baseline_where_inputs_cannot_be_generated(store):
+    kernel = tuned(64, 512, numerics="exact")
+    kernel[blocks](X, 2048)
+    assert kernel.best_config.kwargs == {"BLOCK": 64}
+    assert "no generated values" in record(store)["finding"]["trials"][1]["failure"]["reason"]
+
+
+def test_exact_refuses_other_run_time_arguments(store, copies):
+    space = {"n": [2048, 4096], "BLOCK": [512]}
+    tunewright.autotune(space=space, numerics="exact")(fill)[(8,)](X)
+    assert "arguments (n=4096)" in record(store)["finding"]["trials"][1]["failure"]["reason"]
+
+
+def test_a_kernel_whose_memory_cannot_be_found_is_launched_once(driver):
+    @tunewright.autotune(space={"num_warps": [4, 8]})
+    @triton.jit
+    def through_table(table):
+        tl.atomic_add(tl.load(table).to(tl.pointer_type(tl.float32)), 1.0)
+
+    with pytest.warns(tunewright.TuningWarning, match="cannot be compared or restored"):
+        through_table[(1,)](torch.tensor([X.data_ptr()]))
+    assert len(driver.take()) == 1

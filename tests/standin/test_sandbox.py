@@ -7,11 +7,9 @@ import sys
 from pathlib import Path
 
 import pytest
-import torch
 
 import tunewright
 from standin.test_native_tuning import X, fill, record
-from tunewright._triton.session import Session
 
 # Depths of the grid at which the stand-in acts out a bad kernel.
 DEPTH_OF_BLOCK = {128: 13, 256: 17}
@@ -24,21 +22,7 @@ def helpers():
 
 
 @pytest.fixture(autouse=True)
-def host_memory_as_device_memory(driver, monkeypatch):
-    def tensors(session, indirect, tensors=Session.tensors):
-        found = tensors(session, indirect)
-        for facts in found:
-            facts.movable = True
-        return found
-
-    def adopt(_, arena):
-        interface = arena.__cuda_array_interface__
-        memory = (ctypes.c_uint8 * interface["shape"][0]).from_address(interface["data"][0])
-        memory.arena = arena
-        return torch.frombuffer(memory, dtype=torch.uint8)
-
-    monkeypatch.setattr(Session, "tensors", tensors)
-    monkeypatch.setattr(Session, "adopt", adopt)
+def room_for_a_helper(driver, copies, monkeypatch):
     monkeypatch.setenv("LD_LIBRARY_PATH", os.environ["TRITON_LIBCUDA_PATH"], prepend=os.pathsep)
     driver.set("free_memory", 8 << 30, ctypes.c_size_t)
     yield

@@ -14,6 +14,7 @@ from triton import Config
 from tunewright import _mode, _native
 from tunewright._report import TuningWarning, logger
 from tunewright._triton import candidates
+from tunewright._triton.devices import Device
 from tunewright._triton.routing import make_route
 from tunewright._triton.search import Key, Search
 from tunewright._triton.session import Call, build
@@ -60,8 +61,8 @@ class Autotuner(_native.Dispatcher, triton.runtime.autotuner.Autotuner):  # type
         # Keys for which `cache` holds the baseline only because the kernel is not tuned live.
         self._withheld: set[Key] = set()
         self._failed_once: set[Key] = set()
-        # The memory that was free when tuning last lacked it, and the baseline.
-        self._short_of_memory: dict[Key, tuple[int, Config]] = {}
+        # The device, its free memory when tuning last lacked it, and the baseline.
+        self._short_of_memory: dict[Key, tuple[Device, int, Config]] = {}
         # For the hashes of two compiled kernels: why the first's arithmetic is not the second's.
         self._departures: dict[tuple[str, str], str | None] = {}
         self._warned: set[str] = set()

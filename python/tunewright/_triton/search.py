@@ -69,6 +69,10 @@ class Search:
             for known in [table] if mode == "off" else [tuner.cache, table]:
                 if key in known:
                     return known[key]
+            if mode == "tune" and key in tuner._short_of_memory:
+                device, free, baseline = tuner._short_of_memory[key]
+                if device.free_memory() < free + _MORE_MEMORY:
+                    return baseline
             try:
                 return self._choose(mode, table)
             finally:
@@ -96,10 +100,6 @@ class Search:
             request = self._request(session, mode)
         except Exception as error:
             return self._give_up(candidates, [f"tuning failed ({error!r}); the baseline is used"])
-        if request.mode == "tune" and key in tuner._short_of_memory:
-            free, baseline = tuner._short_of_memory[key]
-            if session.device.free_memory() < free + _MORE_MEMORY:
-                return baseline
         return self._ask(session, candidates, request, mode)
 
     def _candidates(self) -> tuple[Candidates, int]:
@@ -160,7 +160,7 @@ class Search:
             if not outcome.may_retry:
                 return self._give_up(candidates, outcome.warnings)
             baseline = self._baseline(candidates)
-            tuner._short_of_memory[key] = (session.device.free_memory(), baseline)
+            tuner._short_of_memory[key] = (session.device, session.device.free_memory(), baseline)
             tuner._warn(outcome.warnings)
             return baseline
 

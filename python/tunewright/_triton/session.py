@@ -120,6 +120,7 @@ class Session:
         # Until `move`, the caller's own arguments; then their copies.
         self._call = self._given = call
         self._ttir = ""
+        self._follows_addresses = False
         self.leaves = tensors.leaves(call.named())
         self.device = Device.of(tuner.fn, self.leaves)
         self.user_timings: dict[Config, Any] = {}
@@ -155,7 +156,10 @@ class Session:
         signature = getattr(getattr(compiled.kernel, "src", None), "signature", {})
         types = [leaf for named in signature.items() for leaf in tensors.flattened(*named)]
         pointers = [label for label, kind in types if kind.startswith(("*", "tensordesc"))]
-        return texts, [places.get(label) for label in pointers], len(self.leaves)
+        owners = [places.get(label) for label in pointers]
+        loads_pointers = "tt.int_to_ptr" in texts.ttir and "tt.ptr_to_int" not in texts.ttir
+        self._follows_addresses = loads_pointers or None in owners
+        return texts, owners, len(self.leaves)
 
     def tensors(self, indirect: bool) -> list["tensors.TensorFacts"]:
         tuner, named = self._tuner, self._given.named()
@@ -173,7 +177,10 @@ class Session:
             found.append(facts)
         if indirect:
             values = [value for each in named.items() for _, value in tensors.flattened(*each)]
-            for facts in tensors.behind_pointers(values, self._ttir):
+            hidden = tensors.behind_pointers(values, self._ttir)
+            if self._follows_addresses and not hidden and tuner._numerics != "unchecked":
+                raise RuntimeError("the kernel uses memory that cannot be compared or restored")
+            for facts in hidden:
                 found.append(facts)
                 if self.device.gpu is None:
                     self.torch_device.register_span(*facts.span)

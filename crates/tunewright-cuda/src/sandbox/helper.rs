@@ -8,6 +8,7 @@ use std::os::unix::process::parent_id;
 use std::time::Duration;
 
 use cudarc::driver::sys;
+use rustix::process::{Signal, getpid, kill_process};
 
 use super::protocol::{Answer, Request, is_ready, receive, send};
 use crate::driver::{CudaError, check, read, require};
@@ -18,10 +19,12 @@ use crate::{CudaStream, Launch};
 /// A context holds about half a gigabyte, which an idle helper should give back.
 const IDLE_LIMIT: Duration = Duration::from_secs(30);
 
+const PARENT_POLL: Duration = Duration::from_millis(250);
+
 /// Serves the process that started this one, on the GPU called `uuid`. Returns when that process
 /// is gone, or has had no tuning under way for 30 seconds.
 pub fn serve(uuid: &str) -> io::Result<()> {
-    let parent = parent_id();
+    end_with_parent()?;
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     socket.set_read_timeout(Some(IDLE_LIMIT))?;
     let mut socket = BufReader::new(socket);
@@ -29,7 +32,7 @@ pub fn serve(uuid: &str) -> io::Result<()> {
     loop {
         if !is_ready(&mut socket) {
             let attached = helper.as_ref().is_ok_and(|helper| helper.mapped.is_some());
-            if attached && parent_id() == parent {
+            if attached {
                 continue;
             }
             return Ok(());
@@ -49,6 +52,19 @@ pub fn serve(uuid: &str) -> io::Result<()> {
             &[],
         )?;
     }
+}
+
+/// A kernel that hangs would otherwise hold the GPU after the program is killed.
+fn end_with_parent() -> io::Result<()> {
+    let parent = parent_id();
+    let watch = move || {
+        while parent_id() == parent {
+            std::thread::sleep(PARENT_POLL);
+        }
+        // An orderly exit would wait for the kernel.
+        let _ = kill_process(getpid(), Signal::KILL);
+    };
+    std::thread::Builder::new().spawn(watch).map(drop)
 }
 
 struct Helper {

@@ -87,7 +87,12 @@ impl Process {
                 return Err(SandboxError::Timeout(began.elapsed()));
             }
         }
-        match receive(&mut self.socket).map_err(lost)?.0 {
+        let answer = receive(&mut self.socket).map_err(|error| match request {
+            // What may have ended the helper must not get to try this process next.
+            Request::Run { .. } => SandboxError::Fault("the helper ended while it ran".to_owned()),
+            _ => lost(error),
+        });
+        match answer?.0 {
             Answer::Done(value) => Ok(value),
             Answer::Failed {
                 reason,

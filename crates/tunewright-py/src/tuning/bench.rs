@@ -22,6 +22,8 @@ const WORKING_TYPES: [(&str, &str); 4] = [
     ("xf32", "float32"),
 ];
 
+const NOT_ALL_COPIED: &str = "some tensors could not be copied, and so got no generated values";
+
 pub struct KernelBench<'a> {
     pub host: &'a Host,
     pub gpu: Option<&'a Gpu>,
@@ -97,6 +99,7 @@ impl<'a> KernelBench<'a> {
             .as_ref()
             .filter(|_| self.standard.numerics == Numerics::Exact)?;
         texts.departure_from(&session.baseline).or(match matched {
+            _ if !session.stage.workspace.is_self_contained() => Some(NOT_ALL_COPIED.to_owned()),
             Match::Identical => None,
             Match::Close(difference) => Some(difference),
         })
@@ -262,8 +265,7 @@ impl Bench<Built> for KernelBench<'_> {
         };
         let spread = checker.as_ref().and_then(Checker::unrepeatable);
         let spread = spread.map(|how| format!("the baseline does not repeat itself: {how}"));
-        let lean = (!stage.workspace.is_roomy())
-            .then(|| "there was no room for generated inputs".to_owned());
+        let lean = (!stage.workspace.is_self_contained()).then(|| NOT_ALL_COPIED.to_owned());
         [stage.protection.describe(), spread, lean]
             .into_iter()
             .flatten()

@@ -22,12 +22,24 @@ pub(super) struct Region {
     pub group: Group,
     /// A copy, or else the caller's own memory.
     pub work: Span,
-    /// The caller's contents, once a kernel may have changed them in place.
+    /// The caller's contents, where a kernel or another stream may change them meanwhile.
     saved: Option<Span>,
     guard_digests: [u64; 2],
 }
 
 impl Region {
+    /// Where the caller's contents are, if the work memory may not hold them.
+    fn original(&self) -> Option<Span> {
+        self.saved.or(self.group.copied.then_some(self.group.span))
+    }
+
+    fn save(&mut self, device: &mut dyn Device) -> Result<(), Fault> {
+        let saved = device.allocate(self.work.length)?;
+        device.copy(saved.address, self.work)?;
+        self.saved = Some(saved);
+        Ok(())
+    }
+
     fn guards(&self) -> [Span; 2] {
         let length = GUARD_BYTES;
         [self.work.address - length, self.work.end()].map(|address| Span { address, length })
@@ -78,6 +90,17 @@ impl Workspace {
                 saved: None,
                 guard_digests: [0; 2],
             });
+            // Other streams may be writing to the rest of an allocation, and all of it is compared.
+            let region = &mut workspace.regions[number];
+            let is_whole = |&member: &usize| workspace.arguments[member].span == region.group.span;
+            let usage = region.group.usage(usages);
+            if roomy
+                && region.group.copied
+                && usage.written
+                && !region.group.members.iter().any(is_whole)
+            {
+                region.save(device)?;
+            }
             workspace.regions[number].guard_digests = workspace.lay_guards(device, number)?;
         }
         Ok(workspace)
@@ -113,14 +136,10 @@ impl Workspace {
     /// Gives every region the caller's contents, and saves those that `usages` changes in place.
     pub fn reset(&mut self, device: &mut dyn Device, usages: &[Usage]) -> Result<(), Fault> {
         for region in &mut self.regions {
-            if region.group.copied {
-                device.copy(region.work.address, region.group.span)?;
-            } else if let Some(saved) = region.saved {
-                device.copy(region.work.address, saved)?;
+            if let Some(original) = region.original() {
+                device.copy(region.work.address, original)?;
             } else if region.group.usage(usages).written {
-                let saved = device.allocate(region.work.length)?;
-                device.copy(saved.address, region.work)?;
-                region.saved = Some(saved);
+                region.save(device)?;
             }
         }
         Ok(())
@@ -134,16 +153,12 @@ impl Workspace {
         usages: &[Usage],
         earlier: &[Usage],
     ) -> Result<(), Fault> {
-        for Region {
-            group, work, saved, ..
-        } in &self.regions
-        {
-            let original = group.copied.then_some(group.span).or(*saved);
-            if let Some(original) = original
-                && group.usage(usages).read
-                && group.usage(earlier).written
+        for region in &self.regions {
+            if let Some(original) = region.original()
+                && region.group.usage(usages).read
+                && region.group.usage(earlier).written
             {
-                device.copy(work.address, original)?;
+                device.copy(region.work.address, original)?;
             }
         }
         Ok(())
@@ -154,6 +169,7 @@ impl Workspace {
         let mut saved = self
             .regions
             .iter()
+            .filter(|region| !region.group.copied)
             .filter_map(|region| Some((region.work, region.saved?)));
         saved.try_for_each(|(work, saved)| device.copy(work.address, saved))
     }

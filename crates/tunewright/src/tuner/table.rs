@@ -6,6 +6,9 @@ use std::sync::OnceLock;
 /// Each level of the tree uses this many bits of the hash.
 const BRANCH_BITS: u32 = 4;
 
+/// The top is wider, since every level saved is a cache miss saved.
+const ROOTS: usize = 512;
+
 type Branches<K> = [OnceLock<Box<Node<K>>>; 1 << BRANCH_BITS];
 
 #[derive(Debug)]
@@ -19,7 +22,7 @@ struct Node<K> {
 #[derive(Debug)]
 pub(super) struct Table<K> {
     hasher: foldhash::fast::RandomState,
-    branches: Branches<K>,
+    roots: Box<[OnceLock<Box<Node<K>>>]>,
 }
 
 fn branch<K>(branches: &Branches<K>, hash: u64, depth: u32) -> &OnceLock<Box<Node<K>>> {
@@ -30,29 +33,34 @@ impl<K: Hash + Eq + Clone> Table<K> {
     pub fn new() -> Self {
         Self {
             hasher: Default::default(),
-            branches: Default::default(),
+            roots: (0..ROOTS).map(|_| OnceLock::new()).collect(),
         }
+    }
+
+    /// Takes the top bits of the hash, which the levels below come to last.
+    fn root(&self, hash: u64) -> &OnceLock<Box<Node<K>>> {
+        &self.roots[(hash >> (u64::BITS - ROOTS.ilog2())) as usize]
     }
 
     #[inline]
     pub fn get(&self, key: &K) -> Option<usize> {
         let hash = self.hasher.hash_one(key);
-        let (mut branches, mut depth) = (&self.branches, 0);
+        let (mut slot, mut depth) = (self.root(hash), 0);
         loop {
-            let node = branch(branches, hash, depth).get()?;
+            let node = slot.get()?;
             if node.hash == hash && node.key == *key {
                 return Some(node.value);
             }
-            (branches, depth) = (&node.branches, depth + 1);
+            (slot, depth) = (branch(&node.branches, hash, depth), depth + 1);
         }
     }
 
     /// Adds `value` unless `key` has one already.
     pub fn insert(&self, key: &K, value: usize) {
         let hash = self.hasher.hash_one(key);
-        let (mut branches, mut depth) = (&self.branches, 0);
+        let (mut slot, mut depth) = (self.root(hash), 0);
         loop {
-            let node = branch(branches, hash, depth).get_or_init(|| {
+            let node = slot.get_or_init(|| {
                 Box::new(Node {
                     hash,
                     key: key.clone(),
@@ -63,7 +71,7 @@ impl<K: Hash + Eq + Clone> Table<K> {
             if node.key == *key {
                 return;
             }
-            (branches, depth) = (&node.branches, depth + 1);
+            (slot, depth) = (branch(&node.branches, hash, depth), depth + 1);
         }
     }
 }
