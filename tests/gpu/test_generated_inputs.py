@@ -17,15 +17,6 @@ def backend(request, monkeypatch):
 
 
 @triton.jit
-def convert(x, out, n, BLOCK: tl.constexpr, FAULT: tl.constexpr):
-    offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
-    values = tl.load(x + offsets).to(tl.float32)
-    if FAULT == "doubles":
-        values *= 2
-    tl.store(out + offsets, values.to(out.dtype.element_ty), (offsets != 5) | (FAULT != "skips"))
-
-
-@triton.jit
 def gather(positions, x, out, n, BLOCK: tl.constexpr):
     offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     where = (tl.load(positions + offsets) * 1e9).to(tl.int64)
@@ -51,27 +42,6 @@ def rms_norm(x, out, n, COLUMNS: tl.constexpr):
     at = tl.program_id(0) * COLUMNS + tl.arange(0, COLUMNS)
     row = tl.load(x + at).to(tl.float32)
     tl.store(out + at, row * tl.rsqrt(tl.sum(row * row) / COLUMNS + 1e-6))
-
-
-@pytest.mark.parametrize(
-    "dtype",
-    [
-        torch.float64,
-        torch.float32,
-        torch.bfloat16,
-        torch.float16,
-        torch.float8_e4m3fn,
-        torch.float8_e5m2,
-    ],
-)
-def test_faults_that_all_zeros_would_hide_are_caught(store, dtype):
-    x = torch.zeros(N, device="cuda").to(dtype)
-    kernel = tuned(convert, {"BLOCK": [256, 512], "FAULT": ["none", "doubles", "skips"]})
-    with pytest.warns(TuningWarning, match="on a generated input, `out` differs"):
-        kernel[blocks](x, torch.zeros(N, device="cuda").to(dtype), N)
-    assert failures(store) == [None, "wrong_output", "wrong_output"] * 2
-    assert "in 1 of 65536 elements" in finding(store)["trials"][2]["failure"]["reason"]
-    assert not x.float().any()
 
 
 def test_floats_that_reach_an_address_are_left_alone(store):

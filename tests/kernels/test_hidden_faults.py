@@ -1,0 +1,59 @@
+"""Faults that the caller's own input does not show."""
+
+import pytest
+import torch
+import triton
+import triton.language as tl
+
+from kernels.common import blocks, failures, finding, tuned
+from tunewright import TuningWarning
+from tunewright._triton.session import Session, Texts
+
+N = 512
+
+READS_ONE_WRITES_OTHER = """module {
+  tt.func public @convert(%x: !tt.ptr<f32>, %out: !tt.ptr<f32>) {
+    %0 = tt.load %x : !tt.ptr<f32>
+    tt.store %out, %0 : !tt.ptr<f32>
+    tt.return
+  }
+}
+"""
+
+
+@pytest.fixture(autouse=True)
+def compiled_code(device, monkeypatch):
+    """The interpreter compiles nothing, so it is told what the kernel reads and writes."""
+    if device == "cpu":
+        texts = Texts(READS_ONE_WRITES_OTHER, "", "", "", True, "")
+        monkeypatch.setattr(Session, "inspect", lambda *_: (texts, [0, 1], 2))
+
+
+@triton.jit
+def convert(x, out, n, BLOCK: tl.constexpr, FAULT: tl.constexpr):
+    offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    values = tl.load(x + offsets).to(tl.float32)
+    if FAULT == "doubles":
+        values *= 2
+    tl.store(out + offsets, values.to(out.dtype.element_ty), (offsets != 5) | (FAULT != "skips"))
+
+
+@pytest.mark.parametrize(
+    "dtype",
+    [
+        torch.float64,
+        torch.float32,
+        torch.bfloat16,
+        torch.float16,
+        torch.float8_e4m3fn,
+        torch.float8_e5m2,
+    ],
+)
+def test_faults_that_all_zeros_would_hide_are_caught(device, store, dtype):
+    x = torch.zeros(N, device=device).to(dtype)
+    kernel = tuned(convert, {"BLOCK": [64, 128], "FAULT": ["none", "doubles", "skips"]})
+    with pytest.warns(TuningWarning, match="on a generated input, `out` differs"):
+        kernel[blocks](x, torch.zeros(N, device=device).to(dtype), N)
+    assert failures(store) == [None, "wrong_output", "wrong_output"] * 2
+    assert "in 1 of 512 elements" in finding(store)["trials"][2]["failure"]["reason"]
+    assert not x.float().any()
