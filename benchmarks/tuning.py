@@ -11,7 +11,7 @@ import tunewright
 
 SIZES = (1 << 12, 1 << 20, 1 << 24)
 KEYS_PER_SIZE = 3
-JUDGING_ROUNDS = 5
+JUDGING_ROUNDS = 41
 
 
 def first_call(kernel, x, out, n):
@@ -31,7 +31,7 @@ def judge(x, out, n):
             def launch(config=config):
                 silu[blocks](x, out, n, **config.all_kwargs())
 
-            times[config].append(triton.testing.do_bench(launch, 5, 30, return_mode="median"))
+            times[config].append(triton.testing.do_bench(launch, 1, 5, return_mode="median"))
     return {config: statistics.median(each) for config, each in times.items()}
 
 

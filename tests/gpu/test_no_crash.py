@@ -77,10 +77,10 @@ def test_without_a_helper_a_restart_skips_the_config_that_broke_the_context(scri
         x = torch.rand(N, device="cuda")
         kernel = tuned(copy, {"FAULT": ["none", "illegal", "neither"], "BLOCK": [1024]})
         kernel[blocks](x, torch.empty_like(x), N)
-        print(x.sum().item() > 0, kernel.best_config.kwargs["FAULT"])
+        print(x.sum().item() > 0, [t[0] == float("inf") for t in kernel.configs_timings.values()])
     """)
     runs = [start(TUNEWRIGHT_BACKEND="torch").communicate()[0] for _ in range(2)]
-    assert runs == ["", "True neither\n"]
+    assert runs == ["", "True [False, True, False]\n"]
 
 
 def test_with_100_mib_free_the_baseline_runs_and_a_later_call_tunes(store):
