@@ -5,6 +5,7 @@
 - `gpu`: a real NVIDIA GPU.
 """
 
+import functools
 import os
 import shutil
 import subprocess
@@ -24,6 +25,7 @@ DEVICES_OF_FOLDER = {
 }
 
 
+@functools.cache
 def has_gpu():
     smi = shutil.which("nvidia-smi")
     return smi is not None and b"GPU" in subprocess.run([smi, "-L"], capture_output=True).stdout
