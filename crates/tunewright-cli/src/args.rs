@@ -21,6 +21,8 @@ pub enum Command {
     Tune(TuneArgs),
     /// Score a search strategy on a table of recorded times
     Replay(ReplayArgs),
+    /// Tune how LLVM vectorises and unrolls each loop of a C file
+    Llvm(crate::llvm::LlvmArgs),
 }
 
 #[derive(Debug, clap::Args)]

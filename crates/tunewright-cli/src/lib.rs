@@ -10,6 +10,7 @@ mod door;
 mod duration;
 mod exit;
 mod key;
+mod llvm;
 mod show;
 mod signals;
 mod table_file;
@@ -44,6 +45,7 @@ fn dispatch(args: impl IntoIterator<Item = OsString>) -> Result<u8, Error> {
     match Args::try_parse_from(args).map(|args| args.command) {
         Ok(Command::Tune(args)) => commands::tune::run(&args),
         Ok(Command::Replay(args)) => commands::replay::run(&args),
+        Ok(Command::Llvm(args)) => llvm::run(&args),
         Err(message) => {
             let _ = message.print();
             Ok(if message.use_stderr() {
