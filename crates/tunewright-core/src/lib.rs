@@ -8,6 +8,7 @@ mod choice;
 pub mod constraint;
 pub mod measure;
 pub mod numerics;
+pub mod roofline;
 pub mod space;
 pub mod strategy;
 mod value;
