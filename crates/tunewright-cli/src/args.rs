@@ -54,6 +54,10 @@ pub struct TuneArgs {
     #[arg(long)]
     pub retune: bool,
 
+    /// Search on from the stored trials with a fresh budget, and replace the stored winner
+    #[arg(long = "continue", conflicts_with = "retune")]
+    pub continues: bool,
+
     /// Print the result as one JSON object
     #[arg(long)]
     pub json: bool,

@@ -77,6 +77,7 @@ fn job<'a>(args: &TuneArgs, file: &'a TuneFile, key: Key, mode: Mode) -> Job<'a>
     let cores = || std::thread::available_parallelism().map_or(1, usize::from);
     Job {
         retune: args.retune,
+        continues: args.continues,
         strategy: args.strategy.unwrap_or(file.search.strategy),
         settings: file.search.settings,
         prior: PriorFrom::store_if(file.search.prior),
@@ -92,8 +93,11 @@ fn job<'a>(args: &TuneArgs, file: &'a TuneFile, key: Key, mode: Mode) -> Job<'a>
 }
 
 fn warn_of_surprises(args: &TuneArgs, file: &TuneFile, mode: Mode) {
-    if args.retune && mode != Mode::Tune {
-        terminal::warn("--retune does nothing, because TUNEWRIGHT_MODE forbids searching");
+    if (args.retune || args.continues) && mode != Mode::Tune {
+        let flag = if args.retune { "retune" } else { "continue" };
+        terminal::warn(&format!(
+            "--{flag} does nothing, because TUNEWRIGHT_MODE forbids searching"
+        ));
     }
     if mode == Mode::Tune && Schedule::of(file).in_place.is_some() {
         terminal::warn(

@@ -54,6 +54,7 @@ pub(super) fn start(space: &Space, setup: &Setup) -> Box<dyn Strategy> {
     }
     Box::new(UntilStale {
         inner,
+        inherited: setup.inherited,
         told: 0,
         out: 0,
         mark: f64::INFINITY,
@@ -63,6 +64,8 @@ pub(super) fn start(space: &Space, setup: &Setup) -> Box<dyn Strategy> {
 
 struct UntilStale {
     inner: Box<dyn Strategy>,
+    /// A search that is continued has its patience anew.
+    inherited: usize,
     told: usize,
     out: usize,
     /// The score at the last gain.
@@ -74,7 +77,8 @@ struct UntilStale {
 impl Strategy for UntilStale {
     fn ask(&mut self, space: &Space) -> Proposal {
         let patience = (PATIENCE_PER_AXIS * space.axes().len()).clamp(PATIENCE.0, PATIENCE.1);
-        let end = (self.last_gain + patience).clamp(small_count(space), MOST_TRIALS);
+        let end = (self.last_gain.max(self.inherited) + patience)
+            .clamp(small_count(space), self.inherited + MOST_TRIALS);
         if self.told + self.out >= end {
             // A trial that is out may still bring a gain.
             return if self.out > 0 {

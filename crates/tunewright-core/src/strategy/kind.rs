@@ -45,6 +45,9 @@ pub enum StrategyKind {
 pub struct Setup {
     /// What the search may spend.
     pub budget: Budget,
+    /// How many of the trials that will be told come from a finished search that this one
+    /// continues. The budget includes them.
+    pub inherited: usize,
     /// The same seed and the same answers give the same proposals.
     pub seed: u64,
     /// The strategies' own settings.

@@ -83,6 +83,8 @@ impl<B: Builder> Run<'_, '_, B> {
 
     fn race(&mut self, patience: Duration) -> Result<Vec<Entrant<B::Built>>, Halt> {
         let mut paths = self.ledger.ranked_contenders();
+        // A confirmed winner does not lose its place to a lucky first look.
+        paths.sort_by_key(|path| Some(path) != self.incumbent.as_ref());
         paths.truncate(self.affordable_entrants());
         paths.sort();
         let mut entrants = Vec::new();

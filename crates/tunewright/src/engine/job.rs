@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use tunewright_core::strategy::{Settings, StrategyKind};
-use tunewright_core::{Budget, Space};
+use tunewright_core::{Budget, Design, Space};
 
 use super::{Candidate, OwnStrategy, PriorFrom};
 use crate::Mode;
@@ -23,6 +23,11 @@ pub struct Job<'a> {
     pub mode: Mode,
     /// Searches even if a winner is stored, and replaces it.
     pub retune: bool,
+    /// Searches on from the trials of a stored record, which cost none of the budget, and replaces
+    /// that record. `retune` overrules it.
+    pub continues: bool,
+    /// Designs to try right after the baseline. Those that the space lacks are passed over.
+    pub hints: Vec<Design>,
     /// Decides what to try.
     pub strategy: StrategyKind,
     /// The strategy's settings.
@@ -62,6 +67,8 @@ impl<'a> Job<'a> {
             store: Store::from_env(),
             mode,
             retune: false,
+            continues: false,
+            hints: Vec::new(),
             strategy: StrategyKind::default(),
             settings: Settings::default(),
             own_strategy: None,
@@ -117,7 +124,7 @@ pub enum Event<'a> {
     Started {
         /// The trials that it will have when it ends, if that is known.
         planned: Option<usize>,
-        /// The trials taken over from interrupted runs.
+        /// The trials taken over from interrupted runs, and from a record that is continued.
         resumed: usize,
     },
     /// A trial ended.

@@ -27,7 +27,7 @@ pub use proposals::OwnStrategy;
 
 use crate::Mode;
 use crate::store::{Claim, Record, StoreError};
-use run::Run;
+use run::{Past, Run};
 
 const LOCK_POLL: Duration = Duration::from_millis(20);
 
@@ -52,8 +52,7 @@ pub fn tune<B: Builder>(
     let believed = |record: &Record| {
         let path = job.space.path_of(&record.finding.winner.design)?;
         let winner = Candidate::at(job.space, path);
-        let retunes = job.retune && job.mode == Mode::Tune;
-        (!retunes && builder.is_usable(&winner, &context)).then_some(winner)
+        builder.is_usable(&winner, &context).then_some(winner)
     };
     let from_record = |record: Record| {
         Some(Outcome {
@@ -63,35 +62,46 @@ pub fn tune<B: Builder>(
             trials: 0,
         })
     };
-    let stored = |reporter: &mut Reporter| from_record(reporter.store(job.store.load(&job.key))??);
+    let load = |reporter: &mut Reporter| reporter.store(job.store.load(&job.key))?;
+    let searches_again = job.mode == Mode::Tune && (job.retune || job.continues);
+    let stored = |reporter: &mut Reporter| from_record(load(reporter).filter(|_| !searches_again)?);
 
-    if job.mode != Mode::Off
-        && let Some(outcome) = stored(reporter)
-    {
+    if job.mode == Mode::Off {
+        return baseline::untuned(job, builder, &context);
+    }
+    if let Some(outcome) = stored(reporter) {
         return Ok(outcome);
     }
-    if job.mode != Mode::Off
-        && !job.retune
-        && let Some(reason) = job.store.explain_miss(&job.key)
-    {
+    let continued = |reporter: &mut Reporter| {
+        let record = (searches_again && !job.retune).then(|| load(reporter))??;
+        Some(record.finding)
+    };
+    let replaces = job.retune || continued(reporter).is_some();
+    let recent = job.store.recent(&job.key);
+    if !replaces && let Some(reason) = recent.explain_miss(&job.key) {
         reporter.send(Event::Missed(&format!(
             "no stored winner applies: {reason}"
         )));
     }
-    if job.mode != Mode::Tune {
+    if job.mode == Mode::Frozen {
         return baseline::untuned(job, builder, &context);
     }
-    let claim = wait_for_claim(job, &context, reporter);
+    let claim = wait_for_claim(job, replaces, &context, reporter);
     // Whoever held the claim before may have finished the work.
+    let earlier = continued(reporter);
+    let replaces = job.retune || earlier.is_some();
     let outcome = match stored(reporter) {
         Some(outcome) => Ok(outcome),
-        None => Run::new(job, builder, bench, reporter, claim.as_ref(), context).finish(),
+        None => {
+            let past = Past { earlier, recent };
+            Run::new(job, builder, bench, reporter, claim.as_ref(), context, past).finish()
+        }
     };
     let outcome = outcome.map(|mut outcome| {
         if let (Source::Search, Some(finding)) = (outcome.source, &outcome.finding) {
             let published = job
                 .store
-                .publish(&job.key, finding, |r| believed(r).is_some());
+                .publish(&job.key, finding, |r| !replaces && believed(r).is_some());
             let first = match reporter.store(published) {
                 Some(first) => first.and_then(from_record),
                 // Another process may have published where this one could not.
@@ -118,16 +128,21 @@ pub fn tune<B: Builder>(
 }
 
 /// `None` means that the search goes ahead with no journal.
-fn wait_for_claim(job: &Job, context: &Context, reporter: &mut Reporter) -> Option<Claim> {
+fn wait_for_claim(
+    job: &Job,
+    replaces: bool,
+    context: &Context,
+    reporter: &mut Reporter,
+) -> Option<Claim> {
     let began = Instant::now();
     let mut event = Event::Waiting;
     loop {
-        let claim = reporter.store(job.store.try_claim(&job.key, job.retune))?;
+        let claim = reporter.store(job.store.try_claim(&job.key, replaces))?;
         if claim.is_some() || context.is_interrupted() {
             return claim;
         }
         if began.elapsed() >= job.lock_wait {
-            return reporter.store(job.store.share_claim(&job.key, job.retune));
+            return reporter.store(job.store.share_claim(&job.key, replaces));
         }
         reporter.send(std::mem::replace(&mut event, Event::StillWaiting));
         std::thread::sleep(LOCK_POLL);

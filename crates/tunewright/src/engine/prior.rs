@@ -4,7 +4,7 @@ use tunewright_core::Space;
 use tunewright_core::strategy::Prior;
 
 use super::Job;
-use crate::store::Finding;
+use crate::store::{Finding, Recent};
 
 /// Where a search learns from before its first trial.
 #[derive(Clone, Copy, Debug)]
@@ -21,11 +21,11 @@ impl PriorFrom<'_> {
         if learns { Self::Store } else { Self::Runs(&[]) }
     }
 
-    pub(super) fn gather(self, job: &Job) -> Prior {
+    pub(super) fn gather(self, job: &Job, recent: &Recent) -> Prior {
         match self {
             Self::Runs(runs) => prior_of(job.space, runs),
             Self::Store => {
-                let records = job.store.relatives(&job.key);
+                let records = recent.relatives(&job.key);
                 prior_of(job.space, records.iter().map(|record| &record.finding))
             }
         }

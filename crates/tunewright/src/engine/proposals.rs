@@ -5,10 +5,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use tunewright_core::strategy::{Proposal, Setup, Strategy};
-use tunewright_core::{Path, Space};
+use tunewright_core::{Budget, Path, Space};
 
 use super::run::Halt;
 use super::{Candidate, Context, Job, TuneError, catch_panic};
+use crate::store::Recent;
 
 /// A strategy that repeats itself this often in a row has nothing new to offer.
 const MOST_REPEATS: usize = 10_000;
@@ -35,6 +36,9 @@ impl fmt::Debug for OwnStrategy {
 pub(super) struct Proposals<'a> {
     job: &'a Job<'a>,
     strategy: Box<dyn Strategy>,
+    most_trials: Option<usize>,
+    /// The next one last.
+    hints: Vec<Path>,
     seen: HashSet<Path>,
 }
 
@@ -43,20 +47,29 @@ fn broken(what: impl fmt::Display) -> Halt {
 }
 
 impl<'a> Proposals<'a> {
-    pub fn start(job: &'a Job<'a>) -> Result<Self, Halt> {
+    pub fn start(
+        job: &'a Job<'a>,
+        budget: Budget,
+        inherited: usize,
+        recent: &Recent,
+    ) -> Result<Self, Halt> {
         let strategy = catch_panic(|| match &job.own_strategy {
             Some(OwnStrategy(start)) => start(job.space),
             None => {
                 let setup = Setup {
-                    budget: job.budget,
+                    budget,
+                    inherited,
                     seed: job.seed,
                     settings: job.settings,
-                    prior: job.prior.gather(job),
+                    prior: job.prior.gather(job, recent),
                 };
                 job.strategy.start(job.space, &setup)
             }
         });
+        let hints = job.hints.iter().rev();
         Ok(Self {
+            most_trials: budget.trials,
+            hints: hints.filter_map(|hint| job.space.path_of(hint)).collect(),
             job,
             strategy: strategy.map_err(broken)?,
             seen: HashSet::new(),
@@ -67,13 +80,15 @@ impl<'a> Proposals<'a> {
     pub fn next(&mut self, context: &Context) -> Result<Option<Candidate>, Halt> {
         let space = self.job.space;
         let spent = self
-            .job
-            .budget
-            .trials
+            .most_trials
             .is_some_and(|trials| self.seen.len() >= trials);
         let mut repeats = 0;
         while !spent && repeats < MOST_REPEATS && !context.should_stop() {
-            match catch_panic(|| self.strategy.ask(space)).map_err(broken)? {
+            let proposal = match self.hints.pop() {
+                Some(hint) => Proposal::Try(hint),
+                None => catch_panic(|| self.strategy.ask(space)).map_err(broken)?,
+            };
+            match proposal {
                 Proposal::Try(path) if !space.admits(&path) => {
                     return Err(broken(format!(
                         "proposed {path:?}, which is no valid design"

@@ -2,15 +2,15 @@
 
 use std::time::{Duration, Instant};
 
-use tunewright_core::Path;
 use tunewright_core::measure::screen::needs_sample;
+use tunewright_core::{Budget, Path};
 
 use super::ledger::Ledger;
 use super::{
     Bench, Builder, Candidate, Context, Event, Fault, Job, Metric, Outcome, Reporter, Source,
     TuneError,
 };
-use crate::store::{Claim, Failure, FailureKind, Finding, Trial};
+use crate::store::{Claim, Failure, FailureKind, Finding, Recent, Trial};
 
 /// Why a search ends before its verdict.
 pub(super) enum Halt {
@@ -48,6 +48,13 @@ pub(super) struct Decision {
     pub margin: Option<f64>,
 }
 
+/// What the store holds from searches that finished.
+pub(super) struct Past {
+    /// What this search continues.
+    pub earlier: Option<Finding>,
+    pub recent: Recent,
+}
+
 pub(super) struct Run<'a, 'r, B: Builder> {
     pub job: &'a Job<'a>,
     pub builder: &'a B,
@@ -61,6 +68,11 @@ pub(super) struct Run<'a, 'r, B: Builder> {
     pub baseline: Option<Path>,
     /// The wall time of the leader's last sample, for planning under a time budget.
     pub sample_time: Duration,
+    pub recent: Recent,
+    /// How many trials came from the record that is continued.
+    pub inherited: usize,
+    /// That record's winner.
+    pub incumbent: Option<Path>,
     new_trials: usize,
 }
 
@@ -72,13 +84,19 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
         reporter: &'a mut Reporter<'r>,
         claim: Option<&'a Claim>,
         context: Context<'a>,
+        Past { earlier, recent }: Past,
     ) -> Self {
         let mut ledger = Ledger::new();
-        for trial in claim.map_or(&[][..], Claim::earlier_trials) {
-            if let Some(path) = job.space.path_of(&trial.choice.design) {
-                ledger.add(&path, trial.clone());
+        let mut take_over = |trials: &[Trial]| {
+            for trial in trials {
+                if let Some(path) = job.space.path_of(&trial.choice.design) {
+                    ledger.add(&path, trial.clone());
+                }
             }
-        }
+            ledger.count()
+        };
+        let inherited = take_over(earlier.as_ref().map_or(&[], |earlier| &earlier.trials));
+        take_over(claim.map_or(&[], Claim::earlier_trials));
         Self {
             job,
             builder,
@@ -93,6 +111,9 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
             began: Instant::now(),
             baseline: None,
             sample_time: Duration::ZERO,
+            recent,
+            inherited,
+            incumbent: earlier.and_then(|earlier| job.space.path_of(&earlier.winner.design)),
             new_trials: 0,
         }
     }
@@ -165,8 +186,15 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
         let job = self.job;
         match job.own_strategy {
             Some(_) => None,
-            None => job.strategy.planned_trials(job.space, job.budget),
+            None => job.strategy.planned_trials(job.space, self.budget()),
         }
+    }
+
+    /// The job's budget, with room for the trials that were paid for before.
+    pub fn budget(&self) -> Budget {
+        let Budget { trials, time } = self.job.budget;
+        let trials = trials.map(|trials| trials.saturating_add(self.inherited));
+        Budget { trials, time }
     }
 
     /// Checks a candidate and takes its first samples.

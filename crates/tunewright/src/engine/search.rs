@@ -15,7 +15,7 @@ const BUILDS_PER_PAUSE: usize = 2;
 impl<B: Builder> Run<'_, '_, B> {
     pub(super) fn search(&mut self) -> Result<(), Halt> {
         let job = self.job;
-        let proposals = &mut Proposals::start(job)?;
+        let proposals = &mut Proposals::start(job, self.budget(), self.inherited, &self.recent)?;
         for path in self.ledger.paths() {
             proposals.tell(&path, self.ledger.score(&path))?;
             if Some(&path) != self.baseline.as_ref() {

@@ -20,7 +20,7 @@ pub use key::{Fields, Key, digest, digest_file};
 use lock::Lock;
 use private::{check_private, make_private, read_private};
 pub use record::{Choice, FORMAT, Failure, FailureKind, Finding, Record, Trial};
-pub use survey::Preloaded;
+pub use survey::{Preloaded, Recent};
 
 /// Far above a record of 100,000 trials, and still quick to refuse.
 const LARGEST_RECORD: u64 = 256 << 20;

@@ -1,6 +1,6 @@
 //! Records of the same kernel under other keys: another shape, device or library version.
 
-use super::{Fields, Key, Record, Store};
+use super::{Fields, Key, Recent, Record};
 
 /// What a difference in each part of the key counts for, in doublings of one dimension.
 const OTHER_SOURCE: f64 = 3.0;
@@ -8,14 +8,13 @@ const OTHER_DEVICE: f64 = 2.0;
 const OTHER_WORDS: f64 = 2.0;
 const OTHER_VERSIONS: f64 = 0.5;
 
-impl Store {
-    /// The recent records with the name and phase of `key` but another key, the most alike first. They
-    /// are only hints, so whatever cannot be read is passed over.
-    pub fn relatives(&self, key: &Key) -> Vec<Record> {
+impl Recent {
+    /// Those with the name and phase of `key` but another key, the most alike first.
+    pub fn relatives(&self, key: &Key) -> Vec<&Record> {
         let is_related =
             |other: &Key| other.name == key.name && other.phase == key.phase && other != key;
-        let records = self.recent_records(key);
-        let mut related: Vec<Record> = records.filter(|record| is_related(&record.key)).collect();
+        let records = self.0.iter();
+        let mut related: Vec<&Record> = records.filter(|record| is_related(&record.key)).collect();
         related.sort_by(|a, b| distance(key, &a.key).total_cmp(&distance(key, &b.key)));
         related
     }

@@ -60,7 +60,7 @@ impl Store {
     }
 
     /// The newest readable records with the name of `key`.
-    pub(super) fn recent_records(&self, key: &Key) -> impl Iterator<Item = Record> + use<> {
+    pub fn recent(&self, key: &Key) -> Recent {
         let stem = self.stem(key).ok();
         let folder = stem.as_deref().and_then(Path::parent);
         let mut files: Vec<PathBuf> = folder.into_iter().flat_map(record_files).collect();
@@ -68,14 +68,21 @@ impl Store {
             std::cmp::Reverse(path.metadata().and_then(|file| file.modified()).ok())
         });
         let newest = files.into_iter().take(MOST_COMPARED);
-        newest.filter_map(|path| read_record(&path).ok()?)
+        Recent(newest.filter_map(|path| read_record(&path).ok()?).collect())
     }
+}
 
+/// The newest records of one name.
+#[derive(Clone, Debug, Default)]
+pub struct Recent(pub(super) Vec<Record>);
+
+impl Recent {
     /// Why there is no record for `key`: how it differs from the nearest recent one of its name.
     /// `None` if there is none of that name.
     pub fn explain_miss(&self, key: &Key) -> Option<String> {
         let nearest = self
-            .recent_records(key)
+            .0
+            .iter()
             .map(|record| key.differences(&record.key))
             .filter(|found| !found.is_empty());
         Some(nearest.min_by_key(Vec::len)?.join("; "))

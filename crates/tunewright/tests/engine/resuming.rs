@@ -1,6 +1,7 @@
 //! An interrupted search stores nothing as final, and loses nothing.
 
 use tunewright::engine::Source;
+use tunewright::search::StrategyKind;
 
 use crate::folder::tempdir;
 use crate::simulated::{Machine, NOISY, job, numbered};
@@ -62,4 +63,42 @@ fn a_retune_starts_afresh_and_can_itself_be_resumed() {
     job.retune = true;
     assert_eq!(interrupted_after(2).tune(&job).unwrap().trials, 2);
     assert_eq!(Machine::new(&TIMES, 0.0, 0).tune(&job).unwrap().trials, 4);
+}
+
+#[test]
+fn a_continued_search_spends_its_budget_on_new_designs_and_replaces_the_record() {
+    let (store, space) = (tempdir().unwrap(), numbered(6, &[]));
+    let mut job = job(&space, store.path(), NOISY);
+    (job.strategy, job.budget.trials) = (StrategyKind::Exhaustive, Some(2));
+    job.continues = true;
+    let times = [1.0, 0.8, 3.0, 0.9, 0.6, 0.7];
+    for (tried, winner) in [(2, 1), (4, 1), (6, 4)] {
+        let outcome = Machine::new(&times, 0.0, 0).tune(&job).unwrap();
+        assert_eq!((outcome.trials, outcome.winner.path), (2, vec![winner]));
+        let stored = job.store.load(&job.key).unwrap().unwrap().finding;
+        assert_eq!(stored.trials.len(), tried);
+        assert_eq!(stored.winner, outcome.winner.choice);
+    }
+}
+
+#[test]
+fn an_interrupted_continuation_keeps_the_record_and_resumes() {
+    let (store, space) = (tempdir().unwrap(), numbered(6, &[]));
+    let mut job = job(&space, store.path(), NOISY);
+    (job.strategy, job.budget.trials) = (StrategyKind::Exhaustive, Some(3));
+    Machine::new(&TIMES, 0.0, 0).tune(&job).unwrap();
+    job.continues = true;
+    assert_eq!(interrupted_after(2).tune(&job).unwrap().trials, 1);
+    assert!(job.store.load(&job.key).unwrap().is_some());
+    assert_eq!(Machine::new(&TIMES, 0.0, 0).tune(&job).unwrap().trials, 2);
+}
+
+#[test]
+fn hints_are_tried_right_after_the_baseline_and_only_once() {
+    let (store, space) = (tempdir().unwrap(), numbered(6, &[]));
+    let mut job = job(&space, store.path(), NOISY);
+    job.hints = ["4", "9", "0", "2", "4"].map(|n| vec![n.into()]).into();
+    let mut machine = Machine::new(&TIMES, 0.0, 0);
+    machine.tune(&job).unwrap();
+    assert_eq!(machine.built(), [0, 4, 2, 1, 3, 5]);
 }
