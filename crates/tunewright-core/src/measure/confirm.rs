@@ -30,7 +30,6 @@ pub struct Verdict {
 #[derive(Debug)]
 pub struct Confirmation {
     rounds: Rounds,
-    settled: bool,
 }
 
 impl Confirmation {
@@ -40,8 +39,7 @@ impl Confirmation {
     /// A contest between the baseline and entrants `1..=finalists`.
     pub fn new(finalists: usize, seed: u64) -> Self {
         Self {
-            rounds: Rounds::new(finalists + 1, seed),
-            settled: finalists == 0,
+            rounds: Rounds::new(finalists + 1, 1, seed),
         }
     }
 
@@ -94,16 +92,13 @@ impl Confirmation {
 
 impl Contest for Confirmation {
     fn next_round(&mut self) -> Vec<usize> {
-        if self.settled {
-            return Vec::new();
-        }
         self.rounds.hand_out()
     }
 
     fn record(&mut self, values: &[Option<f64>]) {
         self.rounds.record(values);
         let round = self.rounds.finished;
-        self.settled = !matches!(self.rounds.alive[..], [BASELINE, _, ..])
+        self.rounds.settled = !matches!(self.rounds.alive[..], [BASELINE, _, ..])
             || LOOKS.last() == Some(&round)
             || (LOOKS.contains(&round) && !self.look());
     }

@@ -18,7 +18,6 @@ const DROP_RISK: f64 = 0.002;
 pub struct Race {
     rounds: Rounds,
     entrants: usize,
-    settled: bool,
 }
 
 impl Race {
@@ -31,9 +30,8 @@ impl Race {
     /// A race between entrants `0..entrants`.
     pub fn new(entrants: usize, seed: u64) -> Self {
         Self {
-            rounds: Rounds::new(entrants, seed),
+            rounds: Rounds::new(entrants, Self::FINALISTS, seed),
             entrants,
-            settled: entrants <= Self::FINALISTS,
         }
     }
 
@@ -70,15 +68,12 @@ impl Race {
         self.rounds.alive = alive.filter(|&entrant| !loses(entrant)).collect();
 
         let ties = |&entrant: &usize| self.rounds.lag(entrant, leader).is_below(TIE, DROP_RISK);
-        self.settled = self.rounds.alive.iter().all(ties);
+        self.rounds.settled = self.rounds.alive.iter().all(ties);
     }
 }
 
 impl Contest for Race {
     fn next_round(&mut self) -> Vec<usize> {
-        if self.settled {
-            return Vec::new();
-        }
         self.rounds.hand_out()
     }
 
@@ -92,7 +87,7 @@ impl Contest for Race {
             let half = self.rounds.alive.len().div_ceil(2);
             self.rounds.alive = self.best_and_earliest(half.max(Self::FINALISTS));
         }
-        self.settled |= self.rounds.alive.len() <= Self::FINALISTS || round >= MOST_ROUNDS;
+        self.rounds.settled |= self.rounds.alive.len() <= Self::FINALISTS || round >= MOST_ROUNDS;
     }
 
     fn may_stop(&self) -> bool {

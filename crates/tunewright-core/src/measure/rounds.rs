@@ -13,22 +13,29 @@ pub(super) struct Rounds {
     /// The entrants still in, earliest first.
     pub alive: Vec<usize>,
     pub finished: usize,
+    /// The answer is known, so no round is handed out.
+    pub settled: bool,
     handed_out: Vec<usize>,
     rng: ChaCha8Rng,
 }
 
 impl Rounds {
-    pub fn new(entrants: usize, seed: u64) -> Self {
+    /// A field of no more than `places` entrants is settled from the start.
+    pub fn new(entrants: usize, places: usize, seed: u64) -> Self {
         Self {
             samples: vec![Vec::new(); entrants],
             alive: (0..entrants).collect(),
             finished: 0,
+            settled: entrants <= places,
             handed_out: Vec::new(),
             rng: ChaCha8Rng::seed_from_u64(seed),
         }
     }
 
     pub fn hand_out(&mut self) -> Vec<usize> {
+        if self.settled {
+            return Vec::new();
+        }
         self.handed_out.clone_from(&self.alive);
         self.handed_out.shuffle(&mut self.rng);
         self.handed_out.clone()
