@@ -130,6 +130,20 @@ fn huge_grids_are_counted_without_being_listed() {
     assert_eq!(count(all(" == ")), Some(10));
     assert_eq!(count(all(" <= ")), Some(293_930));
     assert_eq!(count(format!("sum([{}]) <= 3", all(", "))), Some(455));
+    assert_eq!(count(format!("{} <= 11", all(" + "))), Some(1_351_922));
+    let backwards = "p11 + p10 + p9 + p8 + p7 + p6 + p5 + p4 + p3 + p2 + p1 + p0";
+    assert_eq!(
+        count(format!("({backwards}) % 10 == 0")),
+        Some(100_000_000_000)
+    );
+    assert_eq!(
+        count(format!("max({}) < 9", all(", "))),
+        Some(9_usize.pow(12))
+    );
+    assert_eq!(
+        count(format!("0 // (p0 - 1) + {} >= 0", all(" + "))),
+        Some(900_000_000_000)
+    );
     assert_eq!(count("p0 <= p11".into()), Some(550_000_000_000));
     let none = digits(12, &values, &[format!("{} > 108", all(" + "))]);
     assert!(matches!(none, Err(SpaceError::Unsatisfiable { .. })));
@@ -141,10 +155,29 @@ fn random_number(rng: &mut ChaCha8Rng, depth: usize) -> String {
         return leaves.choose(rng).unwrap().to_string();
     }
     let (a, b) = (random_number(rng, depth - 1), random_number(rng, depth - 1));
-    match rng.random_range(0..10) {
+    match rng.random_range(0..16) {
         0 => format!("{}({a}, {b})", ["min", "max"].choose(rng).unwrap()),
         1 => format!("sum([-{a}, {b}])"),
         2 => format!("({a} < {b})"),
+        3 => format!(
+            "abs({a} ** {})",
+            ["2", "p1", "0.5", "70"].choose(rng).unwrap()
+        ),
+        4 => format!("({a} if p{} > 1 else {b})", rng.random_range(0..5)),
+        5 => format!("max([{a}, p3, {b}, p1])"),
+        6..10 => {
+            let chains = [
+                ["+", "+"],
+                ["-", "+"],
+                ["-", "-"],
+                ["*", "*"],
+                ["*", "//"],
+                ["^", "^"],
+                ["or", "or"],
+            ];
+            let [one, other] = chains.choose(rng).unwrap();
+            format!("({a} {one} {b} {other} {})", random_number(rng, 0))
+        }
         _ => format!(
             "({a} {} {b})",
             ["+", "-", "*", "/", "//", "%"].choose(rng).unwrap()

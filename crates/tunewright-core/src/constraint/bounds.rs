@@ -17,8 +17,11 @@ pub struct Bounds(f64, f64);
 impl Bounds {
     /// The bounds of `values`, if all are numbers.
     pub fn of(values: &[Value]) -> Option<Self> {
-        let numbers: Option<Vec<f64>> = values.iter().map(Value::as_number).collect();
-        Self::around(numbers?)
+        Self::around(
+            values
+                .iter()
+                .map(|value| value.as_number().unwrap_or(f64::NAN)),
+        )
     }
 
     pub fn exactly(value: &Value) -> Option<Self> {
@@ -36,13 +39,19 @@ impl Bounds {
         numbers.into_iter().try_fold(Self(EXACT, -EXACT), widen)
     }
 
+    /// Wide enough for a result that is rounded in another way.
+    fn loosened(self) -> Self {
+        let slack = self.0.abs().max(self.1.abs()) * 1e-9;
+        Self(self.0 - slack, self.1 + slack)
+    }
+
     fn corners(self, other: Self, apply: impl Fn(f64, f64) -> f64) -> Option<Self> {
         let (Self(a, b), Self(c, d)) = (self, other);
         Self::around([apply(a, c), apply(a, d), apply(b, c), apply(b, d)])
     }
 }
 
-type Known<'a> = &'a dyn Fn(usize) -> Option<Bounds>;
+pub type Known<'a> = &'a dyn Fn(usize) -> Option<Bounds>;
 
 /// The truth value, if it is the same for all values within the parameters' bounds.
 pub fn truth(expression: &Expression, known: Known) -> Option<bool> {
@@ -94,7 +103,7 @@ fn compare(operator: Comparison, left: Bounds, right: Bounds) -> Option<bool> {
     }
 }
 
-fn bounds(expression: &Expression, known: Known) -> Option<Bounds> {
+pub fn bounds(expression: &Expression, known: Known) -> Option<Bounds> {
     match expression {
         Expression::Constant(Object::Int(value)) => Bounds::around([*value as f64]),
         Expression::Constant(Object::Float(value)) => Bounds::around([*value]),
@@ -130,6 +139,9 @@ fn apply(operator: Binary, left: Bounds, right: Bounds) -> Option<Bounds> {
             .corners(right, |a, b| (a / b).floor())
             .map(|Bounds(low, high)| Bounds(low - 1.0, high + 1.0)),
         Binary::Modulo if right.0 > 0.0 => Some(Bounds(0.0, right.1)),
+        Binary::Power if left.0 >= 0.0 && right.0 >= 0.0 => {
+            left.corners(right, f64::powf).map(Bounds::loosened)
+        }
         _ => None,
     }
 }
@@ -137,6 +149,10 @@ fn apply(operator: Binary, left: Bounds, right: Bounds) -> Option<Bounds> {
 fn call(function: Function, arguments: &[Expression], known: Known) -> Option<Bounds> {
     use Collection::{List, Tuple};
     let (combine, items): (fn(f64, f64) -> f64, _) = match (function, arguments) {
+        (Function::Abs, [operand]) => {
+            let Bounds(low, high) = bounds(operand, known)?;
+            return Some(Bounds(low.max(-high).max(0.0), high.max(-low)));
+        }
         (Function::Min, [_, _, ..]) => (f64::min, arguments),
         (Function::Max, [_, _, ..]) => (f64::max, arguments),
         (Function::Sum, [Expression::Collection(List | Tuple, items)]) => (|a, b| a + b, items),
@@ -147,6 +163,5 @@ fn call(function: Function, arguments: &[Expression], known: Known) -> Option<Bo
         all.corners(bounds(next, known)?, combine)
     })?;
     // Python adds up floats more carefully than one after another.
-    let slack = all.0.abs().max(all.1.abs()) * 1e-9;
-    Some(Bounds(all.0 - slack, all.1 + slack))
+    Some(all.loosened())
 }

@@ -11,6 +11,7 @@ mod cpython_tests;
 mod error;
 mod evaluation;
 mod float;
+mod folding;
 mod function;
 mod hint;
 mod integer;
@@ -18,6 +19,7 @@ mod lexer;
 mod limits;
 mod literal;
 mod object;
+mod ordering;
 mod parser;
 mod range;
 mod shortcut;
@@ -25,6 +27,9 @@ mod syntax;
 
 pub(crate) use bounds::Bounds;
 pub use error::{EvalError, ParseError};
+pub(crate) use folding::Part;
+
+use std::ops::Range;
 
 use crate::Value;
 
@@ -67,11 +72,35 @@ impl Constraint {
     /// of comparisons. They have no text.
     pub(crate) fn clauses(&self) -> impl Iterator<Item = Self> {
         let parts = clauses::split(&self.expression).into_iter();
-        parts.map(|expression| Self {
+        parts.map(Self::unwritten)
+    }
+
+    fn unwritten(expression: syntax::Expression) -> Self {
+        Self {
             text: String::new(),
             reads: clauses::reads(&expression),
             expression,
-        })
+        }
+    }
+
+    /// The same condition with its terms in the order of their parameters, as far as that is safe.
+    pub(crate) fn sorted(
+        &self,
+        bounds_of: impl Fn(usize) -> Option<Bounds>,
+        is_whole: impl Fn(usize) -> bool,
+    ) -> Self {
+        let mut expression = self.expression.clone();
+        let (known, is_whole) = (&bounds_of, &is_whole);
+        ordering::Sorter { known, is_whole }.sort(&mut expression);
+        Self::unwritten(expression)
+    }
+
+    /// What is left when only the parameters in `open` are undecided. Each part that reads none of
+    /// them is added to `parts`, and is read from then on at `open.end` plus its place there.
+    pub(crate) fn folded(&self, open: Range<usize>, parts: &mut Vec<Part>) -> Self {
+        let mut expression = self.expression.clone();
+        folding::Folder { open, parts }.fold(&mut expression, true);
+        Self::unwritten(expression)
     }
 
     /// False only if it holds for no values within the parameters' bounds.

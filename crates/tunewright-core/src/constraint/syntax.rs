@@ -23,6 +23,34 @@ pub enum Expression {
     Call(Function, Vec<Self>),
 }
 
+impl Expression {
+    /// Its operands, in the order in which Python evaluates them.
+    pub fn operands_mut(&mut self) -> Vec<&mut Self> {
+        fn chain<'a, O>(
+            first: &'a mut Expression,
+            rest: &'a mut [(O, Expression)],
+        ) -> Vec<&'a mut Expression> {
+            let rest = rest.iter_mut().map(|(_, operand)| operand);
+            std::iter::once(first).chain(rest).collect()
+        }
+        match self {
+            Self::Constant(_) | Self::Parameter(_) => Vec::new(),
+            Self::Unary(_, operand) | Self::Not(operand) => vec![operand],
+            Self::Collection(_, items)
+            | Self::And(items)
+            | Self::Or(items)
+            | Self::Call(_, items) => items.iter_mut().collect(),
+            Self::Binary(first, rest) => chain(first, rest),
+            Self::Comparison(first, rest) => chain(first, rest),
+            Self::Conditional {
+                condition,
+                then,
+                otherwise,
+            } => vec![condition, then, otherwise],
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub enum Unary {
     Plus,

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::grid::Grid;
-use super::rules::Sieve;
+use super::rules::{Scan, Sieve};
 use crate::Path;
 
 /// The work allowed for each design that the caller is ready to count.
@@ -24,8 +24,8 @@ struct Counter<'a> {
     path: Path,
     limit: usize,
     most_work: usize,
-    /// The count below a prefix, by its length and those of its plans that still matter.
-    remembered: HashMap<(usize, Path), usize>,
+    /// The count below a prefix, by the sieve's summary of it.
+    remembered: HashMap<Vec<u64>, usize>,
 }
 
 /// `None` if there are more than `limit`, or if finding out is too much work.
@@ -43,24 +43,6 @@ pub(super) fn up_to(grid: &Grid, limit: usize) -> Option<usize> {
 
 impl Counter<'_> {
     fn below(&mut self) -> Option<usize> {
-        let depth = self.path.len();
-        let context = &self.grid.rules.context[depth];
-        if context.len() == depth || depth + 1 >= self.grid.parameters.len() {
-            return self.count_afresh();
-        }
-        let key = (depth, context.iter().map(|&p| self.path[p]).collect());
-        if let Some(&count) = self.remembered.get(&key) {
-            self.sieve.work += 1;
-            return Some(count);
-        }
-        let count = self.count_afresh()?;
-        if self.remembered.len() < MOST_REMEMBERED {
-            self.remembered.insert(key, count);
-        }
-        Some(count)
-    }
-
-    fn count_afresh(&mut self) -> Option<usize> {
         let (grid, depth) = (self.grid, self.path.len());
         if self.sieve.work > self.most_work {
             return None;
@@ -73,13 +55,27 @@ impl Counter<'_> {
             1 => return Some(self.sieve.plans(depth).count()),
             _ => {}
         }
+        let summary = self.sieve.summary(&grid.rules, &self.path);
+        if let Some(&count) = summary.as_ref().and_then(|key| self.remembered.get(key)) {
+            return Some(count);
+        }
         let mut count: usize = 0;
-        for plan in self.sieve.plans(depth).collect::<Vec<_>>() {
+        let mut scan = Scan::new(grid.parameters[depth].values.len());
+        while let Some(plan) = scan.find(|&plan| self.sieve.has(depth, plan)) {
             self.path.push(plan);
-            count = count
-                .checked_add(self.below()?)
-                .filter(|&sum| sum <= self.limit)?;
+            let below = self.below()?;
             self.path.pop();
+            count = count.checked_add(below).filter(|&sum| sum <= self.limit)?;
+            if let Some(rest) = scan.note(below > 0)
+                && self
+                    .sieve
+                    .excludes(&grid.rules, &grid.parameters, &self.path, rest)
+            {
+                break;
+            }
+        }
+        if let Some(summary) = summary.filter(|_| self.remembered.len() < MOST_REMEMBERED) {
+            self.remembered.insert(summary, count);
         }
         Some(count)
     }

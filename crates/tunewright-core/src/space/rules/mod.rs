@@ -1,0 +1,123 @@
+//! A grid's constraints, arranged so that a walk through the parameters meets dead ends early.
+
+mod scan;
+mod sieve;
+
+pub(super) use scan::Scan;
+pub(super) use sieve::Sieve;
+
+use super::Parameter;
+use crate::Value;
+use crate::constraint::{Bounds, Constraint, Part};
+
+/// A clause is copied for each parameter that it reads, so a wider one is not folded.
+const MOST_FOLDED_READS: usize = 128;
+
+/// A clause at one depth.
+#[derive(Clone, Debug)]
+struct Stage {
+    clause: usize,
+    /// What is left of it, with its decided parts taken out.
+    folded: Option<Constraint>,
+}
+
+/// Every list here but the first two has an entry for each number of decided parameters, from none
+/// to all. The parts that are folded out of clauses have the positions after the parameters'.
+#[derive(Clone, Debug)]
+pub(super) struct Rules {
+    clauses: Vec<Constraint>,
+    parts: Vec<Part>,
+    /// The parts whose last parameter has just been decided.
+    ready: Vec<Vec<usize>>,
+    /// The clauses whose last parameter has just been decided.
+    decided: Vec<Vec<usize>>,
+    /// The clauses that have just been left with one open parameter, whose values they now sift.
+    sifting: Vec<Vec<Stage>>,
+    /// The clauses that have just learnt a parameter and still have several open.
+    bounding: Vec<Vec<Stage>>,
+    /// The decided parameters that share a clause with an open one. No other matters from here on.
+    pub context: Vec<Vec<usize>>,
+    /// The same for the folded clauses: the decided parameters and the parts that they read.
+    folded_context: Vec<Vec<usize>>,
+    bounds: Vec<Option<Bounds>>,
+}
+
+impl Rules {
+    pub fn new(parameters: &[Parameter], constraints: &[Constraint]) -> Self {
+        fn lists<T: Clone>(parameters: &[Parameter]) -> Vec<Vec<T>> {
+            vec![Vec::new(); parameters.len() + 1]
+        }
+        let mut rules = Self {
+            clauses: Vec::new(),
+            parts: Vec::new(),
+            ready: lists(parameters),
+            decided: lists(parameters),
+            sifting: lists(parameters),
+            bounding: lists(parameters),
+            context: lists(parameters),
+            folded_context: lists(parameters),
+            bounds: parameters.iter().map(|p| Bounds::of(&p.values)).collect(),
+        };
+        for clause in constraints.iter().flat_map(Constraint::clauses) {
+            rules.add(parameters, clause);
+        }
+        for context in rules.context.iter_mut().chain(&mut rules.folded_context) {
+            context.sort_unstable();
+            context.dedup();
+        }
+        rules
+    }
+
+    fn add(&mut self, parameters: &[Parameter], whole: Constraint) {
+        let (clause, reads) = (self.clauses.len(), whole.reads());
+        self.decided[reads.last().map_or(0, |last| last + 1)].push(clause);
+        if reads.len() == 1 {
+            self.sifting[0].push(Stage {
+                clause,
+                folded: None,
+            });
+        }
+        let is_whole =
+            |p: usize| !(parameters[p].values.iter()).any(|v| matches!(v, Value::Float(_)));
+        let mut folded =
+            (reads.len() <= MOST_FOLDED_READS).then(|| whole.sorted(|p| self.bounds[p], is_whole));
+        for known in 1..reads.len() {
+            let (depth, next) = (reads[known - 1] + 1, reads[known]);
+            let (open, first_part) = (depth..parameters.len(), self.parts.len());
+            folded = folded.map(|folded| folded.folded(open.clone(), &mut self.parts));
+            self.ready[depth].extend(first_part..self.parts.len());
+            let left = folded.as_ref().map_or(reads, Constraint::reads);
+            for later in depth..=next {
+                self.context[later].extend(&reads[..known]);
+                self.folded_context[later].extend(left.iter().filter(|read| !open.contains(read)));
+            }
+            let stages = if known + 1 == reads.len() {
+                &mut self.sifting
+            } else {
+                &mut self.bounding
+            };
+            stages[depth].push(Stage {
+                clause,
+                folded: folded.clone(),
+            });
+        }
+        self.clauses.push(whole);
+    }
+
+    /// The most work that a walk from the first parameter to the last takes with no dead end.
+    pub fn straight_work(&self, parameters: &[Parameter]) -> usize {
+        let work = |clause: &Constraint| {
+            let sifted = clause.reads().last().map(|&p| parameters[p].values.len());
+            1 + clause.reads().len() + sifted.unwrap_or(0)
+        };
+        parameters.len() + self.clauses.iter().map(work).sum::<usize>()
+    }
+
+    /// Whether the clauses that the last plan of `prefix` decides all hold.
+    pub fn allows_last_of(&self, parameters: &[Parameter], prefix: &[usize]) -> bool {
+        let value_of = |position: usize| &parameters[position].values[prefix[position]];
+        let keeps = |&clause: &usize| self.clauses[clause].holds(value_of).unwrap_or(false);
+        let clauses = self.decided.get(prefix.len());
+        clauses.is_some_and(|clauses| clauses.iter().all(keeps))
+    }
+}
