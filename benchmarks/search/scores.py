@@ -13,6 +13,7 @@ import csv
 import gzip
 import json
 import random
+import re
 import subprocess
 import tempfile
 from collections import defaultdict
@@ -37,16 +38,28 @@ def kernel(table: Path) -> str:
     return table.name.partition("__")[0]
 
 
+def family(table: Path) -> str:
+    """The kernel without its shape, which is a last word such as `_16x4096`."""
+    return re.sub(r"_\d+(x\d+)*$", "", kernel(table))
+
+
+def tables_in(folder: Path) -> list[Path]:
+    tables = sorted(folder.glob("*__*.csv.gz"))
+    if not tables:
+        raise SystemExit(f"{folder} holds no <kernel>__<gpu>.csv.gz")
+    return tables
+
+
 def with_priors(tables: list[Path]) -> dict[Path, Path]:
     """Pairs each table with that of its kernel on the next GPU, in the order of their names."""
-    families = defaultdict(list)
+    kernels = defaultdict(list)
     for table in tables:
-        families[kernel(table)].append(table)
+        kernels[kernel(table)].append(table)
     return {
-        table: family[(place + 1) % len(family)]
-        for family in families.values()
-        for place, table in enumerate(family)
-        if len(family) > 1
+        table: alike[(place + 1) % len(alike)]
+        for alike in kernels.values()
+        for place, table in enumerate(alike)
+        if len(alike) > 1
     }
 
 
@@ -83,12 +96,14 @@ class Replays:
         return json.loads(subprocess.check_output([*self.command, table, *flags]))
 
     def row(self, name: str, flags: dict[Path, list[str]], budgets=BUDGETS) -> dict[Path, dict]:
-        """Prints and gives the score at each budget of the tables in `flags`."""
+        """Gives the score at each budget of the tables in `flags`, and prints it by family."""
         scores = {
             table: scores_of(table, self.one(table, f"--trials={budgets[-1]}", *own), budgets)
             for table, own in flags.items()
         }
         show(name, list(scores.values()))
+        for each in sorted({family(table) for table in scores}):
+            show(f"  {each}", [scores[table] for table in scores if family(table) == each])
         return scores
 
 
@@ -108,14 +123,10 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=30)
     parser.add_argument("--chart", type=Path, help="where to write the chart, as SVG")
     args = parser.parse_args()
-    tables = sorted(args.tables.glob("*__*.csv.gz"))
-    if not tables:
-        parser.error(f"{args.tables} holds no <kernel>__<gpu>.csv.gz")
+    tables = tables_in(args.tables)
     replays = Replays(args.program, args.seeds)
 
     auto = replays.row("auto", {table: [] for table in tables})
-    for name in sorted({kernel(table) for table in tables}):
-        show(f"  {name}", [auto[table] for table in tables if kernel(table) == name])
     replays.row("auto, 16 at once", {table: ["--jobs=16"] for table in tables})
 
     if priors := with_priors(tables):
