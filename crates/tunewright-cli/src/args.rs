@@ -7,6 +7,9 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand};
 use tunewright_core::strategy::StrategyKind;
 
+/// More designs than this take hours to list with a real compiler, and nobody reads them.
+pub const LARGEST_LISTED: usize = 10_000;
+
 /// Finds the fastest variant of a program that still gives the right answer, and remembers it.
 #[derive(Debug, Parser)]
 #[command(name = "tunewright", bin_name = "tunewright", version)]
@@ -19,6 +22,12 @@ pub struct Args {
 pub enum Command {
     /// Build, check and measure the candidates of a tune file, and print the winner
     Tune(TuneArgs),
+    /// Print every design of a tune file, and measure nothing
+    Space(SpaceArgs),
+    /// Build a tune file's winner, or another design
+    Apply(ApplyArgs),
+    /// Write a trial out as a folder that reproduces it anywhere
+    Bundle(BundleArgs),
     /// Score a search strategy on a table of recorded times
     Replay(ReplayArgs),
     /// Tune how LLVM vectorises and unrolls each loop of a C file
@@ -58,9 +67,63 @@ pub struct TuneArgs {
     #[arg(long = "continue", conflicts_with = "retune")]
     pub continues: bool,
 
+    /// Write the winner's design to this JSON file
+    #[arg(long, value_name = "FILE")]
+    pub save_design: Option<PathBuf>,
+
     /// Print the result as one JSON object
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct SpaceArgs {
+    /// The tune file
+    pub file: PathBuf,
+
+    /// Refuse a space with more designs than this
+    #[arg(long, value_name = "N", value_parser = count, default_value_t = LARGEST_LISTED)]
+    pub limit: usize,
+
+    /// How many builds run at once [default: the number of cores]
+    #[arg(long, value_name = "N", value_parser = count)]
+    pub jobs: Option<usize>,
+
+    /// Print the result as one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct ApplyArgs {
+    /// The tune file
+    pub file: PathBuf,
+
+    /// A JSON file with the design to build [default: the stored winner]
+    #[arg(long, value_name = "FILE")]
+    pub design: Option<PathBuf>,
+
+    /// The folder that stands for {dir} [default: `tuned` beside the tune file]
+    #[arg(long, value_name = "DIR")]
+    pub dir: Option<PathBuf>,
+
+    /// Print the result as one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct BundleArgs {
+    /// The tune file
+    pub file: PathBuf,
+
+    /// The trial, numbered as the search's progress shows it [default: the winner]
+    #[arg(long, value_name = "N", value_parser = count)]
+    pub trial: Option<usize>,
+
+    /// The folder to write, which must be new or empty
+    #[arg(short, long, value_name = "DIR")]
+    pub out: PathBuf,
 }
 
 #[derive(Debug, clap::Args)]

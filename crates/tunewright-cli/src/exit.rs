@@ -1,5 +1,7 @@
 //! Exit codes, and the errors that end a command.
 
+use tunewright::program::ProgramError;
+
 use crate::show::terminal::printable;
 
 /// There is a result, also when the baseline stays.
@@ -30,5 +32,14 @@ impl Error {
         let lines: Vec<String> = message.lines().map(printable).collect();
         let text = format!("error: {}", lines.join("\n"));
         Self { code, text }
+    }
+}
+
+impl From<ProgramError> for Error {
+    fn from(error: ProgramError) -> Self {
+        match error {
+            ProgramError::Input(message) => Self::usage(&message),
+            ProgramError::Failed(message) => Self::failed(&message),
+        }
     }
 }

@@ -3,18 +3,13 @@
 #![forbid(unsafe_code)]
 
 mod args;
-mod check;
-mod child;
 mod commands;
-mod door;
 mod duration;
 mod exit;
-mod key;
 mod llvm;
 mod show;
 mod signals;
 mod table_file;
-mod text_file;
 mod tune_file;
 
 use std::ffi::OsString;
@@ -44,6 +39,9 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
 fn dispatch(args: impl IntoIterator<Item = OsString>) -> Result<u8, Error> {
     match Args::try_parse_from(args).map(|args| args.command) {
         Ok(Command::Tune(args)) => commands::tune::run(&args),
+        Ok(Command::Space(args)) => commands::space::run(&args),
+        Ok(Command::Apply(args)) => commands::apply::run(&args),
+        Ok(Command::Bundle(args)) => commands::bundle::run(&args),
         Ok(Command::Replay(args)) => commands::replay::run(&args),
         Ok(Command::Llvm(args)) => llvm::run(&args),
         Err(message) => {

@@ -6,6 +6,10 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::flag;
+use tunewright::engine::Context;
+use tunewright::program::ProgramError;
+
+use crate::exit::Error;
 
 /// Shells report a program that a signal ended as this plus the signal's number.
 const SIGNAL_EXIT_BASE: usize = 128;
@@ -26,6 +30,22 @@ impl Interrupt {
             flag::register(signal, Arc::clone(&interrupt.raised))?;
         }
         Ok(interrupt)
+    }
+
+    /// Runs `work` outside a search. A signal ends it, and gives its own exit code.
+    pub fn during<T>(work: impl FnOnce(&Context) -> Result<T, ProgramError>) -> Result<T, Error> {
+        let interrupt = Self::listen().map_err(Self::refused)?;
+        work(&Context::new(Some(interrupt.flag()))).map_err(|error| match interrupt.exit_code() {
+            0 => error.into(),
+            code => Error {
+                code,
+                ..error.into()
+            },
+        })
+    }
+
+    pub fn refused(error: io::Error) -> Error {
+        Error::failed(&format!("cannot handle signals: {error}"))
     }
 
     pub fn flag(&self) -> &AtomicBool {

@@ -1,4 +1,33 @@
 //! One module for each subcommand.
 
+pub mod apply;
+pub mod bundle;
 pub mod replay;
+pub mod space;
 pub mod tune;
+
+use tunewright::Mode;
+use tunewright::engine::{Event, Outcome};
+
+use crate::exit::Error;
+use crate::show::terminal::{self, printable};
+use crate::tune_file::TuneFile;
+
+fn mode() -> Result<Mode, Error> {
+    Mode::from_env().map_err(|error| Error::usage(&error.to_string()))
+}
+
+/// The stored winner, or else the baseline. No command runs.
+fn look_up(file: &TuneFile, mode: Mode) -> Result<Outcome, Error> {
+    let mode = if mode == Mode::Off {
+        mode
+    } else {
+        Mode::Frozen
+    };
+    let found = file.tune(&file.search, mode, None, &mut |event| match event {
+        Event::Missed(reason) => terminal::tell(&printable(reason)),
+        Event::StoreFailed(error) => terminal::warn(&error.to_string()),
+        _ => {}
+    });
+    Ok(found?.outcome)
+}

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use tunewright::engine::{Outcome, Source};
-use tunewright::store::{FailureKind, Finding};
+use tunewright::store::{FailureKind, Finding, Trial, Verdict};
 use tunewright_core::{Config, Design};
 
 use crate::exit::Error;
@@ -13,6 +13,7 @@ use crate::tune_file::TuneFile;
 #[derive(Serialize)]
 struct Report<'a> {
     decision: &'static str,
+    outcome: Option<Verdict>,
     source: &'static str,
     best: &'a Config,
     design: &'a Design,
@@ -22,10 +23,38 @@ struct Report<'a> {
     improvement_percent: Option<f64>,
     margin_percent: Option<f64>,
     forgone_percent: Option<f64>,
+    estimate: Option<Estimates<'a>>,
     trials: usize,
     failures: BTreeMap<FailureKind, usize>,
     warnings: &'a [String],
     interrupted: bool,
+}
+
+#[derive(Serialize)]
+struct Estimates<'a> {
+    picked_winner: bool,
+    pick: &'a Design,
+    pick_estimate: Option<f64>,
+    winner_estimate: Option<f64>,
+    baseline_estimate: Option<f64>,
+    winner_rank: usize,
+    estimated: usize,
+    measured: usize,
+}
+
+fn estimates<'a>(file: &TuneFile, finding: &'a Finding) -> Option<Estimates<'a>> {
+    let (source, found) = (&file.estimate.as_ref()?.source, super::screening(finding)?);
+    let estimate = |trial: &Trial| Some(source.turned(trial.estimate?));
+    Some(Estimates {
+        picked_winner: found.winner_rank == 1,
+        pick: &found.pick.choice.design,
+        pick_estimate: estimate(found.pick),
+        winner_estimate: estimate(found.winner),
+        baseline_estimate: finding.trial(&finding.baseline.design).and_then(estimate),
+        winner_rank: found.winner_rank,
+        estimated: found.estimated,
+        measured: found.measured,
+    })
 }
 
 pub fn render(file: &TuneFile, outcome: &Outcome) -> Result<String, Error> {
@@ -37,6 +66,9 @@ pub fn render(file: &TuneFile, outcome: &Outcome) -> Result<String, Error> {
         } else {
             "baseline"
         },
+        outcome: finding
+            .filter(|_| outcome.source != Source::Interrupted)
+            .map(Finding::verdict),
         source: match outcome.source {
             Source::Search | Source::Interrupted => "search",
             Source::Store => "cache",
@@ -50,6 +82,7 @@ pub fn render(file: &TuneFile, outcome: &Outcome) -> Result<String, Error> {
         improvement_percent: finding.map(Finding::improvement_percent),
         margin_percent: finding.and_then(Finding::margin_percent),
         forgone_percent: finding.and_then(|finding| finding.forgone_percent),
+        estimate: finding.and_then(|finding| estimates(file, finding)),
         trials: outcome.trials,
         failures: failures
             .map(|(kind, trials)| (kind, trials.len()))

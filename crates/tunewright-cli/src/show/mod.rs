@@ -5,10 +5,53 @@ mod number;
 pub mod progress;
 pub mod summary;
 pub mod terminal;
+pub mod tree;
 
 use std::collections::BTreeMap;
 
-use tunewright::store::{FailureKind, Finding, Trial};
+use tunewright::store::{Choice, FailureKind, Finding, Trial};
+use tunewright_core::space::describe;
+
+use crate::tune_file::TuneFile;
+
+/// A design on one line. A tree's may have hundreds of points, so only its departures are shown.
+fn departures(file: &TuneFile, choice: &Choice, baseline: Option<&Choice>) -> String {
+    let mut config = choice.config.clone();
+    if let Some(baseline) = baseline.filter(|_| file.space.grows()) {
+        config.retain(|point, plan| baseline.config.get(point) != Some(plan));
+    }
+    if config.is_empty() {
+        return "the defaults".to_owned();
+    }
+    describe(&config)
+}
+
+/// How the estimates of a search compare with its measurements.
+struct Screening<'a> {
+    /// The trial with the best estimate.
+    pick: &'a Trial,
+    winner: &'a Trial,
+    /// The winner's place by its estimate, from 1.
+    winner_rank: usize,
+    /// The distinct products that have an estimate, and those of them that were run.
+    estimated: usize,
+    measured: usize,
+}
+
+fn screening(finding: &Finding) -> Option<Screening<'_>> {
+    let ranked = finding.by_estimate();
+    let place = ranked
+        .iter()
+        .position(|trial| trial.choice.design == finding.winner.design)?;
+    let was_run = |trial: &&&Trial| !trial.samples.is_empty() || trial.failure.is_some();
+    Some(Screening {
+        pick: ranked[0],
+        winner: ranked[place],
+        winner_rank: place + 1,
+        estimated: ranked.len(),
+        measured: ranked.iter().filter(was_run).count(),
+    })
+}
 
 /// The failed trials, by reason.
 fn failures(finding: &Finding) -> BTreeMap<FailureKind, Vec<&Trial>> {

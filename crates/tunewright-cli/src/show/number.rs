@@ -19,6 +19,14 @@ pub fn metric(file: &TuneFile, score: f64) -> String {
     }
 }
 
+/// What a search steers by, as the user knows it.
+pub fn guide(file: &TuneFile, guide: f64) -> String {
+    match &file.estimate {
+        Some(estimate) => format!("estimate {}", rounded(estimate.source.turned(guide))),
+        None => metric(file, guide),
+    }
+}
+
 pub fn seconds(seconds: f64) -> String {
     if seconds < 1.0 {
         format!("{} ms", rounded(seconds * 1e3))

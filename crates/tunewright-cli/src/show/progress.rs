@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use tunewright::engine::Event;
-use tunewright::store::Trial;
-use tunewright_core::space::describe;
+use tunewright::store::{Choice, Trial};
+use tunewright_core::Budget;
+use tunewright_core::strategy::StrategyKind;
 
-use super::number;
 use super::terminal::{printable, tell};
+use super::{departures, number};
+use crate::args::LARGEST_LISTED;
 use crate::tune_file::TuneFile;
 
 /// Keeps the clock moving during a long build, too seldom to disturb a measurement.
@@ -23,6 +25,8 @@ pub struct Progress<'a> {
     bar: Option<ProgressBar>,
     planned: Option<usize>,
     failed: usize,
+    /// Unknown to a run that resumes.
+    baseline: Option<Choice>,
 }
 
 impl<'a> Progress<'a> {
@@ -32,6 +36,7 @@ impl<'a> Progress<'a> {
             bar: None,
             planned: None,
             failed: 0,
+            baseline: None,
         }
     }
 
@@ -49,6 +54,7 @@ impl<'a> Progress<'a> {
                 finished,
                 scores,
             } => self.trial(trial, finished, scores),
+            Event::Measured(trial) => self.measured(trial),
             Event::Racing { round, entrants } => {
                 self.round(round, &format!("racing the best {entrants}"));
             }
@@ -87,21 +93,53 @@ impl<'a> Progress<'a> {
 
     fn trial(&mut self, trial: &Trial, finished: usize, scores: Option<(f64, f64)>) {
         self.failed += usize::from(trial.failure.is_some());
-        let metric = |score| number::metric(self.file, score);
+        let metric = |guide| number::guide(self.file, guide);
+        if finished == 1 {
+            self.baseline = Some(trial.choice.clone());
+            self.warn_if_endless(trial);
+        }
         let Some(bar) = &self.bar else {
             let total = self
                 .planned
                 .map(|total| format!("/{total}"))
                 .unwrap_or_default();
             let failure = trial.failure.as_ref().map(ToString::to_string);
-            let result = failure.unwrap_or_else(|| metric(trial.score()));
-            let config = describe(&trial.choice.config);
-            return self.line(&format!("[{finished}{total}] {config}: {result}"));
+            let result = failure.unwrap_or_else(|| metric(trial.guide()));
+            let config = departures(self.file, &trial.choice, self.baseline.as_ref());
+            let twin = trial
+                .same_as
+                .as_ref()
+                .map_or("", |_| " (the same bytes as an earlier trial)");
+            return self.line(&format!("[{finished}{total}] {config}: {result}{twin}"));
         };
         bar.set_position(finished as u64);
         if let Some((baseline, best)) = scores {
             let (baseline, best, failed) = (metric(baseline), metric(best), self.failed);
             bar.set_message(format!("baseline {baseline}, best {best}, {failed} failed"));
+        }
+    }
+
+    fn measured(&self, trial: &Trial) {
+        let failure = trial.failure.as_ref().map(ToString::to_string);
+        let result = failure.unwrap_or_else(|| number::metric(self.file, trial.score()));
+        let config = departures(self.file, &trial.choice, self.baseline.as_ref());
+        let text = format!("measured {config}: {result}");
+        match &self.bar {
+            Some(bar) => bar.set_message(printable(&text)),
+            None => self.line(&text),
+        }
+    }
+
+    fn warn_if_endless(&self, baseline: &Trial) {
+        let search = &self.file.search;
+        let plans = baseline.points.iter().map(|point| point.plans.len());
+        if (search.strategy, search.budget) == (StrategyKind::Exhaustive, Budget::default())
+            && plans.fold(1, usize::saturating_mul) > LARGEST_LISTED
+        {
+            self.line(&format!(
+                "warning: the baseline's points suggest more than {LARGEST_LISTED} designs, and \
+                 `exhaustive` tries them all; give a budget, or use `auto`, `mcts` or `sequential`"
+            ));
         }
     }
 

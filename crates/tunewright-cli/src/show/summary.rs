@@ -2,11 +2,10 @@
 
 use tunewright::Mode;
 use tunewright::engine::{Outcome, Source};
-use tunewright::store::Finding;
-use tunewright_core::space::describe;
+use tunewright::store::{Finding, Verdict};
 
 use super::terminal::printable;
-use super::{failures, number};
+use super::{departures, failures, number, screening};
 use crate::tune_file::TuneFile;
 
 type Row = (&'static str, String);
@@ -17,15 +16,22 @@ pub fn render(file: &TuneFile, outcome: &Outcome, mode: Mode) -> String {
         Some(finding) => {
             let mut rows = comparison(file, finding, outcome.source);
             rows.extend(finding.forgone_percent.map(forgone_row));
-            rows.extend(failure_rows(finding));
+            rows.extend(
+                estimate_row(file, finding).filter(|_| outcome.source != Source::Interrupted),
+            );
+            rows.extend(failure_rows(file, finding));
             rows
         }
-        None => vec![("baseline", describe(config))],
+        None => vec![("baseline", departures(file, &outcome.winner.choice, None))],
     };
-    rows.extend(
-        file.steps()
-            .map(|step| (step.stage.name(), step.for_shell(config))),
-    );
+    if file.space.grows() {
+        rows.push((
+            "design",
+            serde_json::json!(outcome.winner.choice.design).to_string(),
+        ));
+    }
+    let steps = file.prepare_step().into_iter().chain(file.steps());
+    rows.extend(steps.map(|step| (step.stage.name(), step.for_shell(config))));
 
     let width = rows.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
     let mut lines = vec![
@@ -77,19 +83,23 @@ fn comparison(file: &TuneFile, finding: &Finding, source: Source) -> Vec<Row> {
     let [best, baseline] =
         [finding.best_metric, finding.baseline_metric].map(|score| number::metric(file, score));
     let width = best.len().max(baseline.len());
+    let describe = |choice| departures(file, choice, Some(&finding.baseline));
     let baseline = (
         "baseline",
-        format!("{baseline:>width$}  {}", describe(&finding.baseline.config)),
+        format!("{baseline:>width$}  {}", describe(&finding.baseline)),
     );
-    let best = format!("{best:>width$}  {}", describe(&finding.winner.config));
+    let best = format!("{best:>width$}  {}", describe(&finding.winner));
     let percent = finding.improvement_percent();
     let (label, gain) = match (source, finding.margin_percent()) {
         (Source::Interrupted, _) => ("best so far", format!("{percent:.1}%, unconfirmed")),
         _ if !finding.is_tuned() => {
-            return vec![
-                baseline,
-                ("gain", "none: no candidate was clearly better".to_owned()),
-            ];
+            let gain = match finding.verdict() {
+                Verdict::Regression => {
+                    "none: no candidate was clearly better; each was a regression"
+                }
+                _ => "none: no candidate was clearly better",
+            };
+            return vec![baseline, ("gain", gain.to_owned())];
         }
         (_, Some(margin)) => (
             "winner",
@@ -110,14 +120,33 @@ fn forgone_row(percent: f64) -> Row {
     ("forgone", text)
 }
 
-fn failure_rows(finding: &Finding) -> Vec<Row> {
+fn estimate_row(file: &TuneFile, finding: &Finding) -> Option<Row> {
+    let found = screening(finding)?;
+    let verdict = match found.winner_rank {
+        1 => "picked the winner".to_owned(),
+        rank => {
+            let pick = departures(file, &found.pick.choice, Some(&finding.baseline));
+            format!("picked {pick}, and put the winner in place {rank}")
+        }
+    };
+    let (measured, estimated) = (found.measured, found.estimated);
+    Some((
+        "estimate",
+        format!("{verdict} ({measured} of {estimated} measured)"),
+    ))
+}
+
+fn failure_rows(file: &TuneFile, finding: &Finding) -> Vec<Row> {
     let mut rows = Vec::new();
     for (kind, trials) in failures(finding) {
         let Some((example, failure)) = trials.iter().find_map(|t| Some((t, t.failure.as_ref()?)))
         else {
             continue;
         };
-        let (count, config) = (trials.len(), describe(&example.choice.config));
+        let (count, config) = (
+            trials.len(),
+            departures(file, &example.choice, Some(&finding.baseline)),
+        );
         let label = if rows.is_empty() { "failed" } else { "" };
         rows.push((label, format!("{count} × {kind}, such as {config}")));
         rows.push(("", format!("  {}", failure.reason)));

@@ -2,14 +2,13 @@
 
 use std::path::Path;
 
+use tunewright::program::compare::Format;
+use tunewright::program::{Check, Compared, Stage, Step, Template};
 use tunewright_core::numerics::{Element, Numerics, Tolerances};
 
 use super::mistake::{Mistake, suggest};
 use super::node::{Node, Table};
 use super::sections::Sections;
-use super::template::Compared;
-use super::{Stage, Step, Template};
-use crate::check::Format;
 use crate::exit::Error;
 
 const VARIABLE: &str = "TUNEWRIGHT_NUMERICS";
@@ -28,17 +27,6 @@ const TEXT_DTYPE: &str = "float32";
 
 const NAME_THE_TYPE: &str =
     r#"say what the file holds, as in dtype = "float32" for raw numbers, or format = "text""#;
-
-/// It has a file, a command, or both.
-#[derive(Debug)]
-pub struct Check {
-    pub numerics: Numerics,
-    pub file: Option<Template>,
-    pub format: Format,
-    pub tolerances: Tolerances,
-    /// Judges in place of `format` and `tolerances`.
-    pub command: Option<Step>,
-}
 
 /// The mode of a file that names none.
 pub fn default_numerics() -> Result<Numerics, Error> {

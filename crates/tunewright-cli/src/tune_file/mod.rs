@@ -1,119 +1,52 @@
 //! A tune file: what to vary, how to build, run and judge a candidate, and how long to search.
 
+mod build;
 mod check;
 mod mistake;
 mod node;
 mod parameters;
+mod recorded;
 mod search;
 mod sections;
-mod template;
 
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::ops::Deref;
+use std::path::Path;
 
 use toml::de::DeTable;
+use tunewright::program::{PREPARED, Prepare, Program, Search, Stage};
 use tunewright_core::numerics::Numerics;
-use tunewright_core::space::Parameter;
-use tunewright_core::{Config, Space};
 
 use crate::exit::{self, Error};
 use crate::show::terminal::tell;
-pub use check::Check;
 use mistake::Mistake;
 use node::{Node, Table};
-use search::Search;
 use sections::Sections;
-use template::Locate;
-pub use template::{Compared, Template};
 
 const TOP_KEYS: [&str; 3] = ["name", "inputs", "constraints"];
-const SECTIONS: [&str; 6] = ["parameters", "build", "run", "metric", "check", "search"];
+const SECTIONS: [&str; 8] = [
+    "parameters",
+    "prepare",
+    "build",
+    "estimate",
+    "run",
+    "metric",
+    "check",
+    "search",
+];
 const REMOTE_SECTIONS: [&str; 2] = ["machines", "retry"];
 
 /// A tune file with no mistake in it.
 #[derive(Debug)]
 pub struct TuneFile {
-    pub name: String,
-    /// Absolute. Commands run here, and relative paths start here.
-    pub folder: PathBuf,
-    pub inputs: Vec<String>,
-    pub parameters: Vec<Parameter>,
-    pub space: Space,
-    pub build: Option<Step>,
-    pub run: Option<Step>,
-    /// `None` is the wall time of the last step.
-    pub metric: Option<MetricFile>,
-    pub check: Option<Check>,
+    program: Program,
     pub search: Search,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Stage {
-    Build,
-    Run,
-    Check,
-}
+impl Deref for TuneFile {
+    type Target = Program;
 
-impl Stage {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Build => "build",
-            Self::Run => "run",
-            Self::Check => "check",
-        }
-    }
-}
-
-/// `[build]`, `[run]`, or the command of `[check]`.
-#[derive(Debug)]
-pub struct Step {
-    pub stage: Stage,
-    pub command: Vec<Template>,
-    pub timeout: Duration,
-}
-
-#[derive(Debug)]
-pub struct MetricFile {
-    pub file: Template,
-    /// `None` if the file holds nothing but the number.
-    pub key: Option<String>,
-    pub exact: bool,
-    pub maximize: bool,
-}
-
-impl Step {
-    /// The program and its arguments. One that is only empty values is left out, which is how a
-    /// flag is switched off.
-    pub fn words(&self, config: &Config, dir: &Path) -> Vec<OsString> {
-        self.words_with(config, dir, None)
-    }
-
-    pub fn words_with(&self, config: &Config, dir: &Path, locate: Option<Locate>) -> Vec<OsString> {
-        let word = |template: &Template| {
-            let word = template.expand_with(config, dir, locate);
-            (!word.is_empty() || template.text().is_empty()).then_some(word)
-        };
-        self.command.iter().filter_map(word).collect()
-    }
-
-    pub fn names(&self, compared: Compared) -> bool {
-        self.command.iter().any(|word| word.names(compared))
-    }
-
-    /// The command for a shell in the tune file's folder, with that folder as `{dir}`.
-    pub fn for_shell(&self, config: &Config) -> String {
-        // Quoting every `-DN=1` would be right too, but hard to read.
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || "=,+-./:@_".contains(c);
-        let quoted = |word: OsString| {
-            let word = word.to_string_lossy();
-            match shlex::try_quote(&word) {
-                Ok(quoted) if word.is_empty() || !word.chars().all(is_plain) => quoted.into_owned(),
-                _ => word.to_string(),
-            }
-        };
-        let words = self.words(config, Path::new("."));
-        words.into_iter().map(quoted).collect::<Vec<_>>().join(" ")
+    fn deref(&self) -> &Program {
+        &self.program
     }
 }
 
@@ -121,7 +54,7 @@ impl TuneFile {
     /// Reads the file at `path`, and prints its warnings.
     pub fn load(path: &Path) -> Result<Self, Error> {
         let unreadable = |error| Error::usage(&format!("cannot read {}: {error}", path.display()));
-        let source = crate::text_file::read(path).map_err(unreadable)?;
+        let source = tunewright::text_file::read(path).map_err(unreadable)?;
         let absolute = std::path::absolute(path).map_err(unreadable)?;
         let numerics = check::default_numerics()?;
         let (file, doubts) =
@@ -151,91 +84,81 @@ impl TuneFile {
         top.allow_only(&[&TOP_KEYS[..], &SECTIONS].concat())?;
 
         let folder = path.parent().unwrap_or(path);
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        let name = top.read("name", Node::text)?.unwrap_or(&stem);
+        let mut program = Program::new(name.to_owned(), folder.to_owned());
         let inputs = top.read("inputs", |list| sections::inputs(list, folder))?;
-        let inputs = inputs.unwrap_or_default();
-        let declared = top.require(
-            "parameters",
-            "[parameters] with a line such as TILE = [16, 32]",
-        )?;
-        let declared = declared.table()?;
-        let parameters = parameters::read(&declared)?;
-        let sections = Sections {
-            names: parameters.iter().map(|p| p.name.as_str()).collect(),
-            folder,
-            read_only: inputs
-                .iter()
-                .map(|input| folder.join(input))
-                .chain([path.to_owned()])
-                .collect(),
-        };
-        let stem = || {
-            path.file_stem()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into_owned()
-        };
-        let file = Self {
-            name: top
-                .read("name", Node::text)?
-                .map_or_else(stem, str::to_owned),
-            folder: folder.to_owned(),
-            space: parameters::space(&parameters, &declared, top.get("constraints"))?,
-            build: top.read("build", |node| sections.step(node, Stage::Build))?,
-            run: top.read("run", |node| sections.step(node, Stage::Run))?,
-            metric: top.read("metric", |node| sections.metric(node))?,
-            check: top.read("check", |node| check::read(node, &sections, numerics))?,
-            search: top.read("search", search::read)?.unwrap_or_default(),
-            inputs,
-            parameters,
-        };
-        if file.steps().next().is_none() {
-            let example =
-                r#"[run] or [build], with a line such as command = ["./bench", "{TILE}"]"#;
-            return Err(top.missing("run", example));
+        program.inputs = inputs.unwrap_or_default();
+        let declared = top.read("parameters", Node::table)?;
+        match (&declared, top.get("constraints")) {
+            (Some(declared), constraints) => {
+                program.parameters = parameters::read(declared)?;
+                program.space = parameters::space(&program.parameters, declared, constraints)?;
+            }
+            (None, Some(constraints)) => {
+                let cure =
+                    "add [parameters], or have the compiler offer only the plans that are valid";
+                return Err(constraints.key_mistake("there are no parameters to constrain", cure));
+            }
+            (None, None) => {}
         }
-        let doubts = parameters::unused(&file, &declared)?;
-        Ok((file, doubts))
-    }
-
-    pub fn steps(&self) -> impl Iterator<Item = &Step> {
-        self.build.iter().chain(&self.run)
-    }
-
-    /// `[check]`, unless its mode is to compare nothing.
-    pub fn active_check(&self) -> Option<&Check> {
-        let check = self.check.as_ref();
-        check.filter(|check| check.numerics != Numerics::Unchecked)
-    }
-
-    pub fn checked_file(&self) -> Option<&Template> {
-        self.active_check()?.file.as_ref()
-    }
-
-    /// The steps, and the command of `[check]`.
-    pub fn commands(&self) -> impl Iterator<Item = &Step> {
-        let check = self.check.as_ref();
-        self.steps()
-            .chain(check.and_then(|check| check.command.as_ref()))
-    }
-
-    /// The metric file and the checked file.
-    pub fn results(&self) -> impl Iterator<Item = &Template> {
-        self.metric
-            .iter()
-            .map(|metric| &metric.file)
-            .chain(self.checked_file())
-    }
-
-    pub fn is_exact(&self) -> bool {
-        self.metric.as_ref().is_some_and(|metric| metric.exact)
-    }
-
-    /// Turns a user's metric into the engine's, where lower is better, or back again.
-    pub fn turned(&self, value: f64) -> f64 {
-        match &self.metric {
-            // Plain negation would print a zero as -0.
-            Some(metric) if metric.maximize => 0.0 - value,
-            _ => value,
+        read_sections(&top, path, numerics, &mut program)?;
+        let search = top.read("search", search::read)?.unwrap_or_default();
+        if program.steps().next().is_none() {
+            return Err(match declared {
+                Some(_) => top.missing("run", r#"[run] or [build], with a line such as command = ["./bench", "{TILE}"]"#),
+                None => top.missing(
+                    "parameters",
+                    "[parameters] with a line such as TILE = [16, 32], or a [build] that has decision points",
+                ),
+            });
         }
+        let doubts = declared.map(|declared| parameters::unused(&program, &declared));
+        let doubts = doubts.transpose()?.unwrap_or_default();
+        Ok((Self { program, search }, doubts))
     }
+}
+
+/// The commands, and the files that they write.
+fn read_sections(
+    top: &Table,
+    path: &Path,
+    numerics: Numerics,
+    program: &mut Program,
+) -> Result<(), Mistake> {
+    let (folder, parameters) = (program.folder.clone(), program.parameters.clone());
+    let inputs = program.inputs.iter().map(|input| folder.join(input));
+    let mut sections = Sections {
+        names: Vec::from_iter(top.get("prepare").map(|_| PREPARED)),
+        folder: &folder,
+        read_only: inputs.chain([path.to_owned()]).collect(),
+    };
+    // It runs once for all candidates, so it knows no parameter.
+    let prepare = top.read("prepare", |node| sections.step(node, Stage::Prepare))?;
+    program.prepare = prepare.map(Prepare::Command);
+    sections
+        .names
+        .extend(parameters.iter().map(|parameter| parameter.name.as_str()));
+
+    top.read("build", |node| build::read(node, &sections, program))?;
+    program.run = top.read("run", |node| sections.step(node, Stage::Run))?;
+    program.metric = top.read("metric", |node| sections.metric(node))?;
+    program.check = top.read("check", |node| check::read(node, &sections, numerics))?;
+    let Some(node) = top.get("estimate") else {
+        return Ok(());
+    };
+    let estimate = sections.estimate(&node)?;
+    if program.build.is_none() {
+        return Err(node.key_mistake(
+            "there is no [build] to write an estimate",
+            "add one, or use [metric]",
+        ));
+    }
+    let needs_run = top.get("metric").or(node.table()?.get("shortlist"));
+    if let Some(idle) = needs_run.filter(|_| program.run.is_none()) {
+        let problem = "with [estimate] and no [run], nothing is measured";
+        return Err(idle.key_mistake(problem, "add [run], or remove this"));
+    }
+    program.set_estimate(estimate);
+    Ok(())
 }

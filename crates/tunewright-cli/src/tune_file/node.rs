@@ -121,6 +121,11 @@ impl<'a> Node<'a> {
         Ok(nodes.collect())
     }
 
+    /// A list's items, or this one value.
+    pub fn one_or_more(&self) -> Vec<Self> {
+        self.list().unwrap_or_else(|_| vec![self.clone()])
+    }
+
     pub fn table(&self) -> Result<Table<'a>, Mistake> {
         let cure = || {
             format!(

@@ -1,13 +1,13 @@
 //! `[parameters]` and `constraints`, and the space that they make.
 
 use toml::de::DeValue;
+use tunewright::program::{DIR, Program, Step};
 use tunewright_core::space::{Parameter, SpaceError};
 use tunewright_core::{Space, Value};
 
+use super::TOP_KEYS;
 use super::mistake::Mistake;
 use super::node::{MOVE_TO_TOP, Node, Table};
-use super::template::DIR;
-use super::{TOP_KEYS, TuneFile};
 
 pub fn read(declared: &Table) -> Result<Vec<Parameter>, Mistake> {
     if declared.nodes().next().is_none() {
@@ -136,8 +136,8 @@ fn locate(error: &SpaceError, declared: &Table, constraints: &[Node]) -> Option<
 }
 
 /// A warning for each parameter that no command uses.
-pub fn unused(file: &TuneFile, declared: &Table) -> Result<Vec<Mistake>, Mistake> {
-    let words = || file.steps().flat_map(|step| &step.command);
+pub fn unused(file: &Program, declared: &Table) -> Result<Vec<Mistake>, Mistake> {
+    let words = || file.steps().flat_map(Step::templates);
     let is_unused = |(node, parameter): &(Node, &Parameter)| {
         // One with a single value may be there as a constant for the constraints.
         let matters = parameter.values.len() > 1 || TOP_KEYS.contains(&node.name);

@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 
+use tunewright::program::Search;
 use tunewright_core::Budget;
 use tunewright_core::strategy::{NodeValue, Settings, StrategyKind};
 
@@ -20,27 +21,6 @@ const KEYS: [&str; 9] = [
     "node_value",
 ];
 
-#[derive(Debug)]
-pub struct Search {
-    pub strategy: StrategyKind,
-    pub settings: Settings,
-    pub budget: Budget,
-    pub seed: u64,
-    pub prior: bool,
-}
-
-impl Default for Search {
-    fn default() -> Self {
-        Self {
-            strategy: StrategyKind::default(),
-            settings: Settings::default(),
-            budget: Budget::default(),
-            seed: 0,
-            prior: true,
-        }
-    }
-}
-
 pub fn read(node: &Node) -> Result<Search, Mistake> {
     let (table, usual) = (node.section(&KEYS)?, Search::default());
     let strategy = table.read("strategy", |node| one_of(node, StrategyKind::ALL))?;
@@ -55,6 +35,7 @@ pub fn read(node: &Node) -> Result<Search, Mistake> {
             .read("seed", |seed| seed.at_least(0))?
             .unwrap_or(usual.seed),
         prior: table.read("prior", Node::flag)?.unwrap_or(usual.prior),
+        ..usual
     })
 }
 

@@ -1,21 +1,20 @@
 //! The parts of a tune file other than its space.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
+use tunewright::program::{
+    Compared, DIR, Estimate, Filling, MetricFile, Stage, Step, Template, TemplateError,
+};
 use tunewright_core::Config;
 
-use super::mistake::Mistake;
+use super::mistake::{Mistake, nearest};
 use super::node::{Node, Table};
-use super::{Compared, MetricFile, Stage, Step, Template};
 
-/// Long enough for a heavy compile or benchmark, and short enough that a hang costs one trial
-/// rather than the night.
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+const LITERAL_BRACES: &str = "for literal braces, write {{ and }}";
 
 /// What the sections with placeholders are checked against.
 pub struct Sections<'a> {
-    /// The parameters.
+    /// The parameters, and the prepared folder if there is one.
     pub names: Vec<&'a str>,
     pub folder: &'a Path,
     /// The inputs and the tune file itself.
@@ -32,65 +31,116 @@ impl Sections<'_> {
         let mut names = self.names.clone();
         names.extend(compared.map(|path| path.name()));
         let command = table.require("command", r#"command = ["program", "argument"]"#)?;
-        if let Some(line) = command.value.as_str() {
-            let words = shlex::split(line).unwrap_or_default();
-            return Err(
-                command.wrong_type("a list", format!("no shell is used, so write {words:?}"))
-            );
-        }
-        let words = command.list()?;
+        let words = words(&command, &names)?;
         if words
             .first()
-            .is_none_or(|program| program.value.as_str() == Some(""))
+            .is_none_or(|program| program.text().is_empty())
         {
             let cure = "start the list with the program to run";
             return Err(command.mistake("the command names no program", cure));
         }
-        Ok(Step {
+        Ok(Step::new(
             stage,
-            command: words
-                .iter()
-                .map(|word| template(word, &names))
-                .collect::<Result<_, _>>()?,
-            timeout: table
-                .read("timeout", Node::duration)?
-                .unwrap_or(DEFAULT_TIMEOUT),
-        })
+            words,
+            table.read("timeout", Node::duration)?,
+        ))
     }
 
     pub fn metric(&self, node: &Node) -> Result<MetricFile, Mistake> {
         let table = node.section(&["file", "key", "exact", "maximize"])?;
+        let exact = table.read("exact", Node::flag)?.unwrap_or(false);
+        self.source(&table, "metrics.json", exact)
+    }
+
+    pub fn estimate(&self, node: &Node) -> Result<Estimate, Mistake> {
+        let table = node.section(&["file", "key", "maximize", "shortlist"])?;
+        let shortlist = table.read("shortlist", |count| count.at_least(1))?;
+        Ok(Estimate {
+            source: self.source(&table, "estimate.json", true)?,
+            shortlist: shortlist.unwrap_or(Estimate::DEFAULT_SHORTLIST),
+        })
+    }
+
+    fn source(&self, table: &Table, example: &str, exact: bool) -> Result<MetricFile, Mistake> {
+        let example = example_line(example);
         Ok(MetricFile {
-            file: self.result_file(&table, "metrics.json")?,
+            files: self.written_files(&table.require("file", &example)?, &example)?,
             key: table.read("key", Node::text)?.map(str::to_owned),
-            exact: table.read("exact", Node::flag)?.unwrap_or(false),
+            exact,
             maximize: table.read("maximize", Node::flag)?.unwrap_or(false),
         })
     }
 
     pub fn result_file(&self, table: &Table, example: &str) -> Result<Template, Mistake> {
-        let example = format!(r#"file = "{{dir}}/{example}""#);
-        let node = table.require("file", &example)?;
-        let template = template(&node, &self.names)?;
+        let example = example_line(example);
+        self.written_file(&table.require("file", &example)?, &example)
+    }
+
+    /// One file, or a list of them.
+    pub fn written_files(&self, node: &Node, example: &str) -> Result<Vec<Template>, Mistake> {
+        let nodes = node.one_or_more();
+        if nodes.is_empty() {
+            return Err(node.mistake("the list names no file", format!("write {example}")));
+        }
+        nodes
+            .iter()
+            .map(|node| self.written_file(node, example))
+            .collect()
+    }
+
+    fn written_file(&self, node: &Node, example: &str) -> Result<Template, Mistake> {
+        let template = template(node, &self.names)?;
         let cure = format!("name a file that the command writes, as in {example}");
         if template.text().is_empty() {
             return Err(node.mistake("the file has no name", cure));
         }
         let path = self
             .folder
-            .join(template.expand(&Config::new(), Path::new("")));
+            .join(template.expand(Filling::shown(&Config::new(), "")));
         if template.is_literal() && self.read_only.contains(&path) {
             return Err(node.mistake(
                 "this file is an input, but every run must write it anew",
                 cure,
             ));
         }
+        if template.uses_prepared() {
+            return Err(node.mistake("every candidate shares the prepared folder", cure));
+        }
         Ok(template)
     }
 }
 
-fn template(node: &Node, names: &[&str]) -> Result<Template, Mistake> {
-    Template::parse(node.text()?, names).map_err(|mistake| node.locate(mistake))
+fn example_line(name: &str) -> String {
+    format!(r#"file = "{{dir}}/{name}""#)
+}
+
+/// A list of arguments.
+pub fn words(list: &Node, names: &[&str]) -> Result<Vec<Template>, Mistake> {
+    if let Some(line) = list.value.as_str() {
+        let words = shlex::split(line).unwrap_or_default();
+        return Err(list.wrong_type("a list", format!("no shell is used, so write {words:?}")));
+    }
+    list.list()?
+        .iter()
+        .map(|word| template(word, names))
+        .collect()
+}
+
+pub fn template(node: &Node, names: &[&str]) -> Result<Template, Mistake> {
+    Template::parse(node.text()?, names).map_err(|error| {
+        let known = [names, &[DIR]].concat();
+        let (span, cure) = match &error {
+            TemplateError::Unpaired { span } => (span, LITERAL_BRACES.to_owned()),
+            TemplateError::Unknown { span, name } => match nearest(name, &known) {
+                Some(meant) => (span, format!("did you mean `{{{meant}}}`?")),
+                None => (
+                    span,
+                    format!("use one of {{{}}}; {LITERAL_BRACES}", known.join("}, {")),
+                ),
+            },
+        };
+        node.locate(Mistake::new(span.clone(), error.to_string(), cure))
+    })
 }
 
 pub fn inputs(list: &Node, folder: &Path) -> Result<Vec<String>, Mistake> {

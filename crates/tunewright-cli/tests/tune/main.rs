@@ -1,15 +1,22 @@
 //! `tunewright tune`, as a user runs it. Metrics are scripted and waits are on files, so that a
 //! busy machine changes no result.
 
+mod applying;
+mod bundles;
 mod cache;
 mod check_command;
 mod check_numerics;
 mod check_repeats;
 mod children;
+mod compiler;
+mod estimates;
 mod example;
 mod failures;
 mod interrupts;
+mod listing;
 mod mistakes;
 mod project;
+mod recorded;
 mod results;
 mod searching;
+mod trees;

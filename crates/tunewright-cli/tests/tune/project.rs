@@ -141,9 +141,17 @@ impl Project {
     }
 
     pub fn command(&self, flags: &[&str]) -> Command {
+        self.subcommand("tune", flags)
+    }
+
+    pub fn subcommand(&self, name: &str, flags: &[&str]) -> Command {
         let mut command = self.program(env!("CARGO_BIN_EXE_tunewright"));
-        command.args(["tune", "my projéct/tune.toml"]).args(flags);
+        command.args([name, "my projéct/tune.toml"]).args(flags);
         command
+    }
+
+    pub fn run(&self, subcommand: &str, flags: &[&str]) -> Ended {
+        Ended::of(&mut self.subcommand(subcommand, flags))
     }
 
     pub fn tune(&self, flags: &[&str]) -> Ended {

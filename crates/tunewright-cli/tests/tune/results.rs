@@ -6,7 +6,7 @@ use crate::project::{Ended, Project, TUNE_FILE};
 fn the_json_result_has_every_promised_field() {
     let project = Project::new();
     let expected = json!({
-        "decision": "tuned", "source": "search", "best": {"X": 1}, "design": ["1"],
+        "decision": "tuned", "outcome": "improvement", "estimate": null, "source": "search", "best": {"X": 1}, "design": ["1"],
         "baseline": {"X": 5}, "baseline_metric": 5.0, "best_metric": 1.0,
         "improvement_percent": 80.0, "margin_percent": null, "forgone_percent": null,
         "trials": 4, "failures": {}, "warnings": [], "interrupted": false,

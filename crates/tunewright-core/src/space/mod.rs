@@ -89,6 +89,18 @@ impl Space {
         (0..path.len()).map_while(plan).collect()
     }
 
+    /// The decisions along `path`.
+    pub fn trace(&self, path: &[usize]) -> Vec<Step> {
+        let step = |depth: usize| match self.next(&path[..depth]) {
+            Next::Point(point) => Some(Step {
+                chosen: point.plans.get(path[depth])?.clone(),
+                point: point.clone(),
+            }),
+            _ => None,
+        };
+        (0..path.len()).map_while(step).collect()
+    }
+
     /// The parameters' values in the design at `path`.
     pub fn config(&self, path: &[usize]) -> Config {
         match &self.0 {
@@ -100,14 +112,21 @@ impl Space {
 
     /// Where `design` lies, if it is a complete design of this space.
     pub fn path_of(&self, design: &[PlanId]) -> Option<Path> {
+        self.follow(design)
+            .filter(|path| self.next(path) == Next::End)
+    }
+
+    /// The path of `design` up to where the space is unexplored. `None` if it leaves the space.
+    pub fn follow(&self, design: &[PlanId]) -> Option<Path> {
         let mut path = Path::with_capacity(design.len());
         for plan in design {
-            let Next::Point(point) = self.next(&path) else {
-                return None;
-            };
-            path.push(point.position(plan)?);
+            match self.next(&path) {
+                Next::Point(point) => path.push(point.position(plan)?),
+                Next::Unexplored => break,
+                Next::End | Next::Excluded => return None,
+            }
         }
-        (self.next(&path) == Next::End).then_some(path)
+        Some(path)
     }
 
     /// Whether `path` can be tried: it keeps the constraints, and is complete as far as is known.
@@ -147,7 +166,7 @@ impl Space {
     }
 
     /// Whether trials can reveal more designs.
-    pub(crate) fn grows(&self) -> bool {
+    pub fn grows(&self) -> bool {
         matches!(self.0, Shape::Tree(_))
     }
 

@@ -76,10 +76,6 @@ impl Tree {
     }
 
     fn place(&mut self, trace: &[Step], path: &[usize]) {
-        let value = |plan: &PlanId| match plan {
-            PlanId::Index(index) => Value::Int(*index as i64),
-            PlanId::Name(name) => Value::Text(name.clone()),
-        };
         let mut meetings: HashMap<&str, usize> = HashMap::new();
         for (depth, Step { point, chosen }) in trace.iter().enumerate() {
             // A name that comes again along one design is another decision.
@@ -114,15 +110,32 @@ impl Tree {
     pub fn config(&self, path: &[usize]) -> Config {
         let decision = |depth: usize| {
             let point = self.known.get(&path[..depth])?.as_ref()?;
-            let plan = point.plans.get(path[depth])?;
-            Some((point.name.clone(), Value::Text(plan.to_string())))
+            Some((&point.name, point.plans.get(path[depth])?))
         };
-        (0..path.len()).map_while(decision).collect()
+        let mut config = Config::new();
+        let mut meetings: HashMap<&str, usize> = HashMap::new();
+        for (name, plan) in (0..path.len()).map_while(decision) {
+            let meeting = meetings.entry(name).or_default();
+            let mut label = name.clone();
+            while config.contains_key(&label) {
+                *meeting += 1;
+                label = format!("{name} #{}", *meeting + 1);
+            }
+            config.insert(label, value(plan));
+        }
+        config
     }
 
     /// How many designs there are, once every plan of every known point leads to something known.
     pub fn count(&self) -> Option<usize> {
         let plans: usize = self.known.values().flatten().map(|p| p.plans.len()).sum();
         (self.known.len() == 1 + plans).then(|| self.known.len() - self.placed.len())
+    }
+}
+
+fn value(plan: &PlanId) -> Value {
+    match plan {
+        PlanId::Index(index) => Value::Int(*index as i64),
+        PlanId::Name(name) => Value::Text(name.clone()),
     }
 }

@@ -1,42 +1,44 @@
 //! Finding the baseline, and making it the reference for output and speed.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use tunewright_core::Path;
+use tunewright_core::{Design, Path};
 
+use super::builds::Build;
+use super::discovery::Settled;
 use super::run::{Halt, Run, blame};
 use super::{Baseline, Builder, Candidate, Context, Job, Outcome, Source, TuneError};
-use crate::store::Failure;
+use crate::store::{Choice, Failure, Trial};
 
 /// When this many designs in a row do not build, the fault is not in the designs.
 const MOST_BASELINE_TRIES: usize = 256;
 
-pub(super) fn baseline_failed(candidate: &Candidate, failure: Failure) -> Halt {
-    let choice = Box::new(candidate.choice.clone());
+pub(super) fn baseline_failed(choice: &Choice, failure: Failure) -> Halt {
+    let choice = Box::new(choice.clone());
     Halt::Error(TuneError::Baseline { choice, failure })
 }
 
-/// The first candidate that `build` accepts, among those that may be the baseline. Those passed
-/// over are added to `unbuildable`, with the reason and the time spent.
+/// What `build` gives for the first design that it accepts, among those that may be the baseline.
 fn first_built<T>(
     job: &Job,
-    unbuildable: &mut Vec<(Candidate, Failure, Duration)>,
-    mut build: impl FnMut(&Candidate) -> Result<Result<T, Failure>, Halt>,
-) -> Result<(Candidate, T, Duration), Halt> {
+    mut build: impl FnMut(Path) -> Result<Result<T, (Choice, Failure)>, Halt>,
+) -> Result<T, Halt> {
     let tries = match job.baseline {
         Baseline::First => 1,
         Baseline::FirstThatBuilds => MOST_BASELINE_TRIES,
     };
-    for path in job.space.paths_with_pauses().take(tries).flatten() {
-        let candidate = Candidate::at(job.space, path);
-        let began = Instant::now();
-        match build(&candidate)? {
-            Ok(built) => return Ok((candidate, built, began.elapsed())),
-            Err(failure) => unbuildable.push((candidate, failure, began.elapsed())),
+    // A tree's baseline takes the program's default at every point.
+    let defaults = job.space.grows().then(|| Some(Path::new()));
+    let paths = defaults.into_iter().chain(job.space.paths_with_pauses());
+    let mut first_failure = None;
+    for path in paths.take(tries).flatten() {
+        match build(path)? {
+            Ok(built) => return Ok(built),
+            Err(failure) => first_failure = first_failure.or(Some(failure)),
         }
     }
-    Err(match unbuildable.first() {
-        Some((candidate, failure, _)) => baseline_failed(candidate, failure.clone()),
+    Err(match first_failure {
+        Some((choice, failure)) => baseline_failed(&choice, failure),
         None => Halt::Error(TuneError::Broken("the space has no design".to_owned())),
     })
 }
@@ -47,61 +49,87 @@ pub(super) fn untuned<B: Builder>(
     builder: &B,
     context: &Context,
 ) -> Result<Outcome, TuneError> {
-    let found = first_built(job, &mut Vec::new(), |candidate| match job.baseline {
-        Baseline::First => Ok(Ok(())),
-        Baseline::FirstThatBuilds => blame(builder.build(candidate, context).map(drop)),
+    let found = first_built(job, |path| {
+        let candidate = Candidate::at(job.space, path);
+        let built = match job.baseline {
+            Baseline::First => Ok(()),
+            Baseline::FirstThatBuilds => blame(builder.build(&candidate, context).map(drop))?,
+        };
+        Ok(match built {
+            Ok(()) => Ok(candidate),
+            Err(failure) => Err((candidate.choice, failure)),
+        })
     });
     match found {
-        Ok((winner, (), _)) => Ok(Outcome {
+        Ok(winner) => Ok(Outcome {
             winner,
             source: Source::Untuned,
             finding: None,
             trials: 0,
         }),
         Err(Halt::Stopped) => Err(TuneError::Broken("interrupted".to_owned())),
+        Err(Halt::Unstable(reason)) => Err(TuneError::Broken(reason)),
         Err(Halt::Error(error)) => Err(error),
     }
 }
 
 impl<B: Builder> Run<'_, '_, B> {
-    pub(super) fn establish_baseline(&mut self) -> Result<(Path, B::Built), Halt> {
+    /// Gives the baseline, its build, and the leads that this gave.
+    pub(super) fn establish_baseline(&mut self) -> Result<(Path, B::Built, Vec<Design>), Halt> {
         let context = self.context;
-        let mut unbuildable = Vec::new();
-        let (candidate, (built, restored), build_time) =
-            first_built(self.job, &mut unbuildable, |candidate| {
-                let earlier = self.ledger.get(&candidate.path);
-                if let Some(failure) = earlier.and_then(|trial| trial.failure.clone()) {
-                    return Ok(Err(failure));
+        let (mut unbuildable, mut leads, mut restored) = (Vec::new(), Vec::new(), false);
+        let (path, mut trial, built) = first_built(self.job, |path| {
+            let path = self.in_full(path);
+            let candidate = Candidate::at(&self.space, path.clone());
+            if let Some(earlier) = self.ledger.get(&path).cloned() {
+                if let Some(failure) = earlier.failure {
+                    return Ok(Err((earlier.choice, failure)));
                 }
-                match earlier.and_then(|_| self.builder.restore(candidate, &context)) {
-                    Some(built) => Ok(Ok((built, true))),
-                    None => blame(self.builder.build(candidate, &context).map(|b| (b, false))),
+                if let Some(built) = self.builder.restore(&candidate, &context) {
+                    restored = true;
+                    return Ok(Ok((path, earlier, built)));
                 }
-            })?;
-        for (passed_over, failure, time) in unbuildable {
-            if self.ledger.get(&passed_over.path).is_none() {
-                self.record(
-                    &passed_over,
-                    (Vec::new(), Some(failure)),
-                    [time, Duration::ZERO],
-                );
+            }
+            let mut build = Build::of(self.builder, candidate, &context);
+            leads = std::mem::take(&mut build.facts.leads);
+            let Settled { path, trial, built } = self.settle(build)?;
+            Ok(match built {
+                Ok(built) => Ok((path, trial, built)),
+                Err(failure) => {
+                    let blamed = (trial.choice.clone(), failure.clone());
+                    let failure = Some(failure);
+                    unbuildable.push((path, Trial { failure, ..trial }));
+                    Err(blamed)
+                }
+            })
+        })?;
+        for (passed_over, trial) in unbuildable {
+            if self.ledger.get(&passed_over).is_none() {
+                self.record(&passed_over, trial);
             }
         }
 
-        let failed = |failure| baseline_failed(&candidate, failure);
+        let failed = |failure| baseline_failed(&trial.choice, failure);
         let began = Instant::now();
         let first = if restored && self.bench.restore_reference(&built) {
             None
         } else {
             blame(self.bench.set_reference(&built, &context))?.map_err(failed)?
         };
-        if self.ledger.get(&candidate.path).is_some() {
-            self.baseline = Some(candidate.path.clone());
+        if self.ledger.get(&path).is_some() {
+            self.baseline = Some(path.clone());
         } else {
-            let samples = blame(self.first_look(&built, first, &context))?.map_err(failed)?;
-            self.baseline = Some(candidate.path.clone());
-            self.record(&candidate, (samples, None), [build_time, began.elapsed()]);
+            trial.samples = blame(self.first_look(&built, first, &context))?.map_err(failed)?;
+            trial.measure_seconds = began.elapsed().as_secs_f64();
+            self.baseline = Some(path.clone());
+            self.record(&path, trial);
         }
-        Ok((candidate.path, built))
+        Ok((path, built, leads))
+    }
+
+    /// An earlier run has shown where a tree's defaults lead: to its first trial.
+    fn in_full(&self, path: Path) -> Path {
+        let first = self.ledger.paths().first().filter(|_| self.space.grows());
+        first.cloned().unwrap_or(path)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::Scope;
 use std::time::{Duration, Instant};
 
-use super::{Builder, Candidate, Context, Fault};
+use super::{Builder, Candidate, Context, Facts, Fault};
 
 /// Runs `work`, and turns a panic into its message.
 pub fn catch_panic<T>(work: impl FnOnce() -> T) -> Result<T, String> {
@@ -21,7 +21,26 @@ pub(super) struct Build<Built> {
     pub order: usize,
     pub candidate: Candidate,
     pub result: Result<Built, Fault>,
+    pub facts: Facts,
     pub time: Duration,
+}
+
+impl<Built> Build<Built> {
+    pub fn of<B: Builder<Built = Built>>(
+        builder: &B,
+        candidate: Candidate,
+        context: &Context,
+    ) -> Self {
+        let began = Instant::now();
+        let (result, facts) = builder.attempt(&candidate, context);
+        Self {
+            order: 0,
+            candidate,
+            result,
+            facts,
+            time: began.elapsed(),
+        }
+    }
 }
 
 pub(super) struct Builds<'scope, 'env, B: Builder> {
@@ -62,16 +81,16 @@ impl<'scope, 'env, B: Builder> Builds<'scope, 'env, B> {
         let (builder, context, order) = (self.builder, self.context, self.started);
         let sender = self.sender.clone();
         let work = move || {
-            let began = Instant::now();
-            let result = catch_panic(|| builder.build(&candidate, &context))
-                .unwrap_or_else(|message| Err(Fault::Broken(format!("a build {message}"))));
-            // Nobody listens once the search has ended.
-            let _ = sender.send(Build {
+            let build = catch_panic(|| Build::of(builder, candidate.clone(), &context));
+            let build = build.unwrap_or_else(|message| Build {
                 order,
                 candidate,
-                result,
-                time: began.elapsed(),
+                result: Err(Fault::Broken(format!("a build {message}"))),
+                facts: Facts::default(),
+                time: Duration::ZERO,
             });
+            // Nobody listens once the search has ended.
+            let _ = sender.send(Build { order, ..build });
         };
         match self.threads {
             Some(scope) => drop(std::thread::Builder::new().spawn_scoped(scope, work)?),

@@ -4,14 +4,15 @@ use std::path::Path as Folder;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use tunewright_core::{Path, Space};
+use tunewright_core::space::Step;
+use tunewright_core::{Design, Path, Space};
 
 use crate::store::{Choice, Claim, Failure};
 
-/// A complete design of the job's space.
+/// A design of the job's space. In a tree that is being discovered, only its build completes it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Candidate {
-    /// Its place in the space.
+    /// Its place in the space, as far as that is known. Empty for a tree's stored winner.
     pub path: Path,
     /// Its plans and values.
     pub choice: Choice,
@@ -26,6 +27,19 @@ impl Candidate {
         };
         Self { path, choice }
     }
+}
+
+/// What a build showed, whether or not it succeeded.
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    /// The decisions that it made, in a tree that is being discovered.
+    pub trace: Vec<Step>,
+    /// Designs that the program itself expects most of, the best first.
+    pub leads: Vec<Design>,
+    /// What it expects the candidate's metric to be like. Finite, and lower is better.
+    pub estimate: Option<f64>,
+    /// Candidates for which this is the same behave the same, so only the first is run.
+    pub product: Option<String>,
 }
 
 /// Why a step gave no result.
@@ -58,7 +72,26 @@ pub struct Context<'a> {
     pub(super) on_trial: Option<(&'a Claim, &'a Choice)>,
 }
 
-impl Context<'_> {
+impl<'a> Context<'a> {
+    /// For steps outside a search. They end early once `interrupt` is set.
+    pub fn new(interrupt: Option<&'a AtomicBool>) -> Self {
+        Self {
+            folder: None,
+            interrupt,
+            abandoned: None,
+            deadline: None,
+            on_trial: None,
+        }
+    }
+
+    /// The same, with steps also ending once `abandoned` is set.
+    pub(crate) fn until(self, abandoned: &'a AtomicBool) -> Self {
+        Self {
+            abandoned: Some(abandoned),
+            ..self
+        }
+    }
+
     /// Whether a long step should end now with [`Fault::Stopped`].
     pub fn should_stop(&self) -> bool {
         self.is_interrupted() || is_set(self.abandoned) || self.is_late()
@@ -92,6 +125,15 @@ pub trait Builder: Sync {
 
     /// Compiles and loads `candidate`.
     fn build(&self, candidate: &Candidate, context: &Context) -> Result<Self::Built, Fault>;
+
+    /// [`Builder::build`], for a door whose builds have more to tell.
+    fn attempt(
+        &self,
+        candidate: &Candidate,
+        context: &Context,
+    ) -> (Result<Self::Built, Fault>, Facts) {
+        (self.build(candidate, context), Facts::default())
+    }
 
     /// What an interrupted run built and checked for `candidate`, if it is still there.
     fn restore(&self, _candidate: &Candidate, _context: &Context) -> Option<Self::Built> {

@@ -7,7 +7,7 @@ use tunewright_core::measure::{Confirmation, Contest, Race};
 
 use super::baseline::baseline_failed;
 use super::run::{Decision, Halt, Run, blame, finite};
-use super::{Builder, Candidate, Event, Metric, TuneError};
+use super::{Builder, Candidate, Event, Fault, Metric, TuneError};
 
 /// The share of a time budget that is kept for the finals: at least the first, and up to the
 /// second if the shortest confirmation needs it.
@@ -25,14 +25,14 @@ impl<B: Builder> Run<'_, '_, B> {
     pub(super) fn search_deadline(&self) -> Option<Instant> {
         let time = self.job.budget.time?;
         let reserve = match self.job.metric {
-            Metric::Exact => Duration::ZERO,
-            Metric::Noisy { .. } => (self.sample_time * SHORTEST_CONFIRMATION)
+            Metric::Exact if self.job.shortlist.is_none() => Duration::ZERO,
+            _ => (self.sample_time * SHORTEST_CONFIRMATION)
                 .clamp(time.mul_f64(FINALS_SHARE.0), time.mul_f64(FINALS_SHARE.1)),
         };
         self.began.checked_add(time - reserve)
     }
 
-    fn time_left(&self) -> Duration {
+    pub(super) fn time_left(&self) -> Duration {
         let left = |time: Duration| time.saturating_sub(self.began.elapsed());
         self.job.budget.time.map_or(Duration::MAX, left)
     }
@@ -69,8 +69,8 @@ impl<B: Builder> Run<'_, '_, B> {
 
     /// With an exact metric nothing is raced, so only a would-be winner is run again.
     pub(super) fn best_that_repeats(&mut self, baseline: &Path) -> Result<Option<Decision>, Halt> {
-        while let Some(path) = self.ledger.best().filter(|best| *best != baseline).cloned() {
-            let winner = Candidate::at(self.job.space, path.clone());
+        while let Some(path) = self.best_rival(baseline).cloned() {
+            let winner = Candidate::at(&self.space, path.clone());
             let built = self.ledger.withdraw(&path);
             let Err(failure) = blame(self.bench.repeat(&winner, built, &self.context))? else {
                 break;
@@ -114,12 +114,12 @@ impl<B: Builder> Run<'_, '_, B> {
 
     /// A contender's build. One from an interrupted run that is gone is built and checked again.
     fn take_build(&mut self, path: &Path) -> Result<Option<B::Built>, Halt> {
-        let candidate = Candidate::at(self.job.space, path.clone());
+        let candidate = Candidate::at(&self.space, path.clone());
         let kept = self.ledger.withdraw(path);
         if let Some(built) = kept.or_else(|| self.builder.restore(&candidate, &self.context)) {
             return Ok(Some(built));
         }
-        let built = self.builder.build(&candidate, &self.context);
+        let built = self.rebuild(path)?.map_err(Fault::Failed);
         let checked =
             built.and_then(|built| self.bench.check(&built, &self.context).map(|_| built));
         let checked = blame(checked)?;
@@ -164,8 +164,8 @@ impl<B: Builder> Run<'_, '_, B> {
             if let Err(failure) = &result
                 && Some(path) == self.baseline.as_ref()
             {
-                let baseline = Candidate::at(self.job.space, path.clone());
-                return Err(baseline_failed(&baseline, failure.clone()));
+                let baseline = Candidate::at(&self.space, path.clone());
+                return Err(baseline_failed(&baseline.choice, failure.clone()));
             }
             let value = result.as_ref().ok().copied();
             self.ledger.amend(path, result);

@@ -49,6 +49,8 @@ pub struct Job<'a> {
     pub baseline: Baseline,
     /// What kind of values the bench gives.
     pub metric: Metric,
+    /// The search steers by the builds' estimates, and only this many of the best are measured.
+    pub shortlist: Option<usize>,
     /// How long to wait for another process that is searching for the same key.
     pub lock_wait: Duration,
     /// Ends the run early, with the best so far, once it is set.
@@ -79,6 +81,7 @@ impl<'a> Job<'a> {
             simulates_jobs: false,
             baseline: Baseline::First,
             metric,
+            shortlist: None,
             lock_wait: Duration::from_secs(120),
             interrupt: None,
         }
@@ -133,9 +136,12 @@ pub enum Event<'a> {
         trial: &'a Trial,
         /// The trials so far, resumed ones included.
         finished: usize,
-        /// The baseline's score and the best so far, once the baseline has one.
+        /// The baseline's score and the best so far, once the baseline has one. They are estimates
+        /// if the job has a shortlist.
         scores: Option<(f64, f64)>,
     },
+    /// A trial that only had an estimate was checked and measured.
+    Measured(&'a Trial),
     /// A round of the race among the best candidates begins.
     Racing {
         /// Counted from 1.

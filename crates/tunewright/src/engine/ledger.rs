@@ -7,23 +7,31 @@ use tunewright_core::measure::screen::is_contender;
 
 use tunewright_core::measure::typical;
 
-use crate::store::{Failure, FailureKind, Trial};
+use crate::store::{Failure, FailureKind, Trial, rank_by_estimate};
 
 pub(super) struct Ledger<Built> {
     trials: Vec<Trial>,
+    /// The path of each trial.
+    paths: Vec<Path>,
     places: HashMap<Path, usize>,
+    /// The first trial with each product.
+    originals: HashMap<String, usize>,
     /// Those that may still beat the baseline. A resumed one has no build until it needs it.
     contenders: BTreeMap<Path, Option<Built>>,
     leader: f64,
+    best_guide: f64,
 }
 
 impl<Built> Ledger<Built> {
     pub fn new() -> Self {
         Self {
             trials: Vec::new(),
+            paths: Vec::new(),
             places: HashMap::new(),
+            originals: HashMap::new(),
             contenders: BTreeMap::new(),
             leader: f64::INFINITY,
+            best_guide: f64::INFINITY,
         }
     }
 
@@ -36,34 +44,58 @@ impl<Built> Ledger<Built> {
         self.leader
     }
 
+    /// The best so far of what the search steers by.
+    pub fn best_guide(&self) -> f64 {
+        self.best_guide
+    }
+
     pub fn get(&self, path: &[usize]) -> Option<&Trial> {
         self.places.get(path).map(|&place| &self.trials[place])
     }
 
     pub fn score(&self, path: &[usize]) -> f64 {
-        self.get(path).map_or(f64::INFINITY, Trial::score)
+        self.get(path).map_or(f64::INFINITY, own_score)
+    }
+
+    pub fn guide(&self, path: &[usize]) -> f64 {
+        self.get(path).map_or(f64::INFINITY, Trial::guide)
     }
 
     /// Every design tried, in order.
-    pub fn paths(&self) -> Vec<Path> {
-        let mut paths: Vec<Path> = self.places.keys().cloned().collect();
-        paths.sort_by_key(|path| self.places[path]);
-        paths
+    pub fn paths(&self) -> &[Path] {
+        &self.paths
+    }
+
+    /// The designs with an estimate, the best first, and each product once.
+    pub fn by_estimate(&self) -> Vec<&Path> {
+        let places = rank_by_estimate(&self.trials).into_iter();
+        places.map(|place| &self.paths[place]).collect()
+    }
+
+    /// The first trial that built what `trial` did.
+    pub fn original_of(&self, trial: &Trial) -> Option<&Trial> {
+        Some(&self.trials[*self.originals.get(trial.product.as_ref()?)?])
     }
 
     /// Adds a trial, or overrules the earlier one for the same design.
     pub fn add(&mut self, path: &Path, trial: Trial) {
-        let score = trial.score();
+        self.best_guide = self.best_guide.min(trial.guide());
         match self.places.get(path) {
             Some(&place) => {
-                self.trials[place] = trial;
-                let scores = self.trials.iter().map(Trial::score);
+                // What it was first to meet stays, for whoever rebuilds the tree from the record.
+                let points = std::mem::take(&mut self.trials[place].points);
+                self.trials[place] = Trial { points, ..trial };
+                let scores = self.trials.iter().map(own_score);
                 self.leader = scores.fold(f64::INFINITY, f64::min);
             }
             None => {
+                if let Some(product) = trial.product.clone() {
+                    self.originals.entry(product).or_insert(self.trials.len());
+                }
+                self.leader = self.leader.min(own_score(&trial));
                 self.places.insert(path.clone(), self.trials.len());
+                self.paths.push(path.clone());
                 self.trials.push(trial);
-                self.leader = self.leader.min(score);
             }
         }
     }
@@ -84,7 +116,7 @@ impl<Built> Ledger<Built> {
         let mut losers = self.ranked_contenders();
         let mut kept = 0;
         losers.retain(|path| {
-            let alive = self.get(path).filter(|trial| trial.failure.is_none());
+            let alive = self.get(path).filter(|trial| own_score(trial).is_finite());
             let stays = alive.is_some_and(|trial| is_contender(&trial.samples, self.leader, kept));
             kept += usize::from(stays);
             !stays
@@ -134,5 +166,13 @@ impl<Built> Ledger<Built> {
 
     pub fn into_trials(self) -> Vec<Trial> {
         self.trials
+    }
+}
+
+/// A design that only repeats another's product leaves the winning to that one.
+fn own_score(trial: &Trial) -> f64 {
+    match trial.same_as {
+        Some(_) => f64::INFINITY,
+        None => trial.score(),
     }
 }

@@ -7,6 +7,7 @@
 
 mod baseline;
 mod builds;
+mod discovery;
 mod door;
 mod finals;
 mod job;
@@ -15,11 +16,13 @@ mod prior;
 mod proposals;
 mod run;
 mod search;
+mod shortlist;
 
 use std::time::{Duration, Instant};
 
 pub use builds::catch_panic;
-pub use door::{Bench, Builder, Candidate, Context, Fault};
+pub(crate) use discovery::instability;
+pub use door::{Bench, Builder, Candidate, Context, Facts, Fault};
 pub use job::{Baseline, Event, Job, Metric, Outcome, Source, TuneError};
 pub use prior::PriorFrom;
 pub(crate) use prior::prior_of;
@@ -42,16 +45,18 @@ pub fn tune<B: Builder>(
         on_event,
         store_failed: false,
     };
-    let context = Context {
-        folder: None,
-        interrupt: job.interrupt,
-        abandoned: None,
-        deadline: None,
-        on_trial: None,
-    };
+    let context = Context::new(job.interrupt);
     let believed = |record: &Record| {
-        let path = job.space.path_of(&record.finding.winner.design)?;
-        let winner = Candidate::at(job.space, path);
+        let choice = &record.finding.winner;
+        let winner = if job.space.grows() {
+            // Only a build could show the tree, and the key vouches for it.
+            Candidate {
+                path: Vec::new(),
+                choice: choice.clone(),
+            }
+        } else {
+            Candidate::at(job.space, job.space.path_of(&choice.design)?)
+        };
         builder.is_usable(&winner, &context).then_some(winner)
     };
     let from_record = |record: Record| {

@@ -1,15 +1,15 @@
 //! Starts a job's strategy with its prior, and holds it to the budgets and the space.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 use std::fmt;
 use std::sync::Arc;
 
 use tunewright_core::strategy::{Proposal, Setup, Strategy};
-use tunewright_core::{Budget, Path, Space};
+use tunewright_core::{Design, Path, Space};
 
-use super::run::Halt;
-use super::{Candidate, Context, Job, TuneError, catch_panic};
-use crate::store::Recent;
+use super::prior::{prior_of, winners_of};
+use super::run::{Halt, Run};
+use super::{Builder, Candidate, Context, TuneError, catch_panic};
 
 /// A strategy that repeats itself this often in a row has nothing new to offer.
 const MOST_REPEATS: usize = 10_000;
@@ -33,68 +33,101 @@ impl fmt::Debug for OwnStrategy {
     }
 }
 
-pub(super) struct Proposals<'a> {
-    job: &'a Job<'a>,
+pub(super) struct Proposals {
     strategy: Box<dyn Strategy>,
     most_trials: Option<usize>,
-    /// The next one last.
-    hints: Vec<Path>,
-    seen: HashSet<Path>,
+    hints: VecDeque<Design>,
+    /// The strategy has been asked, so no hint is left.
+    is_asking: bool,
+    /// What is being tried. In a tree, each is the start of a design.
+    out: Vec<Path>,
+    told: HashSet<Path>,
 }
 
 fn broken(what: impl fmt::Display) -> Halt {
     Halt::Error(TuneError::Broken(format!("the search strategy {what}")))
 }
 
-impl<'a> Proposals<'a> {
-    pub fn start(
-        job: &'a Job<'a>,
-        budget: Budget,
-        inherited: usize,
-        recent: &Recent,
-    ) -> Result<Self, Halt> {
+impl Proposals {
+    /// The job's hints come first, and then `leads`.
+    pub fn start<B: Builder>(run: &Run<B>, leads: Vec<Design>) -> Result<Self, Halt> {
+        let (job, space) = (run.job, &*run.space);
+        let earlier = job.prior.runs(&job.key, &run.recent);
+        let mut hints = VecDeque::from(job.hints.clone());
+        if space.grows() {
+            // A prior holds only what is known to be in the space.
+            hints.extend(winners_of(&earlier));
+        }
+        hints.extend(leads);
         let strategy = catch_panic(|| match &job.own_strategy {
-            Some(OwnStrategy(start)) => start(job.space),
+            Some(OwnStrategy(start)) => start(space),
             None => {
                 let setup = Setup {
-                    budget,
-                    inherited,
+                    budget: run.budget(),
+                    inherited: run.inherited,
                     seed: job.seed,
                     settings: job.settings,
-                    prior: job.prior.gather(job, recent),
+                    prior: prior_of(space, earlier),
                 };
-                job.strategy.start(job.space, &setup)
+                job.strategy.start(space, &setup)
             }
         });
-        let hints = job.hints.iter().rev();
         Ok(Self {
-            most_trials: budget.trials,
-            hints: hints.filter_map(|hint| job.space.path_of(hint)).collect(),
-            job,
             strategy: strategy.map_err(broken)?,
-            seen: HashSet::new(),
+            most_trials: run.budget().trials,
+            hints,
+            is_asking: false,
+            out: Vec::new(),
+            told: HashSet::new(),
         })
     }
 
-    /// The next design to try, if the budgets allow and the strategy has a new one.
-    pub fn next(&mut self, context: &Context) -> Result<Option<Candidate>, Halt> {
-        let space = self.job.space;
-        let spent = self
-            .most_trials
-            .is_some_and(|trials| self.seen.len() >= trials);
-        let mut repeats = 0;
-        while !spent && repeats < MOST_REPEATS && !context.should_stop() {
-            let proposal = match self.hints.pop() {
-                Some(hint) => Proposal::Try(hint),
-                None => catch_panic(|| self.strategy.ask(space)).map_err(broken)?,
+    /// The next design to try, if the budgets allow and there is a new one for now.
+    pub fn next(&mut self, space: &Space, context: &Context) -> Result<Option<Candidate>, Halt> {
+        let trials = self.told.len() + self.out.len();
+        if self.most_trials.is_some_and(|most| trials >= most) || context.should_stop() {
+            return Ok(None);
+        }
+        let mut candidate = self.next_hint(space);
+        // Hints grow a tree in places that the strategy would take to be unexplored.
+        self.is_asking |= candidate.is_none() && (self.out.is_empty() || !space.grows());
+        if candidate.is_none() && self.is_asking {
+            candidate = self.ask(space, context)?;
+        }
+        self.out
+            .extend(candidate.iter().map(|candidate| candidate.path.clone()));
+        Ok(candidate)
+    }
+
+    fn next_hint(&mut self, space: &Space) -> Option<Candidate> {
+        while let Some(design) = self.hints.pop_front() {
+            let Some(path) = space.follow(&design).filter(|path| space.admits(path)) else {
+                continue;
             };
-            match proposal {
+            if self.is_new(&path) {
+                let mut candidate = Candidate::at(space, path);
+                candidate.choice.design = design;
+                return Some(candidate);
+            }
+            if space.grows() && self.out.contains(&path) {
+                // The build that is out will show whether this is another design.
+                self.hints.push_front(design);
+                break;
+            }
+        }
+        None
+    }
+
+    fn ask(&mut self, space: &Space, context: &Context) -> Result<Option<Candidate>, Halt> {
+        let mut repeats = 0;
+        while repeats < MOST_REPEATS && !context.should_stop() {
+            match catch_panic(|| self.strategy.ask(space)).map_err(broken)? {
                 Proposal::Try(path) if !space.admits(&path) => {
                     return Err(broken(format!(
                         "proposed {path:?}, which is no valid design"
                     )));
                 }
-                Proposal::Try(path) if self.seen.insert(path.clone()) => {
+                Proposal::Try(path) if self.is_new(&path) => {
                     return Ok(Some(Candidate::at(space, path)));
                 }
                 Proposal::Try(_) => repeats += 1,
@@ -105,8 +138,18 @@ impl<'a> Proposals<'a> {
         Ok(None)
     }
 
-    pub fn tell(&mut self, path: &Path, score: f64) -> Result<(), Halt> {
-        self.seen.insert(path.clone());
-        catch_panic(|| self.strategy.tell(self.job.space, path, score)).map_err(broken)
+    fn is_new(&self, path: &Path) -> bool {
+        !self.told.contains(path) && !self.out.contains(path)
+    }
+
+    /// Takes back the proposal that led to `path`, as if it had never been made.
+    pub fn withdraw(&mut self, path: &Path) {
+        self.out.retain(|out| !path.starts_with(out));
+    }
+
+    pub fn tell(&mut self, space: &Space, path: &Path, score: f64) -> Result<(), Halt> {
+        self.withdraw(path);
+        self.told.insert(path.clone());
+        catch_panic(|| self.strategy.tell(space, path, score)).map_err(broken)
     }
 }

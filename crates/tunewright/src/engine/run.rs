@@ -1,10 +1,13 @@
 //! One search from its baseline to its verdict, and the steps that its stages share.
 
+use std::borrow::Cow;
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use tunewright_core::measure::screen::needs_sample;
-use tunewright_core::{Budget, Path};
+use tunewright_core::{Budget, Path, Space};
 
+use super::discovery::locate;
 use super::ledger::Ledger;
 use super::{
     Bench, Builder, Candidate, Context, Event, Fault, Job, Metric, Outcome, Reporter, Source,
@@ -15,6 +18,8 @@ use crate::store::{Claim, Failure, FailureKind, Finding, Recent, Trial};
 /// Why a search ends before its verdict.
 pub(super) enum Halt {
     Stopped,
+    /// The program's decision points changed, so nothing that was learnt of them holds.
+    Unstable(String),
     Error(TuneError),
 }
 
@@ -37,9 +42,6 @@ pub(super) fn finite(value: f64) -> Result<f64, Failure> {
     Err(Failure::new(FailureKind::NoMetric, reason))
 }
 
-/// A trial's samples, and why it cannot win if it cannot.
-pub(super) type Evidence = (Vec<f64>, Option<Failure>);
-
 /// The winner, and how it did against the baseline.
 pub(super) struct Decision {
     pub winner: Path,
@@ -57,12 +59,16 @@ pub(super) struct Past {
 
 pub(super) struct Run<'a, 'r, B: Builder> {
     pub job: &'a Job<'a>,
+    /// The job's, with what the trials have added to it.
+    pub space: Cow<'a, Space>,
     pub builder: &'a B,
     pub bench: &'a mut dyn Bench<B::Built>,
     pub reporter: &'a mut Reporter<'r>,
     pub claim: Option<&'a Claim>,
     pub context: Context<'a>,
     pub ledger: Ledger<B::Built>,
+    /// The builds that wait for the end of the search to be measured.
+    pub screened: HashMap<Path, B::Built>,
     pub began: Instant,
     /// Known once it has been measured.
     pub baseline: Option<Path>,
@@ -86,10 +92,10 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
         context: Context<'a>,
         Past { earlier, recent }: Past,
     ) -> Self {
-        let mut ledger = Ledger::new();
+        let (mut ledger, mut space) = (Ledger::new(), Cow::Borrowed(job.space));
         let mut take_over = |trials: &[Trial]| {
             for trial in trials {
-                if let Some(path) = job.space.path_of(&trial.choice.design) {
+                if let Some(path) = locate(&mut space, trial) {
                     ledger.add(&path, trial.clone());
                 }
             }
@@ -113,7 +119,9 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
             sample_time: Duration::ZERO,
             recent,
             inherited,
-            incumbent: earlier.and_then(|earlier| job.space.path_of(&earlier.winner.design)),
+            incumbent: earlier.and_then(|earlier| space.path_of(&earlier.winner.design)),
+            space,
+            screened: HashMap::new(),
             new_trials: 0,
         }
     }
@@ -127,8 +135,12 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
             Ok(decision) => (Source::Search, Some(decision)),
             Err(Halt::Stopped) => (Source::Interrupted, self.best_so_far()),
             Err(Halt::Error(error)) => return Err(error),
+            Err(Halt::Unstable(reason)) => {
+                self.claim.inspect(|claim| claim.disown_trials());
+                return Err(TuneError::Broken(reason));
+            }
         };
-        let space = self.job.space;
+        let space = &*self.space;
         let winner = match &decision {
             Some(decision) => decision.winner.clone(),
             None => space.paths().next().unwrap_or_default(),
@@ -156,11 +168,14 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
     }
 
     fn decide(&mut self) -> Result<Decision, Halt> {
-        let (baseline, built) = self.establish_baseline()?;
+        let (baseline, built, leads) = self.establish_baseline()?;
         if self.bench.keeps_baseline() {
             return Ok(self.by_scores(&baseline, &baseline));
         }
-        self.search()?;
+        self.search(leads)?;
+        if let Some(places) = self.job.shortlist {
+            self.measure_shortlist(places)?;
+        }
         let confirmed = match self.job.metric {
             Metric::Exact => self.best_that_repeats(&baseline)?,
             Metric::Noisy { patience, .. } => self.finals(&baseline, built, patience)?,
@@ -170,7 +185,16 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
     }
 
     pub fn best_so_far(&self) -> Option<Decision> {
-        Some(self.by_scores(self.baseline.as_ref()?, self.ledger.best()?))
+        let baseline = self.baseline.as_ref()?;
+        Some(self.by_scores(baseline, self.best_rival(baseline).unwrap_or(baseline)))
+    }
+
+    /// The best trial, if it is better than the baseline.
+    pub fn best_rival(&self, baseline: &Path) -> Option<&Path> {
+        let ledger = &self.ledger;
+        ledger
+            .best()
+            .filter(|best| ledger.score(best) < ledger.score(baseline))
     }
 
     fn by_scores(&self, baseline: &Path, winner: &Path) -> Decision {
@@ -186,7 +210,7 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
         let job = self.job;
         match job.own_strategy {
             Some(_) => None,
-            None => job.strategy.planned_trials(job.space, self.budget()),
+            None => job.strategy.planned_trials(&self.space, self.budget()),
         }
     }
 
@@ -197,15 +221,16 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
         Budget { trials, time }
     }
 
-    /// Checks a candidate and takes its first samples.
+    /// Checks a trial's build and takes its first samples.
     pub fn examine(
         &mut self,
-        candidate: &Candidate,
+        trial: &mut Trial,
         built: &B::Built,
         context: &Context,
-    ) -> Result<Evidence, Halt> {
+    ) -> Result<(), Halt> {
+        let began = Instant::now();
         let context = &Context {
-            on_trial: self.claim.map(|claim| (claim, &candidate.choice)),
+            on_trial: self.claim.map(|claim| (claim, &trial.choice)),
             ..*context
         };
         let evidence = match self.bench.check(built, context) {
@@ -219,7 +244,10 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
             Err(fault) => Err(fault),
         };
         self.claim.inspect(|claim| claim.clear_risk());
-        Ok(blame(evidence)?.unwrap_or_else(|failure| (Vec::new(), Some(failure))))
+        (trial.samples, trial.failure) =
+            blame(evidence)?.unwrap_or_else(|failure| (Vec::new(), Some(failure)));
+        trial.measure_seconds = began.elapsed().as_secs_f64();
+        Ok(())
     }
 
     /// The first samples of a candidate that passed its check, which may have given one already.
@@ -248,27 +276,15 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
     }
 
     /// Enters a finished trial in the ledger and the journal, and reports it.
-    pub fn record(
-        &mut self,
-        candidate: &Candidate,
-        (samples, failure): Evidence,
-        [build_time, measure_time]: [Duration; 2],
-    ) {
-        let trial = Trial {
-            choice: candidate.choice.clone(),
-            samples,
-            failure,
-            build_seconds: build_time.as_secs_f64(),
-            measure_seconds: measure_time.as_secs_f64(),
-        };
-        self.ledger.add(&candidate.path, trial.clone());
+    pub fn record(&mut self, path: &Path, trial: Trial) {
+        self.ledger.add(path, trial.clone());
         self.new_trials += 1;
-        self.journal(&candidate.path);
-        let baseline = self.baseline.as_ref().map(|path| self.ledger.score(path));
+        self.journal(path);
+        let baseline = self.baseline.as_ref().map(|path| self.ledger.guide(path));
         self.reporter.send(Event::Trial {
             trial: &trial,
             finished: self.ledger.count(),
-            scores: baseline.map(|baseline| (baseline, self.ledger.leader())),
+            scores: baseline.map(|baseline| (baseline, self.ledger.best_guide())),
         });
     }
 

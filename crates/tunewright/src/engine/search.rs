@@ -1,23 +1,25 @@
 //! Ask, build, check, measure, tell, until the strategy or the budget ends.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+
+use tunewright_core::{Design, Path};
 
 use super::builds::{Build, Builds};
+use super::discovery::Settled;
 use super::proposals::Proposals;
-use super::run::{Halt, Run, blame};
-use super::{Builder, Context, Metric, TuneError};
+use super::run::{Halt, Run};
+use super::{Builder, Candidate, Context, Fault, Metric, TuneError};
 
 /// Where builds pause for measuring, each job builds this many between pauses, so that one slow
 /// build does not leave the other cores idle for long.
 const BUILDS_PER_PAUSE: usize = 2;
 
 impl<B: Builder> Run<'_, '_, B> {
-    pub(super) fn search(&mut self) -> Result<(), Halt> {
+    pub(super) fn search(&mut self, leads: Vec<Design>) -> Result<(), Halt> {
         let job = self.job;
-        let proposals = &mut Proposals::start(job, self.budget(), self.inherited, &self.recent)?;
-        for path in self.ledger.paths() {
-            proposals.tell(&path, self.ledger.score(&path))?;
+        let proposals = &mut Proposals::start(self, leads)?;
+        for path in self.ledger.paths().to_vec() {
+            proposals.tell(&self.space, &path, self.ledger.guide(&path))?;
             if Some(&path) != self.baseline.as_ref() {
                 self.nominate(path, None);
             }
@@ -50,13 +52,14 @@ impl<B: Builder> Run<'_, '_, B> {
         context: &Context,
     ) -> Result<(), Halt> {
         let jobs = self.job.jobs.max(1);
-        let pauses = matches!(
-            self.job.metric,
-            Metric::Noisy {
-                shares_cpu: true,
-                ..
-            }
-        );
+        let pauses = self.job.shortlist.is_none()
+            && matches!(
+                self.job.metric,
+                Metric::Noisy {
+                    shares_cpu: true,
+                    ..
+                }
+            );
         let batch = if pauses && jobs > 1 {
             jobs * BUILDS_PER_PAUSE
         } else {
@@ -68,7 +71,7 @@ impl<B: Builder> Run<'_, '_, B> {
             let overlaps = !pauses && jobs > 1 && !self.job.simulates_jobs;
             while builds.running() < jobs
                 && (overlaps || builds.running() + ready.len() < batch)
-                && let Some(candidate) = proposals.next(context)?
+                && let Some(candidate) = proposals.next(&self.space, context)?
             {
                 builds.start(candidate).map_err(|error| {
                     Halt::Error(TuneError::Broken(format!("cannot start a build: {error}")))
@@ -85,33 +88,49 @@ impl<B: Builder> Run<'_, '_, B> {
             }
             ready.sort_by_key(|build| build.order);
             for build in ready.drain(..) {
-                let path = build.candidate.path.clone();
-                self.evaluate(build, context)?;
-                proposals.tell(&path, self.ledger.score(&path))?;
+                let Candidate { path, choice } = &build.candidate;
+                // A hint went past what is known of the tree, so it may be the hint that is wrong.
+                if choice.design.len() > path.len() && matches!(build.result, Err(Fault::Failed(_)))
+                {
+                    proposals.withdraw(path);
+                    continue;
+                }
+                let path = self.evaluate(build, context)?;
+                proposals.tell(&self.space, &path, self.ledger.guide(&path))?;
             }
         }
     }
 
-    fn evaluate(&mut self, build: Build<B::Built>, context: &Context) -> Result<(), Halt> {
-        let candidate = build.candidate;
-        let built = match blame(build.result)? {
-            Ok(built) => built,
-            Err(failure) => {
-                self.record(
-                    &candidate,
-                    (Vec::new(), Some(failure)),
-                    [build.time, Duration::ZERO],
-                );
-                return Ok(());
+    /// Gives the path of the complete design.
+    fn evaluate(&mut self, build: Build<B::Built>, context: &Context) -> Result<Path, Halt> {
+        let Settled {
+            path,
+            mut trial,
+            built,
+        } = self.settle(build)?;
+        match (built, self.ledger.original_of(&trial), self.job.shortlist) {
+            (Err(failure), ..) => {
+                (trial.failure, trial.product) = (Some(failure), None);
+                self.record(&path, trial);
             }
-        };
-        if context.is_interrupted() {
-            return Err(Halt::Stopped);
+            (Ok(built), Some(original), _) => {
+                self.builder.discard(built);
+                trial.same_as = Some(original.choice.design.clone());
+                (trial.samples, trial.failure) =
+                    (original.samples.clone(), original.failure.clone());
+                self.record(&path, trial);
+            }
+            (Ok(built), None, Some(places)) => {
+                self.record(&path, trial);
+                self.screen(path.clone(), built, places);
+            }
+            (Ok(_), None, None) if context.is_interrupted() => return Err(Halt::Stopped),
+            (Ok(built), None, None) => {
+                self.examine(&mut trial, &built, context)?;
+                self.record(&path, trial);
+                self.nominate(path.clone(), Some(built));
+            }
         }
-        let began = Instant::now();
-        let result = self.examine(&candidate, &built, context)?;
-        self.record(&candidate, result, [build.time, began.elapsed()]);
-        self.nominate(candidate.path, Some(built));
-        Ok(())
+        Ok(path)
     }
 }

@@ -132,6 +132,11 @@ impl Claim {
             .map_err(failed_to("write", &self.folder.0.join(JOURNAL)))
     }
 
+    /// Empties the journal, whose trials are not to be believed.
+    pub fn disown_trials(&self) {
+        let _ = self.journal.set_len(0);
+    }
+
     /// Ends the search, and removes what was kept for resuming it.
     pub fn finish(self) {
         // Leftovers take space but do no harm, so a failure here is not worth a warning.
@@ -186,10 +191,8 @@ fn fatal_trial(badge: &Path) -> Option<Trial> {
     let reason = "the process ended while it was running";
     Some(Trial {
         choice: serde_json::from_slice(&read_private(badge).ok()??).ok()?,
-        samples: Vec::new(),
         failure: Some(Failure::new(FailureKind::Crash, reason)),
-        build_seconds: 0.0,
-        measure_seconds: 0.0,
+        ..Trial::default()
     })
 }
 

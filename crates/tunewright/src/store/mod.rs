@@ -11,6 +11,7 @@ mod publish;
 mod record;
 mod relatives;
 mod survey;
+mod verdict;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -21,6 +22,8 @@ use lock::Lock;
 use private::{check_private, make_private, read_private};
 pub use record::{Choice, FORMAT, Failure, FailureKind, Finding, Record, Trial};
 pub use survey::{Preloaded, Recent};
+pub use verdict::Verdict;
+pub(crate) use verdict::rank_by_estimate;
 
 /// Far above a record of 100,000 trials, and still quick to refuse.
 const LARGEST_RECORD: u64 = 256 << 20;

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use tunewright_core::measure::typical;
-use tunewright_core::{Config, Design};
+use tunewright_core::{Config, Design, PlanId, Point};
 
 use super::Key;
 
@@ -67,6 +67,27 @@ impl Finding {
         self.margin.map(|margin| self.percent_of_baseline(margin))
     }
 
+    /// The trial of `design`.
+    pub fn trial(&self, design: &[PlanId]) -> Option<&Trial> {
+        self.trials
+            .iter()
+            .find(|trial| trial.choice.design == design)
+    }
+
+    /// The decision points along a design of a discovered tree, as far as trials met them.
+    pub fn points_of(&self, design: &[PlanId]) -> Vec<&Point> {
+        let point = |depth: usize| {
+            let mut trials = self.trials.iter();
+            trials.find_map(|Trial { choice, points, .. }| {
+                let place = (depth + points.len()).checked_sub(choice.design.len())?;
+                points
+                    .get(place)
+                    .filter(|_| choice.design.starts_with(&design[..depth]))
+            })
+        };
+        (0..design.len()).map_while(point).collect()
+    }
+
     fn percent_of_baseline(&self, amount: f64) -> f64 {
         // Nothing is a percentage of zero, so a baseline of zero borrows the winner's size.
         let sizes = [self.baseline_metric.abs(), self.best_metric.abs()];
@@ -76,7 +97,7 @@ impl Finding {
 }
 
 /// A design, by value.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Choice {
     /// The ids of its plans.
     pub design: Design,
@@ -85,7 +106,7 @@ pub struct Choice {
 }
 
 /// One distinct design that was tried.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Trial {
     /// What was tried.
     pub choice: Choice,
@@ -98,15 +119,34 @@ pub struct Trial {
     pub build_seconds: f64,
     /// The time that checking it and its first samples took.
     pub measure_seconds: f64,
+    /// The decision points that it was the first to meet. They are the last of its design.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub points: Vec<Point>,
+    /// What its build expected of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub estimate: Option<f64>,
+    /// A digest of what it built, and of how that is run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub product: Option<String>,
+    /// An earlier design with the same product. This one was not run, and has that one's results.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub same_as: Option<Design>,
 }
 
 impl Trial {
-    /// Its typical value, or infinity if it failed.
+    /// Its typical value, or infinity if it failed or was not measured.
     pub fn score(&self) -> f64 {
         match self.failure {
             Some(_) => f64::INFINITY,
+            None if self.samples.is_empty() => f64::INFINITY,
             None => typical(&self.samples),
         }
+    }
+
+    /// What a search steers by: its estimate if it has one, and else its score.
+    pub fn guide(&self) -> f64 {
+        let estimate = self.estimate.filter(|_| self.failure.is_none());
+        estimate.unwrap_or_else(|| self.score())
     }
 }
 

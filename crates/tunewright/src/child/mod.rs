@@ -3,7 +3,7 @@
 mod output;
 mod watchdog;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, PipeReader, PipeWriter};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -36,6 +36,8 @@ pub struct Launch<'a> {
     pub words: &'a [OsString],
     /// Where it runs. Absolute.
     pub folder: &'a Path,
+    /// Changes to this process's environment. `None` removes a variable.
+    pub variables: &'a [(&'a str, Option<&'a OsStr>)],
     pub timeout: Duration,
 }
 
@@ -94,6 +96,12 @@ fn spawn(launch: &Launch, output: PipeWriter) -> io::Result<(Child, Instant)> {
     } else {
         Command::new(program)
     };
+    for (name, value) in launch.variables {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
     command
         .args(arguments)
         .current_dir(launch.folder)

@@ -8,17 +8,17 @@ use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 use std::time::SystemTime;
 
-use tunewright::store::{Fields, Key, Store};
+use crate::store::{Fields, Key, Store};
 use tunewright_core::Config;
 
 use super::named::{self, Named};
-use crate::tune_file::{Stage, TuneFile};
+use crate::program::{Program, Stage};
 
 /// Someone may save a source file while one command runs, but not while every one does.
 const CHANGES_OF_AN_OUTPUT: usize = 2;
 
 pub struct OutputWatch<'a> {
-    file: &'a TuneFile,
+    file: &'a Program,
     key: &'a Key,
     store: &'a Store,
     seen: Mutex<Seen>,
@@ -32,7 +32,7 @@ struct Seen {
 
 impl<'a> OutputWatch<'a> {
     /// `key` was made with the `outputs` that are known so far.
-    pub fn new(file: &'a TuneFile, key: &'a Key, store: &'a Store, outputs: Fields) -> Self {
+    pub fn new(file: &'a Program, key: &'a Key, store: &'a Store, outputs: Fields) -> Self {
         let changes = HashMap::new();
         Self {
             file,

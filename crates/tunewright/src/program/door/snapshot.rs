@@ -4,7 +4,7 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::tune_file::{Check, Compared};
+use crate::program::{Check, Compared};
 
 pub struct Output {
     /// Means nothing if `[check]` names no file.
@@ -39,7 +39,8 @@ impl Output {
     }
 }
 
-fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
+/// Links are copied as links.
+pub fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
     fs::create_dir_all(to)?;
     for entry in fs::read_dir(from)? {
         let entry = entry?;

@@ -1,21 +1,22 @@
 //! Measures one candidate at a time, and has the output of every run judged.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use tunewright::engine::{Bench, Builder, Candidate, Context, Fault};
-use tunewright::store::{Failure, FailureKind};
+use crate::engine::{Bench, Builder, Candidate, Context, Fault};
+use crate::store::{Failure, FailureKind};
 
 use super::judge::Judge;
-use super::result_file::SetAside;
 use super::step::with_log;
-use super::workspace::Workspace;
-use super::{Commands, broken, metric};
-use crate::tune_file::Template;
+use super::workspace::{Unjudged, Workspace};
+use super::{Commands, broken};
+use crate::program::Template;
 
 /// Further runs of the baseline, and of an exact metric's winner, to see if their output changes.
 const REPEATS: usize = 2;
+
+const NO_POINTS: &str = "there was nothing to choose: no parameters are given, and the command wrote \
+                         no decision point to TUNEWRIGHT_TRACE";
 
 /// What a run's output is to the check.
 #[derive(Clone, Copy)]
@@ -31,8 +32,7 @@ pub struct CommandBench<'a> {
     /// There once the baseline is known, if anything is checked.
     judge: Option<Judge<'a>>,
     baseline_dir: PathBuf,
-    /// The in-place build whose product is there now.
-    built_in_place: Option<Vec<OsString>>,
+    has_no_points: bool,
 }
 
 impl<'a> CommandBench<'a> {
@@ -41,7 +41,7 @@ impl<'a> CommandBench<'a> {
             commands,
             judge: None,
             baseline_dir: PathBuf::new(),
-            built_in_place: None,
+            has_no_points: false,
         }
     }
 
@@ -49,6 +49,7 @@ impl<'a> CommandBench<'a> {
         let check = self.commands.file.active_check();
         self.judge = check.map(|check| Judge::new(self.commands, check, baseline));
         self.baseline_dir = baseline.dir();
+        self.has_no_points = baseline.choice.design.is_empty();
     }
 
     fn measure(
@@ -57,12 +58,13 @@ impl<'a> CommandBench<'a> {
         look: Look,
         context: &Context,
     ) -> Result<f64, Fault> {
-        self.build_in_place(workspace, context)?;
-        let _old_results = self.set_results_aside(workspace)?;
         let commands = self.commands;
-        let time = match commands.schedule.sampled {
-            Some(step) => commands.execute(step, workspace, context)?,
-            None => Duration::ZERO,
+        let Unjudged {
+            time,
+            old_results: _old_results,
+        } = match workspace.take_first_run() {
+            Some(made) => made,
+            None => self.run(workspace, context)?,
         };
         let judged = self
             .compare(workspace, look, context)
@@ -84,39 +86,25 @@ impl<'a> CommandBench<'a> {
         let spare = first
             .spare()
             .map_err(broken("make a folder for a candidate"))?;
-        let spare = commands.build_in(spare, context)?;
-        let measured = self.measure(&spare, Look::Again(first), context);
+        let built = commands.build_ahead(&spare, context);
+        let measured = built.and_then(|()| self.measure(&spare, Look::Again(first), context));
         spare.remove();
         measured.map(drop)
     }
 
-    fn build_in_place(&mut self, workspace: &Workspace, context: &Context) -> Result<(), Fault> {
-        let Some(build) = self.commands.schedule.in_place else {
-            return Ok(());
-        };
-        let words = build.words(&workspace.config, &workspace.dir());
-        if self.built_in_place.take().as_ref() != Some(&words) {
-            self.commands.execute(build, workspace, context)?;
-        }
-        self.built_in_place = Some(words);
-        Ok(())
-    }
-
-    fn set_results_aside(&self, workspace: &Workspace) -> Result<Vec<SetAside>, Fault> {
-        let file = self.commands.file;
+    fn run(&self, workspace: &Workspace, context: &Context) -> Result<Unjudged, Fault> {
+        let commands = self.commands;
+        commands.build_in_place(workspace, context)?;
         // A build's own results are read after one run only, so they cannot be stale.
         let may_be_stale =
             |result: &&Template| !(result.uses_dir() && workspace.has_built_results());
-        let set_aside = |result: &Template| {
-            let action = format!("clear {} for the next run", result.text());
-            SetAside::new(&self.commands.path(result, workspace))
-                .map_err(broken(&action))
-                .transpose()
+        let old_results =
+            commands.set_aside(commands.file.results().filter(may_be_stale), workspace)?;
+        let time = match commands.schedule.sampled {
+            Some(step) => commands.execute(step, workspace, context)?,
+            None => Duration::ZERO,
         };
-        file.results()
-            .filter(may_be_stale)
-            .filter_map(set_aside)
-            .collect()
+        Ok(Unjudged { time, old_results })
     }
 
     fn compare(
@@ -129,8 +117,11 @@ impl<'a> CommandBench<'a> {
             Look::Reference | Look::First => FailureKind::WrongOutput,
             Look::Again(_) => FailureKind::UnrepeatableOutput,
         };
-        if let Some(checked) = self.commands.file.checked_file() {
-            self.written(checked, workspace, kind)?;
+        if let Some(checked) = self.commands.file.checked_file()
+            && !self.commands.path(checked, workspace).is_file()
+        {
+            let reason = format!("the command did not write {}", checked.text());
+            return Err(Failure::new(kind, reason).into());
         }
         let Some(judge) = &mut self.judge else {
             return Ok(());
@@ -146,29 +137,9 @@ impl<'a> CommandBench<'a> {
     }
 
     fn value(&self, workspace: &Workspace, wall_time: Duration) -> Result<f64, Fault> {
-        let file = self.commands.file;
-        let Some(source) = &file.metric else {
-            return Ok(wall_time.as_secs_f64());
-        };
-        let path = self.written(&source.file, workspace, FailureKind::NoMetric)?;
-        let value = metric::read(&path, source.key.as_deref()).map_err(|why| {
-            Failure::new(
-                FailureKind::NoMetric,
-                format!("{} {why}", source.file.text()),
-            )
-        })?;
-        Ok(file.turned(value))
-    }
-
-    fn written(
-        &self,
-        result: &Template,
-        workspace: &Workspace,
-        kind: FailureKind,
-    ) -> Result<PathBuf, Failure> {
-        let path = Some(self.commands.path(result, workspace)).filter(|path| path.is_file());
-        path.ok_or_else(|| {
-            Failure::new(kind, format!("the command did not write {}", result.text()))
+        Ok(match &self.commands.file.metric {
+            Some(source) => self.commands.read(source, workspace)?,
+            None => wall_time.as_secs_f64(),
         })
     }
 
@@ -234,7 +205,10 @@ impl Bench<Workspace> for CommandBench<'_> {
 
     fn notes(&self) -> Vec<String> {
         let judge = self.judge.iter();
-        judge.flat_map(|judge| judge.findings.warnings()).collect()
+        let checked = judge.flat_map(|judge| judge.findings.warnings());
+        checked
+            .chain(self.has_no_points.then(|| NO_POINTS.to_owned()))
+            .collect()
     }
 
     fn sample(

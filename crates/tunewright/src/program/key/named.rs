@@ -1,11 +1,11 @@
-//! The programs and files that a tune file's commands name.
+//! The programs and files that a program's commands name.
 
 use std::collections::BTreeSet;
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 use tunewright_core::Config;
 
-use crate::tune_file::{Template, TuneFile};
+use crate::program::{Filling, Program, Template};
 
 /// A word with more spellings than this is a list of settings, not the name of a file.
 const MOST_SPELLINGS: usize = 4096;
@@ -18,7 +18,7 @@ pub enum Named {
     File(String),
 }
 
-pub fn by_any_candidate(file: &TuneFile) -> BTreeSet<Named> {
+pub fn by_any_candidate(file: &Program) -> BTreeSet<Named> {
     named(file, |word| {
         let mut configs = vec![Config::new()];
         for parameter in file.parameters.iter().filter(|p| word.uses(&p.name)) {
@@ -35,52 +35,71 @@ pub fn by_any_candidate(file: &TuneFile) -> BTreeSet<Named> {
     })
 }
 
-pub fn by_candidate(file: &TuneFile, config: &Config) -> BTreeSet<Named> {
+pub fn by_candidate(file: &Program, config: &Config) -> BTreeSet<Named> {
     named(file, |word| vec![spell(word, config)])
 }
 
 fn spell(word: &Template, config: &Config) -> String {
-    word.expand(config, Path::new(""))
+    word.expand(Filling::shown(config, ""))
         .to_string_lossy()
         .into_owned()
 }
 
-fn named(file: &TuneFile, spellings: impl Fn(&Template) -> Vec<String>) -> BTreeSet<Named> {
+fn named(file: &Program, spellings: impl Fn(&Template) -> Vec<String>) -> BTreeSet<Named> {
     let shared = |word: &Template| {
-        if word.uses_dir() {
+        if word.uses_dir() || word.uses_prepared() {
             Vec::new()
         } else {
             spellings(word)
         }
     };
     let checked = file.check.iter().flat_map(|check| &check.file);
-    let results = file.results().chain(checked).flat_map(shared);
+    let results = file
+        .results()
+        .chain(file.estimate_files())
+        .chain(checked)
+        .flat_map(shared);
     let results: BTreeSet<_> = results.map(|result| file.folder.join(result)).collect();
-    let may_be_input = |name: &&str| {
+    let home = tidy(&file.folder);
+    let may_be_input = |name: &String| {
         let path = file.folder.join(name);
-        let is_inside = path
-            .strip_prefix(&file.folder)
+        let is_inside = (path.strip_prefix(&file.folder))
+            .or_else(|_| path.strip_prefix(&home))
             .is_ok_and(|inner| inner.components().all(|part| part != Component::ParentDir));
         is_inside && !results.contains(&path)
     };
 
     let mut named = BTreeSet::new();
-    for (program, arguments) in file
-        .commands()
-        .filter_map(|step| step.command.split_first())
-    {
-        for name in shared(program) {
+    for step in file.commands() {
+        let placed = |name: &str| match &step.folder {
+            Some(folder) => tidy(&folder.join(name)).to_string_lossy().into_owned(),
+            None => name.to_owned(),
+        };
+        let mut words = step.templates();
+        for name in words.next().into_iter().flat_map(shared) {
             named.insert(if name.contains('/') {
-                Named::File(name)
+                Named::File(placed(&name))
             } else {
                 Named::OnPath(name)
             });
         }
-        for argument in arguments.iter().flat_map(shared) {
+        for argument in words.flat_map(shared) {
             let value = argument.split_once('=').map(|(_, value)| value);
-            let names = value.into_iter().chain([&*argument]).filter(may_be_input);
-            named.extend(names.map(|name| Named::File(name.to_owned())));
+            let names = value.into_iter().chain([&*argument]).map(placed);
+            named.extend(names.filter(may_be_input).map(Named::File));
         }
     }
     named
+}
+
+/// With each `..` worked out.
+pub fn tidy(path: &Path) -> PathBuf {
+    let mut tidy = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::ParentDir => drop(tidy.pop()),
+            part => tidy.push(part),
+        }
+    }
+    tidy
 }

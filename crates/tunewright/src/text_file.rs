@@ -8,14 +8,18 @@ use std::path::Path;
 const LARGEST_MIB: usize = 16;
 
 pub fn read(path: &Path) -> io::Result<String> {
-    let largest = LARGEST_MIB << 20;
+    read_up_to(path, LARGEST_MIB)
+}
+
+pub fn read_up_to(path: &Path, largest_mib: usize) -> io::Result<String> {
+    let largest = largest_mib << 20;
     let mut bytes = Vec::new();
     File::open(path)?
         .take(largest as u64 + 1)
         .read_to_end(&mut bytes)?;
     if bytes.len() > largest {
         return Err(io::Error::other(format!(
-            "it is larger than {LARGEST_MIB} MiB"
+            "it is larger than {largest_mib} MiB"
         )));
     }
     decode(&bytes).map_err(io::Error::other)

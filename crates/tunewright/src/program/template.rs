@@ -1,16 +1,17 @@
-//! Text with placeholders: `{NAME}`, `{dir}`, and in `[check]` those for what it compares.
+//! Text with placeholders: `{NAME}`, `{dir}`, `{prepare.dir}`, and in `[check]` those for what it
+//! compares.
 
 use std::ffi::OsString;
+use std::ops::Range;
 use std::path::Path;
 
 use tunewright_core::Config;
 
-use super::mistake::{Mistake, nearest};
-
 /// The placeholder for a candidate's own folder.
 pub const DIR: &str = "dir";
 
-const LITERAL_BRACES: &str = "for literal braces, write {{ and }}";
+/// The placeholder for the folder of the stage that runs once.
+pub const PREPARED: &str = "prepare.dir";
 
 /// A path that only the command of `[check]` may name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +37,37 @@ impl Compared {
 /// Says where each of them is.
 pub type Locate<'a> = &'a dyn Fn(Compared) -> &'a Path;
 
+/// What the placeholders stand for.
+#[derive(Clone, Copy)]
+pub struct Filling<'a> {
+    pub config: &'a Config,
+    pub dir: &'a Path,
+    pub prepared: &'a Path,
+    /// Without it, what is compared keeps its placeholder.
+    pub locate: Option<Locate<'a>>,
+}
+
+impl<'a> Filling<'a> {
+    /// For showing to a user. The prepared folder keeps its placeholder.
+    pub fn shown(config: &'a Config, dir: &'a str) -> Self {
+        Self {
+            config,
+            dir: Path::new(dir),
+            prepared: Path::new("{prepare.dir}"),
+            locate: None,
+        }
+    }
+}
+
+/// Why a text is no template.
+#[derive(Debug, thiserror::Error)]
+pub enum TemplateError {
+    #[error("this brace has no partner")]
+    Unpaired { span: Range<usize> },
+    #[error("`{{{name}}}` is not a placeholder")]
+    Unknown { span: Range<usize>, name: String },
+}
+
 #[derive(Debug)]
 pub struct Template {
     text: String,
@@ -47,12 +79,13 @@ enum Part {
     Literal(String),
     Parameter(String),
     Dir,
+    Prepared,
     Compared(Compared),
 }
 
 impl Template {
-    /// `text` may use `{dir}` and the placeholders in `names`. A mistake's span is within `text`.
-    pub(super) fn parse(text: &str, names: &[&str]) -> Result<Self, Mistake> {
+    /// `text` may use `{dir}` and the placeholders in `names`. An error's span is within `text`.
+    pub fn parse(text: &str, names: &[&str]) -> Result<Self, TemplateError> {
         let mut parts = Vec::new();
         let mut at = 0;
         while at < text.len() {
@@ -71,31 +104,36 @@ impl Template {
         Ok(Self { text, parts })
     }
 
+    /// Stands for `text` itself, braces and all.
+    pub fn literal(text: &str) -> Self {
+        Self {
+            text: text.replace('{', "{{").replace('}', "}}"),
+            parts: vec![Part::Literal(text.to_owned())],
+        }
+    }
+
     /// As it was written.
     pub fn text(&self) -> &str {
         &self.text
     }
 
-    pub fn expand(&self, config: &Config, dir: &Path) -> OsString {
-        self.expand_with(config, dir, None)
-    }
-
-    /// Without `locate`, what is compared keeps its placeholder.
-    pub fn expand_with(&self, config: &Config, dir: &Path, locate: Option<Locate>) -> OsString {
+    pub fn expand(&self, filling: Filling) -> OsString {
         let mut expanded = OsString::new();
         for part in &self.parts {
             match part {
                 Part::Literal(text) => expanded.push(text),
                 Part::Parameter(name) => {
                     expanded.push(
-                        config
+                        filling
+                            .config
                             .get(name)
                             .map(ToString::to_string)
                             .unwrap_or_default(),
                     );
                 }
-                Part::Dir => expanded.push(dir),
-                Part::Compared(compared) => match locate {
+                Part::Dir => expanded.push(filling.dir),
+                Part::Prepared => expanded.push(filling.prepared),
+                Part::Compared(compared) => match filling.locate {
                     Some(locate) => expanded.push(locate(*compared)),
                     None => expanded.push(format!("{{{}}}", compared.name())),
                 },
@@ -114,6 +152,10 @@ impl Template {
         self.parts.contains(&Part::Dir)
     }
 
+    pub fn uses_prepared(&self) -> bool {
+        self.parts.contains(&Part::Prepared)
+    }
+
     pub fn names(&self, compared: Compared) -> bool {
         self.parts.contains(&Part::Compared(compared))
     }
@@ -126,33 +168,24 @@ impl Template {
 }
 
 /// The placeholder that `rest` starts with, and its length.
-fn placeholder(rest: &str, at: usize, names: &[&str]) -> Result<(Part, usize), Mistake> {
+fn placeholder(rest: &str, at: usize, names: &[&str]) -> Result<(Part, usize), TemplateError> {
     let Some((name, _)) = rest.strip_prefix('{').and_then(|rest| rest.split_once('}')) else {
-        return Err(Mistake::new(
-            at..at + 1,
-            "this brace has no partner",
-            LITERAL_BRACES,
-        ));
+        return Err(TemplateError::Unpaired { span: at..at + 1 });
     };
     let length = name.len() + "{}".len();
-    if name == DIR {
-        return Ok((Part::Dir, length));
-    }
-    if names.contains(&name) {
-        let compared = Compared::ALL.into_iter().find(|path| path.name() == name);
-        let part = compared.map_or_else(|| Part::Parameter(name.to_owned()), Part::Compared);
-        return Ok((part, length));
-    }
-    let known = [names, &[DIR]].concat();
-    let cure = match nearest(name, &known) {
-        Some(meant) => format!("did you mean `{{{meant}}}`?"),
-        None => format!("use one of {{{}}}; {LITERAL_BRACES}", known.join("}, {")),
+    let part = match name {
+        DIR => Part::Dir,
+        _ if !names.contains(&name) => {
+            let (span, name) = (at..at + length, name.to_owned());
+            return Err(TemplateError::Unknown { span, name });
+        }
+        PREPARED => Part::Prepared,
+        _ => {
+            let compared = Compared::ALL.into_iter().find(|path| path.name() == name);
+            compared.map_or_else(|| Part::Parameter(name.to_owned()), Part::Compared)
+        }
     };
-    Err(Mistake::new(
-        at..at + length,
-        format!("`{{{name}}}` is not a placeholder"),
-        cure,
-    ))
+    Ok((part, length))
 }
 
 #[cfg(test)]
@@ -163,12 +196,17 @@ mod tests {
     fn doubled_braces_are_literal_and_values_are_not_expanded_again() {
         let template = Template::parse("{dir}/é{{{A}}}{{A}}", &["A"]).unwrap();
         let config = Config::from_iter([("A".to_owned(), "{dir}".into())]);
-        assert_eq!(template.expand(&config, Path::new("/d")), "/d/é{{dir}}{A}");
+        assert_eq!(
+            template.expand(Filling::shown(&config, "/d")),
+            "/d/é{{dir}}{A}"
+        );
     }
 
     #[test]
     fn a_mistake_marks_the_bytes_at_fault() {
-        let span = |text| Template::parse(text, &["A"]).unwrap_err().span;
+        let span = |text| match Template::parse(text, &["A"]).unwrap_err() {
+            TemplateError::Unpaired { span } | TemplateError::Unknown { span, .. } => span,
+        };
         assert_eq!(span("é{B}"), 2..5);
         assert_eq!(span("{A}}"), 3..4);
         assert_eq!(span("x{A"), 1..2);

@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::PathBuf;
 
-use tunewright::engine::{Context, Fault};
-use tunewright::store::{Failure, FailureKind, digest_file};
+use crate::engine::{Context, Fault};
+use crate::store::{Failure, FailureKind, digest_file};
 use tunewright_core::numerics::Numerics;
 
 use super::findings::Findings;
@@ -12,8 +12,8 @@ use super::snapshot::Output;
 use super::step::with_log;
 use super::workspace::Workspace;
 use super::{Commands, broken};
-use crate::check::{Allowance, Difference};
-use crate::tune_file::{Check, Compared, Step};
+use crate::program::compare::{Allowance, Difference};
+use crate::program::{Check, Compared, Filling, Step};
 
 /// A few repeats see only part of the baseline's spread, and a candidate has its own on top.
 const SPREAD_FACTOR: f64 = 4.0;
@@ -221,7 +221,10 @@ impl<'a> Judge<'a> {
             Compared::BaselineFile => &other.file,
             Compared::BaselineDir => &other.dir,
         };
-        let words = step.words_with(&workspace.config, &own.dir, Some(&locate));
+        let words = step.words(Filling {
+            locate: Some(&locate),
+            ..workspace.filling()
+        });
         match self.commands.execute_as(&words, step, workspace, context) {
             Err(Fault::Failed(failure)) if failure.kind == FailureKind::WrongOutput => {
                 Ok(Some(failure.reason))

@@ -1,23 +1,34 @@
 //! Reads the number that a command reports.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use serde_json::Value;
+
+use crate::program::{MetricFile, Template};
 
 /// Enough keys to spot a slip in a key path.
 const LISTED_KEYS: usize = 12;
 
-/// The number at the dotted path `key` in a JSON file. The error follows the file's name.
-pub fn read(path: &Path, key: Option<&str>) -> Result<f64, String> {
-    let text = crate::text_file::read(path).map_err(|error| format!("cannot be read: {error}"))?;
-    extract(&text, key)
+/// The number in the first of the files of `source` that exists.
+pub fn read_first(
+    source: &MetricFile,
+    locate: impl Fn(&Template) -> PathBuf,
+) -> Result<f64, String> {
+    let mut files = source.files.iter().map(|file| (file.text(), locate(file)));
+    let Some((name, path)) = files.find(|(_, path)| path.is_file()) else {
+        let names: Vec<&str> = source.files.iter().map(Template::text).collect();
+        return Err(format!("the command did not write {}", names.join(" or ")));
+    };
+    let text = crate::text_file::read(&path).map_err(|error| format!("cannot be read: {error}"));
+    text.and_then(|text| extract(&text, source.key.as_deref()))
+        .map_err(|why| format!("{name} {why}"))
 }
 
+/// The number at the dotted path `key`. The error follows the file's name.
 fn extract(text: &str, key: Option<&str>) -> Result<f64, String> {
     let Some(key) = key else {
         let number = finite(text.trim().trim_matches('"'));
-        return number
-            .ok_or("is not one finite number; if it is JSON, set `key` in [metric]".into());
+        return number.ok_or("is not one finite number; if it is JSON, set `key`".into());
     };
     let document = serde_json::from_str(text).map_err(|error| format!("is not JSON: {error}"))?;
     let value = find(&document, key).map_err(|nearest| {

@@ -1,4 +1,4 @@
-//! What a tune file's winner depends on. The file's place, comments and `[search]` do not count.
+//! What a program's winner depends on. The file's place, comments and `[search]` do not count.
 
 mod named;
 mod outputs;
@@ -7,33 +7,34 @@ use std::fs;
 use std::io;
 use std::path::Path;
 
-use serde_json::json;
-use tunewright::host::cpu_identity;
-use tunewright::store::{Fields, Key, digest, digest_file};
+use crate::host::cpu_identity;
+use crate::store::{Fields, Key, digest, digest_file};
+use serde_json::{Value, json};
 use tunewright_core::numerics::Numerics;
 
-use crate::check::Format;
-use crate::exit::Error;
-use crate::tune_file::{Check, Step, Template, TuneFile};
-use named::Named;
+use crate::program::compare::Format;
+use crate::program::{Check, MetricFile, Program, ProgramError, Step, Template};
+pub use named::{Named, by_candidate, tidy};
 pub use outputs::OutputWatch;
 
 /// The part of the key that needs no file to be read.
-pub fn settings(file: &TuneFile) -> Key {
-    let step = |step: &Step| {
-        let words: Vec<&str> = step.command.iter().map(Template::text).collect();
-        json!([words, step.timeout.as_secs_f64()])
-    };
-    let metric = file.metric.as_ref();
+pub fn settings(file: &Program) -> Key {
+    // What a program does not use adds nothing, so that its stored winners stay valid.
+    let mut extras = Fields::new();
+    let mut add = |name: &str, value: Value| extras.insert(name.to_owned(), value.to_string());
+    if let Some(prepare) = file.prepare_step() {
+        add("prepare", step(prepare));
+    }
+    if let Some(estimate) = &file.estimate {
+        add("estimate", metric(&estimate.source));
+    }
+    if !file.product.is_empty() {
+        add("product", texts(&file.product));
+    }
     let settings = json!([
         file.build.as_ref().map(step),
         file.run.as_ref().map(step),
-        metric.map(|metric| json!([
-            metric.file.text(),
-            metric.key,
-            metric.exact,
-            metric.maximize
-        ])),
+        file.metric.as_ref().map(metric),
         file.check.as_ref().map(|check| json!([
             check.file.as_ref().map(Template::text),
             check.command.as_ref().map(step)
@@ -41,12 +42,52 @@ pub fn settings(file: &TuneFile) -> Key {
     ]);
     Key {
         name: file.name.clone(),
-        source: digest([settings.to_string()]),
+        source: digest(
+            [&settings.to_string()]
+                .into_iter()
+                .chain(extras.iter().flat_map(<[_; 2]>::from)),
+        ),
         numerics: file
             .active_check()
             .map_or(Numerics::Unchecked.to_string(), numerics),
         ..Key::default()
     }
+}
+
+fn texts(templates: &[Template]) -> Value {
+    templates.iter().map(Template::text).collect()
+}
+
+fn step(step: &Step) -> Value {
+    let (words, timeout, edits) = (
+        texts(&step.command),
+        step.timeout.as_secs_f64(),
+        &step.edits,
+    );
+    if edits.is_empty() && step.folder.is_none() {
+        return json!([words, timeout]);
+    }
+    let replace = edits
+        .replace
+        .iter()
+        .map(|(old, new)| json!([old, texts(new)]));
+    let folder = step.folder.as_ref().map(|folder| folder.to_string_lossy());
+    json!([
+        words,
+        timeout,
+        folder,
+        edits.remove,
+        Value::from_iter(replace),
+        texts(&edits.force)
+    ])
+}
+
+fn metric(metric: &MetricFile) -> Value {
+    let files = match &metric.files[..] {
+        [only] => only.text().into(),
+        files => texts(files),
+    };
+    json!([files, metric.key, metric.exact, metric.maximize])
 }
 
 /// Readable, since a miss quotes it.
@@ -68,7 +109,7 @@ fn numerics(check: &Check) -> String {
 }
 
 /// The whole key, but for the candidate set. `outputs` are those that [`OutputWatch`] has found.
-pub fn complete(file: &TuneFile, outputs: &Fields) -> Result<Key, Error> {
+pub fn complete(file: &Program, outputs: &Fields) -> Result<Key, ProgramError> {
     let mut key = Key {
         device: cpu_identity(),
         ..settings(file)
@@ -90,8 +131,9 @@ pub fn complete(file: &TuneFile, outputs: &Fields) -> Result<Key, Error> {
         }
     }
     for input in &file.inputs {
-        let contents = digest_tree(&file.folder.join(input))
-            .map_err(|error| Error::usage(&format!("cannot read the input `{input}`: {error}")))?;
+        let contents = digest_tree(&file.folder.join(input)).map_err(|error| {
+            ProgramError::Input(format!("cannot read the input `{input}`: {error}"))
+        })?;
         key.input.insert(input.clone(), contents);
     }
     Ok(key)

@@ -1,19 +1,23 @@
-//! Runs one of a tune file's commands for a candidate, and says why if it failed.
+//! Runs one of a program's commands for a candidate, and says why if it failed.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use tunewright::engine::{Context, Fault};
-use tunewright::store::{Failure, FailureKind};
+use crate::engine::{Context, Fault, instability};
+use crate::store::{Failure, FailureKind};
 
-use super::workspace::Workspace;
+use tunewright_core::space;
+
+use super::workspace::{Purpose, Workspace};
 use super::{Commands, broken};
 use crate::child::{End, Launch};
-use crate::tune_file::{Stage, Step};
+use crate::client::protocol::{self, Line};
+use crate::program::{Filling, Stage, Step};
 
 /// About a screenful. Every failure's log is stored, so it must stay small.
 const STORED_LOG_BYTES: usize = 4096;
@@ -23,13 +27,13 @@ const QUOTED_CHARS: usize = 160;
 
 impl Commands<'_> {
     /// Gives the command's wall time.
-    pub(super) fn execute(
+    pub fn execute(
         &self,
         step: &Step,
         workspace: &Workspace,
         context: &Context,
     ) -> Result<Duration, Fault> {
-        let words = step.words(&workspace.config, &workspace.dir());
+        let words = step.words(workspace.filling());
         self.execute_as(&words, step, workspace, context)
     }
 
@@ -44,23 +48,38 @@ impl Commands<'_> {
         if context.should_stop() {
             return Err(Fault::Stopped);
         }
+        let decides = self
+            .file
+            .deciding_step()
+            .is_some_and(|deciding| deciding.stage == step.stage);
+        let files = decides.then(|| hand_over(workspace)).transpose();
+        let files = files.map_err(broken("write a design"))?;
         let launch = Launch {
             words,
-            folder: &self.file.folder,
+            folder: self.file.folder_of(step),
+            variables: &variables(step, workspace, files.as_ref()),
             timeout: step.timeout,
         };
         let run = || self.children.run(&launch, || context.should_stop());
-        let finished = self.outputs.around(step.stage, &workspace.config, run);
+        let finished = match self.outputs {
+            Some(outputs) => outputs.around(step.stage, &workspace.choice.config, run),
+            None => run(),
+        };
         let finished = finished.map_err(broken("run a command"))?;
         fs::write(workspace.log(step.stage), &finished.output).map_err(broken("write a log"))?;
 
         let kind = match step.stage {
-            Stage::Build => FailureKind::BuildError,
+            Stage::Prepare | Stage::Build => FailureKind::BuildError,
             Stage::Run => FailureKind::Crash,
             Stage::Check => FailureKind::WrongOutput,
         };
         let failure = match finished.end {
-            End::Exited(status, time) if status.success() => return Ok(time),
+            End::Exited(status, time) if status.success() => {
+                let first = workspace.trace.as_ref().filter(|_| decides);
+                return first
+                    .map_or(Ok(()), |first| repeats(first, workspace))
+                    .map(|()| time);
+            }
             End::Stopped => return Err(Fault::Stopped),
             // A job scheduler signals the children too, and that is no fault of theirs.
             End::Exited(..) if context.should_stop() => return Err(Fault::Stopped),
@@ -82,13 +101,62 @@ impl Commands<'_> {
     }
 }
 
+/// Writes the design and an empty trace, and gives their paths.
+fn hand_over(workspace: &Workspace) -> io::Result<[PathBuf; 2]> {
+    let (design, trace) = (workspace.design_file(), workspace.trace_file());
+    fs::write(&design, serde_json::to_vec(&workspace.choice.design)?)?;
+    fs::write(&trace, "")?;
+    Ok([design, trace])
+}
+
+/// Every variable of the protocol, so that none that this process was given reaches a child.
+fn variables<'a>(
+    step: &Step,
+    workspace: &'a Workspace,
+    files: Option<&'a [PathBuf; 2]>,
+) -> [(&'static str, Option<&'a OsStr>); 7] {
+    let flag = |is_set: bool| (is_set && files.is_some()).then_some(OsStr::new("1"));
+    let prepared = workspace.prepared.as_deref().map(Path::as_os_str);
+    let prepares = step.stage == Stage::Prepare;
+    [
+        (
+            protocol::DESIGN,
+            files.map(|[design, _]| design.as_os_str()),
+        ),
+        (protocol::TRACE, files.map(|[_, trace]| trace.as_os_str())),
+        (
+            protocol::ENUMERATE,
+            flag(workspace.purpose != Purpose::Build),
+        ),
+        (
+            protocol::FORK,
+            flag(workspace.purpose == Purpose::Enumerate { may_fork: true }),
+        ),
+        (protocol::DIR, Some(workspace.filling().dir.as_os_str())),
+        (protocol::PREPARE, prepared.filter(|_| prepares)),
+        (protocol::PREPARED, prepared.filter(|_| !prepares)),
+    ]
+}
+
+/// Holds a later run of a design to the decisions of its `first`.
+fn repeats(first: &[space::Step], workspace: &Workspace) -> Result<(), Fault> {
+    let (lines, _) = protocol::read_trace(&workspace.trace_file());
+    let again: Vec<space::Step> = lines.iter().map(Line::step).collect();
+    let mut depths = 0..first.len().max(again.len());
+    let Some(depth) = depths.find(|&depth| first.get(depth) != again.get(depth)) else {
+        return Ok(());
+    };
+    let [first, again] = [first, &again].map(|trace| trace.get(depth).map(|step| &step.point));
+    Err(Fault::Broken(instability(depth, first, again)))
+}
+
 /// Adds the command, and the end of what it printed.
 pub fn with_log(failure: Failure, step: &Step, workspace: &Workspace) -> Failure {
     let output = fs::read(workspace.log(step.stage)).unwrap_or_default();
     let start = output.len().saturating_sub(STORED_LOG_BYTES);
     let gap = if start > 0 { "..." } else { "" };
     let end = String::from_utf8_lossy(&output[start..]);
-    let log = format!("$ {}\n{gap}{end}", step.for_shell(&workspace.config));
+    let log = format!("$ {}\n{gap}{end}", step.for_shell(&workspace.choice.config));
     Failure { log, ..failure }
 }
 
@@ -120,7 +188,7 @@ fn exit_reason(status: ExitStatus, output: &str) -> String {
 }
 
 fn start_reason(step: &Step, workspace: &Workspace, error: &io::Error) -> String {
-    let words = step.words(&workspace.config, "{dir}".as_ref());
+    let words = step.words(Filling::shown(&workspace.choice.config, "{dir}"));
     let program = words
         .first()
         .map(|word| word.to_string_lossy())

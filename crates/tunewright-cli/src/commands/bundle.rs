@@ -1,0 +1,30 @@
+//! `tunewright bundle`: writes a stored trial out as a folder that reproduces it.
+
+use tunewright::Mode;
+
+use crate::args::BundleArgs;
+use crate::exit::{self, Error};
+use crate::show::terminal::{self, printable};
+use crate::signals::Interrupt;
+use crate::tune_file::TuneFile;
+
+pub fn run(args: &BundleArgs) -> Result<u8, Error> {
+    let file = TuneFile::load(&args.file)?;
+    let finding = super::look_up(&file, Mode::Frozen)?
+        .finding
+        .ok_or_else(|| {
+            Error::failed("no search is stored for this tune file; run `tunewright tune` first")
+        })?;
+    if let Some(surprise) =
+        Interrupt::during(|context| file.bundle(&finding, args.trial, &args.out, context))?
+    {
+        terminal::warn(&surprise);
+    }
+    let script = args.out.join("replay.sh");
+    terminal::print(&printable(&format!(
+        "{}: to replay the trial, run {}",
+        file.name,
+        script.display()
+    )))?;
+    Ok(exit::RESULT)
+}

@@ -1,0 +1,53 @@
+//! The designs of a space, for people and for scripts. A tree can be thousands of points deep, so
+//! nothing here recurses.
+
+use serde_json::json;
+use tunewright::program::{Enumeration, Row};
+
+use super::terminal::printable;
+
+pub fn text(name: &str, found: &Enumeration) -> String {
+    let plural = if found.designs == 1 { "" } else { "s" };
+    let mut lines = vec![format!("{name}: {} design{plural}", found.designs)];
+    for row in &found.rows {
+        let mut line = format!("{}{} = {}", "  ".repeat(row.depth + 1), row.point, row.id);
+        line.extend(row.is_default.then_some(" (default)"));
+        line.extend(
+            row.description
+                .iter()
+                .map(|description| format!(": {description}")),
+        );
+        line.extend(row.failure.iter().map(|failure| format!(" [{failure}]")));
+        lines.push(line);
+    }
+    let lines: Vec<String> = lines.iter().map(|line| printable(line)).collect();
+    lines.join("\n")
+}
+
+/// These fields can be added to, but never renamed or removed.
+pub fn json(found: &Enumeration) -> String {
+    let mut text = format!(
+        r#"{{"designs":{},"runs":{},"tree":"#,
+        found.designs, found.runs
+    );
+    let mut open = 0;
+    for row in &found.rows {
+        if row.depth == open {
+            text += &format!(r#"{{"point":{},"plans":["#, json!(row.point));
+        } else {
+            text += &format!("null}}{},", "]}}".repeat(open - row.depth - 1));
+        }
+        text += &plan(row);
+        open = row.depth + 1;
+    }
+    format!("{text}null}}{}", "]}}".repeat(open))
+}
+
+/// Up to where the value of `next` goes.
+fn plan(row: &Row) -> String {
+    let [id, description, failure] = [json!(row.id), json!(row.description), json!(row.failure)];
+    let default = row.is_default;
+    format!(
+        r#"{{"id":{id},"description":{description},"default":{default},"failure":{failure},"next":"#
+    )
+}

@@ -1,0 +1,140 @@
+//! `[build]`: its command, written out or taken from a build system, and the edits to its flags.
+
+use std::path::Path;
+
+use tunewright::program::{Edits, Filling, Program, Stage, Step, Template};
+use tunewright_core::Config;
+
+use super::mistake::Mistake;
+use super::node::{Node, Table};
+use super::recorded::{self, Recorded};
+use super::sections::{self, Sections};
+
+const KEYS: [&str; 10] = [
+    "command",
+    "timeout",
+    "compile_commands",
+    "source",
+    "log",
+    "pattern",
+    "remove",
+    "replace",
+    "force",
+    "product",
+];
+
+/// The keys that give a command, and the key that each needs beside it.
+const ORIGINS: [(&str, Option<&str>); 3] = [
+    ("command", None),
+    ("compile_commands", Some("source")),
+    ("log", Some("pattern")),
+];
+
+pub fn read(node: &Node, sections: &Sections, program: &mut Program) -> Result<(), Mistake> {
+    let table = node.section(&KEYS)?;
+    let mut step = match recorded(&table, sections.folder)? {
+        Some(Recorded {
+            words,
+            folder,
+            source,
+        }) => {
+            program.inputs.extend(source);
+            let words = words.iter().map(|word| Template::literal(word)).collect();
+            Step {
+                folder: Some(folder).filter(|folder| folder != sections.folder),
+                ..Step::new(Stage::Build, words, table.read("timeout", Node::duration)?)
+            }
+        }
+        None => sections.command(&table, Stage::Build)?,
+    };
+    step.edits = edits(&table, &sections.names)?;
+    check_replacements(&table, &step)?;
+    let product = table.read("product", |node| {
+        sections.written_files(node, r#"product = "{dir}/a.out""#)
+    })?;
+    (program.build, program.product) = (Some(step), product.unwrap_or_default());
+    Ok(())
+}
+
+/// `None` if the command is to be written out.
+fn recorded(table: &Table, folder: &Path) -> Result<Option<Recorded>, Mistake> {
+    let given: Vec<Node> = ORIGINS
+        .iter()
+        .filter_map(|(key, _)| table.get(key))
+        .collect();
+    if let [first, second, ..] = &given[..] {
+        let problem = format!("`{}` and `{}` each give a command", first.name, second.name);
+        return Err(second.key_mistake(problem, "keep only one of them"));
+    }
+    for (key, partner) in ORIGINS {
+        if let Some(idle) = partner
+            .and_then(|partner| table.get(partner))
+            .filter(|_| table.get(key).is_none())
+        {
+            let problem = format!("`{}` goes with `{key}`", idle.name);
+            return Err(idle.key_mistake(problem, format!("add `{key}`, or remove it")));
+        }
+    }
+    match given.first() {
+        Some(log) if log.name == "log" => {
+            let pattern = table.require("pattern", r#"pattern = 'cc .* kernel\.c'"#)?;
+            recorded::in_log(log, &pattern, folder).map(Some)
+        }
+        Some(database) if database.name == "compile_commands" => {
+            let source = table.require("source", r#"source = "src/kernel.c""#)?;
+            recorded::in_database(database, &source, folder).map(Some)
+        }
+        _ => Ok(None),
+    }
+}
+
+fn edits(table: &Table, names: &[&str]) -> Result<Edits, Mistake> {
+    let patterns = |list: &Node| {
+        list.list()?
+            .iter()
+            .map(|pattern| pattern.text().map(str::to_owned))
+            .collect()
+    };
+    let replacement = |node: Node| {
+        let words = node.one_or_more();
+        let words = words.iter().map(|word| sections::template(word, names));
+        Ok((node.name.to_owned(), words.collect::<Result<_, _>>()?))
+    };
+    Ok(Edits {
+        remove: table.read("remove", patterns)?.unwrap_or_default(),
+        replace: replacements(table)?
+            .into_iter()
+            .map(replacement)
+            .collect::<Result<_, _>>()?,
+        force: table
+            .read("force", |list| sections::words(list, names))?
+            .unwrap_or_default(),
+    })
+}
+
+fn replacements<'a>(table: &Table<'a>) -> Result<Vec<Node<'a>>, Mistake> {
+    let replace = table.read("replace", Node::table)?;
+    Ok(replace.iter().flat_map(Table::nodes).collect())
+}
+
+/// One that finds nothing to replace would leave every candidate the same, with no word of it.
+fn check_replacements(table: &Table, step: &Step) -> Result<(), Mistake> {
+    let config = Config::new();
+    let is_fixed = step
+        .command
+        .iter()
+        .all(|word| word.is_literal() || word.uses_dir());
+    let is_idle = |node: &Node| {
+        is_fixed
+            && !step
+                .edits
+                .finds(node.name, &step.command, Filling::shown(&config, "{dir}"))
+    };
+    match replacements(table)?.into_iter().find(is_idle) {
+        Some(idle) => Err(idle.key_mistake(
+            format!("the command has no `{}` to replace", idle.name),
+            "`force` adds a flag whether or not it is there",
+        )),
+        None => Ok(()),
+    }
+}

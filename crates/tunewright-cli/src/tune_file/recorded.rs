@@ -1,0 +1,174 @@
+//! Commands that a build system has recorded, in `compile_commands.json` or in its log.
+
+use std::path::{Path, PathBuf};
+
+use regex_lite::Regex;
+use serde::Deserialize;
+use tunewright::text_file;
+
+use super::mistake::Mistake;
+use super::node::Node;
+
+/// Those of the largest projects come to some hundreds.
+const LARGEST_MIB: usize = 1024;
+
+/// Only a shell would know what to do with these.
+const OPERATORS: [&str; 10] = ["&&", "||", "|", ";", "&", "<", ">", ">>", "2>", "2>&1"];
+
+#[derive(PartialEq)]
+pub struct Recorded {
+    pub words: Vec<String>,
+    /// Where it ran.
+    pub folder: PathBuf,
+    /// The file that it compiles, if that is known and there.
+    pub source: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    directory: PathBuf,
+    file: PathBuf,
+    arguments: Option<Vec<String>>,
+    command: Option<String>,
+    output: Option<PathBuf>,
+}
+
+/// The text of the file that `node` names, and the folder that it is in.
+fn read(node: &Node, path: &Path) -> Result<(String, PathBuf), Mistake> {
+    let text = text_file::read_up_to(path, LARGEST_MIB).map_err(|error| {
+        let cure = "a relative path starts at the tune file's folder";
+        node.mistake(format!("cannot read {}: {error}", path.display()), cure)
+    })?;
+    Ok((text, path.parent().unwrap_or(path).to_owned()))
+}
+
+/// The command for `source`, which may also be the end of a path, or name the entry's output.
+pub fn in_database(database: &Node, source: &Node, folder: &Path) -> Result<Recorded, Mistake> {
+    let mut path = folder.join(database.text()?);
+    if path.is_dir() {
+        path.push("compile_commands.json");
+    }
+    let (text, base) = read(database, &path)?;
+    let entries: Vec<Entry> = serde_json::from_str(&text).map_err(|error| {
+        let cure =
+            "it must be a list of objects with `directory`, `file`, and `arguments` or `command`";
+        database.mistake(format!("this is no compilation database: {error}"), cure)
+    })?;
+    let name = Path::new(source.text()?);
+    let wanted = folder.join(name).canonicalize().ok();
+    let is_it = |path: PathBuf| match &wanted {
+        Some(wanted) => {
+            path.file_name() == name.file_name()
+                && path.canonicalize().is_ok_and(|path| path == *wanted)
+        }
+        None => path.ends_with(name),
+    };
+    let mut found = Vec::new();
+    for entry in entries {
+        let ran_in = base.join(&entry.directory);
+        let file = ran_in.join(&entry.file);
+        if !is_it(file.clone())
+            && !entry
+                .output
+                .is_some_and(|output| is_it(ran_in.join(output)))
+        {
+            continue;
+        }
+        let words = entry.arguments.or_else(|| shlex::split(&entry.command?));
+        let recorded = recorded(words, ran_in)
+            .map_err(|flaw| source.mistake(format!("its command {flaw}"), "write `command` out"))?;
+        let source = file.is_file().then(|| file.to_string_lossy().into_owned());
+        found.push(Recorded { source, ..recorded });
+    }
+    only(
+        found,
+        source,
+        "name a `file` or an `output` of just one entry",
+    )
+}
+
+/// The command on the line that `pattern` matches. Its first group, if it has one, is the command.
+pub fn in_log(log: &Node, pattern: &Node, folder: &Path) -> Result<Recorded, Mistake> {
+    let regex = Regex::new(pattern.text()?).map_err(|error| {
+        pattern.mistake(
+            format!("this is no regular expression: {error}"),
+            "put \\ before a character that stands for itself",
+        )
+    })?;
+    let (text, _) = read(log, &folder.join(log.text()?))?;
+    let text = text.replace("\r\n", "\n").replace("\\\n", "");
+    let (mut entered, mut found) = (Vec::new(), Vec::new());
+    for line in text.lines() {
+        if let Some((_, quoted)) = line.split_once(": Entering directory ") {
+            entered.push(folder.join(quoted.trim_matches(['\'', '`', '‘', '’', '"'])));
+        } else if line.contains(": Leaving directory ") {
+            entered.pop();
+        } else if let Some(captures) = regex.captures(line) {
+            let command = captures
+                .get(1)
+                .map_or(without_counter(line), |group| group.as_str());
+            let ran_in = entered.last().map_or(folder, PathBuf::as_path).to_owned();
+            found.push(recorded(shlex::split(command), ran_in).map_err(|flaw| {
+                let cure = "put the part of the line that is the command in (parentheses)";
+                pattern.mistake(format!("the command `{command}` {flaw}"), cure)
+            })?);
+        }
+    }
+    only(
+        found,
+        pattern,
+        "the pattern must match one command of a verbose log, such as that of `make V=1`",
+    )
+}
+
+/// Ninja puts `[3/20] ` before each command.
+fn without_counter(line: &str) -> &str {
+    let counted = line
+        .strip_prefix('[')
+        .and_then(|rest| rest.split_once("] "));
+    counted.map_or(line, |(_, command)| command)
+}
+
+/// The error follows the words "the command".
+fn recorded(words: Option<Vec<String>>, mut folder: PathBuf) -> Result<Recorded, String> {
+    let mut words = words.ok_or("is missing, or has an open quote")?;
+    while let [cd, place, and, ..] = &words[..]
+        && cd == "cd"
+        && and == "&&"
+    {
+        folder.push(place);
+        words.drain(..3);
+    }
+    if words.is_empty() || words.iter().any(|word| word.contains('\0')) {
+        return Err("is empty, or holds a NUL character".to_owned());
+    }
+    if let Some(operator) = words.iter().find(|word| OPERATORS.contains(&word.as_str())) {
+        return Err(format!("needs a shell for its `{operator}`"));
+    }
+    if !folder.is_dir() {
+        return Err(format!("ran in {}, which is not there", folder.display()));
+    }
+    let source = None;
+    Ok(Recorded {
+        words,
+        folder,
+        source,
+    })
+}
+
+fn only(found: Vec<Recorded>, node: &Node, cure: &str) -> Result<Recorded, Mistake> {
+    let mut found = found.into_iter();
+    let first = found
+        .next()
+        .ok_or_else(|| node.mistake("no command matches this", cure))?;
+    match found.find(|other| *other != first) {
+        Some(second) => {
+            let [first, second] = [first, second].map(|command| command.words.join(" "));
+            Err(node.mistake(
+                format!("several commands match this: `{first}` and `{second}`"),
+                cure,
+            ))
+        }
+        None => Ok(first),
+    }
+}

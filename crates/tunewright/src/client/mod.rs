@@ -1,0 +1,183 @@
+//! Lets a compiler expose its decision points, so that tunewright can search them.
+//!
+//! ```
+//! use tunewright::client;
+//!
+//! // The first plan is the default, and ids are positions.
+//! let unroll = client::choose("unroll of loop 3", [1, 2, 4, 8])?;
+//!
+//! // Step by step, with ids that stay the same when plans come and go.
+//! let mut scope = client::scope("width of loop 3");
+//! scope.add(None).id("keep").describe("no change");
+//! for width in [4, 8, 16] {
+//!     scope.add(Some(width)).id(format_args!("w{width}"));
+//! }
+//! let width = scope.take()?;
+//!
+//! client::done()?;
+//! assert_eq!((unroll, width), (1, None));
+//! # Ok::<(), client::ClientError>(())
+//! ```
+//!
+//! The environment gives the process its [`Role`]. Points must come in the same order, with the
+//! same names and plans, whenever the same plans were taken before them. [`Tuning`] starts a search
+//! from inside the compiler, and [`Pipeline`] runs the passes before the first point only once.
+
+mod design;
+mod offer;
+mod pipeline;
+#[doc(hidden)]
+pub mod protocol;
+mod scope;
+mod session;
+mod tuned;
+mod tuning;
+
+use std::fmt::Display;
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{LazyLock, Mutex, PoisonError};
+
+pub use design::{Misfit, SavedDesign};
+pub use offer::{Label, Offer, Roofline};
+pub use pipeline::{PassError, Passes, Pipeline};
+pub use scope::{Added, Scope};
+pub use session::{Role, Session};
+pub use tuned::Tuned;
+pub use tunewright_core::PlanId;
+pub use tuning::Tuning;
+
+pub use crate::store::Verdict;
+
+/// Why a point gave no plan, or a search no result.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ClientError {
+    /// The plans of a point cannot be chosen from.
+    #[error("the decision point `{point}` {flaw}")]
+    Point {
+        /// Its name.
+        point: String,
+        /// What is wrong with it.
+        flaw: String,
+    },
+    /// A design or a trace cannot be read or written.
+    #[error("{0}")]
+    File(String),
+    /// The compiler's own search failed. It can carry on with its defaults.
+    #[error("{0}")]
+    Tuning(String),
+}
+
+struct Process {
+    /// Spares a process that is not being tuned the lock.
+    is_off: AtomicBool,
+    session: Mutex<Result<Session, ClientError>>,
+}
+
+static PROCESS: LazyLock<Process> = LazyLock::new(|| {
+    let session = Session::from_env();
+    Process {
+        is_off: AtomicBool::new(session.as_ref().is_ok_and(|s| s.role() == Role::Off)),
+        session: Mutex::new(session),
+    }
+});
+
+#[inline]
+fn is_off() -> bool {
+    PROCESS.is_off.load(Ordering::Relaxed)
+}
+
+/// Lends out the session that this module's functions share, for a binding to another language.
+/// `work` must not call those functions. A new [`Misfit`] is reported on standard error.
+pub fn with_session<T>(
+    work: impl FnOnce(&mut Session) -> Result<T, ClientError>,
+) -> Result<T, ClientError> {
+    let mut session = PROCESS
+        .session
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner);
+    let session = session.as_mut().map_err(|error| error.clone())?;
+    let fitted = session.misfit().is_none();
+    let result = work(session);
+    PROCESS
+        .is_off
+        .store(session.role() == Role::Off, Ordering::Relaxed);
+    if let Some(misfit) = session.misfit().filter(|_| fitted) {
+        warn(misfit);
+    }
+    result
+}
+
+fn warn(message: impl Display) {
+    // A closed standard error is no reason to stop compiling.
+    let _ = writeln!(std::io::stderr(), "tunewright: warning: {message}");
+}
+
+/// One of `plans`, whose ids are their positions. The first is the default.
+#[inline]
+pub fn choose<T>(point: &str, plans: impl IntoIterator<Item = T>) -> Result<T, ClientError> {
+    choose_among(point, plans, |scope, plan| drop(scope.add(plan)))
+}
+
+/// One of `plans`, each of which has its own stable `id`. The first is the default.
+#[inline]
+pub fn choose_by<T, I: Display>(
+    point: &str,
+    plans: impl IntoIterator<Item = T>,
+    id: impl Fn(&T) -> I,
+) -> Result<T, ClientError> {
+    choose_among(point, plans, |scope, plan| {
+        let id = id(&plan);
+        scope.add(plan).id(id);
+    })
+}
+
+#[inline]
+fn choose_among<T>(
+    point: &str,
+    plans: impl IntoIterator<Item = T>,
+    add: impl Fn(&mut Scope<T>, T),
+) -> Result<T, ClientError> {
+    let mut plans = plans.into_iter();
+    if is_off()
+        && let Some(first) = plans.next()
+    {
+        return Ok(first);
+    }
+    let mut scope = scope(point);
+    plans.for_each(|plan| add(&mut scope, plan));
+    scope.take()
+}
+
+/// Opens a decision point, to which plans are then added.
+pub fn scope<T>(point: &str) -> Scope<'_, T> {
+    Scope::new(point)
+}
+
+/// Says that the last point has been met. A process that is only enumerating exits here.
+pub fn done() -> Result<(), ClientError> {
+    if !is_off()
+        && with_session(|session| session.finish().map(|()| session.role()))? == Role::Enumerating
+    {
+        std::process::exit(0);
+    }
+    Ok(())
+}
+
+/// What this process is run for.
+pub fn role() -> Result<Role, ClientError> {
+    with_session(|session| Ok(session.role()))
+}
+
+/// Where the design stopped fitting, if it has.
+pub fn misfit() -> Option<Misfit> {
+    with_session(|session| Ok(session.misfit().cloned())).ok()?
+}
+
+/// If tunewright started this process, its own folder, which is `{dir}` in other commands. All that
+/// it writes belongs in there, since other candidates run at the same time.
+pub fn candidate_dir() -> Option<PathBuf> {
+    protocol::path_in(protocol::DIR)
+}

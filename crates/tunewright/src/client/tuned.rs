@@ -1,0 +1,58 @@
+//! The result of a compiler's own search.
+
+use std::path::Path;
+
+use tempfile::TempDir;
+
+use super::tuning::failed;
+use super::{ClientError, SavedDesign, Verdict, warn};
+use crate::engine::Context;
+use crate::program::Program;
+use crate::store::Finding;
+
+/// What a compiler's own search found.
+#[derive(Debug)]
+pub struct Tuned {
+    pub(super) program: Program,
+    pub(super) finding: Finding,
+    pub(super) trials: usize,
+    /// Kept for bundles.
+    pub(super) _prepared: Option<TempDir>,
+}
+
+impl Tuned {
+    /// The winner, which is the baseline unless the verdict is an improvement.
+    pub fn design(&self) -> SavedDesign {
+        SavedDesign::of(&self.finding.winner.design, Some(&self.finding))
+    }
+
+    /// How the best rival did against the baseline.
+    pub fn verdict(&self) -> Verdict {
+        self.finding.verdict()
+    }
+
+    /// The gain, in percent of the baseline's metric.
+    pub fn improvement_percent(&self) -> f64 {
+        self.finding.improvement_percent()
+    }
+
+    /// The trials that this process ran. There are none if the winner was stored.
+    pub fn trials(&self) -> usize {
+        self.trials
+    }
+
+    /// Writes a trial, counted from 1, or else the winner, as a folder that reproduces it.
+    pub fn bundle(&self, trial: Option<usize>, folder: &Path) -> Result<(), ClientError> {
+        let bundled = self
+            .program
+            .bundle(&self.finding, trial, folder, &Context::new(None));
+        bundled.map_err(failed)?.iter().for_each(warn);
+        Ok(())
+    }
+
+    /// All that the search recorded.
+    #[doc(hidden)]
+    pub fn finding(&self) -> &Finding {
+        &self.finding
+    }
+}

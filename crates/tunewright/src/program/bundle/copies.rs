@@ -1,0 +1,84 @@
+//! A bundle's copies of the files that its commands read.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use tunewright_core::Config;
+
+use crate::program::Program;
+use crate::program::key::{Named, by_candidate, tidy};
+
+const INPUTS: &str = "inputs";
+
+/// The files keep their places relative to each other, so that relative paths still lead to them.
+pub struct Copies {
+    /// The nearest folder that holds them all.
+    root: PathBuf,
+    /// What a command finds in the bundle if it names this, or a path below it.
+    pub moved: Vec<PathBuf>,
+}
+
+impl Copies {
+    pub fn make(program: &Program, config: &Config, bundle: &Path) -> io::Result<Self> {
+        let home = tidy(&program.folder);
+        let named = by_candidate(program, config)
+            .into_iter()
+            .filter_map(|named| match named {
+                Named::File(name) if !program.outputs.contains(&name) => {
+                    Some(tidy(&home.join(name)))
+                }
+                _ => None,
+            });
+        let mut files: Vec<PathBuf> = named
+            .filter(|path| path.starts_with(&home) && path.is_file())
+            .collect();
+        files.extend(program.inputs.iter().map(|input| tidy(&home.join(input))));
+        let folders = program.steps().map(|step| tidy(program.folder_of(step)));
+        let folders: Vec<PathBuf> = folders.chain([home.clone()]).collect();
+
+        let holds_all = |root: &&Path| {
+            files
+                .iter()
+                .chain(&folders)
+                .all(|path| path.starts_with(root))
+        };
+        let copies = Self {
+            root: home.ancestors().find(holds_all).unwrap_or(&home).to_owned(),
+            moved: [&files[..], &folders].concat(),
+        };
+        for folder in &folders {
+            fs::create_dir_all(bundle.join(copies.place_of(folder)))?;
+        }
+        for file in &files {
+            copy(file, &bundle.join(copies.place_of(file)), bundle)?;
+        }
+        Ok(copies)
+    }
+
+    /// Where `path` lies, from the top of the bundle. One that lies outside stays as it is.
+    pub fn place_of(&self, path: &Path) -> PathBuf {
+        let path = tidy(path);
+        match path.strip_prefix(&self.root) {
+            Ok(inner) => Path::new(INPUTS).iter().chain(inner).collect(),
+            Err(_) => path,
+        }
+    }
+}
+
+/// Copies what the key reads: files, also behind links, and folders that are no links.
+fn copy(from: &Path, to: &Path, bundle: &Path) -> io::Result<()> {
+    if from.is_file() && !to.exists() {
+        fs::create_dir_all(to.parent().unwrap_or(to))?;
+        fs::copy(from, to)?;
+    } else if from.is_dir() && from.canonicalize()? != bundle {
+        fs::create_dir_all(to)?;
+        for entry in fs::read_dir(from)? {
+            let entry = entry?;
+            if entry.file_type()?.is_dir() || entry.path().is_file() {
+                copy(&entry.path(), &to.join(entry.file_name()), bundle)?;
+            }
+        }
+    }
+    Ok(())
+}

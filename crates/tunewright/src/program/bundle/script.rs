@@ -1,0 +1,88 @@
+//! A bundle's `replay.sh`.
+
+use std::path::Path;
+
+use tunewright_core::Config;
+
+use super::copies::Copies;
+use super::{DESIGN, PREPARED};
+use crate::client::protocol;
+use crate::program::step::quoted;
+use crate::program::{Filling, Program, Step};
+
+/// Stands on both sides of the name of a shell variable. No argument can hold it.
+const MARK: char = '\0';
+
+const START: &str = r#"#!/bin/sh
+# Builds and runs one trial again, in the folder given or else in `replay` beside this script.
+set -eu
+here=$(CDPATH= cd -- "$(dirname -- "$0")" && pwd)
+[ $# -gt 0 ] || rm -rf "$here/replay"
+mkdir -p -- "${1:-$here/replay}"
+dir=$(CDPATH= cd -- "${1:-$here/replay}" && pwd)
+"#;
+
+pub fn render(program: &Program, config: &Config, copies: &Copies) -> String {
+    use protocol::{DIR, ENUMERATE, FORK, PREPARE, TRACE};
+    let (design, prepared) = (protocol::DESIGN, protocol::PREPARED);
+    let mut lines = vec![
+        format!("unset {design} {TRACE} {ENUMERATE} {FORK} {PREPARE} {prepared}"),
+        format!("export {DIR}=\"$dir\""),
+    ];
+    if program.prepare.is_some() {
+        lines.push(format!("export {prepared}=\"$here/{PREPARED}\""));
+    }
+    for (number, step) in program.steps().enumerate() {
+        let folder = in_bundle(copies, program.folder_of(step));
+        lines.extend([String::new(), format!("cd {}", for_shell(&folder))]);
+        let mut line = command(step, config, copies);
+        if number == 0 && program.space.grows() {
+            lines.push(r#": > "$here/trace.jsonl""#.to_owned());
+            line =
+                format!("{design}=\"$here/{DESIGN}\" {TRACE}=\"$here/trace.jsonl\" \\\n    {line}");
+        }
+        lines.push(line);
+    }
+    format!("{START}{}\n", lines.join("\n"))
+}
+
+fn command(step: &Step, config: &Config, copies: &Copies) -> String {
+    let (dir, prepared) = (
+        format!("{MARK}dir{MARK}"),
+        format!("{MARK}here{MARK}/{PREPARED}"),
+    );
+    let filling = Filling {
+        prepared: Path::new(&prepared),
+        ..Filling::shown(config, &dir)
+    };
+    let words = step.words(filling).into_iter();
+    let words = words.map(|word| for_shell(&relocated(&word.to_string_lossy(), copies)));
+    words.collect::<Vec<_>>().join(" ")
+}
+
+fn in_bundle(copies: &Copies, path: &Path) -> String {
+    format!("{MARK}here{MARK}/{}", copies.place_of(path).display())
+}
+
+/// `word`, leading into the bundle if it ends in the absolute path of something that was copied.
+fn relocated(word: &str, copies: &Copies) -> String {
+    let (flag, path) = word.split_at(word.find('/').unwrap_or(word.len()));
+    let may_precede = flag.is_empty() || flag.starts_with(['-', '@']) || flag.ends_with('=');
+    let is_moved = copies
+        .moved
+        .iter()
+        .any(|moved| Path::new(path).starts_with(moved));
+    if may_precede && is_moved && !flag.contains(MARK) {
+        return format!("{flag}{}", in_bundle(copies, Path::new(path)));
+    }
+    word.to_owned()
+}
+
+fn for_shell(word: &str) -> String {
+    let piece = |(place, piece): (usize, &str)| match place % 2 {
+        1 => format!("\"${piece}\""),
+        _ if piece.is_empty() && !word.is_empty() => String::new(),
+        _ => quoted(piece),
+    };
+    word.split(MARK).enumerate().map(piece).collect()
+}

@@ -1,0 +1,113 @@
+//! One command of a program.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use tunewright_core::Config;
+
+use super::{Compared, Edits, Filling, Template};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Stage {
+    Prepare,
+    Build,
+    Run,
+    Check,
+}
+
+impl Stage {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Prepare => "prepare",
+            Self::Build => "build",
+            Self::Run => "run",
+            Self::Check => "check",
+        }
+    }
+}
+
+/// `[prepare]`, `[build]`, `[run]`, or the command of `[check]`.
+#[derive(Debug)]
+pub struct Step {
+    pub stage: Stage,
+    pub command: Vec<Template>,
+    pub edits: Edits,
+    /// Where it runs, if not in the program's folder. Absolute.
+    pub folder: Option<PathBuf>,
+    pub timeout: Duration,
+    /// It finds `{dir}` in its environment, and so need not name it.
+    pub finds_dir: bool,
+}
+
+impl Step {
+    /// Long enough for a heavy compile or benchmark, and short enough that a hang costs one trial
+    /// rather than the night.
+    pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+
+    pub fn new(stage: Stage, command: Vec<Template>, timeout: Option<Duration>) -> Self {
+        Self {
+            stage,
+            command,
+            edits: Edits::default(),
+            folder: None,
+            timeout: timeout.unwrap_or(Self::DEFAULT_TIMEOUT),
+            finds_dir: false,
+        }
+    }
+
+    /// The program and its arguments.
+    pub fn words(&self, filling: Filling) -> Vec<OsString> {
+        self.edits
+            .apply(expand_all(&self.command, filling), filling)
+    }
+
+    /// Every word that may be passed, the program first.
+    pub fn templates(&self) -> impl Iterator<Item = &Template> {
+        self.command.iter().chain(self.edits.templates())
+    }
+
+    pub fn uses_dir(&self) -> bool {
+        self.finds_dir || self.templates().any(Template::uses_dir)
+    }
+
+    pub fn names(&self, compared: Compared) -> bool {
+        self.command.iter().any(|word| word.names(compared))
+    }
+
+    /// The command for a shell in the program's folder, with the current folder as `{dir}`.
+    pub fn for_shell(&self, config: &Config) -> String {
+        let words = self.words(Filling::shown(config, "."));
+        let words: Vec<String> = words
+            .iter()
+            .map(|word| quoted(&word.to_string_lossy()))
+            .collect();
+        match &self.folder {
+            Some(folder) => format!(
+                "cd {} && {}",
+                quoted(&folder.to_string_lossy()),
+                words.join(" ")
+            ),
+            None => words.join(" "),
+        }
+    }
+}
+
+/// A word that is only empty values is left out, which is how a flag is switched off.
+pub(super) fn expand_all(templates: &[Template], filling: Filling) -> Vec<OsString> {
+    let word = |template: &Template| {
+        let word = template.expand(filling);
+        (!word.is_empty() || template.text().is_empty()).then_some(word)
+    };
+    templates.iter().filter_map(word).collect()
+}
+
+/// `word` as a shell must be given it.
+pub(super) fn quoted(word: &str) -> String {
+    // Quoting every `-DN=1` would be right too, but hard to read.
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "=,+-./:@_".contains(c);
+    match shlex::try_quote(word) {
+        Ok(quoted) if word.is_empty() || !word.chars().all(is_plain) => quoted.into_owned(),
+        _ => word.to_owned(),
+    }
+}
