@@ -15,7 +15,7 @@ use tunewright_core::roofline::order;
 use tunewright_core::static_cost::Search;
 
 /// The search's constants were chosen on seeds below this.
-const FIRST_SEED: u64 = 1_000;
+const FIRST_SEED: u64 = 2_000;
 
 fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len() as f64

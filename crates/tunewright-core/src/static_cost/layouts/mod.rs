@@ -33,7 +33,7 @@ use super::Search;
 use assignment::Assignment;
 
 /// The trials of [`Graph::choose`] for each layout of each op.
-const TRIALS_PER_LAYOUT: usize = 100;
+const TRIALS_PER_LAYOUT: usize = 300;
 
 /// Ops, and the tensors that pass between them.
 #[derive(Clone, Debug, Default)]
@@ -138,7 +138,7 @@ impl Graph {
         Ok(())
     }
 
-    /// Searches with 100 trials for each layout of each op.
+    /// Searches with 300 trials for each layout of each op.
     pub fn choose(&self) -> Result<Choice, GraphError> {
         let options: usize = self.ops.values().map(|op| op.options.len()).sum();
         self.choose_with(Search::new(TRIALS_PER_LAYOUT * options))
