@@ -144,6 +144,10 @@ fn huge_grids_are_counted_without_being_listed() {
         count(format!("0 // (p0 - 1) + {} >= 0", all(" + "))),
         Some(900_000_000_000)
     );
+    assert_eq!(
+        count(format!("{} < 2 ** 64", all(" * "))),
+        Some(10_usize.pow(12))
+    );
     assert_eq!(count("p0 <= p11".into()), Some(550_000_000_000));
     let none = digits(12, &values, &[format!("{} > 108", all(" + "))]);
     assert!(matches!(none, Err(SpaceError::Unsatisfiable { .. })));

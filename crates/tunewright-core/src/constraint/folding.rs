@@ -89,6 +89,10 @@ impl Folder<'_> {
             Expression::Collection(..) | Expression::Call(Function::Range, _) => true,
             _ => false,
         };
+        // A constant is the same for every prefix, and may be one that no part can hold.
+        if reads(expression).is_empty() {
+            return;
+        }
         if !is_sequence && self.is_decided(expression) {
             let stand_in = Expression::Parameter(self.open.end + self.parts.len());
             let expression = std::mem::replace(expression, stand_in);

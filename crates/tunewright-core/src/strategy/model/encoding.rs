@@ -108,8 +108,11 @@ impl Encoding {
             .iter()
             .zip(levels)
             .filter(|(odd, level)| odd[**level]);
+        // A forecast may follow.
+        let mut features = Vec::with_capacity(self.columns.len() + 1);
+        features.extend(self.columns.iter().map(feature));
         Input {
-            features: self.columns.iter().map(feature).collect(),
+            features,
             hunches: [(odd.count() as f32).sqrt(), 0.0],
         }
     }

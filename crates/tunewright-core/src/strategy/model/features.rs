@@ -6,7 +6,8 @@ use super::algebra::LANES;
 use super::encoding::{Encoding, Input, Role};
 use super::fit::fit;
 use super::kernel::Kernel;
-use super::process::{Block, Means, Process};
+use super::known::SideBySide;
+use super::process::{Means, Process};
 use super::targets::targets;
 use super::{MOST_FITTED, MOST_MODELLED, best_and_spread};
 use crate::strategy::Prior;
@@ -62,7 +63,7 @@ impl Features {
         let mut inputs: Vec<Input> = paths.into_iter().map(encode).collect();
         if let Some(forecast) = &self.forecast {
             for inputs in inputs.chunks_mut(LANES) {
-                let means = forecast.of(&Block::new(inputs));
+                let means = forecast.of(&SideBySide::new(inputs));
                 for (input, mean) in inputs.iter_mut().zip(means) {
                     input.features.push(mean / TARGET_SPAN);
                     input.hunches[1] = mean;

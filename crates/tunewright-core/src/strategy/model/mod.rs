@@ -6,6 +6,7 @@ mod encoding;
 mod features;
 mod fit;
 mod kernel;
+mod known;
 mod opening;
 mod pool;
 mod process;

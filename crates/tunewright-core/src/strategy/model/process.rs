@@ -4,12 +4,13 @@ use std::array;
 
 use super::algebra::{Factor, LANES, Lanes, combine, dot};
 use super::encoding::Input;
-use super::kernel::{Kernel, gap, shared_trend, trend};
+use super::kernel::{Kernel, shared_trend, trend};
+use super::known::{Known, SideBySide};
 
 #[derive(Debug)]
 pub(super) struct Process {
     pub kernel: Kernel,
-    inputs: Vec<Input>,
+    known: Known,
     factor: Factor,
     /// By how many standard deviations each target differs from what those before it predict.
     surprises: Vec<f32>,
@@ -19,20 +20,20 @@ impl Process {
     pub fn new(kernel: Kernel) -> Self {
         Self {
             kernel,
-            inputs: Vec::new(),
+            known: Known::default(),
             factor: Factor::default(),
             surprises: Vec::new(),
         }
     }
 
     pub fn add(&mut self, input: Input) {
-        let others = self.inputs.iter().chain([&input]);
+        let others = self.known.inputs.iter().chain([&input]);
         let mut row: Vec<f32> = others
             .map(|other| self.kernel.between(&input, other))
             .collect();
-        row[self.inputs.len()] += self.kernel.noise;
+        row[self.known.inputs.len()] += self.kernel.noise;
         self.factor.push(&row, self.kernel.noise);
-        self.inputs.push(input);
+        self.known.push(input);
     }
 
     /// Sets the target of each input. One that is still out is believed to come out as predicted,
@@ -40,7 +41,7 @@ impl Process {
     pub fn observe(&mut self, targets: impl Iterator<Item = Option<f32>>) -> f32 {
         self.surprises.clear();
         let mut least = f32::MAX;
-        for (index, (input, target)) in self.inputs.iter().zip(targets).enumerate() {
+        for (index, (input, target)) in self.known.inputs.iter().zip(targets).enumerate() {
             let (row, pivot) = self.factor.row(index);
             let predicted = trend(input.hunches) + dot(row, &self.surprises);
             let target = target.unwrap_or(predicted);
@@ -55,7 +56,7 @@ impl Process {
         Means {
             pulls: self.factor.solve_transposed(self.surprises),
             kernel: self.kernel,
-            inputs: self.inputs,
+            known: self.known,
         }
     }
 }
@@ -64,26 +65,24 @@ impl Process {
 #[derive(Debug)]
 pub(super) struct Means {
     kernel: Kernel,
-    inputs: Vec<Input>,
+    known: Known,
     pulls: Vec<f32>,
 }
 
 impl Means {
-    pub fn of(&self, block: &Block) -> Lanes {
-        let covariances = self
-            .inputs
-            .iter()
-            .map(|input| block.covariances(&self.kernel, input));
-        let explained = combine(&self.pulls, &covariances.collect::<Vec<_>>());
-        array::from_fn(|lane| trend(block.hunches(lane)) + explained[lane])
+    pub fn of(&self, designs: &SideBySide) -> Lanes {
+        let explained = combine(
+            &self.pulls,
+            &self.known.covariances(&self.kernel, designs, 0),
+        );
+        array::from_fn(|lane| trend(designs.hunches(lane)) + explained[lane])
     }
 }
 
 /// Up to [`LANES`] designs side by side. It keeps its work, so a new trial costs one more row.
 #[derive(Debug)]
 pub(super) struct Block {
-    features: Vec<Lanes>,
-    hunches: [Lanes; 2],
+    designs: SideBySide,
     /// The covariances with the process's inputs, solved by its factor.
     solved: Vec<Lanes>,
     explained: Lanes,
@@ -91,50 +90,23 @@ pub(super) struct Block {
 
 impl Block {
     pub fn new(inputs: &[Input]) -> Self {
-        let lanes = |value: &dyn Fn(&Input) -> f32| {
-            array::from_fn(|lane| inputs.get(lane).map_or(0.0, value))
-        };
-        let features = inputs.first().map_or(0, |input| input.features.len());
         Self {
-            features: (0..features)
-                .map(|f| lanes(&|input| input.features[f]))
-                .collect(),
-            hunches: array::from_fn(|hunch| lanes(&|input| input.hunches[hunch])),
+            designs: SideBySide::new(inputs),
             solved: Vec::new(),
             explained: [0.0; LANES],
         }
     }
 
-    fn hunches(&self, lane: usize) -> [f32; 2] {
-        [self.hunches[0][lane], self.hunches[1][lane]]
-    }
-
-    fn covariances(&self, kernel: &Kernel, input: &Input) -> Lanes {
-        let mut lanes = [0.0; LANES];
-        for ((own, other), weight) in self
-            .features
-            .iter()
-            .zip(&input.features)
-            .zip(&kernel.weights)
-        {
-            for lane in 0..LANES {
-                lanes[lane] += weight * gap(own[lane], *other);
-            }
-        }
-        for (lane, value) in lanes.iter_mut().enumerate() {
-            *value = kernel.at(*value) + shared_trend(self.hunches(lane), input.hunches);
-        }
-        lanes
-    }
-
     /// Each design's mean and standard deviation. Every call must be given the same process.
     pub fn predict(&mut self, process: &Process) -> [(f32, f32); LANES] {
-        for (index, input) in process.inputs.iter().enumerate().skip(self.solved.len()) {
+        let first = self.solved.len();
+        let fresh = process
+            .known
+            .covariances(&process.kernel, &self.designs, first);
+        self.solved.reserve(fresh.len());
+        for (index, covariances) in (first..).zip(fresh) {
             let (row, pivot) = process.factor.row(index);
-            let (covariances, known) = (
-                self.covariances(&process.kernel, input),
-                combine(row, &self.solved),
-            );
+            let known = combine(row, &self.solved);
             let solved: Lanes = array::from_fn(|lane| (covariances[lane] - known[lane]) / pivot);
             for (explained, solved) in self.explained.iter_mut().zip(solved) {
                 *explained += solved * solved;
@@ -143,7 +115,7 @@ impl Block {
         }
         let means = combine(&process.surprises, &self.solved);
         array::from_fn(|lane| {
-            let hunches = self.hunches(lane);
+            let hunches = self.designs.hunches(lane);
             let variance =
                 process.kernel.signal + shared_trend(hunches, hunches) - self.explained[lane];
             (trend(hunches) + means[lane], variance.max(1e-6).sqrt())
