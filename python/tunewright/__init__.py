@@ -6,6 +6,17 @@ torch and Triton are imported only when a kernel is decorated.
 from tunewright._decorator import autotune
 from tunewright._mode import mode
 from tunewright._native import __version__
+from tunewright._patch import patch, pinned, unpatch
 from tunewright._report import TuningWarning, preload, stats
 
-__all__ = ["TuningWarning", "__version__", "autotune", "mode", "preload", "stats"]
+__all__ = [
+    "TuningWarning",
+    "__version__",
+    "autotune",
+    "mode",
+    "patch",
+    "pinned",
+    "preload",
+    "stats",
+    "unpatch",
+]

@@ -3,10 +3,12 @@
 import signal
 import sys
 
-from tunewright import _native
+from tunewright import _native, _run
 
 
 def main() -> int:
+    if sys.argv[1:2] == ["run"]:
+        _run.main(sys.argv[2:])
     # The command handles Ctrl-C itself, and Python must not raise for it afterwards.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from tunewright._settings import BucketRule, Settings
+
 
 def autotune(
     configs: Sequence[Any] | None = None,
@@ -20,9 +22,12 @@ def autotune(
     *,
     space: Mapping[str, Iterable[Any]] | None = None,
     constraints: Iterable[str] = (),
+    buckets: Mapping[str, BucketRule] | None = None,
     strategy: str = "auto",
     trials: int | None = None,
     time: float | None = None,
+    resume: bool = False,
+    compile_timeout: float | None = None,
     numerics: str | None = None,
     rtol: float | None = None,
     atol: float | None = None,
@@ -38,10 +43,15 @@ def autotune(
         space: In place of `configs`: the values of each parameter, or of `num_warps`,
             `num_stages`, `num_ctas` or `maxnreg`. The first values are the baseline.
         constraints: Python expressions over those names that a config must keep.
+        buckets: For names in `key`, which values share one tuning: `"pow2"`, the rising upper
+            edges of the buckets, or a function from a value to its bucket.
         strategy: How to pick configs: `"auto"`, `"exhaustive"`, `"random"`, `"greedy"`,
             `"sequential"`, `"downsampled"`, `"mcts"` or `"model"`.
         trials: The most configs to try for one key, the baseline included.
         time: About the most seconds to spend on one key.
+        resume: Search on from a stored result, with a fresh budget, and replace it.
+        compile_timeout: The most seconds for one compile. By default a minute, or 20 times the
+            baseline's compile.
         numerics: `"exact"`, `"close"` or `"unchecked"`. By default `TUNEWRIGHT_NUMERICS`, or else
             `"close"`.
         rtol: The relative tolerance of `"close"`. By default it suits the dtypes.
@@ -55,10 +65,20 @@ def autotune(
     except ModuleNotFoundError as error:
         message = f"tunewright.autotune needs {error.name}; install torch and triton"
         raise ModuleNotFoundError(message, name=error.name) from error
-    from tunewright._triton.settings import Settings
-
     settings = Settings.checked(
-        space, constraints, trials, time, numerics, rtol, atol, ignore, live, strategy
+        space=space,
+        constraints=constraints,
+        buckets=buckets,
+        strategy=strategy,
+        trials=trials,
+        time=time,
+        resume=resume,
+        compile_timeout=compile_timeout,
+        numerics=numerics,
+        rtol=rtol,
+        atol=atol,
+        ignore=ignore,
+        live=live,
     )
 
     def decorate(fn: Any) -> Any:

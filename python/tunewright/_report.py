@@ -18,7 +18,8 @@ def stats() -> dict[str, int]:
     `tunings` counts finished searches, `trials` the designs that they tried, and `disk_hits` the
     winners taken from the store. `native_launches` and `fallback_launches` count the program's
     launches that went straight to the driver and through Triton's launcher. `capture_misses`
-    counts those recorded into a CUDA graph with the baseline, for want of a winner in memory.
+    counts those recorded into a CUDA graph with the baseline, for want of a winner in memory, and
+    `frozen_misses` the keys that `frozen` mode found no winner for.
     """
     return dict(_native.stats())
 

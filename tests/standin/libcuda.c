@@ -44,6 +44,7 @@ static int pending;
 // Tests set these.
 int next_launch_error;
 int capturing;
+size_t stack_size = 1024;
 size_t free_memory = 1u << 30;
 
 // The launches since the last call, one to a line.
@@ -126,7 +127,8 @@ int cuGetErrorString(int error, const char **text) { return *text = "stand-in er
 int cuCtxGetCurrent(void **out) { return *out = context, OK; }
 int cuCtxSetCurrent(void *to) { return context = to, OK; }
 int cuDevicePrimaryCtxRetain(void **out, int device) { return *out = &clock_ms, OK; }
-int cuCtxGetLimit(size_t *out, int limit) { return *out = 1 << 20, OK; }
+int cuCtxGetLimit(size_t *out, int limit) { return *out = limit ? 1 << 20 : stack_size, OK; }
+int cuCtxSetLimit(int limit, size_t size) { return stack_size = limit ? stack_size : size, OK; }
 int cuCtxGetDevice(int *out) { return *out = 0, OK; }
 int cuDeviceGet(int *out, int ordinal) { return *out = ordinal, OK; }
 int cuDeviceGetCount(int *out) { return *out = 1, OK; }
@@ -181,7 +183,20 @@ int cuStreamSynchronize(void *stream) {
 
 int cuMemcpyAsync(void *to, void *from, size_t size, void *stream) { return memmove(to, from, size), OK; }
 int cuMemsetD8Async(void *to, unsigned char byte, size_t size, void *stream) { return memset(to, byte, size), OK; }
-int cuTensorMapEncodeTiled(void *map) { return memset(map, 0, 128), OK; }
+
+// A map holds all that it was made from. Its second word, which drivers' clients edit, stays zero.
+int cuTensorMapEncodeTiled(uint64_t *map, uint8_t type, uint8_t rank, uint64_t address, uint64_t *shape,
+                           uint64_t *strides, uint32_t *block, uint32_t *steps, uint8_t interleave,
+                           uint8_t swizzle, uint8_t promotion, uint8_t fill) {
+    memset(map, 0, 128);
+    map[0] = address;
+    memcpy(map + 2, (uint8_t[]){type, rank, interleave, swizzle, promotion, fill}, 6);
+    for (int i = 0; i < rank; i++) {
+        map[3 + i] = shape[i] << 32 | block[i] << 8 | steps[i];
+        if (i) map[8 + i] = strides[i - 1];
+    }
+    return OK;
+}
 
 int cuEventCreate(float **out, unsigned flags) { return *out = malloc(sizeof **out), OK; }
 int cuEventDestroy_v2(float *event) { return free(event), OK; }
@@ -189,5 +204,5 @@ int cuEventRecord(float *event, void *stream) { return *event = clock_ms, OK; }
 int cuEventElapsedTime(float *out, float *start, float *stop) { return *out = *stop - *start, OK; }
 
 #define IDLE(name) int name(void) { return OK; }
-IDLE(cuInit) IDLE(cuCtxSetLimit) IDLE(cuCtxPushCurrent_v2) IDLE(cuCtxPopCurrent_v2)
+IDLE(cuInit) IDLE(cuCtxPushCurrent_v2) IDLE(cuCtxPopCurrent_v2)
 IDLE(cuFuncSetAttribute) IDLE(cuFuncSetCacheConfig) IDLE(cuModuleUnload)

@@ -41,12 +41,13 @@ class Recorder:
         self.library = load()
         self.device = 0
         self.stream = 0x5151
+        self.capability = (9, 0)
         driver = CudaDriver.__new__(CudaDriver)
         driver.utils = CudaUtils()
         driver.launcher_cls = CudaLauncher
         driver.get_current_device = lambda: self.device
         driver.get_current_stream = lambda device: self.stream + device
-        driver.get_device_capability = lambda device: (9, 0)
+        driver.get_device_capability = lambda device: self.capability
         triton.runtime.driver.set_active(driver)
         context = ctypes.c_void_p()
         self.library.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)

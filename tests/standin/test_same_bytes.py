@@ -148,6 +148,13 @@ def test_every_dtype_and_alignment(driver):
             assert twins.launch((1,), MEMORY.view(dtype)[offset:], None)
 
 
+def test_reinterpreted_tensors(driver):
+    twins = Twins(driver, anything)
+    for dtype in (tl.float8e5, tl.int8):
+        for offset in (0, 1):
+            assert twins.launch((1,), triton.reinterpret(MEMORY[offset:], dtype), MEMORY)
+
+
 def test_keywords_defaults_constants_and_options(driver):
     twins = Twins(driver, anything)
     x = MEMORY.view(torch.float32)

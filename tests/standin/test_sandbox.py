@@ -1,14 +1,17 @@
 """First runs in the helper process, which gets the stand-in driver too."""
 
 import ctypes
+import json
 import os
 import signal
 import sys
 from pathlib import Path
 
 import pytest
+import triton
 
 import tunewright
+from standin.test_descriptors import allocations, tiled, with_scratch  # noqa: F401
 from standin.test_native_tuning import X, fill, record
 
 # Depths of the grid at which the stand-in acts out a bad kernel.
@@ -74,3 +77,14 @@ def test_a_baseline_that_faults_in_the_helper_is_launched_with_a_warning(driver)
     with pytest.warns(tunewright.TuningWarning, match="the baseline failed with crash"):
         assert tune(128, 512) == 128
     assert len(driver.take()) == 1
+
+
+def test_descriptors_scratch_memory_and_launch_hooks_keep_the_helper(store, allocations):  # noqa: F811
+    options = [triton.Config({}, num_warps=warps) for warps in (4, 2)]
+    tiled()
+    tunewright.autotune(options, key=[])(with_scratch)[(1,)](X)
+    with triton.knobs.runtime.scope():
+        triton.knobs.runtime.launch_exit_hook = lambda _: None
+        tune(64, 512)
+    notes = [json.loads(path.read_text())["finding"]["notes"] for path in store.rglob("*.json")]
+    assert notes == [["protection: every candidate first ran in a helper process, on copies"]] * 3

@@ -14,7 +14,6 @@ import torch
 import triton
 import triton.language as tl
 from triton import knobs
-from triton.tools.tensor_descriptor import TensorDescriptor
 
 import tunewright
 from tunewright._triton import routing
@@ -30,18 +29,6 @@ def make():
         tl.store(x + offsets, SCALE * tl.load(x + offsets, offsets < n), offsets < n)
 
     return scale
-
-
-@triton.jit
-def through_descriptor(source, out):
-    rows, columns = tl.arange(0, 8)[:, None], tl.arange(0, 32)[None, :]
-    tl.store(out + rows * 32 + columns, source.load([0, 0]))
-
-
-@triton.jit
-def with_scratch(x):
-    tiles = tl.make_tensor_descriptor(x, [64, 64], [64, 1], [8, 32])
-    tiles.store([0, 0], tiles.load([8, 0]))
 
 
 def single(kernel=None, **config):
@@ -138,7 +125,6 @@ class Size(enum.IntEnum):
     ("grid", "x", "n"),
     [
         ((1,), X.as_subclass(Subclass), 4096),
-        ((1,), triton.reinterpret(X, tl.int32), 4096),
         ((1,), X, Size.ALL),
         ((np.int64(2),), X, 4096),
         ((1, 1, 1, 9), X, 4096),
@@ -152,16 +138,6 @@ def test_unusual_calls_go_through_triton_and_are_counted(driver, warm, route, gr
     for _ in range(2):
         assert route(lambda: warm[lambda _: grid](x, n)) == "triton"
         assert [{**launch, "function": None} for launch in driver.take()] == expected
-
-
-def test_descriptors_and_scratch_memory_go_through_triton(driver, route):
-    triton.set_allocator(lambda size, alignment, stream: torch.empty(size, dtype=torch.int8))
-    options = [triton.Config({}, num_warps=warps) for warps in (4, 2)]
-    source = TensorDescriptor.from_tensor(X.view(64, 64), [8, 32])
-    for kernel, args in [(through_descriptor, (source, X.clone())), (with_scratch, (X,))]:
-        tuned = tunewright.autotune(options, key=[])(kernel)
-        assert [route(lambda: tuned[(1,)](*args)) for _ in range(3)] == ["triton"] * 3  # noqa: B023
-        assert len(tuned.configs_timings) == 2
 
 
 @pytest.mark.parametrize(
@@ -239,12 +215,40 @@ def test_edits_to_configs_take_effect(driver, warm):
     assert warm.best_config is warm.configs[0]
 
 
+def test_edits_to_the_cache_take_effect_among_many_keys(driver):
+    kernel = tunewright.autotune(space={"BLOCK": [64, 128]}, key=["n"])(make())
+    small, large = kernel.configs
+    sizes = range(1024, 9000, 1024)
+
+    def served():
+        chosen = []
+        for n in [*sizes] * 3:
+            kernel[(1,)](X, n)
+            chosen.append(kernel.best_config)
+        return chosen[-len(sizes) :]
+
+    kernel.cache.update({(n, "torch.float32"): small for n in sizes})
+    assert served() == [small] * 8
+    kernel.cache[2048, "torch.float32"] = large
+    assert served() == [small, large, *[small] * 6]
+    del kernel.cache[1024, "torch.float32"]
+    kernel.cache[1024, "torch.float32"] = large
+    assert served() == [large, large, *[small] * 6]
+    with tunewright.mode("off"):
+        assert served() == [small] * 8
+    kernel.cache.clear()
+    kernel.cache.update({(n, "torch.float32"): large for n in reversed(sizes)})
+    assert served() == [large] * 8
+
+
 def test_a_replaced_run_is_honoured(warm, monkeypatch, route):
     with monkeypatch.context() as patch:
         patch.setattr(warm, "run", lambda *args, **kwargs: kwargs)
         assert warm[(7,)](X, n=1) == {"grid": (7,), "warmup": False, "n": 1}
     warm[(1,)](X, 4096)
     assert route(lambda: warm[(1,)](X, 4096)) == "native"
+    monkeypatch.setattr(warm.fn, "run", lambda *args, **kwargs: "inner")
+    assert warm[(1,)](X, 4096) == "inner"
 
 
 def test_a_thread_with_no_context_launches_too(driver, warm):

@@ -16,8 +16,10 @@ const LAUNCH_SYMBOLS: &[&str] = &[
 
 const MEASURE_SYMBOLS: &[&str] = &[
     "cuCtxGetDevice",
+    "cuCtxGetLimit",
     "cuCtxPopCurrent_v2",
     "cuCtxPushCurrent_v2",
+    "cuCtxSetLimit",
     "cuDeviceGet",
     "cuDeviceGetAttribute",
     "cuDeviceGetName",
@@ -88,15 +90,24 @@ pub(crate) fn read<T>(mut value: T, call: impl FnOnce(*mut T) -> CUresult) -> Re
     check(call(&mut value)).map(|()| value)
 }
 
+/// The driver's function called `name`, if there is a driver and it has one.
+///
+/// # Safety
+///
+/// `F` must be a pointer to a function of its signature, or a plain pointer.
+pub(crate) unsafe fn symbol<F: Copy>(name: &str) -> Option<F> {
+    // SAFETY: loading the driver runs only its own initialisers, and it is never unloaded.
+    unsafe {
+        let library = sys::is_culib_present().then(|| sys::culib())?;
+        library.get::<F>(name.as_bytes()).ok().map(|found| *found)
+    }
+}
+
 // The bindings panic on a missing library or symbol, so both are looked for first.
 fn exports(symbols: &[&str]) -> bool {
-    // SAFETY: loading the driver runs only its own initialisers, and no symbol is called here.
-    unsafe {
-        sys::is_culib_present()
-            && symbols
-                .iter()
-                .all(|name| sys::culib().get::<*const c_void>(name.as_bytes()).is_ok())
-    }
+    // SAFETY: the type is a plain pointer.
+    let has = |name: &&str| unsafe { symbol::<*const c_void>(name) }.is_some();
+    symbols.iter().all(has)
 }
 
 /// Whether a driver is installed that can launch kernels.

@@ -8,8 +8,9 @@ use cudarc::driver::sys::{self, CUlaunchAttribute, CUlaunchAttributeID as Id};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::CudaStream;
 use crate::driver::{CudaError, check};
+use crate::tensor_map::Encoded;
+use crate::{CudaStream, TensorMap};
 
 /// Launches with up to this many parameters allocate nothing.
 const INLINE_PARAMETERS: usize = 32;
@@ -37,7 +38,7 @@ pub struct Geometry {
 
 impl Geometry {
     /// Blocks of `threads` threads, and nothing else.
-    pub const fn plain(threads: u32) -> Self {
+    const fn plain(threads: u32) -> Self {
         Self {
             threads,
             shared: 0,
@@ -49,9 +50,10 @@ impl Geometry {
 }
 
 /// A kernel with its arguments, ready for the driver.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Launch {
     /// The `CUfunction`.
+    #[serde(skip)]
     pub function: usize,
     /// Its block shape and launch attributes.
     pub geometry: Geometry,
@@ -59,9 +61,22 @@ pub struct Launch {
     pub grid: [u32; 3],
     /// Its arguments.
     pub parameters: Parameters,
+    /// The parameters that are passed as tensor maps.
+    pub maps: Vec<TensorMap>,
 }
 
 impl Launch {
+    /// `blocks` plain blocks of `threads` threads.
+    pub(crate) fn plain(function: usize, blocks: u32, threads: u32, values: Parameters) -> Self {
+        Self {
+            function,
+            geometry: Geometry::plain(threads),
+            grid: [blocks, 1, 1],
+            parameters: values,
+            maps: Vec::new(),
+        }
+    }
+
     /// Queues the launch on `stream`.
     ///
     /// # Safety
@@ -76,8 +91,8 @@ impl Launch {
     ///
     /// # Safety
     ///
-    /// The function must be loaded in that context and take these parameters, none of them wider
-    /// than 8 bytes, and the stream must be valid.
+    /// The function must be loaded in that context and take these parameters, none but the maps
+    /// wider than 8 bytes, and the stream must be valid.
     #[inline]
     pub unsafe fn on_raw(&self, stream: *mut c_void) -> Result<(), CudaError> {
         if self.grid.contains(&0) {
@@ -132,11 +147,24 @@ impl Launch {
                 .iter()
                 .map(|slot| ptr::from_ref(slot).cast_mut().cast()),
         );
+        let encoded;
+        if !self.maps.is_empty() {
+            encoded = self.encoded_maps()?;
+            for (map, encoded) in self.maps.iter().zip(&encoded) {
+                pointers[map.parameter] = ptr::from_ref(encoded).cast_mut().cast();
+            }
+        }
         // SAFETY: the caller vouches for the function and the stream. The driver reads only the
         // attributes that were written, and copies the parameters before it returns.
         check(unsafe {
             sys::cuLaunchKernelEx(&config, function, pointers.as_mut_ptr(), ptr::null_mut())
         })
+    }
+
+    #[inline(never)]
+    fn encoded_maps(&self) -> Result<Vec<Encoded>, CudaError> {
+        let encode = |map: &TensorMap| map.encode(self.parameters[map.parameter]);
+        self.maps.iter().map(encode).collect()
     }
 }
 

@@ -11,7 +11,9 @@ mod kernels;
 mod launch;
 mod memory;
 pub mod sandbox;
+mod stack;
 mod stream;
+mod tensor_map;
 mod timer;
 
 pub use driver::{CudaError, can_launch, can_measure, current_context, device_pointer};
@@ -19,5 +21,7 @@ pub use identity::Identity;
 pub use kernels::Kernels;
 pub use launch::{Geometry, Launch, Parameters};
 pub use memory::{Buffer, Span};
+pub use stack::StackMark;
 pub use stream::CudaStream;
+pub use tensor_map::{MOST_RANK, TensorMap};
 pub use timer::Timer;

@@ -5,13 +5,14 @@
 //! the work, the device runs it back to back.
 
 use std::ptr;
+use std::time::Duration;
 
 use cudarc::driver::sys::{self, CUdevice_attribute};
 
 use crate::driver::{CudaError, check, read};
 use crate::kernels::Module;
 use crate::memory::Pinned;
-use crate::{Buffer, CudaStream, Geometry, Launch, Parameters};
+use crate::{Buffer, CudaStream, Launch, Parameters};
 
 const GATE_PTX: &str = concat!(include_str!("kernels/gate.ptx"), "\0");
 
@@ -35,6 +36,9 @@ pub struct Timer {
 }
 
 impl Timer {
+    /// A sample that took the host longer than this to queue may include some of that time.
+    pub const LONGEST_HOLD: Duration = Duration::from_micros(1500);
+
     /// A timer for work on `stream`.
     pub fn new(stream: &CudaStream) -> Result<Self, CudaError> {
         let cache = stream.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?;
@@ -55,16 +59,8 @@ impl Timer {
     /// Begins a sample.
     pub fn start(&mut self) -> Result<(), CudaError> {
         self.tickets += 1;
-        let gate = Launch {
-            function: self.gate,
-            geometry: Geometry::plain(1),
-            grid: [1; 3],
-            parameters: Parameters::from_slice(&[
-                self.opened.span().address,
-                self.tickets,
-                GATE_CYCLES,
-            ]),
-        };
+        let values = [self.opened.span().address, self.tickets, GATE_CYCLES];
+        let gate = Launch::plain(self.gate, 1, 1, Parameters::from_slice(&values));
         // SAFETY: the buffer and the counter are ours, and the parameters are in the gate's order.
         unsafe {
             self.flush.span().fill(0, &self.stream)?;

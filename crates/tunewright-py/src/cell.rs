@@ -11,6 +11,10 @@ pub struct GilCell<T>(RefCell<T>);
 unsafe impl<T: Send> Sync for GilCell<T> {}
 
 impl<T> GilCell<T> {
+    pub const fn new(value: T) -> Self {
+        Self(RefCell::new(value))
+    }
+
     /// `access` must not run Python code, which dropping a Python object can do too: return what
     /// is to be dropped.
     #[inline]

@@ -4,6 +4,7 @@
 #![allow(unsafe_code)]
 
 mod cell;
+mod compile;
 mod dispatch;
 mod mode;
 mod stats;
@@ -23,8 +24,8 @@ mod _native {
         mode::{current_mode, follow_autograd, swap_mode},
         stats::{count, stats},
         tuning::{
-            Arena, Gpu, Outcome, Space, check_numerics, check_strategy, keeps_order, preload,
-            satisfy, tune,
+            Arena, Buckets, Gpu, Outcome, Space, alignment_of, check_numerics, check_strategy,
+            keeps_order, preload, satisfy, tune,
         },
     };
 
@@ -36,6 +37,12 @@ mod _native {
     #[pyfunction]
     fn main(py: Python, args: Vec<OsString>) -> u8 {
         py.detach(|| tunewright_cli::run(args))
+    }
+
+    /// The seconds in a length of time as the command line takes it.
+    #[pyfunction]
+    fn seconds_in(text: &str) -> PyResult<f64> {
+        text.parse().map_err(crate::value_error)
     }
 
     /// Serves as the sandbox's helper for the GPU called `uuid`.

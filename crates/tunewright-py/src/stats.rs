@@ -14,13 +14,14 @@ pub enum Counter {
 }
 
 /// In the order of [`Counter`]. Python alone counts those after its last.
-const NAMES: [&str; 6] = [
+const NAMES: [&str; 7] = [
     "tunings",
     "trials",
     "disk_hits",
     "native_launches",
     "fallback_launches",
     "capture_misses",
+    "frozen_misses",
 ];
 
 static COUNTS: [AtomicU64; NAMES.len()] = [const { AtomicU64::new(0) }; NAMES.len()];

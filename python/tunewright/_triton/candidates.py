@@ -16,6 +16,8 @@ MOST_LISTED = 20_000
 
 class Candidates(Protocol):
     space: _native.Space
+    # With the baseline first, unless that does not build.
+    configs: list[Config]
 
     def config(self, path: Sequence[int]) -> Config: ...
 
@@ -24,7 +26,7 @@ class Listed:
     """A list of configs."""
 
     def __init__(self, configs: Sequence[Config]) -> None:
-        self._configs: list[Config] = []
+        self.configs: list[Config] = []
         rows: list[dict[str, Plain]] = []
         namesakes: dict[str, list[Config]] = {}
         for config in configs:
@@ -35,12 +37,12 @@ class Listed:
             if earlier:
                 row["namesake"] = len(earlier)
             earlier.append(config)
-            self._configs.append(config)
+            self.configs.append(config)
             rows.append(row)
         self.space = _native.Space.listed(rows)
 
     def config(self, path: Sequence[int]) -> Config:
-        return self._configs[path[0]]
+        return self.configs[path[0]]
 
 
 class Grid:

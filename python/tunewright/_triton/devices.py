@@ -13,7 +13,7 @@ from triton.compiler.compiler import make_backend
 from triton.runtime import driver
 
 from tunewright import _native
-from tunewright._triton.routing import forces_torch, is_interpreted
+from tunewright._triton.layers import is_interpreted
 from tunewright._triton.tensors import Leaf
 
 _HELPER = Path(__file__).parent.parent / "_helper.py"
@@ -46,6 +46,11 @@ class Device:
     def _module(self) -> Any:
         is_host = self.interpreted or self.place.type == "cpu"
         return None if is_host else torch.get_device_module(self.place)
+
+    def make_current(self) -> None:
+        module = self._module()
+        if module is not None:
+            module.set_device(self.place)
 
     def is_capturing(self) -> bool:
         if self.gpu is not None:
@@ -83,6 +88,13 @@ class Device:
             "compiler": make_backend(driver.active.get_current_target()).hash(),
             **get_cache_invalidating_env_vars(),
         }
+
+
+def forces_torch() -> bool:
+    backend = os.environ.get("TUNEWRIGHT_BACKEND", "").strip().lower() or "auto"
+    if backend not in ("auto", "torch"):
+        raise ValueError(f"TUNEWRIGHT_BACKEND is `{backend}`; use auto or torch")
+    return backend == "torch"
 
 
 def _current_gpu() -> _native.Gpu | None:

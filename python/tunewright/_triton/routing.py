@@ -2,33 +2,28 @@
 
 import copy
 import inspect
-import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 import triton
 import triton.language as tl
 from triton import knobs
-from triton.compiler import CompiledKernel
 from triton.runtime import driver
 from triton.runtime.autotuner import Heuristics
 from triton.runtime.jit import JITFunction
 
 from tunewright import _native
+from tunewright._triton.devices import forces_torch
+from tunewright._triton.layers import is_interpreted, layers
 from tunewright._triton.naming import key_part
-
-if TYPE_CHECKING:
-    from tunewright._triton.autotuner import Autotuner
+from tunewright._triton.state import State
 
 # The releases whose launcher the tests compare ours with, byte for byte.
 TESTED_VERSIONS = ("3.6", "3.9")
 
-# Above this Triton 3.9 adds a launch attribute.
-_MOST_SHARED_MEMORY = 228 * 1024
-
-_native.learn_torch(torch.Tensor, torch.nn.Parameter)
+_native.learn_torch(torch.Tensor, torch.nn.Parameter, torch.Tensor(1))
 
 
 @dataclass
@@ -50,11 +45,20 @@ class Tables:
 
 
 @dataclass
+class Types:
+    constants: tuple[type, ...]
+    descriptors: list[type]
+    reinterpreted: type
+
+
+@dataclass
 class NativeSpec:
     jit: Any
     heuristics: list[dict[str, Any]]
-    constant_types: tuple[type, ...]
-    describe: Callable[[Any], "Description | None"]
+    types: Types
+    allocator: Any
+    is_hooked: bool
+    describe: Callable[[Any], Any]
     get_stream: Callable[[int], int]
     follows_torch: bool
 
@@ -69,6 +73,7 @@ class RouteSpec:
     keys: list[str]
     key_part: Callable[[Any], Any]
     only: Any
+    mirror: dict[str, Any] | None
     tables: Tables
     inner: Any
     get_device: Callable[[], int]
@@ -76,52 +81,30 @@ class RouteSpec:
     watched: Watched
 
 
-@dataclass
-class Description:
-    function: int
-    num_warps: int
-    num_ctas: int
-    shared: int
-    programmatic: bool
-    cooperative: bool
-    types: list[str]
-
-
-def layers(kernel: Any) -> Iterator[Any]:
-    """`kernel` and what it wraps, down to the one that holds the plain function."""
-    while not inspect.isfunction(kernel):
-        yield kernel
-        kernel = kernel.fn
-
-
-def is_interpreted(kernel: Any) -> bool:
-    return not any(isinstance(layer, JITFunction) for layer in layers(kernel))
-
-
-def forces_torch() -> bool:
-    backend = os.environ.get("TUNEWRIGHT_BACKEND", "").strip().lower() or "auto"
-    if backend not in ("auto", "torch"):
-        raise ValueError(f"TUNEWRIGHT_BACKEND is `{backend}`; use auto or torch")
-    return backend == "torch"
-
-
-def make_route(tuner: "Autotuner") -> _native.Route:
+def make_route(state: State) -> _native.Route:
     # Reading the mode here makes the environment's known to the warm path.
     _native.current_mode()
-    watched = Watched(sizes=[c for c in (tuner.keys, tuner.configs) if isinstance(c, list)])
-    interpreted = is_interpreted(tuner.fn)
-    native = None if interpreted else _native_spec(tuner.fn, watched)
+    state.follow_configs()
+    kernel = state.kernel
+    watched = Watched(sizes=[c for c in (kernel.keys, kernel.configs) if isinstance(c, list)])
+    # Our own class reports its changes, and keeps `best_config` itself.
+    mirror = None if kernel is state.dispatcher else vars(kernel)
+    if mirror is not None:
+        watched.entries += [(mirror, name) for name in ("fn", "configs", "keys", "cache")]
+    interpreted = is_interpreted(kernel.fn)
+    native = None if interpreted else _native_spec(kernel.fn, watched)
     params = [] if native is None else native.jit.params
-    exact = tuner._numerics == "exact"
+    qualified: dict[Any, bool] | None = {} if state.numerics == "exact" else None
     spec = RouteSpec(
-        names=list(tuner.arg_names),
+        names=list(kernel.arg_names),
         constexprs=[param.num for param in params if param.is_constexpr],
         defaults={p.name: p.default for p in params if p.default is not inspect.Parameter.empty},
-        keys=[key for key in tuner.keys if isinstance(key, str)],
+        keys=[key for key in kernel.keys if isinstance(key, str)],
         key_part=key_part,
-        only=None if tuner._has_choice() else tuner.configs,
-        tables=Tables(tuner.cache, tuner._frozen_misses, tuner._baselines, {} if exact else None),
-        inner=tuner.fn,
+        only=None if state.has_choice() else kernel.configs,
+        mirror=mirror,
+        tables=Tables(kernel.cache, state.frozen_misses, state.baselines, qualified),
+        inner=kernel.fn,
         get_device=int if interpreted else driver.active.get_current_device,
         native=native,
         watched=watched,
@@ -140,14 +123,25 @@ def _native_spec(kernel: Any, watched: Watched) -> NativeSpec | None:
     _ = jit.cache_key, jit.device_caches[device]
     watched.entries.append((jit.device_caches, device))
     _watch(jit, watched)
-    if _is_observed(jit):
+    if _is_altered(jit):
         return None
+    # These are where they are expected only in the releases that have been tested.
+    from triton.experimental.gluon.nvidia import hopper
+    from triton.runtime import _allocation
+    from triton.runtime.jit import TensorWrapper
+    from triton.tools.tensor_descriptor import TensorDescriptor
+
+    from tunewright._triton import layout
+
+    descriptors = [TensorDescriptor, hopper.TensorDescriptor]
     torch_stream = getattr(torch._C, "_cuda_getCurrentRawStream", None)
     return NativeSpec(
         jit=jit,
         heuristics=[wrapper.values for wrapper in wrappers],
-        constant_types=(tl.constexpr, JITFunction),
-        describe=_describe,
+        types=Types((tl.constexpr, JITFunction), descriptors, TensorWrapper),
+        allocator=_allocation._allocator,
+        is_hooked=any(getattr(hook, "calls", hook is not None) for hook in _launch_hooks()),
+        describe=layout.describe,
         get_stream=active.get_current_stream,
         follows_torch=active.get_current_stream is torch_stream
         and active.get_current_device is torch.cuda.current_device,
@@ -180,11 +174,10 @@ def _launch_hooks() -> list[Any]:
     return [knobs.runtime.launch_enter_hook, knobs.runtime.launch_exit_hook]
 
 
-def _is_observed(jit: Any) -> bool:
-    """Whether something wants to see or change each launch, as a profiler does."""
+def _is_altered(jit: Any) -> bool:
+    """Whether something may change the arguments or the kernel on their way."""
     return bool(
-        any(getattr(hook, "calls", hook is not None) for hook in _launch_hooks())
-        or jit.pre_run_hooks
+        jit.pre_run_hooks
         or knobs.compilation.instrumentation_mode
         or knobs.runtime.add_stages_inspection_hook is not None
     )
@@ -192,8 +185,9 @@ def _is_observed(jit: Any) -> bool:
 
 def _watch(jit: Any, watched: Watched) -> None:
     watched.wholes += [vars(knobs.runtime), vars(knobs.compilation)]
-    watched.sizes.append(jit.pre_run_hooks)
-    watched.entries += [(vars(jit), name) for name in ("hash", "debug", "pre_run_hooks", "run")]
+    # An instance that is given a `run` of its own grows.
+    watched.sizes += [jit.pre_run_hooks, vars(jit)]
+    watched.entries += [(vars(jit), name) for name in ("hash", "debug", "pre_run_hooks")]
     for hook in _launch_hooks():
         if isinstance(getattr(hook, "calls", None), list):
             watched.entries.append((vars(hook), "calls"))
@@ -203,32 +197,3 @@ def _watch(jit: Any, watched: Watched) -> None:
         value = scope.get(name)
         if isinstance(value, list | dict | set):
             watched.values.append((value, copy.deepcopy(value)))
-
-
-def flatten(types: Any) -> Iterator[str]:
-    if isinstance(types, tuple):
-        for item in types:
-            yield from flatten(item)
-    else:
-        yield types
-
-
-def _describe(kernel: Any) -> Description | None:
-    if type(kernel) is not CompiledKernel or kernel.function is None:
-        return None
-    metadata = kernel.metadata
-    num_warps, num_ctas, shared = kernel.packed_metadata
-    if metadata.global_scratch_size or metadata.profile_scratch_size:
-        return None
-    if metadata.instrumentation_mode or shared > _MOST_SHARED_MEMORY:
-        return None
-    passed = [kernel.src.signature[p.name] for p in kernel.src.fn.params if not p.is_constexpr]
-    return Description(
-        function=kernel.function,
-        num_warps=num_warps,
-        num_ctas=num_ctas,
-        shared=shared,
-        programmatic=bool(metadata.launch_pdl),
-        cooperative=bool(metadata.launch_cooperative_grid),
-        types=list(flatten(tuple(passed))),
-    )

@@ -1,82 +1,27 @@
 """What the engine asks of Triton while it tunes one call."""
 
-import contextlib
+import contextvars
 import functools
+import sys
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeVar
 
 import torch
 from triton import Config, knobs
-from triton.runtime.autotuner import Heuristics
 from triton.runtime.errors import OutOfResources
 
 from tunewright import _native
-from tunewright._triton import tensors
+from tunewright._progress import Progress
+from tunewright._triton import compiling, tensors
+from tunewright._triton.call import Call, Compiled, Texts
 from tunewright._triton.candidates import Candidates
 from tunewright._triton.devices import Device
-from tunewright._triton.routing import layers
+from tunewright._triton.state import State
 from tunewright._triton.torch_device import TorchDevice
 
-if TYPE_CHECKING:
-    from tunewright._triton.autotuner import Autotuner
-
-
-@dataclass
-class Call:
-    """A call's arguments. Its keywords include `grid` and `warmup`."""
-
-    names: Sequence[str]
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]
-
-    def positional(self) -> dict[str, Any]:
-        return dict(zip(self.names, self.args, strict=False))
-
-    def named(self) -> dict[str, Any]:
-        return {**self.positional(), **self.kwargs}
-
-    def replacing(self, replace: Callable[[str, Any], Any]) -> "Call":
-        args = [tensors.replaced(*named, replace) for named in self.positional().items()]
-        kwargs = {k: tensors.replaced(k, v, replace) for k, v in self.kwargs.items()}
-        return Call(self.names, (*args, *self.args[len(args) :]), kwargs)
-
-    def run(self, kernel: Any, config: Config, *, warmup: bool) -> Any:
-        return kernel.run(*self.args, **{**self.kwargs, "warmup": warmup}, **config.all_kwargs())
-
-
-@dataclass
-class Texts:
-    ttir: str
-    ttgir: str
-    llir: str
-    ptx: str
-    fp_fusion: bool
-    passed: str
-
-
-@dataclass
-class Compiled:
-    config: Config
-    # `None` under the interpreter.
-    kernel: Any
-    # The names that `triton.heuristics` sets below the autotuner.
-    derived: list[str]
-
-    def _passed(self) -> str:
-        """What the kernel is given at run time that could differ from one config to another."""
-        params = getattr(getattr(getattr(self.kernel, "src", None), "fn", None), "params", [])
-        values = self.config.all_kwargs()
-        described = {name: f"{name}={value!r}" for name, value in values.items()}
-        described |= {name: f"{name} from a heuristic, given {values}" for name in self.derived}
-        names = [param.name for param in params if not param.is_constexpr]
-        return ", ".join(described[name] for name in names if name in described)
-
-    def texts(self, names: Sequence[str] = ("ttir", "ttgir", "llir", "ptx")) -> Texts:
-        asm = {k: v for k, v in getattr(self.kernel, "asm", {}).items() if k in names}
-        fuses = getattr(getattr(self.kernel, "metadata", None), "enable_fp_fusion", True)
-        ttir, ttgir, llir, ptx = (asm.get(k, "") for k in ("ttir", "ttgir", "llir", "ptx"))
-        return Texts(ttir, ttgir, llir, ptx, bool(fuses), self._passed())
+T = TypeVar("T")
 
 
 @dataclass
@@ -89,40 +34,18 @@ class Runnable:
     name: str
 
 
-def build(kernel: Any, config: Config, call: Call) -> Compiled:
-    """Compiles and loads `config` for `call`, and changes none of its arguments."""
-    leaves = [leaf for named in call.named().items() for _, leaf in tensors.flattened(*named)]
-    if config.pre_hook is not None and any(map(tensors.wraps_tensor, leaves)):
-        call = _with_edited_descriptors(config, call)
-    compiled = call.run(kernel, config, warmup=True)
-    if hasattr(compiled, "result"):
-        compiled = compiled.result()
-    # Reading `run` loads it. If that failed before, `run` is a stub that raises the reason.
-    if compiled is not None and isinstance(compiled.run, functools.partial):
-        compiled.run()
-    rules = [layer.values for layer in layers(kernel) if isinstance(layer, Heuristics)]
-    return Compiled(config, compiled, [name for names in rules for name in names])
-
-
-def _with_edited_descriptors(config: Config, call: Call) -> Call:
-    """A hook may set a descriptor's block shape, so it gets to see tensors that hold no data."""
-    real = {leaf.label: leaf.tensor for leaf in tensors.leaves(call.named())}
-    hollow = call.replacing(lambda _, tensor: torch.empty_like(tensor, device="meta"))
-    with contextlib.suppress(RuntimeError):
-        config.pre_hook({**hollow.named(), **config.all_kwargs()})
-    return hollow.replacing(lambda label, tensor: real.get(label, tensor))
-
-
 class Session:
-    def __init__(self, tuner: "Autotuner", candidates: Candidates, call: Call) -> None:
-        self._tuner = tuner
+    def __init__(self, state: State, candidates: Candidates, call: Call) -> None:
+        self._state, self._kernel = state, state.kernel
+        self._thread, self._context = threading.get_ident(), contextvars.copy_context()
         self._candidates = candidates
         # Until `move`, the caller's own arguments; then their copies.
         self._call = self._given = call
         self._ttir = ""
         self._follows_addresses = False
         self.leaves = tensors.leaves(call.named())
-        self.device = Device.of(tuner.fn, self.leaves)
+        self.device = Device.of(state.kernel.fn, self.leaves)
+        self.progress = Progress(state.name)
         self.user_timings: dict[Config, Any] = {}
 
     @functools.cached_property
@@ -143,13 +66,33 @@ class Session:
             return "resources", reason
         return "memory" if "out of memory" in str(error) else "", reason
 
+    def job(self, path: Sequence[int]) -> compiling.Job | None:
+        """What a worker can do toward `build`."""
+        if self.device.interpreted:
+            return None
+        config = self._candidates.config(path)
+        warm_up = functools.partial(self._given.warm_up, self._kernel.fn, config)
+        return self._as_the_caller(compiling.job_for, warm_up)
+
+    def relay(self, printed: str) -> None:
+        """Passes on what a compiler printed in a worker, as `tl.static_print` makes it."""
+        sys.stdout.write(printed)
+
     def build(self, path: Sequence[int]) -> Compiled:
-        return build(self._tuner.fn, self._candidates.config(path), self._given)
+        config = self._candidates.config(path)
+        return self._as_the_caller(self._given.compiled, self._kernel.fn, config)
+
+    def _as_the_caller(self, work: Callable[..., T], *args: Any) -> T:
+        """Builds may have threads of their own, which start on device 0."""
+        if threading.get_ident() == self._thread:
+            return work(*args)
+        self.device.make_current()
+        return self._context.copy().run(work, *args)
 
     def inspect(self, compiled: Compiled, exact: bool) -> tuple[Texts, list[int | None], int]:
         """The kernel's IR, the tensor behind each of its pointers, and the count of tensors."""
-        if knobs.autotuning.print and self._tuner._do_bench is None:
-            print(f"Autotuning kernel {self._tuner.base_fn.__name__} with config {compiled.config}")
+        if knobs.autotuning.print and not self._state.is_user_timed:
+            print(f"Autotuning kernel {self._state.name} with config {compiled.config}")
         texts = compiled.texts() if exact else compiled.texts(["ttir"])
         self._ttir = texts.ttir
         places = {leaf.label: place for place, leaf in enumerate(self.leaves)}
@@ -162,9 +105,9 @@ class Session:
         return texts, owners, len(self.leaves)
 
     def tensors(self, indirect: bool) -> list["tensors.TensorFacts"]:
-        tuner, named = self._tuner, self._given.named()
-        if not tuner._has_own_pre_hook():
-            tuner.pre_hook(named, reset_only=True)
+        state, named = self._state, self._given.named()
+        if not state.has_own_pre_hook():
+            self._kernel.pre_hook(named, reset_only=True)
         found = []
         for leaf in self.leaves:
             facts = leaf.facts()
@@ -172,13 +115,13 @@ class Session:
             is_host_memory = self.device.gpu is not None and leaf.tensor.is_cpu
             is_here = leaf.tensor.device == self.device.place and not is_host_memory
             facts.movable = is_plain and is_here and not indirect
-            facts.ignored = leaf.parameter in tuner._settings.ignore
-            facts.zeroed = leaf.parameter in tuner.reset_to_zero
+            facts.ignored = leaf.parameter in state.settings.ignore
+            facts.zeroed = leaf.parameter in self._kernel.reset_to_zero
             found.append(facts)
         if indirect:
             values = [value for each in named.items() for _, value in tensors.flattened(*each)]
             hidden = tensors.behind_pointers(values, self._ttir)
-            if self._follows_addresses and not hidden and tuner._numerics != "unchecked":
+            if self._follows_addresses and not hidden and state.numerics != "unchecked":
                 raise RuntimeError("the kernel uses memory that cannot be compared or restored")
             for facts in hidden:
                 found.append(facts)
@@ -196,29 +139,30 @@ class Session:
         self._call = self._given.replacing(views.get)
 
     def runnable(self, compiled: Compiled) -> Runnable:
-        tuner, config = self._tuner, compiled.config
+        state, kernel, config = self._state, self._kernel, compiled.config
         # Each config gets descriptors of its own to edit.
         call = self._call.replacing(lambda _, tensor: tensor)
-        before, after = tuner._hooks_while_tuning(config)
+        before, after = state.hooks_while_tuning(config)
         nargs = {**call.named(), **config.all_kwargs()}
 
         def run_before() -> None:
-            tuner.nargs = call.positional()
+            kernel.nargs = call.positional()
             for hook in before:
                 hook(nargs)
 
         def through_triton() -> None:
             try:
-                call.run(tuner.fn, config, warmup=False)
+                call.run(kernel.fn, config, warmup=False)
             except Exception as error:
                 if after is not None:
                     after(nargs, exception=error)
                 raise
 
-        kwargs = {k: v for k, v in call.kwargs.items() if k not in ("grid", "warmup")}
         prepared = None
         if self.device.gpu is not None:
-            prepared = tuner._prepare(config, call.args, call.kwargs["grid"], kwargs)
+            hooked = call.as_hooked(config)
+            kwargs = {k: v for k, v in hooked.kwargs.items() if k not in ("grid", "warmup")}
+            prepared = state.dispatcher._prepare(config, hooked.args, call.kwargs["grid"], kwargs)
         return Runnable(
             before=run_before if before else None,
             through_triton=through_triton,
@@ -231,7 +175,7 @@ class Session:
     def bench(self, compiled: Compiled) -> float:
         """The time that the user's own `do_bench` gives, taken just as Triton takes it."""
         call = self._call
-        self._tuner.nargs = call.positional()
-        timing = self._tuner._bench(*call.args, config=compiled.config, **call.kwargs)
+        self._kernel.nargs = call.positional()
+        timing = self._kernel._bench(*call.args, config=compiled.config, **call.kwargs)
         self.user_timings[compiled.config] = timing
         return float(timing[0] if isinstance(timing, Sequence) else timing)

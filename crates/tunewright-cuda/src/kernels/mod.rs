@@ -7,7 +7,7 @@ use tunewright_core::numerics::{Comparison, Element, Tolerance};
 
 use crate::driver::CudaError;
 use crate::memory::Pinned;
-use crate::{Buffer, CudaStream, Geometry, Launch, Parameters, Span};
+use crate::{Buffer, CudaStream, Launch, Parameters, Span};
 pub(crate) use module::Module;
 
 const PTX: &str = concat!(
@@ -135,10 +135,6 @@ fn over(function: usize, array: Span, element: &Element, rest: &[u64]) -> Launch
     let count = array.length / element.bytes as u64;
     let mut parameters = Parameters::from_slice(&[array.address, count, element.bytes as u64]);
     parameters.extend_from_slice(rest);
-    Launch {
-        function,
-        geometry: Geometry::plain(THREADS),
-        grid: [count.div_ceil(THREADS.into()).min(MOST_BLOCKS) as u32, 1, 1],
-        parameters,
-    }
+    let blocks = count.div_ceil(THREADS.into()).min(MOST_BLOCKS) as u32;
+    Launch::plain(function, blocks, THREADS, parameters)
 }

@@ -10,11 +10,11 @@ use std::time::Duration;
 use cudarc::driver::sys;
 use rustix::process::{Signal, getpid, kill_process};
 
-use super::protocol::{Answer, Request, is_ready, receive, send};
+use super::protocol::{Answer, Request, Scratch, is_ready, receive, send};
 use crate::driver::{CudaError, check, read, require};
 use crate::identity::uuid_of;
 use crate::kernels::Module;
-use crate::{CudaStream, Launch};
+use crate::{Buffer, CudaStream, Launch, StackMark};
 
 /// A context holds about half a gigabyte, which an idle helper should give back.
 const IDLE_LIMIT: Duration = Duration::from_secs(30);
@@ -71,6 +71,8 @@ struct Helper {
     stream: CudaStream,
     mapped: Option<u64>,
     kernel: Option<(usize, Module)>,
+    /// Held while a tuning is attached.
+    stack: Option<StackMark>,
 }
 
 impl Helper {
@@ -86,6 +88,7 @@ impl Helper {
                     stream,
                     mapped: None,
                     kernel: None,
+                    stack: None,
                 });
             }
         }
@@ -97,33 +100,28 @@ impl Helper {
         stream.within(|| match request {
             Request::Attach => self.attach(payload),
             Request::Load { name, shared } => self.load(payload, &name, shared).map(|()| 0),
-            Request::Run {
-                geometry,
-                grid,
-                parameters,
-            } => {
-                let (function, _) = self
-                    .kernel
-                    .as_ref()
-                    .ok_or(CudaError::new("no kernel is loaded"))?;
-                let launch = Launch {
-                    function: *function,
-                    geometry,
-                    grid,
-                    parameters: parameters.into(),
-                };
-                // SAFETY: the parameters were made for this kernel. What it may break is this
-                // process, which exists for that.
-                unsafe { launch.on(&stream) }?;
-                stream.synchronize().map(|()| 0)
-            }
+            Request::Run { launch, scratch } => self.run(*launch, scratch).map(|()| 0),
             Request::Detach => {
-                self.kernel = None;
+                (self.kernel, self.stack) = (None, None);
                 // SAFETY: the mapping is ours, and no kernel is running.
                 let close = |address| check(unsafe { sys::cuIpcCloseMemHandle(address) });
                 self.mapped.take().map_or(Ok(()), close).map(|()| 0)
             }
         })
+    }
+
+    fn run(&self, mut launch: Launch, scratch: Option<Scratch>) -> Result<(), CudaError> {
+        let missing = || CudaError::new("no kernel is loaded");
+        launch.function = self.kernel.as_ref().ok_or_else(missing)?.0;
+        let buffer;
+        if let Some(Scratch { parameter, length }) = scratch {
+            buffer = Buffer::new(length, &self.stream)?;
+            launch.parameters[parameter] = buffer.span().address;
+        }
+        // SAFETY: the parameters were made for this kernel. What it may break is this process,
+        // which exists for that.
+        unsafe { launch.on(&self.stream) }?;
+        self.stream.synchronize()
     }
 
     fn attach(&mut self, payload: &[u8]) -> Result<u64, CudaError> {
@@ -134,6 +132,7 @@ impl Helper {
         let open = |out| unsafe {
             sys::cuIpcOpenMemHandle_v2(out, sys::CUipcMemHandle { reserved }, flags)
         };
+        self.stack = Some(StackMark::new(&self.stream)?);
         Ok(*self.mapped.insert(read(0, open)?))
     }
 

@@ -16,6 +16,7 @@ use crate::{CudaStream, Launch, Span};
 pub use helper::serve;
 use process::Process;
 use protocol::Request;
+pub use protocol::Scratch;
 
 /// Far more than creating a context takes, even on a busy host.
 const START_LIMIT: Duration = Duration::from_secs(30);
@@ -47,6 +48,10 @@ pub struct Image<'a> {
     pub cubin: &'a [u8],
     /// The function's name in it.
     pub name: &'a str,
+    /// The parameters that may point into the shared memory.
+    pub pointers: &'a [usize],
+    /// What it needs besides.
+    pub scratch: Option<Scratch>,
 }
 
 /// One tuning's use of a helper. A helper that is lost is replaced for the next kernel.
@@ -117,18 +122,19 @@ impl Sandbox {
         Ok(address)
     }
 
-    /// Runs `launch` to its end in the helper, after all work queued on `stream`. Parameters that
-    /// point into `shared` must be listed in `pointers`. While it waits it polls `should_stop`.
+    /// Runs `launch` to its end in the helper, after all work queued on `stream`. While it waits
+    /// it polls `should_stop`.
     pub fn run(
         &mut self,
-        (image, launch, pointers): (Image, &Launch, &[usize]),
+        (image, launch): (Image, &Launch),
         (shared, stream): (Span, &CudaStream),
         limit: Option<Duration>,
         should_stop: &mut dyn FnMut() -> bool,
     ) -> Result<Duration, SandboxError> {
         let mapped_at = self.attach(shared, stream)?;
-        let mut parameters = launch.parameters.to_vec();
-        for &place in pointers {
+        let mut launch = Box::new(launch.clone());
+        let parameters = &mut launch.parameters;
+        for &place in image.pointers {
             if (shared.address..shared.end()).contains(&parameters[place]) {
                 parameters[place] = parameters[place] - shared.address + mapped_at;
             }
@@ -148,9 +154,8 @@ impl Sandbox {
             self.loaded = image.cubin.to_vec();
         }
         let run = Request::Run {
-            geometry: launch.geometry,
-            grid: launch.grid,
-            parameters,
+            launch,
+            scratch: image.scratch,
         };
         let began = Instant::now();
         self.ask(&run, &[], limit, should_stop)?;

@@ -5,7 +5,16 @@ use std::io::{self, Read, Write};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::Geometry;
+use crate::Launch;
+
+/// Memory that a launch needs for itself alone. The helper allocates its own.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Scratch {
+    /// The parameter that points to it.
+    pub parameter: usize,
+    /// Its size in bytes.
+    pub length: u64,
+}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Request {
@@ -15,9 +24,8 @@ pub(super) enum Request {
     Load { name: String, shared: u32 },
     /// Launch the loaded kernel and wait for it.
     Run {
-        geometry: Geometry,
-        grid: [u32; 3],
-        parameters: Vec<u64>,
+        launch: Box<Launch>,
+        scratch: Option<Scratch>,
     },
     /// Give up the memory and the kernel.
     Detach,

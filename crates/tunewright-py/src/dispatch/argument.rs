@@ -1,14 +1,16 @@
 //! One argument of a call, and the class that decides which compiled kernel takes it.
 
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyFloat, PyInt, PyTuple};
 use smallvec::SmallVec;
 
+use super::descriptor::Descriptor;
 use super::route::Route;
 use super::tensor::Tensor;
 
 /// Triton compiles another kernel for addresses and integers that are multiples of this.
-const DIVISIBILITY: u64 = 16;
+pub const DIVISIBILITY: u64 = 16;
 
 /// Tuples nested deeper than this go through Triton.
 const DEEPEST_TUPLE: usize = 8;
@@ -29,13 +31,9 @@ pub enum Kind {
 impl Kind {
     #[inline]
     pub fn of(object: &Bound<PyAny>) -> Self {
-        if object.is_exact_instance_of::<PyInt>() {
-            let huge = |_| object.extract().map(Self::Huge);
-            object
-                .extract()
-                .map(Self::Int)
-                .or_else(huge)
-                .unwrap_or(Self::Other)
+        if let Ok(int) = object.cast_exact::<PyInt>() {
+            let huge = || object.extract().map_or(Self::Other, Self::Huge);
+            small(int).map_or_else(huge, Self::Int)
         } else if let Some(tensor) = Tensor::read(object) {
             Self::Tensor(tensor)
         } else if let Ok(float) = object.cast_exact::<PyFloat>() {
@@ -48,6 +46,15 @@ impl Kind {
             Self::Other
         }
     }
+}
+
+/// `None` if it needs more than 64 bits.
+#[inline]
+pub fn small(int: &Bound<PyInt>) -> Option<i64> {
+    let mut overflow = 0;
+    // SAFETY: it is an int, so this cannot fail, and the pointer is to a local.
+    let value = unsafe { pyo3::ffi::PyLong_AsLongLongAndOverflow(int.as_ptr(), &mut overflow) };
+    (overflow == 0).then_some(value)
 }
 
 /// The low byte of the first word for each argument. The words of a call can be read back in only
@@ -67,6 +74,8 @@ enum Tag {
     FloatValue,
     BoolValue,
     Object,
+    Reinterpreted,
+    Descriptor,
 }
 
 /// The classes of a call's arguments, at least as fine as Triton's own, and the values to pass.
@@ -80,6 +89,12 @@ impl Signature {
     #[inline]
     fn push(&mut self, tag: Tag, detail: u64) {
         self.words.push(detail << 8 | tag as u64);
+    }
+
+    #[inline]
+    fn push_value(&mut self, tag: Tag, value: u64) {
+        self.push(tag, 0);
+        self.words.push(value);
     }
 
     /// A constant that the config or a default fixes.
@@ -126,9 +141,36 @@ impl Signature {
                 .iter()
                 .try_for_each(|item| self.add_runtime(&item, Kind::of(&item), route, depth + 1));
         }
-        route.is_constant(object).then_some(())?;
+        let (py, types) = (object.py(), &route.native.as_ref()?.types);
+        if types
+            .descriptors
+            .iter()
+            .any(|kind| object.get_type().is(kind))
+        {
+            return self.add_descriptor(object, route);
+        }
+        if object.get_type().is(&types.reinterpreted) {
+            let base = Tensor::read(&object.getattr(intern!(py, "base")).ok()?)?;
+            let dtype = object.getattr(intern!(py, "dtype")).ok()?;
+            self.push(Tag::Reinterpreted, route.number_of(&dtype)?);
+            return self.add_runtime(object, Kind::Tensor(base), route, depth);
+        }
+        (object.is_instance(types.constants.bind(py)).ok()?).then_some(())?;
         self.leaves.push(Kind::Other);
         self.add_object(object, route)
+    }
+
+    fn add_descriptor(&mut self, object: &Bound<PyAny>, route: &Route) -> Option<()> {
+        let descriptor = Descriptor::read(object)?;
+        let layout = descriptor.layout.as_ref();
+        self.push(Tag::Descriptor, descriptor.block.len() as u64);
+        self.words.extend([
+            descriptor.base.dtype.as_ptr() as u64,
+            layout.map_or(Some(u64::MAX), |layout| route.number_of(layout))?,
+        ]);
+        (self.words).extend(descriptor.block.iter().map(|&size| size as u64));
+        self.leaves.extend(descriptor.leaves());
+        Some(())
     }
 
     /// An argument whose value is compiled in. `None` if Triton must handle it.
@@ -141,9 +183,9 @@ impl Signature {
         depth: usize,
     ) -> Option<()> {
         match kind {
-            Kind::Int(value) => self.words.extend([Tag::IntValue as u64, value as u64]),
-            Kind::Huge(value) => self.words.extend([Tag::HugeValue as u64, value]),
-            Kind::Float(value) => self.words.extend([Tag::FloatValue as u64, value.to_bits()]),
+            Kind::Int(value) => self.push_value(Tag::IntValue, value as u64),
+            Kind::Huge(value) => self.push_value(Tag::HugeValue, value),
+            Kind::Float(value) => self.push_value(Tag::FloatValue, value.to_bits()),
             Kind::Bool(value) => self.push(Tag::BoolValue, value.into()),
             Kind::None => self.push(Tag::None, 0),
             Kind::Tensor(_) => return None,

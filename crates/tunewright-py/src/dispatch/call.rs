@@ -188,13 +188,14 @@ impl<'py> Call<'py> {
             || self.options.iter().any(is_set)
     }
 
-    /// Adds the call's classes to `signature`. `None` if Triton must handle it.
+    /// Adds the call's classes to `signature`. `None` if Triton must handle it, or if there is no
+    /// `plan` and the classes depend on it.
     #[inline]
     pub fn classify(
         &self,
         py: Python,
         route: &Route,
-        plan: &Plan,
+        plan: Option<&Plan>,
         signature: &mut Signature,
     ) -> Option<()> {
         (!self.irregular).then_some(())?;
@@ -204,19 +205,31 @@ impl<'py> Call<'py> {
                     signature.add_constant(&given.object, given.kind, route, 0)?
                 }
                 Some(given) => signature.add_runtime(&given.object, given.kind, route, 0)?,
+                None if parameter.is_constexpr => signature.add_fixed(),
                 None => {
-                    let fixed = plan.fixed[position].as_ref()?.bind(py);
-                    if parameter.is_constexpr {
-                        signature.add_fixed();
-                    } else {
-                        signature.add_runtime(fixed, Kind::of(fixed), route, 0)?;
-                    }
+                    let fixed = plan?.fixed[position].as_ref()?.bind(py);
+                    signature.add_runtime(fixed, Kind::of(fixed), route, 0)?;
                 }
             }
         }
         for (name, value) in &self.options {
             signature.add_constant(name, Kind::Other, route, 0)?;
             signature.add_constant(value, Kind::of(value), route, 0)?;
+        }
+        Some(())
+    }
+
+    /// Adds what the tuning key has beyond the classes. `None` if that is more than numbers.
+    #[inline]
+    pub fn add_key_values(&self, route: &Route, signature: &mut Signature) -> Option<()> {
+        for &position in &route.keys {
+            match self.get(position) {
+                Some(given) if !route.parameters[position].is_constexpr => {
+                    (!matches!(given.kind, Kind::Other)).then_some(())?;
+                    signature.add_constant(&given.object, given.kind, route, 0)?;
+                }
+                _ => {}
+            }
         }
         Some(())
     }

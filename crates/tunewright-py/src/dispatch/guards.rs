@@ -6,10 +6,12 @@ use pyo3::types::{PyDict, PyList};
 use pyo3::{PyTraverseError, PyVisit, ffi};
 
 /// One dict's entry, or its absence.
-struct Entry {
+pub struct Entry {
     dict: Py<PyDict>,
     name: Py<PyAny>,
     seen: Option<Py<PyAny>>,
+    /// Where it stood in the dict. Looking there first saves hashing the name.
+    position: isize,
 }
 
 /// All of a small dict.
@@ -30,12 +32,7 @@ pub struct Guards {
 
 impl Guards {
     pub fn watch_entry(&mut self, dict: Bound<PyDict>, name: Bound<PyAny>) -> PyResult<()> {
-        let seen = dict.get_item(&name)?.map(Bound::unbind);
-        self.entries.push(Entry {
-            dict: dict.unbind(),
-            name: name.unbind(),
-            seen,
-        });
+        self.entries.push(Entry::new(dict, name)?);
         Ok(())
     }
 
@@ -68,9 +65,9 @@ impl Guards {
 
     #[inline]
     pub fn hold(&self, py: Python) -> bool {
-        self.lists
-            .iter()
-            .all(|(list, size)| list.bind(py).len() == *size)
+        // SAFETY: the GIL is held, and the object is a live list.
+        let length = |list: &Py<PyList>| unsafe { ffi::Py_SIZE(list.as_ptr()) } as usize;
+        self.lists.iter().all(|(list, size)| length(list) == *size)
             && self
                 .dicts
                 .iter()
@@ -84,11 +81,7 @@ impl Guards {
     }
 
     pub fn traverse(&self, visit: &PyVisit) -> Result<(), PyTraverseError> {
-        for Entry { dict, name, seen } in &self.entries {
-            visit.call(dict)?;
-            visit.call(name)?;
-            visit.call(seen)?;
-        }
+        (self.entries.iter()).try_for_each(|entry| entry.traverse(visit))?;
         self.wholes
             .iter()
             .try_for_each(|whole| visit.call(&whole.dict))?;
@@ -107,26 +100,72 @@ impl Guards {
     }
 }
 
+/// The first entry of `dict` at `position` or after it, which is moved past that. Both pointers are
+/// borrowed, and null if there is no entry.
+#[inline]
+fn next_entry(_: Python, dict: &Py<PyDict>, position: &mut isize) -> [*mut ffi::PyObject; 2] {
+    let (mut name, mut value) = (std::ptr::null_mut(), std::ptr::null_mut());
+    // SAFETY: the GIL is held and the dict is alive. A position past the end finds nothing.
+    unsafe { ffi::PyDict_Next(dict.as_ptr(), position, &mut name, &mut value) };
+    [name, value]
+}
+
 impl Entry {
+    pub fn new(dict: Bound<PyDict>, name: Bound<PyAny>) -> PyResult<Self> {
+        let (py, last) = (dict.py(), dict.len() as isize - 1);
+        let mut entry = Self {
+            seen: dict.get_item(&name)?.map(Bound::unbind),
+            dict: dict.unbind(),
+            name: name.clone().unbind(),
+            position: 0,
+        };
+        let Some(seen) = entry.seen.as_ref().map(Py::as_ptr) else {
+            return Ok(entry);
+        };
+        // An entry that was just added is the last.
+        for mut next in [last, 0] {
+            loop {
+                let position = next;
+                let [found, value] = next_entry(py, &entry.dict, &mut next);
+                // SAFETY: it is null or a live object, and no code has run since it was read.
+                let Some(found) = (unsafe { Bound::from_borrowed_ptr_or_opt(py, found) }) else {
+                    break;
+                };
+                if value == seen && found.eq(&name)? {
+                    (entry.name, entry.position) = (found.unbind(), position);
+                    return Ok(entry);
+                }
+            }
+        }
+        Ok(entry)
+    }
+
+    pub fn is_of(&self, value: &Py<PyAny>) -> bool {
+        self.seen.as_ref().is_some_and(|seen| seen.is(value))
+    }
+
     #[inline]
-    fn holds(&self, _: Python) -> bool {
-        // SAFETY: the GIL is held and both objects are alive. The result is only compared.
-        let now = unsafe { ffi::PyDict_GetItem(self.dict.as_ptr(), self.name.as_ptr()) };
-        now == self.seen.as_ref().map_or(std::ptr::null_mut(), Py::as_ptr)
+    pub fn holds(&self, py: Python) -> bool {
+        let seen = self.seen.as_ref().map_or(std::ptr::null_mut(), Py::as_ptr);
+        next_entry(py, &self.dict, &mut { self.position }) == [self.name.as_ptr(), seen]
+            // SAFETY: the GIL is held and both objects are alive. The result is only compared.
+            || seen == unsafe { ffi::PyDict_GetItem(self.dict.as_ptr(), self.name.as_ptr()) }
+    }
+
+    pub fn traverse(&self, visit: &PyVisit) -> Result<(), PyTraverseError> {
+        visit.call(&self.dict)?;
+        visit.call(&self.name)?;
+        visit.call(&self.seen)
     }
 }
 
 impl Whole {
     #[inline]
     fn holds(&self, py: Python) -> bool {
-        let (mut position, mut name, mut value) = (0, std::ptr::null_mut(), std::ptr::null_mut());
-        let mut is_next = |seen: &[Py<PyAny>; 2]| {
-            // SAFETY: the GIL is held, the dict is alive, and the results are only compared.
-            let found = unsafe {
-                ffi::PyDict_Next(self.dict.as_ptr(), &mut position, &mut name, &mut value)
-            };
-            found != 0 && [name, value] == [seen[0].as_ptr(), seen[1].as_ptr()]
+        let mut position = 0;
+        let is_next = |seen: &[Py<PyAny>; 2]| {
+            next_entry(py, &self.dict, &mut position) == seen.each_ref().map(Py::as_ptr)
         };
-        self.dict.bind(py).len() == self.seen.len() && self.seen.iter().all(&mut is_next)
+        self.dict.bind(py).len() == self.seen.len() && self.seen.iter().all(is_next)
     }
 }

@@ -3,18 +3,20 @@
 use std::ffi::c_void;
 
 use pyo3::exceptions::PyRuntimeError;
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyInt, PyList, PyTuple};
-use tunewright_cuda::Launch;
+use pyo3::{ffi, intern};
+use tunewright_cuda::sandbox::Scratch;
+use tunewright_cuda::{Launch, device_pointer};
 
-use super::argument::Signature;
+use super::argument::{Kind, Signature, small};
 use super::call::{Call, Invocation};
 use super::plan::Plan;
 use super::route::{Native, Route};
-use super::tensor;
+use super::tensor::{self, Tensor};
 use super::variant::Variant;
 use crate::stats::Counter;
+use crate::value_error;
 
 /// Triton counts blocks in 32 bits, and silently skips a launch whose count overflows.
 const MOST_BLOCKS: u64 = i32::MAX as u64;
@@ -26,11 +28,31 @@ pub struct Place {
     pub context: usize,
 }
 
+impl Place {
+    /// `None` if a call from here has to go through Triton's launcher.
+    #[inline]
+    pub fn native<'a>(self, route: &'a Route, invocation: Invocation) -> Option<&'a Native> {
+        let may_launch = |native: &&Native| !(native.is_hooked || invocation.warmup);
+        (route.native.as_ref().filter(may_launch)).filter(|_| self.context != 0)
+    }
+
+    /// Begins the signature of a call from here.
+    #[inline]
+    pub fn sign(self, signature: &mut Signature) {
+        signature.words.push(self.context as u64);
+        signature.words.push(self.device as u64);
+    }
+}
+
 /// A launch that tuning can repeat without Python.
 #[pyclass(frozen, module = "tunewright._native")]
 pub struct Prepared {
     pub launch: Launch,
-    pub variant: Py<Variant>,
+    /// Which of its parameters are addresses.
+    pub pointers: Vec<usize>,
+    /// Its scratch memory, and the object that owns that.
+    pub scratch: Option<(Scratch, Py<PyAny>)>,
+    variant: Py<Variant>,
 }
 
 #[pymethods]
@@ -60,12 +82,7 @@ impl<'py> Launching<'_, 'py> {
     #[inline]
     pub fn run(&self, call: Option<&Call<'py>>) -> PyResult<Bound<'py, PyAny>> {
         let py = self.py();
-        let native = self
-            .route
-            .native
-            .as_ref()
-            .filter(|_| !self.invocation.warmup && self.place.context != 0);
-        let Some(native) = native else {
+        let Some(native) = self.place.native(self.route, self.invocation) else {
             return self.through(
                 &self.route.inner,
                 &self.invocation.keywords_with(self.plan)?,
@@ -82,7 +99,6 @@ impl<'py> Launching<'_, 'py> {
         self.run_bound(native, &call, Some(keywords))
     }
 
-    #[inline]
     fn run_bound(
         &self,
         native: &Native,
@@ -91,33 +107,45 @@ impl<'py> Launching<'_, 'py> {
     ) -> PyResult<Bound<'py, PyAny>> {
         let py = self.py();
         let mut signature = Signature::default();
-        let classified = self.classify(call, &mut signature).is_some();
-        let variant = classified
-            .then(|| self.plan.variant(py, &signature.words))
-            .flatten();
-        let mut resolved_grid = None;
-        if let Some(variant) = &variant
-            && let Some(launch) = &mut variant.get().launch(&signature.leaves, native)
-        {
-            let grid = resolved_grid.insert(self.grid(call)?);
-            if set_grid(launch, grid).is_some() {
-                self.submit(native, launch)?;
-                return Ok(variant.get().kernel.bind(py).clone());
-            }
+        if self.classify(call, &mut signature).is_none() {
+            return self.through_jit(native, keywords, None);
         }
-
-        let keywords = keywords.map_or_else(|| self.invocation.keywords_with(self.plan), Ok)?;
-        if let Some(grid) = resolved_grid {
-            keywords.set_item(intern!(py, "grid"), grid)?;
+        if let Some(variant) = self.plan.variant(py, &signature.words) {
+            return self.run_variant((native, variant.get()), (call, &signature.leaves), keywords);
         }
-        let kernel = self.through(&native.jit, &keywords)?;
-        if classified && variant.is_none() && !kernel.is_none() {
-            self.plan.learn(
-                &signature.words,
-                &Bound::new(py, Variant::new(&kernel, native)?)?,
-            );
+        let kernel = self.through_jit(native, keywords, None)?;
+        if !kernel.is_none() {
+            let variant = Bound::new(py, Variant::new(&kernel, native)?)?;
+            self.plan.learn(&signature.words, &variant);
         }
         Ok(kernel)
+    }
+
+    /// Launches `variant`, which Triton compiled for the classes of `call`.
+    #[inline]
+    pub fn run_variant(
+        &self,
+        (native, variant): (&Native, &Variant),
+        (call, leaves): (&Call<'py>, &[Kind]),
+        keywords: Option<Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let mut launch = variant.blank();
+        let Some(launch) = &mut launch else {
+            return self.through_jit(native, keywords, None);
+        };
+        if variant.fill(launch, (leaves, native), drop).is_none() {
+            return self.through_jit(native, keywords, None);
+        }
+        let grid = self.grid(call)?;
+        if set_grid(launch, &grid).is_none() {
+            return self.through_jit(native, keywords, Some(grid));
+        }
+        let stream = self.stream(native)?;
+        let _scratch = (variant.scratch(launch))
+            .map(|need| self.allocate(native, need, stream, launch))
+            .transpose()?;
+        self.submit(launch, stream)?;
+        Ok(variant.kernel.bind(self.py()).clone())
     }
 
     /// Compiles and loads the kernel, and gives its launch. `None` if only Triton can launch it.
@@ -144,12 +172,24 @@ impl<'py> Launching<'_, 'py> {
             Some(&keywords),
         )?;
         let variant = Bound::new(py, Variant::new(&kernel, native)?)?;
-        let Some(mut launch) = variant.get().launch(&signature.leaves, native) else {
+        let Some(mut launch) = variant.get().blank() else {
             return Ok(None);
         };
-        let has_grid = set_grid(&mut launch, &self.grid(&call)?);
-        Ok(has_grid.map(|()| Prepared {
+        let mut pointers = Vec::new();
+        let values = (&signature.leaves[..], native);
+        let filled = (variant.get()).fill(&mut launch, values, |place| pointers.push(place));
+        if filled.is_none() || set_grid(&mut launch, &self.grid(&call)?).is_none() {
+            return Ok(None);
+        }
+        let stream = self.stream(native)?;
+        let scratch = variant.get().scratch(&launch).map(|need| {
+            let owner = self.allocate(native, need, stream, &mut launch);
+            owner.map(|owner| (need.0, owner.unbind()))
+        });
+        Ok(Some(Prepared {
+            scratch: scratch.transpose()?,
             launch,
+            pointers,
             variant: variant.unbind(),
         }))
     }
@@ -173,10 +213,8 @@ impl<'py> Launching<'_, 'py> {
 
     #[inline]
     fn classify(&self, call: &Call<'py>, signature: &mut Signature) -> Option<()> {
-        signature
-            .words
-            .extend([self.place.context as u64, self.place.device as u64]);
-        call.classify(self.py(), self.route, self.plan, signature)
+        self.place.sign(signature);
+        call.classify(self.py(), self.route, Some(self.plan), signature)
     }
 
     /// The keywords that reach the `JITFunction`. Each heuristic sees those before it.
@@ -201,29 +239,79 @@ impl<'py> Launching<'_, 'py> {
     #[inline]
     fn grid(&self, call: &Call<'py>) -> PyResult<Bound<'py, PyAny>> {
         let grid = self.invocation.grid;
-        if grid.is_callable() {
-            return grid.call1((call.bound(self.py(), self.route, self.plan)?,));
+        if !grid.is_exact_instance_of::<PyTuple>() && grid.is_callable() {
+            let bound = call.bound(self.py(), self.route, self.plan)?;
+            let end = std::ptr::null_mut::<ffi::PyObject>();
+            // SAFETY: both objects are alive and the list ends in null. Unlike `call1`, this makes
+            // no tuple. The result is a new reference, or null with an error set.
+            return unsafe {
+                let sizes = ffi::PyObject_CallFunctionObjArgs(grid.as_ptr(), bound.as_ptr(), end);
+                Bound::from_owned_ptr_or_err(self.py(), sizes)
+            };
         }
         Ok(grid.clone())
     }
 
     #[inline]
-    fn submit(&self, native: &Native, launch: &Launch) -> PyResult<()> {
+    fn stream(&self, native: &Native) -> PyResult<usize> {
         let (py, device) = (self.py(), self.place.device);
-        let stream = match native
+        let torchs = native
             .follows_torch
-            .then(|| tensor::current_stream(py, device))
-            .flatten()
-        {
-            Some(stream) => stream,
-            None => native.get_stream.bind(py).call1((device,))?.extract()?,
+            .then(|| tensor::current_stream(py, device));
+        match torchs.flatten() {
+            Some(stream) => Ok(stream),
+            None => native.get_stream.bind(py).call1((device,))?.extract(),
+        }
+    }
+
+    /// Asks the program's allocator for scratch memory, and gives the object that owns it.
+    #[inline(never)]
+    fn allocate(
+        &self,
+        native: &Native,
+        (scratch, alignment): (Scratch, u64),
+        stream: usize,
+        launch: &mut Launch,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let py = self.py();
+        let allocator = native.allocator.bind(py).call_method0(intern!(py, "get"))?;
+        let owner = allocator.call1((scratch.length, alignment, stream))?;
+        let address = match Tensor::read(&owner) {
+            Some(tensor) if tensor.on_gpu => Some(tensor.address),
+            _ => match owner.call_method0(intern!(py, "data_ptr"))?.extract()? {
+                0 => Some(0),
+                address => device_pointer(address),
+            },
         };
+        let unreachable = "the GPU cannot reach the memory that Triton's allocator gave";
+        launch.parameters[scratch.parameter] = address.ok_or_else(|| value_error(unreachable))?;
+        Ok(owner)
+    }
+
+    #[inline]
+    fn submit(&self, launch: &Launch, stream: usize) -> PyResult<()> {
+        let py = self.py();
         Counter::NativeLaunches.bump();
         // The driver blocks while its queue is full, so other threads get the GIL meanwhile.
         // SAFETY: the variant was loaded in the current context and keeps its function alive, the
         // parameters follow its signature, and the stream is the one that Triton would use.
         let launched = py.detach(|| unsafe { launch.on_raw(stream as *mut c_void) });
         launched.map_err(|error| PyRuntimeError::new_err(format!("Triton Error [CUDA]: {error}")))
+    }
+
+    /// `grid` is what the caller's grid gave, if it has been called.
+    #[inline(never)]
+    fn through_jit(
+        &self,
+        native: &Native,
+        keywords: Option<Bound<'py, PyDict>>,
+        grid: Option<Bound<'py, PyAny>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let keywords = keywords.map_or_else(|| self.invocation.keywords_with(self.plan), Ok)?;
+        if let Some(grid) = grid {
+            keywords.set_item(intern!(self.py(), "grid"), grid)?;
+        }
+        self.through(&native.jit, &keywords)
     }
 
     #[inline(never)]
@@ -257,8 +345,8 @@ fn set_grid(launch: &mut Launch, grid: &Bound<PyAny>) -> Option<()> {
     launch.grid = [1; 3];
     let mut blocks = u64::from(launch.geometry.cluster);
     for (axis, size) in launch.grid.iter_mut().zip(sizes.iter_borrowed()) {
-        size.is_exact_instance_of::<PyInt>().then_some(())?;
-        *axis = u32::try_from(size.extract::<i32>().ok()?).ok()?;
+        let size = small(&*size.cast_exact::<PyInt>().ok()?)?;
+        *axis = u32::try_from(i32::try_from(size).ok()?).ok()?;
         blocks = blocks.saturating_mul(u64::from(*axis));
     }
     (blocks <= MOST_BLOCKS).then_some(())

@@ -5,10 +5,14 @@
 
 mod argument;
 mod call;
+mod descriptor;
+mod flow;
 mod guards;
 mod launching;
 mod plan;
 mod route;
+mod shim;
+mod shortcut;
 mod tensor;
 mod variant;
 
@@ -17,18 +21,16 @@ use std::thread::ThreadId;
 use foldhash::HashMap;
 use pyo3::exceptions::PyAttributeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyTuple};
+use pyo3::types::{PyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit, intern};
-use tunewright::Mode;
 use tunewright_cuda::current_context;
 
 use crate::cell::GilCell;
-use crate::mode;
-use argument::Signature;
-use call::{Call, Invocation};
+pub use argument::DIVISIBILITY;
+use call::Invocation;
+use flow::dispatch;
 pub use launching::Prepared;
 use launching::{Launching, Place};
-use plan::Plan;
 pub use route::Route;
 pub use tensor::learn_torch;
 
@@ -76,7 +78,11 @@ impl Launcher {
             grid,
             warmup: false,
         };
-        dispatch(kernel, invocation, true)
+        if kernel.get().0.with(args.py(), |state| state.redirected) {
+            let run = intern!(args.py(), "run");
+            return kernel.call_method(run, args, Some(&invocation.keywords()?));
+        }
+        dispatch(kernel, invocation)
     }
 
     fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
@@ -114,7 +120,6 @@ impl Dispatcher {
                 grid,
                 warmup,
             },
-            false,
         )
     }
 
@@ -198,64 +203,21 @@ impl Dispatcher {
     }
 }
 
-#[inline]
-fn dispatch<'py>(
-    kernel: &Bound<'py, Dispatcher>,
-    invocation: Invocation<'_, 'py>,
-    is_indexed: bool,
-) -> PyResult<Bound<'py, PyAny>> {
-    let py = kernel.py();
-    if is_indexed && kernel.get().0.with(py, |state| state.redirected) {
-        return kernel.call_method(
-            intern!(py, "run"),
-            invocation.args,
-            Some(&invocation.keywords()?),
-        );
-    }
-    let (route, home) = route_of(kernel)?;
-    let route = route.get();
-    let (mut place, other_device) = locate(kernel, route, home)?;
-    let mut call = Call::default();
-    call.bind(route, invocation.args, invocation.kwargs);
-
-    let config = match &route.only {
-        Some(configs) => configs.bind(py).get_item(0)?,
-        None => {
-            let key = call.key(py, route, other_device)?;
-            let config = match remembered(route, &key)? {
-                Some(config) => config,
-                None => {
-                    let arguments = (&key, invocation.args, invocation.keywords()?);
-                    let config = kernel.call_method1(intern!(py, "_choose"), arguments)?;
-                    place = locate(kernel, route, home)?.0;
-                    config
-                }
-            };
-            match &route.tables.qualified {
-                Some(known) => qualified(
-                    kernel,
-                    (route, known.bind(py)),
-                    (invocation, &call, place),
-                    &key,
-                    config,
-                )?,
-                None => config,
-            }
+impl Dispatcher {
+    /// Makes `config` the kernel's `best_config`.
+    #[inline]
+    fn announce(&self, route: &Route, config: &Bound<PyAny>) -> PyResult<()> {
+        let py = config.py();
+        if let Some(attributes) = &route.mirror {
+            return attributes
+                .bind(py)
+                .set_item(intern!(py, "best_config"), config);
         }
-    };
-    let plan = route.plan(&config)?;
-    let plan = plan.get();
-    kernel.get().set_best_config(config);
-    let launching = Launching {
-        route,
-        plan,
-        invocation,
-        place,
-    };
-    match &plan.pre_hook {
-        None => launching.run(Some(&call)),
-        // The hook may change what the arguments hold, so they are read again after it.
-        Some(hook) => run_hook(kernel, hook, &launching).and_then(|()| launching.run(None)),
+        let is_known = |state: &mut State| state.best_config.as_ref().is_some_and(|c| c.is(config));
+        if !self.0.with(py, is_known) {
+            self.set_best_config(config.clone());
+        }
+        Ok(())
     }
 }
 
@@ -312,102 +274,4 @@ fn locate(
         is_home
     });
     Ok((place, (!is_home).then_some(device)))
-}
-
-#[inline]
-fn remembered<'py>(
-    route: &Route,
-    key: &Bound<'py, PyTuple>,
-) -> PyResult<Option<Bound<'py, PyAny>>> {
-    let tables = &route.tables;
-    match mode::governing(key.py())? {
-        Mode::Tune => look_up(&tables.winners, key),
-        Mode::Frozen => look_up(&tables.winners, key)?.map_or_else(
-            || look_up(&tables.frozen_misses, key),
-            |config| Ok(Some(config)),
-        ),
-        Mode::Off => look_up(&tables.baselines, key),
-    }
-}
-
-/// A library may have put any mapping in the place of `cache`.
-#[inline]
-fn look_up<'py>(
-    table: &Py<PyAny>,
-    key: &Bound<'py, PyTuple>,
-) -> PyResult<Option<Bound<'py, PyAny>>> {
-    let table = table.bind(key.py());
-    match table.cast_exact::<PyDict>() {
-        Ok(dict) => dict.get_item(key),
-        Err(_) => table
-            .contains(key)?
-            .then(|| table.get_item(key))
-            .transpose(),
-    }
-}
-
-/// In `exact` mode: `winner` if its arithmetic is the baseline's for the classes of this call too,
-/// or else the baseline.
-#[inline(never)]
-fn qualified<'py>(
-    kernel: &Bound<'py, Dispatcher>,
-    (route, known): (&Route, &Bound<'py, PyDict>),
-    (invocation, call, place): (Invocation<'_, 'py>, &Call<'py>, Place),
-    key: &Bound<'py, PyTuple>,
-    winner: Bound<'py, PyAny>,
-) -> PyResult<Bound<'py, PyAny>> {
-    let py = kernel.py();
-    let mut memo = None;
-    if let Some(baseline) = look_up(&route.tables.baselines, key)? {
-        if baseline.is(&winner) {
-            return Ok(winner);
-        }
-        let mut signature = Signature::default();
-        let plans = [route.plan(&winner)?, route.plan(&baseline)?];
-        let mut add = |plan: &Bound<Plan>| {
-            Launching {
-                route,
-                plan: plan.get(),
-                invocation,
-                place,
-            }
-            .add_classes(call, &mut signature)
-        };
-        if add(&plans[0])?.is_some() && add(&plans[1])?.is_some() {
-            let classes = PyBytes::new_with(py, size_of_val(&signature.words[..]), |bytes| {
-                for (chunk, word) in bytes
-                    .chunks_exact_mut(size_of::<u64>())
-                    .zip(&signature.words)
-                {
-                    chunk.copy_from_slice(&word.to_ne_bytes());
-                }
-                Ok(())
-            })?;
-            // Plans hash by identity, and a config that is edited gets a new one.
-            let question = (&plans[0], &plans[1], classes).into_pyobject(py)?;
-            if let Some(keeps) = known.get_item(&question)? {
-                return Ok(if keeps.is_truthy()? { winner } else { baseline });
-            }
-            memo = Some(question);
-        }
-    }
-    let arguments = (key, &winner, invocation.args, invocation.keywords()?);
-    let config = kernel.call_method1(intern!(py, "_qualify"), arguments)?;
-    if let Some(question) = memo {
-        known.set_item(question, config.is(&winner))?;
-    }
-    Ok(config)
-}
-
-#[inline(never)]
-fn run_hook(kernel: &Bound<Dispatcher>, hook: &Py<PyAny>, launching: &Launching) -> PyResult<()> {
-    let py = kernel.py();
-    let nargs = launching.invocation.named(launching.route)?;
-    let everything = nargs.copy()?;
-    everything.update(launching.invocation.keywords()?.as_mapping())?;
-    everything.update(launching.plan.values.bind(py).as_mapping())?;
-    kernel.get().set_nargs(py, Some(nargs.into_any().unbind()));
-    let result = hook.call1(py, (everything,));
-    kernel.get().set_nargs(py, None);
-    result.map(drop)
 }

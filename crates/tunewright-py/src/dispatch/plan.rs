@@ -13,7 +13,7 @@ use crate::cell::GilCell;
 #[pyclass(frozen, module = "tunewright._native")]
 pub struct Plan {
     /// Held so that no other config gets its address.
-    config: Py<PyAny>,
+    pub config: Py<PyAny>,
     /// `config.all_kwargs()`.
     pub values: Py<PyDict>,
     pub pre_hook: Option<Py<PyAny>>,

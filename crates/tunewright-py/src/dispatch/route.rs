@@ -3,15 +3,29 @@
 
 use foldhash::HashMap;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyString, PyTuple};
+use pyo3::types::{PyDict, PyList, PyString, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
 
 use super::guards::Guards;
 use super::plan::Plan;
+use super::shortcut::Shortcut;
 use crate::cell::GilCell;
 
 /// Pruning can make new config objects without end. Past this many, all plans are made afresh.
 const MOST_PLANS: usize = 4096;
+
+/// Likewise for shortcuts, of which there is one for each key and class of call.
+const MOST_SHORTCUTS: usize = 1 << 16;
+
+/// Triton's own types of argument.
+#[derive(FromPyObject)]
+pub struct Types {
+    /// Their instances are compiled in wherever they are passed.
+    pub constants: Py<PyTuple>,
+    pub descriptors: Vec<Py<PyAny>>,
+    /// What `triton.reinterpret` gives.
+    pub reinterpreted: Py<PyAny>,
+}
 
 pub struct Parameter {
     pub name: Py<PyString>,
@@ -26,8 +40,11 @@ pub struct Native {
     pub jit: Py<PyAny>,
     /// The functions of each `triton.heuristics` between the autotuner and it, outermost first.
     pub heuristics: Vec<Py<PyDict>>,
-    /// Types whose instances are compiled in wherever they are passed.
-    constant_types: Py<PyTuple>,
+    pub types: Types,
+    /// The context variable that holds the allocator of scratch memory.
+    pub allocator: Py<PyAny>,
+    /// Launch hooks are set, so only tuning's launches may pass Triton's launcher by.
+    pub is_hooked: bool,
     /// Gives how a `CompiledKernel` is launched, or `None` if only Triton can launch it.
     pub describe: Py<PyAny>,
     pub get_stream: Py<PyAny>,
@@ -62,7 +79,9 @@ pub struct Route {
     /// Gives what stands in the key for a value that is not a plain scalar.
     pub key_part: Py<PyAny>,
     /// The list of configs, if there is only one to choose from.
-    pub only: Option<Py<PyAny>>,
+    only: Option<Py<PyAny>>,
+    /// The attributes of a kernel that is not ours, where `best_config` must show.
+    pub mirror: Option<Py<PyDict>>,
     pub tables: Tables,
     /// What the autotuner wraps.
     pub inner: Py<PyAny>,
@@ -72,6 +91,8 @@ pub struct Route {
     /// A number for each constant seen.
     numbers: Py<PyDict>,
     plans: GilCell<HashMap<usize, Py<Plan>>>,
+    /// By the words of a call's signature and key.
+    shortcuts: GilCell<HashMap<Box<[u64]>, Py<Shortcut>>>,
 }
 
 #[pymethods]
@@ -122,6 +143,7 @@ impl Route {
                 .collect(),
             key_part: spec.getattr("key_part")?.unbind(),
             only: spec.getattr("only")?.extract()?,
+            mirror: spec.getattr("mirror")?.extract()?,
             tables: spec.getattr("tables")?.extract()?,
             inner: spec.getattr("inner")?.unbind(),
             get_device: spec.getattr("get_device")?.unbind(),
@@ -129,6 +151,7 @@ impl Route {
             guards,
             numbers: PyDict::new(py).unbind(),
             plans: GilCell::default(),
+            shortcuts: GilCell::default(),
         })
     }
 
@@ -155,6 +178,7 @@ impl Route {
             .try_for_each(|object| visit.call(object))?;
         visit.call(qualified)?;
         visit.call(&self.only)?;
+        visit.call(&self.mirror)?;
         visit.call(&self.numbers)?;
         if let Some(native) = &self.native {
             let objects = [&native.jit, &native.describe, &native.get_stream];
@@ -167,6 +191,8 @@ impl Route {
                 .try_for_each(|functions| visit.call(functions))?;
         }
         self.guards.traverse(&visit)?;
+        self.shortcuts
+            .traverse(|all| all.values().try_for_each(|shortcut| visit.call(shortcut)))?;
         self.plans
             .traverse(|plans| plans.values().try_for_each(|plan| visit.call(plan)))
     }
@@ -203,13 +229,32 @@ impl Route {
         numbers.set_item(object, number).ok().map(|()| number)
     }
 
-    pub fn is_constant(&self, object: &Bound<PyAny>) -> bool {
-        let is_one = |native: &Native| {
-            object
-                .is_instance(native.constant_types.bind(object.py()))
-                .unwrap_or(false)
+    #[inline]
+    pub fn has_choice(&self) -> bool {
+        self.only.is_none()
+    }
+
+    /// The config of a kernel that has only one.
+    #[inline]
+    pub fn only_config<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let first = |configs: &Bound<'py, PyAny>| match configs.cast_exact::<PyList>() {
+            Ok(list) => list.get_item(0),
+            Err(_) => configs.get_item(0),
         };
-        self.native.as_ref().is_some_and(is_one)
+        (self.only.as_ref().map(|configs| first(configs.bind(py)))).transpose()
+    }
+
+    #[inline]
+    pub fn shortcut<'py>(&self, py: Python<'py>, words: &[u64]) -> Option<Bound<'py, Shortcut>> {
+        let found = (self.shortcuts).with(py, |all| Some(all.get(words)?.bind(py).clone()));
+        found.filter(|shortcut| shortcut.get().holds(py, self))
+    }
+
+    pub fn keep_shortcut(&self, words: &[u64], shortcut: Bound<Shortcut>) {
+        let _dropped = self.shortcuts.with(shortcut.py(), |all| {
+            let full = (all.len() >= MOST_SHORTCUTS).then(|| std::mem::take(all));
+            (full, all.insert(words.into(), shortcut.unbind()))
+        });
     }
 
     /// The plan for `config` as it is now.

@@ -1,4 +1,5 @@
-//! Reads torch tensors without linking to torch, through DLPack's exchange table where it has one.
+//! Reads torch tensors without linking to torch: through its C functions, through DLPack's
+//! exchange table, or through attributes, whichever is the first that works.
 
 use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
@@ -8,6 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyString, PyType};
 use pyo3::{ffi, intern};
 
+use super::shim::Shim;
 use crate::cell::GilCell;
 
 const DLPACK_MAJOR: u32 = 1;
@@ -45,6 +47,9 @@ pub type DtypeName = &'static Py<PyString>;
 struct Torch {
     /// Subclasses can give `data_ptr` another meaning, so only these exact types are read.
     types: [Py<PyType>; 2],
+    shim: Option<Shim>,
+    /// By torch's number for the dtype.
+    names_by_number: [OnceLock<DtypeName>; 64],
     table: Option<ExchangeTable>,
     /// By DLPack's type code, then by the logarithm of the size in bytes.
     names_by_code: [[OnceLock<DtypeName>; 4]; 32],
@@ -53,9 +58,10 @@ struct Torch {
 
 static TORCH: OnceLock<Torch> = OnceLock::new();
 
-/// Makes `tensor` and `parameter`, torch's two plain types, readable.
+/// Makes `tensor` and `parameter`, torch's two plain types, readable. `probe` is any
+/// such tensor that is not empty.
 #[pyfunction]
-pub fn learn_torch(tensor: Bound<PyType>, parameter: Bound<PyType>) {
+pub fn learn_torch(tensor: Bound<PyType>, parameter: Bound<PyType>, probe: &Bound<PyAny>) {
     let table = || {
         let capsule = tensor
             .getattr("__dlpack_c_exchange_api__")
@@ -71,6 +77,8 @@ pub fn learn_torch(tensor: Bound<PyType>, parameter: Bound<PyType>) {
         }
     };
     let _ = TORCH.set(Torch {
+        shim: Shim::checked_on(probe),
+        names_by_number: [const { OnceLock::new() }; 64],
         table: table(),
         types: [tensor.clone().unbind(), parameter.unbind()],
         names_by_code: Default::default(),
@@ -94,8 +102,24 @@ impl Tensor {
         if !torch.types.iter().any(|plain| plain.as_ptr() == kind) {
             return None;
         }
-        let Some(view) = torch.table.and_then(|table| table.view) else {
-            return torch.read_attributes(object).ok().flatten();
+        // SAFETY: its type was just checked.
+        let reading = (torch.shim.as_ref()).and_then(|shim| unsafe { shim.read(object) });
+        let Some(reading) = reading else {
+            return torch.read_slowly(object);
+        };
+        Some(Self {
+            address: reading.address,
+            dtype: torch.dtype_in(torch.names_by_number.get(reading.dtype), object)?,
+            on_gpu: reading.on_gpu,
+        })
+    }
+}
+
+impl Torch {
+    #[inline(never)]
+    fn read_slowly(&self, object: &Bound<PyAny>) -> Option<Tensor> {
+        let Some(view) = self.table.and_then(|table| table.view) else {
+            return self.read_attributes(object).ok().flatten();
         };
         let mut tensor = MaybeUninit::<DlTensor>::uninit();
         // SAFETY: the object is a torch tensor and the GIL is held. On success the view is filled
@@ -113,16 +137,13 @@ impl Tensor {
         if tensor.data.is_null() && !is_empty {
             return None;
         }
-        Some(Self {
+        Some(Tensor {
             address: tensor.data as u64 + tensor.byte_offset,
-            dtype: torch.dtype_of(object, &tensor)?,
+            dtype: self.dtype_of(object, &tensor)?,
             on_gpu: tensor.device_type == DEVICE_CUDA,
         })
     }
-}
 
-impl Torch {
-    #[inline]
     fn dtype_of(&self, object: &Bound<PyAny>, tensor: &DlTensor) -> Option<DtypeName> {
         // torch gives its sub-byte integers the codes of the 8-bit ones.
         let is_ambiguous =
@@ -132,6 +153,15 @@ impl Torch {
             .get(usize::from(tensor.code))
             .filter(|_| !is_ambiguous);
         let slot = sizes.and_then(|sizes| sizes.get((tensor.bits / 8).trailing_zeros() as usize));
+        self.dtype_in(slot, object)
+    }
+
+    #[inline]
+    fn dtype_in(
+        &self,
+        slot: Option<&OnceLock<DtypeName>>,
+        object: &Bound<PyAny>,
+    ) -> Option<DtypeName> {
         if let Some(name) = slot.and_then(OnceLock::get) {
             return Some(name);
         }
@@ -139,6 +169,7 @@ impl Torch {
         Some(slot.map_or(name, |slot| slot.get_or_init(|| name)))
     }
 
+    #[inline(never)]
     fn dtype_attribute(&self, object: &Bound<PyAny>) -> PyResult<DtypeName> {
         let py = object.py();
         let dtype = object.getattr(intern!(py, "dtype"))?;

@@ -3,21 +3,28 @@
 use half::f16;
 use pyo3::prelude::*;
 use pyo3::{PyTraverseError, PyVisit};
+use tunewright_cuda::sandbox::Scratch;
 use tunewright_cuda::{Geometry, Launch, Parameters, device_pointer};
 
 use super::argument::Kind;
+use super::descriptor::Lowering;
 use super::route::Native;
 
 const WARP_SIZE: u32 = 32;
 
 /// Every Triton kernel ends with pointers to global and profiling scratch memory.
-const SCRATCH_POINTERS: [u64; 2] = [0; 2];
+const SCRATCH_POINTERS: usize = 2;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Conversion {
     Constant,
     Pointer,
-    Integer { least: i64, most: u64 },
+    /// A pointer, and then what the next of the layout's lowerings adds.
+    Descriptor,
+    Integer {
+        least: i64,
+        most: u64,
+    },
     Half,
     BrainHalf,
     Single,
@@ -51,6 +58,7 @@ impl Conversion {
             "bf16" => Self::BrainHalf,
             "fp32" | "f32" => Self::Single,
             "fp64" => Self::Double,
+            _ if name.starts_with("tensordesc<") => Self::Descriptor,
             _ => return name.starts_with('*').then_some(Self::Pointer),
         })
     }
@@ -59,10 +67,12 @@ impl Conversion {
     #[inline]
     fn apply(self, value: Kind, follows_torch: bool) -> Option<u64> {
         match (self, value) {
-            (Self::Pointer, Kind::Tensor(tensor)) if tensor.on_gpu || tensor.address == 0 => {
+            (Self::Pointer | Self::Descriptor, Kind::Tensor(tensor))
+                if tensor.on_gpu || tensor.address == 0 =>
+            {
                 Some(tensor.address)
             }
-            (Self::Pointer, Kind::Tensor(tensor)) if !follows_torch => {
+            (Self::Pointer | Self::Descriptor, Kind::Tensor(tensor)) if !follows_torch => {
                 device_pointer(tensor.address)
             }
             (Self::Pointer, Kind::None) => Some(0),
@@ -89,7 +99,7 @@ impl Conversion {
                 let half = f16::from_f32(round_to_odd(value));
                 half.is_finite().then(|| half.to_bits().into())
             }
-            Self::Constant | Self::Pointer | Self::Integer { .. } => None,
+            Self::Constant | Self::Pointer | Self::Descriptor | Self::Integer { .. } => None,
         }
     }
 }
@@ -116,12 +126,17 @@ struct Description {
     cooperative: bool,
     /// The type of every leaf of the parameters that are not declared `constexpr`.
     types: Vec<String>,
+    lowerings: Vec<Lowering>,
+    /// The size for each block, and the alignment, of its scratch memory.
+    scratch: (u64, u64),
 }
 
 struct Layout {
     function: usize,
     geometry: Geometry,
     conversions: Vec<Conversion>,
+    lowerings: Vec<Lowering>,
+    scratch: (u64, u64),
 }
 
 #[pyclass(frozen, module = "tunewright._native")]
@@ -154,6 +169,8 @@ impl Variant {
                     .iter()
                     .map(|name| Conversion::to(name))
                     .collect::<Option<_>>()?,
+                lowerings: description.lowerings,
+                scratch: description.scratch,
             })
         });
         Ok(Self {
@@ -162,38 +179,57 @@ impl Variant {
         })
     }
 
-    /// A launch with these values and an empty grid. `None` if Triton must handle them.
+    /// A launch with no values and an empty grid. `None` if only Triton can launch it.
     #[inline]
-    pub fn launch(&self, leaves: &[Kind], native: &Native) -> Option<Launch> {
-        let layout = self
-            .layout
-            .as_ref()
-            .filter(|layout| layout.conversions.len() == leaves.len())?;
-        let mut parameters = Parameters::new();
-        for (&conversion, &leaf) in layout.conversions.iter().zip(leaves) {
-            if conversion != Conversion::Constant {
-                parameters.push(conversion.apply(leaf, native.follows_torch)?);
-            }
-        }
-        parameters.extend_from_slice(&SCRATCH_POINTERS);
-        Some(Launch {
+    pub fn blank(&self) -> Option<Launch> {
+        self.layout.as_ref().map(|layout| Launch {
             function: layout.function,
             geometry: layout.geometry,
             grid: [0; 3],
-            parameters,
+            parameters: Parameters::new(),
+            maps: Vec::new(),
         })
     }
 
-    /// Which of a launch's parameters are pointers.
-    pub fn pointers(&self) -> Vec<usize> {
-        let conversions = self.layout.iter().flat_map(|layout| &layout.conversions);
-        let passed = conversions
-            .filter(|&&conversion| conversion != Conversion::Constant)
-            .enumerate();
-        passed
-            .filter(|(_, conversion)| **conversion == Conversion::Pointer)
-            .map(|(place, _)| place)
-            .collect()
+    /// Gives `launch` these values, and tells `on_pointer` which of its parameters are addresses.
+    /// `None` if Triton must handle them.
+    #[inline]
+    pub fn fill(
+        &self,
+        launch: &mut Launch,
+        (mut leaves, native): (&[Kind], &Native),
+        mut on_pointer: impl FnMut(usize),
+    ) -> Option<()> {
+        let layout = self.layout.as_ref()?;
+        let mut lowerings = layout.lowerings.iter();
+        for &conversion in &layout.conversions {
+            let leaf = *leaves.split_off_first()?;
+            match conversion {
+                Conversion::Constant => continue,
+                Conversion::Pointer | Conversion::Descriptor => on_pointer(launch.parameters.len()),
+                _ => {}
+            }
+            (launch.parameters).push(conversion.apply(leaf, native.follows_torch)?);
+            if conversion == Conversion::Descriptor {
+                lowerings.next()?.pass(&mut leaves, launch)?;
+            }
+        }
+        for _ in 0..SCRATCH_POINTERS {
+            launch.parameters.push(0);
+        }
+        leaves.is_empty().then_some(())
+    }
+
+    /// The scratch memory that a filled launch needs for its grid, and its alignment.
+    #[inline]
+    pub fn scratch(&self, launch: &Launch) -> Option<(Scratch, u64)> {
+        let (size, alignment) = self.layout.as_ref()?.scratch;
+        let counts = launch.grid.into_iter().chain([launch.geometry.cluster]);
+        let scratch = || Scratch {
+            parameter: launch.parameters.len() - SCRATCH_POINTERS,
+            length: counts.map(u64::from).fold(size, u64::saturating_mul),
+        };
+        (size > 0).then(|| (scratch(), alignment))
     }
 }
 

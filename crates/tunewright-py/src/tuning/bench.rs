@@ -1,16 +1,18 @@
 //! Checks and times Triton kernels for the engine.
 
+use std::time::Instant;
+
 use pyo3::prelude::*;
 use tunewright::engine::{Bench, Context, Fault};
 use tunewright::host::DeviceLock;
 use tunewright::outputs::{Checker, Match, Span, Standard, Usage};
 use tunewright::store::{Failure, FailureKind};
 use tunewright_core::numerics::{Element, Numerics};
+use tunewright_cuda::Timer;
 
-use super::builder::{Built, Footprint, Texts};
+use super::built::{Built, Footprint, Texts};
 use super::host::Host;
 use super::native::Gpu;
-
 use super::runner::{Protection, Runner};
 use super::stage::{Stage, summon_helper};
 
@@ -21,6 +23,12 @@ const WORKING_TYPES: [(&str, &str); 4] = [
     ("= tf32", "float16"),
     ("xf32", "float32"),
 ];
+
+/// A round that the host held up, as busy compilers can, is taken again this often at most.
+const MOST_RETAKES: usize = 2;
+
+/// Begins the note that names the baseline's binary, so that a restart need not compile that.
+pub const HELD_TO: &str = "the order of arithmetic was held to that of kernel ";
 
 const NOT_ALL_COPIED: &str = "some tensors could not be copied, and so got no generated values";
 
@@ -33,6 +41,8 @@ pub struct KernelBench<'a> {
     /// The user's own `do_bench` does the timing.
     pub user_timed: bool,
     pub session: Option<Session<'a>>,
+    /// The host took so long over a sample of this round that the device may have waited for it.
+    pub was_held_up: bool,
 }
 
 /// What exists once the baseline has run.
@@ -105,6 +115,24 @@ impl<'a> KernelBench<'a> {
         })
     }
 
+    fn time_round(&mut self, round: &[&Built]) -> Result<Vec<Result<f64, Failure>>, Fault> {
+        let mut results = Vec::new();
+        for built in round {
+            results.push(match self.time(built) {
+                Ok(time) => Ok(time),
+                Err(Fault::Failed(failure)) => Err(failure),
+                Err(fault) => return Err(fault),
+            });
+        }
+        let rig = &mut self.session.as_mut().ok_or_else(unchecked)?.stage.rig;
+        let times = rig.collect()?.into_iter().map(Some);
+        let times = times.chain(std::iter::repeat(None));
+        let pick = |(result, timed): (Result<Option<f64>, Failure>, Option<f64>)| {
+            Ok(result?.or(timed).unwrap_or(f64::NAN))
+        };
+        Ok(results.into_iter().zip(times).map(pick).collect())
+    }
+
     fn time(&mut self, built: &Built) -> Result<Option<f64>, Fault> {
         let (host, stream) = (self.host, self.gpu.map(|gpu| &gpu.stream));
         let (Session { stage, .. }, runner) = self
@@ -121,11 +149,13 @@ impl<'a> KernelBench<'a> {
             };
             return host.on_behalf(FailureKind::Crash, time).map(Some);
         }
+        let began = Instant::now();
         stage.rig.start()?;
         let queued = runner
             .before(host)
             .and_then(|()| runner.queue(host, stream));
         stage.rig.stop()?;
+        self.was_held_up |= runner.is_native() && began.elapsed() > Timer::LONGEST_HOLD;
         queued.and_then(|()| runner.after(host)).map(|()| None)
     }
 }
@@ -226,6 +256,7 @@ impl Bench<Built> for KernelBench<'_> {
 
     fn check(&mut self, candidate: &Built, context: &Context) -> Result<Option<f64>, Fault> {
         let (host, gpu) = (self.host, self.gpu);
+        candidate.load(host)?;
         let (texts, footprint) = self.read(candidate)?;
         let _lock = self.lock();
         let Some(Session {
@@ -260,13 +291,20 @@ impl Bench<Built> for KernelBench<'_> {
     }
 
     fn notes(&self) -> Vec<String> {
-        let Some(Session { stage, checker, .. }) = &self.session else {
+        let Some(Session {
+            stage,
+            checker,
+            baseline,
+        }) = &self.session
+        else {
             return Vec::new();
         };
         let spread = checker.as_ref().and_then(Checker::unrepeatable);
         let spread = spread.map(|how| format!("the baseline does not repeat itself: {how}"));
         let lean = (!stage.workspace.is_self_contained()).then(|| NOT_ALL_COPIED.to_owned());
-        [stage.protection.describe(), spread, lean]
+        let held_to = (self.standard.numerics == Numerics::Exact && !baseline.hash.is_empty())
+            .then(|| format!("{HELD_TO}{}", baseline.hash));
+        [stage.protection.describe(), spread, lean, held_to]
             .into_iter()
             .flatten()
             .collect()
@@ -281,23 +319,14 @@ impl Bench<Built> for KernelBench<'_> {
             return Err(Fault::Stopped);
         }
         let _lock = self.lock();
-        let mut results = Vec::new();
-        for built in round {
-            results.push(match self.time(built) {
-                Ok(time) => Ok(time),
-                Err(Fault::Failed(failure)) => Err(failure),
-                Err(fault) => return Err(fault),
-            });
+        let mut retakes = MOST_RETAKES;
+        loop {
+            self.was_held_up = false;
+            let times = self.time_round(round)?;
+            if !self.was_held_up || retakes == 0 {
+                return Ok(times);
+            }
+            retakes -= 1;
         }
-        let rig = &mut self.session.as_mut().ok_or_else(unchecked)?.stage.rig;
-        let times = rig
-            .collect()?
-            .into_iter()
-            .map(Some)
-            .chain(std::iter::repeat(None));
-        let pick = |(result, timed): (Result<Option<f64>, Failure>, Option<f64>)| {
-            Ok(result?.or(timed).unwrap_or(f64::NAN))
-        };
-        Ok(results.into_iter().zip(times).map(pick).collect())
     }
 }

@@ -52,6 +52,14 @@ impl Host {
         self.attempt(Some(kind), work)
     }
 
+    /// Python work that only informs the user, so that its failure changes nothing.
+    pub fn tell(&self, work: impl for<'py> FnOnce(&Bound<'py, PyAny>) -> PyResult<()>) {
+        Python::attach(|py| match work(self.session.bind(py)) {
+            Err(error) if !error.is_instance_of::<PyException>(py) => self.interrupt(error),
+            _ => {}
+        });
+    }
+
     fn attempt<T>(
         &self,
         kind: Option<FailureKind>,

@@ -1,10 +1,13 @@
 //! The Triton door: runs the engine for one call whose key is new.
 
 mod bench;
-mod builder;
+mod bucket;
+mod built;
+mod compiler;
 mod host;
 mod native;
 mod outcome;
+mod progress;
 mod rig;
 mod runner;
 mod space;
@@ -15,28 +18,34 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use pyo3::prelude::*;
+use tunewright::Mode;
 use tunewright::engine::{self, Baseline, Event, Job, Metric, catch_panic};
 use tunewright::host::{DeviceKey, cpu_identity, gpu_identity};
 use tunewright::outputs::Standard;
 use tunewright::store::{Fields, Key, Preloaded, Store, digest};
-use tunewright_core::Budget;
 use tunewright_core::numerics::{Numerics, Tolerances};
 use tunewright_core::strategy::StrategyKind;
+use tunewright_core::{Budget, Path};
 use tunewright_cuda::Identity;
 
 use crate::stats::Counter;
-use crate::value_error;
+use crate::{compile, value_error};
 use bench::KernelBench;
-use builder::Compiler;
-pub use builder::keeps_order;
+pub use bucket::{Buckets, alignment_of};
+pub use built::keeps_order;
+use compiler::Compiler;
 use host::Host;
 pub use native::{Arena, Gpu};
 pub use outcome::Outcome;
+use progress::Progress;
 pub use space::{Space, satisfy};
 
 /// A close call may hold up a first call for this long, twice. It buys hundreds of samples of a
 /// small kernel, and a large one is steady enough to need few.
 const PATIENCE: Duration = Duration::from_millis(20);
+
+/// The most compiles that are queued before the first is needed.
+const MOST_AHEAD: usize = 2048;
 
 /// What `tunewright.preload()` read, for calls that must not touch a file.
 static PRELOADED: Mutex<Option<Preloaded>> = Mutex::new(None);
@@ -62,6 +71,10 @@ struct Request {
     strategy: String,
     trials: Option<usize>,
     time: Option<f64>,
+    resume: bool,
+    compile_timeout: Option<f64>,
+    /// Nothing is compiled, so nothing is gained by more jobs.
+    interpreted: bool,
 }
 
 impl Request {
@@ -120,10 +133,9 @@ impl Request {
         job.strategy = self.strategy.parse().map_err(value_error)?;
         job.budget = Budget {
             trials: self.trials,
-            time: self
-                .time
-                .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
+            time: duration(self.time),
         };
+        job.continues = self.resume;
         if self.in_memory {
             let preloaded = PRELOADED
                 .lock()
@@ -133,6 +145,20 @@ impl Request {
         }
         Ok(job)
     }
+}
+
+fn duration(seconds: Option<f64>) -> Option<Duration> {
+    Duration::try_from_secs_f64(seconds?).ok()
+}
+
+/// Every design, if the search is sure to try them all. They can then be compiled ahead, and
+/// measured in their order. Other searches keep a trial out for each core.
+fn certain_designs(job: &Job) -> Option<Vec<Path>> {
+    let tries_all = matches!(job.strategy, StrategyKind::Auto | StrategyKind::Exhaustive);
+    (tries_all && job.budget.time.is_none()).then_some(())?;
+    let planned = job.strategy.planned_trials(job.space, job.budget)?;
+    job.space.count_up_to(planned.min(MOST_AHEAD))?;
+    Some(job.space.paths().collect())
 }
 
 /// Gives a strategy's name back, or raises `ValueError`.
@@ -176,10 +202,15 @@ pub fn tune(
     let numerics = request.numerics.parse().map_err(value_error)?;
     let host = Host::new(session);
     let outcome = py.detach(|| {
-        let job = Job {
-            interrupt: Some(&host.interrupted),
-            ..request.job(&space.0, numerics)?
-        };
+        let mut job = request.job(&space.0, numerics)?;
+        job.interrupt = Some(&host.interrupted);
+        let mut certain = Vec::new();
+        if job.mode == Mode::Tune && !request.interpreted {
+            match certain_designs(&job) {
+                Some(all) => certain = all,
+                None => job.jobs = compile::cores(),
+            }
+        }
         let mut bench = KernelBench {
             host: &host,
             gpu: request.gpu.as_ref().map(Py::get),
@@ -194,16 +225,25 @@ pub fn tune(
             },
             user_timed: request.user_timed,
             session: None,
+            was_held_up: false,
         };
         let (mut warnings, mut miss) = (Vec::new(), None);
-        let on_event = &mut |event: Event| match event {
-            Event::StoreFailed(error) => warnings.push(error.to_string()),
-            Event::Missed(reason) => miss = Some(reason.to_owned()),
-            Event::Trial { .. } => Counter::Trials.bump(),
-            Event::StillWaiting => drop(host.should_stop()),
-            _ => {}
-        };
-        let ended = catch_panic(|| engine::tune(&job, &Compiler(&host), &mut bench, on_event));
+        let ended = std::thread::scope(|scope| {
+            let compiler = Compiler::new(&host, duration(request.compile_timeout));
+            let mut progress = Progress::new(scope, &host);
+            let on_event = &mut |event: Event| {
+                progress.see(&event);
+                match event {
+                    Event::StoreFailed(error) => warnings.push(error.to_string()),
+                    Event::Missed(reason) => miss = Some(reason.to_owned()),
+                    Event::Started { .. } => compiler.begin(&certain),
+                    Event::Trial { .. } => Counter::Trials.bump(),
+                    Event::StillWaiting => drop(host.should_stop()),
+                    _ => {}
+                }
+            };
+            catch_panic(|| engine::tune(&job, &compiler, &mut bench, on_event))
+        });
         warnings.extend(bench.close());
         let mut outcome = Outcome::new(ended, &space.0, warnings, miss);
         outcome.may_retry = host.short_of_memory.load(Relaxed);

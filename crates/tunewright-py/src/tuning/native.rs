@@ -8,7 +8,7 @@ use pyo3::types::PyDict;
 use tunewright::engine::Fault;
 use tunewright::outputs::{Device, Span};
 use tunewright_core::numerics::{Comparison, Element, Tolerance};
-use tunewright_cuda::{Buffer, CudaStream, Identity, Kernels, Timer};
+use tunewright_cuda::{Buffer, CudaStream, Identity, Kernels, StackMark, Timer};
 
 use super::host::Host;
 use super::rig::Rig;
@@ -77,6 +77,7 @@ pub struct NativeRig<'a> {
     kernels: Kernels,
     timer: Timer,
     buffers: Vec<Arc<Buffer>>,
+    _stack: StackMark,
 }
 
 impl<'a> NativeRig<'a> {
@@ -87,6 +88,7 @@ impl<'a> NativeRig<'a> {
             kernels: Kernels::new(&stream).map_err(|error| host.cuda(error))?,
             timer: Timer::new(&stream).map_err(|error| host.cuda(error))?,
             buffers: Vec::new(),
+            _stack: StackMark::new(&stream).map_err(|error| host.cuda(error))?,
         })
     }
 }

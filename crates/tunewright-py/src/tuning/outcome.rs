@@ -7,6 +7,7 @@ use tunewright_core::measure::quantile;
 use tunewright_core::space::describe;
 use tunewright_core::{Path, Space};
 
+use super::bench::HELD_TO;
 use crate::stats::Counter;
 
 /// The quantiles that Triton reports for each config.
@@ -22,6 +23,8 @@ pub struct Outcome {
     source: &'static str,
     winner: Option<Path>,
     baseline: Option<Path>,
+    /// In `exact` mode, the hash of the baseline's binary when the winner was qualified.
+    held_to: Option<String>,
     /// Each design tried, with its quantiles in milliseconds.
     timings: Vec<(Path, [f64; 3])>,
     /// Each design that failed, with the reason.
@@ -86,6 +89,8 @@ impl Outcome {
             return;
         };
         self.baseline = space.path_of(&finding.baseline.design);
+        let held_to = |note: &String| note.strip_prefix(HELD_TO).map(str::to_owned);
+        self.held_to = finding.notes.iter().find_map(held_to);
         for trial in &finding.trials {
             let Some(path) = space.path_of(&trial.choice.design) else {
                 continue;

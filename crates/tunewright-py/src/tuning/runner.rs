@@ -10,7 +10,7 @@ use tunewright::store::{Failure, FailureKind};
 use tunewright_cuda::sandbox::{Image, Sandbox, SandboxError};
 use tunewright_cuda::{CudaStream, Launch};
 
-use super::builder::Footprint;
+use super::built::Footprint;
 use super::host::Host;
 use crate::dispatch::Prepared;
 
@@ -37,6 +37,11 @@ pub struct Runner {
 impl Runner {
     fn launch(&self) -> Option<&Launch> {
         Some(&self.runnable.prepared.as_ref()?.get().launch)
+    }
+
+    /// Whether queueing it runs no Python, and so takes microseconds.
+    pub fn is_native(&self) -> bool {
+        self.launch().is_some() && self.runnable.before.is_none()
     }
 
     fn call(host: &Host, function: Option<&Py<PyAny>>) -> Result<(), Fault> {
@@ -131,12 +136,10 @@ impl Protection {
                 let image = Image {
                     cubin,
                     name: &runner.runnable.name,
+                    pointers: &prepared.pointers,
+                    scratch: prepared.scratch.as_ref().map(|(scratch, _)| *scratch),
                 };
-                let kernel = (
-                    image,
-                    &prepared.launch,
-                    &prepared.variant.get().pointers()[..],
-                );
+                let kernel = (image, &prepared.launch);
                 let limit = self
                     .baseline_time
                     .map(|time| HANG_ALLOWANCE + time * HANG_FACTOR);

@@ -6,7 +6,7 @@ use tunewright::outputs::{Argument, Room, Span, Usage, Workspace};
 use tunewright_core::numerics::Element;
 use tunewright_cuda::sandbox::Sandbox;
 
-use super::builder::Footprint;
+use super::built::Footprint;
 use super::host::Host;
 use super::native::{Gpu, NativeRig};
 use super::rig::{Rig, TorchRig};

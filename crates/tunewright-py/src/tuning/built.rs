@@ -1,9 +1,9 @@
-//! Has Triton compile a config, and reads what the result does.
+//! A config that Triton has compiled, and what the result does.
 
 use std::sync::OnceLock;
 
 use pyo3::prelude::*;
-use tunewright::engine::{Builder, Candidate, Context, Fault};
+use tunewright::engine::Fault;
 use tunewright::outputs::Usage;
 use tunewright::store::FailureKind;
 use tunewright_ir::{Compiled, effects, order};
@@ -21,6 +21,8 @@ pub struct Texts {
     fp_fusion: bool,
     /// The run-time arguments that follow from the config, which the IR does not show.
     passed: String,
+    /// Triton's own name for this very binary.
+    pub hash: String,
 }
 
 impl Texts {
@@ -79,6 +81,20 @@ pub struct Built {
     pub runner: OnceLock<Runner>,
 }
 
+impl Built {
+    pub fn new(compiled: Py<PyAny>) -> Self {
+        let runner = OnceLock::new();
+        Self { compiled, runner }
+    }
+
+    /// Puts it on the device, if it is not there. That is when it may prove too large.
+    pub fn load(&self, host: &Host) -> Result<(), Fault> {
+        host.on_behalf(FailureKind::BuildError, |session| {
+            self.compiled.call_method0(session.py(), "load").map(drop)
+        })
+    }
+}
+
 /// What a kernel does with the call's tensors.
 pub struct Footprint {
     pub usages: Vec<Usage>,
@@ -121,27 +137,5 @@ impl Footprint {
             usages,
             indirect: false,
         }
-    }
-}
-
-pub struct Compiler<'a>(pub &'a Host);
-
-impl Builder for Compiler<'_> {
-    type Built = Built;
-
-    fn build(&self, candidate: &Candidate, _: &Context) -> Result<Built, Fault> {
-        let compiled = self.0.on_behalf(FailureKind::BuildError, |session| {
-            Ok(session
-                .call_method1("build", (candidate.path.clone(),))?
-                .unbind())
-        })?;
-        Ok(Built {
-            compiled,
-            runner: OnceLock::new(),
-        })
-    }
-
-    fn is_usable(&self, winner: &Candidate, context: &Context) -> bool {
-        !matches!(self.build(winner, context), Err(Fault::Failed(_)))
     }
 }

@@ -1,0 +1,110 @@
+//! The process's queue of compiles, and the threads that each keep one worker busy.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use pyo3::prelude::*;
+use tunewright::engine::catch_panic;
+
+use super::order::{Job, Order, Ticket, Verdict};
+use super::share::Presence;
+use super::worker::Worker;
+use crate::cell::GilCell;
+
+/// A cold step meets its kernels one right after another. After that a worker only holds on to
+/// memory that the program has since changed.
+const IDLE_LIMIT: Duration = Duration::from_secs(10);
+
+/// How often a waiting thread looks whether another process has given cores up.
+const POLL: Duration = Duration::from_millis(100);
+
+/// A worker runs on the stack of the thread that forked it, and compilers recurse deeply.
+const STACK_BYTES: usize = 64 << 20;
+
+/// With the process that it belongs to, since a fork has none of its threads.
+static POOL: GilCell<Option<(u32, Arc<Pool>)>> = GilCell::new(None);
+
+#[derive(Default)]
+struct Pool {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    queue: VecDeque<Arc<Order>>,
+    threads: usize,
+    busy: usize,
+    /// Held while there is work.
+    presence: Option<Presence>,
+}
+
+/// The cores that this process may use.
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// Queues `job`.
+pub fn submit(job: Job) -> Ticket {
+    let pool = Python::attach(|py| {
+        POOL.with(py, |pool| {
+            let process = std::process::id();
+            std::mem::forget(pool.take_if(|(owner, _)| *owner != process));
+            Arc::clone(&pool.get_or_insert_with(|| (process, Arc::default())).1)
+        })
+    });
+    let order = Order::new(job);
+    let mut state = pool.lock();
+    if state.threads <= state.busy + state.queue.len() && state.threads < cores() {
+        let pool = Arc::clone(&pool);
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+        state.threads += usize::from(thread.spawn(move || pool.work()).is_ok());
+    }
+    match state.threads {
+        0 => order.end(Verdict::NotCompiled),
+        _ => state.queue.push_back(Arc::clone(&order)),
+    }
+    pool.changed.notify_one();
+    Ticket(order)
+}
+
+impl Pool {
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn work(&self) {
+        let mut worker = None;
+        while let Some(order) = self.next() {
+            order.began.get_or_init(Instant::now);
+            let verdict = catch_panic(|| Worker::compile(&mut worker, &order));
+            self.lock().busy -= 1;
+            order.end(verdict.unwrap_or(Verdict::NotCompiled));
+        }
+    }
+
+    /// `None` when there has long been nothing to do.
+    fn next(&self) -> Option<Arc<Order>> {
+        let (began, cores) = (Instant::now(), cores());
+        let mut state = self.lock();
+        loop {
+            state.queue.retain(|order| !order.is_withdrawn());
+            if !state.queue.is_empty() {
+                let sharers = state.presence.get_or_insert_with(Presence::new).count();
+                if state.busy < cores.div_ceil(sharers) {
+                    state.busy += 1;
+                    return state.queue.pop_front();
+                }
+            } else if state.busy == 0 {
+                state.presence = None;
+            }
+            if state.queue.is_empty() && began.elapsed() > IDLE_LIMIT {
+                state.threads -= 1;
+                return None;
+            }
+            let woken = self.changed.wait_timeout(state, POLL);
+            state = woken.unwrap_or_else(PoisonError::into_inner).0;
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! Counts the processes that are compiling on the same cores, so that each takes its share.
+
+use std::fs::{File, OpenOptions, TryLockError};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
+
+use tunewright::store::digest;
+
+const MOST_SEATS: usize = 1024;
+
+/// A lock on one of a row of files. It goes when its process does.
+pub struct Presence {
+    row: PathBuf,
+    seat: Option<File>,
+}
+
+impl Presence {
+    pub fn new() -> Self {
+        // Ranks that are pinned to cores of their own take nothing from each other.
+        let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+        let cores = status
+            .lines()
+            .filter(|line| line.starts_with("Cpus_allowed:"));
+        // SAFETY: it takes nothing and cannot fail.
+        let user = unsafe { libc::getuid() };
+        let name = format!("tunewright-cores-{user}-{}", digest(cores));
+        let mut presence = Self {
+            row: std::env::temp_dir().join(name),
+            seat: None,
+        };
+        let seat = presence.seats(true).find(|seat| !is_held(seat.try_lock()));
+        presence.seat = seat;
+        presence
+    }
+
+    /// How many are present, this one included.
+    pub fn count(&self) -> usize {
+        let is_taken = |seat: &File| {
+            let held = is_held(seat.try_lock_shared());
+            let _ = seat.unlock();
+            held
+        };
+        self.seats(false).filter(is_taken).count().max(1)
+    }
+
+    fn seats(&self, create: bool) -> impl Iterator<Item = File> {
+        (0..MOST_SEATS).map_while(move |number| {
+            let mut options = OpenOptions::new();
+            options.read(true).write(true).create(create).mode(0o600);
+            options.custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
+            options
+                .open(self.row.with_extension(number.to_string()))
+                .ok()
+        })
+    }
+}
+
+fn is_held(attempt: Result<(), TryLockError>) -> bool {
+    matches!(attempt, Err(TryLockError::WouldBlock))
+}
+
+impl Drop for Presence {
+    fn drop(&mut self) {
+        // Closing is not enough: a forked child shares the lock and would keep it.
+        let _ = self.seat.as_ref().map(File::unlock);
+    }
+}

@@ -1,0 +1,228 @@
+//! A fork of this process that compiles one kernel after another.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::os::fd::{AsRawFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{ExitStatusExt, parent_id};
+use std::process::ExitStatus;
+use std::time::Duration;
+
+use pyo3::ffi;
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use tunewright::engine::catch_panic;
+
+use super::order::{Job, Order, Verdict};
+
+/// How often a wait looks whether the compile is still wanted, and a worker at its parent.
+const POLL: Duration = Duration::from_millis(50);
+
+/// The program's own threads, which check and time candidates meanwhile, go first.
+const NICENESS: i32 = 5;
+
+/// The most of a compiler's output that is kept.
+const LOG_BYTES: u64 = 1 << 16;
+
+// A worker answers each job with one of these.
+const COMPILED: u8 = 0;
+const RAISED: u8 = 1;
+const TOO_OLD: u8 = 2;
+
+/// Dropping it kills the process, and any assembler that it has started.
+pub struct Worker {
+    /// `None` once it has been reaped.
+    id: Option<libc::pid_t>,
+    socket: UnixStream,
+    output: File,
+    surroundings: String,
+}
+
+impl Worker {
+    /// Has `worker` compile the order, or a fresh one where that cannot.
+    pub fn compile(worker: &mut Option<Self>, order: &Order) -> Verdict {
+        let job = &order.job;
+        let mut current = worker
+            .take()
+            .and_then(|mut old| old.send(job).map(|()| old));
+        loop {
+            let is_fresh = current.is_none();
+            let Some(mut asked) = current.take().or_else(|| Self::fork(job).ok()) else {
+                return Verdict::NotCompiled;
+            };
+            let verdict = match asked.answer(order) {
+                _ if order.is_withdrawn() => return Verdict::NotCompiled,
+                Some(COMPILED) => Verdict::Compiled(asked.take_output()),
+                Some(RAISED) => {
+                    asked.take_output();
+                    Verdict::NotCompiled
+                }
+                // What ended an old worker may have been there before this job.
+                _ if !is_fresh => continue,
+                _ => {
+                    let (how, log) = (asked.end(), asked.take_output());
+                    return Verdict::Aborted { how, log };
+                }
+            };
+            *worker = Some(asked);
+            return verdict;
+        }
+    }
+
+    fn fork(job: &Job) -> io::Result<Self> {
+        let (socket, theirs) = UnixStream::pair()?;
+        socket.set_read_timeout(Some(POLL))?;
+        let (output, parent) = (tempfile::tempfile()?, std::process::id());
+        let forked = Python::try_attach(|py| {
+            // SAFETY: this is what `os.fork` does, with the GIL held. The child stays in `serve`,
+            // touches no device, and leaves without running any of the program's clean-up.
+            unsafe {
+                ffi::PyOS_BeforeFork();
+                let id = libc::fork();
+                if id == 0 {
+                    ffi::PyOS_AfterFork_Child();
+                    let _ = catch_panic(|| serve(py, job, (&theirs, &output), parent));
+                    // Whatever ended that was not the compiler.
+                    let _ = (&theirs).write_all(&[RAISED]);
+                    libc::_exit(0);
+                }
+                ffi::PyOS_AfterFork_Parent();
+                id
+            }
+        });
+        let id = forked.filter(|id| *id > 0).ok_or(io::ErrorKind::Other)?;
+        Ok(Self {
+            id: Some(id),
+            socket,
+            output,
+            surroundings: job.surroundings.clone(),
+        })
+    }
+
+    fn send(&mut self, job: &Job) -> Option<()> {
+        (!job.message.is_empty() && job.surroundings == self.surroundings).then_some(())?;
+        let length = (job.message.len() as u64).to_le_bytes();
+        (self.socket.write_all(&[&length, &job.message[..]].concat())).ok()
+    }
+
+    /// `None` if the worker has ended, or the order was withdrawn.
+    fn answer(&mut self, order: &Order) -> Option<u8> {
+        use io::ErrorKind::{Interrupted, TimedOut, WouldBlock};
+        let mut answer = [0];
+        while !order.is_withdrawn() {
+            match self.socket.read(&mut answer) {
+                Ok(1) => return Some(answer[0]),
+                // Another fork may hold its end of the socket, which then outlives it.
+                Err(error) if matches!(error.kind(), Interrupted | TimedOut | WouldBlock) => {
+                    self.is_alive().then_some(())?;
+                }
+                _ => break,
+            }
+        }
+        None
+    }
+
+    fn is_alive(&self) -> bool {
+        let flags = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
+        // SAFETY: zeros are a valid `siginfo_t`, and the pointer is to it. Nothing is reaped.
+        self.id.is_some_and(|id| unsafe {
+            let mut info: libc::siginfo_t = std::mem::zeroed();
+            libc::waitid(libc::P_PID, id.unsigned_abs(), &mut info, flags) == 0
+                && info.si_pid() == 0
+        })
+    }
+
+    fn take_output(&mut self) -> String {
+        let mut bytes = Vec::new();
+        let _ = self.output.rewind();
+        let _ = (&self.output).take(LOG_BYTES).read_to_end(&mut bytes);
+        let _ = self.output.set_len(0).and_then(|()| self.output.rewind());
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+
+    /// Kills and reaps it, and says how it ended.
+    fn end(&mut self) -> String {
+        let mut status = 0;
+        if let Some(id) = self.id.take() {
+            // SAFETY: the id is that of a child of ours that has not been reaped, and of its group
+            // once it has made one. The pointer is to a local.
+            unsafe {
+                libc::kill(id, libc::SIGKILL);
+                libc::kill(-id, libc::SIGKILL);
+                while libc::waitpid(id, &mut status, 0) < 0
+                    && io::Error::last_os_error().kind() == io::ErrorKind::Interrupted
+                {
+                }
+            }
+        }
+        ExitStatus::from_raw(status).to_string()
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.end();
+    }
+}
+
+/// The child's whole life.
+fn serve(
+    py: Python,
+    first: &Job,
+    (mut socket, output): (&UnixStream, &File),
+    parent: u32,
+) -> PyResult<()> {
+    let_go(socket.as_raw_fd(), output.as_raw_fd())?;
+    std::thread::Builder::new().spawn(move || {
+        while parent_id() == parent {
+            std::thread::sleep(POLL);
+        }
+        // SAFETY: `let_go` made this process lead a group of its own.
+        unsafe { libc::kill(0, libc::SIGKILL) };
+    })?;
+    first.settle.call0(py)?;
+    let mut run = first.run.clone_ref(py);
+    loop {
+        let answer = match run.is_none(py) {
+            true => TOO_OLD,
+            false if run.call0(py)?.is_truthy(py)? => COMPILED,
+            false => RAISED,
+        };
+        socket.write_all(&[answer])?;
+        let (mut length, mut message) = ([0; 8], Vec::new());
+        socket.read_exact(&mut length)?;
+        (socket.take(u64::from_le_bytes(length))).read_to_end(&mut message)?;
+        run = first.revive.call1(py, (PyBytes::new(py, &message),))?;
+    }
+}
+
+/// Leaves the program's process group, signal handlers and open files, which hold its locks, its
+/// connections and its GPU.
+fn let_go(socket: RawFd, output: RawFd) -> io::Result<()> {
+    let nowhere = File::options().read(true).write(true).open("/dev/null")?;
+    let number =
+        |entry: io::Result<std::fs::DirEntry>| entry.ok()?.file_name().to_str()?.parse().ok();
+    let open: Vec<RawFd> = std::fs::read_dir("/proc/self/fd")?
+        .filter_map(number)
+        .collect();
+    // SAFETY: none of these takes a pointer. Files are replaced and not closed, so that an object
+    // that still names one cannot come to name another.
+    unsafe {
+        if libc::setpgid(0, 0) != 0 {
+            return Err(io::Error::last_os_error());
+        }
+        libc::nice(NICENESS);
+        for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGCHLD] {
+            libc::signal(signal, libc::SIG_DFL);
+        }
+        for file in open
+            .into_iter()
+            .filter(|file| ![socket, output].contains(file))
+        {
+            libc::dup2(nowhere.as_raw_fd(), file);
+        }
+        libc::dup2(output, libc::STDOUT_FILENO);
+        libc::dup2(output, libc::STDERR_FILENO);
+    }
+    Ok(())
+}

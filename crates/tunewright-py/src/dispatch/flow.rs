@@ -1,0 +1,209 @@
+//! The way of one call: by a shortcut, or else through its key and its config.
+
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict, PyTuple};
+use tunewright::Mode;
+
+use super::argument::Signature;
+use super::call::{Call, Invocation};
+use super::launching::{Launching, Place};
+use super::plan::Plan;
+use super::route::Route;
+use super::shortcut::Shortcut;
+use super::{Dispatcher, locate, route_of};
+use crate::mode;
+
+#[inline]
+pub fn dispatch<'py>(
+    kernel: &Bound<'py, Dispatcher>,
+    invocation: Invocation<'_, 'py>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let py = kernel.py();
+    let (route, home) = route_of(kernel)?;
+    let route = route.get();
+    let located = locate(kernel, route, home)?;
+    let place = located.0;
+    let mut call = Call::default();
+    call.bind(route, invocation.args, invocation.kwargs);
+    let mode = match route.has_choice() {
+        true => mode::governing(py)?,
+        false => Mode::Tune,
+    };
+
+    let mut signature = Signature::default();
+    place.sign(&mut signature);
+    let native = place.native(route, invocation).filter(|native| {
+        native.heuristics.is_empty()
+            && mode != Mode::Off
+            && call.classify(py, route, None, &mut signature).is_some()
+    });
+    let classes = signature.words.len();
+    let native = native.filter(|_| call.add_key_values(route, &mut signature).is_some());
+    if let Some(native) = native
+        && let Some(shortcut) = route.shortcut(py, &signature.words)
+    {
+        let Shortcut { plan, variant, .. } = shortcut.get();
+        let plan = plan.get();
+        kernel.get().announce(route, plan.config.bind(py))?;
+        let launching = Launching {
+            route,
+            plan,
+            invocation,
+            place,
+        };
+        return launching.run_variant((native, variant.get()), (&call, &signature.leaves), None);
+    }
+    let words = native.map(|_| (&signature.words[..], classes));
+    the_long_way((kernel, route), (invocation, &call), (located, mode), words)
+}
+
+/// `words` are those to keep a shortcut under, and how many of them are the call's classes.
+#[inline(never)]
+fn the_long_way<'py>(
+    (kernel, route): (&Bound<'py, Dispatcher>, &Route),
+    (invocation, call): (Invocation<'_, 'py>, &Call<'py>),
+    ((mut place, other_device), mode): ((Place, Option<i32>), Mode),
+    words: Option<(&[u64], usize)>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let py = kernel.py();
+    let (config, key) = match route.only_config(py)? {
+        Some(config) => (config, None),
+        None => {
+            let key = call.key(py, route, other_device)?;
+            let mut config = match remembered(route, &key, mode)? {
+                Some(config) => config,
+                None => {
+                    let arguments = (&key, invocation.args, invocation.keywords()?);
+                    let config = kernel.call_method1(intern!(py, "_choose"), arguments)?;
+                    place = locate(kernel, route, None)?.0;
+                    config
+                }
+            };
+            if let Some(known) = &route.tables.qualified {
+                let (known, call) = ((route, known.bind(py)), (invocation, call, place));
+                config = qualified(kernel, known, call, &key, config)?;
+            }
+            (config, Some(key))
+        }
+    };
+    let plan = route.plan(&config)?;
+    kernel.get().announce(route, &config)?;
+    let launching = Launching {
+        route,
+        plan: plan.get(),
+        invocation,
+        place,
+    };
+    if let Some(hook) = &plan.get().pre_hook {
+        // The hook may change what the arguments hold, so they are read again after it.
+        return run_hook(kernel, hook, &launching).and_then(|()| launching.run(None));
+    }
+    let compiled = launching.run(Some(call))?;
+    if let Some((words, classes)) = words
+        && let Some(variant) = plan.get().variant(py, &words[..classes])
+        && let Some(shortcut) = Shortcut::new(route, key, plan, variant)
+    {
+        route.keep_shortcut(words, Bound::new(py, shortcut)?);
+    }
+    Ok(compiled)
+}
+
+#[inline]
+fn remembered<'py>(
+    route: &Route,
+    key: &Bound<'py, PyTuple>,
+    mode: Mode,
+) -> PyResult<Option<Bound<'py, PyAny>>> {
+    let tables = &route.tables;
+    match mode {
+        Mode::Tune => look_up(&tables.winners, key),
+        Mode::Frozen => look_up(&tables.winners, key)?.map_or_else(
+            || look_up(&tables.frozen_misses, key),
+            |config| Ok(Some(config)),
+        ),
+        Mode::Off => look_up(&tables.baselines, key),
+    }
+}
+
+/// A library may have put any mapping in the place of `cache`.
+#[inline]
+fn look_up<'py>(
+    table: &Py<PyAny>,
+    key: &Bound<'py, PyTuple>,
+) -> PyResult<Option<Bound<'py, PyAny>>> {
+    let table = table.bind(key.py());
+    match table.cast_exact::<PyDict>() {
+        Ok(dict) => dict.get_item(key),
+        Err(_) => table
+            .contains(key)?
+            .then(|| table.get_item(key))
+            .transpose(),
+    }
+}
+
+/// In `exact` mode: `winner` if its arithmetic is the baseline's for the classes of this call too,
+/// or else the baseline.
+#[inline(never)]
+fn qualified<'py>(
+    kernel: &Bound<'py, Dispatcher>,
+    (route, known): (&Route, &Bound<'py, PyDict>),
+    (invocation, call, place): (Invocation<'_, 'py>, &Call<'py>, Place),
+    key: &Bound<'py, PyTuple>,
+    winner: Bound<'py, PyAny>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let py = kernel.py();
+    let mut memo = None;
+    if let Some(baseline) = look_up(&route.tables.baselines, key)? {
+        if baseline.is(&winner) {
+            return Ok(winner);
+        }
+        let mut signature = Signature::default();
+        let plans = [route.plan(&winner)?, route.plan(&baseline)?];
+        let mut add = |plan: &Bound<Plan>| {
+            Launching {
+                route,
+                plan: plan.get(),
+                invocation,
+                place,
+            }
+            .add_classes(call, &mut signature)
+        };
+        if add(&plans[0])?.is_some() && add(&plans[1])?.is_some() {
+            let classes = PyBytes::new_with(py, size_of_val(&signature.words[..]), |bytes| {
+                for (chunk, word) in bytes
+                    .chunks_exact_mut(size_of::<u64>())
+                    .zip(&signature.words)
+                {
+                    chunk.copy_from_slice(&word.to_ne_bytes());
+                }
+                Ok(())
+            })?;
+            // Plans hash by identity, and a config that is edited gets a new one.
+            let question = (&plans[0], &plans[1], classes).into_pyobject(py)?;
+            if let Some(keeps) = known.get_item(&question)? {
+                return Ok(if keeps.is_truthy()? { winner } else { baseline });
+            }
+            memo = Some(question);
+        }
+    }
+    let arguments = (key, &winner, invocation.args, invocation.keywords()?);
+    let config = kernel.call_method1(intern!(py, "_qualify"), arguments)?;
+    if let Some(question) = memo {
+        known.set_item(question, config.is(&winner))?;
+    }
+    Ok(config)
+}
+
+#[inline(never)]
+fn run_hook(kernel: &Bound<Dispatcher>, hook: &Py<PyAny>, launching: &Launching) -> PyResult<()> {
+    let py = kernel.py();
+    let nargs = launching.invocation.named(launching.route)?;
+    let everything = nargs.copy()?;
+    everything.update(launching.invocation.keywords()?.as_mapping())?;
+    everything.update(launching.plan.values.bind(py).as_mapping())?;
+    kernel.get().set_nargs(py, Some(nargs.into_any().unbind()));
+    let result = hook.call1(py, (everything,));
+    kernel.get().set_nargs(py, None);
+    result.map(drop)
+}

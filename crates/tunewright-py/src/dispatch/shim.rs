@@ -1,0 +1,85 @@
+//! Reads a tensor through torch's stable C functions, several times faster than through DLPack.
+//!
+//! They take the C++ tensor, whose place in the Python object is not promised. So they are used
+//! only if a probe shows it to be right after the object's header.
+
+use std::ffi::{CStr, c_void};
+
+use pyo3::ffi;
+use pyo3::prelude::*;
+
+const DEVICE_CPU: i32 = 0;
+const DEVICE_CUDA: i32 = 1;
+
+type Getter<T> = unsafe extern "C" fn(tensor: *const usize, out: *mut T) -> i32;
+
+pub struct Shim {
+    address: Getter<u64>,
+    dtype: Getter<i32>,
+    device_type: Getter<i32>,
+}
+
+pub struct Reading {
+    pub address: u64,
+    /// torch's number for it.
+    pub dtype: usize,
+    pub on_gpu: bool,
+}
+
+impl Shim {
+    /// `probe` is a plain tensor with some memory.
+    pub fn checked_on(probe: &Bound<PyAny>) -> Option<Self> {
+        let number = |value: PyResult<Bound<PyAny>>| value.ok()?.extract::<usize>().ok();
+        let size = number(probe.get_type().getattr("__basicsize__"))?;
+        (size >= size_of::<ffi::PyObject>() + size_of::<usize>()).then_some(())?;
+        // SAFETY: the object is large enough to have a word there.
+        let first_word = unsafe { handle(probe).read() };
+        (first_word == number(probe.getattr("_cdata"))?).then_some(())?;
+        let shim = Self {
+            address: getter(c"aoti_torch_get_data_ptr")?,
+            dtype: getter(c"aoti_torch_get_dtype")?,
+            device_type: getter(c"aoti_torch_get_device_type")?,
+        };
+        // SAFETY: the probe is a tensor.
+        let address = unsafe { shim.read(probe) }?.address;
+        (address == number(probe.call_method0("data_ptr"))? as u64).then_some(shim)
+    }
+
+    /// `None` for a tensor that has no address in host or CUDA memory.
+    ///
+    /// # Safety
+    ///
+    /// `tensor` must be a torch tensor.
+    #[inline]
+    pub unsafe fn read(&self, tensor: &Bound<PyAny>) -> Option<Reading> {
+        let (tensor, mut address, mut dtype, mut device_type) = (handle(tensor), 0, 0, 0);
+        // SAFETY: the probe showed that this is the C++ tensor. The other pointers are to locals.
+        let is_read = unsafe {
+            (self.device_type)(tensor, &mut device_type) == 0
+                && matches!(device_type, DEVICE_CPU | DEVICE_CUDA)
+                && (self.address)(tensor, &mut address) == 0
+                && (self.dtype)(tensor, &mut dtype) == 0
+        };
+        (is_read && address != 0).then_some(Reading {
+            address,
+            dtype: dtype as usize,
+            on_gpu: device_type == DEVICE_CUDA,
+        })
+    }
+}
+
+#[inline]
+fn handle(tensor: &Bound<PyAny>) -> *const usize {
+    tensor.as_ptr().wrapping_add(1).cast()
+}
+
+fn getter<T>(name: &CStr) -> Option<Getter<T>> {
+    // SAFETY: this only finds a library that is loaded, and keeps it so. Each of the functions
+    // that are asked for has this signature in torch's `shim.h`.
+    unsafe {
+        let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD;
+        let library = libc::dlopen(c"libtorch_cpu.so".as_ptr(), flags);
+        (!library.is_null()).then_some(())?;
+        std::mem::transmute::<*mut c_void, Option<Getter<T>>>(libc::dlsym(library, name.as_ptr()))
+    }
+}

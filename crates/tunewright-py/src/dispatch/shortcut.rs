@@ -1,0 +1,67 @@
+//! What a call came to, kept so that the next one like it needs a single look-up.
+
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+use pyo3::{PyTraverseError, PyVisit};
+
+use super::guards::Entry;
+use super::plan::Plan;
+use super::route::Route;
+use super::variant::Variant;
+
+#[pyclass(frozen, module = "tunewright._native")]
+pub struct Shortcut {
+    pub plan: Py<Plan>,
+    pub variant: Py<Variant>,
+    /// The entry of `cache` that chose the config. `None` if there is only one config.
+    choice: Option<Entry>,
+}
+
+impl Shortcut {
+    /// `None` unless the plan's config is the only one, or stands under `key` in a plain `cache`.
+    pub fn new(
+        route: &Route,
+        key: Option<Bound<PyTuple>>,
+        plan: Bound<Plan>,
+        variant: Bound<Variant>,
+    ) -> Option<Self> {
+        let choice = match key {
+            None => None,
+            Some(key) => {
+                let cache = route.tables.winners.bind(key.py());
+                let cache = cache.cast_exact::<PyDict>().ok()?.clone();
+                let entry = Entry::new(cache, key.into_any()).ok()?;
+                Some(entry.is_of(&plan.get().config).then_some(entry)?)
+            }
+        };
+        Some(Self {
+            plan: plan.unbind(),
+            variant: variant.unbind(),
+            choice,
+        })
+    }
+
+    /// Whether the long way would still end here.
+    #[inline]
+    pub fn holds(&self, py: Python, route: &Route) -> bool {
+        let plan = self.plan.get();
+        let is_chosen = match &self.choice {
+            Some(entry) => entry.holds(py),
+            None => {
+                (route.only_config(py)).is_ok_and(|only| only.is_some_and(|c| c.is(&plan.config)))
+            }
+        };
+        is_chosen && plan.guards.hold(py)
+    }
+}
+
+#[pymethods]
+impl Shortcut {
+    fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
+        visit.call(&self.plan)?;
+        visit.call(&self.variant)?;
+        self.choice
+            .iter()
+            .try_for_each(|entry| entry.traverse(&visit))
+    }
+}

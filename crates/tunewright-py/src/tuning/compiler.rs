@@ -1,0 +1,131 @@
+//! Has Triton compile a config: in a search on the other cores, and otherwise right here.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::thread::ThreadId;
+use std::time::Duration;
+
+use pyo3::prelude::*;
+use tunewright::engine::{Builder, Candidate, Context, Fault};
+use tunewright::store::{Failure, FailureKind};
+use tunewright_core::Path;
+
+use super::built::Built;
+use super::host::Host;
+use crate::compile::{self, Job, Ticket, Verdict};
+
+/// How often a wait looks at its deadline and at Ctrl-C.
+const POLL: Duration = Duration::from_millis(50);
+
+/// Unless the user says otherwise, a compile may take this long, or [`DEADLINE_FACTOR`] times as
+/// long as the baseline's.
+const LEAST_DEADLINE: Duration = Duration::from_secs(60);
+const DEADLINE_FACTOR: u32 = 20;
+
+pub struct Compiler<'a> {
+    host: &'a Host,
+    /// The thread that measures. Loading a kernel on another would disturb that.
+    home: ThreadId,
+    is_searching: AtomicBool,
+    /// Compiles that began before the search came to them. `None` where there is nothing to do.
+    ahead: Mutex<HashMap<Path, Option<Ticket>>>,
+    given_deadline: Option<Duration>,
+    /// Set once the baseline is built. It has no deadline, since it runs without tuning too.
+    deadline: OnceLock<Duration>,
+}
+
+impl<'a> Compiler<'a> {
+    pub fn new(host: &'a Host, deadline: Option<Duration>) -> Self {
+        Self {
+            host,
+            home: std::thread::current().id(),
+            is_searching: AtomicBool::new(false),
+            ahead: Mutex::default(),
+            given_deadline: deadline,
+            deadline: OnceLock::new(),
+        }
+    }
+
+    /// A search begins, and is sure to try `certain`.
+    pub fn begin(&self, certain: &[Path]) {
+        self.is_searching.store(true, Relaxed);
+        for path in certain {
+            // What goes wrong here does so again when the design has its turn.
+            match self.start(path) {
+                Ok(ticket) => drop(self.ahead().insert(path.clone(), ticket)),
+                Err(Fault::Failed(_)) => {}
+                Err(_) => break,
+            }
+        }
+    }
+
+    fn ahead(&self) -> MutexGuard<'_, HashMap<Path, Option<Ticket>>> {
+        self.ahead.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn start(&self, path: &Path) -> Result<Option<Ticket>, Fault> {
+        let job: Option<Job> = self.host.on_behalf(FailureKind::BuildError, |session| {
+            session.call_method1("job", (path,))?.extract()
+        })?;
+        Ok(job.map(compile::submit))
+    }
+
+    /// Gives the time that it took.
+    fn compile_elsewhere(&self, path: &Path, context: &Context) -> Result<Duration, Fault> {
+        let ahead = self.ahead().remove(path);
+        let Some(ticket) = ahead.map_or_else(|| self.start(path), Ok)? else {
+            return Ok(Duration::ZERO);
+        };
+        loop {
+            match ticket.wait(POLL) {
+                Some(Verdict::Aborted { how, log }) => {
+                    let (kind, reason) = (
+                        FailureKind::BuildError,
+                        format!("the compiler ended with {how}"),
+                    );
+                    return Err(Failure { kind, reason, log }.into());
+                }
+                Some(Verdict::Compiled(printed)) if !printed.is_empty() => {
+                    (self.host).tell(|session| session.call_method1("relay", (printed,)).map(drop));
+                    return Ok(ticket.age());
+                }
+                Some(_) => return Ok(ticket.age()),
+                None if self.host.should_stop() || context.should_stop() => {
+                    return Err(Fault::Stopped);
+                }
+                None => {}
+            }
+            if let Some(limit) = self.deadline.get().filter(|limit| ticket.age() > **limit) {
+                let reason = format!("it was still compiling after {limit:.1?}");
+                return Err(Failure::new(FailureKind::Timeout, reason).into());
+            }
+        }
+    }
+}
+
+impl Builder for Compiler<'_> {
+    type Built = Built;
+
+    fn build(&self, candidate: &Candidate, context: &Context) -> Result<Built, Fault> {
+        let is_searching = self.is_searching.load(Relaxed);
+        let time = is_searching.then(|| self.compile_elsewhere(&candidate.path, context));
+        let time = time.transpose()?;
+        let built = Built::new(self.host.on_behalf(FailureKind::BuildError, |session| {
+            Ok(session.call_method1("build", (&candidate.path,))?.unbind())
+        })?);
+        if std::thread::current().id() == self.home {
+            built.load(self.host)?;
+        }
+        if let Some(time) = time {
+            let usual = LEAST_DEADLINE.max(time * DEADLINE_FACTOR);
+            self.deadline
+                .get_or_init(|| self.given_deadline.unwrap_or(usual));
+        }
+        Ok(built)
+    }
+
+    fn is_usable(&self, winner: &Candidate, context: &Context) -> bool {
+        !matches!(self.build(winner, context), Err(Fault::Failed(_)))
+    }
+}

@@ -1,0 +1,73 @@
+"""Puts the kernels of libraries on tunewright, and hands their winners to `torch.compile`."""
+
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+
+from tunewright._settings import BucketRule, Settings, texts
+
+
+def patch(
+    *,
+    buckets: Mapping[str, BucketRule] | None = None,
+    strategy: str = "auto",
+    trials: int | None = None,
+    time: float | None = None,
+    resume: bool = False,
+    compile_timeout: float | None = None,
+    numerics: str | None = None,
+    exclude: Iterable[str] = (),
+    jit: bool = False,
+    do_bench: bool = False,
+) -> AbstractContextManager[None]:
+    """Puts every `triton.autotune` kernel of the process on tunewright, from now on.
+
+    The arguments up to `numerics` are those of `tunewright.autotune`, and hold for each kernel.
+    Calling it again replaces them. As a `with` block, it is undone at the end.
+
+    Args:
+        exclude: Kernels to leave to Triton, as shell patterns for `name` or `module.name`.
+        jit: Gives plain `@triton.jit` kernels the native launch too.
+        do_bench: Times a kernel with the `do_bench` that its library gave, if it gave one.
+    """
+    settings = Settings.checked(
+        buckets=buckets,
+        strategy=strategy,
+        trials=trials,
+        time=time,
+        resume=resume,
+        compile_timeout=compile_timeout,
+        numerics=numerics,
+        uses_do_bench=bool(do_bench),
+    )
+    try:
+        from tunewright._triton import patching
+    except ModuleNotFoundError as error:
+        message = f"tunewright.patch needs {error.name}; install torch and triton"
+        raise ModuleNotFoundError(message, name=error.name) from error
+    return patching.Undo(patching.swap(patching.Patch(settings, texts("exclude", exclude), jit)))
+
+
+def unpatch() -> None:
+    """Gives the kernels back to Triton. They keep the winners that they have in memory."""
+    patching = sys.modules.get("tunewright._triton.patching")
+    if patching is not None:
+        patching.swap(None)
+
+
+@contextmanager
+def pinned() -> Iterator[None]:
+    """Within the block, each kernel's `configs` are only the winners that it has in memory.
+
+    Inductor tunes among `configs` by itself. Run one step eagerly, which tunes or reads the store,
+    and then make the first compiled call inside this block.
+    """
+    known = getattr(sys.modules.get("tunewright._triton.state"), "states", ())
+    before = {state.kernel: state.kernel.configs for state in known if state.kernel.cache}
+    try:
+        for kernel in before:
+            kernel.configs = list(dict.fromkeys(kernel.cache.values()))
+        yield
+    finally:
+        for kernel, configs in before.items():
+            kernel.configs = configs

@@ -1,0 +1,115 @@
+"""The arguments that `tunewright.autotune` and `tunewright.patch` have beyond Triton's."""
+
+import math
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from tunewright import _native
+
+# `"pow2"`, the rising upper edges of the buckets, or a function from a value to its bucket.
+BucketRule = str | Sequence[int] | Callable[[Any], Any]
+
+
+@dataclass(frozen=True)
+class Settings:
+    space: dict[str, list[Any]] | None = None
+    constraints: tuple[str, ...] = ()
+    buckets: dict[str, _native.Buckets | Callable[[Any], Any]] = field(default_factory=dict)
+    strategy: str = "auto"
+    trials: int | None = None
+    time: float | None = None
+    resume: bool = False
+    compile_timeout: float | None = None
+    numerics: str | None = None
+    rtol: float | None = None
+    atol: float | None = None
+    ignore: tuple[str, ...] = ()
+    live: bool = True
+    uses_do_bench: bool = True
+
+    @classmethod
+    def checked(cls, **given: Any) -> "Settings":
+        """From a user's arguments, of which those that are `None` keep their defaults."""
+        values = {name: value for name, value in given.items() if value is not None}
+        for name, value in values.items():
+            if name in _CHECKS:
+                values[name] = _CHECKS[name](name, value)
+        return cls(**values)
+
+    def numerics_now(self) -> str:
+        if self.numerics is not None:
+            return self.numerics
+        try:
+            return _native.check_numerics(os.environ.get("TUNEWRIGHT_NUMERICS") or "close")
+        except ValueError as error:
+            raise ValueError(f"TUNEWRIGHT_NUMERICS: {error}") from None
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _count(name: str, value: Any) -> Any:
+    if type(value) is not int or not 1 <= value < 2**63:
+        raise ValueError(f"{name} is {value!r}; give a whole number, at least 1")
+    return value
+
+
+def _seconds(name: str, value: Any) -> Any:
+    if not (_is_number(value) and value > 0):
+        raise ValueError(f"{name} is {value!r}; give a number of seconds above 0")
+    return value
+
+
+def _tolerance(name: str, value: Any) -> Any:
+    if not (_is_number(value) and 0 <= value < math.inf):
+        raise ValueError(f"{name} is {value!r}; give a finite number, at least 0")
+    return value
+
+
+def texts(name: str, values: Iterable[str]) -> tuple[str, ...]:
+    found = (values,) if isinstance(values, str) else tuple(values)
+    if not all(isinstance(text, str) for text in found):
+        raise TypeError(f"{name} must be a list of strings")
+    return found
+
+
+def _space(_: str, space: Mapping[str, Iterable[Any]]) -> dict[str, list[Any]]:
+    if not isinstance(space, Mapping):
+        raise TypeError('space must map names to values, as in {"BLOCK": [128, 256]}')
+    for name, values in space.items():
+        if isinstance(values, str | set | frozenset) or not isinstance(values, Iterable):
+            raise TypeError(f"space[{name!r}] must be a list of values, the baseline's first")
+    return {name: list(values) for name, values in space.items()}
+
+
+def _buckets(_: str, rules: Mapping[str, BucketRule]) -> dict[str, Any]:
+    if not isinstance(rules, Mapping):
+        raise TypeError('buckets must map names in the key to rules, as in {"M": "pow2"}')
+    checked = {}
+    for name, rule in rules.items():
+        try:
+            is_pow2 = isinstance(rule, str) and rule == "pow2"
+            checked[name] = rule if callable(rule) else _native.Buckets(None if is_pow2 else rule)
+        except (TypeError, ValueError, OverflowError):
+            cure = 'give "pow2", a list of rising whole numbers, or a function'
+            raise ValueError(f"buckets[{name!r}] is {rule!r}; {cure}") from None
+    return checked
+
+
+_CHECKS: dict[str, Callable[[str, Any], Any]] = {
+    "space": _space,
+    "constraints": texts,
+    "buckets": _buckets,
+    "strategy": lambda _, name: _native.check_strategy(str(name)),
+    "trials": _count,
+    "time": _seconds,
+    "resume": lambda _, flag: bool(flag),
+    "compile_timeout": _seconds,
+    "numerics": lambda _, name: _native.check_numerics(str(name)),
+    "rtol": _tolerance,
+    "atol": _tolerance,
+    "ignore": lambda name, names: tuple(sorted(texts(name, names))),
+}

@@ -1,0 +1,54 @@
+"""`tunewright run` puts this folder on `PYTHONPATH`, so it runs first in every Python below it.
+
+It calls `tunewright.patch` once the program has imported Triton, and not before, since programs
+set Triton's variables first.
+"""
+
+import importlib.machinery
+import importlib.util
+import os
+import sys
+from types import ModuleType
+from typing import Any
+
+
+class _AfterTriton:
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name != "triton":
+            return None
+        others = [finder for finder in sys.meta_path if not isinstance(finder, _AfterTriton)]
+        spec: Any = next(filter(None, (f.find_spec(name, path, target) for f in others)), None)
+        execute = getattr(getattr(spec, "loader", None), "exec_module", None)
+        if execute is None:
+            return spec
+
+        def execute_and_patch(module: ModuleType) -> None:
+            execute(module)
+            _patch()
+
+        spec.loader.exec_module = execute_and_patch
+        return spec
+
+
+def _patch() -> None:
+    import json
+
+    try:
+        import tunewright
+
+        tunewright.patch(**json.loads(os.environ.get("_TUNEWRIGHT_PATCH", "{}")))
+    except Exception as error:
+        print(f"tunewright: {sys.executable} runs on stock Triton: {error}", file=sys.stderr)
+
+
+def _run_the_one_that_this_hides() -> None:
+    here = os.path.dirname(os.path.abspath(__file__))
+    sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != here]
+    spec = importlib.machinery.PathFinder.find_spec(__name__)
+    if spec is not None and spec.loader is not None:
+        sys.modules[__name__] = module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+
+
+sys.meta_path.insert(0, _AfterTriton())
+_run_the_one_that_this_hides()

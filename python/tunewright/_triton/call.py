@@ -1,0 +1,100 @@
+"""One call of a kernel, and a config compiled for it."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from triton import Config
+
+from tunewright._triton import tensors
+from tunewright._triton.layers import derived_names
+
+
+@dataclass
+class Call:
+    """A call's arguments. Its keywords include `grid` and `warmup`."""
+
+    names: Sequence[str]
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+
+    def positional(self) -> dict[str, Any]:
+        return dict(zip(self.names, self.args, strict=False))
+
+    def named(self) -> dict[str, Any]:
+        return {**self.positional(), **self.kwargs}
+
+    def replacing(self, replace: Callable[[str, Any], Any]) -> "Call":
+        args = [tensors.replaced(*named, replace) for named in self.positional().items()]
+        kwargs = {k: tensors.replaced(k, v, replace) for k, v in self.kwargs.items()}
+        return Call(self.names, (*args, *self.args[len(args) :]), kwargs)
+
+    def as_hooked(self, config: Config) -> "Call":
+        """With its descriptors as the config's hook leaves them. The hook sees no real data."""
+        if config.pre_hook is None:
+            return self
+        values = [leaf for named in self.named().items() for _, leaf in tensors.flattened(*named)]
+        if not any(map(tensors.wraps_tensor, values)):
+            return self
+        real = {leaf.label: leaf.tensor for leaf in tensors.leaves(self.named())}
+        hollow = self.replacing(lambda _, tensor: torch.empty_like(tensor, device="meta"))
+        with contextlib.suppress(RuntimeError):
+            config.pre_hook({**hollow.named(), **config.all_kwargs()})
+        return hollow.replacing(lambda label, tensor: real.get(label, tensor))
+
+    def run(self, kernel: Any, config: Config, *, warmup: bool) -> Any:
+        return kernel.run(*self.args, **{**self.kwargs, "warmup": warmup}, **config.all_kwargs())
+
+    def warm_up(self, kernel: Any, config: Config) -> Any:
+        """Has Triton compile `config` for these arguments, and changes none of them."""
+        return self.as_hooked(config).run(kernel, config, warmup=True)
+
+    def compiled(self, kernel: Any, config: Config) -> "Compiled":
+        binary = self.warm_up(kernel, config)
+        if hasattr(binary, "result"):
+            binary = binary.result()
+        return Compiled(config, binary, derived_names(kernel))
+
+
+@dataclass
+class Texts:
+    ttir: str
+    ttgir: str
+    llir: str
+    ptx: str
+    fp_fusion: bool
+    passed: str
+    hash: str
+
+
+@dataclass
+class Compiled:
+    config: Config
+    # `None` under the interpreter.
+    kernel: Any
+    # The names that `triton.heuristics` sets below the autotuner.
+    derived: list[str]
+
+    def load(self) -> None:
+        # Reading `run` loads it. If that failed before, `run` is a stub that raises the reason.
+        if self.kernel is not None and isinstance(self.kernel.run, functools.partial):
+            self.kernel.run()
+
+    def _passed(self) -> str:
+        """What the kernel is given at run time that could differ from one config to another."""
+        params = getattr(getattr(getattr(self.kernel, "src", None), "fn", None), "params", [])
+        values = self.config.all_kwargs()
+        described = {name: f"{name}={value!r}" for name, value in values.items()}
+        described |= {name: f"{name} from a heuristic, given {values}" for name in self.derived}
+        names = [param.name for param in params if not param.is_constexpr]
+        return ", ".join(described[name] for name in names if name in described)
+
+    def texts(self, names: Sequence[str] = ("ttir", "ttgir", "llir", "ptx")) -> Texts:
+        asm = {k: v for k, v in getattr(self.kernel, "asm", {}).items() if k in names}
+        fuses = getattr(getattr(self.kernel, "metadata", None), "enable_fp_fusion", True)
+        ttir, ttgir, llir, ptx = (asm.get(k, "") for k in ("ttir", "ttgir", "llir", "ptx"))
+        name = getattr(self.kernel, "hash", "")
+        return Texts(ttir, ttgir, llir, ptx, bool(fuses), self._passed(), name)

@@ -1,0 +1,162 @@
+"""Triton's side of compiling in a forked worker. The pool itself is in the native module."""
+
+import gc
+import hashlib
+import inspect
+import io
+import os
+import pickle
+import sys
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any
+
+import triton
+from triton import knobs
+from triton.compiler.compiler import make_backend
+from triton.runtime import cache, driver, jit
+
+from tunewright._triton.layers import layers
+
+# Kernels by their id, which a fork shares with its parent.
+_sent: "weakref.WeakValueDictionary[int, Any]" = weakref.WeakValueDictionary()
+
+
+@dataclass
+class Order:
+    """The arguments of one `triton.compile`, and the key that its result is cached under."""
+
+    key: str
+    source: Any
+    target: Any
+    options: Any
+    variables: dict[str, str]
+
+    @property
+    def hash(self) -> str:
+        return hashlib.sha256(self.key.encode()).hexdigest()
+
+    def is_cached(self) -> bool:
+        return bool(cache.get_cache_manager(self.hash).get_group(f"{self.source.name[:150]}.json"))
+
+    def run(self) -> bool:
+        """Runs in a worker, which must not ask a device what it is."""
+        driver.set_active(SimpleNamespace(get_current_target=lambda: self.target))
+        try:
+            triton.compile(self.source, self.target, vars(self.options), _env_vars=self.variables)
+        except Exception:
+            return False
+        finally:
+            sys.stdout.flush()
+        return True
+
+
+class _Intercepted(BaseException):
+    """It is no `Exception`, so that it passes through any wrapper's handlers."""
+
+
+class _Interceptor:
+    """Stands in for an `AsyncCompileMode`, which Triton hands each compile that it needs."""
+
+    def submit(self, key: str, compile_it: Callable[[], Any], *_: Any) -> None:
+        held = inspect.getclosurevars(compile_it).nonlocals
+        raise _Intercepted(Order(key, *(held[k] for k in ("src", "target", "options", "env_vars"))))
+
+
+def intercept(warm_up: Callable[[], Any]) -> Any:
+    """The `Order` that `warm_up` would compile, or else its result: a kernel that is in memory.
+
+    Gives `None` on any error, since the compile itself will raise what is the kernel's fault.
+    """
+    try:
+        from triton.runtime._async_compile import active_mode
+    except ImportError:
+        return None
+    token = active_mode.set(_Interceptor())
+    try:
+        return warm_up()
+    except _Intercepted as intercepted:
+        return intercepted.args[0]
+    except Exception:
+        return None
+    finally:
+        active_mode.reset(token)
+
+
+@dataclass
+class Job:
+    """See `Job` in the native module."""
+
+    run: Callable[[], bool]
+    revive: Callable[[bytes], Callable[[], bool] | None]
+    settle: Callable[[], None]
+    message: bytes
+    surroundings: str
+
+
+def job_for(warm_up: Callable[[], Any]) -> Job | None:
+    """`None` if it is compiled already, or must be compiled in this process."""
+    if knobs.compilation.always_compile or knobs.runtime.jit_cache_hook is not None:
+        return None
+    order = intercept(warm_up)
+    if not isinstance(order, Order) or order.is_cached():
+        return None
+    groups = [vars(group) for group in vars(knobs).values() if isinstance(group, knobs.base_knobs)]
+    return Job(order.run, _revive, _settle, _message(order), repr((os.environ, groups)))
+
+
+class _Pickler(pickle.Pickler):
+    def persistent_id(self, value: Any) -> tuple[int, str, str] | None:
+        if not isinstance(value, jit.JITCallable):
+            return None
+        _sent[id(value)] = value
+        return id(value), value.fn.__module__, value.fn.__qualname__
+
+
+class _Unpickler(pickle.Unpickler):
+    """Finds only what the worker had when it was forked, and imports nothing."""
+
+    def persistent_load(self, name: tuple[int, str, str]) -> Any:
+        number, module, qualified = name
+        if number in _sent:
+            return _sent[number]
+        return next(k for k in layers(self.find_class(module, qualified)) if id(k) == number)
+
+    def find_class(self, module: str, name: str) -> Any:
+        if module not in sys.modules:
+            raise ModuleNotFoundError(module)
+        return super().find_class(module, name)
+
+
+def _message(order: Order) -> bytes:
+    buffer = io.BytesIO()
+    try:
+        _Pickler(buffer).dump(order)
+    except Exception:
+        return b""
+    return buffer.getvalue()
+
+
+def _revive(message: bytes) -> Callable[[], bool] | None:
+    try:
+        order: Order = _Unpickler(io.BytesIO(message)).load()
+        backend = make_backend(order.target)
+        # A kernel or a constant that has changed since the fork gives another key here.
+        key = cache.get_cache_key(order.source, backend, order.options, order.variables)
+    except Exception:
+        return None
+    return order.run if key == order.key else None
+
+
+def _settle() -> None:
+    # Collecting the program's garbage could free its tensors, through a driver that is not ours.
+    gc.freeze()
+    # The old streams are kept, since dropping one would write out what the parent has buffered.
+    _inherited.extend([sys.stdout, sys.stderr])
+    sys.stdout = sys.stderr = os.fdopen(1, "w", errors="replace", closefd=False)
+    knobs.compilation.listener = None
+
+
+_inherited: list[Any] = []

@@ -1,0 +1,44 @@
+"""Where the native warm path turns for the calls that are not warm."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from triton import Config
+
+from tunewright import _native
+from tunewright._settings import Settings
+from tunewright._triton.qualifying import qualify
+from tunewright._triton.routing import make_route
+from tunewright._triton.search import choose
+from tunewright._triton.state import Key, State
+
+T = TypeVar("T")
+
+
+class Dispatcher(_native.Dispatcher):
+    _state: State
+
+    def _route(self) -> _native.Route:
+        return _untraced(make_route)(self._state)
+
+    def _choose(self, key: Key, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Config:
+        return _untraced(choose)(self._state, key, args, kwargs)
+
+    def _qualify(
+        self, key: Key, winner: Config, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Config:
+        return _untraced(qualify)(self._state, key, winner, args, kwargs)
+
+
+class Adapter(Dispatcher):
+    """Runs a kernel of Triton's own class, or of a library's subclass, as ours are run."""
+
+    def __init__(self, kernel: Any, settings: Settings) -> None:
+        self._state = State(kernel, self, settings)
+
+
+def _untraced(function: Callable[..., T]) -> Callable[..., T]:
+    """After a graph break, `torch.compile` would go on to compile the tuner itself."""
+    disable = getattr(sys.modules.get("torch._dynamo"), "disable", None)
+    return function if disable is None else disable(function)

@@ -1,0 +1,56 @@
+"""The values that a call's key names, and the buckets that they fall in."""
+
+from typing import Any
+
+from tunewright import _native
+from tunewright._triton import naming
+from tunewright._triton.state import State
+
+# After this many tunings that differ in one value of the key, the user is told of buckets.
+_MANY_TUNINGS = 10
+
+
+def exact_texts(state: State, named: dict[str, Any]) -> dict[str, str]:
+    names = [name for name in state.kernel.keys if name in named]
+    return {name: naming.key_text(naming.key_part(named[name])) for name in names}
+
+
+def bucketed_texts(state: State, named: dict[str, Any]) -> dict[str, str]:
+    texts = exact_texts(state, named)
+    for name, rule in state.settings.buckets.items():
+        if name not in texts:
+            continue
+        value = named[name]
+        is_size = isinstance(value, int) and -(2**63) <= value < 2**64
+        if not isinstance(rule, _native.Buckets):
+            part = naming.key_part(bucket := rule(value))
+            if part is naming.UNKEYABLE:
+                raise ValueError(f"buckets[{name!r}] gave {bucket!r}, which cannot be in a key")
+            texts[name] = f"in {naming.key_text(part)}"
+        elif is_size:
+            texts[name] = rule.name_of(value)
+        if is_size:
+            texts[name] += f", {_native.alignment_of(value)}"
+    return texts
+
+
+def complaints(state: State) -> list[str]:
+    unknown = [name for name in state.kernel.keys if name not in state.kernel.arg_names]
+    return [f"the key names `{name}`, which is not an argument and is ignored" for name in unknown]
+
+
+def note_tuning(state: State, keyed: dict[str, str]) -> list[str]:
+    """Gives a warning once, when a value of the key has kept changing."""
+    seen = state.tuned_values
+    if any(len(values) >= _MANY_TUNINGS for values in seen.values()):
+        return []
+    for name, text in keyed.items():
+        if name not in state.settings.buckets:
+            seen[name].add(text)
+    restless = [name for name, values in seen.items() if len(values) >= _MANY_TUNINGS]
+    return [
+        f"it has been tuned for {_MANY_TUNINGS} values of `{name}`, and each new one tunes it "
+        f'again; to share one tuning among near values, pass buckets={{"{name}": "pow2"}} to '
+        f"tunewright.autotune or tunewright.patch, or --bucket {name}=pow2 to tunewright run"
+        for name in restless[:1]
+    ]

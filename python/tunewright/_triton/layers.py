@@ -1,0 +1,24 @@
+"""The wrappers around a kernel's function."""
+
+import inspect
+from collections.abc import Iterator
+from typing import Any
+
+from triton.runtime.autotuner import Heuristics
+from triton.runtime.jit import JITFunction
+
+
+def layers(kernel: Any) -> Iterator[Any]:
+    """`kernel` and what it wraps, down to the one that holds the plain function."""
+    while not inspect.isfunction(kernel):
+        yield kernel
+        kernel = kernel.fn
+
+
+def is_interpreted(kernel: Any) -> bool:
+    return not any(isinstance(layer, JITFunction) for layer in layers(kernel))
+
+
+def derived_names(kernel: Any) -> list[str]:
+    """The arguments that `triton.heuristics` sets on the way in."""
+    return [name for k in layers(kernel) if isinstance(k, Heuristics) for name in k.values]

@@ -1,0 +1,93 @@
+"""How a kernel that Triton has compiled and loaded takes its launch."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from triton.compiler import CompiledKernel
+from triton.tools.tensor_descriptor import TensorDescriptor
+
+# Above this Triton 3.9 adds a launch attribute.
+_MOST_SHARED_MEMORY = 228 * 1024
+
+# A descriptor that is passed as a pointer has a flag for padding, and later one for TF32.
+_DESCRIPTOR_FLAGS = 1 + hasattr(TensorDescriptor, "round_f32_to_tf32")
+
+
+@dataclass
+class Tiling:
+    element_type: int
+    element_size: int
+    swizzle: int
+    block: list[int]
+
+
+@dataclass
+class Lowering:
+    """See `Lowering` in the native module."""
+
+    rank: int
+    tiling: Tiling | None
+    flags: int = _DESCRIPTOR_FLAGS
+
+
+@dataclass
+class Description:
+    """See `Description` in the native module."""
+
+    function: int
+    num_warps: int
+    num_ctas: int
+    shared: int
+    programmatic: bool
+    cooperative: bool
+    types: list[str]
+    lowerings: list[Lowering]
+    scratch: tuple[int, int]
+
+
+def describe(kernel: Any) -> Description | None:
+    """`None` if only Triton can launch it."""
+    if type(kernel) is not CompiledKernel or kernel.function is None:
+        return None
+    metadata = kernel.metadata
+    num_warps, num_ctas, shared = kernel.packed_metadata
+    if metadata.profile_scratch_size or metadata.instrumentation_mode:
+        return None
+    tilings = getattr(metadata, "tensordesc_meta", None) or []
+    if shared > _MOST_SHARED_MEMORY or any(t["fp4_padded"] or t.get("is_im2col") for t in tilings):
+        return None
+    passed = [kernel.src.signature[p.name] for p in kernel.src.fn.params if not p.is_constexpr]
+    types = list(_flatten(tuple(passed)))
+    blocks = [re.match(r"tensordesc<[^\[]*\[([^\]]*)", name) for name in types]
+    ranks = [len(block[1].split(",")) for block in blocks if block]
+    return Description(
+        function=kernel.function,
+        num_warps=num_warps,
+        num_ctas=num_ctas,
+        shared=shared,
+        programmatic=bool(metadata.launch_pdl),
+        cooperative=bool(metadata.launch_cooperative_grid),
+        types=types,
+        lowerings=[
+            Lowering(rank, _tiling(tilings[place]) if tilings else None)
+            for place, rank in enumerate(ranks)
+        ],
+        scratch=(metadata.global_scratch_size, metadata.global_scratch_align),
+    )
+
+
+def _flatten(types: Any) -> Iterator[str]:
+    if isinstance(types, tuple):
+        for item in types:
+            yield from _flatten(item)
+    else:
+        yield types
+
+
+def _tiling(facts: dict[str, Any]) -> Tiling:
+    from triton.backends.nvidia.driver import TMA_DTYPE_DEVICE_TO_HOST
+
+    element_type = TMA_DTYPE_DEVICE_TO_HOST[facts["elem_type"]]
+    return Tiling(element_type, facts["elem_size"], facts["swizzle"], facts["block_size"])

@@ -1,0 +1,155 @@
+"""Replaces methods of Triton's own classes, so that every instance and subclass follows.
+
+It imports Triton alone, and so can run in the middle of another package's import.
+"""
+
+import functools
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+from triton import Config
+from triton.runtime.autotuner import Autotuner, Heuristics
+from triton.runtime.jit import JITFunction, KernelInterface
+
+from tunewright._settings import Settings
+from tunewright._triton.layers import layers
+
+# The attribute of a kernel that holds its `_Service`.
+_SERVICE = "_tunewright"
+
+
+@dataclass(eq=False)
+class Patch:
+    settings: Settings
+    exclude: tuple[str, ...]
+    jit: bool
+
+    def excludes(self, kernel: Any) -> bool:
+        function = list(layers(kernel))[-1].fn
+        names = (function.__name__, f"{function.__module__}.{function.__name__}")
+        return any(fnmatchcase(name, pattern) for name in names for pattern in self.exclude)
+
+
+@dataclass
+class _Service:
+    """What takes a kernel's calls under one patch. `None` leaves them to Triton."""
+
+    patch: Patch
+    kernel: Any
+    dispatcher: Any
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A kernel that is copied or pickled gets a new one."""
+        return type(None), ()
+
+
+_lock = threading.RLock()
+_patch: Patch | None = None
+# The methods that are replaced, by class and name: ours, and the one before.
+_replaced: dict[tuple[type, str], tuple[Any, Any]] = {}
+
+
+def swap(patch: Patch | None) -> Patch | None:
+    """Makes `patch` the one in force, and gives the one before."""
+    global _patch
+    with _lock:
+        before, _patch = _patch, patch
+        if patch is None:
+            _restore()
+        else:
+            _replace(Autotuner, "__init__", _lenient)
+            _replace(Autotuner, "run", _running)
+            _replace(KernelInterface, "__getitem__", _indexing)
+    return before
+
+
+@dataclass
+class Undo:
+    before: Patch | None
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        swap(self.before)
+
+
+def _replace(owner: type, name: str, wrap: Callable[[Any], Any]) -> None:
+    if (owner, name) not in _replaced:
+        stock = vars(owner)[name]
+        _replaced[owner, name] = (functools.wraps(stock)(wrap(stock)), stock)
+        setattr(owner, name, _replaced[owner, name][0])
+
+
+def _restore() -> None:
+    """A method that a library has wrapped since stays where it is, and passes its calls on."""
+    for (owner, name), (ours, stock) in list(_replaced.items()):
+        if vars(owner)[name] is ours:
+            setattr(owner, name, stock)
+            del _replaced[owner, name]
+
+
+def _lenient(stock: Any) -> Any:
+    """Triton 3.9 refuses a key that is not an argument."""
+
+    def init(
+        self: Any, fn: Any, arg_names: Any, configs: Any, key: Any, *args: Any, **kwargs: Any
+    ) -> None:
+        known = key if _patch is None else [name for name in key if name in arg_names]
+        stock(self, fn, arg_names, configs, known, *args, **kwargs)
+        self.keys = key
+
+    return init
+
+
+def _running(stock: Any) -> Any:
+    def run(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        dispatcher = _dispatcher_of(self)
+        if dispatcher is None or "grid" not in kwargs or "warmup" not in kwargs:
+            return stock(self, *args, **kwargs)
+        return dispatcher.run(*args, **kwargs)
+
+    return run
+
+
+def _indexing(stock: Any) -> Any:
+    def index(self: Any, grid: Any) -> Any:
+        # An autotuner whose `run` is another's must be entered through that.
+        if isinstance(self, Autotuner):
+            ours = _replaced.get((Autotuner, "run"), (None,))[0]
+            if type(self).run is not ours or "run" in self.__dict__:
+                return stock(self, grid)
+        dispatcher = _dispatcher_of(self)
+        return stock(self, grid) if dispatcher is None else dispatcher[grid]
+
+    return index
+
+
+def _dispatcher_of(kernel: Any) -> Any:
+    patch, service = _patch, kernel.__dict__.get(_SERVICE)
+    if service is not None and service.patch is patch and service.kernel is kernel:
+        return service.dispatcher
+    if patch is None or not (patch.jit or isinstance(kernel, Autotuner)):
+        return None
+    with _lock:
+        if kernel.__dict__.get(_SERVICE) is service:
+            kernel.__dict__[_SERVICE] = _Service(patch, kernel, _serve(kernel, patch))
+        return kernel.__dict__[_SERVICE].dispatcher
+
+
+def _serve(kernel: Any, patch: Patch) -> Any:
+    from tunewright._triton import autotuner, dispatcher
+
+    if isinstance(kernel, Autotuner):
+        return None if patch.excludes(kernel) else dispatcher.Adapter(kernel, patch.settings)
+    inner = kernel
+    while isinstance(inner, Heuristics):
+        inner = inner.fn
+    if not isinstance(inner, JITFunction) or patch.excludes(kernel):
+        return None
+    # It sets nothing, so the call's own options and Triton's defaults hold.
+    bare = Config({}, num_warps=None, num_stages=None, num_ctas=None)
+    return autotuner.Autotuner(kernel, kernel.arg_names, [bare], [], None, None)

@@ -1,0 +1,78 @@
+"""What the engine is told of a call: its key in the store, and how to tune it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from triton.runtime.autotuner import Heuristics
+from triton.runtime.jit import JITFunction
+
+from tunewright import _native
+from tunewright._triton import naming
+from tunewright._triton.layers import layers
+from tunewright._triton.session import Session
+from tunewright._triton.state import State
+
+
+@dataclass
+class Request:
+    """See `Request` in the native module."""
+
+    mode: str
+    name: str = ""
+    source: list[str] = field(default_factory=list)
+    versions: dict[str, str] = field(default_factory=dict)
+    input: dict[str, str] = field(default_factory=dict)
+    gpu: _native.Gpu | None = None
+    torch_identity: tuple[str, str, str, str] | None = None
+    in_memory: bool = False
+    numerics: str = "close"
+    rtol: float | None = None
+    atol: float | None = None
+    ignore: tuple[str, ...] = ()
+    user_timed: bool = False
+    strategy: str = "auto"
+    trials: int | None = None
+    time: float | None = None
+    resume: bool = False
+    compile_timeout: float | None = None
+    interpreted: bool = False
+
+    @classmethod
+    def of(
+        cls, state: State, session: Session, keyed: dict[str, str], may_measure: bool
+    ) -> "Request":
+        kernel, device, settings = state.kernel, session.device, state.settings
+        is_capturing = device.is_capturing()
+        return cls(
+            mode="tune" if may_measure and not is_capturing else "frozen",
+            name=f"{kernel.base_fn.__module__}.{kernel.base_fn.__qualname__}",
+            source=_source_of(kernel.fn),
+            versions=device.versions(),
+            input={**keyed, **{f"{leaf.label}.dtype": leaf.dtype for leaf in session.leaves}},
+            gpu=device.gpu,
+            torch_identity=device.torch_identity(),
+            in_memory=is_capturing,
+            numerics=state.numerics,
+            rtol=settings.rtol,
+            atol=settings.atol,
+            ignore=settings.ignore,
+            user_timed=state.is_user_timed,
+            strategy=settings.strategy,
+            trials=settings.trials,
+            time=settings.time,
+            resume=settings.resume,
+            compile_timeout=settings.compile_timeout,
+            interpreted=device.interpreted,
+        )
+
+
+def _source_of(kernel: Any) -> list[str]:
+    source = []
+    for layer in layers(kernel):
+        if isinstance(layer, Heuristics):
+            source += [f"{name}={naming.plain(rule)}" for name, rule in layer.values.items()]
+        elif isinstance(layer, JITFunction):
+            source.append(layer.cache_key)
+        else:
+            source.append(naming.fingerprint(layer))
+    return source

@@ -1,0 +1,122 @@
+"""What tunewright knows of one autotuned kernel, be that ours or one of Triton's own class."""
+
+import functools
+import os
+import threading
+import warnings
+import weakref
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import triton.runtime.autotuner
+from triton import Config
+
+from tunewright import _mode, _native
+from tunewright._report import TuningWarning
+from tunewright._settings import Settings
+from tunewright._triton.candidates import Grid
+from tunewright._triton.devices import Device
+
+Key = tuple[Hashable, ...]
+
+states: "weakref.WeakSet[State]" = weakref.WeakSet()
+
+
+class State:
+    def __init__(
+        self,
+        kernel: Any,
+        dispatcher: _native.Dispatcher,
+        settings: Settings,
+        grid: Grid | None = None,
+    ) -> None:
+        self.kernel, self.dispatcher, self.settings, self.grid = kernel, dispatcher, settings, grid
+        self.lock = threading.RLock()
+        self.baselines: dict[Key, Config] = {}
+        self.frozen_misses: dict[Key, Config] = {}
+        # The winner and the baseline of each bucket that has been tuned.
+        self.buckets: dict[Hashable, tuple[Config, Config]] = {}
+        # Keys for which `cache` holds the baseline only because the kernel is not tuned live.
+        self.withheld: set[Key] = set()
+        self.failed_once: set[Key] = set()
+        # The device, its free memory when tuning last lacked it, and the baseline.
+        self.short_of_memory: dict[Key, tuple[Device, int, Config]] = {}
+        # For the hashes of two compiled kernels: why the first's arithmetic is not the second's.
+        self.departures: dict[tuple[str, str], str | None] = {}
+        # The hash of a baseline's binary, with a winner that a search held to its arithmetic.
+        self.qualified: set[tuple[str, Config]] = set()
+        # For each name in the key, the values that have been tuned for.
+        self.tuned_values: dict[str, set[str]] = defaultdict(set)
+        self._configs = kernel.configs
+        self._warned: set[str] = set()
+        states.add(self)
+
+    @property
+    def name(self) -> str:
+        return str(self.kernel.base_fn.__name__)
+
+    @functools.cached_property
+    def numerics(self) -> str:
+        return self.settings.numerics_now()
+
+    @property
+    def is_user_timed(self) -> bool:
+        return self.settings.uses_do_bench and self.kernel._do_bench is not None
+
+    def follow_configs(self) -> None:
+        """Forgets what rested on the list of configs, if that has been replaced."""
+        if self.kernel.configs is not self._configs:
+            self._configs = self.kernel.configs
+            for table in (self.baselines, self.frozen_misses, self.buckets):
+                table.clear()
+
+    def has_choice(self) -> bool:
+        grid, configs = self.grid, self.kernel.configs
+        is_vast = grid is not None and not grid.is_listed and grid.is_still(configs)
+        return is_vast or len(configs) > 1
+
+    def table_for(self, mode: str) -> Any:
+        return {"off": self.baselines, "frozen": self.frozen_misses}.get(mode, self.kernel.cache)
+
+    def has_own_pre_hook(self) -> bool:
+        return not _is_tritons(self.kernel.pre_hook)
+
+    def hooks_while_tuning(
+        self, config: Config
+    ) -> tuple[list[Callable[..., Any]], Callable[..., Any] | None]:
+        """Triton's own hooks are left out, since each run starts from fresh copies anyway."""
+        kernel = self.kernel
+        has_post_hook = not _is_tritons(kernel.post_hook)
+        before = [config.pre_hook] if config.pre_hook else []
+        if self.has_own_pre_hook() or has_post_hook:
+            before.append(kernel.pre_hook)
+        return before, kernel.post_hook if has_post_hook else None
+
+    def warn(self, messages: Sequence[str]) -> None:
+        new = [message for message in messages if message not in self._warned]
+        self._warned.update(new)
+        if new:
+            text = f"{self.name}: " + "\n".join(new)
+            code = self.kernel.base_fn.__code__
+            warnings.warn_explicit(text, TuningWarning, code.co_filename, code.co_firstlineno)
+
+
+def _is_tritons(hook: Any) -> bool:
+    return getattr(hook, "__globals__", None) is vars(triton.runtime.autotuner)
+
+
+def _release_withheld() -> None:
+    for state in list(states):
+        while state.withheld:
+            state.kernel.cache.pop(state.withheld.pop(), None)
+
+
+def _renew_locks() -> None:
+    """The thread that held one at the fork does not exist in the child."""
+    for state in states:
+        state.lock = threading.RLock()
+
+
+_mode.on_explicit_tuning.append(_release_withheld)
+os.register_at_fork(after_in_child=_renew_locks)
