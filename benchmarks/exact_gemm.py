@@ -1,11 +1,7 @@
 """A bf16 GEMM tuned in exact mode from 64x64x32 tiles, beside cuBLAS."""
 
-import statistics
-from concurrent.futures import ThreadPoolExecutor
-
 import torch
-import triton
-from workloads import empty_store, gemm, random
+from workloads import empty_store, gemm, interleaved, random, tiles
 
 import tunewright
 
@@ -13,10 +9,10 @@ SIZE = 4096
 SPACE = {
     "BM": [64, 128, 256],
     "BN": [64, 128, 256],
-    "BK": [32, 64],
-    "GROUP": [8, 16],
+    "BK": [32, 64, 128],
+    "GROUP": [8, 4, 16],
     "num_warps": [4, 8],
-    "num_stages": [3, 4],
+    "num_stages": [3, 4, 5],
 }
 # Beside the baseline, only tiles that are large and whose sums fit in registers.
 CONSTRAINTS = [
@@ -24,19 +20,13 @@ CONSTRAINTS = [
 ]
 
 
-def tiles(meta):
-    return (triton.cdiv(meta["M"], meta["BM"]) * triton.cdiv(meta["N"], meta["BN"]),)
-
-
 def main():
     store = empty_store()  # noqa: F841
     a, b, c, expected = (random(SIZE, SIZE) for _ in range(4))
-    kernel = tunewright.autotune(space=SPACE, constraints=CONSTRAINTS, key=["M"], numerics="exact")(
-        gemm
-    )
+    kernel = tunewright.autotune(
+        space=SPACE, constraints=CONSTRAINTS, key=["M"], numerics="exact", strategy="exhaustive"
+    )(gemm)
     arguments = (a, b, c, SIZE, SIZE, SIZE)
-    with ThreadPoolExecutor() as pool, triton.AsyncCompileMode(pool):
-        kernel.warmup(*arguments, grid=tiles)
     kernel[tiles](*arguments)
     baseline = kernel.configs[0].all_kwargs()
     cases = {
@@ -44,16 +34,12 @@ def main():
         "exact": lambda: kernel[tiles](*arguments),
         "cuBLAS": lambda: torch.matmul(a, b),
     }
-    samples = {name: [] for name in cases}
-    for _ in range(9):
-        for name, launch in cases.items():
-            samples[name].append(triton.testing.do_bench(launch, return_mode="median"))
+    times = interleaved(cases)
     assert torch.equal(c, expected), "the winner's bytes are not the baseline's"
 
     admitted = sum(times[0] < float("inf") for times in kernel.configs_timings.values())
     print(f"{admitted} of {len(kernel.configs)} configs admitted, in {kernel.bench_time:.1f} s")
     print(f"winner: {kernel.best_config}")
-    times = {name: statistics.median(each) for name, each in samples.items()}
     for name, time in times.items():
         print(f"{name:10}{time * 1e3:7.1f} us  {time / times['cuBLAS']:.3f} of cuBLAS's time")
 

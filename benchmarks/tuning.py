@@ -1,11 +1,12 @@
 """The first call for a new key with 12 compiled configs, and how good its winner is."""
 
+import functools
 import statistics
 import time
 
 import torch
 import triton
-from workloads import SILU_CONFIGS, blocks, empty_store, random, silu
+from workloads import SILU_CONFIGS, blocks, empty_store, interleaved, random, silu
 
 import tunewright
 
@@ -24,15 +25,11 @@ def first_call(kernel, x, out, n):
 
 def judge(x, out, n):
     """Each config's time by Triton's own benchmarker, over interleaved rounds."""
-    times = {config: [] for config in SILU_CONFIGS}
-    for _ in range(JUDGING_ROUNDS):
-        for config in SILU_CONFIGS:
-
-            def launch(config=config):
-                silu[blocks](x, out, n, **config.all_kwargs())
-
-            times[config].append(triton.testing.do_bench(launch, 1, 5, return_mode="median"))
-    return {config: statistics.median(each) for config, each in times.items()}
+    launches = {
+        config: functools.partial(silu[blocks], x, out, n, **config.all_kwargs())
+        for config in SILU_CONFIGS
+    }
+    return interleaved(launches, JUDGING_ROUNDS, warmup=1, rep=5)
 
 
 def main():

@@ -1,6 +1,7 @@
 """The kernels that the benchmarks launch and tune."""
 
 import os
+import statistics
 import tempfile
 
 import torch
@@ -35,7 +36,16 @@ def blend(
 
 @triton.jit
 def gemm(
-    a, b, c, M, N, K, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr, GROUP: tl.constexpr
+    a,
+    b,
+    c,
+    M,
+    N,
+    K: tl.constexpr,
+    BM: tl.constexpr,
+    BN: tl.constexpr,
+    BK: tl.constexpr,
+    GROUP: tl.constexpr,
 ):
     per_group = GROUP * tl.cdiv(N, BN)
     first_row = tl.program_id(0) // per_group * GROUP
@@ -48,8 +58,11 @@ def gemm(
     right = b + depth[:, None] * N + (columns % N)[None, :]
     total = tl.zeros((BM, BN), tl.float32)
     for done in range(0, K, BK):
-        a_tile = tl.load(left, depth[None, :] < K - done, other=0.0)
-        b_tile = tl.load(right, depth[:, None] < K - done, other=0.0)
+        if K % BK == 0:
+            a_tile, b_tile = tl.load(left), tl.load(right)
+        else:
+            a_tile = tl.load(left, depth[None, :] < K - done, other=0.0)
+            b_tile = tl.load(right, depth[:, None] < K - done, other=0.0)
         total = tl.dot(a_tile, b_tile, total)
         left += BK
         right += BK * N
@@ -59,6 +72,19 @@ def gemm(
 
 def blocks(meta):
     return (triton.cdiv(meta["n"], meta["BLOCK"]),)
+
+
+def tiles(meta):
+    return (triton.cdiv(meta["M"], meta["BM"]) * triton.cdiv(meta["N"], meta["BN"]),)
+
+
+def interleaved(launches, rounds=9, **settings):
+    """The median time of each of `launches`, in milliseconds, by Triton's own benchmarker."""
+    samples = {name: [] for name in launches}
+    for _ in range(rounds):
+        for name, launch in launches.items():
+            samples[name].append(triton.testing.do_bench(launch, return_mode="median", **settings))
+    return {name: statistics.median(times) for name, times in samples.items()}
 
 
 def random(*shape):

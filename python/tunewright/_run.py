@@ -42,7 +42,9 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("-m", dest="module", nargs=argparse.REMAINDER, help="Run a module, as `python -m` does")
     sharing = "Share one tuning among near values of a key: pow2, or edges such as 512,4096"
-    add("--bucket", dest="buckets", action="append", type=_bucket, metavar="NAME=RULE", help=sharing)
+    add(
+        "--bucket", dest="buckets", action="append", type=_bucket, metavar="NAME=RULE", help=sharing
+    )
     add("--strategy", metavar="S", help="How to pick configs")
     add("--trials", type=int, metavar="N", help="Try at most this many configs for one key")
     add("--time", type=_seconds, metavar="T", help="Spend about this long on one key, such as 20s")

@@ -1,0 +1,62 @@
+"""Thirty seconds of tuning a bf16 GEMM with empty caches, against the best of its whole space."""
+
+import functools
+import os
+import tempfile
+import time
+
+import torch
+import triton
+from workloads import empty_store, gemm, interleaved, random, tiles
+
+import tunewright
+
+SHAPES = [(4096, 4096, 4096), (512, 11008, 4096)]
+SPACE = {
+    "BM": [64, 16, 32, 128, 256],
+    "BN": [64, 32, 128, 256],
+    "BK": [32, 64, 128],
+    "GROUP": [8, 1],
+    "num_warps": [4, 2, 8],
+    "num_stages": [3, 2, 4, 5],
+}
+# Larger sums than these do not fit in registers.
+CONSTRAINTS = ["BM * BN <= 8192 * num_warps"]
+BUDGET = 30
+RIVALS = 12
+
+
+def tuned(arguments, **settings):
+    """Tunes a fresh copy of the kernel, with an empty store."""
+    store = empty_store()  # noqa: F841
+    tune = tunewright.autotune(space=SPACE, constraints=CONSTRAINTS, key=["M"], **settings)
+    kernel = tune(triton.jit(gemm.fn))
+    began = time.perf_counter()
+    kernel[tiles](*arguments)
+    torch.cuda.synchronize()
+    print(f"{len(kernel.configs_timings)} configs tried in {time.perf_counter() - began:.1f} s")
+    return kernel
+
+
+def main():
+    calls = [(random(m, k), random(k, n), random(m, n), m, n, k) for m, n, k in SHAPES]
+    with tempfile.TemporaryDirectory() as folder:
+        winners = []
+        for number, arguments in enumerate(calls):
+            os.environ["TRITON_CACHE_DIR"] = f"{folder}/{number}"
+            winners.append(tuned(arguments, time=BUDGET).best_config)
+        for arguments, winner in zip(calls, winners, strict=True):
+            timings = tuned(arguments, strategy="exhaustive", numerics="unchecked").configs_timings
+            launches = {
+                config: functools.partial(gemm[tiles], *arguments, **config.all_kwargs())
+                for config in [winner, *sorted(timings, key=timings.get)[:RIVALS]]
+            }
+            times = interleaved(launches, rounds=7, warmup=5, rep=20)
+            best = min(times, key=times.get)
+            print(f"{arguments[3:]}: {times[best] / times[winner]:.1%} of the best config's speed")
+            for label, config in [("winner", winner), ("best", best)]:
+                print(f"  {label:7}{times[config] * 1e3:7.1f} us  {config}")
+
+
+if __name__ == "__main__":
+    main()
