@@ -1,7 +1,7 @@
-//! The cost of choosing for a key that is known: `cargo bench -p tunewright`.
+//! The cost of choosing for a known key, and at a point with tuning off: `cargo bench -p tunewright`.
 
 use divan::{AllocProfiler, Bencher, black_box};
-use tunewright::{Mode, Tuner};
+use tunewright::{Mode, Tuner, client};
 
 #[global_allocator]
 static ALLOCATOR: AllocProfiler = AllocProfiler::system();
@@ -19,6 +19,20 @@ fn warm_choice(bencher: Bencher, keys: usize) {
         let key = (sizes.next().unwrap_or(0), 4096, 4096);
         *tuner.choose(black_box(&key), |_| ())
     });
+}
+
+#[divan::bench(min_time = 0.3)]
+fn point_with_tuning_off() -> Option<usize> {
+    client::choose(black_box("unroll"), black_box([1, 2, 4, 8])).ok()
+}
+
+#[divan::bench(min_time = 0.3)]
+fn scope_with_tuning_off() -> Option<usize> {
+    let mut scope = client::scope(black_box("width"));
+    for width in black_box([1, 4, 8, 16]) {
+        scope.add(width).id(format_args!("w{width}"));
+    }
+    scope.take().ok()
 }
 
 fn main() {

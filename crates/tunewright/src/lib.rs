@@ -29,5 +29,5 @@ mod tuner;
 
 pub use mode::{Mode, UnknownMode};
 pub use tuner::{BuildError, RunError, Tuner, TunerBuilder, Workload};
-pub use tunewright_core::roofline;
+pub use tunewright_core::{roofline, static_cost};
 pub use tunewright_cuda::{CudaError, CudaStream};

@@ -95,7 +95,7 @@ fn comparison(file: &TuneFile, finding: &Finding, source: Source) -> Vec<Row> {
         _ if !finding.is_tuned() => {
             let gain = match finding.verdict() {
                 Verdict::Regression => {
-                    "none: no candidate was clearly better; each was a regression"
+                    "none: no candidate was clearly better (a regression: all failed or were worse)"
                 }
                 _ => "none: no candidate was clearly better",
             };

@@ -37,7 +37,7 @@ pub trait Passes {
 /// | has a [`Pipeline::tuning`] | saves at the cut, tunes, and carries on with the winner |
 /// | any other | runs them all |
 ///
-/// Points before the cut always take their defaults.
+/// Points before the cut always take their defaults. A process runs one pipeline, once.
 #[derive(Clone, Debug)]
 pub struct Pipeline {
     passes: Vec<String>,
