@@ -161,6 +161,14 @@ fn time_counts() {
         16,
         &format!("{} <= 13000", joined(6, " * ")),
     );
+    let set = format!(
+        "len({{{}}}) == 7",
+        (0..7)
+            .map(|p| format!("p{p} + {p}"))
+            .collect::<Vec<_>>()
+            .join(", ")
+    );
+    time_count("a set", 7, 10, &set);
     time_count("a chain", 12, 12, &joined(12, " <= "));
     time_count(
         "a remainder",

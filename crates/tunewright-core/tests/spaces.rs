@@ -148,6 +148,10 @@ fn huge_grids_are_counted_without_being_listed() {
         count(format!("{} < 2 ** 64", all(" * "))),
         Some(10_usize.pow(12))
     );
+    assert_eq!(
+        count(format!("int(((1 << {})) / 2) <= 7", all(") + (1 << "))),
+        Some(311)
+    );
     assert_eq!(count("p0 <= p11".into()), Some(550_000_000_000));
     let none = digits(12, &values, &[format!("{} > 108", all(" + "))]);
     assert!(matches!(none, Err(SpaceError::Unsatisfiable { .. })));
@@ -159,7 +163,7 @@ fn random_number(rng: &mut ChaCha8Rng, depth: usize) -> String {
         return leaves.choose(rng).unwrap().to_string();
     }
     let (a, b) = (random_number(rng, depth - 1), random_number(rng, depth - 1));
-    match rng.random_range(0..16) {
+    match rng.random_range(0..19) {
         0 => format!("{}({a}, {b})", ["min", "max"].choose(rng).unwrap()),
         1 => format!("sum([-{a}, {b}])"),
         2 => format!("({a} < {b})"),
@@ -169,6 +173,11 @@ fn random_number(rng: &mut ChaCha8Rng, depth: usize) -> String {
         ),
         4 => format!("({a} if p{} > 1 else {b})", rng.random_range(0..5)),
         5 => format!("max([{a}, p3, {b}, p1])"),
+        10 => format!("{}({a})", ["int", "round", "float"].choose(rng).unwrap()),
+        11 | 12 => format!(
+            "({a} {} {b})",
+            ["<<", ">>", "&", "|", "**"].choose(rng).unwrap()
+        ),
         6..10 => {
             let chains = [
                 ["+", "+"],

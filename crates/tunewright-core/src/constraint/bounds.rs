@@ -45,6 +45,19 @@ impl Bounds {
         Self(self.0 - slack, self.1 + slack)
     }
 
+    /// The bounds under a function that never falls.
+    fn map(self, rising: impl Fn(f64) -> f64) -> Option<Self> {
+        let low = rising(self.0);
+        Self::around([
+            low,
+            if self.0 == self.1 {
+                low
+            } else {
+                rising(self.1)
+            },
+        ])
+    }
+
     fn corners(self, other: Self, apply: impl Fn(f64, f64) -> f64) -> Option<Self> {
         let (Self(a, b), Self(c, d)) = (self, other);
         Self::around([apply(a, c), apply(a, d), apply(b, c), apply(b, d)])
@@ -120,6 +133,17 @@ pub fn bounds(expression: &Expression, known: Known) -> Option<Bounds> {
             let holds = truth(expression, known).map(f64::from);
             Some(Bounds(holds.unwrap_or(0.0), holds.unwrap_or(1.0)))
         }
+        Expression::Conditional {
+            condition,
+            then,
+            otherwise,
+        } => match truth(condition, known) {
+            Some(holds) => bounds(if holds { then } else { otherwise }, known),
+            None => {
+                let (one, other) = (bounds(then, known)?, bounds(otherwise, known)?);
+                Some(Bounds(one.0.min(other.0), one.1.max(other.1)))
+            }
+        },
         Expression::Call(function, arguments) => call(*function, arguments, known),
         _ => None,
     }
@@ -139,11 +163,27 @@ fn apply(operator: Binary, left: Bounds, right: Bounds) -> Option<Bounds> {
             .corners(right, |a, b| (a / b).floor())
             .map(|Bounds(low, high)| Bounds(low - 1.0, high + 1.0)),
         Binary::Modulo if right.0 > 0.0 => Some(Bounds(0.0, right.1)),
+        Binary::Power if left.0 >= 0.0 && right.0 == right.1 && right.0 >= 0.0 => {
+            left.map(|base| base.powf(right.0)).map(Bounds::loosened)
+        }
         Binary::Power if left.0 >= 0.0 && right.0 >= 0.0 => {
             left.corners(right, f64::powf).map(Bounds::loosened)
         }
+        Binary::ShiftLeft if right.0 >= 0.0 => left.corners(right.map(power_of_two)?, |a, b| a * b),
+        Binary::ShiftRight if right.0 >= 0.0 => {
+            left.corners(right.map(power_of_two)?, |a, b| (a / b).floor())
+        }
+        Binary::BitAnd if left.0 >= 0.0 && right.0 >= 0.0 => Some(Bounds(0.0, left.1.min(right.1))),
+        Binary::BitOr | Binary::BitXor if left.0 >= 0.0 && right.0 >= 0.0 => {
+            Bounds::between(0.0, left.1 + right.1)
+        }
         _ => None,
     }
+}
+
+/// Exact for a shift's count, which is whole.
+fn power_of_two(count: f64) -> f64 {
+    2.0_f64.powi(count as i32)
 }
 
 fn call(function: Function, arguments: &[Expression], known: Known) -> Option<Bounds> {
@@ -153,6 +193,9 @@ fn call(function: Function, arguments: &[Expression], known: Known) -> Option<Bo
             let Bounds(low, high) = bounds(operand, known)?;
             return Some(Bounds(low.max(-high).max(0.0), high.max(-low)));
         }
+        (Function::Float, [operand]) => return bounds(operand, known),
+        (Function::Int, [operand]) => return bounds(operand, known)?.map(f64::trunc),
+        (Function::Round, [operand]) => return bounds(operand, known)?.map(f64::round_ties_even),
         (Function::Min, [_, _, ..]) => (f64::min, arguments),
         (Function::Max, [_, _, ..]) => (f64::max, arguments),
         (Function::Sum, [Expression::Collection(List | Tuple, items)]) => (|a, b| a + b, items),

@@ -65,6 +65,11 @@ impl Sorter<'_> {
                 self.gives_whole(first) && rest.iter().all(stays)
             }
             Expression::Unary(_, operand) => self.gives_whole(operand),
+            Expression::Conditional {
+                then, otherwise, ..
+            } => self.gives_whole(then) && self.gives_whole(otherwise),
+            Expression::Call(Function::Int | Function::Round, _) => true,
+            Expression::Call(Function::Float, _) => false,
             Expression::Call(_, operands) => operands.iter().all(|o| self.gives_whole(o)),
             _ => false,
         }

@@ -103,6 +103,7 @@ fn on_floats(operator: Binary, left: f64, right: f64) -> Option<f64> {
         Binary::Subtract => Some(left - right),
         Binary::Multiply => Some(left * right),
         Binary::Divide if right != 0.0 => Some(left / right),
+        Binary::Power => float::power(left, right).ok(),
         _ => None,
     }
 }

@@ -155,13 +155,10 @@ impl Sieve {
         plans: Range<usize>,
     ) -> bool {
         let depth = prefix.len();
-        let mut stages = rules.bounding[depth + 1]
-            .iter()
-            .chain(&rules.sifting[depth + 1]);
-        stages.any(|stage| {
+        rules.bounding[depth].iter().any(|stage| {
             let narrowed = Some((depth, plans.clone()));
             !self.may_hold(
-                &rules.clauses[stage.clause],
+                self.clause(rules, stage),
                 rules,
                 parameters,
                 prefix,
