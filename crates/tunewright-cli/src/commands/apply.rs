@@ -3,7 +3,7 @@
 use serde_json::json;
 use tunewright::Mode;
 use tunewright::client::SavedDesign;
-use tunewright::program::{Applied, Step};
+use tunewright::program::Applied;
 use tunewright_core::space::describe;
 
 use crate::args::ApplyArgs;
@@ -34,11 +34,7 @@ pub fn run(args: &ApplyArgs) -> Result<u8, Error> {
         terminal::warn(&misfit.to_string());
     }
 
-    let dir = file
-        .build
-        .as_ref()
-        .is_some_and(Step::uses_dir)
-        .then(|| dir.to_string_lossy());
+    let dir = dir.is_dir().then(|| dir.to_string_lossy());
     terminal::print(&if args.json {
         let misfit =
             misfit.map(|misfit| json!({"depth": misfit.depth(), "reason": misfit.to_string()}));

@@ -113,6 +113,18 @@ fn a_bundle_reproduces_a_failure_with_inputs_named_by_any_path() {
 }
 
 #[test]
+fn a_compiler_outside_the_project_that_finds_its_folder_in_the_environment_is_applied_and_replayed()
+{
+    let project = Project::new();
+    project.script("../cc", r#"echo $1 > "$TUNEWRIGHT_DIR/x""#);
+    project.edit(r#""./build.sh", "{X}", "{dir}""#, r#""../cc", "{X}""#);
+    project.json(&[]);
+    project.run("apply", &[]).exits(0);
+    assert_eq!(project.read("tuned/x"), "1\n");
+    assert_eq!(project.run("bundle", &["-o", "bundle"]).exits(0).stderr, "");
+}
+
+#[test]
 fn a_bundle_that_misses_a_file_says_so() {
     let project = Project::new();
     project.write("header", "");

@@ -1,5 +1,6 @@
 //! Chooses a strategy from the space and the budget, and ends a search that has no budget.
 
+use super::swept::{Swept, USUAL_TRIALS};
 use super::{Proposal, Setup, Strategy, StrategyKind};
 use crate::{Budget, Space};
 
@@ -40,15 +41,13 @@ pub(super) fn start(space: &Space, setup: &Setup) -> Box<dyn Strategy> {
     if setup.budget.time.is_none() && space.count_up_to(affordable).is_some() {
         return StrategyKind::Exhaustive.unhinted(space, setup);
     }
-    let kind = if space.grows() {
-        // Changing an early plan resets the later ones, and only a tree search wins them back.
-        StrategyKind::Mcts
+    let inner = if space.grows() {
+        Box::new(Swept::new(space, setup))
     } else if is_learnable(space) {
-        StrategyKind::Model
+        StrategyKind::Model.unhinted(space, setup)
     } else {
-        StrategyKind::Random
+        StrategyKind::Random.unhinted(space, setup)
     };
-    let inner = kind.unhinted(space, setup);
     if !unbudgeted {
         return inner;
     }
@@ -77,8 +76,14 @@ struct UntilStale {
 impl Strategy for UntilStale {
     fn ask(&mut self, space: &Space) -> Proposal {
         let patience = (PATIENCE_PER_AXIS * space.axes().len()).clamp(PATIENCE.0, PATIENCE.1);
+        // A tree's last points get their turn, however little the first ones gave.
+        let least = if space.grows() {
+            USUAL_TRIALS
+        } else {
+            small_count(space)
+        };
         let end = (self.last_gain.max(self.inherited) + patience)
-            .clamp(small_count(space), self.inherited + MOST_TRIALS);
+            .clamp(least, self.inherited + MOST_TRIALS);
         if self.told + self.out >= end {
             // A trial that is out may still bring a gain.
             return if self.out > 0 {

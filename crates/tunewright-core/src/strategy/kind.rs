@@ -20,8 +20,9 @@ use crate::{Budget, Space};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum StrategyKind {
-    /// Every design of a small space, `Model` in a larger one, and `Mcts` in a discovered tree.
-    /// With no budget it stops when more trials are unlikely to pay.
+    /// Every design of a small space, and `Model` in a larger one. In a discovered tree, one
+    /// `Sequential` pass and then `Mcts` and `Greedy` in turn. With no budget it stops when more
+    /// trials are unlikely to pay.
     #[default]
     Auto,
     /// Every design, in order.

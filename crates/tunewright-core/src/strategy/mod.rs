@@ -11,6 +11,7 @@ mod prior;
 mod random;
 mod sequential;
 mod settings;
+mod swept;
 mod unfolded;
 mod unseen;
 

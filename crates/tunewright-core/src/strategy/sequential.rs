@@ -12,6 +12,8 @@ use crate::{Path, Space};
 pub(super) struct Sequential {
     /// The most plans tried at one point, the leader's included.
     cap: usize,
+    /// The trials left, if `cap` is to be each point's share of them.
+    trials: Option<usize>,
     unseen: Unseen,
     rng: ChaCha8Rng,
     /// The best design so far. Its plans before `depth` are kept, and the rest are the defaults.
@@ -26,11 +28,20 @@ impl Sequential {
     pub fn new(cap: usize, rng: ChaCha8Rng) -> Self {
         Self {
             cap,
+            trials: None,
             unseen: Unseen::default(),
             rng,
             leader: None,
             depth: 0,
             queue: Vec::new(),
+        }
+    }
+
+    /// One that reaches the last point in about this many trials.
+    pub fn within(trials: usize, rng: ChaCha8Rng) -> Self {
+        Self {
+            trials: Some(trials),
+            ..Self::new(usize::MAX, rng)
         }
     }
 
@@ -40,6 +51,11 @@ impl Sequential {
         let Next::Point(point) = space.next(kept) else {
             return None;
         };
+        if let Some(trials) = self.trials {
+            self.cap = (trials / (leader.len() - self.depth))
+                .max(1)
+                .saturating_add(1);
+        }
         let mut plans: Vec<usize> = (0..point.plans.len()).filter(|&p| p != current).collect();
         if plans.len() >= self.cap {
             plans.shuffle(&mut self.rng);
@@ -80,6 +96,7 @@ impl Strategy for Sequential {
 
     fn tell(&mut self, _: &Space, path: &[usize], score: f64) {
         self.unseen.tell(path);
+        self.trials = self.trials.map(|trials| trials.saturating_sub(1));
         // A tie goes to the earlier design, whichever result came first.
         let leads = |(leader, best): &(Path, f64)| (score, path) < (*best, leader);
         if self.leader.as_ref().is_none_or(leads) {

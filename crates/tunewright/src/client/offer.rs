@@ -91,6 +91,7 @@ impl Offer<'_> {
         let descriptions = || self.labels.iter().map(|label| label.description.as_deref());
         Line {
             after: None,
+            recovers: false,
             point: self.point.to_owned(),
             plans: ids.to_vec(),
             chosen: ids[chosen].clone(),

@@ -48,6 +48,9 @@ pub struct Line {
     /// The plans worth trying first, the best first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub order: Vec<PlanId>,
+    /// Given an id that it lacks, the compiler takes its defaults from there.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub recovers: bool,
 }
 
 /// A line of a trace.

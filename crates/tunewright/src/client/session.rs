@@ -105,6 +105,7 @@ impl Session {
             let after = self.is_fork.then(|| self.taken.clone());
             self.report(&Entry::Decision(Line {
                 after,
+                recovers: self.taken.is_empty(),
                 ..offer.line(&ids, chosen)
             }))?;
         }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use tunewright_core::space::{Next, Step, TraceError};
+use tunewright_core::strategy::StrategyKind;
 use tunewright_core::{Path, Point, Space};
 
 use super::builds::Build;
@@ -59,6 +60,7 @@ impl<B: Builder> Run<'_, '_, B> {
         let mut result = blame(result)?;
         let mut points = Vec::new();
         if self.space.grows() {
+            self.recovers |= facts.recovers;
             let known = candidate.path.len();
             let trace = self.reconcile(&candidate.path, facts.trace, &mut result)?;
             let path = match self.space.to_mut().learn(&trace) {
@@ -122,6 +124,24 @@ impl<B: Builder> Run<'_, '_, B> {
         }
         let failed_again = result.is_err() && self.space.next(path) == Next::End;
         Ok(if failed_again { told } else { trace })
+    }
+
+    /// Goes on from the end of a new start with the plans of the best design so far. With the
+    /// defaults instead, changing an early plan would throw away every gain made after it.
+    pub(super) fn guess_the_rest(&self, candidate: &mut Candidate) {
+        // The others either must not lean toward the leader, or do better on their own.
+        let climbs = matches!(
+            self.job.strategy,
+            StrategyKind::Auto | StrategyKind::Greedy | StrategyKind::Model
+        );
+        let leader = self
+            .ledger
+            .best_guided()
+            .filter(|_| self.recovers && climbs);
+        let design = &mut candidate.choice.design;
+        if let Some(rest) = leader.and_then(|leader| leader.choice.design.get(design.len()..)) {
+            design.extend_from_slice(rest);
+        }
     }
 
     /// Builds a design that has been tried before.

@@ -36,6 +36,8 @@ pub struct Facts {
     pub trace: Vec<Step>,
     /// Designs that the program itself expects most of, the best first.
     pub leads: Vec<Design>,
+    /// It takes its defaults where a design does not fit, so it may be given a guess.
+    pub recovers: bool,
     /// What it expects the candidate's metric to be like. Finite, and lower is better.
     pub estimate: Option<f64>,
     /// Candidates for which this is the same behave the same, so only the first is run.

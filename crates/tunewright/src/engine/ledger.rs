@@ -19,7 +19,7 @@ pub(super) struct Ledger<Built> {
     /// Those that may still beat the baseline. A resumed one has no build until it needs it.
     contenders: BTreeMap<Path, Option<Built>>,
     leader: f64,
-    best_guide: f64,
+    best_guided: Option<usize>,
 }
 
 impl<Built> Ledger<Built> {
@@ -31,7 +31,7 @@ impl<Built> Ledger<Built> {
             originals: HashMap::new(),
             contenders: BTreeMap::new(),
             leader: f64::INFINITY,
-            best_guide: f64::INFINITY,
+            best_guided: None,
         }
     }
 
@@ -44,9 +44,9 @@ impl<Built> Ledger<Built> {
         self.leader
     }
 
-    /// The best so far of what the search steers by.
-    pub fn best_guide(&self) -> f64 {
-        self.best_guide
+    /// The best so far by what the search steers by.
+    pub fn best_guided(&self) -> Option<&Trial> {
+        self.best_guided.map(|place| &self.trials[place])
     }
 
     pub fn get(&self, path: &[usize]) -> Option<&Trial> {
@@ -79,7 +79,9 @@ impl<Built> Ledger<Built> {
 
     /// Adds a trial, or overrules the earlier one for the same design.
     pub fn add(&mut self, path: &Path, trial: Trial) {
-        self.best_guide = self.best_guide.min(trial.guide());
+        if trial.guide() < self.best_guided().map_or(f64::INFINITY, Trial::guide) {
+            self.best_guided = Some(self.places.get(path).copied().unwrap_or(self.trials.len()));
+        }
         match self.places.get(path) {
             Some(&place) => {
                 // What it was first to meet stays, for whoever rebuilds the tree from the record.

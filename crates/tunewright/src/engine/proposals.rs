@@ -38,7 +38,7 @@ pub(super) struct Proposals {
     most_trials: Option<usize>,
     hints: VecDeque<Design>,
     /// The strategy has been asked, so no hint is left.
-    is_asking: bool,
+    pub is_asking: bool,
     /// What is being tried. In a tree, each is the start of a design.
     out: Vec<Path>,
     told: HashSet<Path>,

@@ -79,6 +79,8 @@ pub(super) struct Run<'a, 'r, B: Builder> {
     pub inherited: usize,
     /// That record's winner.
     pub incumbent: Option<Path>,
+    /// Builds have said that they survive a design that does not fit.
+    pub recovers: bool,
     new_trials: usize,
 }
 
@@ -122,6 +124,7 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
             incumbent: earlier.and_then(|earlier| space.path_of(&earlier.winner.design)),
             space,
             screened: HashMap::new(),
+            recovers: false,
             new_trials: 0,
         }
     }
@@ -284,7 +287,7 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
         self.reporter.send(Event::Trial {
             trial: &trial,
             finished: self.ledger.count(),
-            scores: baseline.map(|baseline| (baseline, self.ledger.best_guide())),
+            scores: baseline.zip(self.ledger.best_guided().map(Trial::guide)),
         });
     }
 

@@ -71,8 +71,11 @@ impl<B: Builder> Run<'_, '_, B> {
             let overlaps = !pauses && jobs > 1 && !self.job.simulates_jobs;
             while builds.running() < jobs
                 && (overlaps || builds.running() + ready.len() < batch)
-                && let Some(candidate) = proposals.next(&self.space, context)?
+                && let Some(mut candidate) = proposals.next(&self.space, context)?
             {
+                if proposals.is_asking {
+                    self.guess_the_rest(&mut candidate);
+                }
                 builds.start(candidate).map_err(|error| {
                     Halt::Error(TuneError::Broken(format!("cannot start a build: {error}")))
                 })?;
@@ -90,7 +93,9 @@ impl<B: Builder> Run<'_, '_, B> {
             for build in ready.drain(..) {
                 let Candidate { path, choice } = &build.candidate;
                 // A hint went past what is known of the tree, so it may be the hint that is wrong.
-                if choice.design.len() > path.len() && matches!(build.result, Err(Fault::Failed(_)))
+                if !proposals.is_asking
+                    && choice.design.len() > path.len()
+                    && matches!(build.result, Err(Fault::Failed(_)))
                 {
                     proposals.withdraw(path);
                     continue;

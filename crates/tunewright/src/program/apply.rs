@@ -32,11 +32,25 @@ impl Program {
             || ProgramError::Input("there is no [build] to apply a design with".to_owned());
         let step = self.build.as_ref().ok_or_else(no_build)?;
         let dir = std::path::absolute(dir).map_err(broken("find the folder to build in"))?;
-        if step.uses_dir() {
-            fs::create_dir_all(&dir).map_err(broken(&format!("make {}", dir.display())))?;
+        let is_new = !dir.exists();
+        fs::create_dir_all(&dir).map_err(broken(&format!("make {}", dir.display())))?;
+        let applied = self.apply_in(step, design, &dir, context);
+        if is_new {
+            // It goes again only if the build has put its product elsewhere.
+            let _ = fs::remove_dir(&dir);
         }
+        applied
+    }
+
+    fn apply_in(
+        &self,
+        step: &Step,
+        design: &SavedDesign,
+        dir: &Path,
+        context: &Context,
+    ) -> Result<Applied, ProgramError> {
         let commands = Commands::new(self, None);
-        let build = |choice: &Choice| build(&commands, step, choice, &dir, context);
+        let build = |choice: &Choice| build(&commands, step, choice, dir, context);
         if !self.space.grows() {
             let applied = fit(&self.space, design);
             build(&applied.choice)?.0?;

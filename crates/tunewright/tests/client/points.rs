@@ -136,7 +136,7 @@ fn a_candidate_follows_its_design_then_takes_defaults_and_reports_every_point() 
     let printed = project.run("points", &[("DESIGN", "design"), ("TRACE", "trace")]);
     assert_eq!(printed.has("Candidate: 4 32 ij, misfit at None").err, "");
     let expected = [
-        json!({"point": "unroll", "plans": [0, 1, 2], "chosen": 2}),
+        json!({"point": "unroll", "plans": [0, 1, 2], "chosen": 2, "recovers": true}),
         json!({"point": "tile", "plans": ["t16", "t32", "t64"], "chosen": "t32",
                "descriptions": ["small", "", ""], "order": ["t32", "t16"]}),
         json!({"point": "order", "plans": ["ij", "ji"], "chosen": "ij"}),

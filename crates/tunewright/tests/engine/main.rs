@@ -9,3 +9,4 @@ mod searching;
 mod simulated;
 mod storing;
 mod strategies;
+mod trees;

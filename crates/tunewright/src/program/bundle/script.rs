@@ -7,6 +7,7 @@ use tunewright_core::Config;
 use super::copies::Copies;
 use super::{DESIGN, PREPARED};
 use crate::client::protocol;
+use crate::program::key::tidy;
 use crate::program::step::quoted;
 use crate::program::{Filling, Program, Step};
 
@@ -35,7 +36,7 @@ pub fn render(program: &Program, config: &Config, copies: &Copies) -> String {
     for (number, step) in program.steps().enumerate() {
         let folder = in_bundle(copies, program.folder_of(step));
         lines.extend([String::new(), format!("cd {}", for_shell(&folder))]);
-        let mut line = command(step, config, copies);
+        let mut line = command(program, step, config, copies);
         if number == 0 && program.space.grows() {
             lines.push(r#": > "$here/trace.jsonl""#.to_owned());
             line =
@@ -46,7 +47,7 @@ pub fn render(program: &Program, config: &Config, copies: &Copies) -> String {
     format!("{START}{}\n", lines.join("\n"))
 }
 
-fn command(step: &Step, config: &Config, copies: &Copies) -> String {
+fn command(program: &Program, step: &Step, config: &Config, copies: &Copies) -> String {
     let (dir, prepared) = (
         format!("{MARK}dir{MARK}"),
         format!("{MARK}here{MARK}/{PREPARED}"),
@@ -55,8 +56,17 @@ fn command(step: &Step, config: &Config, copies: &Copies) -> String {
         prepared: Path::new(&prepared),
         ..Filling::shown(config, &dir)
     };
-    let words = step.words(filling).into_iter();
-    let words = words.map(|word| for_shell(&relocated(&word.to_string_lossy(), copies)));
+    let mut words = step.words(filling);
+    // A program that was not copied is found where it is.
+    if let Some(first) = words
+        .first_mut()
+        .filter(|first| first.as_encoded_bytes().starts_with(b"../"))
+    {
+        *first = tidy(&program.folder_of(step).join(&*first)).into();
+    }
+    let words = words
+        .iter()
+        .map(|word| for_shell(&relocated(&word.to_string_lossy(), copies)));
     words.collect::<Vec<_>>().join(" ")
 }
 

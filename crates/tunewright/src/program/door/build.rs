@@ -99,6 +99,7 @@ impl Commands<'_> {
         if self.file.space.grows() {
             let lines;
             (lines, flaw) = protocol::read_trace(&workspace.trace_file());
+            facts.recovers = lines.iter().any(|line| line.recovers);
             facts.leads = leads(&lines);
             facts.trace = lines.iter().map(Line::step).collect();
             workspace.complete(facts.trace.clone());
