@@ -34,7 +34,7 @@ def seconds(work):
 
 
 def device_microseconds(work):
-    with profile(activities=[ProfilerActivity.CUDA]) as profiler:
+    with profile(activities=[ProfilerActivity.CUDA], acc_events=True) as profiler:
         for _ in range(WARM_STEPS):
             work()
         torch.cuda.synchronize()

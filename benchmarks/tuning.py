@@ -1,18 +1,18 @@
 """The first call for a new key with 12 compiled configs, and how good its winner is."""
 
-import functools
 import statistics
 import time
 
 import torch
 import triton
-from workloads import SILU_CONFIGS, blocks, empty_store, interleaved, random, silu
+from workloads import SILU_CONFIGS, blocks, empty_store, random, silu
 
 import tunewright
 
 SIZES = (1 << 12, 1 << 20, 1 << 24)
 KEYS_PER_SIZE = 3
-JUDGING_ROUNDS = 41
+JUDGING_ROUNDS = 400
+HEAD_START_CYCLES = 4_000_000
 
 
 def first_call(kernel, x, out, n):
@@ -24,12 +24,30 @@ def first_call(kernel, x, out, n):
 
 
 def judge(x, out, n):
-    """Each config's time by Triton's own benchmarker, over interleaved rounds."""
-    launches = {
-        config: functools.partial(silu[blocks], x, out, n, **config.all_kwargs())
-        for config in SILU_CONFIGS
+    """Each config's time with a cold L2, by torch's events, over shuffled rounds.
+
+    Triton's `do_bench` would time the host's launch as well, which for a small kernel is most of
+    it. Here the device sleeps until the whole round is queued.
+    """
+    flush = torch.empty(256 << 20, dtype=torch.int8, device="cuda")
+    events = {config: [] for config in SILU_CONFIGS}
+    for _ in range(JUDGING_ROUNDS):
+        torch.cuda._sleep(HEAD_START_CYCLES)
+        for place in torch.randperm(len(SILU_CONFIGS)).tolist():
+            config = SILU_CONFIGS[place]
+            start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+            flush.zero_()
+            start.record()
+            silu[blocks](x, out, n, **config.all_kwargs())
+            stop.record()
+            events[config].append((start, stop))
+        torch.cuda.synchronize()
+    # The clock ticks every 32 ns, so the mean of the middle half is finer than the median.
+    middle = slice(JUDGING_ROUNDS // 4, -JUDGING_ROUNDS // 4)
+    return {
+        config: statistics.mean(sorted(start.elapsed_time(stop) for start, stop in pairs)[middle])
+        for config, pairs in events.items()
     }
-    return interleaved(launches, JUDGING_ROUNDS, warmup=1, rep=5)
 
 
 def main():

@@ -35,6 +35,16 @@ def blend(
 
 
 @triton.jit
+def tile_corner(tile, M, N, BM: tl.constexpr, BN: tl.constexpr, GROUP: tl.constexpr):
+    """Tiles go down `GROUP` rows before they go across, so that neighbours share their inputs."""
+    per_group = GROUP * tl.cdiv(N, BN)
+    first_row = tile // per_group * GROUP
+    height = min(tl.cdiv(M, BM) - first_row, GROUP)
+    within = tile % per_group
+    return (first_row + within % height) * BM, within // height * BN
+
+
+@triton.jit
 def gemm(
     a,
     b,
@@ -47,12 +57,8 @@ def gemm(
     BK: tl.constexpr,
     GROUP: tl.constexpr,
 ):
-    per_group = GROUP * tl.cdiv(N, BN)
-    first_row = tl.program_id(0) // per_group * GROUP
-    height = min(tl.cdiv(M, BM) - first_row, GROUP)
-    within = tl.program_id(0) % per_group
-    rows = (first_row + within % height) * BM + tl.arange(0, BM)
-    columns = within // height * BN + tl.arange(0, BN)
+    row, column = tile_corner(tl.program_id(0), M, N, BM, BN, GROUP)
+    rows, columns = row + tl.arange(0, BM), column + tl.arange(0, BN)
     depth = tl.arange(0, BK)
     left = a + (rows % M)[:, None] * K + depth[None, :]
     right = b + depth[:, None] * N + (columns % N)[None, :]

@@ -91,9 +91,9 @@ def script(tmp_path):
         folders = [str(Path(__file__).parent), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
         search_path = os.pathsep.join(filter(None, folders))
 
-        def start(*args, **variables):
+        def start(*args, through=(), **variables):
             return subprocess.Popen(
-                [sys.executable, path, *args],
+                [sys.executable, *through, path, *args],
                 env={**os.environ, "PYTHONPATH": search_path, **variables},
                 stdout=subprocess.PIPE,
                 text=True,

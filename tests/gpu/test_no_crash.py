@@ -1,5 +1,7 @@
 """A bad candidate costs only itself."""
 
+import ctypes
+import functools
 import json
 
 import pytest
@@ -7,6 +9,7 @@ import torch
 import triton
 import triton.language as tl
 from kernels.common import add_one, blocks, failures, finding, tuned
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 from tunewright import TuningWarning
 
@@ -35,6 +38,21 @@ def double_each(table, n, BLOCK: tl.constexpr, FACTOR: tl.constexpr):
     tl.store(x + offsets, FACTOR * tl.load(x + offsets))
 
 
+@triton.jit
+def copy_tiles(source, out, n, FAULT: tl.constexpr):
+    tiles = tl.make_tensor_descriptor(out, [n // 32, 32], [32, 1], [8, 32])
+    tiles.store([tl.program_id(0) * 8, 0], source.load([tl.program_id(0) * 8, 0]))
+    if FAULT == "illegal":
+        tl.store(out + (1 << 40), 0.0)
+
+
+@triton.jit
+def spilling(x, out, n, BLOCK: tl.constexpr):
+    offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    values = tl.load(x + offsets, offsets < n, other=0)
+    tl.store(out + offsets, tl.minimum(values, tl.max(values)), offsets < n)
+
+
 def free_memory():
     torch.cuda.synchronize()
     return torch.cuda.mem_get_info()[0]
@@ -54,6 +72,34 @@ def test_an_illegal_access_an_assert_and_a_hang_each_cost_one_candidate(store):
     ]
     assert kernel.best_config.kwargs["FAULT"] == "neither"
     assert torch.equal(out, x)
+
+
+def test_a_kernel_with_a_descriptor_and_scratch_memory_is_protected_and_native(store, counted):
+    triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.int8, device="cuda"))
+    x = torch.rand(N // 32, 32, device="cuda")
+    kernel = tuned(copy_tiles, {"FAULT": ["none", "illegal", "neither"]})
+    launch = functools.partial(kernel[(len(x) // 8,)], TensorDescriptor.from_tensor(x, [8, 32]))
+    outs = [torch.empty_like(x) for _ in range(2)]
+    with pytest.warns(TuningWarning, match="1 of 3 configs were rejected"):
+        launch(outs[0], N)
+    launch(outs[1], N)
+    assert (failures(store), counted("native_launches")) == ([None, "crash", None], 1)
+    assert all(torch.equal(out, x) for out in outs)
+
+
+def test_the_stack_that_a_loser_needed_is_given_back():
+    def stack_size():
+        size = ctypes.c_size_t()
+        assert ctypes.CDLL("libcuda.so.1").cuCtxGetLimit(ctypes.byref(size), 0) == 0
+        return size.value
+
+    x = torch.rand(1 << 16, device="cuda")
+    before = stack_size()
+    kernel = tuned(spilling, {"BLOCK": [256, 32768], "num_warps": [1]}, do_bench=None)
+    kernel[blocks](x, x.clone(), len(x))
+    assert (kernel.best_config.kwargs, stack_size()) == ({"BLOCK": 256}, before)
+    spilling[blocks](x, x.clone(), len(x), BLOCK=32768, num_warps=1)
+    assert stack_size() > before
 
 
 @pytest.mark.parametrize("backend", ["auto", "torch"])

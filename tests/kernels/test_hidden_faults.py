@@ -25,7 +25,7 @@ READS_ONE_WRITES_OTHER = """module {
 def compiled_code(device, monkeypatch):
     """The interpreter compiles nothing, so it is told what the kernel reads and writes."""
     if device == "cpu":
-        texts = Texts(READS_ONE_WRITES_OTHER, "", "", "", True, "")
+        texts = Texts(READS_ONE_WRITES_OTHER, "", "", "", True, "", "")
         monkeypatch.setattr(Session, "inspect", lambda *_: (texts, [0, 1], 2))
 
 

@@ -1,0 +1,181 @@
+"""Candidates compile in forked workers."""
+
+import contextlib
+import os
+import signal
+import threading
+import time
+from pathlib import Path
+
+import pytest
+import triton
+import triton.language as tl
+
+import tunewright
+from standin.test_native_tuning import X, blocks, record
+
+HOME = os.getpid()
+CORES = len(os.sched_getaffinity(0))
+
+
+def perform(script, block):
+    """Notes who compiles, and when, and does what the script says for this block size."""
+    folder, *acts = script
+    began = time.time()
+    for size, what in acts:
+        if size == block and os.getpid() != HOME:
+            if what == "abort":
+                os.kill(os.getpid(), signal.SIGKILL)
+            time.sleep(what)
+    with open(os.path.join(folder, "compiles"), "a") as log:
+        log.write(f"{block} {os.getpid()} {began} {time.time()}\n")
+    return block
+
+
+# Triton lets a kernel call only its own functions.
+perform.__triton_builtin__ = True
+
+
+@triton.constexpr_function
+def act(script, block):
+    return perform(script, block)
+
+
+@triton.jit
+def acting(x, n, SCRIPT: tl.constexpr, BLOCK: tl.constexpr):
+    tl.store(x + tl.program_id(0) * act(SCRIPT, BLOCK), 1.0)
+
+
+@pytest.fixture
+def tune(tmp_path):
+    def run(sizes, acts=(), **settings):
+        kernel = tunewright.autotune(space={"BLOCK": sizes}, key=["n"], **settings)(acting)
+        kernel[blocks](X, 4096, (str(tmp_path), *acts))
+        return kernel.best_config.kwargs["BLOCK"]
+
+    return run
+
+
+def compiles(folder):
+    rows = [line.split() for line in (folder / "compiles").read_text().splitlines()]
+    return {int(block): (int(pid), float(began), float(end)) for block, pid, began, end in rows}
+
+
+def failures(store):
+    return [trial.get("failure", {}) for trial in record(store)["finding"]["trials"]]
+
+
+@pytest.mark.skipif(CORES < 2, reason="needs two cores")
+def test_rivals_compile_elsewhere_while_the_baseline_does(tune, tmp_path):
+    assert tune([64, 128], [(64, 1.5)]) == 128
+    (first, _, end), (second, began, _) = (compiles(tmp_path)[size] for size in (64, 128))
+    assert len({first, second, HOME}) == 3
+    assert began < end
+
+
+@pytest.mark.parametrize("settings", [{}, {"strategy": "random"}])
+def test_an_abort_and_a_compile_past_its_deadline_each_cost_one_candidate(tune, store, settings):
+    acts = [(512, "abort"), (1024, 60)]
+    with pytest.warns(tunewright.TuningWarning, match="still compiling after 3"):
+        assert tune([64, 512, 1024, 128], acts, compile_timeout=3, **settings) == 128
+    reasons = sorted(failure.get("reason", "") for failure in failures(store))
+    assert reasons[:3] == ["", "", "it was still compiling after 3.0s"]
+    assert reasons[3].startswith("the compiler ended with signal: 9")
+
+
+def test_a_baseline_that_aborts_is_passed_over_and_a_slow_one_is_waited_for(tune, store):
+    assert tune([64, 128], [(64, "abort"), (128, 0.5)], compile_timeout=0.1) == 128
+    assert record(store)["finding"]["baseline"]["config"]["BLOCK"] == 128
+
+
+def test_a_time_budget_cuts_a_compile_short_and_long_tuning_shows_progress(tune, store, capsys):
+    assert tune([64, 128], [(128, 60)], time=4) == 64
+    assert len(failures(store)) == 1
+    first, last = capsys.readouterr().err.splitlines()
+    assert first.startswith("tunewright: tuning acting, 2 s: ")
+    assert last.startswith("tunewright: tuned acting, ")
+
+
+def test_workers_are_reused_but_never_with_a_stale_kernel(tune, tmp_path, monkeypatch):
+    monkeypatch.setenv("TUNEWRIGHT_PROGRESS", "0")
+    tune([32 << step for step in range(CORES + 3)])
+    assert len({pid for pid, _, _ in compiles(tmp_path).values()}) <= CORES
+
+    def define(value):
+        @triton.jit
+        def changing(x, n, SCRIPT: tl.constexpr, BLOCK: tl.constexpr):
+            tl.store(x + act(SCRIPT, BLOCK), VALUE)  # noqa: F821
+
+        monkeypatch.setitem(globals(), "VALUE", tl.constexpr(value))
+        return tunewright.autotune(space={"BLOCK": [2, 4]}, key=["n"])(changing)
+
+    for value in (77.0, 99.0):
+        compiled = define(value)[blocks](X, 4096, (str(tmp_path),))
+        assert f"{value:e}" in compiled.asm["ttir"]
+        assert HOME not in {pid for pid, _, _ in compiles(tmp_path).values()}
+
+
+def test_what_a_compiler_prints_is_passed_on(tmp_path, capsys):
+    @triton.jit
+    def talking(x, n, NAME: tl.constexpr, BLOCK: tl.constexpr):
+        tl.static_print("block", BLOCK)
+
+    kernel = tunewright.autotune(space={"BLOCK": [64, 128]}, key=["n"])(talking)
+    kernel[blocks](X, 4096, str(tmp_path))
+    assert capsys.readouterr().out == "block 64\nblock 128\n"
+
+
+RANK = """
+    import os, sys, time
+    from pathlib import Path
+    from standin import recorder
+    recorder.load()
+    from standin.test_compiling import X, acting, blocks, tunewright
+    recorder.Recorder()
+    print("the script ran", flush=True)
+    sizes = [16 << step for step in range(int(sys.argv[2]))]
+    kernel = tunewright.autotune(space={"BLOCK": sizes}, key=["n"])(acting)
+    kernel[blocks](X, 8192, (sys.argv[1], *((size, 600) for size in sizes)))
+"""
+
+
+def is_running(pid):
+    with contextlib.suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    return False
+
+
+def children_of(pid):
+    found = []
+    for task in Path(f"/proc/{pid}/task").glob("*/children"):
+        with contextlib.suppress(OSError):
+            found += task.read_text().split()
+    return [child for child in found if Path(f"/proc/{child}/task").exists()]
+
+
+def wait_until(condition):
+    pause = threading.Event()
+    for _ in range(600):
+        if condition():
+            return
+        pause.wait(0.1)
+    pytest.fail("it never happened")
+
+
+@pytest.mark.skipif(CORES < 2, reason="needs two cores")
+def test_ranks_share_the_cores_and_workers_die_with_their_rank(script, tune, tmp_path, monkeypatch):
+    monkeypatch.setenv("TUNEWRIGHT_PROGRESS", "0")
+    rank = script(RANK)(str(tmp_path), "2")
+    try:
+        is_worker = lambda pid: os.getpriority(os.PRIO_PROCESS, int(pid)) > os.nice(0)  # noqa: E731
+        wait_until(
+            lambda: len(children_of(rank.pid)) == 2 and all(map(is_worker, children_of(rank.pid)))
+        )
+        workers, sizes = children_of(rank.pid), [8 << step for step in range(min(CORES, 16))]
+        tune(sizes, [(size, 0.4) for size in sizes])
+    finally:
+        rank.kill()
+    spans = [(began, end) for _, began, end in compiles(tmp_path).values()]
+    assert max(sum(a <= began < b for a, b in spans) for began, _ in spans) <= -(-CORES // 2)
+    assert rank.communicate()[0] == "the script ran\n"
+    wait_until(lambda: not any(map(is_running, workers)))
