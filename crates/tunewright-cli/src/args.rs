@@ -156,12 +156,12 @@ pub struct ReplayArgs {
     pub json: bool,
 }
 
-fn strategy() -> impl TypedValueParser<Value = StrategyKind> {
+pub fn strategy() -> impl TypedValueParser<Value = StrategyKind> {
     let names = StrategyKind::ALL.iter().map(|(_, name)| *name);
     PossibleValuesParser::new(names).try_map(|name| name.parse::<StrategyKind>())
 }
 
-fn count(text: &str) -> Result<usize, &'static str> {
+pub fn count(text: &str) -> Result<usize, &'static str> {
     let count = text.parse().ok().filter(|count| *count > 0);
     count.ok_or("give a whole number, 1 or more")
 }

@@ -1,0 +1,152 @@
+//! The flags of `tunewright llvm`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use tunewright_core::strategy::StrategyKind;
+
+use super::pragmas::is_same_file;
+use super::work::folder_of;
+use crate::args::{count, strategy};
+use crate::exit::Error;
+
+/// These decide what Clang produces, which the stages need to decide themselves.
+const OWN_FLAGS: [&str; 6] = ["-c", "-o", "-S", "-E", "-emit-llvm", "-fsyntax-only"];
+
+#[derive(Debug, clap::Args)]
+pub struct LlvmArgs {
+    /// The C file
+    pub file: PathBuf,
+
+    /// For Clang, after -O3 -march=native, when it compiles and when it links
+    #[arg(last = true, value_name = "CLANG FLAGS")]
+    pub flags: Vec<String>,
+
+    /// Write the winner's object file here
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+
+    /// Write the C file, with the winner's pragmas, here
+    #[arg(long, value_name = "FILE")]
+    pub annotate: Option<PathBuf>,
+
+    /// Link this C file, object or library too, such as a driver with `main`
+    #[arg(long, value_name = "FILE")]
+    pub link: Vec<PathBuf>,
+
+    /// How to run the linked {program}; {dir} is the candidate's own folder
+    #[arg(long, value_name = "COMMAND", default_value = "{program}")]
+    pub run: String,
+
+    /// The time limit for one run
+    #[arg(long, value_name = "T", value_parser = crate::duration::parse, default_value = "60s")]
+    pub timeout: Duration,
+
+    /// The program writes its own time here, as one number [default: its wall time]
+    #[arg(long, value_name = "FILE")]
+    pub metric: Option<String>,
+
+    /// Hold this file to the baseline's [default: standard output]
+    #[arg(long, value_name = "FILE")]
+    pub check: Option<String>,
+
+    /// Let vectors reorder float arithmetic, and accept output that is close
+    #[arg(long)]
+    pub reorder_floats: bool,
+
+    /// How close: the relative tolerance [default: 1e-4, or by --dtype]
+    #[arg(long, value_name = "X", requires = "reorder_floats")]
+    pub rtol: Option<f64>,
+
+    /// The type of the numbers in the output, such as float32; needed if it is binary
+    #[arg(long, value_name = "TYPE", requires = "reorder_floats")]
+    pub dtype: Option<String>,
+
+    /// Also tune loops that have less than 1% of the estimated cycles
+    #[arg(long)]
+    pub all_loops: bool,
+
+    /// For each loop, run this many of the plans that llvm-mca favours
+    #[arg(long, value_name = "N", default_value_t = 8, value_parser = count)]
+    pub measure: usize,
+
+    /// How to combine the loops' plans
+    #[arg(long, value_name = "S", value_parser = strategy(), default_value_t = StrategyKind::Sequential)]
+    pub strategy: StrategyKind,
+
+    /// Try at most this many candidates, the baseline included
+    #[arg(long, value_name = "N", value_parser = count)]
+    pub trials: Option<usize>,
+
+    /// Search for about this long at most, such as 90s or 5m
+    #[arg(long, value_name = "T", value_parser = crate::duration::parse)]
+    pub time: Option<Duration>,
+
+    /// Fixes the search's random choices
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+
+    /// How many builds run at once [default: the number of cores]
+    #[arg(long, value_name = "N", value_parser = count)]
+    pub jobs: Option<usize>,
+
+    /// Search even if a winner is stored, and replace it
+    #[arg(long)]
+    pub retune: bool,
+
+    /// Print the loops and their plans, and tune nothing
+    #[arg(long, conflicts_with_all = ["output", "annotate"])]
+    pub list: bool,
+
+    /// Keep the saved state and the tune file in this folder
+    #[arg(long, value_name = "FOLDER")]
+    pub keep: Option<PathBuf>,
+
+    /// Print the result as one JSON object
+    #[arg(long)]
+    pub json: bool,
+
+    /// Be the tune file's build command: FILE is the saved stages, and this is {dir}
+    #[arg(long, value_name = "DIR", hide = true)]
+    pub candidate: Option<PathBuf>,
+}
+
+impl LlvmArgs {
+    /// Finds the mistakes that would otherwise show only after a search.
+    pub fn check(&self) -> Result<(), Error> {
+        let refuse = |message: String| Err(Error::usage(&message));
+        for flag in &self.flags {
+            if OWN_FLAGS.contains(&flag.as_str()) {
+                return refuse(format!(
+                    "leave `{flag}` out of Clang's flags; tunewright sets the output"
+                ));
+            }
+            if flag == "-flto" || flag.starts_with("-flto=") {
+                return refuse(format!(
+                    "with `{flag}` the linker shapes the loops; leave it out"
+                ));
+            }
+        }
+        let inputs = || self.link.iter().chain([&self.file]);
+        if let Some(missing) = inputs().find(|input| !input.is_file()) {
+            return refuse(format!("there is no file {}", missing.display()));
+        }
+        for output in self.output.iter().chain(&self.annotate) {
+            if output.is_dir() || !folder_of(output).is_dir() {
+                return refuse(format!("{} is no place for a file", output.display()));
+            }
+        }
+        let is_replaced = |input: &&PathBuf| {
+            let may_be_annotated = *input == &self.file;
+            let annotate = self.annotate.iter().filter(|_| !may_be_annotated);
+            self.output
+                .iter()
+                .chain(annotate)
+                .any(|output| is_same_file(input, output))
+        };
+        match inputs().find(is_replaced) {
+            Some(input) => refuse(format!("the output would replace {}", input.display())),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! What a run prints: a tune file's result, with the loops and their pragmas.
+
+use serde_json::{Value, json};
+use tunewright::Mode;
+use tunewright::engine::Outcome;
+
+use super::hints::{Design, Hints};
+use super::loops::Place;
+use super::site::{Plan, Site};
+use crate::exit::Error;
+use crate::show::terminal::printable;
+use crate::show::{json as tune_json, summary};
+use crate::tune_file::TuneFile;
+
+pub struct Report<'a> {
+    pub file: &'a TuneFile,
+    pub outcome: &'a Outcome,
+    /// Empty if no search was needed.
+    pub sites: &'a [Site],
+    pub design: &'a Design,
+    /// `None` if the run was interrupted.
+    pub pragmas_match: Option<bool>,
+}
+
+impl Report<'_> {
+    pub fn text(&self, mode: Mode, has_nothing_to_tune: bool) -> String {
+        let head = if has_nothing_to_tune {
+            nothing_to_tune(self.file, self.sites)
+        } else {
+            // The last rows give the tune file's commands, which are of no use outside its folder.
+            let summary = summary::render(self.file, self.outcome, mode);
+            let rows = summary
+                .lines()
+                .take_while(|row| !row.starts_with("  design "));
+            rows.collect::<Vec<_>>().join("\n")
+        };
+        let hinted = (self.design.iter()).map(|(place, &hints)| (place, self.change(place, hints)));
+        let others = self
+            .sites
+            .iter()
+            .filter(|site| !self.design.contains_key(&site.place));
+        let others = others.map(|site| (&site.place, noted("no change", site)));
+        head + &table(hinted.chain(others).collect())
+    }
+
+    /// The pragma, and how the estimates ranked it.
+    fn change(&self, place: &Place, hints: Hints) -> String {
+        let site = self.sites.iter().find(|site| site.place == *place);
+        let rank = site.and_then(|site| {
+            let rank = site.plans.iter().position(|plan| plan.hints == hints)? + 1;
+            Some(format!(
+                "  // llvm-mca's choice {rank} of {}",
+                site.plans.len()
+            ))
+        });
+        pragma(hints) + &rank.unwrap_or_default()
+    }
+
+    pub fn json(&self) -> Result<String, Error> {
+        let result = tune_json::render(self.file, self.outcome)?;
+        let mut result: Value = serde_json::from_str(&result).unwrap_or_default();
+        result["pragmas"] = pragmas(self.design);
+        result["pragmas_match_object"] = json!(self.pragmas_match);
+        result["loops"] = self.sites.iter().map(described).collect();
+        Ok(result.to_string())
+    }
+}
+
+pub fn list_text(file: &TuneFile, sites: &[Site]) -> String {
+    if sites.is_empty() {
+        return nothing_to_tune(file, sites);
+    }
+    let mut rows = Vec::new();
+    for site in sites {
+        let share = site
+            .share
+            .map(|share| format!("{:.1}% of the cycles, ", 100.0 * share));
+        let facts = format!("{}{} plans", share.unwrap_or_default(), site.plans.len());
+        let plans = site.plans.iter().map(|plan| pragma(plan.hints));
+        let lines = [noted(&facts, site)].into_iter().chain(plans);
+        rows.extend(lines.map(|line| (&site.place, line)));
+    }
+    printable(&file.name) + ":" + &table(rows)
+}
+
+pub fn list_json(sites: &[Site]) -> String {
+    json!({"loops": sites.iter().map(described).collect::<Value>()}).to_string()
+}
+
+fn nothing_to_tune(file: &TuneFile, sites: &[Site]) -> String {
+    let why = match sites {
+        [] => "no loop reaches the vectoriser",
+        _ => "no loop has a plan",
+    };
+    printable(&format!("{}: {why}, so the baseline stays", file.name))
+}
+
+/// A loop is named only on the first of its rows.
+fn table(rows: Vec<(&Place, String)>) -> String {
+    let width = rows
+        .iter()
+        .map(|(place, _)| place.for_people().chars().count())
+        .max();
+    let (mut table, mut last) = (String::new(), None);
+    for (place, text) in rows {
+        let before = last.replace(place);
+        let label = if before == last {
+            String::new()
+        } else {
+            place.for_people()
+        };
+        table += if before.is_none() { "\n\n" } else { "\n" };
+        table += &printable(&format!("  {label:0$}  {text}", width.unwrap_or(0)));
+    }
+    table
+}
+
+fn noted(text: &str, site: &Site) -> String {
+    site.note
+        .as_ref()
+        .map_or(text.to_owned(), |note| format!("{text} ({note})"))
+}
+
+fn pragma(hints: Hints) -> String {
+    format!("#pragma {}", hints.pragma())
+}
+
+fn pragmas(design: &Design) -> Value {
+    let entry = |(place, hints): (&Place, &Hints)| {
+        let mut entry = json!(place);
+        entry["pragma"] = json!(pragma(*hints));
+        entry
+    };
+    design.iter().map(entry).collect()
+}
+
+fn described(site: &Site) -> Value {
+    let plan = |plan: &Plan| {
+        json!({
+            "id": plan.hints.id(),
+            "pragma": pragma(plan.hints),
+            "estimate": plan.estimate,
+            "shortlisted": plan.is_shortlisted,
+        })
+    };
+    let mut entry = json!(site.place);
+    entry["copies"] = json!(site.copies.len());
+    entry["share"] = json!(site.share);
+    entry["estimate"] = json!(site.estimate);
+    entry["note"] = json!(site.note);
+    entry["plans"] = site.plans.iter().map(plan).collect();
+    entry
+}
