@@ -1,5 +1,6 @@
 """Thirty seconds of tuning a bf16 GEMM with empty caches, against the best of its whole space."""
 
+import argparse
 import functools
 import os
 import tempfile
@@ -11,7 +12,6 @@ from workloads import empty_store, gemm, interleaved, random, tiles
 
 import tunewright
 
-SHAPES = [(4096, 4096, 4096), (512, 11008, 4096)]
 SPACE = {
     "BM": [64, 16, 32, 128, 256],
     "BN": [64, 32, 128, 256],
@@ -39,23 +39,23 @@ def tuned(arguments, **settings):
 
 
 def main():
-    calls = [(random(m, k), random(k, n), random(m, n), m, n, k) for m, n, k in SHAPES]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--shape", type=int, nargs=3, default=[4096] * 3, metavar=("M", "N", "K"))
+    m, n, k = parser.parse_args().shape
+    arguments = (random(m, k), random(k, n), random(m, n), m, n, k)
     with tempfile.TemporaryDirectory() as folder:
-        winners = []
-        for number, arguments in enumerate(calls):
-            os.environ["TRITON_CACHE_DIR"] = f"{folder}/{number}"
-            winners.append(tuned(arguments, time=BUDGET).best_config)
-        for arguments, winner in zip(calls, winners, strict=True):
-            timings = tuned(arguments, strategy="exhaustive", numerics="unchecked").configs_timings
-            launches = {
-                config: functools.partial(gemm[tiles], *arguments, **config.all_kwargs())
-                for config in [winner, *sorted(timings, key=timings.get)[:RIVALS]]
-            }
-            times = interleaved(launches, rounds=7, warmup=5, rep=20)
-            best = min(times, key=times.get)
-            print(f"{arguments[3:]}: {times[best] / times[winner]:.1%} of the best config's speed")
-            for label, config in [("winner", winner), ("best", best)]:
-                print(f"  {label:7}{times[config] * 1e3:7.1f} us  {config}")
+        os.environ["TRITON_CACHE_DIR"] = folder
+        winner = tuned(arguments, time=BUDGET).best_config
+        timings = tuned(arguments, strategy="exhaustive", numerics="unchecked").configs_timings
+        launches = {
+            config: functools.partial(gemm[tiles], *arguments, **config.all_kwargs())
+            for config in [winner, *sorted(timings, key=timings.get)[:RIVALS]]
+        }
+        times = interleaved(launches, rounds=7, warmup=5, rep=20)
+    best = min(times, key=times.get)
+    print(f"the winner has {times[best] / times[winner]:.1%} of the best config's speed")
+    for label, config in [("winner", winner), ("best", best)]:
+        print(f"  {label:7}{times[config] * 1e3:7.1f} us  {config}")
 
 
 if __name__ == "__main__":

@@ -44,7 +44,8 @@ def run(tmp_path):
     [["train.py"], ["-m", "train"], ["--", "train.py"], ["env", sys.executable, "train.py"]],
 )
 def test_scripts_modules_and_launchers_get_their_arguments_and_the_options(run, program):
-    options = ["--bucket", "T=pow2", "--bucket", "N=8,64", "--time", "90", "--continue", "--jit"]
+    options = ["--bucket", "T=pow2", "--bucket", "N=8,64", "--time", "1.5 min"]
+    options += ["--continue", "--jit"]
     done = run(*options, *program, "--time", "a b", "--", "-m")
     expected = {"buckets": {"T": "pow2", "N": [8, 64]}, "time": 90, "resume": True, "jit": True}
     arguments = ["--time", "a b", "--", "-m"]
@@ -61,6 +62,7 @@ def test_scripts_modules_and_launchers_get_their_arguments_and_the_options(run, 
         (["--bucket", "T", "train.py"], "is not like T=pow2"),
         (["--bucket", "T=9,3", "train.py"], "rising"),
         (["--numerics", "same", "train.py"], "exact"),
+        (["--time", "soon", "train.py"], "a number with a unit"),
         (["--trials", "0", "train.py"], "at least 1"),
     ],
 )

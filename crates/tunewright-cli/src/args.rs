@@ -1,5 +1,6 @@
 //! The commands and their flags.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -22,6 +23,13 @@ pub struct Args {
 pub enum Command {
     /// Build, check and measure the candidates of a tune file, and print the winner
     Tune(TuneArgs),
+    /// Run a Python program with every triton.autotune kernel on tunewright
+    #[command(disable_help_flag = true)]
+    Run {
+        /// Options, and a script, `-m MODULE` or a command; `tunewright run --help` lists them
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        words: Vec<OsString>,
+    },
     /// Print every design of a tune file, and measure nothing
     Space(SpaceArgs),
     /// Build a tune file's winner, or another design

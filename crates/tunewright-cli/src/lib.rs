@@ -19,6 +19,8 @@ use clap::Parser;
 use tunewright::engine::catch_panic;
 
 use args::{Args, Command};
+#[doc(hidden)]
+pub use duration::parse as parse_duration;
 use exit::Error;
 
 /// Runs the command line `args`, which starts with the program's name, and gives the exit code.
@@ -39,6 +41,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
 fn dispatch(args: impl IntoIterator<Item = OsString>) -> Result<u8, Error> {
     match Args::try_parse_from(args).map(|args| args.command) {
         Ok(Command::Tune(args)) => commands::tune::run(&args),
+        Ok(Command::Run { words }) => commands::run::run(&words),
         Ok(Command::Space(args)) => commands::space::run(&args),
         Ok(Command::Apply(args)) => commands::apply::run(&args),
         Ok(Command::Bundle(args)) => commands::bundle::run(&args),

@@ -42,7 +42,8 @@ mod _native {
     /// The seconds in a length of time as the command line takes it.
     #[pyfunction]
     fn seconds_in(text: &str) -> PyResult<f64> {
-        text.parse().map_err(crate::value_error)
+        let duration = tunewright_cli::parse_duration(text).map_err(crate::value_error)?;
+        Ok(duration.as_secs_f64())
     }
 
     /// Serves as the sandbox's helper for the GPU called `uuid`.

@@ -3,6 +3,7 @@
 pub mod apply;
 pub mod bundle;
 pub mod replay;
+pub mod run;
 pub mod space;
 pub mod tune;
 

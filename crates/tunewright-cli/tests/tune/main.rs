@@ -18,5 +18,6 @@ mod mistakes;
 mod project;
 mod recorded;
 mod results;
+mod running;
 mod searching;
 mod trees;
