@@ -30,7 +30,9 @@ fn extract(text: &str, key: Option<&str>) -> Result<f64, String> {
         let number = finite(text.trim().trim_matches('"'));
         return number.ok_or("is not one finite number; if it is JSON, set `key`".into());
     };
-    let document = serde_json::from_str(text).map_err(|error| format!("is not JSON: {error}"))?;
+    let document = serde_json::from_str(text)
+        .or_else(|_| serde_json::from_str(&with_nulls(text)))
+        .map_err(|error| format!("is not JSON: {error}"))?;
     let value = find(&document, key).map_err(|nearest| {
         let keys = nearest
             .as_object()
@@ -47,6 +49,22 @@ fn extract(text: &str, key: Option<&str>) -> Result<f64, String> {
     })?;
     let number = value.as_f64().or_else(|| finite(value.as_str()?));
     number.ok_or_else(|| format!("has no finite number at `{key}`"))
+}
+
+/// Python and `printf` write `NaN` and `inf`, which JSON lacks. One of them must not spoil the
+/// file's other numbers, so each becomes `null`.
+fn with_nulls(text: &str) -> String {
+    let is_mark = |c: char| c.is_whitespace() || "{}[],:\"\\".contains(c);
+    let (mut mended, mut is_quoted, mut is_escaped) = (String::new(), false, false);
+    for piece in text.split_inclusive(is_mark) {
+        let (word, mark) = piece.split_at(piece.trim_end_matches(is_mark).len());
+        let is_unwritable = !is_quoted && word.parse().is_ok_and(|x: f64| !x.is_finite());
+        mended.extend([if is_unwritable { "null" } else { word }, mark]);
+        let is_literal = is_escaped && word.is_empty();
+        is_quoted ^= mark == "\"" && !is_literal;
+        is_escaped = mark == "\\" && !is_literal;
+    }
+    mended
 }
 
 fn finite(text: &str) -> Option<f64> {
@@ -89,6 +107,8 @@ mod tests {
             (r#"{"a": [0, {"b": 1.25e1}]}"#, Some("a.1.b")),
             (r#"{"a": 1, "a.b": {"c": 12.5}}"#, Some("a.b.c")),
             ("12.5\r\n", None),
+            (r#"{"b": [NaN,-Infinity, 1e999], "a": 12.5}"#, Some("a")),
+            (r#"{"\\": -nan, "\" inf ": 12.5}"#, Some("\" inf ")),
         ] {
             assert_eq!(extract(text, key), Ok(12.5), "{text}");
         }
