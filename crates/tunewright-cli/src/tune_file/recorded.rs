@@ -13,7 +13,7 @@ use super::node::Node;
 const LARGEST_MIB: usize = 1024;
 
 /// Only a shell would know what to do with these.
-const OPERATORS: [&str; 10] = ["&&", "||", "|", ";", "&", "<", ">", ">>", "2>", "2>&1"];
+const OPERATORS: [&str; 6] = ["&&", "||", "|", "|&", ";", "&"];
 
 #[derive(PartialEq)]
 pub struct Recorded {
@@ -142,11 +142,14 @@ fn recorded(words: Option<Vec<String>>, mut folder: PathBuf) -> Result<Recorded,
     if words.is_empty() || words.iter().any(|word| word.contains('\0')) {
         return Err("is empty, or holds a NUL character".to_owned());
     }
-    if let Some(operator) = words.iter().find(|word| OPERATORS.contains(&word.as_str())) {
+    if let Some(operator) = words.iter().find(|word| needs_shell(word)) {
         return Err(format!("needs a shell for its `{operator}`"));
     }
     if !folder.is_dir() {
         return Err(format!("ran in {}, which is not there", folder.display()));
+    }
+    if is_assignment(&words[0]) {
+        words.insert(0, "env".to_owned());
     }
     let source = None;
     Ok(Recorded {
@@ -154,6 +157,17 @@ fn recorded(words: Option<Vec<String>>, mut folder: PathBuf) -> Result<Recorded,
         folder,
         source,
     })
+}
+
+/// An operator, or a redirection such as `2>log`.
+fn needs_shell(word: &str) -> bool {
+    let bare = word.trim_start_matches(|c: char| c.is_ascii_digit() || c == '&');
+    OPERATORS.contains(&word) || bare.starts_with(['<', '>'])
+}
+
+fn is_assignment(word: &str) -> bool {
+    let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    word.split_once('=').is_some_and(|(name, _)| is_name(name))
 }
 
 fn only(found: Vec<Recorded>, node: &Node, cure: &str) -> Result<Recorded, Mistake> {

@@ -68,7 +68,7 @@ fn a_command_is_taken_from_the_log_of_make_cmake_or_ninja() {
             r"k\.c",
         ),
         (
-            format!("[1/2] cd build && {RECORDED}\n[2/2] cc k.o\n"),
+            format!("[1/2] cd build && LC_ALL=C {RECORDED}\n[2/2] cc k.o\n"),
             r"-c \S*k\.c",
         ),
         (
@@ -89,6 +89,7 @@ fn a_command_that_is_missing_ambiguous_or_needs_a_shell_is_refused() {
         (logged, "ld k.o", "no command matches"),
         (logged, "cc -O2 a.c\ncc -O2 b.c", "several commands match"),
         (logged, "cc -O2 a.c | tee log", "needs a shell for its `|`"),
+        (logged, "cc -O2 a.c 2>log", "needs a shell for its `2>log`"),
         (logged, "cc -O1 a.c", "has no `-O2` to replace"),
         (logged, "cd gone && cc -O2", "which is not there"),
         ("log = 'record'\npattern = '('", "", "no regular expression"),
