@@ -125,6 +125,32 @@ fn a_compiler_outside_the_project_that_finds_its_folder_in_the_environment_is_ap
 }
 
 #[test]
+fn a_bundle_has_the_headers_that_its_sources_include_and_no_others() {
+    let project = Project::new();
+    fs::create_dir_all(project.path("include/lib")).unwrap();
+    project.write("k.c", "#include <stddef.h>\n#include \"near.h\"\n");
+    project.write("near.h", " # include <lib/far.h> // by -I\n");
+    project.write(
+        "include/lib/far.h",
+        "#pragma once\n#include \"../last.inc\"\n",
+    );
+    project.write("include/last.inc", "#include <lib/far.h>\nall_found\n");
+    project.write("include/unused.h", "");
+    project.edit(
+        r#""{X}", "{dir}""#,
+        &format!(
+            "'{{X}}', '{{dir}}', '-I', {:?}, 'k.c'",
+            project.path("include")
+        ),
+    );
+    project.on_build(r#"cc -E -P "$3" "$4" "$5""#);
+    project.json(&["--trials", "1"]);
+    assert_eq!(project.run("bundle", &["-o", "bundle"]).exits(0).stderr, "");
+    assert!(!project.path("../bundle/inputs/include/unused.h").exists());
+    replay_alone(&project).1.exits(0).prints("all_found");
+}
+
+#[test]
 fn a_bundle_that_misses_a_file_says_so() {
     let project = Project::new();
     project.write("header", "");

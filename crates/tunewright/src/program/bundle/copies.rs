@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tunewright_core::Config;
 
+use super::headers;
 use crate::program::Program;
 use crate::program::key::{Named, by_candidate, tidy};
 
@@ -35,7 +36,7 @@ impl Copies {
             .collect();
         files.extend(program.inputs.iter().map(|input| tidy(&home.join(input))));
         let folders = program.steps().map(|step| tidy(program.folder_of(step)));
-        let folders: Vec<PathBuf> = folders.chain([home.clone()]).collect();
+        let mut folders: Vec<PathBuf> = folders.chain([home.clone()]).collect();
 
         let holds_all = |root: &&Path| {
             files
@@ -43,8 +44,14 @@ impl Copies {
                 .chain(&folders)
                 .all(|path| path.starts_with(root))
         };
+        let root = home.ancestors().find(holds_all).unwrap_or(&home).to_owned();
+        // Inputs that lie far apart must not bring the system's headers along.
+        let project = root.parent().map_or(&home, |_| &root);
+        let searched = headers::search_path(program, config, project);
+        files.extend(headers::included_by(&files, &searched, project));
+        folders.extend(searched);
         let copies = Self {
-            root: home.ancestors().find(holds_all).unwrap_or(&home).to_owned(),
+            root,
             moved: [&files[..], &folders].concat(),
         };
         for folder in &folders {
