@@ -11,6 +11,8 @@ pub mod engine;
 #[doc(hidden)]
 pub mod host;
 #[doc(hidden)]
+pub mod machines;
+#[doc(hidden)]
 pub mod outputs;
 #[doc(hidden)]
 pub mod program;

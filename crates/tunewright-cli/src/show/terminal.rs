@@ -28,6 +28,16 @@ pub fn tell(text: &str) {
     let _ = io::stderr().write_all(format!("{text}\n").as_bytes());
 }
 
+/// Writes a line from any thread, over the progress bar if there is one.
+pub fn interject(text: &str) {
+    let erase = if io::stderr().is_terminal() {
+        "\r\x1b[K"
+    } else {
+        ""
+    };
+    tell(&format!("{erase}{}", printable(text)));
+}
+
 pub fn warn(message: &str) {
     tell(&format!("warning: {}", printable(message)));
 }

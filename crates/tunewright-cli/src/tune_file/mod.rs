@@ -2,6 +2,7 @@
 
 mod build;
 mod check;
+mod machines;
 mod mistake;
 mod node;
 mod parameters;
@@ -23,7 +24,7 @@ use node::{Node, Table};
 use sections::Sections;
 
 const TOP_KEYS: [&str; 3] = ["name", "inputs", "constraints"];
-const SECTIONS: [&str; 8] = [
+const SECTIONS: [&str; 10] = [
     "parameters",
     "prepare",
     "build",
@@ -32,8 +33,9 @@ const SECTIONS: [&str; 8] = [
     "metric",
     "check",
     "search",
+    "machines",
+    "retry",
 ];
-const REMOTE_SECTIONS: [&str; 2] = ["machines", "retry"];
 
 /// A tune file with no mistake in it.
 #[derive(Debug)]
@@ -75,12 +77,6 @@ impl TuneFile {
     ) -> Result<(Self, Vec<Mistake>), Mistake> {
         let document = DeTable::parse(source).map_err(|error| Mistake::syntax(&error, source))?;
         let top = Table::top(document.get_ref(), source);
-        if let Some(remote) = REMOTE_SECTIONS.iter().find_map(|name| top.get(name)) {
-            return Err(remote.key_mistake(
-                format!("`{}` is not supported by this version", remote.name),
-                "remove it; candidates are measured on this machine",
-            ));
-        }
         top.allow_only(&[&TOP_KEYS[..], &SECTIONS].concat())?;
 
         let folder = path.parent().unwrap_or(path);
@@ -103,7 +99,7 @@ impl TuneFile {
             (None, None) => {}
         }
         read_sections(&top, path, numerics, &mut program)?;
-        let search = top.read("search", search::read)?.unwrap_or_default();
+        let mut search = top.read("search", search::read)?.unwrap_or_default();
         if program.steps().next().is_none() {
             return Err(match declared {
                 Some(_) => top.missing("run", r#"[run] or [build], with a line such as command = ["./bench", "{TILE}"]"#),
@@ -113,6 +109,7 @@ impl TuneFile {
                 ),
             });
         }
+        machines::read(&top, &program, &mut search.machines)?;
         let doubts = declared.map(|declared| parameters::unused(&program, &declared));
         let doubts = doubts.transpose()?.unwrap_or_default();
         Ok((Self { program, search }, doubts))

@@ -9,7 +9,7 @@ use tunewright_core::strategy::{NodeValue, Settings, StrategyKind};
 use super::mistake::{Mistake, suggest};
 use super::node::{Node, Table};
 
-const KEYS: [&str; 9] = [
+const KEYS: [&str; 10] = [
     "strategy",
     "trials",
     "time",
@@ -19,10 +19,14 @@ const KEYS: [&str; 9] = [
     "least_distance",
     "plans",
     "node_value",
+    "baseline_gap_percent",
 ];
 
 pub fn read(node: &Node) -> Result<Search, Mistake> {
-    let (table, usual) = (node.section(&KEYS)?, Search::default());
+    let (table, mut usual) = (node.section(&KEYS)?, Search::default());
+    if let Some(gap) = table.read("baseline_gap_percent", |gap| gap.at_least(1))? {
+        usual.machines.baseline_gap_percent = gap;
+    }
     let strategy = table.read("strategy", |node| one_of(node, StrategyKind::ALL))?;
     Ok(Search {
         strategy: strategy.unwrap_or(usual.strategy),

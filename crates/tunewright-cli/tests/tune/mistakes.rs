@@ -193,19 +193,23 @@ fn an_input_cannot_be_the_checked_file() {
 }
 
 #[test]
-fn other_machines_are_refused_rather_than_ignored() {
-    refused(
-        "[check]",
-        "[[machines]]\nname = 'a'\n[check]",
-        "18:",
-        "remove it",
-    );
-    refused(
-        "[check]",
-        "[retry]\nattempts = 3\n[check]",
-        "18:",
-        "remove it",
-    );
+fn a_machine_needs_a_name_of_its_own_and_one_way_to_reach_it() {
+    let one = "[[machines]]\nname = 'a'";
+    let whole = format!("{one}\nconnect = ['env']");
+    for (text, line, cure) in [
+        (one.to_owned(), "18:", "add connect = "),
+        (format!("{one}\nconnect = []"), "20:", "is this machine"),
+        (format!("{one}\nconnect = 'a b'"), "20:", r#"["a", "b"]"#),
+        (format!("{one}\nray = 'local'"), "20:", "that is running"),
+        (format!("{whole}\nray = 'auto'"), "20:", "only one"),
+        (format!("{whole}\ngpus = [0, 0]"), "21:", "remove one"),
+        (format!("{whole}\n{whole}"), "22:", "use `gpus`"),
+        ("[machines]\nname = 'a'".to_owned(), "18:", "two brackets"),
+        ("[retry]\nattempts = 0".to_owned(), "19:", "1 or more"),
+    ] {
+        refused("[check]", &format!("{text}\n[check]"), line, cure);
+    }
+    refused("name", "machines = []\nname", "1:", "add a machine");
 }
 
 #[test]

@@ -12,6 +12,7 @@ use super::key::{self, OutputWatch};
 use super::{Program, ProgramError, Schedule};
 use crate::Mode;
 use crate::engine::{self, Event, Fault, Job, Metric, Outcome, PriorFrom, Source, TuneError};
+use crate::machines::Machines;
 use crate::store::{Failure, FailureKind, Fields, Store};
 
 /// What a close call may cost a short search: some dozens of rounds of a small benchmark.
@@ -33,6 +34,7 @@ pub struct Search {
     pub retune: bool,
     pub continues: bool,
     pub store: Store,
+    pub machines: Machines,
 }
 
 impl Default for Search {
@@ -47,6 +49,7 @@ impl Default for Search {
             retune: false,
             continues: false,
             store: Store::from_env(),
+            machines: Machines::default(),
         }
     }
 }
@@ -70,6 +73,11 @@ impl Program {
         interrupt: Option<&AtomicBool>,
         on_event: &mut dyn FnMut(Event),
     ) -> Result<Searched, ProgramError> {
+        if !search.machines.list.is_empty() {
+            return Err(ProgramError::Input(
+                "other machines are not supported by this version".to_owned(),
+            ));
+        }
         let mut outputs = match mode {
             Mode::Off => Fields::new(),
             Mode::Tune | Mode::Frozen => search.store.notes(&key::settings(self)),
