@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import dot_kernels
 import row_kernels
@@ -73,6 +73,12 @@ def column_sums(dtype, n):
 def ways(kernel, count, programs=None):
     configs = space(BLOCK=[128, 512], WAY=range(count), num_warps=[1, 4])
     return rows(kernel, FP32, 1024, configs, lambda c: (programs or 1024 // c["BLOCK"],))
+
+
+def staggered_sum(by):
+    configs = space(ROWS=[1, 2, 4], BLOCK=[128], num_warps=[1, 4])
+    case = rows(subtle_kernels.staggered_sum, FP32, 1024, configs)
+    return replace(case, name=label(case.name, "by", by), fixed={"BY": by})
 
 
 def gemm_variant(dtype, form):
@@ -199,6 +205,8 @@ CASES = [
     gemm_variant(BF16, "epilogue"),
     gemm_variant(BF16, "descriptors"),
     gemm_variant(BF16, "rotated"),
+    gemm_variant(BF16, "rotated by program"),
+    *map(staggered_sum, ["nothing", "turn", "table"]),
     gemm_variant(BF16, "two dots"),
     gemm_variant(FP16, "half"),
     gemm_variant(FP8, "promoted"),

@@ -195,7 +195,11 @@ def gemm_variant(
         rows, cols = top + tl.arange(0, BM), left + tl.arange(0, BN)
         total = tl.zeros((BM, BN), tl.float16 if FORM == "half" else tl.float32)
         for step in range(tl.cdiv(k, BK)):
-            start = (step + at) % (k // BK) * BK if FORM == "rotated" else step * BK
+            start = step * BK
+            if FORM == "rotated":
+                start = (step + at) % (k // BK) * BK
+            if FORM == "rotated by program":
+                start = (step + tl.program_id(0)) % (k // BK) * BK
             inner = start + tl.arange(0, BK)
             if FORM == "descriptors":
                 x = tl.make_tensor_descriptor(a, (m, k), (k, 1), (BM, BK)).load([top, start])
@@ -213,6 +217,24 @@ def gemm_variant(
             bias = tl.load(a + rows[:, None] * k + cols[None, :]).to(tl.float32)
             total = total * tl.sigmoid(total * 0.1) + bias * 0.7
         tl.store(out + rows[:, None] * n + cols[None, :], total)
+
+
+@triton.jit
+def staggered_sum(x, y, out, m, n, ROWS: tl.constexpr, BLOCK: tl.constexpr, BY: tl.constexpr):
+    """Each row's sum starts at a chunk that `BY` chooses."""
+    for within in range(ROWS):
+        row = tl.program_id(0) * ROWS + within
+        if BY == "turn":
+            first = within
+        elif BY == "table":
+            first = tl.abs(tl.load(y + tl.program_id(0)).to(tl.int32, bitcast=True)) % 64
+        else:
+            first = 0
+        total = tl.zeros((BLOCK,), tl.float32)
+        for step in range(n // BLOCK):
+            start = (step + first) % (n // BLOCK) * BLOCK
+            total += tl.load(x + row * n + start + tl.arange(0, BLOCK))
+        tl.store(out + row * n + tl.arange(0, BLOCK), total)
 
 
 @triton.jit

@@ -166,6 +166,23 @@ def test_a_gemm_that_is_not_one_seamless_chain_keeps_its_depth(kernel, form, dat
     assert "has chunks of 64; the baseline has 32" in refusal
 
 
+@pytest.mark.parametrize("form", ["rotated", "rotated by program"])
+def test_a_gemm_whose_tiles_start_their_sums_apart_keeps_its_tiles(form):
+    baseline = {"BM": 64, "BN": 32, "BK": 32, "num_stages": 1, "FORM": form}
+    arguments = (BF16, BF16, FP32, 512, 512, 512)
+    changes = {"BM": 128}, {"num_warps": 8}
+    answer = compare(subtle_kernels.gemm_variant, arguments, baseline, *changes)
+    tiles, warps = answer["refusals_on_same_grid"][0][1:]
+    assert (tiles is None, warps) == (False, None)
+
+
+@pytest.mark.parametrize(("by", "is_free"), [("nothing", True), ("turn", False), ("table", False)])
+def test_a_sum_that_starts_where_its_program_says_keeps_its_rows(by, is_free):
+    baseline = {"ROWS": 2, "BLOCK": 128, "BY": by}
+    more_rows, warps = rows(subtle_kernels.staggered_sum, baseline, {"ROWS": 4}, {"num_warps": 2})
+    assert (more_rows is None, warps) == (is_free, None)
+
+
 def test_fp8_keeps_its_instruction():
     (refusal,) = products(dot_kernels.gemm, {}, {"BM": 32}, data=FP8)
     assert "has the instruction" in refusal

@@ -57,3 +57,25 @@ def test_faults_that_all_zeros_would_hide_are_caught(device, store, dtype):
     assert failures(store) == [None, "wrong_output", "wrong_output"] * 2
     assert "in 1 of 512 elements" in finding(store)["trials"][2]["failure"]["reason"]
     assert not x.float().any()
+
+
+@triton.jit
+def stretch(x, out, n, BLOCK: tl.constexpr, COUNT: tl.constexpr, ERROR: tl.constexpr):
+    offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    values = tl.load(x + offsets)
+    factor = tl.where(offsets < COUNT, 1 + ERROR, 1.0)
+    tl.store(out + offsets, tl.where(values == 0, 0, tl.where(values < 0, -factor, factor)))
+
+
+@pytest.mark.parametrize(
+    ("given", "settings", "passes"), [(0, {}, True), (1, {}, False), (0, {"rtol": 1e-4}, False)]
+)
+def test_only_rare_and_small_outliers_on_generated_data_pass(
+    device, store, given, settings, passes
+):
+    x = torch.full((1 << 14,), float(given), device=device)
+    space = {"BLOCK": [4096], "COUNT": [1, 2], "ERROR": [0.0, 6e-4, 1e-3]}
+    with pytest.warns(TuningWarning):
+        tuned(stretch, space, **settings)[blocks](x, torch.empty_like(x), len(x))
+    wrong = "wrong_output"
+    assert failures(store) == [None, None if passes else wrong, wrong, None, wrong, wrong]

@@ -118,9 +118,11 @@ impl Comparison {
         } else {
             "with NaN, infinity or an unwritten value on one side only".to_owned()
         };
+        // Otherwise the first to differ may be one that passes.
+        let first = (wrong == self.differing).then(|| format!(" (the first is {})", self.first));
         format!(
-            "in {wrong} of {count} elements, {size} (the first to differ is {})",
-            self.first
+            "in {wrong} of {count} elements, {size}{}",
+            first.unwrap_or_default()
         )
     }
 }

@@ -63,10 +63,8 @@ impl Bounds {
 fn bounds_term(parts: &[&Index]) -> Term {
     let mut uses = Uses::default();
     parts.iter().for_each(|part| uses.include(&part.uses()));
-    // The digest covers the data, whose order here would follow the identity of the atoms.
-    uses.data.clear();
     let meanings: Vec<_> = parts.iter().map(|part| part.meaning()).collect();
-    index_term("loop", "its bounds", digest(meanings), uses)
+    index_term("loop", "its bounds", digest(meanings), uses.for_an_order())
 }
 
 /// Turns `x // chunk * chunk` and `cdiv(x, chunk) * chunk` back into `x`.

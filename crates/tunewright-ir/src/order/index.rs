@@ -51,6 +51,8 @@ pub struct Uses {
     /// The greatest extent of its sweeps.
     pub chunk: i64,
     pub any_program: bool,
+    /// The axes of the program ids that decide, other than by a tile, where its data was loaded.
+    pub fetched_by: u8,
     /// The pointer arguments that it may point into.
     pub pointers: Vec<usize>,
     pub data: Vec<TermId>,
@@ -58,12 +60,23 @@ pub struct Uses {
 }
 
 impl Uses {
+    /// For an expression that decides the order of a sum. There an entry of a table counts as
+    /// much as the program id or the counter that chose it.
+    pub fn for_an_order(mut self) -> Self {
+        self.depends.programs |= self.fetched_by;
+        self.depends.counters |= self.unswept;
+        // The digests cover the data, whose order here would follow the identity of the atoms.
+        self.data.clear();
+        self
+    }
+
     pub fn include(&mut self, other: &Uses) {
         self.depends |= other.depends;
         self.loops |= other.loops;
         self.unswept |= other.unswept;
         self.chunk = self.chunk.max(other.chunk);
         self.any_program |= other.any_program;
+        self.fetched_by |= other.fetched_by;
         self.depth = self.depth.max(other.depth);
         for (ours, theirs) in [
             (&mut self.pointers, &other.pointers),

@@ -63,6 +63,7 @@ impl<'m> Evaluator<'m> {
         self.scopes.push(Scope {
             identity: digest(("loop", of.bit)),
             term: extent,
+            of: of.bit,
         });
         self.loop_depth += 1;
         let yielded = self.region(of.op, region, arguments)?;
@@ -243,6 +244,10 @@ impl<'m> Evaluator<'m> {
 
 fn counter(of: Loops, name: &str, step: Option<i64>) -> Index {
     let uses = Uses {
+        depends: Depends {
+            counters: of,
+            ..Depends::default()
+        },
         loops: of,
         unswept: of,
         ..Uses::default()

@@ -7,7 +7,7 @@ use super::digest;
 use super::evaluate::{Evaluated, Evaluator};
 use super::index::{Factor, Index, Kind, Uses, axis_bit};
 use super::reductions::order_free;
-use super::terms::{Term, TermId};
+use super::terms::{Loops, Term, TermId};
 use super::tiling::conditions;
 use super::value::{Footprint, Value};
 use crate::Unreadable;
@@ -18,6 +18,8 @@ use crate::mlir::{Op, ValueId};
 pub struct Scope {
     pub identity: u64,
     pub term: TermId,
+    /// Its bit, if it is a loop.
+    pub of: Loops,
 }
 
 pub struct Store {
@@ -161,18 +163,9 @@ impl<'m> Evaluator<'m> {
         if let Some(operation) = atomically {
             stored = self.terms.continued_by(stored, operation, None);
         }
-        // A value that depends on the program's number also depends on where that program writes.
-        let programs = self.terms[stored].depends.programs;
-        let placement = place
-            .address
-            .part(|f| f.atom.uses.depends.programs & programs != 0);
         let term = Term::new(op.name, [stored])
             .shown("the argument", arguments(&place.address))
-            .shown("the operation", atomically.unwrap_or("store"))
-            .hidden(
-                "how its results are divided among programs",
-                placement.meaning(),
-            );
+            .shown("the operation", atomically.unwrap_or("store"));
 
         let outer = self.scopes.len();
         for condition in place.conditions {
@@ -196,14 +189,19 @@ impl<'m> Evaluator<'m> {
             op,
             Term::new("condition", [condition]).shown("the side", side),
         );
-        self.scopes.push(Scope { identity, term });
+        self.scopes.push(Scope {
+            identity,
+            term,
+            of: 0,
+        });
     }
 
     /// Where different stores share an argument, the scopes that tell them apart decide which
     /// formula each element gets, and so they count. Other scopes only decide who does the work.
     pub fn gather_stores(&mut self) -> TermId {
         let mut by_argument = BTreeMap::<_, Vec<_>>::new();
-        for store in std::mem::take(&mut self.stores) {
+        for mut store in std::mem::take(&mut self.stores) {
+            store.term = self.placed(&store);
             by_argument
                 .entry(arguments(&store.address))
                 .or_default()

@@ -51,6 +51,8 @@ pub struct Depends {
     pub carried: Loops,
     /// The axes of the program ids that it uses other than to place a tile, one bit each.
     pub programs: u8,
+    /// The loops whose counters it uses other than in a sweep.
+    pub counters: Loops,
     pub grid: bool,
 }
 
@@ -58,6 +60,7 @@ impl std::ops::BitOrAssign for Depends {
     fn bitor_assign(&mut self, other: Self) {
         self.carried |= other.carried;
         self.programs |= other.programs;
+        self.counters |= other.counters;
         self.grid |= other.grid;
     }
 }

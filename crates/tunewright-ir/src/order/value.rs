@@ -66,6 +66,9 @@ impl Value {
         uses.depends = terms[term].depends;
         uses.loops |= uses.depends.carried;
         uses.unswept |= uses.depends.carried;
+        if let Some(address) = self.anchor.as_deref().map(|address| fold(address).uses()) {
+            uses.fetched_by = address.depends.programs | address.fetched_by;
+        }
         uses.data.push(term);
         let unswept = self
             .footprint
@@ -165,13 +168,11 @@ impl Footprint {
             uses.include(&part.uses());
             meanings.insert(part.meaning());
         }
-        // The digests cover the data, whose order here would follow the identity of the atoms.
-        uses.data.clear();
         index_term(
             "sum",
             "which elements it takes, or their order",
             digest(meanings),
-            uses,
+            uses.for_an_order(),
         )
     }
 }

@@ -16,6 +16,11 @@ const REPEATS: usize = 2;
 /// A few repeats see only part of the baseline's spread, and a candidate has its own on top.
 const SPREAD_FACTOR: f64 = 4.0;
 
+/// Generated data can be far worse conditioned than real data: a few sums cancel terms that dwarf
+/// the rest of the output. So one element in this many may be off by [`OUTLIER_FACTOR`] tolerances.
+const OUTLIER_RARITY: u64 = 10_000;
+const OUTLIER_FACTOR: f64 = 4.0;
+
 /// Launches a kernel on the workspace, and waits for it.
 type Run<'a> = &'a mut dyn FnMut() -> Result<(), Fault>;
 
@@ -263,6 +268,17 @@ impl Checker {
         )?;
         if passes(&found) {
             return Ok(found);
+        }
+        let is_ours = input != Input::Given && self.standard.tolerances == Tolerances::default();
+        if is_ours && found.beyond <= output.count() / OUTLIER_RARITY {
+            let wide = Tolerance {
+                rtol: OUTLIER_FACTOR * tolerance.rtol,
+                atol: OUTLIER_FACTOR * tolerance.atol,
+            };
+            let copy = expected.copy.address;
+            if passes(&device.compare(output.span, copy, &output.element, wide)?) {
+                return Ok(found);
+            }
         }
         match &mut self.dissent {
             Some(dissent) if (dissent.input, dissent.output) == (input, output.id()) => {
