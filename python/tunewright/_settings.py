@@ -51,13 +51,13 @@ def _is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def _count(name: str, value: Any) -> Any:
+def count(name: str, value: Any) -> Any:
     if type(value) is not int or not 1 <= value < 2**63:
         raise ValueError(f"{name} is {value!r}; give a whole number, at least 1")
     return value
 
 
-def _seconds(name: str, value: Any) -> Any:
+def seconds(name: str, value: Any) -> Any:
     if not (_is_number(value) and value > 0):
         raise ValueError(f"{name} is {value!r}; give a number of seconds above 0")
     return value
@@ -104,10 +104,10 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "constraints": texts,
     "buckets": _buckets,
     "strategy": lambda _, name: _native.check_strategy(str(name)),
-    "trials": _count,
-    "time": _seconds,
+    "trials": count,
+    "time": seconds,
     "resume": lambda _, flag: bool(flag),
-    "compile_timeout": _seconds,
+    "compile_timeout": seconds,
     "numerics": lambda _, name: _native.check_numerics(str(name)),
     "rtol": _tolerance,
     "atol": _tolerance,

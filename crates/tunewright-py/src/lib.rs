@@ -1,9 +1,10 @@
-//! `tunewright._native`: the warm launch path, and the Triton door to the tuning loop.
+//! `tunewright._native`: the warm launch path, the Triton door, and the client for compilers.
 
 // This crate is the boundary to Python, and hands its tensors to CUDA.
 #![allow(unsafe_code)]
 
 mod cell;
+mod client;
 mod compile;
 mod dispatch;
 mod mode;
@@ -20,6 +21,7 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
+        client::{Found, Session, float_limits, rank_tiles, tune_in_process, tune_own_command},
         dispatch::{Dispatcher, Prepared, Route, can_launch, learn_torch},
         mode::{current_mode, follow_autograd, swap_mode},
         stats::{count, stats},

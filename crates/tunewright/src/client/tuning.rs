@@ -47,6 +47,7 @@ pub struct Tuning {
     check: Option<String>,
     timeout: Option<Duration>,
     search: Search,
+    mode: Option<Mode>,
 }
 
 fn strings(items: impl IntoIterator<Item = impl Into<String>>) -> Vec<String> {
@@ -72,6 +73,7 @@ impl Tuning {
             check: None,
             timeout: None,
             search: Search::default(),
+            mode: None,
         }
     }
 
@@ -182,6 +184,13 @@ impl Tuning {
         self
     }
 
+    /// Overrules `TUNEWRIGHT_MODE`, for a binding that has modes of its own.
+    #[doc(hidden)]
+    pub fn mode(mut self, mode: Mode) -> Self {
+        self.mode = Some(mode);
+        self
+    }
+
     /// Finds the winner, in the store or by a search, and has the points that follow take it. Call
     /// it before the first point. After an error they take their defaults.
     ///
@@ -206,7 +215,7 @@ impl Tuning {
         if !Self::is_wanted()? {
             return Ok(None);
         }
-        let mode = Mode::from_env().map_err(failed)?;
+        let mode = self.mode.map_or_else(Mode::from_env, Ok).map_err(failed)?;
         let mut program = self.program()?;
         program.prepare = prepared
             .as_ref()

@@ -1,0 +1,100 @@
+//! A compiler that tunes itself by running its own command line as the candidates.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::Duration;
+
+use pyo3::prelude::*;
+use tunewright::client::{ClientError, Tuning};
+use tunewright::engine::{Event, catch_panic};
+
+use super::{Found, limit, raised};
+use crate::value_error;
+
+/// How often Python's signal handlers get to run.
+const POLL: Duration = Duration::from_millis(50);
+
+/// The arguments of `tunewright.client.tune`.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Request {
+    name: String,
+    command: Vec<OsString>,
+    inputs: Vec<PathBuf>,
+    outputs: Vec<PathBuf>,
+    estimate: Option<(Vec<String>, String)>,
+    shortlist: Option<usize>,
+    run: Option<Vec<String>>,
+    metric: Option<(Vec<String>, String)>,
+    check: Option<String>,
+    timeout: Option<f64>,
+    strategy: String,
+    trials: Option<usize>,
+    time: Option<f64>,
+    seed: u64,
+    jobs: Option<usize>,
+    retune: bool,
+    mode: String,
+}
+
+/// Calls `set` for each of `values`.
+fn with<T>(
+    tuning: Tuning,
+    values: impl IntoIterator<Item = T>,
+    set: impl Fn(Tuning, T) -> Tuning,
+) -> Tuning {
+    values.into_iter().fold(tuning, set)
+}
+
+impl Request {
+    fn tuning(self) -> PyResult<Tuning> {
+        let mut tuning = Tuning::new(self.name)
+            .command(self.command)
+            .strategy(self.strategy.parse().map_err(value_error)?)
+            .mode(self.mode.parse().map_err(value_error)?)
+            .seed(self.seed)
+            .retune(self.retune);
+        tuning = with(tuning, self.inputs, Tuning::input);
+        tuning = with(tuning, self.outputs, Tuning::output);
+        tuning = with(tuning, self.estimate, |t, (at, key)| t.estimate(at, key));
+        tuning = with(tuning, self.shortlist, Tuning::shortlist);
+        tuning = with(tuning, self.run, Tuning::run);
+        tuning = with(tuning, self.metric, |t, (at, key)| t.metric(at, key));
+        tuning = with(tuning, self.check, Tuning::check);
+        tuning = with(tuning, limit(self.timeout), Tuning::timeout);
+        tuning = with(tuning, self.trials, Tuning::trials);
+        tuning = with(tuning, limit(self.time), Tuning::time);
+        Ok(with(tuning, self.jobs, Tuning::jobs))
+    }
+}
+
+/// Gives `None` where [`Tuning::start`] does. A search that fails raises `RuntimeError`.
+#[pyfunction]
+pub fn tune_own_command(py: Python, request: Request) -> PyResult<Option<Found>> {
+    let (tuning, interrupted) = (&request.tuning()?, &AtomicBool::new(false));
+    let tuned = py.detach(|| {
+        std::thread::scope(|scope| {
+            let (sender, receiver) = channel();
+            let search = move || {
+                let start = || tuning.start_with(None, Some(interrupted), &mut |_: Event| {});
+                let ended = catch_panic(start).map_err(ClientError::Tuning);
+                let _ = sender.send(ended.and_then(|ended| ended));
+            };
+            std::thread::Builder::new().spawn_scoped(scope, search)?;
+            loop {
+                match receiver.recv_timeout(POLL) {
+                    Ok(ended) => return ended.map_err(raised),
+                    Err(RecvTimeoutError::Disconnected) => return Ok(None),
+                    Err(RecvTimeoutError::Timeout) => Python::attach(|py| py.check_signals())
+                        .inspect_err(|_| interrupted.store(true, Relaxed))?,
+                }
+            }
+        })
+    })?;
+    Ok(tuned.map(|tuned| Found {
+        finding: tuned.finding().clone(),
+        trials: tuned.trials(),
+    }))
+}

@@ -1,0 +1,1 @@
+"""The glue between the tuning loop and PyTorch's Inductor."""

@@ -1,0 +1,127 @@
+"""Runs a compiled graph, and its backward pass if it has one, on copies of its inputs."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_leaves
+
+from tunewright._inductor.graph import Graph
+from tunewright._triton.torch_device import TorchDevice
+
+# A GPU idles before a sample for twice the time that the host needs to queue it, at about 2 GHz.
+_IDLE_CYCLES_PER_SECOND = 4e9
+_MOST_IDLE_CYCLES = 400_000_000
+
+
+@dataclass
+class Built:
+    function: Callable[..., Any]
+    # The least time that the host has needed for a call.
+    host_seconds: float = float("inf")
+
+
+def _bytes_of(storage: Any) -> Any:
+    return torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
+
+
+class Runner:
+    def __init__(self, graph: Graph) -> None:
+        self._device = graph.device
+        self._gpus = [] if self._device.type == "cpu" else [self._device]
+        self._clock = TorchDevice(self._device, timed_by_events=True)
+        # For each allocation under an input: the caller's, and its copy.
+        self._memory: dict[int, tuple[Any, Any]] = {}
+        self._originals = graph.values
+        self._inputs = [self._copied(value) for value in graph.values]
+        self._learners = [x for x in self._inputs if getattr(x, "requires_grad", False)]
+        self._written: set[int] = set()
+        self._gradients: list[Any] | None = None
+
+    def _copied(self, value: Any) -> Any:
+        """It keeps strides, alignment and aliasing."""
+        if not isinstance(value, torch.Tensor):
+            return value
+        storage = value.untyped_storage()
+        if storage.data_ptr() not in self._memory:
+            self._memory[storage.data_ptr()] = (_bytes_of(storage), _bytes_of(storage.clone()))
+        copy = self._memory[storage.data_ptr()][1].untyped_storage()
+        view = torch.empty(0, dtype=value.dtype, device=value.device)
+        view.set_(copy, value.storage_offset(), value.shape, value.stride())
+        return view.requires_grad_(value.requires_grad)
+
+    def results(self, built: Built) -> dict[str, Any]:
+        """All that a call gives or leaves in its inputs, by name."""
+        # The first call is not like the rest: in it Inductor times its kernels' block sizes.
+        for _ in range(2):
+            with self._as_new():
+                outputs, gradients = self._call(built)
+            self._clock.synchronize()
+            memory = self._memory.items()
+            self._written |= {key for key, (old, new) in memory if not torch.equal(old, new)}
+        named = {f"output {place}": value for place, value in enumerate(outputs)}
+        named |= {f"gradient {place}": value for place, value in enumerate(gradients)}
+        for place, (old, new) in enumerate(zip(self._originals, self._inputs, strict=True)):
+            if isinstance(old, torch.Tensor) and old.untyped_storage().data_ptr() in self._written:
+                named[f"input {place}"] = new
+        return {
+            name: value.detach().clone() if isinstance(value, torch.Tensor) else value
+            for name, value in named.items()
+        }
+
+    def original(self, name: str) -> Any:
+        """What `results` would give for an input that a call leaves alone."""
+        return self._originals[int(name.removeprefix("input "))].detach()
+
+    def milliseconds(self, built: Built) -> float:
+        with self._as_new():
+            if self._gpus:
+                cycles = min(built.host_seconds * _IDLE_CYCLES_PER_SECOND, _MOST_IDLE_CYCLES)
+                torch.cuda._sleep(int(cycles))
+            self._clock.start()
+            try:
+                self._call(built)
+            finally:
+                self._clock.stop()
+                (taken,) = self._clock.collect()
+        return taken
+
+    @contextmanager
+    def _as_new(self) -> Iterator[None]:
+        """Each call finds the same inputs and random numbers, and leaves torch as it was."""
+        for key in self._written:
+            old, new = self._memory[key]
+            new.copy_(old)
+        with ExitStack() as stack:
+            stack.enter_context(torch.random.fork_rng(self._gpus, device_type="cuda"))
+            stack.enter_context(torch.set_grad_enabled(torch.is_grad_enabled()))
+            if self._gpus:
+                stack.enter_context(torch.cuda.device(self._device))
+            if torch._C._autograd._top_saved_tensors_default_hooks(True) is not None:
+                # A checkpoint around the caller counts the tensors that are saved.
+                hooks = torch.autograd.graph.saved_tensors_hooks(torch.detach, lambda x: x)
+                stack.enter_context(hooks)
+            yield
+
+    def _call(self, built: Built) -> tuple[list[Any], tuple[Any, ...]]:
+        began = time.perf_counter()
+        outputs = tree_leaves(built.function(*self._inputs))
+        ends = [value for value in outputs if getattr(value, "grad_fn", None) is not None]
+        gradients = ()
+        if ends and self._learners:
+            if self._gradients is None:
+                self._gradients = [_noise_like(end) for end in ends]
+            gradients = torch.autograd.grad(
+                ends, self._learners, self._gradients, allow_unused=True
+            )
+        built.host_seconds = min(built.host_seconds, time.perf_counter() - began)
+        return outputs, gradients
+
+
+def _noise_like(tensor: Any) -> Any:
+    generator = torch.Generator(tensor.device).manual_seed(0)
+    noise = torch.randn(tensor.shape, generator=generator, device=tensor.device)
+    return torch.empty_like(tensor).copy_(noise)
