@@ -1,6 +1,6 @@
 """What tuning Inductor's fusions gains over the default `torch.compile`, on three small blocks.
 
-    python benchmarks/inductor.py [--device cpu] [--seconds 55]
+    python benchmarks/inductor.py [--device cpu] [--seconds 60]
 
 Each block is tuned from empty caches, in a process of its own. On a GPU the three tune at once.
 Then each in turn, with the others idle, is judged by code that shares nothing with the tuner: the
@@ -22,7 +22,7 @@ BLOCKS = ["linear_gelu", "masked_softmax", "add_norm_training"]
 ROUNDS = 150
 
 # Beyond its tuning, a process may take this long to compile the winner, and to be judged.
-GRACE_SECONDS = {"cuda": 20, "cpu": 120}
+GRACE_SECONDS = {"cuda": 18, "cpu": 120}
 JUDGING_SECONDS = {"cuda": 8, "cpu": 60}
 
 # About 2 ms, in which the host queues all of a call.
@@ -190,7 +190,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("blocks", nargs="*", metavar="BLOCK", help=f"some of {', '.join(BLOCKS)}")
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
-    parser.add_argument("--seconds", type=float, default=55, help="until a block's tuning ends")
+    parser.add_argument("--seconds", type=float, default=60, help="until a block's tuning ends")
     parser.add_argument("--work", nargs=2, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.work:

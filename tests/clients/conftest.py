@@ -1,3 +1,5 @@
+import logging
+
 import pytest
 
 
@@ -16,6 +18,8 @@ def inductor(inductor_folder, monkeypatch):
     monkeypatch.setenv("TORCHINDUCTOR_COMPILE_THREADS", "1")
     # Probing for vector instructions takes ten seconds.
     monkeypatch.setenv("TORCHINDUCTOR_VEC_ISA_OK", "0")
+    # Otherwise pytest listens to this log, and torch spends seconds on filling it.
+    monkeypatch.setattr(logging.getLogger("torch.__trace"), "propagate", True)
     torch._dynamo.reset()
     with config.patch({"compile_threads": 1, "cpp.vec_isa_ok": False}):
         yield

@@ -4,6 +4,7 @@ import copy
 import inspect
 import json
 import time
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -13,6 +14,7 @@ from torch._inductor.utils import run_and_get_code
 import tunewright
 from tunewright import _native
 from tunewright._inductor import compiling
+from tunewright._inductor.running import Built, Runner
 from tunewright.client import _process
 from tunewright.inductor import Backend, tune
 
@@ -153,11 +155,26 @@ def test_each_graph_is_tuned_with_its_symbols_and_floats(x):
     def broken(x, factor):
         y = x * factor
         torch._dynamo.graph_break()
-        return y + 1
+        return y * factor
 
     compiled, results = tune(broken, (x,), {"factor": 0.5}, dynamic=True)
-    torch.testing.assert_close(compiled(x[:5].clone(), factor=0.5), x[:5] * 0.5 + 1)
+    torch.testing.assert_close(compiled(x[:5].clone(), factor=0.5), x[:5] / 4)
     assert [(result.trials, result.design) for result in results] == [(1, []), (1, [])]
+
+
+def test_copies_of_inputs_alias_and_may_be_written_as_the_originals(x):
+    def write(low, high, computed):
+        assert low._base is high._base is not None
+        low.fill_(3)
+        return high[0] * computed.mul_(2)
+
+    before, computed = x.clone(), torch.ones(32, requires_grad=True) * 1
+    graph = SimpleNamespace(device=x.device, values=[x[:4], x[3:], computed])
+    results = Runner(graph).results(Built(write))
+    assert results["output 0"].tolist() == [6] * 32
+    assert results["gradient 0"].any()
+    assert torch.equal(x, before)
+    assert computed.tolist() == [1] * 32
 
 
 def test_the_roofline_rule_makes_a_fusion_that_inductor_refuses(x, counted):

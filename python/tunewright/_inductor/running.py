@@ -28,6 +28,19 @@ def _bytes_of(storage: Any) -> Any:
     return torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
 
 
+class _Computed(torch.autograd.Function):  # type: ignore[misc]
+    """Has a leaf's memory pass for the result of an operation, which a graph may write to."""
+
+    @staticmethod
+    def forward(context: Any, memory: Any, _leaf: Any) -> Any:
+        context.mark_dirty(memory)
+        return memory
+
+    @staticmethod
+    def backward(_context: Any, gradient: Any) -> tuple[None, Any]:
+        return None, gradient
+
+
 class Runner:
     def __init__(self, graph: Graph) -> None:
         self._device = graph.device
@@ -35,6 +48,7 @@ class Runner:
         self._clock = TorchDevice(self._device, timed_by_events=True)
         # For each allocation under an input: the caller's, and its copy.
         self._memory: dict[int, tuple[Any, Any]] = {}
+        self._bases: dict[Any, Any] = {}
         self._originals = graph.values
         self._inputs = [self._copied(value) for value in graph.values]
         self._learners = [x for x in self._inputs if getattr(x, "requires_grad", False)]
@@ -45,6 +59,13 @@ class Runner:
         """It keeps strides, alignment and aliasing."""
         if not isinstance(value, torch.Tensor):
             return value
+        base = value._base
+        if base is not None and base.dtype == value.dtype and not base.requires_grad:
+            # A graph that writes to one of several views is compiled to take their base.
+            if base not in self._bases:
+                self._bases[base] = self._copied(base)
+            view = self._bases[base].as_strided(value.shape, value.stride(), value.storage_offset())
+            return view.requires_grad_(value.requires_grad)
         storage = value.untyped_storage()
         if storage.data_ptr() not in self._memory:
             self._memory[storage.data_ptr()] = (_bytes_of(storage), _bytes_of(storage.clone()))
@@ -108,7 +129,11 @@ class Runner:
 
     def _call(self, built: Built) -> tuple[list[Any], tuple[Any, ...]]:
         began = time.perf_counter()
-        outputs = tree_leaves(built.function(*self._inputs))
+        inputs = [
+            new if getattr(old, "is_leaf", True) else _Computed.apply(new.detach(), new)
+            for old, new in zip(self._originals, self._inputs, strict=True)
+        ]
+        outputs = tree_leaves(built.function(*inputs))
         ends = [value for value in outputs if getattr(value, "grad_fn", None) is not None]
         gradients = ()
         if ends and self._learners:
