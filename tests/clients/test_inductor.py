@@ -149,6 +149,7 @@ def test_a_training_step_is_tuned_with_its_backward_pass_and_leaves_no_trace(x, 
     (result,) = backend.results
     assert (result.verdict, result.failures) == ("improvement", [])
     assert result.design[-1][0].startswith("backward: ")
+    assert copy.deepcopy(backend).results == [result]
 
 
 def test_each_graph_is_tuned_with_its_symbols_and_floats(x):

@@ -53,6 +53,7 @@ class Backend:
         )
         self._search, self._retune = bool(search), bool(retune)
         self._by_roofline = default == "roofline"
+        self._inductor: Any = None
         self.results: list[Tuned] = []
 
     def __call__(
@@ -62,8 +63,8 @@ class Backend:
         mode: str | None = None,
         options: Mapping[str, Any] | None = None,
     ) -> Callable[..., Any]:
-        patches = torch._TorchCompileInductorWrapper(mode, options, None).config
-        graph = Graph(module, inputs, patches, self._by_roofline)
+        self._inductor = torch._TorchCompileInductorWrapper(mode, options, None)
+        graph = Graph(module, inputs, self._inductor.config, self._by_roofline)
         if _process.role() != "off":
             return compiling.for_outer_search(graph)
         try:
@@ -82,11 +83,17 @@ class Backend:
                 _warn(f"{graph.name} is compiled with Inductor's own choices: {error}")
         return compiling.plainly(graph)
 
+    def reset(self) -> None:
+        """`torch.compiler.reset` calls it, to free CUDA graphs."""
+        if self._inductor is not None:
+            self._inductor.reset()
+
     def _find(self, graph: Graph) -> Tuned | None:
         mode = _native.current_mode()[0]
         if mode == "off":
             return None
-        if not self._search:
+        # A candidate of another search starts none of its own.
+        if not self._search or _process.candidate_dir() is not None:
             mode = "frozen"
         settings = self._settings
         numerics = settings.numerics_now()

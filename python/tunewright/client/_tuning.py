@@ -1,10 +1,12 @@
 """A compiler that tunes itself: it runs its own command line once for each candidate."""
 
+import json
 import os
 import sys
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from tunewright import _native
@@ -32,16 +34,16 @@ class Tuned:
     improvement_percent: float
     trials: int
     failures: list[str]
-    _found: _native.Found = field(repr=False, compare=False)
 
     def save(self, path: Word) -> None:
         """Writes the design as JSON, for `TUNEWRIGHT_DESIGN`."""
-        self._found.save(os.fspath(path))
+        points, ids = [point for point, _ in self.design], [id for _, id in self.design]
+        Path(path).write_text(json.dumps({"design": ids, "points": points}, indent=2) + "\n")
 
 
 def result_of(found: _native.Found) -> Tuned:
     gain = found.improvement_percent
-    return Tuned(found.design, found.verdict, gain, found.trials, found.failures, found)
+    return Tuned(found.design, found.verdict, gain, found.trials, found.failures)
 
 
 def tune(

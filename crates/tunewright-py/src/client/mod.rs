@@ -6,7 +6,6 @@ mod own_command;
 mod session;
 mod tiles;
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use pyo3::prelude::*;
@@ -53,18 +52,13 @@ impl From<Id> for PlanId {
     }
 }
 
-impl Found {
-    fn winner(&self) -> SavedDesign {
-        SavedDesign::of(&self.finding.winner.design, Some(&self.finding))
-    }
-}
-
 #[pymethods]
 impl Found {
     /// The winner's points, each with the id of its plan.
     #[getter]
     fn design(&self) -> Vec<(String, Id)> {
-        let SavedDesign { design, points } = self.winner();
+        let SavedDesign { design, points } =
+            SavedDesign::of(&self.finding.winner.design, Some(&self.finding));
         let ids = design.into_iter().map(Id::from);
         points.into_iter().zip(ids).collect()
     }
@@ -89,11 +83,6 @@ impl Found {
         let trials = self.finding.trials.iter();
         let failures = trials.filter_map(|trial| trial.failure.as_ref());
         failures.map(ToString::to_string).collect()
-    }
-
-    /// Writes the winner as JSON.
-    fn save(&self, path: PathBuf) -> PyResult<()> {
-        self.winner().save(&path).map_err(raised)
     }
 }
 
