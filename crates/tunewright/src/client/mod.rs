@@ -118,7 +118,7 @@ fn warn(message: impl Display) {
 /// One of `plans`, whose ids are their positions. The first is the default.
 #[inline]
 pub fn choose<T>(point: &str, plans: impl IntoIterator<Item = T>) -> Result<T, ClientError> {
-    choose_among(point, plans, |scope, plan| drop(scope.add(plan)))
+    choose_among(point, plans, |scope, plan| _ = scope.add(plan))
 }
 
 /// One of `plans`, each of which has its own stable `id`. The first is the default.
