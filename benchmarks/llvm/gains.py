@@ -1,7 +1,8 @@
 """Tunes each file in loops/, and then judges the result without the tuner.
 
 Every plan of the file's hottest loop is compiled anew by Clang alone, from its pragma. A first
-set of interleaved rounds finds the measured winner. A second, fresh set gives the times.
+set of interleaved rounds finds the fastest few. In a second, fresh set they meet the baseline, the
+tuned object and the estimate's pick. That gives the times, and the measured winner.
 
     python benchmarks/llvm/gains.py target/release/tunewright [LOOP ...]
 """
@@ -19,8 +20,9 @@ from typing import Any
 
 HERE = Path(__file__).resolve().parent
 CLANG = ["clang-19", "-O3", "-march=native"]
-RANKING_ROUNDS = 7
-FINAL_ROUNDS = 31
+RANKING_ROUNDS = 9
+FINALISTS = 4
+FINAL_ROUNDS = 41
 # Two programs this close are equally good, and either one counts as the winner.
 TIE = 1.02
 
@@ -45,7 +47,7 @@ def build(source: Path, pragmas: Pragmas, driver: Path, program: Path) -> Path:
 
 
 def measure(programs: list[Path], rounds: int) -> dict[Path, float]:
-    """Each program's median time. All must print the same."""
+    """Each program's lowest decile, since other work only adds time. All must print the same."""
     samples: dict[Path, list[float]] = {program: [] for program in programs}
     printed = set()
     shuffler = random.Random(0)
@@ -56,7 +58,7 @@ def measure(programs: list[Path], rounds: int) -> dict[Path, float]:
             samples[program].append(float(time.read_text()))
     if len(printed) != 1:
         sys.exit(f"a design in {programs[0].parent.name} changes the output")
-    return {program: statistics.median(times) for program, times in samples.items()}
+    return {program: sorted(times)[len(times) // 10] for program, times in samples.items()}
 
 
 def describe(pragmas: Pragmas) -> str:
@@ -84,9 +86,10 @@ def judge(tunewright: str, source: Path, driver: Path, work: Path) -> list[float
     baseline, pick = programs[0], programs[estimates.index(min(estimates))]
 
     ranking = measure(programs, RANKING_ROUNDS)
-    finalists = [work / "tuned", pick, min(programs, key=ranking.__getitem__)]
-    times = measure([baseline, *finalists], FINAL_ROUNDS)
-    gains = [times[baseline] / times[program] for program in finalists]
+    finalists = [baseline, pick, *sorted(programs, key=ranking.__getitem__)[:FINALISTS]]
+    times = measure([work / "tuned", *finalists], FINAL_ROUNDS)
+    winner = min(finalists, key=times.__getitem__)
+    gains = [times[baseline] / times[program] for program in (work / "tuned", pick, winner)]
     cells = [source.stem, len(designs), f"{times[baseline]:.0f}", *(f"{x:.2f}" for x in gains)]
     print("|", " | ".join(map(str, [*cells, describe(result["pragmas"])])), "|", flush=True)
     return gains

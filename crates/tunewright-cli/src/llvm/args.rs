@@ -13,6 +13,9 @@ use crate::exit::Error;
 /// These decide what Clang produces, which the stages need to decide themselves.
 const OWN_FLAGS: [&str; 6] = ["-c", "-o", "-S", "-E", "-emit-llvm", "-fsyntax-only"];
 
+/// Some C++ would compile as C, to an object with other symbols.
+const CPP_EXTENSIONS: [&str; 5] = ["cc", "cpp", "cxx", "c++", "C"];
+
 #[derive(Debug, clap::Args)]
 pub struct LlvmArgs {
     /// The C file
@@ -126,6 +129,10 @@ impl LlvmArgs {
                     "with `{flag}` the linker shapes the loops; leave it out"
                 ));
             }
+        }
+        let extension = self.file.extension().unwrap_or_default();
+        if CPP_EXTENSIONS.iter().any(|known| extension == *known) {
+            return refuse(format!("{} is C++; only C is tuned", self.file.display()));
         }
         let inputs = || self.link.iter().chain([&self.file]);
         if let Some(missing) = inputs().find(|input| !input.is_file()) {

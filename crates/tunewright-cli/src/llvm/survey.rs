@@ -64,25 +64,22 @@ impl Survey {
                 trips: trips.fold(0.0, f64::max) as u32,
             };
             let estimate = estimate::per_iteration(&copies, &cycles, &counts);
-            let (note, changes) =
-                if any(|copy| copy.origin.iter().any(|origin| origin.has_own_hints)) {
-                    (Some("it has hints of its own"), Vec::new())
-                } else if estimate.is_none() {
-                    (Some("it never ran"), Vec::new())
-                } else if is_counted && share < LEAST_SHARE && !args.all_loops {
-                    (
-                        Some("too little of the time; --all-loops tunes it"),
-                        Vec::new(),
-                    )
-                } else {
-                    (offer.note(), offer.changes())
-                };
+            let left_alone = if any(|copy| copy.origin.iter().any(|origin| origin.has_own_hints)) {
+                Some("it has hints of its own, from a pragma or from -fno-unroll-loops or -O1")
+            } else if estimate.is_none() {
+                Some("it never ran")
+            } else if is_counted && share < LEAST_SHARE && !args.all_loops {
+                Some("too little of the time; --all-loops tunes it")
+            } else {
+                None
+            };
+            let changes = left_alone.map_or_else(|| offer.changes(), |_| Vec::new());
             sites.push(Site {
                 place: place.clone(),
                 copies,
                 share: is_counted.then_some(share),
                 estimate,
-                note: note.map(Into::into),
+                note: left_alone.or(offer.note()).map(Into::into),
                 plans: changes.into_iter().map(Plan::new).collect(),
             });
         }

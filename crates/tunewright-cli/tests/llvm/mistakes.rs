@@ -63,6 +63,8 @@ fn bad_flags_are_refused_and_the_source_is_untouched() {
     ] {
         assert_ends(&mut folder.llvm(flags, clang_flags), 2, words);
     }
+    folder.write("loops.cpp", LOOP);
+    assert_ends(folder.tunewright().args(["llvm", "loops.cpp"]), 2, "is C++");
     assert_eq!(folder.read("my loops.c"), LOOP.as_bytes());
 }
 
