@@ -39,7 +39,7 @@ pub enum Command {
     /// Score a search strategy on a table of recorded times
     Replay(ReplayArgs),
     /// Tune how LLVM vectorises and unrolls each loop of a C file
-    Llvm(crate::llvm::LlvmArgs),
+    Llvm(Box<crate::llvm::LlvmArgs>),
 }
 
 #[derive(Debug, clap::Args)]
