@@ -25,20 +25,27 @@ pub fn read_up_to(path: &Path, largest_mib: usize) -> io::Result<String> {
     decode(&bytes).map_err(io::Error::other)
 }
 
-fn decode(bytes: &[u8]) -> Result<String, String> {
-    match bytes {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => match std::str::from_utf8(rest) {
-            Ok(text) => Ok(text.to_owned()),
-            Err(error) => {
-                let line = rest[..error.valid_up_to()]
-                    .split(|byte| *byte == b'\n')
-                    .count();
-                Err(format!("line {line} is not UTF-8; save the file as UTF-8"))
-            }
-        },
-    }
+/// The text in `bytes`, with LF for CRLF, so that not even a string of several lines differs.
+pub fn decode(bytes: &[u8]) -> Result<String, String> {
+    let text = match bytes {
+        [0xFF, 0xFE, 0, 0, ..] | [0, 0, ..] => {
+            return Err("it is UTF-32, or no text; save the file as UTF-8".to_owned());
+        }
+        // With no mark, the zero beside an ASCII character shows the order.
+        [0xFF, 0xFE, ..] | [1..0x80, 0, ..] => utf16(bytes, u16::from_le_bytes)?,
+        [0xFE, 0xFF, ..] | [0, 1..0x80, ..] => utf16(bytes, u16::from_be_bytes)?,
+        _ => utf8(bytes)?,
+    };
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+}
+
+fn utf8(bytes: &[u8]) -> Result<String, String> {
+    let text = std::str::from_utf8(bytes).map_err(|error| {
+        let before = &bytes[..error.valid_up_to()];
+        let line = before.split(|byte| *byte == b'\n').count();
+        format!("line {line} is not UTF-8; save the file as UTF-8")
+    });
+    text.map(str::to_owned)
 }
 
 fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, String> {

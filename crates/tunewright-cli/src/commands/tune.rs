@@ -20,7 +20,9 @@ pub fn run(args: &TuneArgs) -> Result<u8, Error> {
     warn_of_surprises(args, &file, mode);
 
     let interrupt = Interrupt::listen().map_err(Interrupt::refused)?;
-    let Searched { outcome, warnings } = {
+    let Searched {
+        outcome, warnings, ..
+    } = {
         let mut progress = Progress::new(&file);
         file.tune(&file.search, mode, Some(interrupt.flag()), &mut |event| {
             progress.show(event)

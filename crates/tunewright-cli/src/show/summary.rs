@@ -60,7 +60,7 @@ fn headline(outcome: &Outcome, mode: Mode) -> String {
         }
         .to_owned();
     };
-    let trials = number::trials(finding.trials.len());
+    let trials = number::trials(finding.trial_count());
     let decision = if finding.is_tuned() {
         "tuned"
     } else {

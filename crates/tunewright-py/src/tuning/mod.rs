@@ -22,7 +22,7 @@ use tunewright::Mode;
 use tunewright::engine::{self, Baseline, Event, Job, Metric, catch_panic};
 use tunewright::host::{DeviceKey, cpu_identity, gpu_identity};
 use tunewright::outputs::Standard;
-use tunewright::store::{Fields, Key, Preloaded, Store, digest};
+use tunewright::store::{Fields, Key, Preloaded, Scale, Store, Unit, digest};
 use tunewright_core::numerics::{Numerics, Tolerances};
 use tunewright_core::strategy::StrategyKind;
 use tunewright_core::{Budget, Path};
@@ -136,6 +136,7 @@ impl Request {
             time: duration(self.time),
         };
         job.continues = self.resume;
+        job.scale = Scale::time(Unit::Milliseconds);
         if self.in_memory {
             let preloaded = PRELOADED
                 .lock()

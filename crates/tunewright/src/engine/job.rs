@@ -8,7 +8,7 @@ use tunewright_core::{Budget, Design, Space};
 
 use super::{Candidate, OwnStrategy, PriorFrom};
 use crate::Mode;
-use crate::store::{Choice, Failure, Finding, Key, Store, StoreError, Trial, digest};
+use crate::store::{Choice, Failure, Finding, Key, Scale, Store, StoreError, Trial, digest};
 
 /// One key to find a winner for.
 #[derive(Debug)]
@@ -49,6 +49,8 @@ pub struct Job<'a> {
     pub baseline: Baseline,
     /// What kind of values the bench gives.
     pub metric: Metric,
+    /// What those values are to the user.
+    pub scale: Scale,
     /// The search steers by the builds' estimates, and only this many of the best are measured.
     pub shortlist: Option<usize>,
     /// How long to wait for another process that is searching for the same key.
@@ -81,6 +83,7 @@ impl<'a> Job<'a> {
             simulates_jobs: false,
             baseline: Baseline::First,
             metric,
+            scale: Scale::default(),
             shortlist: None,
             lock_wait: Duration::from_secs(120),
             interrupt: None,

@@ -82,6 +82,9 @@ pub(super) struct Run<'a, 'r, B: Builder> {
     /// Builds have said that they survive a design that does not fit.
     pub recovers: bool,
     new_trials: usize,
+    /// How long the runs that this one follows had searched.
+    earlier_seconds: f64,
+    finals_began: Option<Instant>,
 }
 
 impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
@@ -105,7 +108,11 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
         };
         let inherited = take_over(earlier.as_ref().map_or(&[], |earlier| &earlier.trials));
         take_over(claim.map_or(&[], Claim::earlier_trials));
+        let trials = ledger.paths().iter().filter_map(|path| ledger.get(path));
+        let ends = trials.filter_map(|trial| trial.ended_seconds);
         Self {
+            earlier_seconds: ends.fold(0.0, f64::max),
+            finals_began: None,
             job,
             builder,
             bench,
@@ -158,6 +165,9 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
                 best_metric: decision.best_metric,
                 margin: decision.margin,
                 seconds: self.began.elapsed().as_secs_f64(),
+                finals_seconds: (self.finals_began).map_or(0.0, |at| at.elapsed().as_secs_f64()),
+                scale: self.job.scale.clone(),
+                omitted_trials: 0,
                 forgone_percent: self.ledger.forgone_percent(),
                 notes: self.bench.notes(),
                 trials: self.ledger.into_trials(),
@@ -176,6 +186,7 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
             return Ok(self.by_scores(&baseline, &baseline));
         }
         self.search(leads)?;
+        self.finals_began = Some(Instant::now());
         if let Some(places) = self.job.shortlist {
             self.measure_shortlist(places)?;
         }
@@ -279,7 +290,8 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
     }
 
     /// Enters a finished trial in the ledger and the journal, and reports it.
-    pub fn record(&mut self, path: &Path, trial: Trial) {
+    pub fn record(&mut self, path: &Path, mut trial: Trial) {
+        trial.ended_seconds = Some(self.earlier_seconds + self.began.elapsed().as_secs_f64());
         self.ledger.add(path, trial.clone());
         self.new_trials += 1;
         self.journal(path);

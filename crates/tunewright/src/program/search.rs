@@ -13,7 +13,7 @@ use super::{Program, ProgramError, Schedule};
 use crate::Mode;
 use crate::engine::{self, Event, Fault, Job, Metric, Outcome, PriorFrom, Source, TuneError};
 use crate::machines::Machines;
-use crate::store::{Failure, FailureKind, Fields, Store};
+use crate::store::{Failure, FailureKind, Fields, Key, Scale, Store, Unit};
 
 /// What a close call may cost a short search: some dozens of rounds of a small benchmark.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -56,6 +56,8 @@ impl Default for Search {
 
 pub struct Searched {
     pub outcome: Outcome,
+    /// What it was looked up under.
+    pub key: Key,
     /// What the user should hear of, the finding's notes among it.
     pub warnings: Vec<String>,
 }
@@ -104,6 +106,7 @@ impl Program {
                 search.jobs.unwrap_or_else(cores)
             },
             shortlist: self.estimate.as_ref().map(|estimate| estimate.shortlist),
+            scale: self.scale(),
             lock_wait: LOCK_WAIT,
             interrupt,
             ..Job::new(key.clone(), &self.space, mode, self.kind_of_metric())
@@ -130,7 +133,20 @@ impl Program {
                 .iter()
                 .flat_map(|finding| finding.notes.clone()),
         );
-        Ok(Searched { outcome, warnings })
+        Ok(Searched {
+            outcome,
+            key: job.key,
+            warnings,
+        })
+    }
+
+    fn scale(&self) -> Scale {
+        let named = |metric: &super::MetricFile| Scale {
+            name: metric.key.clone().unwrap_or_default(),
+            unit: None,
+            maximize: metric.maximize,
+        };
+        (self.metric.as_ref()).map_or(Scale::time(Unit::Seconds), named)
     }
 
     fn kind_of_metric(&self) -> Metric {

@@ -15,11 +15,11 @@ use super::private::{check_private, make_private, open_for_append, read_private}
 use super::process::{Process, files_of_kind};
 use super::{Choice, Failure, FailureKind, StoreError, Trial, atomic, failed_to};
 
-const WORK_EXTENSIONS: [&str; 2] = ["work", "rework"];
-const JOURNAL: &str = "journal.jsonl";
+pub(super) const WORK_EXTENSIONS: [&str; 2] = ["work", "rework"];
+pub(super) const JOURNAL: &str = "journal.jsonl";
 
 /// A badge holds the candidate that could end its process, while there is one.
-const BADGE: &str = "running";
+pub(super) const BADGE: &str = "running";
 
 /// The folder is lost only to a search that ends at the same moment.
 const MOST_ENTRIES: usize = 8;

@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 pub type Fields = BTreeMap<String, String>;
 
 /// A stored winner is used only when every field is the same.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Key {
     /// The kernel or program.
     pub name: String,
@@ -33,7 +33,7 @@ pub struct Key {
 
 impl Key {
     /// The name of the key's files. Changing how it is made would orphan every stored record.
-    pub(super) fn file_stem(&self) -> String {
+    pub fn id(&self) -> String {
         let group = |fields: &Fields| digest(fields.iter().flat_map(|(name, value)| [name, value]));
         digest([
             &self.name,
@@ -47,13 +47,36 @@ impl Key {
         ])
     }
 
-    /// The folder that holds every record with this name.
-    pub(super) fn folder_name(&self) -> String {
-        const READABLE_CHARS: usize = 48;
-        let plain = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
-        let readable: String = self.name.chars().map(plain).take(READABLE_CHARS).collect();
-        format!("{readable}-{}", &digest([&self.name])[..8])
+    /// The key as it is on every device of this one's model.
+    pub fn for_model(&self) -> Self {
+        let mut key = self.clone();
+        key.device.remove("uuid");
+        key.device.remove("pci_bus_id");
+        // The driver comes with the host. Where another compiler makes the binary, it does not
+        // change what runs.
+        if key.versions.contains_key("compiler") {
+            key.versions.remove("driver");
+        }
+        key
     }
+
+    /// The part that is known before any file is read, under which notes are kept.
+    pub(super) fn for_notes(&self) -> Self {
+        Self {
+            name: self.name.clone(),
+            source: self.source.clone(),
+            numerics: self.numerics.clone(),
+            ..Self::default()
+        }
+    }
+}
+
+/// The folder that holds every record with this name.
+pub(super) fn folder_name(name: &str) -> String {
+    const READABLE_CHARS: usize = 48;
+    let plain = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
+    let readable: String = name.chars().map(plain).take(READABLE_CHARS).collect();
+    format!("{readable}-{}", &digest([name])[..8])
 }
 
 /// 128 bits of SHA-256 over `parts`, in hexadecimal. Where one part ends is part of the digest.

@@ -2,6 +2,9 @@
 
 mod atomic;
 mod claim;
+mod difference;
+mod export;
+mod inventory;
 mod key;
 mod lock;
 mod notes;
@@ -10,6 +13,8 @@ mod process;
 mod publish;
 mod record;
 mod relatives;
+mod scale;
+mod shipping;
 mod survey;
 mod verdict;
 
@@ -17,10 +22,15 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use claim::Claim;
+pub use difference::Difference;
+pub use export::Export;
+pub use inventory::{Inventory, Stored, Unfinished};
 pub use key::{Fields, Key, digest, digest_file};
 use lock::Lock;
 use private::{check_private, make_private, read_private};
 pub use record::{Choice, FORMAT, Failure, FailureKind, Finding, Record, Trial};
+pub use scale::{Scale, Unit};
+pub use shipping::Imported;
 pub use survey::{Preloaded, Recent};
 pub use verdict::Verdict;
 pub(crate) use verdict::rank_by_estimate;
@@ -80,6 +90,14 @@ pub enum StoreError {
         /// Its format's version.
         format: u32,
     },
+    /// A file of exported winners cannot be used.
+    #[error("cannot read the winners in {path}: {why}")]
+    BadExport {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        why: String,
+    },
 }
 
 fn failed_to(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> StoreError {
@@ -95,26 +113,35 @@ fn failed_to(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Sto
 #[derive(Clone, Debug, Default)]
 pub struct Store {
     root: Option<PathBuf>,
+    /// An export whose winners serve where the folder has none.
+    winners_file: Option<PathBuf>,
     preloaded: Option<Preloaded>,
 }
 
 impl Store {
-    /// The store in `root`.
+    /// The store in `root`, and behind it the file in `TUNEWRIGHT_WINNERS`.
     pub fn at(root: impl Into<PathBuf>) -> Self {
         let root = root.into();
         // Children and later calls may run in another folder.
         let root = std::path::absolute(&root).unwrap_or(root);
         Self {
             root: Some(root),
-            preloaded: None,
+            ..Self::without_folder()
         }
     }
 
     /// A store that has only `preloaded`, and cannot be written.
     pub fn in_memory(preloaded: Preloaded) -> Self {
         Self {
-            root: None,
             preloaded: Some(preloaded),
+            ..Self::default()
+        }
+    }
+
+    fn without_folder() -> Self {
+        Self {
+            winners_file: shipping::file_from_env(),
+            ..Self::default()
         }
     }
 
@@ -129,22 +156,33 @@ impl Store {
             named.or_else(|| Some(std::env::home_dir()?.join(".cache")))
         };
         let root = set("TUNEWRIGHT_CACHE_DIR").or_else(|| Some(caches()?.join("tunewright")));
-        root.map_or_else(Self::default, Self::at)
+        root.map_or_else(Self::without_folder, Self::at)
     }
 
-    /// The record for `key`, if there is one.
+    /// Its folder.
+    pub fn root(&self) -> Result<&Path, StoreError> {
+        self.root.as_deref().ok_or(StoreError::Homeless)
+    }
+
+    /// The record for `key`: one that was measured here, or else one that the user has vouched for.
     pub fn load(&self, key: &Key) -> Result<Option<Record>, StoreError> {
         if let Some(preloaded) = &self.preloaded {
             return Ok(preloaded.get(key));
         }
-        let path = self.stem(key)?.with_extension("json");
-        match read_record(&path)? {
-            Some(record) if record.key != *key => Err(StoreError::Damaged {
-                path,
-                why: "it holds another key".to_owned(),
-            }),
-            record => Ok(record),
+        match self.load_exactly(key) {
+            Ok(Some(record)) if !record.imported => Ok(Some(record)),
+            Ok(imported) => Ok(self.load_trusted(key)?.or(imported)),
+            // A file of winners serves also where the folder cannot be used at all.
+            Err(error) => match self.load_trusted(key) {
+                Ok(Some(record)) => Ok(Some(record)),
+                Err(graver @ StoreError::BadExport { .. }) => Err(graver),
+                Ok(None) | Err(_) => Err(error),
+            },
         }
+    }
+
+    fn load_exactly(&self, key: &Key) -> Result<Option<Record>, StoreError> {
+        read_record_in_place(&self.stem(key)?.with_extension("json"))
     }
 
     /// The right to search for `key`, or `None` while another process has it. A retune keeps its
@@ -163,11 +201,11 @@ impl Store {
 
     /// The path of the key's files, less their extension, in folders that can be trusted.
     fn stem(&self, key: &Key) -> Result<PathBuf, StoreError> {
-        let root = self.root.as_ref().ok_or(StoreError::Homeless)?;
-        let folder = root.join(key.folder_name());
+        let root = self.root()?;
+        let folder = root.join(key::folder_name(&key.name));
         check_private(root)?;
         check_private(&folder)?;
-        Ok(folder.join(key.file_stem()))
+        Ok(folder.join(key.id()))
     }
 
     /// Makes the key's folder, and gives it with [`Store::stem`].
@@ -177,6 +215,18 @@ impl Store {
         make_private(&folder)?;
         // Looked at again, since someone else may have made the folder in between.
         Ok((folder, self.stem(key)?))
+    }
+}
+
+/// The record at `path`, if a look-up would find it there.
+fn read_record_in_place(path: &Path) -> Result<Option<Record>, StoreError> {
+    let place = |key: &Key| format!("{}/{}.json", key::folder_name(&key.name), key.id());
+    match read_record(path)? {
+        Some(record) if !path.ends_with(place(&record.key)) => Err(StoreError::Damaged {
+            path: path.to_owned(),
+            why: "it holds another key".to_owned(),
+        }),
+        record => Ok(record),
     }
 }
 

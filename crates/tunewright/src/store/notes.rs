@@ -4,11 +4,20 @@ use std::io;
 
 use super::{Fields, Key, Store, StoreError, atomic, failed_to, read_private};
 
-const EXTENSION: &str = "notes";
+pub(super) const EXTENSION: &str = "notes";
 
 impl Store {
     /// The notes kept for `key`. Notes can be learnt again, so unreadable ones count as none.
     pub fn notes(&self, key: &Key) -> Fields {
+        let shipped = self.shipped().ok().flatten();
+        let entries = shipped.iter().flat_map(|export| export.named(&key.name));
+        let entries = entries.filter(|entry| entry.key.for_notes() == *key);
+        let mut notes: Fields = entries.flat_map(|entry| entry.outputs.clone()).collect();
+        notes.extend(self.own_notes(key));
+        notes
+    }
+
+    pub(super) fn own_notes(&self, key: &Key) -> Fields {
         let read = || {
             let text = read_private(&self.stem(key).ok()?.with_extension(EXTENSION)).ok()??;
             serde_json::from_slice(&text).ok()

@@ -13,7 +13,7 @@ pub(super) const FILE_MODE: u32 = 0o600;
 const FOLDER_MODE: u32 = 0o700;
 const WRITABLE_BY_OTHERS: u32 = 0o022;
 
-const USE_YOUR_OWN: &str = "set TUNEWRIGHT_CACHE_DIR to a folder of your own";
+const USE_YOUR_OWN: &str = "set TUNEWRIGHT_CACHE_DIR to a folder of your own, and share winners with `tunewright cache export`";
 
 pub(super) fn make_private(folder: &Path) -> Result<(), StoreError> {
     let made = DirBuilder::new()

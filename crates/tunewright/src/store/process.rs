@@ -111,7 +111,7 @@ pub(super) fn files_of_kind(folder: &Path, kind: &str) -> Vec<PathBuf> {
         .collect()
 }
 
-fn age(file: &Path) -> Option<Duration> {
+pub(super) fn age(file: &Path) -> Option<Duration> {
     file.metadata().ok()?.modified().ok()?.elapsed().ok()
 }
 

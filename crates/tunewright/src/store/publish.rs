@@ -27,15 +27,31 @@ impl Store {
         finding: &Finding,
         is_final: impl Fn(&Record) -> bool,
     ) -> Result<Option<Record>, StoreError> {
+        let record = Record {
+            format: FORMAT,
+            key: key.clone(),
+            created: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |t| t.as_secs()),
+            imported: false,
+            finding: finding.clone(),
+        };
+        self.publish_record(&record, is_final)
+    }
+
+    pub(super) fn publish_record(
+        &self,
+        record: &Record,
+        is_final: impl Fn(&Record) -> bool,
+    ) -> Result<Option<Record>, StoreError> {
+        let key = &record.key;
         let (folder, stem) = self.prepare(key)?;
         let path = stem.with_extension("json");
-        let bytes = serialise(key, finding).map_err(failed_to("write", &path))?;
+        let bytes = serialise(record).map_err(failed_to("write", &path))?;
         atomic::sweep(&folder);
         sweep_elections(&folder);
         for _ in 0..MOST_ATTEMPTS {
             let is_published = match stamp(&path) {
                 None => create(&path, &bytes)?,
-                Some(old) => match self.load(key) {
+                Some(old) => match self.load_exactly(key) {
                     Ok(Some(record)) if is_final(&record) => return Ok(Some(record)),
                     Ok(_) | Err(StoreError::Damaged { .. }) => supersede(&path, &old, &bytes)?,
                     Err(error) => return Err(error),
@@ -51,13 +67,8 @@ impl Store {
     }
 }
 
-fn serialise(key: &Key, finding: &Finding) -> io::Result<Vec<u8>> {
-    let bytes = serde_json::to_vec(&Record {
-        format: FORMAT,
-        key: key.clone(),
-        created: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |t| t.as_secs()),
-        finding: finding.clone(),
-    })?;
+fn serialise(record: &Record) -> io::Result<Vec<u8>> {
+    let bytes = serde_json::to_vec(record)?;
     if bytes.len() as u64 > LARGEST_RECORD {
         return Err(io::ErrorKind::FileTooLarge.into());
     }
@@ -102,7 +113,7 @@ fn supersede(path: &Path, old: &str, bytes: &[u8]) -> Result<bool, StoreError> {
 }
 
 /// Removes the successors of records that have gone, which killed writers left.
-fn sweep_elections(folder: &Path) {
+pub(super) fn sweep_elections(folder: &Path) {
     for election in files_of_kind(folder, SUCCESSOR) {
         let name = election.file_name().unwrap_or_default().to_string_lossy();
         if let [_, record, old] = name.split('-').collect::<Vec<_>>()[..]

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use tunewright_core::measure::typical;
 use tunewright_core::{Config, Design, PlanId, Point};
 
-use super::Key;
+use super::{Key, Scale};
 
 /// The version of the record format that this build writes.
 pub const FORMAT: u32 = 1;
@@ -21,12 +21,15 @@ pub struct Record {
     pub key: Key,
     /// Seconds since 1970.
     pub created: u64,
+    /// It came from an export, and serves every device of its model.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub imported: bool,
     /// What the search found.
     pub finding: Finding,
 }
 
 /// The result of a search with its evidence. Metrics are such that lower is better.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     /// What to use. It is the baseline if nothing beat that.
     pub winner: Choice,
@@ -40,6 +43,12 @@ pub struct Finding {
     pub margin: Option<f64>,
     /// The wall time of the run that finished the search.
     pub seconds: f64,
+    /// The part of that which came after the last trial: the shortlist, race and confirmation.
+    #[serde(default)]
+    pub finals_seconds: f64,
+    /// What the metrics are to the user.
+    #[serde(default, skip_serializing_if = "Scale::is_unknown")]
+    pub scale: Scale,
     /// How much faster than the winner, in percent, was the best candidate that was refused only
     /// for rounding differently. `None` if there was no such candidate.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -49,9 +58,21 @@ pub struct Finding {
     pub notes: Vec<String>,
     /// Every design tried, in order.
     pub trials: Vec<Trial>,
+    /// How many more were tried, and left behind by an export.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub omitted_trials: usize,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 impl Finding {
+    /// How many designs the search tried.
+    pub fn trial_count(&self) -> usize {
+        self.trials.len().saturating_add(self.omitted_trials)
+    }
+
     /// Whether a candidate replaced the baseline.
     pub fn is_tuned(&self) -> bool {
         self.winner.design != self.baseline.design
@@ -119,6 +140,9 @@ pub struct Trial {
     pub build_seconds: f64,
     /// The time that checking it and its first samples took.
     pub measure_seconds: f64,
+    /// How long the search had run when it ended, earlier runs included.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ended_seconds: Option<f64>,
     /// The decision points that it was the first to meet. They are the last of its design.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub points: Vec<Point>,

@@ -16,7 +16,7 @@ use tunewright_cuda::Identity;
 
 use crate::engine::{self, Event, Job, Metric, PriorFrom, catch_panic};
 use crate::host::{cpu_identity, gpu_identity};
-use crate::store::{FailureKind, Fields, Key, digest_file};
+use crate::store::{FailureKind, Fields, Key, Scale, Unit, digest_file};
 use bench::{Compiled, Variants};
 use builder::Settings;
 pub use builder::{BuildError, TunerBuilder};
@@ -137,6 +137,7 @@ impl<K: Hash + Eq + Clone + Serialize, V> Tuner<K, V> {
             settings: settings.search,
             own_strategy: settings.own_strategy.clone(),
             seed: settings.seed,
+            scale: Scale::time(Unit::Milliseconds),
             prior: PriorFrom::store_if(settings.prior),
             ..Job::new(
                 self.full_key(key, identity.as_ref())?,

@@ -1,0 +1,84 @@
+//! How one key differs from another, which is why a look-up missed.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::{Fields, Key, Record};
+
+/// A field in which a key is not a stored one.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Difference {
+    /// Its path in the key, such as `source` or `device.model`.
+    pub field: String,
+    /// Its value, if the key has the field.
+    pub now: Option<String>,
+    /// The stored key's.
+    pub stored: Option<String>,
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = match (&*self.field, self.field.split_once('.')) {
+            ("source", _) => return f.write_str("the source, or something that it calls, changed"),
+            ("candidates", _) => return f.write_str("the candidates changed"),
+            (_, Some(("versions", name))) | (name, None) => name.to_owned(),
+            (_, Some((group, name))) => format!("{group} {name}"),
+        };
+        let [now, then] = [&self.now, &self.stored].map(|text| text.as_deref().unwrap_or("unset"));
+        write!(f, "{name} is {now}, and was {then}")
+    }
+}
+
+impl Key {
+    /// Every field but the name, by its path.
+    pub fn fields(&self) -> Vec<(String, &str)> {
+        let plain = [
+            ("source", &self.source),
+            ("candidates", &self.candidates),
+            ("numerics", &self.numerics),
+            ("phase", &self.phase),
+        ];
+        let mut all = Vec::from(plain.map(|(name, value)| (name.to_owned(), value.as_str())));
+        let groups = [
+            ("device", &self.device),
+            ("versions", &self.versions),
+            ("input", &self.input),
+        ];
+        for (group, fields) in groups {
+            let fields = fields.iter();
+            all.extend(fields.map(|(name, value)| (format!("{group}.{name}"), value.as_str())));
+        }
+        all
+    }
+
+    /// The first of `records` with the fewest differences from this key, if it has any.
+    pub fn nearest<'a>(
+        &self,
+        records: impl IntoIterator<Item = &'a Record>,
+    ) -> Option<(&'a Record, Vec<Difference>)> {
+        let for_model = self.for_model();
+        let compared = records.into_iter().map(|record| {
+            let key = if record.imported { &for_model } else { self };
+            (record, key.differences(&record.key))
+        });
+        let others = compared.filter(|(_, found)| !found.is_empty());
+        others.min_by_key(|(_, found)| found.len())
+    }
+
+    fn differences(&self, stored: &Key) -> Vec<Difference> {
+        let owned = |(field, value): (String, &str)| (field, value.to_owned());
+        let mut then: Fields = stored.fields().into_iter().map(owned).collect();
+        let mut found = Vec::new();
+        for (field, now) in self.fields().into_iter().map(owned) {
+            let (stored, now) = (then.remove(&field), Some(now));
+            found.extend((stored != now).then_some(Difference { field, now, stored }));
+        }
+        found.extend(then.into_iter().map(|(field, stored)| Difference {
+            field,
+            now: None,
+            stored: Some(stored),
+        }));
+        found
+    }
+}

@@ -1,0 +1,203 @@
+//! Winners in one file, to be taken to other machines. Files of a released format must open in
+//! every later release.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry as Slot;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use tunewright_core::Point;
+
+use super::{Choice, FORMAT, Fields, Finding, Key, Record, Scale, StoreError, Trial};
+use crate::text_file;
+
+/// The version of the export format that this build writes.
+const EXPORT_FORMAT: u32 = 1;
+
+/// Room for over 100,000 winners, and still quick to refuse.
+const LARGEST_MIB: usize = 256;
+
+/// Winners, each for every device of a model. The order in which they are added does not matter.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Export(BTreeMap<Key, Entry>);
+
+#[derive(Serialize, Deserialize)]
+#[serde(
+    deny_unknown_fields,
+    expecting = "an object with `format` and `winners`"
+)]
+struct File<E> {
+    format: u32,
+    winners: Vec<E>,
+}
+
+/// A record less its evidence.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Entry {
+    pub key: Key,
+    winner: Choice,
+    baseline: Choice,
+    best_metric: f64,
+    baseline_metric: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    margin: Option<f64>,
+    #[serde(default, skip_serializing_if = "Scale::is_unknown")]
+    scale: Scale,
+    trials: usize,
+    created: u64,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    notes: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    winner_points: Vec<Point>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    baseline_points: Vec<Point>,
+    /// The store's notes, without which the key could not be made again.
+    #[serde(default, skip_serializing_if = "Fields::is_empty")]
+    pub outputs: Fields,
+}
+
+impl Entry {
+    pub fn of(record: &Record, outputs: Fields) -> Self {
+        let finding = &record.finding;
+        let points = |choice: &Choice| match finding.points_of(&choice.design) {
+            points if points.len() == choice.design.len() => points.into_iter().cloned().collect(),
+            _ => Vec::new(),
+        };
+        Self {
+            key: record.key.for_model(),
+            winner: finding.winner.clone(),
+            baseline: finding.baseline.clone(),
+            best_metric: finding.best_metric,
+            baseline_metric: finding.baseline_metric,
+            margin: finding.margin,
+            scale: finding.scale.clone(),
+            trials: finding.trial_count(),
+            created: record.created,
+            notes: finding.notes.clone(),
+            winner_points: points(&finding.winner),
+            baseline_points: points(&finding.baseline),
+            outputs,
+        }
+    }
+
+    pub fn record(&self) -> Record {
+        let trial = |choice: &Choice, metric: f64, points: &[Point]| Trial {
+            choice: choice.clone(),
+            samples: vec![metric],
+            points: points.to_vec(),
+            ..Trial::default()
+        };
+        let baseline = trial(&self.baseline, self.baseline_metric, &self.baseline_points);
+        let mut trials = vec![baseline];
+        if self.winner.design != self.baseline.design {
+            trials.push(trial(&self.winner, self.best_metric, &self.winner_points));
+        }
+        Record {
+            format: FORMAT,
+            key: self.key.clone(),
+            created: self.created,
+            imported: true,
+            finding: Finding {
+                winner: self.winner.clone(),
+                baseline: self.baseline.clone(),
+                baseline_metric: self.baseline_metric,
+                best_metric: self.best_metric,
+                margin: self.margin,
+                scale: self.scale.clone(),
+                notes: self.notes.clone(),
+                omitted_trials: self.trials.saturating_sub(trials.len()),
+                trials,
+                ..Finding::default()
+            },
+        }
+    }
+
+    /// The later search wins. Ties go by the text, so that every order of merging agrees.
+    pub fn displaces(&self, other: &Self) -> bool {
+        let rank = |entry: &Self| (entry.created, serde_json::to_string(entry).ok());
+        rank(self) > rank(other)
+    }
+}
+
+impl Export {
+    /// Reads a file that [`Export::text`] wrote, however it has been saved since.
+    pub fn read(path: &Path) -> Result<Self, StoreError> {
+        let text = text_file::read_up_to(path, LARGEST_MIB).map_err(|error| error.to_string());
+        text.and_then(|text| Self::parse(&text))
+            .map_err(|why| StoreError::BadExport {
+                path: path.to_owned(),
+                why,
+            })
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
+        }
+        match serde_json::from_str(text) {
+            Ok(Versioned { format }) if format > EXPORT_FORMAT => {
+                return Err(format!("its format {format} needs a newer tunewright"));
+            }
+            Ok(Versioned { format: 0 }) => return Err("there is no format 0".to_owned()),
+            _ => {}
+        }
+        let file: File<Entry> = serde_json::from_str(text).map_err(|error| {
+            if text.lines().any(|line| line.starts_with("<<<<<<<")) {
+                return "it holds a merge conflict; import both versions, and export again".into();
+            }
+            format!("it is not what `tunewright cache export` writes: {error}")
+        })?;
+        let mut export = Self::default();
+        for entry in file.winners {
+            let key = entry.key.for_model();
+            export.add(Entry { key, ..entry });
+        }
+        Ok(export)
+    }
+
+    /// The file's contents. The same winners always give the same bytes.
+    pub fn text(&self) -> serde_json::Result<String> {
+        let file = File {
+            format: EXPORT_FORMAT,
+            winners: self.entries().collect(),
+        };
+        Ok(serde_json::to_string_pretty(&file)? + "\n")
+    }
+
+    /// How many winners it has.
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Takes in the winners of `other`. Of two for one key, the later stays.
+    pub fn merge(&mut self, other: Self) {
+        other.0.into_values().for_each(|entry| self.add(entry));
+    }
+
+    pub(super) fn add(&mut self, entry: Entry) {
+        match self.0.entry(entry.key.clone()) {
+            Slot::Vacant(slot) => drop(slot.insert(entry)),
+            Slot::Occupied(mut slot) if entry.displaces(slot.get()) => drop(slot.insert(entry)),
+            Slot::Occupied(_) => {}
+        }
+    }
+
+    pub(super) fn get(&self, key: &Key) -> Option<&Entry> {
+        self.0.get(key)
+    }
+
+    pub(super) fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.0.values()
+    }
+
+    pub(super) fn named<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Entry> {
+        let first = Key {
+            name: name.to_owned(),
+            ..Key::default()
+        };
+        let later = self.0.range(first..).map(|(_, entry)| entry);
+        later.take_while(move |entry| entry.key.name == name)
+    }
+}

@@ -1,0 +1,103 @@
+//! Winners that were measured elsewhere, and that the user has chosen to trust: by importing them,
+//! or by naming their file in `TUNEWRIGHT_WINNERS`.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::export::{Entry, Export};
+use super::{Key, Record, Store, StoreError};
+
+const VARIABLE: &str = "TUNEWRIGHT_WINNERS";
+
+/// What an import did with each winner.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+pub struct Imported {
+    /// The store had nothing usable for its key.
+    pub added: usize,
+    /// It took the place of an older import.
+    pub replaced: usize,
+    /// The store has it already.
+    pub unchanged: usize,
+    /// The store has its own winner for the key, or a later import.
+    pub passed_over: usize,
+}
+
+pub(super) fn file_from_env() -> Option<PathBuf> {
+    let path = std::env::var_os(VARIABLE).filter(|path| !path.is_empty())?;
+    std::path::absolute(path).ok()
+}
+
+impl Store {
+    /// The winners of `records`.
+    pub fn export<'a>(&self, records: impl IntoIterator<Item = &'a Record>) -> Export {
+        let mut export = Export::default();
+        for record in records {
+            export.add(Entry::of(record, self.notes(&record.key.for_notes())));
+        }
+        export
+    }
+
+    /// Stores the winners of `export`. What was measured here is never replaced.
+    pub fn import(&self, export: &Export) -> Result<Imported, StoreError> {
+        let mut counts = Imported::default();
+        for entry in export.entries() {
+            let key = entry.key.for_notes();
+            let (known, mut notes) = (self.own_notes(&key), entry.outputs.clone());
+            notes.extend(known.clone());
+            if notes != known {
+                self.keep_notes(&key, &notes)?;
+            }
+            let as_entry = |stored: &Record| Entry::of(stored, entry.outputs.clone());
+            let stays = |stored: &Record| !stored.imported || !entry.displaces(&as_entry(stored));
+            let was_there = matches!(self.load_exactly(&entry.key), Ok(Some(_)));
+            *match self.publish_record(&entry.record(), stays)? {
+                Some(stored) if as_entry(&stored) == *entry => &mut counts.unchanged,
+                Some(_) => &mut counts.passed_over,
+                None if was_there => &mut counts.replaced,
+                None => &mut counts.added,
+            } += 1;
+        }
+        Ok(counts)
+    }
+
+    /// The file that `TUNEWRIGHT_WINNERS` names. It is read again only when it changes.
+    pub fn shipped(&self) -> Result<Option<Arc<Export>>, StoreError> {
+        type Stamp = (PathBuf, Option<(u64, u64, i64, i64)>);
+        static LAST: Mutex<Option<(Stamp, Arc<Export>)>> = Mutex::new(None);
+        let last = || LAST.lock().unwrap_or_else(PoisonError::into_inner);
+
+        let Some(path) = &self.winners_file else {
+            return Ok(None);
+        };
+        let file = path.metadata().ok();
+        let facts = file.map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()));
+        let stamp = (path.clone(), facts);
+        if let Some((_, export)) = last().as_ref().filter(|(known, _)| *known == stamp) {
+            return Ok(Some(Arc::clone(export)));
+        }
+        let export = Arc::new(Export::read(path)?);
+        *last() = Some((stamp, Arc::clone(&export)));
+        Ok(Some(export))
+    }
+
+    /// That file's winners for `name`. A look-up reports a file that cannot be read.
+    pub fn shipped_under(&self, name: &str) -> Vec<Record> {
+        let shipped = self.shipped().ok().flatten();
+        let entries = shipped.iter().flat_map(|export| export.named(name));
+        entries.map(Entry::record).collect()
+    }
+
+    /// The trusted winner for every device of the model in `key`.
+    pub(super) fn load_trusted(&self, key: &Key) -> Result<Option<Record>, StoreError> {
+        let for_model = key.for_model();
+        if let Some(entry) = self.shipped()?.as_ref().and_then(|all| all.get(&for_model)) {
+            return Ok(Some(entry.record()));
+        }
+        if for_model == *key {
+            return Ok(None);
+        }
+        let record = self.load_exactly(&for_model)?;
+        Ok(record.filter(|record| record.imported))
+    }
+}
