@@ -40,6 +40,11 @@ pub enum Command {
     Replay(ReplayArgs),
     /// Tune how LLVM vectorises and unrolls each loop of a C file
     Llvm(Box<crate::llvm::LlvmArgs>),
+    /// Write one HTML page on a stored search, or on all of them
+    Report(crate::report::ReportArgs),
+    /// Look at the stored winners, clean them up, export and import them
+    #[command(subcommand)]
+    Cache(crate::cache::CacheCommand),
 }
 
 #[derive(Debug, clap::Args)]

@@ -3,10 +3,14 @@
 #![forbid(unsafe_code)]
 
 mod args;
+mod cache;
 mod commands;
 mod duration;
 mod exit;
 mod llvm;
+mod out_file;
+mod report;
+mod selection;
 mod show;
 mod signals;
 mod table_file;
@@ -47,6 +51,8 @@ fn dispatch(args: impl IntoIterator<Item = OsString>) -> Result<u8, Error> {
         Ok(Command::Bundle(args)) => commands::bundle::run(&args),
         Ok(Command::Replay(args)) => commands::replay::run(&args),
         Ok(Command::Llvm(args)) => llvm::run(&args),
+        Ok(Command::Report(args)) => report::run(&args),
+        Ok(Command::Cache(command)) => cache::run(&command),
         Err(message) => {
             let _ = message.print();
             Ok(if message.use_stderr() {

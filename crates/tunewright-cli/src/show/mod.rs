@@ -1,8 +1,10 @@
 //! What the user sees: progress on standard error, and results on standard output.
 
+pub mod columns;
 pub mod json;
-mod number;
+pub mod number;
 pub mod progress;
+pub mod record;
 pub mod summary;
 pub mod terminal;
 pub mod tree;
@@ -54,7 +56,7 @@ fn screening(finding: &Finding) -> Option<Screening<'_>> {
 }
 
 /// The failed trials, by reason.
-fn failures(finding: &Finding) -> BTreeMap<FailureKind, Vec<&Trial>> {
+pub fn failures(finding: &Finding) -> BTreeMap<FailureKind, Vec<&Trial>> {
     let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for trial in &finding.trials {
         if let Some(failure) = &trial.failure {

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use tunewright::store::Scale;
+
 use crate::tune_file::TuneFile;
 
 /// A measurement is seldom good to more.
@@ -27,6 +29,15 @@ pub fn guide(file: &TuneFile, guide: f64) -> String {
     }
 }
 
+/// A stored score, as the user knows it.
+pub fn scaled(scale: &Scale, score: f64) -> String {
+    match scale.seconds(score) {
+        Some(time) if time > 0.0 && time < 1e-3 => format!("{} µs", rounded(time * 1e6)),
+        Some(time) => seconds(time),
+        None => rounded(scale.turned(score)),
+    }
+}
+
 pub fn seconds(seconds: f64) -> String {
     if seconds < 1.0 {
         format!("{} ms", rounded(seconds * 1e3))
@@ -36,10 +47,14 @@ pub fn seconds(seconds: f64) -> String {
 }
 
 pub fn trials(count: usize) -> String {
-    format!("{count} trial{}", if count == 1 { "" } else { "s" })
+    counted(count, "trial")
 }
 
-fn rounded(value: f64) -> String {
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+pub fn rounded(value: f64) -> String {
     if value != 0.0 && !PLAIN_SIZES.contains(&value.abs()) {
         return format!("{value:.*e}", DIGITS as usize - 1);
     }

@@ -4,11 +4,17 @@ use std::io::{self, IsTerminal, Write};
 
 use crate::exit::Error;
 
+/// Whether it acts on a display: a control character, or one that turns the text around it.
+pub fn steers(character: char) -> bool {
+    let turns = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    turns || (character.is_control() && character != '\t')
+}
+
 /// `text` on one line, with its control characters spelt out.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
-        if character.is_control() && character != '\t' {
+        if steers(character) {
             shown.extend(character.escape_default());
         } else {
             shown.push(character);

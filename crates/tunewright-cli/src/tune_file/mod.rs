@@ -20,6 +20,7 @@ use tunewright_core::numerics::Numerics;
 use crate::exit::{self, Error};
 use crate::show::terminal::tell;
 use mistake::Mistake;
+pub use mistake::nearest;
 use node::{Node, Table};
 use sections::Sections;
 

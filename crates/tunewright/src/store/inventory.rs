@@ -1,6 +1,7 @@
 //! Everything in a store, and removing parts of it. Only files that the store names as its own are
 //! touched, since its folder may have been pointed at one that holds other things.
 
+use std::cmp::Reverse;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -27,8 +28,6 @@ pub struct Inventory {
 pub struct Stored {
     /// Its file.
     pub path: PathBuf,
-    /// That file's size.
-    pub bytes: u64,
     /// Its contents.
     pub record: Record,
 }
@@ -92,11 +91,9 @@ impl Store {
             }
             for path in key_files(&folder, &["json"]) {
                 match super::read_record_in_place(&path) {
-                    Ok(record) => all.records.extend(record.map(|record| Stored {
-                        bytes: path.metadata().map_or(0, |file| file.len()),
-                        path,
-                        record,
-                    })),
+                    Ok(record) => all
+                        .records
+                        .extend(record.map(|record| Stored { path, record })),
                     Err(error) => all.problems.push(error),
                 }
             }
@@ -107,10 +104,12 @@ impl Store {
                 path,
             }));
         }
-        all.records
-            .sort_by(|Stored { record: a, .. }, Stored { record: b, .. }| {
-                (&a.key.name, b.created, &a.key).cmp(&(&b.key.name, a.created, &b.key))
-            });
+        // Several searches may end within a second.
+        let written = |stored: &Stored| stored.path.metadata().and_then(|it| it.modified()).ok();
+        all.records.sort_by_cached_key(|stored| {
+            let Record { key, created, .. } = &stored.record;
+            (key.name.clone(), Reverse((*created, written(stored))))
+        });
         Ok(all)
     }
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::export::{Entry, Export};
-use super::{Key, Record, Store, StoreError};
+use super::{Key, Record, Store, StoreError, Stored};
 
 const VARIABLE: &str = "TUNEWRIGHT_WINNERS";
 
@@ -62,7 +62,7 @@ impl Store {
     }
 
     /// The file that `TUNEWRIGHT_WINNERS` names. It is read again only when it changes.
-    pub fn shipped(&self) -> Result<Option<Arc<Export>>, StoreError> {
+    pub(super) fn shipped(&self) -> Result<Option<Arc<Export>>, StoreError> {
         type Stamp = (PathBuf, Option<(u64, u64, i64, i64)>);
         static LAST: Mutex<Option<(Stamp, Arc<Export>)>> = Mutex::new(None);
         let last = || LAST.lock().unwrap_or_else(PoisonError::into_inner);
@@ -81,8 +81,20 @@ impl Store {
         Ok(Some(export))
     }
 
+    /// The winners in the file that `TUNEWRIGHT_WINNERS` names.
+    pub fn shipped_inventory(&self) -> Result<Vec<Stored>, StoreError> {
+        let Some((export, path)) = self.shipped()?.zip(self.winners_file.as_ref()) else {
+            return Ok(Vec::new());
+        };
+        let stored = |entry: &Entry| Stored {
+            path: path.clone(),
+            record: entry.record(),
+        };
+        Ok(export.entries().map(stored).collect())
+    }
+
     /// That file's winners for `name`. A look-up reports a file that cannot be read.
-    pub fn shipped_under(&self, name: &str) -> Vec<Record> {
+    pub(super) fn shipped_under(&self, name: &str) -> Vec<Record> {
         let shipped = self.shipped().ok().flatten();
         let entries = shipped.iter().flat_map(|export| export.named(name));
         entries.map(Entry::record).collect()

@@ -1,0 +1,84 @@
+//! `tunewright cache list`.
+
+use tunewright::store::{Key, Stored};
+use tunewright_core::Config;
+
+use super::ListArgs;
+use crate::exit::Error;
+use crate::selection::{OfFile, Shelf, short_id};
+use crate::show::columns::lined_up;
+use crate::show::number::counted;
+use crate::show::record::{self, clipped};
+use crate::show::terminal::printable;
+
+const HEADINGS: [&str; 8] = [
+    "ID", "NAME", "DEVICE", "INPUT", "TUNED", "TRIALS", "GAIN", "WINNER",
+];
+
+/// `cache show` has the rest.
+const WIDEST_CELL: usize = 48;
+
+/// These fields can be added to, but never renamed or removed.
+#[derive(serde::Serialize)]
+struct Listed<'a> {
+    id: String,
+    key: &'a Key,
+    created: u64,
+    imported: bool,
+    best: &'a Config,
+    improvement_percent: f64,
+    trials: usize,
+}
+
+#[derive(serde::Serialize)]
+struct Listing<'a> {
+    records: Vec<Listed<'a>>,
+}
+
+pub fn run(args: &ListArgs) -> Result<String, Error> {
+    let shelf = Shelf::with_shipped()?;
+    let records = shelf.select(&args.what, OfFile::AllOfItsName)?;
+    if args.json {
+        let records = records.into_iter().map(listed).collect();
+        return crate::show::json::text(&Listing { records });
+    }
+    let place = shelf.store.root().map(|root| root.display().to_string());
+    let mut total = counted(records.len(), "winner");
+    total.extend(place.map(|place| printable(&format!("; the store is {place}"))));
+    let unfinished = shelf.all.unfinished.len();
+    if unfinished > 0 && args.what.is_empty() {
+        total += &format!("; unfinished searches: {unfinished}");
+    }
+    if records.is_empty() {
+        return Ok(total);
+    }
+    let mut rows = vec![HEADINGS.map(str::to_owned)];
+    rows.extend(records.into_iter().map(row));
+    Ok(format!("{}\n\n{total}", lined_up("", &rows)))
+}
+
+fn listed(Stored { record, .. }: &Stored) -> Listed<'_> {
+    Listed {
+        id: record.key.id(),
+        key: &record.key,
+        created: record.created,
+        imported: record.imported,
+        best: &record.finding.winner.config,
+        improvement_percent: record.finding.improvement_percent(),
+        trials: record.finding.trial_count(),
+    }
+}
+
+fn row(Stored { record, .. }: &Stored) -> [String; 8] {
+    let finding = &record.finding;
+    [
+        short_id(record),
+        record.key.name.clone(),
+        clipped(&record::device(record), WIDEST_CELL),
+        clipped(&record::input(&record.key), WIDEST_CELL),
+        record::date(record),
+        finding.trial_count().to_string(),
+        record::gain(finding),
+        clipped(&record::design(finding, &finding.winner), WIDEST_CELL),
+    ]
+}

@@ -1,0 +1,71 @@
+//! `tunewright cache show`.
+
+use tunewright::store::{Record, Stored};
+
+use super::OneArgs;
+use crate::exit::Error;
+use crate::selection::{OfFile, Shelf, short_id};
+use crate::show::columns::lined_up;
+use crate::show::terminal::printable;
+use crate::show::{failures, json, number, record};
+
+#[derive(serde::Serialize)]
+struct Shown<'a> {
+    records: Vec<&'a Record>,
+}
+
+pub fn run(args: &OneArgs) -> Result<String, Error> {
+    let shelf = Shelf::with_shipped()?;
+    let records = shelf.select(std::slice::from_ref(&args.what), OfFile::Current)?;
+    if args.json {
+        let records = records.iter().map(|stored| &stored.record).collect();
+        return json::text(&Shown { records });
+    }
+    let texts: Vec<String> = records.into_iter().map(text).collect();
+    Ok(texts.join("\n\n"))
+}
+
+fn text(Stored { record, path }: &Stored) -> String {
+    let finding = &record.finding;
+    let mut rows = Vec::new();
+    let mut add = |label: &str, text: String| rows.push([label.to_owned(), text]);
+    let mut compared = |label, choice, metric| {
+        let metric = number::scaled(&finding.scale, metric);
+        add(
+            label,
+            format!("{metric}  {}", record::design(finding, choice)),
+        );
+    };
+    if finding.is_tuned() {
+        compared("winner", &finding.winner, finding.best_metric);
+    }
+    compared("baseline", &finding.baseline, finding.baseline_metric);
+    let confidence = finding.margin.map_or("", |_| " (95% confidence)");
+    add("gain", record::gain(finding) + confidence);
+    let cost = match record.imported {
+        true => "imported without them".to_owned(),
+        false => format!("in {}", number::seconds(finding.seconds)),
+    };
+    let (trials, date) = (number::trials(finding.trial_count()), record::date(record));
+    add("search", format!("{date} UTC, {trials}, {cost}"));
+    for (kind, trials) in failures(finding) {
+        let reasons = trials.iter().filter_map(|trial| trial.failure.as_ref());
+        let example: String = reasons.take(1).map(|it| it.reason.as_str()).collect();
+        add("failed", format!("{} × {kind}: {example}", trials.len()));
+    }
+    for note in &finding.notes {
+        add("note", note.clone());
+    }
+    add("file", path.display().to_string());
+
+    let fields = record.key.fields().into_iter();
+    let fields = fields.filter(|(field, value)| field != "phase" || !value.is_empty());
+    let key: Vec<[String; 2]> = fields.map(|(field, it)| [field, it.to_owned()]).collect();
+    format!(
+        "{} ({})\n\n{}\n\n{}",
+        printable(&record.key.name),
+        short_id(record),
+        lined_up("  ", &rows),
+        lined_up("  ", &key)
+    )
+}

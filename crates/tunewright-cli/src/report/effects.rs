@@ -1,0 +1,192 @@
+//! How the trials went with each value of each parameter.
+
+use std::cmp::Ordering;
+use std::collections::HashMap;
+
+use maud::{Markup, html};
+use tunewright_core::Value;
+use tunewright_core::measure::quantile;
+
+use super::axis::{Axis, bounds, percent};
+use super::search::Search;
+use super::tables::value_text;
+use crate::show::terminal::printable;
+
+const MOST_PARAMETERS: usize = 24;
+const MOST_VALUES: usize = 16;
+
+/// The trials with one value.
+struct Group<'a> {
+    value: &'a Value,
+    guides: Vec<f64>,
+    failed: usize,
+}
+
+struct Effect<'a> {
+    name: &'a str,
+    groups: Vec<Group<'a>>,
+    share: f64,
+}
+
+impl Group<'_> {
+    fn best(&self) -> f64 {
+        self.guides.iter().copied().fold(f64::INFINITY, f64::min)
+    }
+}
+
+fn effects<'a>(search: &Search<'a>) -> Vec<Effect<'a>> {
+    let mut effects: Vec<Effect> = Vec::new();
+    let (mut parameters, mut values) = (HashMap::new(), HashMap::new());
+    for (trial, guide) in search.finding.trials.iter().zip(&search.guides) {
+        for (name, value) in &trial.choice.config {
+            let parameter = *parameters.entry(name).or_insert_with(|| {
+                let (groups, share) = (Vec::new(), 0.0);
+                effects.push(Effect {
+                    name,
+                    groups,
+                    share,
+                });
+                effects.len() - 1
+            });
+            let groups = &mut effects[parameter].groups;
+            let group = *values
+                .entry((parameter, value.to_string()))
+                .or_insert_with(|| {
+                    let (guides, failed) = (Vec::new(), 0);
+                    groups.push(Group {
+                        value,
+                        guides,
+                        failed,
+                    });
+                    groups.len() - 1
+                });
+            groups[group].guides.extend(guide);
+            groups[group].failed += usize::from(trial.failure.is_some());
+        }
+    }
+    effects.retain(|effect| effect.groups.len() > 1);
+    let mut ranked: Vec<f64> = search.guides.iter().flatten().copied().collect();
+    ranked.sort_by(f64::total_cmp);
+    for effect in &mut effects {
+        effect.share = share_explained(effect.groups.iter().map(|it| &it.guides[..]), &ranked);
+    }
+    effects.sort_by(|a, b| b.share.total_cmp(&a.share));
+    effects
+}
+
+/// The share of the ranks' variance that lies between the groups, less what chance would put there.
+/// Ranks keep one very slow trial from deciding it.
+fn share_explained<'a>(groups: impl Iterator<Item = &'a [f64]>, ranked: &[f64]) -> f64 {
+    let rank = |guide: &f64| {
+        let below = ranked.partition_point(|other| other < guide);
+        (below + ranked.partition_point(|other| other <= guide)) as f64
+    };
+    let scatter = |ranks: &[f64]| {
+        let mean = ranks.iter().sum::<f64>() / ranks.len() as f64;
+        ranks.iter().map(|rank| (rank - mean).powi(2)).sum::<f64>()
+    };
+    let groups = groups.filter(|guides| !guides.is_empty());
+    let groups: Vec<Vec<f64>> = groups.map(|it| it.iter().map(rank).collect()).collect();
+    let all = groups.concat();
+    let within = groups.iter().map(|ranks| scatter(ranks)).sum::<f64>() / scatter(&all);
+    let share = match all.len() - groups.len() {
+        0 => 1.0 - within,
+        spare => 1.0 - within * (all.len() - 1) as f64 / spare as f64,
+    };
+    share.max(0.0)
+}
+
+pub fn render(search: &Search) -> Markup {
+    let mut effects = effects(search);
+    let hidden = effects.len().saturating_sub(MOST_PARAMETERS);
+    effects.truncate(MOST_PARAMETERS);
+    let groups = effects.iter().flat_map(|effect| &effect.groups);
+    let ends = groups.flat_map(|group| [group.best(), quantile(&group.guides, 0.5)]);
+    let axis = Axis::around(
+        ends.filter(|it| it.is_finite())
+            .map(|it| search.guide_scale.turned(it)),
+    );
+    html! {
+        @if !effects.is_empty() {
+            section {
+                h2 { "Each parameter's effect" }
+                p.quiet {
+                    "Each line runs from the best trial with a value (the dot) to the median one, all on one scale. "
+                    "The percentage is how much of the trials' order the parameter explains alone. "
+                    "A search favours good values, so these describe its trials and not the whole space."
+                }
+                div.effects { @for effect in effects { (panel(search, effect, axis)) } }
+                @if hidden > 0 { p.quiet { (hidden) " more explain less." } }
+            }
+        }
+    }
+}
+
+fn by_value(one: &Value, other: &Value) -> Ordering {
+    let key = |value: &Value| match value {
+        Value::Int(number) => (*number as f64, 0, String::new()),
+        Value::Float(number) => (*number, 0, String::new()),
+        // The shorter first, so that `w8` comes before `w16`.
+        other => (f64::INFINITY, other.to_string().len(), other.to_string()),
+    };
+    key(one).partial_cmp(&key(other)).unwrap_or(Ordering::Equal)
+}
+
+fn panel(
+    search: &Search,
+    Effect {
+        name,
+        mut groups,
+        share,
+    }: Effect,
+    axis: Axis,
+) -> Markup {
+    let hidden = groups.len().saturating_sub(MOST_VALUES);
+    groups.sort_by(|a, b| a.best().total_cmp(&b.best()));
+    groups.truncate(MOST_VALUES);
+    groups.sort_by(|a, b| by_value(a.value, b.value));
+    let place = |guide: f64| axis.place(search.guide_scale.turned(guide));
+    html! {
+        div.effect {
+            h3 { code { (printable(name)) } span.quiet { (format!("{:.0}%", 100.0 * share)) } }
+            table {
+                tr.quiet { th {} th {} th.number { "best" } th.number { "trials" } }
+                @for group in &groups {
+                    @let (best, median) = (group.best(), quantile(&group.guides, 0.5));
+                    tr.chosen[search.finding.winner.config.get(name) == Some(group.value)] {
+                        th title=(value_text(group.value)) { code { (value_text(group.value)) } }
+                        @if best.is_finite() {
+                            @let (from, to) = bounds([place(best), place(median)]);
+                            td.range title={ "median " (search.guide_text(median)) } { div {
+                                i.line style={ "left:" (percent(from)) ";width:" (percent(to - from)) } {}
+                                i.dot style={ "left:" (percent(place(best))) } {}
+                            } }
+                            td.number { (search.guide_text(best)) }
+                        } @else {
+                            td.range {} td.number { "–" }
+                        }
+                        td.number.quiet {
+                            (group.guides.len() + group.failed)
+                            @if group.failed > 0 { span.bad title="failed" { " ✕" (group.failed) } }
+                        }
+                    }
+                }
+            }
+            @if hidden > 0 { p.quiet { (hidden) " more values did worse." } }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_parameter_that_decides_explains_all_and_an_idle_one_nothing() {
+        let ranked = [1.0, 1.0, 9.0, 9.0];
+        let share = |groups: [&[f64]; 2]| share_explained(groups.into_iter(), &ranked);
+        assert_eq!(share([&[1.0, 1.0], &[9.0, 9.0]]), 1.0);
+        assert_eq!(share([&[1.0, 9.0], &[9.0, 1.0]]), 0.0);
+        assert_eq!(share([&[], &[]]), 0.0);
+    }
+}

@@ -1,0 +1,79 @@
+//! The failed trials, by kind and by reason, with their logs.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use maud::{Markup, html};
+use tunewright::store::{Failure, FailureKind, Trial};
+
+use super::search::Search;
+use crate::show::number;
+use crate::show::terminal::printable;
+
+/// These keep a page with thousands of failures small. The table has every trial's reason.
+const MOST_REASONS: usize = 25;
+const MOST_LOGS: usize = 12;
+
+/// With its number, from 1.
+type Failed<'a> = (usize, &'a Trial, &'a Failure);
+
+pub fn render(search: &Search) -> Markup {
+    let mut kinds: BTreeMap<FailureKind, Vec<Failed>> = BTreeMap::new();
+    for (number, trial) in (1..).zip(&search.finding.trials) {
+        if let Some(failure) = &trial.failure {
+            kinds
+                .entry(failure.kind)
+                .or_default()
+                .push((number, trial, failure));
+        }
+    }
+    html! {
+        section.failures {
+            h2 { "Failures" }
+            @if kinds.is_empty() { p.quiet { "No trial failed." } }
+            @for (kind, failed) in &kinds {
+                h3 { span.bad { (kind) } " " span.quiet { (number::trials(failed.len())) } }
+                @let reasons = by_reason(failed);
+                @for alike in reasons.iter().take(MOST_REASONS) { (reason(search, alike)) }
+                @if reasons.len() > MOST_REASONS {
+                    p.quiet { (reasons.len() - MOST_REASONS) " rarer reasons are in the table of trials." }
+                }
+            }
+        }
+    }
+}
+
+/// Reasons that differ only in their numbers are one. The commonest comes first.
+fn by_reason<'a>(failed: &[Failed<'a>]) -> Vec<Vec<Failed<'a>>> {
+    let mut groups: HashMap<String, Vec<Failed>> = HashMap::new();
+    for it in failed {
+        let words = it.2.reason.replace(|c: char| c.is_ascii_digit(), "");
+        groups.entry(words).or_default().push(*it);
+    }
+    let mut groups: Vec<Vec<Failed>> = groups.into_values().collect();
+    groups.sort_by_key(|alike| (std::cmp::Reverse(alike.len()), alike[0].0));
+    groups
+}
+
+fn reason(search: &Search, alike: &[Failed]) -> Markup {
+    let first = &alike[0].2.reason;
+    let mut logs = HashSet::new();
+    html! {
+        details {
+            summary { span.count { (alike.len()) " ×" } (printable(first)) }
+            @for (number, trial, failure) in alike.iter().take(MOST_LOGS) {
+                p { "Trial " (number) ": " code { (search.design(trial)) } }
+                @if failure.reason != *first { p.quiet { (printable(&failure.reason)) } }
+                @if !failure.log.is_empty() {
+                    @if logs.insert(&failure.log) {
+                        pre { @for line in failure.log.lines() { (printable(line)) "\n" } }
+                    } @else {
+                        p.quiet { "The same log as above." }
+                    }
+                }
+            }
+            @if alike.len() > MOST_LOGS {
+                p.quiet { (alike.len() - MOST_LOGS) " more; " code { "tunewright cache show --json" } " has every log." }
+            }
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! The data of the sortable tables. The page's script shows a hundred rows of it at a time.
+
+use std::collections::HashSet;
+
+use maud::{Markup, PreEscaped, html};
+use serde_json::{Value as Json, json};
+use tunewright::store::{Record, Trial};
+use tunewright_core::Value;
+
+use super::search::Search;
+use crate::selection::short_id;
+use crate::show::number;
+use crate::show::record::{self, clipped};
+use crate::show::terminal::printable;
+
+/// With more, a trial's departures from the baseline share one column.
+const MOST_PARAMETERS: usize = 12;
+
+const LONGEST_TEXT: usize = 400;
+
+pub fn value_text(value: &Value) -> String {
+    match value {
+        Value::Text(text) if text.is_empty() => r#""""#.to_owned(),
+        value => printable(&value.to_string()),
+    }
+}
+
+/// A cell is text, a number, `null`, or a number to sort by with the text to show for it.
+fn figure(order: f64, text: impl FnOnce() -> String) -> Json {
+    if order.is_finite() {
+        json!([order as f32, text()])
+    } else {
+        Json::Null
+    }
+}
+
+fn words(text: &str) -> Json {
+    clipped(&printable(text), LONGEST_TEXT).into()
+}
+
+/// `tags` holds each row's class, or the id that it links to.
+fn table(columns: Vec<String>, rows: Vec<Vec<Json>>, tags: (&str, Vec<String>)) -> Markup {
+    let data = json!({"columns": columns, "rows": rows, tags.0: tags.1}).to_string();
+    html! {
+        div.sortable {
+            // Within a script, only this character could begin markup.
+            script type="application/json" { (PreEscaped(data.replace('<', "\\u003c"))) }
+            noscript { "This table needs JavaScript." }
+        }
+    }
+}
+
+pub fn searches(records: &[&Record]) -> Markup {
+    let columns = [
+        "Name",
+        "Input",
+        "Gain",
+        "Best",
+        "Winner",
+        "Trials",
+        "Device",
+        "Tuned (UTC)",
+    ];
+    let row = |record: &&Record| {
+        let finding = &record.finding;
+        let best = finding
+            .scale
+            .seconds(finding.best_metric)
+            .unwrap_or(finding.best_metric);
+        vec![
+            words(&record.key.name),
+            words(&record::input(&record.key)),
+            figure(finding.improvement_percent(), || record::gain(finding)),
+            figure(best, || number::scaled(&finding.scale, finding.best_metric)),
+            words(&record::design(finding, &finding.winner)),
+            finding.trial_count().into(),
+            words(&record::device(record)),
+            words(&record::date(record)),
+        ]
+    };
+    let links = records.iter().map(|record| short_id(record)).collect();
+    table(
+        columns.map(str::to_owned).into(),
+        records.iter().map(row).collect(),
+        ("links", links),
+    )
+}
+
+fn result(search: &Search, trial: &Trial) -> (&'static str, String) {
+    let (class, text) = match &trial.failure {
+        Some(failure) => return ("failed", failure.kind.to_string()),
+        None if search.is_winner(trial) && search.finding.is_tuned() => ("winner", "winner"),
+        None if search.is_baseline(trial) => ("baseline", "baseline"),
+        None if trial.same_as.is_some() => ("", "same build"),
+        None if trial.samples.is_empty() => ("", "estimated"),
+        None => ("", "passed"),
+    };
+    (class, text.to_owned())
+}
+
+pub fn trials(search: &Search) -> Markup {
+    let finding = search.finding;
+    let mut seen = HashSet::new();
+    let names = finding.trials.iter().flat_map(|it| it.choice.config.keys());
+    let mut names: Vec<&String> = names.filter(|name| seen.insert(*name)).collect();
+    if names.len() > MOST_PARAMETERS {
+        names.clear();
+    }
+    let has_failures = finding.trials.iter().any(|trial| trial.failure.is_some());
+    let metric = if finding.scale.unit.is_some() {
+        "Time"
+    } else {
+        "Metric"
+    };
+    let mut columns: Vec<String> = ["#", "Result", metric, "Gain"].map(str::to_owned).into();
+    columns.extend(search.has_estimates.then(|| "Estimate".to_owned()));
+    columns.extend(names.iter().map(|name| printable(name)));
+    columns.extend(names.is_empty().then(|| "Design".to_owned()));
+    columns.extend(["Samples", "Build"].map(str::to_owned));
+    columns.extend(has_failures.then(|| "Reason".to_owned()));
+
+    let baseline = finding
+        .trial(&finding.baseline.design)
+        .map_or(f64::NAN, Trial::score);
+    let row = |(number, trial): (usize, &Trial)| {
+        let score = trial.score();
+        let gain = 100.0 * (baseline - score) / baseline.abs();
+        let mut row = vec![
+            number.into(),
+            result(search, trial).1.into(),
+            figure(finding.scale.turned(score), || {
+                number::scaled(&finding.scale, score)
+            }),
+            figure(gain, || format!("{gain:+.1}%")),
+        ];
+        let estimate = trial.estimate.unwrap_or(f64::NAN);
+        row.extend(
+            search
+                .has_estimates
+                .then(|| figure(estimate, || number::rounded(estimate))),
+        );
+        row.extend(
+            names
+                .iter()
+                .map(|name| match trial.choice.config.get(*name) {
+                    None => Json::Null,
+                    Some(value @ Value::Int(number)) if number.unsigned_abs() >> 53 > 0 => {
+                        words(&value_text(value))
+                    }
+                    Some(value @ (Value::Int(_) | Value::Float(_))) => json!(value),
+                    Some(value) => words(&value_text(value)),
+                }),
+        );
+        row.extend(
+            names
+                .is_empty()
+                .then(|| words(&record::departures(finding, &trial.choice))),
+        );
+        row.push(trial.samples.len().into());
+        row.push(figure(trial.build_seconds, || {
+            number::seconds(trial.build_seconds)
+        }));
+        row.extend(has_failures.then(|| trial.failure.as_ref().map(|it| words(&it.reason)).into()));
+        row
+    };
+    let classes = finding
+        .trials
+        .iter()
+        .map(|trial| result(search, trial).0.to_owned());
+    let rows = (1..).zip(&finding.trials).map(row).collect();
+    html! {
+        p.quiet { "Figures here are over all of a trial's samples, so they can differ a little from the final comparison." }
+        (table(columns, rows, ("classes", classes.collect())))
+    }
+}

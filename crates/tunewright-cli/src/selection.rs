@@ -1,0 +1,191 @@
+//! Which stored records a command's arguments mean: a tune file's, a name's, or the one with an id.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use tunewright::Mode;
+use tunewright::store::{Inventory, Key, Record, Store, StoreError, Stored};
+
+use crate::exit::Error;
+use crate::show::terminal;
+use crate::tune_file::{TuneFile, nearest};
+
+/// Enough of a key's digest to tell a million records apart.
+const SHOWN_ID: usize = 12;
+
+/// Fewer digits would too easily be a slip for a name.
+const SHORTEST_ID: usize = 4;
+
+pub fn short_id(record: &Record) -> String {
+    record.key.id()[..SHOWN_ID].to_owned()
+}
+
+impl From<StoreError> for Error {
+    fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::BadExport { .. } => Self::usage(&error.to_string()),
+            _ => Self::failed(&error.to_string()),
+        }
+    }
+}
+
+pub enum Target {
+    TuneFile(Box<TuneFile>),
+    Names(Vec<String>),
+    Id(String),
+}
+
+/// The environment's store, read.
+pub struct Shelf {
+    pub store: Store,
+    pub all: Inventory,
+}
+
+impl Shelf {
+    pub fn open() -> Result<Self, Error> {
+        let store = Store::from_env();
+        let all = store.inventory()?;
+        Ok(Self { store, all })
+    }
+
+    /// Also with the winners in `TUNEWRIGHT_WINNERS`, for commands that only look.
+    pub fn with_shipped() -> Result<Self, Error> {
+        let store = Store::from_env();
+        let shipped = store.shipped_inventory()?;
+        let mut all = match store.inventory() {
+            Err(error) if shipped.is_empty() => return Err(error.into()),
+            Err(error) => Inventory {
+                problems: vec![error],
+                ..Inventory::default()
+            },
+            Ok(all) => all,
+        };
+        // As in a look-up, what was measured here comes first, and an import last.
+        let from_file: HashSet<&Key> = shipped.iter().map(|it| &it.record.key).collect();
+        all.records
+            .retain(|it| !(it.record.imported && from_file.contains(&it.record.key)));
+        let own: HashSet<Key> = all.records.iter().map(|it| it.record.key.clone()).collect();
+        all.records.extend(
+            shipped
+                .into_iter()
+                .filter(|it| !own.contains(&it.record.key)),
+        );
+        for problem in &all.problems {
+            terminal::warn(&problem.to_string());
+        }
+        Ok(Self { store, all })
+    }
+
+    pub fn named<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Stored> {
+        let records = self.all.records.iter();
+        records.filter(move |stored| stored.record.key.name == name)
+    }
+
+    pub fn target(&self, word: &str) -> Result<Target, Error> {
+        let tune_file = || Ok(Target::TuneFile(Box::new(TuneFile::load(Path::new(word))?)));
+        let mut known: Vec<&str> = (self.all.records.iter())
+            .map(|stored| stored.record.key.name.as_str())
+            .collect();
+        known.sort_unstable();
+        known.dedup();
+        if known.contains(&word) {
+            return Ok(Target::Names(vec![word.to_owned()]));
+        }
+        if word.to_lowercase().ends_with(".toml") {
+            return tune_file();
+        }
+        // A kernel's name starts with its module's.
+        let end = format!(".{word}");
+        let kernels = known.iter().filter(|name| name.ends_with(&end));
+        let kernels: Vec<String> = kernels.map(|name| (*name).to_owned()).collect();
+        if !kernels.is_empty() {
+            return Ok(Target::Names(kernels));
+        }
+        let has_id = |stored: &&Stored| stored.record.key.id().starts_with(word);
+        match Vec::from_iter(self.all.records.iter().filter(has_id))[..] {
+            _ if word.len() < SHORTEST_ID => {}
+            [] => {}
+            [only] => return Ok(Target::Id(only.record.key.id())),
+            _ => {
+                let message = format!("several ids begin with `{word}`; give more of it");
+                return Err(Error::usage(&message));
+            }
+        }
+        let is_output = [".json", ".csv", ".html"].map(|end| word.ends_with(end));
+        let cure = match nearest(word, &known) {
+            _ if is_output.contains(&true) => "a file to write goes after -o".to_owned(),
+            _ if Path::new(word).is_file() => return tune_file(),
+            Some(meant) => format!("did you mean `{meant}`?"),
+            None => "`tunewright cache list` shows what is stored".to_owned(),
+        };
+        Err(Error::usage(&format!(
+            "`{word}` is no tune file, stored name or id; {cure}"
+        )))
+    }
+
+    /// Each record that one of `words` means, once. With no words, all.
+    pub fn select(&self, words: &[String], of_file: OfFile) -> Result<Vec<&Stored>, Error> {
+        let mut meant = vec![words.is_empty(); self.all.records.len()];
+        for word in words {
+            let target = match (self.target(word)?, of_file) {
+                (Target::TuneFile(file), OfFile::Current) => Target::Id(self.current(&file)?),
+                (target, _) => target,
+            };
+            for (meant, stored) in meant.iter_mut().zip(&self.all.records) {
+                *meant |= target.covers(&stored.record.key);
+            }
+        }
+        let records = self.all.records.iter().zip(meant);
+        Ok(records
+            .filter_map(|(it, meant)| meant.then_some(it))
+            .collect())
+    }
+
+    /// The id of the record that `tune` would use.
+    fn current(&self, file: &TuneFile) -> Result<String, Error> {
+        let key = key_of(file)?;
+        if let Some(record) = self.store.load(&key)? {
+            return Ok(record.key.id());
+        }
+        Err(Error::failed(
+            &match self.store.recent(&key).explain_miss(&key) {
+                Some(reason) => format!(
+                    "no stored search applies to this tune file: {reason}\nhelp: run `tunewright \
+                 tune` again, or give the name `{}` for the earlier ones",
+                    file.name
+                ),
+                None => {
+                    "no search is stored for this tune file; run `tunewright tune` first".into()
+                }
+            },
+        ))
+    }
+}
+
+/// Which of its records a tune file stands for.
+#[derive(Clone, Copy)]
+pub enum OfFile {
+    Current,
+    AllOfItsName,
+}
+
+impl Target {
+    pub fn names(&self) -> &[String] {
+        match self {
+            Self::TuneFile(file) => std::slice::from_ref(&file.name),
+            Self::Names(names) => names,
+            Self::Id(_) => &[],
+        }
+    }
+
+    pub fn covers(&self, key: &Key) -> bool {
+        self.names().contains(&key.name) || matches!(self, Self::Id(id) if *id == key.id())
+    }
+}
+
+/// What `file` is looked up under. No command runs.
+pub fn key_of(file: &TuneFile) -> Result<Key, Error> {
+    Ok(file
+        .tune(&file.search, Mode::Frozen, None, &mut |_| {})?
+        .key)
+}

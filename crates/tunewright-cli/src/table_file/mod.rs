@@ -1,0 +1,98 @@
+//! Recorded tables: CSV files, plain or gzipped, with a row for each config.
+
+mod cells;
+mod layout;
+mod write;
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+
+use flate2::bufread::MultiGzDecoder;
+use tunewright::replay::Table;
+use tunewright::text_file;
+use tunewright_core::Config;
+
+use crate::exit::Error;
+use cells::DecimalMark;
+use layout::{Column, Layout};
+pub use write::write;
+
+const TIME: &str = "time_ms";
+
+/// The columns that are not parameters.
+const MEASURED: [&str; 3] = [TIME, "compile_ms", "bench_ms"];
+
+/// Room for some million rows, and still quick to refuse.
+const LARGEST_MIB: u64 = 128;
+
+pub fn load(path: &Path) -> Result<Table, Error> {
+    let refused = |why: String| Error::usage(&format!("cannot read {}: {why}", path.display()));
+    let bytes = unpacked(path).map_err(|error| refused(error.to_string()))?;
+    let rows = parse(&bytes).map_err(refused)?;
+    Table::new(rows).map_err(|error| refused(error.to_string()))
+}
+
+fn unpacked(path: &Path) -> io::Result<Vec<u8>> {
+    const GZIP: [u8; 2] = [0x1f, 0x8b];
+    let mut file = BufReader::new(File::open(path)?);
+    let reader: Box<dyn Read> = if file.fill_buf()?.starts_with(&GZIP) {
+        Box::new(MultiGzDecoder::new(file))
+    } else {
+        Box::new(file)
+    };
+    let (largest, mut text) = (LARGEST_MIB << 20, Vec::new());
+    if reader.take(largest + 1).read_to_end(&mut text)? as u64 > largest {
+        return Err(io::Error::other(format!(
+            "it holds more than {LARGEST_MIB} MiB"
+        )));
+    }
+    Ok(text)
+}
+
+fn decode(bytes: &[u8]) -> Result<String, String> {
+    match text_file::decode(bytes) {
+        // A spreadsheet's own code page. A search needs only to tell names apart, and to read
+        // digits, so it does not matter which one that is.
+        Err(_) if !bytes.contains(&0) => Ok(bytes.iter().copied().map(char::from).collect()),
+        decoded => decoded,
+    }
+}
+
+pub fn parse(bytes: &[u8]) -> Result<Vec<(Config, Option<f64>)>, String> {
+    let text = decode(bytes)?.replace("\r\n", "\n").replace('\r', "\n");
+    let layout = Layout::of(&text)?;
+    let (mut mark, mut has_commas) = (DecimalMark::default(), false);
+    layout.for_each_row(|line, row| {
+        has_commas |= row[layout.time].contains(',');
+        mark.learn(line, &row[layout.time])
+    })?;
+    let mark = mark.or_implied(layout.delimiter, has_commas);
+
+    let mut rows = Vec::new();
+    layout.for_each_row(|_, row| {
+        let mut config = Config::new();
+        for (place, cell) in row.iter().enumerate().filter(|(_, cell)| !cell.is_empty()) {
+            match layout.columns.get(place) {
+                Some(Column::Parameter(name)) => {
+                    drop(config.insert(name.clone(), mark.value(cell)))
+                }
+                Some(Column::Other) => {}
+                Some(Column::Unnamed) | None => {
+                    return Err(format!(
+                        "`{cell}` is in column {}, which has no name; a cell that holds `{}` \
+                         needs quotes",
+                        place + 1,
+                        layout.delimiter as char
+                    ));
+                }
+            }
+        }
+        rows.push((config, mark.time(&row[layout.time])?));
+        Ok(())
+    })?;
+    if rows.iter().all(|(_, time)| time.is_none()) {
+        return Err(format!("no row has a `{TIME}`"));
+    }
+    Ok(rows)
+}
