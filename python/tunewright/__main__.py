@@ -12,7 +12,11 @@ def main() -> int:
     # The command handles Ctrl-C itself, and Python must not raise for it afterwards.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-    return _native.main(["tunewright", *sys.argv[1:]])
+    words = sys.argv[1:]
+    if words[:1] == ["doctor"] and sys.executable:
+        # The process's own executable is the interpreter less its virtual environment.
+        words[1:1] = ["--python", sys.executable]
+    return _native.main(["tunewright", *words])
 
 
 if __name__ == "__main__":

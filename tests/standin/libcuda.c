@@ -44,6 +44,9 @@ static int pending;
 // Tests set these.
 int next_launch_error;
 int capturing;
+int card = 7;
+int driver_version = 13000;
+int is_other_model;
 size_t stack_size = 1024;
 size_t free_memory = 1u << 30;
 
@@ -132,10 +135,10 @@ int cuCtxSetLimit(int limit, size_t size) { return stack_size = limit ? stack_si
 int cuCtxGetDevice(int *out) { return *out = 0, OK; }
 int cuDeviceGet(int *out, int ordinal) { return *out = ordinal, OK; }
 int cuDeviceGetCount(int *out) { return *out = 1, OK; }
-int cuDriverGetVersion(int *out) { return *out = 13000, OK; }
-int cuDeviceGetName(char *out, int size, int device) { return snprintf(out, size, "Stand-in"), OK; }
-int cuDeviceGetPCIBusId(char *out, int size, int device) { return snprintf(out, size, "0:1"), OK; }
-int cuDeviceGetUuid_v2(char *out, int device) { return memset(out, 7, 16), OK; }
+int cuDriverGetVersion(int *out) { return *out = driver_version, OK; }
+int cuDeviceGetName(char *out, int size, int device) { return snprintf(out, size, is_other_model ? "Other" : "Stand-in"), OK; }
+int cuDeviceGetPCIBusId(char *out, int size, int device) { return snprintf(out, size, "0:%d", card), OK; }
+int cuDeviceGetUuid_v2(char *out, int device) { return memset(out, card, 16), OK; }
 int cuStreamIsCapturing(void *stream, int *status) { return *status = capturing, OK; }
 
 int cuMemGetInfo_v2(size_t *free, size_t *total) { return *free = *total = free_memory, OK; }

@@ -53,6 +53,9 @@ class Recorder:
         self.library.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
         self.library.cuCtxSetCurrent(context)
         self.set("capturing", 0)
+        self.set("card", 7)
+        self.set("driver_version", 13000)
+        self.set("is_other_model", 0)
         self.set("free_memory", 1 << 30, ctypes.c_size_t)
         self.take()
 

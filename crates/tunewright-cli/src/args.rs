@@ -45,6 +45,14 @@ pub enum Command {
     /// Look at the stored winners, clean them up, export and import them
     #[command(subcommand)]
     Cache(crate::cache::CacheCommand),
+    /// Check the devices, the libraries, the native launch, the sandbox and the store
+    Doctor(crate::doctor::DoctorArgs),
+    /// Write a commented tune file that runs
+    Init(crate::commands::setup::InitArgs),
+    /// Print the JSON Schema of tune files, for editors
+    Schema,
+    /// Print the script that completes this command in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Debug, clap::Args)]

@@ -5,9 +5,12 @@
 mod args;
 mod cache;
 mod commands;
+mod doctor;
 mod duration;
 mod exit;
 mod llvm;
+#[cfg(test)]
+mod mangled;
 mod out_file;
 mod report;
 mod selection;
@@ -53,6 +56,10 @@ fn dispatch(args: impl IntoIterator<Item = OsString>) -> Result<u8, Error> {
         Ok(Command::Llvm(args)) => llvm::run(&args),
         Ok(Command::Report(args)) => report::run(&args),
         Ok(Command::Cache(command)) => cache::run(&command),
+        Ok(Command::Doctor(args)) => doctor::run(&args),
+        Ok(Command::Init(args)) => commands::setup::init(&args),
+        Ok(Command::Schema) => commands::setup::schema(),
+        Ok(Command::Completions { shell }) => commands::setup::completions(shell),
         Err(message) => {
             let _ = message.print();
             Ok(if message.use_stderr() {

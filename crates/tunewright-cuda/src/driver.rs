@@ -22,6 +22,7 @@ const MEASURE_SYMBOLS: &[&str] = &[
     "cuCtxSetLimit",
     "cuDeviceGet",
     "cuDeviceGetAttribute",
+    "cuDeviceGetCount",
     "cuDeviceGetName",
     "cuDeviceGetPCIBusId",
     "cuDeviceGetUuid_v2",

@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_char, c_int};
 use cudarc::driver::sys::{self, CUresult};
 
 use crate::CudaStream;
-use crate::driver::{CudaError, check, read};
+use crate::driver::{CudaError, check, read, require};
 
 /// What a stored winner's key says about a GPU.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,7 +23,22 @@ pub struct Identity {
 impl Identity {
     /// The identity of the device that `stream` runs on.
     pub fn of(stream: &CudaStream) -> Result<Self, CudaError> {
-        let device = stream.device()?;
+        Self::of_device(stream.device()?)
+    }
+
+    /// Every visible GPU's, in order. No context is made, so it costs them no memory.
+    pub fn all() -> Result<Vec<Self>, CudaError> {
+        require()?;
+        // SAFETY: the pointers are to locals.
+        unsafe {
+            check(sys::cuInit(0))?;
+            (0..read(0, |out| sys::cuDeviceGetCount(out))?)
+                .map(|ordinal| Self::of_device(read(0, |out| sys::cuDeviceGet(out, ordinal))?))
+                .collect()
+        }
+    }
+
+    fn of_device(device: sys::CUdevice) -> Result<Self, CudaError> {
         // SAFETY: each call is given a local to write to, and `text` gives its buffer's length.
         unsafe {
             let cuda = read(0, |out| sys::cuDriverGetVersion(out))?;

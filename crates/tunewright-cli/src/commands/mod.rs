@@ -4,6 +4,7 @@ pub mod apply;
 pub mod bundle;
 pub mod replay;
 pub mod run;
+pub mod setup;
 pub mod space;
 pub mod tune;
 

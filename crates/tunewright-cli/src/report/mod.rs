@@ -4,7 +4,7 @@
 mod axis;
 mod effects;
 mod failures;
-mod page;
+pub mod page;
 mod progress;
 mod search;
 mod tables;

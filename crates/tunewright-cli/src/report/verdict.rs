@@ -1,7 +1,7 @@
 //! What was picked, and how it compares with the baseline.
 
 use maud::{Markup, html};
-use tunewright::store::{Choice, Finding, Verdict};
+use tunewright::store::{Choice, Finding, Trial, Verdict};
 use tunewright_core::measure::quantile;
 
 use super::axis::{Axis, bounds, label, percent};
@@ -38,12 +38,28 @@ pub fn render(search: &Search, is_imported: bool) -> Markup {
                 div { (choices(finding)) }
                 div { (bars(finding)) }
             }
+            @if looked_better(search) > 0 {
+                p.note {
+                    (number::trials(looked_better(search))) " scored better than the choice in "
+                    "passing, but not clearly so in the race and the confirmation, which decide."
+                }
+            }
             @if let Some(forgone) = finding.forgone_percent.filter(|it| *it > 0.0) {
                 p.note { (format!("{forgone:.1}%")) " more, unconfirmed, was given up to keep the baseline's rounding." }
             }
             @for note in &finding.notes { p.note { (printable(note)) } }
         }
     }
+}
+
+/// A reader who sorts the table finds these above the winner.
+fn looked_better(search: &Search) -> usize {
+    let finding = search.finding;
+    let chosen = finding
+        .trial(&finding.winner.design)
+        .map_or(f64::MIN, Trial::score);
+    let distinct = finding.trials.iter().filter(|it| it.same_as.is_none());
+    distinct.filter(|trial| trial.score() < chosen).count()
 }
 
 fn card(title: &str, figure: &str, detail: &str) -> Markup {
@@ -55,7 +71,7 @@ fn gain(finding: &Finding) -> Markup {
     let detail = match (finding.verdict(), finding.margin_percent()) {
         (Verdict::Regression, _) => "every other candidate failed or was worse".to_owned(),
         (Verdict::NoChange, _) => "no candidate was clearly better".to_owned(),
-        (_, None) => "no interval: it was not sampled in rounds".to_owned(),
+        (_, None) => "from single readings".to_owned(),
         (_, Some(margin)) => {
             format!(
                 "{:.1}% to {:.1}%, at 95% confidence",

@@ -83,7 +83,7 @@ fn text(words: &str) -> String {
     let words = printable(words);
     let is_formula = words.trim_start().starts_with(['=', '+', '-', '@']);
     let reads_back = DecimalMark::default().value(words.trim()) == Value::Text(words.clone());
-    match is_formula || !reads_back || words.is_empty() {
+    match is_formula || !reads_back {
         true => format!("{TEXT_MARK}{words}"),
         false => words,
     }

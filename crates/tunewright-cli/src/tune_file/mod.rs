@@ -71,7 +71,7 @@ impl TuneFile {
         Ok(file)
     }
 
-    fn parse(
+    pub fn parse(
         source: &str,
         path: &Path,
         numerics: Numerics,

@@ -9,7 +9,15 @@ use super::TOP_KEYS;
 use super::mistake::Mistake;
 use super::node::{MOVE_TO_TOP, Node, Table};
 
+/// Both are far above what any search could make use of.
+const MOST_PARAMETERS: usize = 10_000;
+const MOST_VALUES: usize = 100_000;
+
 pub fn read(declared: &Table) -> Result<Vec<Parameter>, Mistake> {
+    if let Some(extra) = declared.nodes().nth(MOST_PARAMETERS) {
+        let problem = format!("there are more than {MOST_PARAMETERS} parameters");
+        return Err(extra.key_mistake(problem, "tune some of them at a time"));
+    }
     if declared.nodes().next().is_none() {
         let cure = "add a line such as TILE = [16, 32]";
         return Err(Mistake::new(
@@ -35,9 +43,14 @@ fn parameter(node: &Node) -> Result<Parameter, Mistake> {
     if TOP_KEYS.contains(&name) && !node.value.is_array() {
         return Err(misplaced(node));
     }
+    let values = node.list()?;
+    if values.len() > MOST_VALUES {
+        let problem = format!("`{name}` has more than {MOST_VALUES} values");
+        return Err(node.key_mistake(problem, "take larger steps between them"));
+    }
     Ok(Parameter {
         name: name.to_owned(),
-        values: node.list()?.iter().map(value).collect::<Result<_, _>>()?,
+        values: values.iter().map(value).collect::<Result<_, _>>()?,
     })
 }
 

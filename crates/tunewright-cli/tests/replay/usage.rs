@@ -101,14 +101,31 @@ fn a_prior_puts_the_other_tables_best_row_right_after_the_baseline() {
 
 #[test]
 fn a_bad_table_is_refused_with_its_cause() {
-    let cases: [(&[u8], &str); 8] = [
+    let cases: [(&[u8], &str); 13] = [
         (b"", "must name each parameter and `time_ms`"),
-        (b"n;time_ms\n1;2\n", "with commas between"),
+        (b"n;tme_ms\n1;2\n", "is `tme_ms` meant to be that?"),
         (b"n,n,time_ms\n1,2,3\n", "two columns called `n`"),
         (b"n,time_ms\n1,\n", "no row has a `time_ms`"),
         (b"n,time_ms\n1,2\n2,fast\n", "line 3: `time_ms` is `fast`"),
         (b"n,time_ms\n1,0\n", "above zero"),
-        (b"n,time_ms\n1,2\n1,2,3\n", "line: 3"),
+        (
+            b"n,time_ms\n1,2\n1,2,3\n",
+            "line 3: `3` is in column 3, which has no name",
+        ),
+        (
+            b"n\ttime_ms\n1\t1,234\n",
+            "could mark decimals or thousands",
+        ),
+        (
+            b"n;time_ms\n1;2,5\n\n2;2.5\n",
+            "line 4: `2.5` has the decimal mark `.`, and line 2",
+        ),
+        (b"n,time_ms\n1,2,5\n", "needs quotes"),
+        (b"n,time_ms\n1,2\n2", "line 3: it ends before its `time_ms`"),
+        (
+            b"n,time_ms,Time_MS\n1,2,3\n",
+            "two columns called `time_ms`",
+        ),
         (b"\x1f\x8b\x08", "cannot read"),
     ];
     for (contents, cause) in cases {

@@ -28,6 +28,10 @@ pub const PREPARED: &str = "TUNEWRIGHT_PREPARED";
 /// Thousands of points with thousands of plans each.
 const LARGEST_TRACE_MIB: usize = 256;
 
+/// Far above any compiler's, and it stops one that loops from growing a tree without end.
+pub const MOST_POINTS: usize = 100_000;
+const MOST_PLANS: usize = 100_000;
+
 pub fn path_in(variable: &str) -> Option<PathBuf> {
     let value = std::env::var_os(variable).filter(|value| !value.is_empty());
     value.map(PathBuf::from)
@@ -93,6 +97,9 @@ impl Entry {
             }
             why => format!("is no decision: {why}"),
         })?;
+        if line.plans.len() > MOST_PLANS {
+            return Err(format!("has more than {MOST_PLANS} plans"));
+        }
         if let Some(id) = repeated(&line.plans) {
             return Err(format!("lists the plan {id} twice"));
         }
@@ -123,6 +130,10 @@ pub fn read_trace(path: &Path) -> (Vec<Line>, Option<String>) {
         .filter(|(_, line)| !line.trim().is_empty())
     {
         match Entry::parse(line) {
+            Ok(Entry::Decision(line)) if line.after.is_none() && lines.len() == MOST_POINTS => {
+                let flaw = format!("the trace has more than {MOST_POINTS} decision points");
+                return (Vec::new(), Some(flaw));
+            }
             Ok(Entry::Decision(line)) if line.after.is_none() => lines.push(line),
             Ok(_) => {}
             Err(flaw) => return (lines, Some(format!("line {number} of the trace {flaw}"))),

@@ -135,6 +135,38 @@ mod tests {
     }
 
     #[test]
+    fn any_text_gives_a_finite_number_or_a_reason() {
+        use rand::{RngExt, SeedableRng};
+
+        let pieces: Vec<&str> = r#"{"a": {"a.é": [ ] } , " \ \" 1 -2.5e3 1e999 NaN é . 0 a"#
+            .split(' ')
+            .collect();
+        let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(0);
+        let mut soup = || -> String {
+            let count = rng.random_range(0..6);
+            (0..count)
+                .map(|_| pieces[rng.random_range(0..pieces.len())])
+                .collect()
+        };
+        let mut numbers = 0;
+        for _ in 0..10_000 {
+            let (text, key) = (format!(r#"{{"a": {}}}"#, soup()), soup());
+            let found = [
+                extract(&text, Some(&key)),
+                extract(&text, Some("a")),
+                extract(&key, None),
+            ];
+            numbers += found
+                .iter()
+                .flatten()
+                .inspect(|it| assert!(it.is_finite()))
+                .count();
+        }
+        assert!(numbers > 100);
+        assert!(extract(&"[".repeat(1 << 20), Some("a")).is_err());
+    }
+
+    #[test]
     fn a_wrong_path_is_answered_with_the_keys_that_are_there() {
         let error = extract(r#"{"a": {"latency": 1}}"#, Some("a.latncy")).unwrap_err();
         assert!(error.ends_with("it has latency"), "{error}");

@@ -12,6 +12,7 @@ use super::Enumeration;
 use super::probe::{Finding, Probes};
 use super::tree::Tree;
 use crate::client::protocol::Entry;
+use crate::client::protocol::MOST_POINTS;
 use crate::engine::{Context, Fault, catch_panic};
 use crate::program::door::{Commands, Purpose, Workspace, broken};
 use crate::program::search::with_its_log;
@@ -175,6 +176,9 @@ impl Run {
             Entry::End { end } => tree.end(fork_at(&end, tree)?, None),
             Entry::Decision(line) => match &line.after {
                 Some(after) => tree.decide(fork_at(after, tree)?, line).map(drop),
+                None if self.at.1 == MOST_POINTS => Err(format!(
+                    "a trace has more than {MOST_POINTS} decision points"
+                )),
                 None => {
                     let ((node, depth), chosen) = (self.at, line.chosen.clone());
                     self.at = (tree.decide(node, line)?, depth + 1);

@@ -1,0 +1,73 @@
+//! The devices, the driver, and the variables that are set.
+
+use std::path::Path;
+
+use tunewright::Mode;
+use tunewright::host::{DeviceKey, cpu_identity};
+use tunewright_core::numerics::Numerics;
+use tunewright_cuda::Identity;
+
+use super::{Check, Status};
+use crate::show::number::counted;
+use crate::tune_file::nearest;
+
+const PREFIX: &str = "TUNEWRIGHT_";
+
+/// Those that a user sets.
+const VARIABLES: [&str; 7] = [
+    "BACKEND",
+    "CACHE_DIR",
+    "DEVICE_KEY",
+    "MODE",
+    "NUMERICS",
+    "PROGRESS",
+    "WINNERS",
+];
+
+pub fn devices() -> Vec<Check> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let model = cpu_identity().remove("model").unwrap_or_default();
+    let cpu = format!("{model}, {}", counted(cores, "core"));
+    let mut checks = vec![Status::Ok.of("cpu", cpu)];
+    match Identity::all() {
+        Ok(gpus) => {
+            checks.extend(gpus.first().map(|it| Status::Ok.of("driver", &it.driver)));
+            checks.extend(gpus.iter().enumerate().map(|(number, gpu)| {
+                let (model, place, uuid) = (&gpu.model, &gpu.pci_bus_id, &gpu.uuid);
+                Status::Ok.of("gpu", format!("{number}: {model} at {place}, {uuid}"))
+            }));
+        }
+        Err(error) if Path::new("/dev/nvidiactl").exists() => checks.push(Check::problem(
+            "gpu",
+            format!("the machine has an NVIDIA GPU that cannot be used: {error}"),
+            "see that `nvidia-smi` works, that libcuda.so.1 is for CUDA 12 or later and on the \
+             library path, and that CUDA_VISIBLE_DEVICES names a GPU",
+        )),
+        Err(error) => checks.push(Status::Absent.of("gpu", error.to_string())),
+    }
+    checks
+}
+
+pub fn variables() -> Vec<Check> {
+    let mut checks = Vec::new();
+    for (name, value) in std::env::vars_os() {
+        let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
+        let Some(end) = name.strip_prefix(PREFIX).filter(|_| !value.is_empty()) else {
+            continue;
+        };
+        let flaw = match end {
+            "MODE" => Mode::from_env().err().map(|error| error.to_string()),
+            "DEVICE_KEY" => DeviceKey::from_env().err(),
+            "NUMERICS" => (value.trim().parse::<Numerics>().err())
+                .map(|_| format!("{name} is `{value}`; use exact, close or unchecked")),
+            _ => nearest(end, &VARIABLES)
+                .filter(|meant| *meant != end)
+                .map(|meant| format!("{name} is not read; did you mean {PREFIX}{meant}?")),
+        };
+        checks.push(match flaw.as_ref().and_then(|it| it.rsplit_once("; ")) {
+            Some((problem, cure)) => Check::problem("variable", problem, cure),
+            None => Status::Ok.of("variable", format!("{name}={value}")),
+        });
+    }
+    checks
+}

@@ -1,0 +1,66 @@
+//! The store's health.
+
+use tunewright::Mode;
+use tunewright::store::{Store, StoreError};
+
+use super::{Check, Status};
+use crate::show::number::counted;
+
+pub fn checks() -> Vec<Check> {
+    let store = Store::from_env();
+    let mut checks = Vec::new();
+    let mut has_winners = false;
+    match store.shipped_inventory() {
+        Ok(winners) => checks.extend(winners.first().map(|first| {
+            has_winners = true;
+            let count = counted(winners.len(), "winner");
+            Status::Ok.of("winners", format!("{}: {count}", first.path.display()))
+        })),
+        Err(error) => checks.push(problem("winners", &error)),
+    }
+    let only_reads = Mode::from_env().is_ok_and(|mode| mode != Mode::Tune);
+    match store.root().and_then(|root| Ok((root, store.inventory()?))) {
+        Ok((root, all)) => {
+            let mut text = format!(
+                "{}: {}",
+                root.display(),
+                counted(all.records.len(), "winner")
+            );
+            if !all.unfinished.is_empty() {
+                text += &format!("; unfinished searches: {}", all.unfinished.len());
+            }
+            checks.push(Status::Ok.of("store", text));
+            checks.extend(all.problems.iter().map(|error| problem("store", error)));
+            checks.push(match (!only_reads).then(|| store.check_writable()) {
+                None => Status::NotTried.of("storing", "TUNEWRIGHT_MODE forbids writing"),
+                Some(Ok(())) => Status::Ok.of("storing", "it can be written, and its locks hold"),
+                Some(Err(error)) => problem("storing", &error),
+            });
+        }
+        Err(error) if only_reads && has_winners => {
+            checks.push(Status::Absent.of("store", error.to_string()));
+        }
+        Err(error) => checks.push(problem("store", &error)),
+    }
+    checks
+}
+
+fn problem(topic: &'static str, error: &StoreError) -> Check {
+    let text = error.to_string();
+    let cure = match error {
+        StoreError::Homeless | StoreError::Untrusted { .. } => {
+            let (problem, cure) = text.rsplit_once("; ").unwrap_or_default();
+            return Check::problem(topic, problem, cure);
+        }
+        StoreError::Io { .. } => {
+            "free some space or mend its permissions, or set TUNEWRIGHT_CACHE_DIR to another folder"
+        }
+        StoreError::Damaged { .. } => "run `tunewright cache prune`",
+        StoreError::NoLocks { .. } => "set TUNEWRIGHT_CACHE_DIR to a folder on a local disk",
+        StoreError::Newer { .. } => "upgrade tunewright, or run `tunewright cache clear`",
+        StoreError::BadExport { .. } => {
+            "set TUNEWRIGHT_WINNERS to a file from `tunewright cache export`, or unset it"
+        }
+    };
+    Check::problem(topic, text, cure)
+}
