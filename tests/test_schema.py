@@ -46,6 +46,7 @@ FILES = [
             {"name": "a", "connect": ["env"], "program": "t", "gpus": [0], "ignore_busy": True},
             {"name": "b", "ray": "auto", "builds": False},
         ],
+        "search": {"baseline_gap_percent": 20},
         "retry": {"attempts": 2, "cooldown": 0, "timeout": "1s", "busy_wait": "1s"},
     },
 ]

@@ -10,8 +10,9 @@ PYTHON = """#!{executable}
 import ctypes, sys
 sys.path.insert(0, {tests!r})
 import pytest
-from standin import conftest, recorder
+from standin import recorder
 recorder.Recorder().set("free_memory", 8 << 30, ctypes.c_size_t)
+from standin import conftest
 conftest.copies.__wrapped__(pytest.MonkeyPatch())
 from tunewright import _doctor
 _doctor.find_device = lambda: "cpu"
@@ -33,5 +34,5 @@ def test_the_launch_and_the_sandbox_are_really_tried(tmp_path, monkeypatch, stor
     # The stand-in runs no kernel.
     assert checks.pop("kernel")["text"] == "a small one gave a wrong result"
     assert checks.keys() >= {"driver", "torch", "triton", "native launch", "sandbox", "store"}
-    assert [check for check in checks.values() if check["status"] != "ok"] == []
+    assert [check["text"] for check in checks.values() if check["status"] != "ok"] == []
     assert (ended.returncode, store.exists()) == (1, False)

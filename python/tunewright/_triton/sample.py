@@ -1,7 +1,5 @@
 """The kernel that `tunewright doctor` tries."""
 
-from typing import Any
-
 import torch
 import triton
 import triton.language as tl
@@ -14,7 +12,8 @@ _SIZE = 1 << 16
 _CALLS = 3
 
 
-def _double(x: Any, out: Any, BLOCK: tl.constexpr) -> None:
+# Triton reads the annotations of a kernel, and knows none for any pointer.
+def _double(x, out, BLOCK: tl.constexpr):  # type: ignore[no-untyped-def]
     offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     tl.store(out + offsets, 2 * tl.load(x + offsets))
 
