@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use cudarc::driver::{CudaContext, CudaSlice};
 use tempfile::tempdir;
+use tunewright::store::Store;
 use tunewright::{CudaStream, Mode, RunError, Tuner, TunerBuilder, Workload};
 
 /// A variant sleeps for so many milliseconds and gives an answer. With none, it panics.
@@ -34,6 +35,18 @@ fn warnings(builder: TunerBuilder<u32, Variant>) -> (Tuner<u32, Variant>, Arc<Mu
     let sink = Arc::clone(&seen);
     let builder = builder.on_warning(move |text| sink.lock().unwrap().push(text.to_owned()));
     (builder.build().unwrap(), seen)
+}
+
+#[test]
+fn an_imported_winner_is_served_in_frozen_mode() {
+    let [tuned, other] = [(); 2].map(|()| tempdir().unwrap());
+    builder(tuned.path()).build().unwrap().choose(&7, run);
+    let store = Store::at(tuned.path());
+    let records = store.inventory().unwrap().records;
+    let export = store.export(records.iter().map(|stored| &stored.record));
+    Store::at(other.path()).import(&export).unwrap();
+    let frozen = builder(other.path()).mode(Mode::Frozen).build().unwrap();
+    assert_eq!(frozen.choose(&7, never), &(1, Some(1)));
 }
 
 #[test]
