@@ -1,11 +1,19 @@
 """The package as it is installed."""
 
 import json
+import os
+import shutil
 import subprocess
 import sys
+import venv
+import zipfile
 from pathlib import Path
 
+import pytest
+
 import tunewright
+
+CHECKOUT = Path(__file__).parents[1]
 
 TUNE_FILE = """
 [parameters]
@@ -48,3 +56,27 @@ def test_the_command_is_installed_and_tunes(tmp_path):
     assert tunewright.__version__ in run("--version").stdout
     assert json.loads(run("tune", "tune.toml", "--json").stdout)["best"] == {"N": 1}
     assert run("tune", "missing.toml").returncode == 2
+
+
+def test_the_wheel_alone_tunes_the_example_outside_the_checkout(tmp_path):
+    wheels = list(CHECKOUT.glob("target/wheels/*.whl"))
+    if not wheels:
+        pytest.skip("scripts/test builds the wheel")
+    venv.create(tmp_path / "env")
+    install = ["uv", "pip", "install", "--quiet", "--no-deps", "--python", tmp_path / "env"]
+    subprocess.run([*install, *wheels], check=True)
+    shutil.copytree(CHECKOUT / "examples/matmul", tmp_path / "matmul")
+    bare = {name: os.environ[name] for name in ("PATH", "TUNEWRIGHT_CACHE_DIR")}
+
+    def run(*words):
+        command = [tmp_path / "env/bin/tunewright", *words]
+        return subprocess.check_output(command, cwd=tmp_path, env=bare, text=True)
+
+    tune = ["tune", "matmul/tune.toml", "--trials", "2", "--time", "2s", "--json"]
+    first, second = (json.loads(run(*tune)) for _ in range(2))
+    assert (first["source"], second["source"], second["trials"]) == ("search", "cache", 0)
+    assert first["best"] == second["best"]
+    (tmp_path / "hook.py").write_text("import sys; print(type(sys.meta_path[0]).__name__)")
+    assert run("run", "hook.py") == "_AfterTriton\n"
+    names = {Path(name).name for name in zipfile.ZipFile(wheels[0]).namelist()}
+    assert names >= {"py.typed", "_native.pyi", "LICENSE-MIT", "LICENSE-APACHE"}

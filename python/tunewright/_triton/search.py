@@ -193,6 +193,8 @@ class Search:
         for path, reason in outcome.failures:
             kernel.configs_timings[candidates.config(path)] = timings[candidates.config(path)]
             logger.info("%s: %s: %s", name, candidates.config(path), reason)
+        how = f"tuned in {seconds:.2f} s" if searched else "read from the store"
+        logger.info("%s: the winner for %s, %s, is %s", name, key, how, winner)
         if searched:
             kernel.bench_time = seconds
             kernel.nargs = self._call.positional()
