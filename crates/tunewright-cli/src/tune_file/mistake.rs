@@ -3,12 +3,16 @@
 use std::ops::Range;
 use std::path::Path;
 
-use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Element, Level, Origin, Renderer, Snippet};
 
+use crate::show::record::clipped;
 use crate::show::terminal::{printable, wants_colour};
 
 /// A word counts as a slip for another if at most one letter in this many differs.
 const LETTERS_PER_SLIP: usize = 3;
+
+/// Nobody reads more of a quotation, and lines that are far longer take minutes to mark.
+const LONGEST_SHOWN: usize = 2000;
 
 #[derive(Debug)]
 pub struct Mistake {
@@ -66,13 +70,19 @@ impl Mistake {
                 .unwrap_or(0)
         };
         let span = boundary(self.span.start)..boundary(self.span.end);
-        let snippet = Snippet::source(source)
-            .path(printable(&path.to_string_lossy()))
-            .annotation(AnnotationKind::Primary.span(span));
+        let path = printable(&path.to_string_lossy());
+        let place: Element = if span.len() > LONGEST_SHOWN {
+            let line = source[..span.start].matches('\n').count() + 1;
+            Origin::path(path).line(line).into()
+        } else {
+            let marked = AnnotationKind::Primary.span(span);
+            Snippet::source(source).path(path).annotation(marked).into()
+        };
+        let shown = |text: &str| printable(&clipped(text, LONGEST_SHOWN));
         let report = level
-            .primary_title(printable(&self.problem))
-            .element(snippet)
-            .element(Level::HELP.message(printable(&self.cure)));
+            .primary_title(shown(&self.problem))
+            .element(place)
+            .element(Level::HELP.message(shown(&self.cure)));
         let renderer = if wants_colour() {
             Renderer::styled()
         } else {
@@ -84,7 +94,7 @@ impl Mistake {
 
 /// The one of `known` that `word` is most likely a slip for.
 pub fn nearest<'k>(word: &str, known: &[&'k str]) -> Option<&'k str> {
-    let word = word.trim().to_lowercase();
+    let word = Some(word.trim().to_lowercase()).filter(|word| word.len() <= LONGEST_SHOWN)?;
     let distance = |other: &str| strsim::osa_distance(&word, &other.to_lowercase());
     let best = known.iter().copied().min_by_key(|other| distance(other))?;
     (distance(best) * LETTERS_PER_SLIP <= word.len().max(best.len())).then_some(best)

@@ -24,6 +24,8 @@ pub use mistake::nearest;
 use node::{Node, Table};
 use sections::Sections;
 
+const MOST_WARNINGS: usize = 10;
+
 const TOP_KEYS: [&str; 3] = ["name", "inputs", "constraints"];
 const SECTIONS: [&str; 10] = [
     "parameters",
@@ -65,8 +67,11 @@ impl TuneFile {
                 code: exit::USAGE,
                 text: mistake.as_error(&source, path),
             })?;
-        for doubt in doubts {
+        for doubt in doubts.iter().take(MOST_WARNINGS) {
             tell(&doubt.as_warning(&source, path));
+        }
+        if let Some(more @ 1..) = doubts.len().checked_sub(MOST_WARNINGS) {
+            tell(&format!("warning: {more} more are not shown"));
         }
         Ok(file)
     }

@@ -9,7 +9,8 @@ use super::TOP_KEYS;
 use super::mistake::Mistake;
 use super::node::{MOVE_TO_TOP, Node, Table};
 
-/// Both are far above what any search could make use of.
+/// These are far above what any search could make use of.
+const MOST_CONSTRAINTS: usize = 10_000;
 const MOST_PARAMETERS: usize = 10_000;
 const MOST_VALUES: usize = 100_000;
 
@@ -83,6 +84,10 @@ pub fn space(
         .map(Node::list)
         .transpose()?
         .unwrap_or_default();
+    if let Some(extra) = constraints.get(MOST_CONSTRAINTS) {
+        let problem = format!("there are more than {MOST_CONSTRAINTS} constraints");
+        return Err(extra.mistake(problem, "state the rule that they follow"));
+    }
     let texts = constraints
         .iter()
         .map(|node| node.text().map(str::to_owned));

@@ -107,6 +107,14 @@ fn a_table_means_the_same_however_a_spreadsheet_saved_it() {
 fn what_is_past_a_limit_is_refused_in_a_few_lines() {
     let many = |count: usize, item: fn(usize) -> String| (0..count).map(item).collect::<String>();
     for (text, cause) in [
+        (format!("{} = 1", "z".repeat(1 << 20)), "use one of name"),
+        (
+            format!(
+                "constraints = [{}]\nparameters.X = [1]",
+                "'X',".repeat(10_001)
+            ),
+            "more than 10000 constraints",
+        ),
         (" ".repeat((16 << 20) + 1), "larger than 16 MiB"),
         (format!("x = {}", "[".repeat(10_000)), "not valid TOML"),
         (
@@ -131,7 +139,7 @@ fn what_is_past_a_limit_is_refused_in_a_few_lines() {
         let project = Project::new();
         project.write("tune.toml", text);
         assert!(
-            project.tune(&[]).exits(2).tells(cause).stderr.len() < 2000,
+            project.tune(&[]).exits(2).tells(cause).stderr.len() < 3000,
             "{cause}"
         );
     }
@@ -142,13 +150,13 @@ fn a_compiler_that_decides_without_end_is_refused() {
     let project = Project::tree();
     let line = r#"{"point":"p","plans":[0],"chosen":0}"#;
     project.compiler(
-        &format!("yes '{line}' | head -n 100001 > \"$TUNEWRIGHT_TRACE\"; cost=1"),
+        &format!("yes '{line}' | head -n 10001 > \"$TUNEWRIGHT_TRACE\"; cost=1"),
         "",
     );
     for command in ["tune", "space"] {
         project
             .run(command, &[])
             .exits(1)
-            .tells("more than 100000 decision points");
+            .tells("more than 10000 decision points");
     }
 }

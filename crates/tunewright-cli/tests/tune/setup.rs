@@ -23,7 +23,7 @@ fn the_starter_file_runs_and_never_overwrites_one() {
         .call(&["init", FILE])
         .exits(0)
         .prints("tunewright tune ");
-    project.edit("200000", "2000");
+    project.edit("50000", "2000");
     let ended = project
         .tune(&["--json", "--trials", "2", "--time", "1s"])
         .exits(0);

@@ -28,8 +28,9 @@ pub const PREPARED: &str = "TUNEWRIGHT_PREPARED";
 /// Thousands of points with thousands of plans each.
 const LARGEST_TRACE_MIB: usize = 256;
 
-/// Far above any compiler's, and it stops one that loops from growing a tree without end.
-pub const MOST_POINTS: usize = 100_000;
+/// A tree's memory grows with the square of its depth, and is near a gigabyte here.
+pub const MOST_POINTS: usize = 10_000;
+
 const MOST_PLANS: usize = 100_000;
 
 pub fn path_in(variable: &str) -> Option<PathBuf> {
