@@ -145,12 +145,13 @@ fn panel(
     groups.sort_by(|a, b| a.best().total_cmp(&b.best()));
     groups.truncate(MOST_VALUES);
     groups.sort_by(|a, b| by_value(a.value, b.value));
+    let has_failures = search.finding.trials.iter().any(|it| it.failure.is_some());
     let place = |guide: f64| axis.place(search.guide_scale.turned(guide));
     html! {
         div.effect {
             h3 { code { (printable(name)) } span.quiet { (format!("{:.0}%", 100.0 * share)) } }
             table {
-                tr.quiet { th {} th {} th.number { "best" } th.number { "trials" } }
+                tr.quiet { th {} th {} th.number { "best" } th.number { "trials" } @if has_failures { th.number { "failed" } } }
                 @for group in &groups {
                     @let (best, median) = (group.best(), quantile(&group.guides, 0.5));
                     tr.chosen[search.finding.winner.config.get(name) == Some(group.value)] {
@@ -165,10 +166,8 @@ fn panel(
                         } @else {
                             td.range {} td.number { "–" }
                         }
-                        td.number.quiet {
-                            (group.guides.len() + group.failed)
-                            @if group.failed > 0 { span.bad title="failed" { " ✕" (group.failed) } }
-                        }
+                        td.number.quiet { (group.guides.len() + group.failed) }
+                        @if has_failures { td.number.bad { @if group.failed > 0 { (group.failed) } } }
                     }
                 }
             }

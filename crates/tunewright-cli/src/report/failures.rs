@@ -59,7 +59,10 @@ fn reason(search: &Search, alike: &[Failed]) -> Markup {
     let mut logs = HashSet::new();
     html! {
         details {
-            summary { span.count { (alike.len()) " ×" } (printable(first)) }
+            summary {
+                span.count { (alike.len()) " ×" } (printable(first))
+                @if alike.iter().any(|it| it.2.reason != *first) { span.quiet { ", or the like" } }
+            }
             @for (number, trial, failure) in alike.iter().take(MOST_LOGS) {
                 p { "Trial " (number) ": " code { (search.design(trial)) } }
                 @if failure.reason != *first { p.quiet { (printable(&failure.reason)) } }

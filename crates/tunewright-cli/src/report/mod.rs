@@ -1,5 +1,5 @@
 //! `tunewright report`: one HTML page that needs nothing else. Markup is made only by `html!`,
-//! which escapes all that is put into it, and the page's script sets only text.
+//! which escapes all that is put into it, and the page's script adds only text.
 
 mod axis;
 mod effects;

@@ -28,8 +28,18 @@ pub fn render(records: &[&Record]) -> Markup {
                 style { (PreEscaped(include_str!("report.css"))) }
             }
             body {
-                @if !is_single { (index(records)) }
-                @for record in records { (search(record, is_single)) }
+                @if is_single {
+                    main { (search(records[0])) }
+                } @else {
+                    @for record in records {
+                        // With scripts on, a browser parses this only when the script asks it to.
+                        main.hidden id=(short_id(record)) {
+                            a href="#index" { "← All searches" }
+                            noscript { (search(record)) }
+                        }
+                    }
+                    (index(records))
+                }
                 footer { "Written by tunewright " (env!("CARGO_PKG_VERSION")) }
                 script { (PreEscaped(include_str!("report.js"))) }
             }
@@ -50,7 +60,7 @@ fn index(records: &[&Record]) -> Markup {
     }
 }
 
-fn search(record: &Record, is_single: bool) -> Markup {
+fn search(record: &Record) -> Markup {
     let search = &Search::new(&record.finding);
     let facts = [
         record::input(&record.key),
@@ -59,29 +69,26 @@ fn search(record: &Record, is_single: bool) -> Markup {
     ];
     let facts: Vec<String> = facts.into_iter().filter(|it| !it.is_empty()).collect();
     html! {
-        main.search.single[is_single] id=(short_id(record)) {
-            header {
-                @if !is_single { a href="#index" { "← All searches" } }
-                h1 { (printable(&record.key.name)) }
-                p.quiet { (printable(&facts.join("  ·  "))) }
-            }
-            (verdict::render(search, record.imported))
-            @if !record.imported {
-                (progress::render(search))
-                (effects::render(search))
-                (tree::render(search))
-                (failures::render(search))
-                (time::render(search))
-                section { h2 { "Trials" } (tables::trials(search)) }
-            }
-            section {
-                h2 { "What this result holds for" }
-                p.quiet { "A look-up uses record " code { (short_id(record)) } " while all of these stay the same." }
-                table.key {
-                    @for (field, value) in record.key.fields() {
-                        @if !value.is_empty() {
-                            tr { th { (printable(&field)) } td { code { (printable(value)) } } }
-                        }
+        header {
+            h1 { (printable(&record.key.name)) }
+            p.quiet { (printable(&facts.join("  ·  "))) }
+        }
+        (verdict::render(search, record.imported))
+        @if !record.imported {
+            (progress::render(search))
+            (effects::render(search))
+            (tree::render(search))
+            (failures::render(search))
+            (time::render(search))
+            section { h2 { "Trials" } (tables::trials(search)) }
+        }
+        section {
+            h2 { "What this result holds for" }
+            p.quiet { "A look-up uses record " code { (short_id(record)) } " while all of these stay the same." }
+            table.key {
+                @for (field, value) in record.key.fields() {
+                    @if !value.is_empty() {
+                        tr { th { (printable(&field)) } td { code { (printable(value)) } } }
                     }
                 }
             }

@@ -25,6 +25,7 @@ function build(host) {
   const texts = [];
   const text = (place) => (texts[place] ??= rows[place].map(shown).join(" ").toLowerCase());
   let start = 0;
+  host.replaceChildren();
 
   const controls = add(host, "div", { className: "controls" });
   const filter = add(controls, "input", { type: "search", placeholder: "Filter", ariaLabel: "Filter" });
@@ -70,9 +71,12 @@ function build(host) {
   show(0);
 }
 
-// A store may hold thousands of searches, so a table is built when it is first seen.
+// A store may hold thousands of searches, so each is laid out when it is first seen.
 function buildVisible() {
-  const main = document.querySelector("main:target") ?? document.querySelector("main");
+  const main = document.querySelector("main:target") ?? document.querySelector("main:last-of-type");
+  const waiting = main.querySelector("noscript");
+  // This is the page's own markup, in which names and logs are escaped already.
+  if (waiting) waiting.outerHTML = waiting.textContent;
   const host = main.querySelector(".sortable");
   if (host && !host.querySelector("table")) build(host);
 }

@@ -45,7 +45,7 @@ fn table(columns: Vec<String>, rows: Vec<Vec<Json>>, tags: (&str, Vec<String>)) 
         div.sortable {
             // Within a script, only this character could begin markup.
             script type="application/json" { (PreEscaped(data.replace('<', "\\u003c"))) }
-            noscript { "This table needs JavaScript." }
+            p.quiet { "This table needs JavaScript." }
         }
     }
 }

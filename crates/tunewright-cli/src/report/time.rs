@@ -33,7 +33,7 @@ pub fn render(search: &Search) -> Markup {
         ("Race and confirmation", finding.finals_seconds),
     ];
     let counted: f64 = parts.iter().map(|(_, seconds)| seconds).sum();
-    parts.push(("Choosing, storing and the rest", finding.seconds - counted));
+    parts.push(("Everything else", finding.seconds - counted));
     parts.retain(|(_, seconds)| *seconds > 0.0);
     let total = counted.max(finding.seconds);
     html! {

@@ -6,7 +6,7 @@ use tunewright::store::{Choice, Failure, FailureKind, Finding, Key, Scale, Store
 use crate::looking::FILE;
 use crate::project::{Ended, Project};
 
-const HOSTILE: &str = r#"</script></title><img src=x onerror="window.ran=1"><!--'&amp;"#;
+const HOSTILE: &str = r#"</script></noscript></title><img src=x onerror="window.ran=1"><!--'&amp;"#;
 
 const BROWSER_FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run \
     --disable-background-networking --disable-component-update --disable-sync --dump-dom";
@@ -108,7 +108,10 @@ fn the_page_of_a_whole_store_works_in_a_browser_and_its_names_stay_text() {
         (&json!(1), &json!(2))
     );
     assert_eq!(large["effects"], json!(["TILE", "WARPS"]));
-    assert_eq!(large["reasons"], json!([format!("1000 ×{HOSTILE} 9")]));
+    assert_eq!(
+        large["reasons"],
+        json!([format!("1000 ×{HOSTILE} 9, or the like")])
+    );
     assert!(large["log"].as_str().unwrap().starts_with(HOSTILE));
     assert_eq!(
         (&large["rows"], &large["status"]),
