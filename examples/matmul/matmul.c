@@ -20,6 +20,17 @@
 #define IKJ 1
 #define KIJ 2
 
+/* A tune file need only set the tiles of I and J. */
+#ifndef TILE_K
+#define TILE_K 64
+#endif
+#ifndef ORDER
+#define ORDER IKJ
+#endif
+#ifndef UNROLL
+#define UNROLL 1
+#endif
+
 #if N % TILE_I || N % TILE_J || N % TILE_K || TILE_K % UNROLL
 #error "the tiles must divide N, and UNROLL must divide TILE_K"
 #endif

@@ -2,6 +2,7 @@
 
 #[path = "../common/folder.rs"]
 mod folder;
+mod manual;
 #[allow(dead_code, reason = "its `main` reads the test runner's arguments")]
 #[path = "../../examples/minicc/main.rs"]
 mod minicc;

@@ -7,7 +7,7 @@ use std::process::Command;
 use tempfile::TempDir;
 use tunewright::client::PassError;
 
-use crate::{folder, minicc, points, tuning};
+use crate::{folder, manual, minicc, points, tuning};
 
 /// The compiler's name and arguments. Its candidates inherit it.
 const VARIABLE: &str = "COMPILER_UNDER_TEST";
@@ -91,6 +91,8 @@ fn compiler() -> Result<(), PassError> {
         "points" => points::compile(),
         "forks" => points::compile_with_a_fork(),
         "measured" => tuning::compile(),
+        "manual" => manual::compile(),
+        "transpose" => manual::choose_a_tile(),
         _ => Ok(()),
     }
 }

@@ -1,0 +1,1 @@
+void filter(int *values, int count);

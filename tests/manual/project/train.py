@@ -1,0 +1,4 @@
+import subprocess
+import sys
+
+subprocess.run([sys.executable, "-m", "tunewright", "tune", "tune.toml"], check=True)

@@ -1,0 +1,34 @@
+"""The manual's shell commands run."""
+
+import subprocess
+
+from manual.examples import CHECKOUT, examples
+
+# Searches get a small budget, and the installed command stands for the one that cargo would build.
+FUNCTIONS = """
+tunewright() {
+    case $1 in
+        tune | llvm) set -- "$1" --trials 2 --time 1s "${@:2}" ;;
+    esac
+    command python -m tunewright "$@"
+}
+cargo() { [[ "$1 $2 $3" == "run --release --" ]] && tunewright "${@:4}"; }
+"""
+
+# These install, test or benchmark, so only the files that they name are checked.
+LONG = ("cargo b", "cargo install", "cargo test", "pip ", "python benchmarks/", "scripts/")
+
+BEFORE = {"results": "tunewright tune tune.toml"}
+
+
+@examples("sh")
+def test_it_runs(project, name, text):
+    lines = text.splitlines()
+    for word in " ".join(line for line in lines if line.startswith(LONG)).split():
+        assert (
+            not word.startswith(("benchmarks/", "crates/", "scripts/"))
+            or (CHECKOUT / word).exists()
+        )
+    commands = [line for line in lines if not line.startswith(LONG)]
+    script = "\n".join([FUNCTIONS, BEFORE.get(name.split()[0], ""), *commands])
+    assert subprocess.run(["bash", "-exc", script]).returncode == 0

@@ -1,0 +1,42 @@
+"""The manual's tune files, and parts of them, tune."""
+
+import json
+import subprocess
+import sys
+
+from manual.examples import examples
+
+WRITES_FILES = """
+[parameters]
+N = [2, 1]
+[run]
+command = ["sh", "-c", "cd {dir}; echo {N} > metric; echo abc | tee result.bin > image.png"]
+[metric]
+file = "{dir}/metric"
+exact = true
+"""
+
+# What follows each example that is not a whole file.
+REST = {
+    "checking 1": WRITES_FILES,
+    "checking 2": WRITES_FILES,
+    "command-line 2": '[parameters]\nCPU = ["generic", "native"]',
+    "command-line 3": '[parameters]\nOPT = ["-O2", "-O3"]\nTILE = [8]',
+    "constraints 1": WRITES_FILES.replace(
+        "[run]", 'BM = [8]\nBN = [8]\nBK = [8]\nORDER = ["IKJ"]\nWARPS = [4]\n[run]'
+    ),
+}
+
+
+@examples("toml")
+def test_it_tunes(project, name, text):
+    entry = {"directory": str(project), "file": "src/kernel.c", "command": "cc -O2 -c src/kernel.c"}
+    (project / "build").mkdir()
+    (project / "build/compile_commands.json").write_text(json.dumps([entry]))
+    (project / "src").mkdir()
+    for path in ("kernel.c", "src/kernel.c"):
+        (project / path).write_text("int twice(int x) { return 2 * x; }\n")
+    (project / "tune.toml").write_text(f"{text}\n{REST.get(name, '')}")
+    tune = ["tune", "tune.toml", "--trials", "2", "--time", "2s", "--json"]
+    result = json.loads(subprocess.check_output([sys.executable, "-m", "tunewright", *tune]))
+    assert (result["source"], result["failures"]) == ("search", {})
