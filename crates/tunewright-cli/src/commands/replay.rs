@@ -7,7 +7,7 @@ use tunewright_core::strategy::StrategyKind;
 
 use crate::args::ReplayArgs;
 use crate::exit::{self, Error};
-use crate::show::terminal;
+use crate::show::{json, terminal};
 use crate::table_file;
 
 /// The trials of the earlier run that `--prior` stands for.
@@ -49,8 +49,7 @@ pub fn run(args: &ReplayArgs) -> Result<u8, Error> {
         runs,
     };
     terminal::print(&if args.json {
-        serde_json::to_string(&report)
-            .map_err(|error| Error::failed(&format!("cannot write the result: {error}")))?
+        json::text(&report)?
     } else {
         summary(args.strategy, &report)
     })?;

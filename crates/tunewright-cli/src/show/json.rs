@@ -94,9 +94,7 @@ pub fn render(file: &TuneFile, outcome: &Outcome) -> Result<String, Error> {
 }
 
 pub fn text(result: &impl Serialize) -> Result<String, Error> {
-    Ok(harmless(
-        &serde_json::to_string(result).map_err(unwritable)?,
-    ))
+    serde_json::to_string(result).map_err(unwritable)
 }
 
 pub fn unwritable(error: serde_json::Error) -> Error {

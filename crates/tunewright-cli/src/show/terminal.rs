@@ -50,6 +50,8 @@ pub fn warn(message: &str) {
 
 /// Writes a result to standard output. A reader that has gone away did not want it.
 pub fn print(text: &str) -> Result<(), Error> {
+    // Other results are printable already, and stay as they are.
+    let text = super::json::harmless(text);
     let mut stdout = io::stdout().lock();
     match writeln!(stdout, "{text}").and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {

@@ -174,9 +174,15 @@ fn clear_spares_other_names_running_searches_and_files_that_are_not_the_stores()
 fn names_and_logs_never_steer_a_terminal() {
     let project = Project::new();
     project.edit("demo", r"de\u001b[2J\u009b\u202emo");
-    project.edit("[5, 3, 1, 4]", r#"["a\u001b]0;x\u0007", "b\rc"]"#);
+    project.edit("[5, 3, 1, 4]", r#"["a\u001b]0;x\u0007", "b\r\u009bc"]"#);
     project.on_run(r#"cost=1; case $x in b*) printf '\033[31mred'; exit 1;; esac"#);
     project.json(&[]);
+    assert!(
+        project
+            .run("space", &["--json"])
+            .stdout
+            .contains(r"b\r\u009bc")
+    );
     for words in [
         "list",
         "list --json",
