@@ -36,6 +36,8 @@ pub enum Command {
     Apply(ApplyArgs),
     /// Write a trial out as a folder that reproduces it anywhere
     Bundle(BundleArgs),
+    /// Measure for a tuning run on another machine, through standard input and output
+    Worker,
     /// Score a search strategy on a table of recorded times
     Replay(ReplayArgs),
     /// Tune how LLVM vectorises and unrolls each loop of a C file

@@ -52,6 +52,7 @@ fn dispatch(args: impl IntoIterator<Item = OsString>) -> Result<u8, Error> {
         Ok(Command::Space(args)) => commands::space::run(&args),
         Ok(Command::Apply(args)) => commands::apply::run(&args),
         Ok(Command::Bundle(args)) => commands::bundle::run(&args),
+        Ok(Command::Worker) => commands::worker::run(),
         Ok(Command::Replay(args)) => commands::replay::run(&args),
         Ok(Command::Llvm(args)) => llvm::run(&args),
         Ok(Command::Report(args)) => report::run(&args),

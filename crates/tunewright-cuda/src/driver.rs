@@ -105,7 +105,7 @@ pub(crate) unsafe fn symbol<F: Copy>(name: &str) -> Option<F> {
 }
 
 // The bindings panic on a missing library or symbol, so both are looked for first.
-fn exports(symbols: &[&str]) -> bool {
+pub(crate) fn exports(symbols: &[&str]) -> bool {
     // SAFETY: the type is a plain pointer.
     let has = |name: &&str| unsafe { symbol::<*const c_void>(name) }.is_some();
     symbols.iter().all(has)

@@ -5,10 +5,21 @@ use std::ffi::{CStr, c_char, c_int};
 use cudarc::driver::sys::{self, CUresult};
 
 use crate::CudaStream;
-use crate::driver::{CudaError, check, read, require};
+use crate::driver::{CudaError, check, exports, read, require};
+
+const LISTING_SYMBOLS: &[&str] = &[
+    "cuDeviceGet",
+    "cuDeviceGetCount",
+    "cuDeviceGetName",
+    "cuDeviceGetPCIBusId",
+    "cuDeviceGetUuid_v2",
+    "cuDriverGetVersion",
+    "cuGetErrorString",
+    "cuInit",
+];
 
 /// What a stored winner's key says about a GPU.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
 pub struct Identity {
     /// The product name.
     pub model: String,
@@ -29,13 +40,14 @@ impl Identity {
     /// Every visible GPU's, in order. No context is made, so it costs them no memory.
     pub fn all() -> Result<Vec<Self>, CudaError> {
         require()?;
-        // SAFETY: the pointers are to locals.
-        unsafe {
-            check(sys::cuInit(0))?;
-            (0..read(0, |out| sys::cuDeviceGetCount(out))?)
-                .map(|ordinal| Self::of_device(read(0, |out| sys::cuDeviceGet(out, ordinal))?))
-                .collect()
-        }
+        // SAFETY: it takes no pointer.
+        check(unsafe { sys::cuInit(0) })?;
+        Self::any()
+    }
+
+    /// The same, but having no driver or no GPU is no error.
+    pub fn any() -> Result<Vec<Self>, CudaError> {
+        devices()?.into_iter().map(Self::of_device).collect()
     }
 
     fn of_device(device: sys::CUdevice) -> Result<Self, CudaError> {
@@ -56,6 +68,26 @@ impl Identity {
                 driver: driver.trim().to_owned(),
             })
         }
+    }
+}
+
+/// None where there is no driver.
+pub(crate) fn devices() -> Result<Vec<sys::CUdevice>, CudaError> {
+    if !exports(LISTING_SYMBOLS) {
+        return Ok(Vec::new());
+    }
+    // SAFETY: the functions exist, and each pointer is to a local.
+    unsafe {
+        match sys::cuInit(0) {
+            CUresult::CUDA_ERROR_NO_DEVICE | CUresult::CUDA_ERROR_STUB_LIBRARY => {
+                return Ok(Vec::new());
+            }
+            result => check(result)?,
+        }
+        let numbers = 0..read(0, |out| sys::cuDeviceGetCount(out))?;
+        numbers
+            .map(|number| read(0, |out| sys::cuDeviceGet(out, number)))
+            .collect()
     }
 }
 

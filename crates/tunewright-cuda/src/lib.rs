@@ -15,6 +15,7 @@ mod stack;
 mod stream;
 mod tensor_map;
 mod timer;
+mod usage;
 
 pub use driver::{CudaError, can_launch, can_measure, current_context, device_pointer};
 pub use identity::Identity;
@@ -25,3 +26,4 @@ pub use stack::StackMark;
 pub use stream::CudaStream;
 pub use tensor_map::{MOST_RANK, TensorMap};
 pub use timer::Timer;
+pub use usage::{other_use, own_contexts};

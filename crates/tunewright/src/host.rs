@@ -1,7 +1,9 @@
 //! This machine's devices: how a key names them, and taking turns on them.
 
 use std::fs::{File, OpenOptions, TryLockError};
+use std::io;
 use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rustix::fs::OFlags;
@@ -74,23 +76,7 @@ impl DeviceLock {
     /// Waits for the GPU called `uuid`. Where no lock can be had, measuring goes on without.
     pub fn acquire(uuid: &str) -> Self {
         let path = std::env::temp_dir().join(format!("tunewright-gpu-{}.lock", digest([uuid])));
-        // Any user may have made the file: locking needs only to read it, and nothing is written.
-        let mut options = OpenOptions::new();
-        options
-            .read(true)
-            .custom_flags((OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32);
-        let made = || {
-            options
-                .clone()
-                .write(true)
-                .create_new(true)
-                .mode(0o644)
-                .open(&path)
-        };
-        let file = options
-            .open(&path)
-            .or_else(|_| made())
-            .or_else(|_| options.open(&path));
+        let file = open_for_locking(&path);
         let began = Instant::now();
         while let Ok(Err(TryLockError::WouldBlock)) = file.as_ref().map(File::try_lock)
             && began.elapsed() < Self::LONGEST_WAIT
@@ -105,6 +91,26 @@ impl Drop for DeviceLock {
     fn drop(&mut self) {
         // Closing is not enough: a forked child shares the lock and would keep it.
         let _ = self.0.as_ref().map(File::unlock);
+    }
+}
+
+/// Any user may have made the file: locking needs only to read it, and nothing is written.
+pub(crate) fn open_for_locking(path: &Path) -> io::Result<File> {
+    let mut options = OpenOptions::new();
+    options
+        .read(true)
+        .custom_flags((OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32);
+    let mut making = options.clone();
+    making.write(true).create_new(true).mode(0o644);
+    loop {
+        match options.open(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            opened => return opened,
+        }
+        match making.open(path) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+            made => return made,
+        }
     }
 }
 

@@ -7,6 +7,7 @@ pub mod run;
 pub mod setup;
 pub mod space;
 pub mod tune;
+pub mod worker;
 
 use tunewright::Mode;
 use tunewright::engine::{Event, Outcome};

@@ -4,9 +4,10 @@ use std::time::Instant;
 
 use tunewright_core::{Design, Path};
 
-use super::builds::Build;
 use super::discovery::Settled;
+use super::examiner::Evidence;
 use super::run::{Halt, Run, blame};
+use super::tasks::Build;
 use super::{Baseline, Builder, Candidate, Context, Job, Outcome, Source, TuneError};
 use crate::store::{Choice, Failure, Trial};
 
@@ -118,9 +119,17 @@ impl<B: Builder> Run<'_, '_, B> {
         };
         if self.ledger.get(&path).is_some() {
             self.baseline = Some(path.clone());
+            (self.fleet).inspect(|fleet| fleet.set_unit(self.ledger.score(&path)));
         } else {
-            trial.samples = blame(self.first_look(&built, first, &context))?.map_err(failed)?;
-            trial.measure_seconds = began.elapsed().as_secs_f64();
+            let evidence = self
+                .examiner()
+                .first_look(self.bench, &built, first, &context);
+            let evidence = Evidence {
+                time: began.elapsed(),
+                machine: self.home().map(|home| home.name),
+                ..blame(evidence)?.map_err(failed)?
+            };
+            self.enter(evidence, &mut trial);
             self.baseline = Some(path.clone());
             self.record(&path, trial);
         }

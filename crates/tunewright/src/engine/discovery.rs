@@ -6,8 +6,8 @@ use tunewright_core::space::{Next, Step, TraceError};
 use tunewright_core::strategy::StrategyKind;
 use tunewright_core::{Path, Point, Space};
 
-use super::builds::Build;
 use super::run::{Halt, Run, blame};
+use super::tasks::Build;
 use super::{Builder, Candidate, TuneError};
 use crate::store::{Failure, FailureKind, Trial};
 

@@ -7,13 +7,17 @@ use tunewright_core::measure::{Confirmation, Contest, Race};
 
 use super::baseline::baseline_failed;
 use super::run::{Decision, Halt, Run, blame, finite};
-use super::{Builder, Candidate, Event, Fault, Metric, TuneError};
+use super::{Builder, Candidate, Event, Fault, Metric};
 
 /// The share of a time budget that is kept for the finals: at least the first, and up to the
 /// second if the shortest confirmation needs it.
 const FINALS_SHARE: (f64, f64) = (0.25, 0.6);
 
 const SHORTEST_CONFIRMATION: u32 = ((Race::FINALISTS + 1) * Confirmation::LEAST_ROUNDS) as u32;
+
+/// A round of more than this many is shared out among machines. That is quicker, but adds the
+/// error of their baselines, which a close call cannot afford.
+const MOST_ON_ONE_MACHINE: usize = 8;
 
 struct Entrant<Built> {
     path: Path,
@@ -54,11 +58,17 @@ impl<B: Builder> Run<'_, '_, B> {
             entrants.extend(self.race(patience)?);
         }
 
-        let mut confirmation = Confirmation::new(entrants.len() - 1, self.job.seed);
-        let allowed = patience.min(self.time_left());
-        self.hold(&mut confirmation, &entrants, allowed, |round, entrants| {
-            Event::Confirming { round, entrants }
-        })?;
+        let confirmation = loop {
+            let mut confirmation = Confirmation::new(entrants.len() - 1, self.job.seed);
+            let (home, allowed) = (self.home(), patience.min(self.time_left()));
+            let announce = |round, entrants| Event::Confirming { round, entrants };
+            self.hold(&mut confirmation, &entrants, allowed, announce)?;
+            // Rounds from two machines confirm nothing for either.
+            if self.home() == home {
+                break confirmation;
+            }
+            entrants.retain(|entrant| self.ledger.score(&entrant.path).is_finite());
+        };
         Ok(confirmation.verdict().map(|verdict| Decision {
             winner: entrants[verdict.winner].path.clone(),
             baseline_metric: verdict.baseline,
@@ -69,14 +79,21 @@ impl<B: Builder> Run<'_, '_, B> {
 
     /// With an exact metric nothing is raced, so only a would-be winner is run again.
     pub(super) fn best_that_repeats(&mut self, baseline: &Path) -> Result<Option<Decision>, Halt> {
-        while let Some(path) = self.best_rival(baseline).cloned() {
-            let winner = Candidate::at(&self.space, path.clone());
-            let built = self.ledger.withdraw(&path);
-            let Err(failure) = blame(self.bench.repeat(&winner, built, &self.context))? else {
+        loop {
+            self.bring_finalists_home(baseline)?;
+            let Some(path) = self.best_rival(baseline).cloned() else {
                 break;
             };
-            self.ledger.amend(&path, Err(failure));
-            self.journal(&path);
+            let winner = Candidate::at(&self.space, path.clone());
+            let (home, built) = (self.home(), self.ledger.withdraw(&path));
+            match blame(self.bench.repeat(&winner, built, &self.context))? {
+                Ok(()) if self.home() == home => break,
+                Ok(()) => {}
+                Err(failure) => {
+                    self.ledger.amend(&path, Err(failure));
+                    self.journal(&path);
+                }
+            }
         }
         Ok(self.best_so_far())
     }
@@ -113,7 +130,7 @@ impl<B: Builder> Run<'_, '_, B> {
     }
 
     /// A contender's build. One from an interrupted run that is gone is built and checked again.
-    fn take_build(&mut self, path: &Path) -> Result<Option<B::Built>, Halt> {
+    pub(super) fn take_build(&mut self, path: &Path) -> Result<Option<B::Built>, Halt> {
         let candidate = Candidate::at(&self.space, path.clone());
         let kept = self.ledger.withdraw(path);
         if let Some(built) = kept.or_else(|| self.builder.restore(&candidate, &self.context)) {
@@ -156,8 +173,10 @@ impl<B: Builder> Run<'_, '_, B> {
 
     fn sample_round(&mut self, order: &[&Entrant<B::Built>]) -> Result<Vec<Option<f64>>, Halt> {
         let builds: Vec<&B::Built> = order.iter().map(|entrant| &entrant.built).collect();
-        let results = blame(self.bench.sample(&builds, &self.context))?
-            .map_err(|failure| Halt::Error(TuneError::Broken(failure.to_string())))?;
+        let results = match self.fleet.filter(|_| builds.len() > MOST_ON_ONE_MACHINE) {
+            Some(fleet) => fleet.share_out(&builds, &self.context)?,
+            None => self.bench.sample(&builds, &self.context)?,
+        };
         let mut values = Vec::with_capacity(order.len());
         for (Entrant { path, .. }, result) in order.iter().copied().zip(results) {
             let result = result.and_then(finite);

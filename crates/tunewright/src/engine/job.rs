@@ -15,6 +15,10 @@ use crate::store::{Choice, Failure, Finding, Key, Scale, Store, StoreError, Tria
 pub struct Job<'a> {
     /// What the winner is stored under. [`Job::new`] fills in its candidate set.
     pub key: Key,
+    /// A winner that is stored under one of these will do as well. The newest is used.
+    pub other_keys: Vec<Key>,
+    /// What the lock and the journal go by, if not by `key`.
+    pub journal_key: Option<Key>,
     /// The candidates.
     pub space: &'a Space,
     /// Where winners are kept.
@@ -67,6 +71,8 @@ impl<'a> Job<'a> {
                 candidates: digest([space.identity()]),
                 ..key
             },
+            other_keys: Vec::new(),
+            journal_key: None,
             space,
             store: Store::from_env(),
             mode,

@@ -147,6 +147,15 @@ impl<Built> Ledger<Built> {
         best.0.is_finite().then_some(best.1)
     }
 
+    /// The trials that beat `other`, in the same order.
+    pub fn better_than(&self, other: &[usize]) -> Vec<&Path> {
+        let limit = self.score(other);
+        let scored = self.paths.iter().map(|path| (self.score(path), path));
+        let mut scored: Vec<_> = scored.filter(|(score, _)| *score < limit).collect();
+        scored.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(b.1)));
+        scored.into_iter().map(|(_, path)| path).collect()
+    }
+
     /// How much faster than the best that may win was the best that only rounds differently.
     pub fn forgone_percent(&self) -> Option<f64> {
         let rounds_otherwise = |trial: &&Trial| {

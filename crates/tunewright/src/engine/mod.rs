@@ -6,10 +6,11 @@
 //! ```
 
 mod baseline;
-mod builds;
 mod discovery;
 mod door;
+mod examiner;
 mod finals;
+mod fleet;
 mod job;
 mod ledger;
 mod prior;
@@ -17,16 +18,18 @@ mod proposals;
 mod run;
 mod search;
 mod shortlist;
+mod tasks;
 
 use std::time::{Duration, Instant};
 
-pub use builds::catch_panic;
 pub(crate) use discovery::instability;
 pub use door::{Bench, Builder, Candidate, Context, Facts, Fault};
+pub use fleet::{Fleet, Home, Work};
 pub use job::{Baseline, Event, Job, Metric, Outcome, Source, TuneError};
 pub use prior::PriorFrom;
 pub(crate) use prior::prior_of;
 pub use proposals::OwnStrategy;
+pub use tasks::catch_panic;
 
 use crate::Mode;
 use crate::store::{Claim, Record, StoreError};
@@ -39,6 +42,17 @@ pub fn tune<B: Builder>(
     job: &Job,
     builder: &B,
     bench: &mut dyn Bench<B::Built>,
+    on_event: &mut dyn FnMut(Event),
+) -> Result<Outcome, TuneError> {
+    tune_across(job, builder, bench, None, on_event)
+}
+
+/// As [`tune`], on the machines of `fleet`. The winner is stored for the one that confirmed it.
+pub fn tune_across<B: Builder>(
+    job: &Job,
+    builder: &B,
+    bench: &mut dyn Bench<B::Built>,
+    fleet: Option<&dyn Fleet<B::Built>>,
     on_event: &mut dyn FnMut(Event),
 ) -> Result<Outcome, TuneError> {
     let reporter = &mut Reporter {
@@ -67,7 +81,11 @@ pub fn tune<B: Builder>(
             trials: 0,
         })
     };
-    let load = |reporter: &mut Reporter| reporter.store(job.store.load(&job.key))?;
+    let load = |reporter: &mut Reporter| {
+        let keys = job.other_keys.iter().rev().chain([&job.key]);
+        let records = keys.filter_map(|key| reporter.store(job.store.load(key))?);
+        records.max_by_key(|record| record.created)
+    };
     let searches_again = job.mode == Mode::Tune && (job.retune || job.continues);
     let stored = |reporter: &mut Reporter| from_record(load(reporter).filter(|_| !searches_again)?);
 
@@ -99,14 +117,18 @@ pub fn tune<B: Builder>(
         Some(outcome) => Ok(outcome),
         None => {
             let past = Past { earlier, recent };
-            Run::new(job, builder, bench, reporter, claim.as_ref(), context, past).finish()
+            let mut run = Run::new(job, builder, bench, reporter, claim.as_ref(), context, past);
+            run.fleet = fleet;
+            run.finish()
         }
     };
     let outcome = outcome.map(|mut outcome| {
         if let (Source::Search, Some(finding)) = (outcome.source, &outcome.finding) {
+            let home = fleet.map(|fleet| fleet.home().key);
+            let key = home.as_ref().unwrap_or(&job.key);
             let published = job
                 .store
-                .publish(&job.key, finding, |r| !replaces && believed(r).is_some());
+                .publish(key, finding, |r| !replaces && believed(r).is_some());
             let first = match reporter.store(published) {
                 Some(first) => first.and_then(from_record),
                 // Another process may have published where this one could not.
@@ -140,14 +162,15 @@ fn wait_for_claim(
     reporter: &mut Reporter,
 ) -> Option<Claim> {
     let began = Instant::now();
+    let key = job.journal_key.as_ref().unwrap_or(&job.key);
     let mut event = Event::Waiting;
     loop {
-        let claim = reporter.store(job.store.try_claim(&job.key, replaces))?;
+        let claim = reporter.store(job.store.try_claim(key, replaces))?;
         if claim.is_some() || context.is_interrupted() {
             return claim;
         }
         if began.elapsed() >= job.lock_wait {
-            return reporter.store(job.store.share_claim(&job.key, replaces));
+            return reporter.store(job.store.share_claim(key, replaces));
         }
         reporter.send(std::mem::replace(&mut event, Event::StillWaiting));
         std::thread::sleep(LOCK_POLL);

@@ -4,14 +4,14 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use tunewright_core::measure::screen::needs_sample;
 use tunewright_core::{Budget, Path, Space};
 
 use super::discovery::locate;
+use super::examiner::{Evidence, Examiner};
 use super::ledger::Ledger;
 use super::{
-    Bench, Builder, Candidate, Context, Event, Fault, Job, Metric, Outcome, Reporter, Source,
-    TuneError,
+    Bench, Builder, Candidate, Context, Event, Fault, Fleet, Job, Metric, Outcome, Reporter,
+    Source, TuneError,
 };
 use crate::store::{Claim, Failure, FailureKind, Finding, Recent, Trial};
 
@@ -23,13 +23,22 @@ pub(super) enum Halt {
     Error(TuneError),
 }
 
+impl From<Fault> for Halt {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Stopped => Self::Stopped,
+            Fault::Broken(reason) => Self::Error(TuneError::Broken(reason)),
+            Fault::Failed(failure) => Self::Error(TuneError::Broken(failure.to_string())),
+        }
+    }
+}
+
 /// Separates what a candidate is blamed for from what ends the search.
 pub(super) fn blame<T>(result: Result<T, Fault>) -> Result<Result<T, Failure>, Halt> {
     match result {
         Ok(value) => Ok(Ok(value)),
         Err(Fault::Failed(failure)) => Ok(Err(failure)),
-        Err(Fault::Stopped) => Err(Halt::Stopped),
-        Err(Fault::Broken(reason)) => Err(Halt::Error(TuneError::Broken(reason))),
+        Err(fault) => Err(fault.into()),
     }
 }
 
@@ -63,6 +72,7 @@ pub(super) struct Run<'a, 'r, B: Builder> {
     pub space: Cow<'a, Space>,
     pub builder: &'a B,
     pub bench: &'a mut dyn Bench<B::Built>,
+    pub fleet: Option<&'a dyn Fleet<B::Built>>,
     pub reporter: &'a mut Reporter<'r>,
     pub claim: Option<&'a Claim>,
     pub context: Context<'a>,
@@ -116,6 +126,7 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
             job,
             builder,
             bench,
+            fleet: None,
             reporter,
             claim,
             context: Context {
@@ -150,6 +161,8 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
                 return Err(TuneError::Broken(reason));
             }
         };
+        // The verdict is given as the machine that reached it measures.
+        let scale = self.home().map_or(1.0, |home| home.scale);
         let space = &*self.space;
         let winner = match &decision {
             Some(decision) => decision.winner.clone(),
@@ -161,9 +174,9 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
             .map(|(decision, baseline)| Finding {
                 winner: winner.choice.clone(),
                 baseline: Candidate::at(space, baseline).choice,
-                baseline_metric: decision.baseline_metric,
-                best_metric: decision.best_metric,
-                margin: decision.margin,
+                baseline_metric: decision.baseline_metric / scale,
+                best_metric: decision.best_metric / scale,
+                margin: decision.margin.map(|margin| margin / scale),
                 seconds: self.began.elapsed().as_secs_f64(),
                 finals_seconds: (self.finals_began).map_or(0.0, |at| at.elapsed().as_secs_f64()),
                 scale: self.job.scale.clone(),
@@ -242,51 +255,30 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
         built: &B::Built,
         context: &Context,
     ) -> Result<(), Halt> {
-        let began = Instant::now();
         let context = &Context {
             on_trial: self.claim.map(|claim| (claim, &trial.choice)),
             ..*context
         };
-        let evidence = match self.bench.check(built, context) {
-            Ok(first) => self
-                .first_look(built, first, context)
-                .map(|samples| (samples, None)),
-            // It is safe to run, and its speed shows what insisting on the same bytes costs.
-            Err(Fault::Failed(refusal)) if refusal.kind == FailureKind::OtherRounding => self
-                .first_look(built, None, context)
-                .map(|samples| (samples, Some(refusal))),
-            Err(fault) => Err(fault),
+        let evidence = match self.fleet {
+            Some(fleet) => self.examiner().examine_in(fleet, built, context),
+            None => self.examiner().examine(self.bench, built, context),
         };
         self.claim.inspect(|claim| claim.clear_risk());
-        (trial.samples, trial.failure) =
-            blame(evidence)?.unwrap_or_else(|failure| (Vec::new(), Some(failure)));
-        trial.measure_seconds = began.elapsed().as_secs_f64();
+        self.enter(evidence.map_err(Halt::from)?, trial);
         Ok(())
     }
 
-    /// The first samples of a candidate that passed its check, which may have given one already.
-    pub fn first_look(
-        &mut self,
-        built: &B::Built,
-        first: Option<f64>,
-        context: &Context,
-    ) -> Result<Vec<f64>, Fault> {
-        let mut samples = Vec::from_iter(first.map(finite).transpose()?);
-        let leader = self.ledger.leader();
-        let wanted = |samples: &[f64]| match self.job.metric {
-            Metric::Exact => samples.is_empty(),
-            Metric::Noisy { .. } => needs_sample(samples, leader),
-        };
-        while wanted(&samples) {
-            let began = Instant::now();
-            let value = self.bench.sample(&[built], context)?.pop();
-            let value = finite(value.unwrap_or(Ok(f64::NAN))?)?;
-            if value <= leader {
-                self.sample_time = began.elapsed();
-            }
-            samples.push(value);
+    pub fn examiner(&self) -> Examiner {
+        Examiner {
+            metric: self.job.metric,
+            leader: self.ledger.leader(),
         }
-        Ok(samples)
+    }
+
+    pub fn enter(&mut self, evidence: Evidence, trial: &mut Trial) {
+        self.sample_time = evidence.sample_time.unwrap_or(self.sample_time);
+        (trial.samples, trial.failure) = (evidence.samples, evidence.failure);
+        (trial.machine, trial.measure_seconds) = (evidence.machine, evidence.time.as_secs_f64());
     }
 
     /// Enters a finished trial in the ledger and the journal, and reports it.

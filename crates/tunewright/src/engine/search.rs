@@ -1,22 +1,26 @@
 //! Ask, build, check, measure, tell, until the strategy or the budget ends.
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use tunewright_core::{Design, Path};
 
-use super::builds::{Build, Builds};
 use super::discovery::Settled;
+use super::examiner::Evidence;
 use super::proposals::Proposals;
 use super::run::{Halt, Run};
-use super::{Builder, Candidate, Context, Fault, Metric, TuneError};
+use super::tasks::{Build, Done, Exam, Tasks};
+use super::{Builder, Candidate, Context, Fault, Fleet, Metric};
+
+/// For each product that is being examined, the designs that have built it too.
+type Twins<Built> = HashMap<String, Vec<Settled<Built>>>;
 
 /// Where builds pause for measuring, each job builds this many between pauses, so that one slow
 /// build does not leave the other cores idle for long.
 const BUILDS_PER_PAUSE: usize = 2;
 
-impl<B: Builder> Run<'_, '_, B> {
+impl<'a, B: Builder> Run<'a, '_, B> {
     pub(super) fn search(&mut self, leads: Vec<Design>) -> Result<(), Halt> {
-        let job = self.job;
         let proposals = &mut Proposals::start(self, leads)?;
         for path in self.ledger.paths().to_vec() {
             proposals.tell(&self.space, &path, self.ledger.guide(&path))?;
@@ -32,10 +36,16 @@ impl<B: Builder> Run<'_, '_, B> {
         };
         let builder = self.builder;
         let ended = std::thread::scope(|scope| {
-            let threads = (job.jobs > 1 && !job.simulates_jobs).then_some(scope);
-            let builds = &mut Builds::new(builder, context, threads);
-            let ended = self.try_proposals(proposals, builds, &context);
+            let threads = (self.overlaps() || self.has_jobs()).then_some(scope);
+            let tasks = &mut Tasks::new(builder, context, threads);
+            let ended = self.try_proposals(proposals, tasks, &context);
             abandoned.store(true, Ordering::Relaxed);
+            // What the other machines had finished is not lost with the one that failed.
+            while tasks.exams > 0 {
+                if let Some(Done::Exam(exam, Ok(evidence))) = tasks.wait() {
+                    self.pass(*exam, evidence);
+                }
+            }
             ended
         });
         match ended {
@@ -45,49 +55,81 @@ impl<B: Builder> Run<'_, '_, B> {
         }
     }
 
-    fn try_proposals(
+    fn has_jobs(&self) -> bool {
+        self.job.jobs > 1 && !self.job.simulates_jobs
+    }
+
+    /// The fleet, if it can examine several candidates at once.
+    fn lanes(&self) -> Option<&'a dyn Fleet<B::Built>> {
+        self.fleet.filter(|fleet| fleet.size() > 1)
+    }
+
+    fn pauses(&self) -> bool {
+        let shares_cpu = matches!(
+            self.job.metric,
+            Metric::Noisy {
+                shares_cpu: true,
+                ..
+            }
+        );
+        shares_cpu && self.job.shortlist.is_none()
+    }
+
+    /// Whether new builds start while earlier ones are measured. If not, and with one job, a
+    /// result is told before the next is asked for.
+    fn overlaps(&self) -> bool {
+        !self.pauses() && (self.has_jobs() || self.lanes().is_some())
+    }
+
+    fn try_proposals<'env>(
         &mut self,
         proposals: &mut Proposals,
-        builds: &mut Builds<B>,
+        tasks: &mut Tasks<'_, 'env, B>,
         context: &Context,
-    ) -> Result<(), Halt> {
-        let jobs = self.job.jobs.max(1);
-        let pauses = self.job.shortlist.is_none()
-            && matches!(
-                self.job.metric,
-                Metric::Noisy {
-                    shares_cpu: true,
-                    ..
-                }
-            );
+    ) -> Result<(), Halt>
+    where
+        'a: 'env,
+    {
+        let (jobs, pauses) = (self.job.jobs.max(1), self.pauses());
+        let (overlaps, lanes) = (self.overlaps(), self.lanes());
         let batch = if pauses && jobs > 1 {
             jobs * BUILDS_PER_PAUSE
         } else {
             jobs
         };
         let mut ready: Vec<Build<B::Built>> = Vec::new();
+        let mut twins = Twins::new();
         loop {
-            // With one job, a result is told before the next is asked for.
-            let overlaps = !pauses && jobs > 1 && !self.job.simulates_jobs;
-            while builds.running() < jobs
-                && (overlaps || builds.running() + ready.len() < batch)
+            let has_room = |tasks: &Tasks<B>, ready: usize| match lanes {
+                Some(fleet) => tasks.builds + ready + tasks.exams < jobs + fleet.size(),
+                None => overlaps || tasks.builds + ready < batch,
+            };
+            while tasks.builds < jobs
+                && has_room(tasks, ready.len())
                 && let Some(mut candidate) = proposals.next(&self.space, context)?
             {
                 if proposals.is_asking {
                     self.guess_the_rest(&mut candidate);
                 }
-                builds.start(candidate).map_err(|error| {
-                    Halt::Error(TuneError::Broken(format!("cannot start a build: {error}")))
-                })?;
+                tasks.build(candidate)?;
             }
-            if (pauses || ready.is_empty())
-                && let Some(build) = builds.wait()
-            {
-                ready.push(build);
-                continue;
-            }
-            if ready.is_empty() {
-                return Ok(());
+            match (pauses || ready.is_empty()).then(|| tasks.wait()).flatten() {
+                Some(Done::Build(build)) => {
+                    ready.push(build);
+                    continue;
+                }
+                Some(Done::Exam(exam, evidence)) => {
+                    let product = exam.trial.product.as_ref();
+                    let waiting = product.and_then(|product| twins.remove(product));
+                    let path = self.pass(*exam, evidence?);
+                    proposals.tell(&self.space, &path, self.ledger.guide(&path))?;
+                    for twin in waiting.into_iter().flatten() {
+                        self.evaluate(twin, proposals, context)?;
+                    }
+                    continue;
+                }
+                None if ready.is_empty() => return Ok(()),
+                None => {}
             }
             ready.sort_by_key(|build| build.order);
             for build in ready.drain(..) {
@@ -100,19 +142,49 @@ impl<B: Builder> Run<'_, '_, B> {
                     proposals.withdraw(path);
                     continue;
                 }
-                let path = self.evaluate(build, context)?;
-                proposals.tell(&self.space, &path, self.ledger.guide(&path))?;
+                let settled = self.settle(build)?;
+                let is_new = self.ledger.original_of(&settled.trial).is_none();
+                let fleet = lanes.filter(|_| is_new && self.job.shortlist.is_none());
+                let product = settled.trial.product.clone();
+                let waiting = product.as_ref().and_then(|product| twins.get_mut(product));
+                match (fleet, waiting, settled) {
+                    (_, Some(waiting), twin) => waiting.push(twin),
+                    (
+                        Some(fleet),
+                        _,
+                        Settled {
+                            path,
+                            trial,
+                            built: Ok(built),
+                        },
+                    ) => {
+                        twins.extend(product.map(|product| (product, Vec::new())));
+                        tasks.examine(Exam { path, trial, built }, self.examiner(), fleet)?;
+                    }
+                    (.., settled) => self.evaluate(settled, proposals, context)?,
+                }
             }
         }
     }
 
-    /// Gives the path of the complete design.
-    fn evaluate(&mut self, build: Build<B::Built>, context: &Context) -> Result<Path, Halt> {
-        let Settled {
+    /// Records an exam that has ended, and gives its path.
+    fn pass(&mut self, mut exam: Exam<B::Built>, evidence: Evidence) -> Path {
+        self.enter(evidence, &mut exam.trial);
+        self.record(&exam.path, exam.trial);
+        self.nominate(exam.path.clone(), Some(exam.built));
+        exam.path
+    }
+
+    fn evaluate(
+        &mut self,
+        Settled {
             path,
             mut trial,
             built,
-        } = self.settle(build)?;
+        }: Settled<B::Built>,
+        proposals: &mut Proposals,
+        context: &Context,
+    ) -> Result<(), Halt> {
         match (built, self.ledger.original_of(&trial), self.job.shortlist) {
             (Err(failure), ..) => {
                 (trial.failure, trial.product) = (Some(failure), None);
@@ -136,6 +208,6 @@ impl<B: Builder> Run<'_, '_, B> {
                 self.nominate(path.clone(), Some(built));
             }
         }
-        Ok(path)
+        proposals.tell(&self.space, &path, self.ledger.guide(&path))
     }
 }

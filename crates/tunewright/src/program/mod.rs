@@ -1,6 +1,7 @@
 //! A program that is built, run and judged by commands, each candidate in child processes. A tune
 //! file describes one, and so does a compiler that tunes itself.
 
+mod abroad;
 mod apply;
 mod bundle;
 pub mod compare;

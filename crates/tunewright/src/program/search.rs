@@ -7,7 +7,7 @@ use tunewright_core::Budget;
 use tunewright_core::space::describe;
 use tunewright_core::strategy::{Settings, StrategyKind};
 
-use super::door::{CommandBench, Commands};
+use super::door::{CommandBench, Commands, Reference};
 use super::key::{self, OutputWatch};
 use super::{Program, ProgramError, Schedule};
 use crate::Mode;
@@ -75,11 +75,6 @@ impl Program {
         interrupt: Option<&AtomicBool>,
         on_event: &mut dyn FnMut(Event),
     ) -> Result<Searched, ProgramError> {
-        if !search.machines.list.is_empty() {
-            return Err(ProgramError::Input(
-                "other machines are not supported by this version".to_owned(),
-            ));
-        }
         let mut outputs = match mode {
             Mode::Off => Fields::new(),
             Mode::Tune | Mode::Frozen => search.store.notes(&key::settings(self)),
@@ -91,7 +86,8 @@ impl Program {
         );
         let key = key::complete(self, &outputs)?;
         let watch = OutputWatch::new(self, &key, &search.store, outputs);
-        let job = Job {
+        let is_local = search.machines.list.is_empty() || mode == Mode::Off;
+        let mut job = Job {
             store: search.store.clone(),
             retune: search.retune,
             continues: search.continues,
@@ -109,12 +105,19 @@ impl Program {
             scale: self.scale(),
             lock_wait: LOCK_WAIT,
             interrupt,
-            ..Job::new(key.clone(), &self.space, mode, self.kind_of_metric())
+            ..Job::new(
+                key.clone(),
+                &self.space,
+                mode,
+                self.kind_of_metric(is_local),
+            )
         };
-        let outcome = {
-            let commands = Commands::new(self, Some(&watch));
-            let bench = &mut CommandBench::new(&commands);
+        let outcome = if is_local {
+            let (commands, reference) = (Commands::new(self, Some(&watch)), Reference::default());
+            let bench = &mut CommandBench::new(&commands, &reference);
             engine::tune(&job, &commands, bench, on_event).map_err(|error| self.explain(error))?
+        } else {
+            self.tune_abroad((&mut job, search), &watch, on_event)?
         };
 
         let mut warnings = Vec::new();
@@ -135,7 +138,7 @@ impl Program {
         );
         Ok(Searched {
             outcome,
-            key: job.key,
+            key: answering_key(job),
             warnings,
         })
     }
@@ -149,17 +152,17 @@ impl Program {
         (self.metric.as_ref()).map_or(Scale::time(Unit::Seconds), named)
     }
 
-    fn kind_of_metric(&self) -> Metric {
+    fn kind_of_metric(&self, shares_cpu: bool) -> Metric {
         if self.is_exact() {
             return Metric::Exact;
         }
         Metric::Noisy {
             patience: PATIENCE,
-            shares_cpu: true,
+            shares_cpu,
         }
     }
 
-    fn explain(&self, error: TuneError) -> ProgramError {
+    pub(super) fn explain(&self, error: TuneError) -> ProgramError {
         let TuneError::Baseline { choice, failure } = error else {
             return ProgramError::Failed(error.to_string());
         };
@@ -182,6 +185,16 @@ impl Program {
             "the baseline{baseline} failed\n{failure}\nhelp: {cure}"
         ))
     }
+}
+
+/// Of the keys that would do for `job`, the one with the newest record.
+fn answering_key(job: Job) -> Key {
+    if job.other_keys.is_empty() {
+        return job.key;
+    }
+    let keys = job.other_keys.into_iter().chain([job.key.clone()]);
+    let created = |key: &Key| Some(job.store.load(key).ok()??.created);
+    keys.max_by_key(created).unwrap_or(job.key)
 }
 
 /// The reason, and below it the log, indented.

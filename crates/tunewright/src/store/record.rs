@@ -155,6 +155,9 @@ pub struct Trial {
     /// An earlier design with the same product. This one was not run, and has that one's results.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub same_as: Option<Design>,
+    /// The worker that checked it, if that was on another machine.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub machine: Option<String>,
 }
 
 impl Trial {

@@ -1,9 +1,11 @@
 //! Measures one candidate at a time, and has the output of every run judged.
 
 use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use crate::engine::{Bench, Builder, Candidate, Context, Fault};
+use crate::machines::{Link, Returned, lock};
 use crate::store::{Failure, FailureKind};
 
 use super::judge::Judge;
@@ -27,29 +29,73 @@ enum Look<'a> {
     Again(&'a Workspace),
 }
 
-pub struct CommandBench<'a> {
-    commands: &'a Commands<'a>,
+/// What all the benches of a search hold their candidates to.
+#[derive(Default)]
+pub struct Reference<'a>(Mutex<Standard<'a>>);
+
+#[derive(Default)]
+struct Standard<'a> {
     /// There once the baseline is known, if anything is checked.
     judge: Option<Judge<'a>>,
     baseline_dir: PathBuf,
+    /// The baseline's output has been kept.
+    is_adopted: bool,
     has_no_points: bool,
 }
 
-impl<'a> CommandBench<'a> {
-    pub fn new(commands: &'a Commands<'a>) -> Self {
+pub struct CommandBench<'a, 'l> {
+    commands: &'a Commands<'a>,
+    reference: &'l Reference<'a>,
+    /// The worker that runs the candidates, if this process does not.
+    link: Option<&'l mut Link>,
+    /// What its values are multiplied by.
+    scale: f64,
+}
+
+/// Separates what a candidate is blamed for from what ends a round.
+pub fn own_failure(value: Result<f64, Fault>) -> Result<Result<f64, Failure>, Fault> {
+    match value {
+        Err(Fault::Failed(failure)) => Ok(Err(failure)),
+        value => value.map(Ok),
+    }
+}
+
+impl<'a, 'l> CommandBench<'a, 'l> {
+    pub fn new(commands: &'a Commands<'a>, reference: &'l Reference<'a>) -> Self {
         Self {
             commands,
-            judge: None,
-            baseline_dir: PathBuf::new(),
-            has_no_points: false,
+            reference,
+            link: None,
+            scale: 1.0,
         }
     }
 
-    fn begin(&mut self, baseline: &Workspace) {
+    pub(super) fn on(self, link: &'l mut Link, scale: f64) -> Self {
+        let link = Some(link);
+        Self {
+            link,
+            scale,
+            ..self
+        }
+    }
+
+    fn standard(&self) -> MutexGuard<'l, Standard<'a>> {
+        lock(&self.reference.0)
+    }
+
+    fn begin(&self, baseline: &Workspace) {
         let check = self.commands.file.active_check();
-        self.judge = check.map(|check| Judge::new(self.commands, check, baseline));
-        self.baseline_dir = baseline.dir();
-        self.has_no_points = baseline.choice.design.is_empty();
+        let standard = &mut *self.standard();
+        // Another machine may have begun already.
+        if standard.baseline_dir == baseline.dir() {
+            return;
+        }
+        *standard = Standard {
+            judge: check.map(|check| Judge::new(self.commands, check, baseline)),
+            baseline_dir: baseline.dir(),
+            is_adopted: false,
+            has_no_points: baseline.choice.design.is_empty(),
+        };
     }
 
     fn measure(
@@ -59,15 +105,24 @@ impl<'a> CommandBench<'a> {
         context: &Context,
     ) -> Result<f64, Fault> {
         let commands = self.commands;
+        let abroad = self.link.as_mut().zip(commands.schedule.sampled);
+        let returned = abroad.map(|(link, step)| commands.run_on(link, step, workspace, context));
+        let returned = returned.transpose()?;
+        // Results may have the same path for every candidate, so one is judged at a time.
+        let _writing = workspace
+            .files
+            .write()
+            .unwrap_or_else(PoisonError::into_inner);
+        let standard = &mut *self.standard();
         let Unjudged {
             time,
             old_results: _old_results,
         } = match workspace.take_first_run() {
             Some(made) => made,
-            None => self.run(workspace, context)?,
+            None => self.run(workspace, returned, context)?,
         };
         let judged = self
-            .compare(workspace, look, context)
+            .compare(standard, workspace, look, context)
             .and_then(|()| self.value(workspace, time));
         judged.map_err(|fault| match (fault, commands.file.steps().last()) {
             (Fault::Failed(failure), Some(step)) if failure.log.is_empty() => {
@@ -92,23 +147,35 @@ impl<'a> CommandBench<'a> {
         measured.map(drop)
     }
 
-    fn run(&self, workspace: &Workspace, context: &Context) -> Result<Unjudged, Fault> {
+    /// Runs a candidate here, or takes in what a worker has `returned` of it.
+    fn run(
+        &self,
+        workspace: &Workspace,
+        returned: Option<Returned>,
+        context: &Context,
+    ) -> Result<Unjudged, Fault> {
         let commands = self.commands;
-        commands.build_in_place(workspace, context)?;
+        if returned.is_none() {
+            commands.build_in_place(workspace, context)?;
+        }
         // A build's own results are read after one run only, so they cannot be stale.
         let may_be_stale =
             |result: &&Template| !(result.uses_dir() && workspace.has_built_results());
         let old_results =
             commands.set_aside(commands.file.results().filter(may_be_stale), workspace)?;
-        let time = match commands.schedule.sampled {
-            Some(step) => commands.execute(step, workspace, context)?,
-            None => Duration::ZERO,
+        let time = match (commands.schedule.sampled, returned) {
+            (Some(step), Some(returned)) => {
+                commands.take_back(returned, step, workspace, context)?
+            }
+            (Some(step), None) => commands.execute(step, workspace, context)?,
+            (None, _) => Duration::ZERO,
         };
         Ok(Unjudged { time, old_results })
     }
 
     fn compare(
-        &mut self,
+        &self,
+        standard: &mut Standard,
         workspace: &Workspace,
         look: Look,
         context: &Context,
@@ -123,13 +190,18 @@ impl<'a> CommandBench<'a> {
             let reason = format!("the command did not write {}", checked.text());
             return Err(Failure::new(kind, reason).into());
         }
-        let Some(judge) = &mut self.judge else {
+        let Some(judge) = &mut standard.judge else {
             return Ok(());
         };
         match look {
-            Look::Reference => judge.adopt(workspace, context),
+            Look::Reference if standard.is_adopted => judge.observe(workspace, context),
+            Look::Reference => {
+                judge.adopt(workspace, context)?;
+                standard.is_adopted = true;
+                Ok(())
+            }
             Look::First => judge.admit(workspace, context),
-            Look::Again(first) if first.dir() == self.baseline_dir => {
+            Look::Again(first) if first.dir() == standard.baseline_dir => {
                 judge.observe(workspace, context)
             }
             Look::Again(first) => judge.hold(workspace, first, context),
@@ -137,22 +209,27 @@ impl<'a> CommandBench<'a> {
     }
 
     fn value(&self, workspace: &Workspace, wall_time: Duration) -> Result<f64, Fault> {
-        Ok(match &self.commands.file.metric {
+        let value = match &self.commands.file.metric {
             Some(source) => self.commands.read(source, workspace)?,
             None => wall_time.as_secs_f64(),
-        })
+        };
+        Ok(value * self.scale)
     }
 
     /// A value of a candidate that has run before.
-    fn sample_one(&mut self, workspace: &Workspace, context: &Context) -> Result<f64, Fault> {
-        if workspace.has_built_results() {
+    pub(super) fn sample_one(
+        &mut self,
+        workspace: &Workspace,
+        context: &Context,
+    ) -> Result<f64, Fault> {
+        if workspace.has_built_results() && self.link.is_none() {
             return self.value(workspace, Duration::ZERO);
         }
         self.measure(workspace, Look::Again(workspace), context)
     }
 }
 
-impl Bench<Workspace> for CommandBench<'_> {
+impl Bench<Workspace> for CommandBench<'_, '_> {
     fn set_reference(
         &mut self,
         baseline: &Workspace,
@@ -160,17 +237,17 @@ impl Bench<Workspace> for CommandBench<'_> {
     ) -> Result<Option<f64>, Fault> {
         self.begin(baseline);
         let value = self.measure(baseline, Look::Reference, context)?;
-        if self.judge.is_some() {
+        if self.commands.file.active_check().is_some() {
             (0..REPEATS).try_for_each(|_| self.run_again(baseline, context))?;
         }
-        self.judge.as_ref().map_or(Ok(()), Judge::save)?;
+        self.standard().judge.as_ref().map_or(Ok(()), Judge::save)?;
         baseline.mark_checked();
         Ok(Some(value))
     }
 
     fn restore_reference(&mut self, baseline: &Workspace) -> bool {
         self.begin(baseline);
-        self.judge.as_mut().is_none_or(Judge::restore)
+        self.standard().judge.as_mut().is_none_or(Judge::restore)
     }
 
     fn check(&mut self, candidate: &Workspace, context: &Context) -> Result<Option<f64>, Fault> {
@@ -185,7 +262,7 @@ impl Bench<Workspace> for CommandBench<'_> {
         built: Option<Workspace>,
         context: &Context,
     ) -> Result<(), Fault> {
-        if self.judge.is_none() {
+        if self.standard().judge.is_none() {
             return Ok(());
         }
         let first = match built.or_else(|| self.commands.restore(winner, context)) {
@@ -200,14 +277,15 @@ impl Bench<Workspace> for CommandBench<'_> {
     }
 
     fn keeps_baseline(&self) -> bool {
-        (self.judge.as_ref()).is_some_and(|judge| judge.findings.keeps_baseline)
+        (self.standard().judge.as_ref()).is_some_and(|judge| judge.findings.keeps_baseline)
     }
 
     fn notes(&self) -> Vec<String> {
-        let judge = self.judge.iter();
+        let standard = self.standard();
+        let judge = standard.judge.iter();
         let checked = judge.flat_map(|judge| judge.findings.warnings());
         checked
-            .chain(self.has_no_points.then(|| NO_POINTS.to_owned()))
+            .chain(standard.has_no_points.then(|| NO_POINTS.to_owned()))
             .collect()
     }
 
@@ -216,11 +294,7 @@ impl Bench<Workspace> for CommandBench<'_> {
         round: &[&Workspace],
         context: &Context,
     ) -> Result<Vec<Result<f64, Failure>>, Fault> {
-        let sample = |workspace: &&Workspace| match self.sample_one(workspace, context) {
-            Ok(value) => Ok(Ok(value)),
-            Err(Fault::Failed(failure)) => Ok(Err(failure)),
-            Err(fault) => Err(fault),
-        };
+        let sample = |workspace: &&Workspace| own_failure(self.sample_one(workspace, context));
         round.iter().map(sample).collect()
     }
 }

@@ -25,7 +25,7 @@ impl Commands<'_> {
         let Some(build) = self.schedule.ahead else {
             return Ok(());
         };
-        self.execute(build, workspace, context)?;
+        self.build_somewhere(build, workspace, context)?;
         let is_built =
             |result: &Template| result.uses_dir() && self.path(result, workspace).exists();
         if self.file.is_exact() && self.file.results().any(is_built) {

@@ -2,13 +2,18 @@
 
 mod bench;
 mod build;
+mod builders;
 mod findings;
+mod fleet;
+mod home;
 mod judge;
 pub mod metric;
 mod product;
+mod remote;
 mod result_file;
 mod schedule;
 mod snapshot;
+mod station;
 mod step;
 mod workspace;
 
@@ -22,7 +27,11 @@ use super::{MetricFile, Prepare, Program, Template};
 use crate::child::Children;
 use crate::engine::{Context, Fault};
 use crate::store::{Choice, Failure, FailureKind};
-pub use bench::CommandBench;
+pub use bench::{CommandBench, Reference};
+pub use builders::Builders;
+use builders::BuildsAbroad;
+pub use fleet::{NONE_LEFT, Workers};
+use remote::Shipping;
 use result_file::SetAside;
 pub use schedule::Schedule;
 use snapshot::Output;
@@ -41,6 +50,8 @@ pub struct Commands<'a> {
     prepared: Mutex<Option<PathBuf>>,
     /// Names the in-place build whose product is there now.
     built_in_place: Mutex<Option<String>>,
+    builders: Option<&'a dyn BuildsAbroad>,
+    shipping: Shipping,
 }
 
 impl<'a> Commands<'a> {
@@ -53,6 +64,15 @@ impl<'a> Commands<'a> {
             workspaces: Workspaces::default(),
             prepared: Mutex::default(),
             built_in_place: Mutex::default(),
+            builders: None,
+            shipping: Shipping::default(),
+        }
+    }
+
+    pub fn building_in(self, builders: &'a Builders) -> Self {
+        Self {
+            builders: Some(builders),
+            ..self
         }
     }
 

@@ -15,7 +15,7 @@ use tunewright_core::space;
 
 use super::workspace::{Purpose, Workspace};
 use super::{Commands, broken};
-use crate::child::{End, Launch};
+use crate::child::{End, Finished, Launch};
 use crate::client::protocol::{self, Line};
 use crate::program::{Filling, Stage, Step};
 
@@ -48,11 +48,7 @@ impl Commands<'_> {
         if context.should_stop() {
             return Err(Fault::Stopped);
         }
-        let decides = self
-            .file
-            .deciding_step()
-            .is_some_and(|deciding| deciding.stage == step.stage);
-        let files = decides.then(|| hand_over(workspace)).transpose();
+        let files = self.hand_over(step, workspace);
         let files = files.map_err(broken("write a design"))?;
         let launch = Launch {
             words,
@@ -66,6 +62,37 @@ impl Commands<'_> {
             None => run(),
         };
         let finished = finished.map_err(broken("run a command"))?;
+        self.conclude(finished, step, workspace, context)
+    }
+
+    fn decides(&self, step: &Step) -> bool {
+        let deciding = self.file.deciding_step();
+        deciding.is_some_and(|deciding| deciding.stage == step.stage)
+    }
+
+    /// For a step with decision points, writes the design and an empty trace, and gives their paths.
+    pub(super) fn hand_over(
+        &self,
+        step: &Step,
+        workspace: &Workspace,
+    ) -> io::Result<Option<[PathBuf; 2]>> {
+        if !self.decides(step) {
+            return Ok(None);
+        }
+        let (design, trace) = (workspace.design_file(), workspace.trace_file());
+        fs::write(&design, serde_json::to_vec(&workspace.choice.design)?)?;
+        fs::write(&trace, "")?;
+        Ok(Some([design, trace]))
+    }
+
+    /// Keeps a command's log, and gives its wall time or what went wrong.
+    pub(super) fn conclude(
+        &self,
+        finished: Finished,
+        step: &Step,
+        workspace: &Workspace,
+        context: &Context,
+    ) -> Result<Duration, Fault> {
         fs::write(workspace.log(step.stage), &finished.output).map_err(broken("write a log"))?;
 
         let kind = match step.stage {
@@ -75,7 +102,7 @@ impl Commands<'_> {
         };
         let failure = match finished.end {
             End::Exited(status, time) if status.success() => {
-                let first = workspace.trace.as_ref().filter(|_| decides);
+                let first = workspace.trace.as_ref().filter(|_| self.decides(step));
                 return first
                     .map_or(Ok(()), |first| repeats(first, workspace))
                     .map(|()| time);
@@ -101,16 +128,8 @@ impl Commands<'_> {
     }
 }
 
-/// Writes the design and an empty trace, and gives their paths.
-fn hand_over(workspace: &Workspace) -> io::Result<[PathBuf; 2]> {
-    let (design, trace) = (workspace.design_file(), workspace.trace_file());
-    fs::write(&design, serde_json::to_vec(&workspace.choice.design)?)?;
-    fs::write(&trace, "")?;
-    Ok([design, trace])
-}
-
 /// Every variable of the protocol, so that none that this process was given reaches a child.
-fn variables<'a>(
+pub(super) fn variables<'a>(
     step: &Step,
     workspace: &'a Workspace,
     files: Option<&'a [PathBuf; 2]>,

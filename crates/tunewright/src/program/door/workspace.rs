@@ -3,7 +3,7 @@
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::time::Duration;
 
 use tempfile::TempDir;
@@ -72,6 +72,8 @@ pub struct Workspace {
     pub purpose: Purpose,
     /// The decisions of its first build, which every later one must repeat.
     pub(super) trace: Option<Vec<Step>>,
+    /// Read while its files leave for a worker, and written while a worker's results are in it.
+    pub(super) files: Arc<RwLock<()>>,
     folder: PathBuf,
     dir: PathBuf,
     /// Made to learn the design.
@@ -88,6 +90,7 @@ impl Workspace {
             prepared: None,
             purpose: Purpose::Build,
             trace: None,
+            files: Arc::default(),
             dir: folder.join(DIR),
             folder,
             first_run: Mutex::default(),
@@ -109,6 +112,16 @@ impl Workspace {
             link: None,
             ..Self::create(root_of(&self.folder), self.choice.clone())?
         })
+    }
+
+    /// Another handle on the same folder.
+    pub(super) fn twin(&self) -> Self {
+        Self {
+            prepared: self.prepared.clone(),
+            trace: self.trace.clone(),
+            files: Arc::clone(&self.files),
+            ..Self::at(self.folder.clone(), self.choice.clone())
+        }
     }
 
     /// The same, with a folder of the user's as `{dir}`. That one is never removed.

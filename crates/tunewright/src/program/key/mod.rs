@@ -14,7 +14,7 @@ use tunewright_core::numerics::Numerics;
 
 use crate::program::compare::Format;
 use crate::program::{Check, MetricFile, Program, ProgramError, Step, Template};
-pub use named::{Named, by_candidate, tidy};
+pub use named::{Named, by_candidate, by_step, programs_of, tidy};
 pub use outputs::OutputWatch;
 
 /// The part of the key that needs no file to be read.

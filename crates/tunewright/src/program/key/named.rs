@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use tunewright_core::Config;
 
-use crate::program::{Filling, Program, Template};
+use crate::program::{Filling, Program, Step, Template};
 
 /// A word with more spellings than this is a list of settings, not the name of a file.
 const MOST_SPELLINGS: usize = 4096;
@@ -19,24 +19,46 @@ pub enum Named {
 }
 
 pub fn by_any_candidate(file: &Program) -> BTreeSet<Named> {
-    named(file, |word| {
-        let mut configs = vec![Config::new()];
-        for parameter in file.parameters.iter().filter(|p| word.uses(&p.name)) {
-            let extended = configs.iter().flat_map(|config| {
-                parameter.values.iter().map(|value| {
-                    let mut config = config.clone();
-                    config.insert(parameter.name.clone(), value.clone());
-                    config
-                })
-            });
-            configs = extended.take(MOST_SPELLINGS).collect();
-        }
-        configs.iter().map(|config| spell(word, config)).collect()
-    })
+    named(file, file.commands(), |word| all_spellings(file, word))
 }
 
 pub fn by_candidate(file: &Program, config: &Config) -> BTreeSet<Named> {
-    named(file, |word| vec![spell(word, config)])
+    named(file, file.commands(), |word| vec![spell(word, config)])
+}
+
+/// The files that one of a candidate's commands may mean.
+pub fn by_step(file: &Program, step: &Step, config: &Config) -> Vec<String> {
+    let named = named(file, [step], |word| vec![spell(word, config)]);
+    let files = named.into_iter().filter_map(|named| match named {
+        Named::File(name) => Some(name),
+        Named::OnPath(_) => None,
+    });
+    files.collect()
+}
+
+/// Those that `step` may look up in `PATH`.
+pub fn programs_of(file: &Program, step: &Step) -> Vec<String> {
+    let named = named(file, [step], |word| all_spellings(file, word));
+    let programs = named.into_iter().filter_map(|named| match named {
+        Named::OnPath(name) => Some(name),
+        Named::File(_) => None,
+    });
+    programs.collect()
+}
+
+fn all_spellings(file: &Program, word: &Template) -> Vec<String> {
+    let mut configs = vec![Config::new()];
+    for parameter in file.parameters.iter().filter(|p| word.uses(&p.name)) {
+        let extended = configs.iter().flat_map(|config| {
+            parameter.values.iter().map(|value| {
+                let mut config = config.clone();
+                config.insert(parameter.name.clone(), value.clone());
+                config
+            })
+        });
+        configs = extended.take(MOST_SPELLINGS).collect();
+    }
+    configs.iter().map(|config| spell(word, config)).collect()
 }
 
 fn spell(word: &Template, config: &Config) -> String {
@@ -45,7 +67,11 @@ fn spell(word: &Template, config: &Config) -> String {
         .into_owned()
 }
 
-fn named(file: &Program, spellings: impl Fn(&Template) -> Vec<String>) -> BTreeSet<Named> {
+fn named<'s>(
+    file: &Program,
+    steps: impl IntoIterator<Item = &'s Step>,
+    spellings: impl Fn(&Template) -> Vec<String>,
+) -> BTreeSet<Named> {
     let shared = |word: &Template| {
         if word.uses_dir() || word.uses_prepared() {
             Vec::new()
@@ -70,7 +96,7 @@ fn named(file: &Program, spellings: impl Fn(&Template) -> Vec<String>) -> BTreeS
     };
 
     let mut named = BTreeSet::new();
-    for step in file.commands() {
+    for step in steps {
         let placed = |name: &str| match &step.folder {
             Some(folder) => tidy(&folder.join(name)).to_string_lossy().into_owned(),
             None => name.to_owned(),

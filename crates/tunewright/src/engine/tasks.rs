@@ -1,0 +1,150 @@
+//! Building several candidates at once, and examining several if there are machines for that.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::thread::Scope;
+use std::time::{Duration, Instant};
+
+use tunewright_core::Path;
+
+use super::examiner::{Evidence, Examiner};
+use super::{Builder, Candidate, Context, Facts, Fault, Fleet};
+use crate::store::Trial;
+
+/// Runs `work`, and turns a panic into its message.
+pub fn catch_panic<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|payload| {
+        let literal = payload.downcast_ref::<&str>().map(ToString::to_string);
+        let message = literal.or_else(|| payload.downcast_ref::<String>().cloned());
+        format!("panicked: {}", message.unwrap_or_default())
+    })
+}
+
+pub(super) struct Build<Built> {
+    /// How many builds started before this one.
+    pub order: usize,
+    pub candidate: Candidate,
+    pub result: Result<Built, Fault>,
+    pub facts: Facts,
+    pub time: Duration,
+}
+
+impl<Built> Build<Built> {
+    pub fn of<B: Builder<Built = Built>>(
+        builder: &B,
+        candidate: Candidate,
+        context: &Context,
+    ) -> Self {
+        let began = Instant::now();
+        let (result, facts) = builder.attempt(&candidate, context);
+        Self {
+            order: 0,
+            candidate,
+            result,
+            facts,
+            time: began.elapsed(),
+        }
+    }
+}
+
+pub(super) struct Exam<Built> {
+    pub path: Path,
+    pub trial: Trial,
+    pub built: Built,
+}
+
+pub(super) enum Done<Built> {
+    Build(Build<Built>),
+    Exam(Box<Exam<Built>>, Result<Evidence, Fault>),
+}
+
+pub(super) struct Tasks<'scope, 'env, B: Builder> {
+    builder: &'env B,
+    context: Context<'env>,
+    /// `None` works on the calling thread.
+    threads: Option<&'scope Scope<'scope, 'env>>,
+    sender: Sender<Done<B::Built>>,
+    receiver: Receiver<Done<B::Built>>,
+    started: usize,
+    /// Those that have started and not been collected.
+    pub builds: usize,
+    pub exams: usize,
+}
+
+impl<'scope, 'env, B: Builder> Tasks<'scope, 'env, B> {
+    pub fn new(
+        builder: &'env B,
+        context: Context<'env>,
+        threads: Option<&'scope Scope<'scope, 'env>>,
+    ) -> Self {
+        let (sender, receiver) = channel();
+        Self {
+            builder,
+            context,
+            threads,
+            sender,
+            receiver,
+            started: 0,
+            builds: 0,
+            exams: 0,
+        }
+    }
+
+    fn start(&self, task: impl FnOnce() -> Done<B::Built> + Send + 'scope) -> Result<(), Fault> {
+        let sender = self.sender.clone();
+        // Nobody listens once the search has ended.
+        let work = move || drop(sender.send(task()));
+        let Some(scope) = self.threads else {
+            work();
+            return Ok(());
+        };
+        let thread = std::thread::Builder::new().spawn_scoped(scope, work);
+        thread
+            .map(drop)
+            .map_err(|error| Fault::Broken(format!("cannot start a thread: {error}")))
+    }
+
+    pub fn build(&mut self, candidate: Candidate) -> Result<(), Fault> {
+        let (builder, context, order) = (self.builder, self.context, self.started);
+        self.start(move || {
+            let build = catch_panic(|| Build::of(builder, candidate.clone(), &context));
+            let build = build.unwrap_or_else(|message| Build {
+                order,
+                candidate,
+                result: Err(Fault::Broken(format!("a build {message}"))),
+                facts: Facts::default(),
+                time: Duration::ZERO,
+            });
+            Done::Build(Build { order, ..build })
+        })?;
+        self.started += 1;
+        self.builds += 1;
+        Ok(())
+    }
+
+    pub fn examine(
+        &mut self,
+        exam: Exam<B::Built>,
+        examiner: Examiner,
+        fleet: &'env dyn Fleet<B::Built>,
+    ) -> Result<(), Fault> {
+        let context = self.context;
+        self.start(move || {
+            let evidence = catch_panic(|| examiner.examine_in(fleet, &exam.built, &context));
+            let broken = |message| Err(Fault::Broken(format!("a measurement {message}")));
+            Done::Exam(Box::new(exam), evidence.unwrap_or_else(broken))
+        })?;
+        self.exams += 1;
+        Ok(())
+    }
+
+    /// The next task to end, or `None` if none is running.
+    pub fn wait(&mut self) -> Option<Done<B::Built>> {
+        let done = (self.builds + self.exams > 0).then(|| self.receiver.recv().ok())??;
+        match done {
+            Done::Build(_) => self.builds -= 1,
+            Done::Exam(..) => self.exams -= 1,
+        }
+        Some(done)
+    }
+}

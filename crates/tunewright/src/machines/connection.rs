@@ -1,0 +1,205 @@
+//! One running worker, seen from the tuning run.
+
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use tempfile::TempDir;
+
+use super::helper::Helper;
+use super::parcel::{Entry, Kind, Parcel, is_inside, would_leave};
+use super::protocol::{GREETING, Opened, Order, Reply, Request, Setup, VERSION, out_of_turn};
+use super::wire::{Reader, Wait, Writer, is_closed, quote};
+use crate::child::Finished;
+
+/// More than this before the greeting is no banner.
+const LONGEST_BANNER: usize = 1 << 20;
+
+/// A worker that takes longer to end a command is not worth keeping.
+const CANCEL_LIMIT: Duration = Duration::from_secs(2);
+
+/// An error of this kind will not go away with another attempt.
+pub const LASTING: ErrorKind = ErrorKind::Unsupported;
+
+/// How a command ended, and the files that it wrote.
+pub struct Returned {
+    pub finished: Finished,
+    /// Each with the place where its contents wait, if it is a file.
+    pub entries: Vec<(Entry, PathBuf)>,
+    _waiting_room: Option<TempDir>,
+}
+
+pub struct Connection {
+    input: Reader,
+    output: Writer,
+    /// Comes last, so that its input has closed by the time that it is waited for.
+    process: Option<Helper>,
+}
+
+impl Connection {
+    pub fn through(command: &[String], folder: &Path) -> io::Result<Self> {
+        let (process, input, output) = Helper::start(command, folder)?;
+        Self::new(input, output, Some(process))
+    }
+
+    pub fn over(socket: UnixStream) -> io::Result<Self> {
+        let socket = File::from(OwnedFd::from(socket));
+        Self::new(socket.try_clone()?, socket, None)
+    }
+
+    fn new(input: File, output: File, process: Option<Helper>) -> io::Result<Self> {
+        rustix::io::ioctl_fionbio(&output, true)?;
+        Ok(Self {
+            input: Reader::new(input),
+            output: Writer(output),
+            process,
+        })
+    }
+
+    /// Also gives what came before the greeting.
+    pub fn open(&mut self, setup: &Setup, wait: Wait) -> io::Result<(Opened, String)> {
+        let banner = self.greeting(wait)?;
+        self.output.message(&Request::Open(setup.clone()), wait)?;
+        match self.reply(wait)? {
+            Reply::Opened(opened) => Ok((opened, banner)),
+            _ => Err(out_of_turn()),
+        }
+    }
+
+    fn greeting(&mut self, wait: Wait) -> io::Result<String> {
+        let mut banner = Vec::new();
+        let error = loop {
+            let line = match self.input.next_line(wait) {
+                Ok(_) if banner.len() > LONGEST_BANNER => break io::Error::other("it has no end"),
+                Ok(line) => String::from_utf8_lossy(&line).into_owned(),
+                Err(error) => break error,
+            };
+            match line.split_once(GREETING) {
+                Some((start, greeting)) => {
+                    banner.extend(start.bytes());
+                    return judge_greeting(greeting).map(|()| quote(&banner));
+                }
+                None => banner.extend(line.bytes()),
+            }
+        };
+        banner.append(&mut self.input.line);
+        Err(match quote(&banner) {
+            text if text.is_empty() || error.kind() == ErrorKind::Interrupted => error,
+            text => io::Error::other(format!(
+                "it printed `{text}` and no worker's greeting ({})",
+                self.explain(&error)
+            )),
+        })
+    }
+
+    fn reply(&mut self, wait: Wait) -> io::Result<Reply> {
+        loop {
+            match self.input.message(wait)? {
+                Reply::Alive => {}
+                reply => return Ok(reply),
+            }
+        }
+    }
+
+    /// Sends an order, and those of its files that the worker lacks.
+    pub fn send(&mut self, order: &Order, parcel: &Parcel, wait: Wait) -> io::Result<()> {
+        self.output.message(&Request::Run(order.clone()), wait)?;
+        let Reply::Need(digests) = self.reply(wait)? else {
+            return Err(out_of_turn());
+        };
+        for digest in digests {
+            let (contents, path) = parcel.sources.get(&digest).ok_or_else(out_of_turn)?;
+            self.output
+                .message(&Request::File(contents.clone()), wait)?;
+            self.output.file(contents, path, wait)?;
+        }
+        Ok(())
+    }
+
+    /// Waits for the end of `order`. Its files wait in a new folder in `room`.
+    pub fn receive(
+        &mut self,
+        (order, room): (&Order, &Path),
+        mut wait: Wait,
+        waiting: &mut dyn FnMut(&str),
+    ) -> io::Result<Returned> {
+        let (end, output, entries) = loop {
+            match self.reply(wait) {
+                Ok(Reply::Ended {
+                    end,
+                    output,
+                    entries,
+                }) => break (end.into(), output, entries),
+                Ok(Reply::Waiting(why)) => waiting(&why),
+                Ok(Reply::Busy(why)) => return Err(io::Error::new(ErrorKind::ResourceBusy, why)),
+                Ok(_) => return Err(out_of_turn()),
+                Err(error) if error.kind() == ErrorKind::Interrupted => {
+                    (wait.limit, wait.should_stop) = (CANCEL_LIMIT, &|| false);
+                    self.output.message(&Request::Cancel, wait)?;
+                }
+                Err(error) => return Err(error),
+            }
+        };
+        let room = (!entries.is_empty()).then(|| TempDir::with_prefix_in("returned-", room));
+        let room = room.transpose()?;
+        let mut received = Vec::new();
+        for (entry, room) in entries.into_iter().zip(room.iter().cycle()) {
+            if !was_asked_for(&entry, order) {
+                return Err(would_leave(&entry.name));
+            }
+            let path = room.path().join(received.len().to_string());
+            if let Kind::File { contents, .. } = &entry.kind {
+                self.input.file(contents, &path, wait)?;
+            }
+            received.push((entry, path));
+        }
+        Ok(Returned {
+            finished: Finished { end, output },
+            entries: received,
+            _waiting_room: room,
+        })
+    }
+
+    /// `error` in words, with what the command that made the connection had to say.
+    pub fn explain(&mut self, error: &io::Error) -> String {
+        if !is_closed(error) {
+            return error.to_string();
+        }
+        let last_words = self.process.as_mut().map(Helper::last_words);
+        format!("the connection closed{}", last_words.unwrap_or_default())
+    }
+}
+
+fn was_asked_for(Entry { name, kind }: &Entry, order: &Order) -> bool {
+    let is_in_folder = order.wanted_folder.iter().any(|folder| {
+        name.strip_prefix(folder)
+            .is_ok_and(|inner| is_inside(inner) || (name == folder && *kind == Kind::Folder))
+    });
+    match kind {
+        Kind::File { .. } => is_in_folder || order.wanted.contains(name),
+        Kind::Link(target) => is_in_folder && is_inside(target),
+        Kind::Folder => is_in_folder,
+    }
+}
+
+fn judge_greeting(greeting: &str) -> io::Result<()> {
+    let mut words = greeting.split_whitespace();
+    let [version, release] = [words.next(), words.next()].map(|word| word.unwrap_or("?"));
+    let problem = if version.parse() != Ok(VERSION) {
+        format!(
+            "its tunewright {release} speaks protocol version {version}, and this one, {}, speaks \
+             version {VERSION}; install the same release on both",
+            env!("CARGO_PKG_VERSION")
+        )
+    } else if greeting.ends_with("\r\n") {
+        "the connection goes through a terminal, which garbles files; take -t or --pty out of \
+         `connect`"
+            .to_owned()
+    } else {
+        return Ok(());
+    };
+    Err(io::Error::new(LASTING, problem))
+}
