@@ -15,6 +15,7 @@ mod failures;
 mod interrupts;
 mod listing;
 mod looking;
+mod machines;
 mod mistakes;
 mod project;
 mod recorded;
