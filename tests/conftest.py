@@ -20,6 +20,7 @@ import tunewright
 DEVICES_OF_FOLDER = {
     "standin": ["standin"],
     "ir": ["standin"],
+    "machines": ["standin"],
     "kernels": ["interpreter", "gpu"],
     "gpu": ["gpu"],
 }

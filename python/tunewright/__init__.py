@@ -3,6 +3,7 @@
 torch and Triton are imported only when a kernel is decorated.
 """
 
+from tunewright._ahead import tune_ahead
 from tunewright._decorator import autotune
 from tunewright._mode import mode
 from tunewright._native import __version__
@@ -18,5 +19,6 @@ __all__ = [
     "pinned",
     "preload",
     "stats",
+    "tune_ahead",
     "unpatch",
 ]

@@ -1,5 +1,6 @@
 """The `tunewright` command."""
 
+import os
 import signal
 import sys
 
@@ -12,6 +13,8 @@ def main() -> int:
     # The command handles Ctrl-C itself, and Python must not raise for it afterwards.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # Ray is reached through this environment, whichever Python is on the PATH.
+    os.environ["_TUNEWRIGHT_PYTHON"] = sys.executable
     words = sys.argv[1:]
     if words[:1] == ["doctor"] and sys.executable:
         # The process's own executable is the interpreter less its virtual environment.

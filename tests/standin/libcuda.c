@@ -127,6 +127,15 @@ int cuFuncGetAttribute(int *value, int attribute, void *function) { return *valu
 int cuPointerGetAttribute(uint64_t *out, int attribute, uint64_t address) { return *out = address, OK; }
 int cuGetErrorString(int error, const char **text) { return *text = "stand-in error", OK; }
 
+// The cards are those that CUDA_VISIBLE_DEVICES lists, by one digit each.
+static const char *cards(void) {
+    const char *listed = getenv("CUDA_VISIBLE_DEVICES");
+    return listed && *listed && !listed[strspn(listed, "0123456789,")] ? listed : "0";
+}
+
+static int number_of(int device) { return cards()[2 * device] - '0'; }
+int cuDeviceGetCount(int *out) { return *out = (strlen(cards()) + 1) / 2, OK; }
+
 int cuCtxGetCurrent(void **out) { return *out = context, OK; }
 int cuCtxSetCurrent(void *to) { return context = to, OK; }
 int cuDevicePrimaryCtxRetain(void **out, int device) { return *out = &clock_ms, OK; }
@@ -134,11 +143,10 @@ int cuCtxGetLimit(size_t *out, int limit) { return *out = limit ? 1 << 20 : stac
 int cuCtxSetLimit(int limit, size_t size) { return stack_size = limit ? stack_size : size, OK; }
 int cuCtxGetDevice(int *out) { return *out = 0, OK; }
 int cuDeviceGet(int *out, int ordinal) { return *out = ordinal, OK; }
-int cuDeviceGetCount(int *out) { return *out = 1, OK; }
 int cuDriverGetVersion(int *out) { return *out = driver_version, OK; }
 int cuDeviceGetName(char *out, int size, int device) { return snprintf(out, size, is_other_model ? "Other" : "Stand-in"), OK; }
 int cuDeviceGetPCIBusId(char *out, int size, int device) { return snprintf(out, size, "0:%d", card), OK; }
-int cuDeviceGetUuid_v2(char *out, int device) { return memset(out, card, 16), OK; }
+int cuDeviceGetUuid_v2(char *out, int device) { return memset(out, card + number_of(device), 16), OK; }
 int cuStreamIsCapturing(void *stream, int *status) { return *status = capturing, OK; }
 
 int cuMemGetInfo_v2(size_t *free, size_t *total) { return *free = *total = free_memory, OK; }

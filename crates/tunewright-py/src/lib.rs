@@ -3,6 +3,7 @@
 // This crate is the boundary to Python, and hands its tensors to CUDA.
 #![allow(unsafe_code)]
 
+mod ahead;
 mod cell;
 mod client;
 mod compile;
@@ -21,6 +22,7 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
+        ahead::{gpus, other_use, shared_winners, take_in},
         client::{Found, Session, float_limits, rank_tiles, tune_in_process, tune_own_command},
         dispatch::{Dispatcher, Prepared, Route, can_launch, learn_torch},
         mode::{current_mode, follow_autograd, swap_mode},

@@ -42,10 +42,12 @@ class Request:
         cls, state: State, session: Session, keyed: dict[str, str], may_measure: bool
     ) -> "Request":
         kernel, device, settings = state.kernel, session.device, state.settings
+        # A script has this name in the processes that it spawns.
+        module = kernel.base_fn.__module__.replace("__mp_main__", "__main__")
         is_capturing = device.is_capturing()
         return cls(
             mode="tune" if may_measure and not is_capturing else "frozen",
-            name=f"{kernel.base_fn.__module__}.{kernel.base_fn.__qualname__}",
+            name=f"{module}.{kernel.base_fn.__qualname__}",
             source=_source_of(kernel.fn),
             versions=device.versions(),
             input={**keyed, **{f"{leaf.label}.dtype": leaf.dtype for leaf in session.leaves}},

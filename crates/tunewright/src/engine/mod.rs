@@ -20,6 +20,7 @@ mod search;
 mod shortlist;
 mod tasks;
 
+use std::cmp::Reverse;
 use std::time::{Duration, Instant};
 
 pub(crate) use discovery::instability;
@@ -82,12 +83,18 @@ pub fn tune_across<B: Builder>(
         })
     };
     let load = |reporter: &mut Reporter| {
-        let keys = job.other_keys.iter().rev().chain([&job.key]);
-        let records = keys.filter_map(|key| reporter.store(job.store.load(key))?);
-        records.max_by_key(|record| record.created)
+        let keys = [&job.key].into_iter().chain(&job.other_keys);
+        let mut records =
+            Vec::from_iter(keys.filter_map(|key| reporter.store(job.store.load(key))?));
+        records.sort_by_key(|record| Reverse(record.created));
+        records.into_iter()
     };
     let searches_again = job.mode == Mode::Tune && (job.retune || job.continues);
-    let stored = |reporter: &mut Reporter| from_record(load(reporter).filter(|_| !searches_again)?);
+    let stored = |reporter: &mut Reporter| {
+        load(reporter)
+            .filter(|_| !searches_again)
+            .find_map(from_record)
+    };
 
     if job.mode == Mode::Off {
         return baseline::untuned(job, builder, &context);
@@ -96,7 +103,7 @@ pub fn tune_across<B: Builder>(
         return Ok(outcome);
     }
     let continued = |reporter: &mut Reporter| {
-        let record = (searches_again && !job.retune).then(|| load(reporter))??;
+        let record = (searches_again && !job.retune).then(|| load(reporter).next())??;
         Some(record.finding)
     };
     let replaces = job.retune || continued(reporter).is_some();

@@ -23,6 +23,8 @@ pub struct Actor {
     pub node: String,
     /// Which of its node's GPUs it has, if it has one.
     pub gpu: Option<usize>,
+    /// In a cluster with GPUs, a node without any only builds.
+    pub measures: bool,
     /// How many builds it may run at once.
     pub builds: usize,
 }

@@ -225,8 +225,10 @@ impl Member {
             let name = actor
                 .gpu
                 .map_or_else(|| node.clone(), |gpu| format!("{node}:{gpu}"));
-            self.links
-                .push(self.link((name.clone(), &name), way.clone(), duty));
+            if actor.measures {
+                self.links
+                    .push(self.link((name.clone(), &name), way.clone(), duty));
+            }
             for rank in (0..actor.builds).filter(|_| builds) {
                 let name = format!("{node} (builds)");
                 builders.push((rank, self.link((name, &node), way.clone(), Duty::Build)));

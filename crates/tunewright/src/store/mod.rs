@@ -17,6 +17,7 @@ mod scale;
 mod shipping;
 mod survey;
 mod verdict;
+mod winners;
 
 use std::io;
 use std::path::{Path, PathBuf};

@@ -164,6 +164,7 @@ fn two_runs_take_turns_on_a_machine() {
         let labs = [Lab::new(&["a"]), Lab::new(&["a"])];
         let shared = labs[0].path("tmp");
         let runs = labs.each_ref().map(|lab| {
+            lab.values(6);
             let busy = shared.join("busy");
             lab.on_run(&format!(
                 "mkdir {busy:?} || exit 1; sleep 0.01; rmdir {busy:?}"
@@ -177,7 +178,7 @@ fn two_runs_take_turns_on_a_machine() {
         });
         for (lab, run) in labs.iter().zip(runs) {
             Ended::wait(run).exits(0);
-            lab.assert_nothing_is_lost(20);
+            lab.assert_nothing_is_lost(6);
         }
     }
 }

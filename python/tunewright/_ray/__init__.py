@@ -1,0 +1,1 @@
+"""Starts processes on the nodes of a Ray cluster."""
