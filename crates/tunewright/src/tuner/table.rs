@@ -1,78 +1,87 @@
 //! A map that only grows, and that is read without a lock or an allocation.
+//!
+//! Entries lie in one array, so a look-up costs about one cache miss at any size. When that is half
+//! full they are copied to a larger one. The old ones stay, since a reader may still be in them.
 
 use std::hash::{BuildHasher, Hash};
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
-/// Each level of the tree uses this many bits of the hash.
-const BRANCH_BITS: u32 = 4;
+const FIRST_SLOTS: usize = 64;
 
-/// The top is wider, since every level saved is a cache miss saved.
-const ROOTS: usize = 512;
+/// Each array is twice the size of the last, so memory ends before these do.
+const ARRAYS: usize = 40;
 
-type Branches<K> = [OnceLock<Box<Node<K>>>; 1 << BRANCH_BITS];
-
-#[derive(Debug)]
-struct Node<K> {
-    hash: u64,
+#[derive(Clone, Debug)]
+struct Entry<K> {
+    hash: usize,
     key: K,
     value: usize,
-    branches: Branches<K>,
 }
+
+type Slot<K> = OnceLock<Entry<K>>;
 
 #[derive(Debug)]
 pub(super) struct Table<K> {
-    hasher: foldhash::fast::RandomState,
-    roots: Box<[OnceLock<Box<Node<K>>>]>,
+    hasher: foldhash::quality::RandomState,
+    arrays: Box<[OnceLock<Box<[Slot<K>]>>]>,
+    newest: AtomicUsize,
+    /// Its lock makes writers take turns.
+    count: Mutex<usize>,
 }
 
-fn branch<K>(branches: &Branches<K>, hash: u64, depth: u32) -> &OnceLock<Box<Node<K>>> {
-    &branches[hash.rotate_right(depth.wrapping_mul(BRANCH_BITS)) as usize % branches.len()]
+/// Puts `entry` in the first free slot from its own on.
+fn place<K>(slots: &[Slot<K>], mut entry: Entry<K>) {
+    let mut at = entry.hash;
+    while let Err(refused) = slots[at & (slots.len() - 1)].set(entry) {
+        (entry, at) = (refused, at.wrapping_add(1));
+    }
 }
 
 impl<K: Hash + Eq + Clone> Table<K> {
     pub fn new() -> Self {
         Self {
             hasher: Default::default(),
-            roots: (0..ROOTS).map(|_| OnceLock::new()).collect(),
+            arrays: (0..ARRAYS).map(|_| OnceLock::new()).collect(),
+            newest: AtomicUsize::new(0),
+            count: Mutex::new(0),
         }
-    }
-
-    /// Takes the top bits of the hash, which the levels below come to last.
-    fn root(&self, hash: u64) -> &OnceLock<Box<Node<K>>> {
-        &self.roots[(hash >> (u64::BITS - ROOTS.ilog2())) as usize]
     }
 
     #[inline]
     pub fn get(&self, key: &K) -> Option<usize> {
-        let hash = self.hasher.hash_one(key);
-        let (mut slot, mut depth) = (self.root(hash), 0);
+        let slots = self.arrays[self.newest.load(Ordering::Acquire)].get()?;
+        let hash = self.hasher.hash_one(key) as usize;
+        let mut at = hash;
         loop {
-            let node = slot.get()?;
-            if node.hash == hash && node.key == *key {
-                return Some(node.value);
+            let entry = slots[at & (slots.len() - 1)].get()?;
+            if entry.hash == hash && entry.key == *key {
+                return Some(entry.value);
             }
-            (slot, depth) = (branch(&node.branches, hash, depth), depth + 1);
+            at = at.wrapping_add(1);
         }
     }
 
     /// Adds `value` unless `key` has one already.
     pub fn insert(&self, key: &K, value: usize) {
-        let hash = self.hasher.hash_one(key);
-        let (mut slot, mut depth) = (self.root(hash), 0);
-        loop {
-            let node = slot.get_or_init(|| {
-                Box::new(Node {
-                    hash,
-                    key: key.clone(),
-                    value,
-                    branches: Default::default(),
-                })
-            });
-            if node.key == *key {
-                return;
-            }
-            (slot, depth) = (branch(&node.branches, hash, depth), depth + 1);
+        let mut count = self.count.lock().unwrap_or_else(PoisonError::into_inner);
+        if self.get(key).is_some() {
+            return;
         }
+        *count += 1;
+        let size = (2 * *count).next_power_of_two().max(FIRST_SLOTS);
+        let fitting = (size / FIRST_SLOTS).ilog2() as usize;
+        let old = self.arrays[self.newest.load(Ordering::Acquire)].get();
+        let slots = self.arrays[fitting].get_or_init(|| {
+            let slots: Box<[_]> = (0..size).map(|_| OnceLock::new()).collect();
+            for entry in old.into_iter().flatten().filter_map(OnceLock::get) {
+                place(&slots, entry.clone());
+            }
+            slots
+        });
+        let (hash, key) = (self.hasher.hash_one(key) as usize, key.clone());
+        place(slots, Entry { hash, key, value });
+        self.newest.store(fitting, Ordering::Release);
     }
 }
 
@@ -89,5 +98,24 @@ mod tests {
         }
         assert!((0..5000).all(|key| table.get(&key) == Some(key * 2)));
         assert_eq!(table.get(&5000), None);
+    }
+
+    #[test]
+    fn no_key_is_lost_while_other_threads_make_it_grow() {
+        let table = &Table::new();
+        std::thread::scope(|scope| {
+            for first in 0..4 {
+                scope.spawn(move || {
+                    for key in (first..20_000).step_by(4) {
+                        table.insert(&key, key);
+                        assert_eq!(
+                            (table.get(&first), table.get(&key)),
+                            (Some(first), Some(key))
+                        );
+                    }
+                });
+            }
+        });
+        assert!((0..20_000).all(|key| table.get(&key) == Some(key)));
     }
 }
