@@ -103,5 +103,17 @@ fn parameters_are_applied_within_their_constraints() {
     project.json(&[]);
     project.run("apply", &["--dir", "my projéct/a/b"]).exits(0);
     assert_eq!(project.read("a/b/x"), "1\n");
-    assert_eq!(apply(&project, json!(["4"]))["config"], json!({"X": 5}));
+    for (design, reason) in [
+        (json!(["4"]), "4 for `X` breaks a constraint"),
+        (json!([3]), r#"has the plan "3", a string"#),
+    ] {
+        let applied = apply(&project, design);
+        assert_eq!(applied["config"], json!({"X": 5}));
+        assert!(
+            applied["misfit"]["reason"]
+                .as_str()
+                .unwrap()
+                .contains(reason)
+        );
+    }
 }

@@ -33,6 +33,24 @@ pub enum Misfit {
         /// The design's id.
         id: PlanId,
     },
+    /// The design gives a plan's id as a string where it is a number, or the other way round.
+    OtherType {
+        /// The points before it.
+        depth: usize,
+        /// Its name.
+        point: String,
+        /// The design's id.
+        id: PlanId,
+    },
+    /// The plan is there, but with those before it breaks a constraint.
+    Excluded {
+        /// The points before it.
+        depth: usize,
+        /// Its name.
+        point: String,
+        /// The design's id.
+        id: PlanId,
+    },
     /// The design was made for another point.
     OtherPoint {
         /// The points before it.
@@ -123,10 +141,12 @@ impl SavedDesign {
             });
         }
         let position = plans.iter().position(|plan| plan == id);
-        position.ok_or_else(|| Misfit::UnknownId {
-            depth,
-            point: named(),
-            id: id.clone(),
+        position.ok_or_else(|| {
+            let (point, id) = (named(), id.clone());
+            match plans.iter().any(|plan| plan.to_string() == id.to_string()) {
+                true => Misfit::OtherType { depth, point, id },
+                false => Misfit::UnknownId { depth, point, id },
+            }
         })
     }
 }
@@ -143,6 +163,8 @@ impl Misfit {
     pub fn depth(&self) -> usize {
         match self {
             Self::UnknownId { depth, .. }
+            | Self::OtherType { depth, .. }
+            | Self::Excluded { depth, .. }
             | Self::OtherPoint { depth, .. }
             | Self::TooShort { depth, .. }
             | Self::TooLong { depth } => *depth,
@@ -155,6 +177,17 @@ impl fmt::Display for Misfit {
         write!(f, "the design does not fit at depth {}: ", self.depth())?;
         match self {
             Self::UnknownId { point, id, .. } => write!(f, "`{point}` has no plan {id}"),
+            Self::OtherType { point, id, .. } => match id {
+                PlanId::Index(_) => write!(
+                    f,
+                    r#"`{point}` has the plan "{id}", a string, and the design gives the number {id}"#
+                ),
+                PlanId::Name(_) => write!(
+                    f,
+                    r#"`{point}` has the plan {id}, a number, and the design gives the string "{id}""#
+                ),
+            },
+            Self::Excluded { point, id, .. } => write!(f, "{id} for `{point}` breaks a constraint"),
             Self::OtherPoint {
                 point, expected, ..
             } => {

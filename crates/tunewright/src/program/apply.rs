@@ -66,7 +66,9 @@ impl Program {
         // A compiler with no client need not cope with a plan that it does not have. It may take
         // another, or fail before it reports the point.
         let is_astray = match misfit {
-            Some(Misfit::UnknownId { .. } | Misfit::OtherPoint { .. }) => true,
+            Some(
+                Misfit::UnknownId { .. } | Misfit::OtherType { .. } | Misfit::OtherPoint { .. },
+            ) => true,
             Some(Misfit::TooLong { .. }) => ended.is_err(),
             _ => false,
         };
@@ -156,7 +158,7 @@ fn fit(space: &Space, design: &SavedDesign) -> Applied {
         let depth = path.len();
         if let Next::Point(point) = space.next(&path) {
             let (point, id) = (point.name.clone(), design.design[depth].clone());
-            misfit = Some(Misfit::UnknownId { depth, point, id });
+            misfit = Some(Misfit::Excluded { depth, point, id });
         }
     }
     let choice = Candidate::at(space, filled(&path)).choice;

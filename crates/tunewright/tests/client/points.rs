@@ -186,6 +186,11 @@ fn applying_a_design_that_no_longer_fits_warns_once_and_takes_defaults_from_ther
             Some("depth 0: `unroll` has no plan 3"),
         ),
         (
+            r#"["1", "t16"]"#,
+            "1 32 ij, misfit at Some(0)",
+            Some(r#"has the plan 1, a number, and the design gives the string "1""#),
+        ),
+        (
             r#"[1, "t16"]"#,
             "2 16 ij, misfit at Some(2)",
             Some("depth 2: it ends before `order`"),
