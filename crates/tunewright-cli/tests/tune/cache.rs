@@ -83,6 +83,47 @@ fn a_change_deep_in_an_input_folder_is_a_miss() {
 }
 
 #[test]
+fn an_edited_header_is_a_miss_that_names_it() {
+    let project = Project::new();
+    for folder in ["inc", "other"] {
+        fs::create_dir(project.path(folder)).unwrap();
+    }
+    project.write("k.c", "#include <stdio.h>\n#include \"near.h\"");
+    project.write("near.h", " # include <deep.h>\n#include \"../above.h\"");
+    project.edit("X =", "INC = ['inc', 'other']\nX =");
+    project.edit(
+        r#""{X}", "{dir}""#,
+        r#""{X}", "{dir}", "k.c", "-I", "{INC}""#,
+    );
+    let tune = || project.tune(&["--trials", "1"]).exits(0);
+    tune();
+    for (header, miss) in [
+        ("other/deep.h", "input other/deep.h is new\n"),
+        ("other/deep.h", "input other/deep.h changed\n"),
+        ("../above.h", "input ../above.h is new\n"),
+    ] {
+        project.write(header, miss);
+        tune().tells(miss);
+    }
+    project.write("inc/unused.h", "");
+    tune().prints("from the cache");
+}
+
+#[test]
+fn a_header_that_the_build_generates_is_not_an_input() {
+    for exists_already in [false, true] {
+        let project = Project::new();
+        project.write("k.c", "#include \"config.h\"");
+        if exists_already {
+            project.write("config.h", "");
+        }
+        project.edit(r#""{X}", "{dir}""#, r#""{X}", "{dir}", "k.c""#);
+        project.on_build("echo \"#define X $x\" >> config.h");
+        assert_eq!(source_after(&project, |_| {}), "cache");
+    }
+}
+
+#[test]
 fn an_upgraded_compiler_is_a_miss_even_if_a_parameter_names_it() {
     let project = Project::new();
     fs::create_dir(project.path("bin")).unwrap();

@@ -100,7 +100,7 @@ fn explain_names_the_fields_that_differ_from_the_nearest_record() {
     project
         .cache_command(&["show", FILE])
         .exits(1)
-        .tells("input data.txt is");
+        .tells("input data.txt changed");
     assert_eq!(project.read("builds"), builds);
 }
 

@@ -25,9 +25,22 @@ impl fmt::Display for Difference {
             (_, Some(("versions", name))) | (name, None) => name.to_owned(),
             (_, Some((group, name))) => format!("{group} {name}"),
         };
-        let [now, then] = [&self.now, &self.stored].map(|text| text.as_deref().unwrap_or("unset"));
+        let values = [&self.now, &self.stored].map(Option::as_deref);
+        if values.into_iter().flatten().any(is_digest) {
+            return match values {
+                [None, _] => write!(f, "{name} is gone"),
+                [_, None] => write!(f, "{name} is new"),
+                _ => write!(f, "{name} changed"),
+            };
+        }
+        let [now, then] = values.map(|text| text.unwrap_or("unset"));
         write!(f, "{name} is {now}, and was {then}")
     }
+}
+
+/// A digest tells a reader nothing.
+fn is_digest(text: &str) -> bool {
+    text.len() >= 32 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 impl Key {

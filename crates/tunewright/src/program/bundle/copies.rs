@@ -6,9 +6,8 @@ use std::path::{Path, PathBuf};
 
 use tunewright_core::Config;
 
-use super::headers;
 use crate::program::Program;
-use crate::program::key::{Named, by_candidate, tidy};
+use crate::program::key::{Named, by_candidate, headers, tidy};
 
 const INPUTS: &str = "inputs";
 

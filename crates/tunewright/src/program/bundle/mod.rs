@@ -1,7 +1,6 @@
 //! Writes one trial out as a folder that reproduces it wherever it is put.
 
 mod copies;
-mod headers;
 mod script;
 
 use std::fs;

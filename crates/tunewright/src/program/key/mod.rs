@@ -1,5 +1,6 @@
 //! What a program's winner depends on. The file's place, comments and `[search]` do not count.
 
+pub(super) mod headers;
 mod named;
 mod outputs;
 
@@ -114,7 +115,9 @@ pub fn complete(file: &Program, outputs: &Fields) -> Result<Key, ProgramError> {
         device: cpu_identity(),
         ..settings(file)
     };
-    for named in named::by_any_candidate(file) {
+    let headers = headers::of_any_candidate(file, outputs);
+    let headers = headers.into_iter().map(Named::File);
+    for named in named::by_any_candidate(file).into_iter().chain(headers) {
         match named {
             Named::OnPath(name) => {
                 let path = which::which_in(&name, std::env::var_os("PATH"), &file.folder);

@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use tunewright_core::Config;
 
+use super::headers::is_source;
 use crate::program::{Filling, Program, Step, Template};
 
 /// A word with more spellings than this is a list of settings, not the name of a file.
@@ -14,7 +15,7 @@ const MOST_SPELLINGS: usize = 4096;
 pub enum Named {
     /// A program that is looked up in `PATH`.
     OnPath(String),
-    /// A program's path, or an argument that may be a file in the tune file's folder.
+    /// A program's path, or an argument that may be a source file or lie in the tune file's folder.
     File(String),
 }
 
@@ -46,7 +47,7 @@ pub fn programs_of(file: &Program, step: &Step) -> Vec<String> {
     programs.collect()
 }
 
-fn all_spellings(file: &Program, word: &Template) -> Vec<String> {
+pub(super) fn all_spellings(file: &Program, word: &Template) -> Vec<String> {
     let mut configs = vec![Config::new()];
     for parameter in file.parameters.iter().filter(|p| word.uses(&p.name)) {
         let extended = configs.iter().flat_map(|config| {
@@ -61,7 +62,7 @@ fn all_spellings(file: &Program, word: &Template) -> Vec<String> {
     configs.iter().map(|config| spell(word, config)).collect()
 }
 
-fn spell(word: &Template, config: &Config) -> String {
+pub(super) fn spell(word: &Template, config: &Config) -> String {
     word.expand(Filling::shown(config, ""))
         .to_string_lossy()
         .into_owned()
@@ -92,7 +93,7 @@ fn named<'s>(
         let is_inside = (path.strip_prefix(&file.folder))
             .or_else(|_| path.strip_prefix(&home))
             .is_ok_and(|inner| inner.components().all(|part| part != Component::ParentDir));
-        is_inside && !results.contains(&path)
+        (is_inside || is_source(&path)) && !results.contains(&path)
     };
 
     let mut named = BTreeSet::new();

@@ -4,13 +4,14 @@
 //! log, every run would have a new key. So the store keeps a note of each such output, with what
 //! the key said of it at first, and later keys go on saying that.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Mutex, PoisonError};
 use std::time::SystemTime;
 
 use crate::store::{Fields, Key, Store};
 use tunewright_core::Config;
 
+use super::headers;
 use super::named::{self, Named};
 use crate::program::{Program, Stage};
 
@@ -21,6 +22,8 @@ pub struct OutputWatch<'a> {
     file: &'a Program,
     key: &'a Key,
     store: &'a Store,
+    /// A command may generate one.
+    headers: BTreeSet<String>,
     seen: Mutex<Seen>,
 }
 
@@ -38,6 +41,7 @@ impl<'a> OutputWatch<'a> {
             file,
             key,
             store,
+            headers: headers::of_any_candidate(file, &outputs),
             seen: Mutex::new(Seen { outputs, changes }),
         }
     }
@@ -47,10 +51,13 @@ impl<'a> OutputWatch<'a> {
         let files = named::by_candidate(self.file, config)
             .into_iter()
             .filter_map(|named| match named {
-                Named::File(name) => Some((self.stamp(&name), name)),
+                Named::File(name) => Some(name),
                 Named::OnPath(_) => None,
             });
-        let files: Vec<_> = files.collect();
+        let mut names = self.headers.clone();
+        names.extend(files);
+        let stamped = names.into_iter().map(|name| (self.stamp(&name), name));
+        let files: Vec<_> = stamped.collect();
         let result = command();
         for (before, name) in files {
             if let Some(after) = self.stamp(&name) {
