@@ -152,6 +152,8 @@ fn huge_grids_are_counted_without_being_listed() {
         count(format!("int(((1 << {})) / 2) <= 7", all(") + (1 << "))),
         Some(311)
     );
+    let one_value = format!("len({{{}}}) == 1", all(", "));
+    assert_eq!(count(one_value), Some(10));
     assert_eq!(count("p0 <= p11".into()), Some(550_000_000_000));
     let none = digits(12, &values, &[format!("{} > 108", all(" + "))]);
     assert!(matches!(none, Err(SpaceError::Unsatisfiable { .. })));
@@ -163,7 +165,7 @@ fn random_number(rng: &mut ChaCha8Rng, depth: usize) -> String {
         return leaves.choose(rng).unwrap().to_string();
     }
     let (a, b) = (random_number(rng, depth - 1), random_number(rng, depth - 1));
-    match rng.random_range(0..19) {
+    match rng.random_range(0..20) {
         0 => format!("{}({a}, {b})", ["min", "max"].choose(rng).unwrap()),
         1 => format!("sum([-{a}, {b}])"),
         2 => format!("({a} < {b})"),
@@ -173,6 +175,7 @@ fn random_number(rng: &mut ChaCha8Rng, depth: usize) -> String {
         ),
         4 => format!("({a} if p{} > 1 else {b})", rng.random_range(0..5)),
         5 => format!("max([{a}, p3, {b}, p1])"),
+        13 => format!("len({{{a}, p0, {b}, p2}})"),
         10 => format!("{}({a})", ["int", "round", "float"].choose(rng).unwrap()),
         11 | 12 => format!(
             "({a} {} {b})",

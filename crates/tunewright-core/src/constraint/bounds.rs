@@ -187,7 +187,7 @@ fn power_of_two(count: f64) -> f64 {
 }
 
 fn call(function: Function, arguments: &[Expression], known: Known) -> Option<Bounds> {
-    use Collection::{List, Tuple};
+    use Collection::{List, Set, Tuple};
     let (combine, items): (fn(f64, f64) -> f64, _) = match (function, arguments) {
         (Function::Abs, [operand]) => {
             let Bounds(low, high) = bounds(operand, known)?;
@@ -196,6 +196,9 @@ fn call(function: Function, arguments: &[Expression], known: Known) -> Option<Bo
         (Function::Float, [operand]) => return bounds(operand, known),
         (Function::Int, [operand]) => return bounds(operand, known)?.map(f64::trunc),
         (Function::Round, [operand]) => return bounds(operand, known)?.map(f64::round_ties_even),
+        (Function::Len, [Expression::Collection(Set, items)]) => {
+            return Some(distinct(items, known));
+        }
         (Function::Min, [_, _, ..]) => (f64::min, arguments),
         (Function::Max, [_, _, ..]) => (f64::max, arguments),
         (Function::Sum, [Expression::Collection(List | Tuple, items)]) => (|a, b| a + b, items),
@@ -207,4 +210,14 @@ fn call(function: Function, arguments: &[Expression], known: Known) -> Option<Bo
     })?;
     // Python adds up floats more carefully than one after another.
     Some(all.loosened())
+}
+
+/// How many different values `items` can have.
+fn distinct(items: &[Expression], known: Known) -> Bounds {
+    let all = items.iter().filter_map(|item| bounds(item, known));
+    let mut fixed: Vec<f64> = all.filter(|it| it.0 == it.1).map(|it| it.0).collect();
+    let open = items.len() - fixed.len();
+    fixed.sort_unstable_by(f64::total_cmp);
+    fixed.dedup();
+    Bounds(fixed.len() as f64, (fixed.len() + open) as f64)
 }

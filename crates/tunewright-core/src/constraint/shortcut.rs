@@ -3,10 +3,14 @@
 //! `None` means that the general evaluation must decide. Starting again is safe, because
 //! expressions have no effects.
 
-use super::object::Object;
+use super::function::Function;
+use super::object::{Collection, Object};
 use super::syntax::{Binary, Comparison, Expression};
 use super::{float, integer};
 use crate::Value;
+
+/// The largest set that is counted on the stack.
+const MOST_DISTINCT: usize = 16;
 
 #[derive(Clone, Copy)]
 pub enum Number {
@@ -71,8 +75,30 @@ pub fn evaluate<'v>(
             _ => None,
         },
         Expression::Binary(first, rest) => apply_chain(first, rest, value_of),
+        Expression::Call(Function::Len, arguments) => distinct(arguments, value_of),
         _ => None,
     }
+}
+
+/// The length of a small set of integers, which is how one says that parameters must differ.
+fn distinct<'v>(
+    arguments: &[Expression],
+    value_of: &impl Fn(usize) -> &'v Value,
+) -> Option<Number> {
+    let [Expression::Collection(Collection::Set, items)] = arguments else {
+        return None;
+    };
+    let (mut seen, mut count) = ([0; MOST_DISTINCT], 0);
+    for item in items.iter().take(MOST_DISTINCT) {
+        let Number::Int(value) = evaluate(item, value_of)? else {
+            return None;
+        };
+        if !seen[..count].contains(&value) {
+            seen[count] = value;
+            count += 1;
+        }
+    }
+    (items.len() <= MOST_DISTINCT).then_some(Number::Int(count as i64))
 }
 
 fn apply_chain<'v>(
