@@ -69,7 +69,8 @@ def scaling(program):
                 runs.append(tune(program, Path(folder), file, "--strategy", "exhaustive"))
         eight, one = runs
         print(
-            f"{name}, {count} trials: 1 worker {one.seconds:.1f} s, 8 workers {eight.seconds:.1f} s,"
+            f"{name}, {count} trials: 1 worker {one.seconds:.1f} s,"
+            f" 8 workers {eight.seconds:.1f} s,"
             f" {one.seconds / eight.seconds:.1f} times sooner;"
             f" winners {one.result['best']} and {eight.result['best']}",
             flush=True,

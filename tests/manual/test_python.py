@@ -40,6 +40,13 @@ PROGRAMS = {
         EXAMPLE
         assert triton.runtime.Autotuner.run is not stock
     """,
+    "machines 1": """
+        import os, types, tunewright
+        torch = types.SimpleNamespace(randn=lambda rows, columns, device: rows)
+        matmul = lambda a, b: os.mkdir(f"called-{a}-{b}")
+        EXAMPLE
+        assert __name__ != "__main__" or os.path.exists("called-512-64")
+    """,
     "triton 1": f"""
         {TRITON}
         EXAMPLE

@@ -30,6 +30,12 @@ REST = {
 
 @examples("toml")
 def test_it_tunes(project, name, text):
+    if "[[machines]]" in text:
+        # Those hosts and clusters are not ours to reach, so the file is only read.
+        (project / "tune.toml").write_text(text + WRITES_FILES)
+        listed = [sys.executable, "-m", "tunewright", "space", "tune.toml", "--json"]
+        assert json.loads(subprocess.check_output(listed))["designs"] == 2
+        return
     entry = {"directory": str(project), "file": "src/kernel.c", "command": "cc -O2 -c src/kernel.c"}
     (project / "build").mkdir()
     (project / "build/compile_commands.json").write_text(json.dumps([entry]))
