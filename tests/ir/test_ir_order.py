@@ -8,6 +8,7 @@ import memory_kernels
 import pytest
 import row_kernels
 import subtle_kernels
+import tile_kernels
 import torch
 import triton
 from toolchain import analyse, texts
@@ -246,3 +247,33 @@ def test_a_reduction_without_line_information_is_refused(monkeypatch):
     uncached = triton.jit(row_kernels.softmax.fn)
     (refusal,) = rows(uncached, {"ROWS": 1, "BLOCK": 32}, {})
     assert "without line information" in refusal
+
+
+@pytest.mark.parametrize("seam", ["none", "in the address", "in the bounds", "between loops"])
+def test_parts_that_meet_at_the_edge_of_a_block_keep_that_block(seam):
+    baseline = {"BK": 16, "SEAM": seam, "num_stages": 1, "num_warps": 1}
+    (refusal,) = refusals(tile_kernels.split_product, (BF16, BF16, FP32, 512), baseline, {"BK": 32})
+    assert (refusal is None) == (seam == "none")
+
+
+@pytest.mark.parametrize(
+    ("by", "reason"),
+    [
+        ("each element", None),
+        ("skipping small tiles", "an extent of 256"),
+        ("a threshold", "the constant"),
+        ("a branch on the program", "divided among programs"),
+        ("the tile's first element", "divided among programs"),
+    ],
+)
+def test_what_is_decided_for_a_whole_tile_keeps_that_tile(by, reason):
+    baseline = {"BLOCK": 128, "BY": by}
+    (refusal,) = refusals(tile_kernels.scale, (FP32, FP32, 512), baseline, {"BLOCK": 256})
+    assert reason in refusal if reason else refusal is None
+
+
+@pytest.mark.parametrize("what", ["magnitude", "maximum", "maximum by lanes", "count"])
+def test_padding_that_can_change_a_maximum_or_a_count_keeps_the_chunk(what):
+    baseline = {"BLOCK": 128, "WHAT": what}
+    (refusal,) = refusals(tile_kernels.padded, (FP32, FP32, 512), baseline, {"BLOCK": 256})
+    assert (refusal is None) == (what == "magnitude")

@@ -43,7 +43,12 @@ impl Bounds {
         let (lower, upper) = (self.lower.times(&scale), self.upper.times(&scale));
         let divides = |value: i64| value.checked_rem(group) == Some(0);
         let aligned = lower.products().all(|(_, by)| divides(by));
-        let (mut lower, mut upper) = (unrounded(&lower, chunk), unrounded(&upper, chunk));
+        // Unless what comes before it is masked, a rounded start is where another part ends.
+        let mut lower = match skipped.iter().any(|masking| !masking.fills_late) {
+            true => unrounded(&lower, chunk),
+            false => lower,
+        };
+        let mut upper = unrounded(&upper, chunk);
         for Masking {
             fills_late,
             diagonal,
@@ -67,16 +72,47 @@ fn bounds_term(parts: &[&Index]) -> Term {
     index_term("loop", "its bounds", digest(meanings), uses.for_an_order())
 }
 
+fn as_quotient(factor: &Factor) -> Option<(&Index, i64)> {
+    let Kind::Operation(name, operands) = &factor.atom.kind else {
+        return None;
+    };
+    match (name.as_str(), &operands[..]) {
+        ("arith.divsi" | "arith.divui", [dividend, divisor]) => {
+            Some((dividend, divisor.as_constant()?))
+        }
+        _ => None,
+    }
+}
+
+/// The meanings of the offsets in `address` that are rounded to a multiple of some constant, as the
+/// share of one program is to whole blocks.
+pub fn rounded_offsets(address: &Index) -> Vec<u64> {
+    let mut found = Vec::new();
+    for (factors, by) in address.products() {
+        for factor in factors.iter().filter(|factor| factor.axes == 0) {
+            let uses = &factor.atom.uses;
+            if let Some((_, divisor @ 2..)) = as_quotient(factor) {
+                // Tiles are put in groups by dividing the program id, which rounds nothing.
+                let rounds = by == divisor || (!uses.any_program && by % divisor == 0);
+                found.extend((rounds && uses.loops == 0).then_some(factor.atom.meaning));
+            } else if let Kind::Operation(name, operands) = &factor.atom.kind
+                && CLAMPS.contains(&name.as_str())
+            {
+                found.extend(operands.iter().flat_map(rounded_offsets));
+            }
+        }
+    }
+    found
+}
+
 /// Turns `x // chunk * chunk` and `cdiv(x, chunk) * chunk` back into `x`.
 fn unrounded(bound: &Index, chunk: i64) -> Index {
     let mut result = bound.clone();
     for (factors, by) in bound.products() {
         if let [quotient] = factors
-            && let Kind::Operation(name, operands) = &quotient.atom.kind
-            && let ("arith.divsi" | "arith.divui", [dividend, divisor]) =
-                (name.as_str(), &operands[..])
+            && let Some((dividend, divisor)) = as_quotient(quotient)
             && by == chunk
-            && divisor.as_constant() == Some(chunk)
+            && divisor == chunk
         {
             // Sizes of tiles are even, so an odd constant is the `chunk - 1` that rounds up.
             let constant = dividend.coefficient(&[]);

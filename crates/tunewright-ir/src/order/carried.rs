@@ -99,7 +99,7 @@ impl<'m> Evaluator<'m> {
             (Role::Dot { group, seamless }, _) if seamless & of.bit != 0 => {
                 (Term::new("chain of dots", [added]), i64::from(group))
             }
-            (_, Some(operation)) => {
+            (_, Some(operation)) if !self.swayed_by_padding.contains(&carried.after) => {
                 let term = Term::new(
                     operation,
                     [self.terms.continued_by(added, operation, Some(of.bit))],

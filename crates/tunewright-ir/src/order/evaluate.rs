@@ -4,6 +4,8 @@ use super::bounds::Masking;
 use super::index::{Factor, Index, Kind, Uses};
 use super::lowering::Lowering;
 use super::memory::{Scope, Store};
+use super::padding::Padding;
+use super::reductions::order_free;
 use super::terms::{Depends, Term, TermId, Terms};
 use super::tiling::fold;
 use super::value::{Content, Footprint, Value, index_term};
@@ -25,6 +27,12 @@ pub struct Evaluator<'m> {
     pub lowering: &'m Lowering,
     pub terms: Terms,
     pub stores: Vec<Store>,
+    /// The address of every load so far, folded.
+    pub loads: Vec<Index>,
+    /// For each SSA value.
+    pub paddings: Vec<Padding>,
+    /// The results of order-free operations that masked lanes can change.
+    pub swayed_by_padding: foldhash::HashSet<TermId>,
     /// The branches and loops around the operation at hand.
     pub scopes: Vec<Scope>,
     pub maskings: Vec<Masking>,
@@ -48,6 +56,9 @@ impl<'m> Evaluator<'m> {
             lowering,
             terms: Terms::default(),
             stores: Vec::new(),
+            loads: Vec::new(),
+            paddings: vec![Padding::Absent; module.value_count()],
+            swayed_by_padding: foldhash::HashSet::default(),
             scopes: Vec::new(),
             maskings: Vec::new(),
             loops: Vec::new(),
@@ -167,7 +178,16 @@ impl<'m> Evaluator<'m> {
             if is_terminator(op.name) {
                 return Ok(operands);
             }
+            let padding = self.padding(op, &operands);
             let results = self.op(op, operands)?;
+            for (&id, result) in op.results.iter().zip(&results) {
+                self.paddings[id] = padding;
+                if let Content::Data(term) = result.content
+                    && order_free(op.name).is_some_and(|name| !self.ignores_padding(op, name))
+                {
+                    self.swayed_by_padding.insert(term);
+                }
+            }
             if results
                 .iter()
                 .any(|value| value.footprint.size() > LARGEST_FOOTPRINT)

@@ -8,7 +8,7 @@ use super::evaluate::{Evaluated, Evaluator};
 use super::index::{Factor, Index, Kind, Uses, axis_bit};
 use super::reductions::order_free;
 use super::terms::{Loops, Term, TermId};
-use super::tiling::conditions;
+use super::tiling::{conditions, fold};
 use super::value::{Footprint, Value};
 use crate::Unreadable;
 use crate::mlir::{Op, ValueId};
@@ -98,9 +98,12 @@ impl<'m> Evaluator<'m> {
         if element.contains("tensor<") {
             return Err(self.unknown(op));
         }
-        let term = Term::new("load", [])
+        let mut term = Term::new("load", [])
             .shown("the argument", arguments(&place.address))
             .shown("the type", element);
+        let pointee = element.trim_start_matches("!tt.ptr<");
+        term.depends.contents = pointee.starts_with('f') || pointee.starts_with("bf");
+        self.loads.push(fold(&place.address));
         let loaded = Value::data(self.add(op, term), place.footprint);
         let loaded = Value {
             anchor: Some(Rc::new(place.address)),
@@ -197,11 +200,12 @@ impl<'m> Evaluator<'m> {
     }
 
     /// Where different stores share an argument, the scopes that tell them apart decide which
-    /// formula each element gets, and so they count. Other scopes only decide who does the work.
+    /// formula each element gets, and so they count. So do those that look at the data. Other scopes
+    /// only decide who does the work.
     pub fn gather_stores(&mut self) -> TermId {
         let mut by_argument = BTreeMap::<_, Vec<_>>::new();
         for mut store in std::mem::take(&mut self.stores) {
-            store.term = self.placed(&store);
+            store.term = self.placed(&store, store.term);
             by_argument
                 .entry(arguments(&store.address))
                 .or_default()
@@ -223,19 +227,23 @@ impl<'m> Evaluator<'m> {
                 .all(|store| source(store) == source(&stores[0]));
             let mut seen = BTreeSet::new();
             for store in stores {
-                let own = store
-                    .scopes
-                    .iter()
-                    .filter(|scope| !unrolled && sharers[&scope.identity] < stores.len());
+                let counts = |scope: &&Scope| {
+                    let is_own = !unrolled && sharers[&scope.identity] < stores.len();
+                    is_own || self.terms[scope.term].depends.contents
+                };
+                let own: Vec<_> = store.scopes.iter().filter(counts).collect();
                 let operands: Vec<_> = [store.term]
                     .into_iter()
-                    .chain(own.map(|scope| scope.term))
+                    .chain(own.iter().map(|scope| scope.term))
                     .collect();
                 let line = self.terms[store.term].line.clone();
-                let term = self.terms.add(Term {
+                let mut term = self.terms.add(Term {
                     line,
                     ..Term::new("store", operands)
                 });
+                if own.iter().any(|scope| scope.of == 0) {
+                    term = self.placed(store, term);
+                }
                 gathered.extend(seen.insert(self.terms[term].digest).then_some(term));
             }
         }

@@ -17,6 +17,7 @@ mod layout;
 mod loops;
 mod lowering;
 mod memory;
+mod padding;
 mod placement;
 mod ptx;
 mod reductions;

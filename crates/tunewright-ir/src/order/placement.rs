@@ -3,15 +3,20 @@
 //! That is free to change, unless a stored value depends on who computes it, as a sum does that
 //! each tile starts at another place.
 
+use std::collections::BTreeSet;
+
+use super::digest;
 use super::evaluate::Evaluator;
+use super::index::{Factor, Index, Kind};
 use super::memory::Store;
 use super::terms::{Loops, Term, TermId};
+use super::tiling::fold;
 
 impl Evaluator<'_> {
-    /// The store's term, with as much of its place as its value depends on.
-    pub fn placed(&mut self, store: &Store) -> TermId {
-        let mut needed = self.terms[store.term].depends;
-        let mut operands = vec![store.term];
+    /// `stored`, with as much of the store's place as it depends on.
+    pub fn placed(&mut self, store: &Store, stored: TermId) -> TermId {
+        let mut needed = self.terms[stored].depends;
+        let mut operands = vec![stored];
         let mut loops: Loops = 0;
         let moves_the_store = store.address.uses().loops;
         for scope in store.scopes.iter().rev() {
@@ -31,7 +36,7 @@ impl Evaluator<'_> {
         });
         let term = Term::new("store", operands).hidden(
             "how its results are divided among programs",
-            place.meaning(),
+            digest((place.meaning(), self.tiles_read_as_one(store))),
         );
         self.terms.add(Term {
             depends: place.uses().depends,
@@ -39,4 +44,30 @@ impl Evaluator<'_> {
             ..term
         })
     }
+
+    /// The extents of the store's tiles for which one value is loaded, such as the first element.
+    fn tiles_read_as_one(&self, store: &Store) -> BTreeSet<i64> {
+        let address = fold(&store.address);
+        let extents = address
+            .factors()
+            .filter_map(|factor| match &factor.atom.kind {
+                Kind::Tile { origin, extent } => {
+                    let mut loads = self.loads.iter();
+                    loads.any(|load| stays_at(load, origin)).then_some(*extent)
+                }
+                _ => None,
+            });
+        extents.collect()
+    }
+}
+
+/// Whether `origin` moves `address` in a direction in which no lane and no iteration does.
+fn stays_at(address: &Index, origin: &Factor) -> bool {
+    let strides = |moves: &dyn Fn(&Factor) -> bool| -> BTreeSet<Vec<Factor>> {
+        let moved = address.products().filter(|(all, _)| all.iter().any(moves));
+        let stride = |all: &[Factor]| all.iter().filter(|f| !moves(f)).cloned().collect();
+        moved.map(|(all, _)| stride(all)).collect()
+    };
+    let onward = strides(&|factor| factor.axes != 0 || factor.atom.uses.loops != 0);
+    !strides(&|factor| factor == origin).is_subset(&onward)
 }

@@ -3,7 +3,7 @@
 use super::arithmetic::options;
 use super::digest;
 use super::evaluate::{Evaluated, Evaluator};
-use super::index::{Axes, Factor, axis_bit};
+use super::index::{Axes, Factor, Kind, axis_bit};
 use super::lowering::Site;
 use super::terms::{Fact, Loops, Role, Term, TermId};
 use super::value::{Footprint, Value};
@@ -157,10 +157,12 @@ impl<'m> Evaluator<'m> {
         let mut reduced = self.add(op, term.role(Role::Reduction(operation)));
         if swept == 0 || self.terms[inner].role != Role::Running(operation) {
             marked.operands.push(reduced);
+            let is_tile = |f: &Factor| matches!(f.atom.kind, Kind::Tile { .. } | Kind::Sweep);
+            marked.depends.contents = value.reach().factors().any(is_tile);
             reduced = self.add(
                 op,
                 marked.role(Role::Extent {
-                    of: operation,
+                    of: Some(operation).filter(|name| self.ignores_padding(op, name)),
                     swept,
                 }),
             );

@@ -23,9 +23,9 @@ pub enum Role {
     Plain,
     Constant(f64),
     /// Its operand, with a note of how many values an order-free operation took in, and of the
-    /// loops that sweep the reduced axis.
+    /// loops that sweep the reduced axis. The operation is left out if padding can change its result.
     Extent {
-        of: &'static str,
+        of: Option<&'static str>,
         swept: Loops,
     },
     /// An order-free operation carried through a loop.
@@ -44,7 +44,7 @@ pub enum Role {
     },
 }
 
-/// What a term or an index depends on, apart from data.
+/// What a term or an index depends on.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Depends {
     /// The unfinished loops whose carried values it uses.
@@ -54,6 +54,8 @@ pub struct Depends {
     /// The loops whose counters it uses other than in a sweep.
     pub counters: Loops,
     pub grid: bool,
+    /// The floats in memory, or a reduction of a whole tile.
+    pub contents: bool,
 }
 
 impl std::ops::BitOrAssign for Depends {
@@ -62,6 +64,7 @@ impl std::ops::BitOrAssign for Depends {
         self.programs |= other.programs;
         self.counters |= other.counters;
         self.grid |= other.grid;
+        self.contents |= other.contents;
     }
 }
 
@@ -136,7 +139,7 @@ impl Terms {
     pub fn continued_by(&self, id: TermId, operation: &str, across: Option<Loops>) -> TermId {
         match (self[id].role, self[id].operands.first()) {
             (Role::Extent { of, swept }, Some(&inner))
-                if of == operation && across.is_none_or(|across| swept & across != 0) =>
+                if of == Some(operation) && across.is_none_or(|across| swept & across != 0) =>
             {
                 inner
             }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use super::bounds::rounded_offsets;
 use super::digest;
 use super::index::{Atom, Axes, Factor, Index, Kind, Uses};
 use super::terms::{Term, TermId, Terms};
@@ -122,35 +123,45 @@ pub fn index_term(name: &str, aspect: &'static str, meaning: u64, uses: Uses) ->
 /// How the addresses and masks behind a value vary along its axes and from one iteration to the
 /// next. This decides which elements meet in a reduction or in a value that a loop carries.
 #[derive(Clone, Default)]
-pub struct Footprint(BTreeSet<Rc<Index>>);
+pub struct Footprint {
+    varying: BTreeSet<Rc<Index>>,
+    /// The offsets that are rounded to whole blocks, which move the start of a sum with the block.
+    starts: BTreeSet<u64>,
+}
 
 impl Footprint {
     pub fn add(&mut self, index: &Index) {
-        self.insert(&fold(index));
+        let folded = fold(index);
+        self.starts.extend(rounded_offsets(&folded));
+        self.insert(&folded);
     }
 
     fn insert(&mut self, folded: &Index) {
         let varying = folded.part(|factor| factor.axes != 0 || factor.atom.uses.loops != 0);
         if !varying.is_zero() {
-            self.0.insert(Rc::new(varying));
+            self.varying.insert(Rc::new(varying));
         }
     }
 
     pub fn include(&mut self, other: &Footprint) {
-        self.0.extend(other.0.iter().cloned());
+        self.varying.extend(other.varying.iter().cloned());
+        self.starts.extend(&other.starts);
     }
 
     pub fn size(&self) -> usize {
-        self.0.len()
+        self.varying.len() + self.starts.len()
     }
 
     pub fn factors(&self) -> impl Iterator<Item = &Factor> {
-        self.0.iter().flat_map(|index| index.factors())
+        self.varying.iter().flat_map(|index| index.factors())
     }
 
     pub fn moved(&self, to: &[Axes]) -> Self {
-        let mut moved = Self::default();
-        self.0
+        let mut moved = Self {
+            starts: self.starts.clone(),
+            ..Self::default()
+        };
+        self.varying
             .iter()
             .for_each(|index| moved.insert(&index.moved(to)));
         moved
@@ -160,7 +171,7 @@ impl Footprint {
     pub fn walk(&self, wanted: impl Fn(&Factor) -> bool) -> Term {
         let (mut uses, mut meanings) = (Uses::default(), BTreeSet::new());
         for part in self
-            .0
+            .varying
             .iter()
             .map(|index| index.part(&wanted))
             .filter(|part| !part.is_zero())
@@ -171,7 +182,7 @@ impl Footprint {
         index_term(
             "sum",
             "which elements it takes, or their order",
-            digest(meanings),
+            digest((meanings, &self.starts)),
             uses.for_an_order(),
         )
     }
