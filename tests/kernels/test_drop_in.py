@@ -79,6 +79,19 @@ def test_pruning(x):
         kernel[blocks](x, x, 128)
 
 
+def test_pruning_may_give_any_iterable(x):
+    kernel = tuned(add_one, prune_configs_by={"early_config_prune": lambda c, *_, **__: iter(c)})
+    kernel[blocks](x, torch.empty_like(x), 128)
+    assert kernel.best_config.kwargs == {"BLOCK": 64}
+
+
+def test_heuristics_find_the_attributes_of_a_tensor_on_its_copy(x, counted):
+    x.length = 128
+    kernel = tuned(triton.heuristics({"n": lambda args: args["x"].length})(add_one), key=[])
+    kernel[lambda meta: (128 // meta["BLOCK"],)](x, torch.empty_like(x))
+    assert counted("trials") == 2
+
+
 def test_one_config_left_is_not_measured(x, counted):
     kernel = tuned(add_one, prune_configs_by={"early_config_prune": lambda c, *_, **__: c[1:]})
     kernel[blocks](x, torch.empty_like(x), 128)

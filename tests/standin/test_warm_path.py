@@ -102,6 +102,24 @@ def test_hooks_heuristics_and_grids_see_what_they_see_under_triton(driver, count
     assert (counted("native_launches"), counted("fallback_launches")) == (3, 2)
 
 
+def test_a_grid_function_may_replace_an_argument(driver):
+    def replacing(meta):
+        meta["x"] = X[64:]
+        return (1,)
+
+    kernel = tunewright.autotune(space={"BLOCK": [64, 128]}, key=["n"])(make())
+    for _ in range(2):
+        kernel[replacing](X, 4096)
+    ours = driver.take()[-1]
+    make()[replacing](X, 4096, **kernel.best_config.kwargs)
+    assert {**ours, "function": None} == {**driver.take()[0], "function": None}
+
+
+def test_a_single_config_needs_no_key(route):
+    kernel = tunewright.autotune([triton.Config({"BLOCK": 64})], None)(make())
+    assert [route(lambda: kernel[blocks](X, 4096)) for _ in range(2)] == ["triton", "native"]
+
+
 def test_arguments_are_read_after_the_hook_that_changes_them(driver):
     x = torch.zeros(64)
     places = iter([X, X[1:], X, X[1:]])

@@ -23,12 +23,12 @@ class Autotuner(Dispatcher, triton.runtime.autotuner.Autotuner):  # type: ignore
         fn: Any,
         arg_names: Sequence[str],
         configs: Sequence[Config] | None,
-        key: Sequence[str],
+        key: Sequence[str] | None,
         *args: Any,
         settings: Settings | None = None,
         **kwargs: Any,
     ) -> None:
-        settings, grid = settings or Settings(), None
+        settings, grid, key = settings or Settings(), None, () if key is None else key
         if settings.space is not None:
             if configs:
                 raise ValueError("give either configs or space, not both")

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 import triton
+from triton import knobs
 from triton._C.libtriton import get_cache_invalidating_env_vars
 from triton.compiler.compiler import make_backend
 from triton.runtime import driver
@@ -87,7 +88,19 @@ class Device:
             "runtime": str(torch.version.hip or torch.version.cuda),
             "compiler": make_backend(driver.active.get_current_target()).hash(),
             **get_cache_invalidating_env_vars(),
+            **_compiler_settings(),
         }
+
+
+def _compiler_settings() -> dict[str, str]:
+    """Those that reach the compiler as options, and so are not in Triton's list of variables."""
+    settings = {
+        "TRITON_DEBUG": knobs.runtime.debug,
+        "PTXAS_OPTIONS": getattr(knobs.nvidia, "ptxas_options", None),
+        "TRITON_INSTRUMENTATION_MODE": getattr(knobs.compilation, "instrumentation_mode", None),
+        "TRITON_FORCE_DISABLE_FP_FUSION": getattr(knobs.language, "force_disable_fp_fusion", None),
+    }
+    return {name: str(value) for name, value in settings.items() if value}
 
 
 def forces_torch() -> bool:

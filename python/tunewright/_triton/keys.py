@@ -3,7 +3,7 @@
 from typing import Any
 
 from tunewright import _native
-from tunewright._triton import naming
+from tunewright._triton import naming, tensors
 from tunewright._triton.state import State
 
 # After this many tunings that differ in one value of the key, the user is told of buckets.
@@ -31,6 +31,17 @@ def bucketed_texts(state: State, named: dict[str, Any]) -> dict[str, str]:
             texts[name] = rule.name_of(value)
         if is_size:
             texts[name] += f", {_native.alignment_of(value)}"
+    return texts
+
+
+def code_texts(state: State, named: dict[str, Any]) -> dict[str, str]:
+    """The compiler's options and the kernels that a call passes, which are as good as source."""
+    parameters = {*state.kernel.arg_names, "grid", "warmup"}
+    texts = {name: str(naming.plain(v)) for name, v in named.items() if name not in parameters}
+    for parameter, whole in named.items():
+        for label, value in tensors.flattened(parameter, whole):
+            if naming.is_kernel(value):
+                texts[label] = str(naming.plain(value))
     return texts
 
 

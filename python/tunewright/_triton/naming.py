@@ -1,14 +1,15 @@
 """Names for Python values that are the same in every process."""
 
+import functools
 import hashlib
 import inspect
 import math
-from collections.abc import Hashable
 from types import CodeType
 from typing import Any
 
 import torch
 import triton.language as tl
+from triton.runtime.jit import KernelInterface
 
 Plain = None | bool | int | float | str
 
@@ -16,10 +17,16 @@ Plain = None | bool | int | float | str
 UNKEYABLE = object()
 
 
-def key_part(value: Any) -> Hashable:
+def is_kernel(value: Any) -> bool:
+    return isinstance(value.value if isinstance(value, tl.constexpr) else value, KernelInterface)
+
+
+def key_part(value: Any) -> Any:
     """What stands for `value` in a tuning key."""
     if isinstance(value, torch.Tensor):
         return f"tensor of shape {tuple(value.shape)} and strides {value.stride()}"
+    if is_kernel(value):
+        return value
     if isinstance(value, tuple):
         parts = tuple(key_part(item) for item in value)
         return UNKEYABLE if any(part is UNKEYABLE for part in parts) else parts
@@ -56,7 +63,7 @@ def plain(value: Any) -> Plain:
         return f"({', '.join(str(plain(item)) for item in value)})"
     function = _function_of(value)
     if function is not None:
-        return f"{function.__qualname__}@{fingerprint(function)[:12]}"
+        return f"{function.__qualname__}@{fingerprint(value)[:12]}"
     text = repr(value)
     return type(value).__qualname__ if " at 0x" in text else text
 
@@ -65,6 +72,7 @@ def fingerprint(root: Any) -> str:
     """A digest of a function's code, with the functions and constants that it names."""
     digest = hashlib.sha256()
     pending, seen = [_function_of(root)], set()
+    _add_bound(root, digest)
     while pending:
         function = pending.pop()
         if function is None or function in seen:
@@ -76,15 +84,29 @@ def fingerprint(root: Any) -> str:
                 # The libraries' versions stand for their own functions.
                 if not str(callee.__module__).startswith(("triton.", "torch.")):
                     pending.append(callee)
-            elif isinstance(value, tl.constexpr) or (name.isupper() and isinstance(value, Plain)):
+                _add_bound(value, digest)
+            elif isinstance(value, tl.constexpr) or (name.isupper() and _is_constant(value)):
                 digest.update(f"{name}={plain(value)}".encode())
     return digest.hexdigest()
 
 
+def _is_constant(value: Any) -> bool:
+    return all(map(_is_constant, value)) if isinstance(value, tuple) else isinstance(value, Plain)
+
+
+def _add_bound(value: Any, digest: Any) -> None:
+    """Adds the constants that a partial gives its function."""
+    if isinstance(value, functools.partial):
+        bound = [*enumerate(value.args), *value.keywords.items()]
+        digest.update(repr([(name, plain(v)) for name, v in bound if _is_constant(v)]).encode())
+
+
 def _function_of(value: Any) -> Any:
-    """The plain function in a kernel, a method or a partial."""
-    for wrapped in ("fn", "__func__", "func"):
-        if not inspect.ismodule(value) and inspect.getattr_static(value, wrapped, None) is not None:
+    """The plain function in a kernel, a method, a partial or a cache."""
+    for wrapped in ("fn", "__func__", "func", "__wrapped__"):
+        if inspect.isfunction(value) or inspect.ismodule(value):
+            break
+        if inspect.getattr_static(value, wrapped, None) is not None:
             value = getattr(value, wrapped)
     return value if inspect.isfunction(value) else None
 
@@ -104,7 +126,8 @@ def _named_by(function: Any, digest: Any) -> list[tuple[str, Any]]:
     found = [(name, function.__globals__[name]) for name in names if name in function.__globals__]
     for _, module in [entry for entry in found if inspect.ismodule(entry[1])]:
         found += [(name, vars(module)[name]) for name in names if name in vars(module)]
-    found += [("DEFAULT", value) for value in function.__defaults__ or ()]
+    defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+    found += [("DEFAULT", value) for value in defaults]
     for cell in function.__closure__ or ():
         try:
             found.append(("CAPTURED", cell.cell_contents))

@@ -98,7 +98,7 @@ def _lenient(stock: Any) -> Any:
     def init(
         self: Any, fn: Any, arg_names: Any, configs: Any, key: Any, *args: Any, **kwargs: Any
     ) -> None:
-        known = key if _patch is None else [name for name in key if name in arg_names]
+        known = key if _patch is None else [name for name in key or () if name in arg_names]
         stock(self, fn, arg_names, configs, known, *args, **kwargs)
         self.keys = key
 

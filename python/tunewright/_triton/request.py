@@ -74,7 +74,18 @@ def _source_of(kernel: Any) -> list[str]:
         if isinstance(layer, Heuristics):
             source += [f"{name}={naming.plain(rule)}" for name, rule in layer.values.items()]
         elif isinstance(layer, JITFunction):
-            source.append(layer.cache_key)
+            source += [layer.cache_key, *_beyond_the_body(layer)]
         else:
             source.append(naming.fingerprint(layer))
     return source
+
+
+def _beyond_the_body(jit: Any) -> list[str]:
+    """What `triton.jit` was given, and the parameters' defaults, which Triton's hash can miss."""
+    given = ["debug"] if jit.debug else []
+    for param in jit.params:
+        flags = ("do_not_specialize", "do_not_specialize_on_alignment")
+        given += [f"{flag} {param.name}" for flag in flags if getattr(param, flag, False)]
+        if param.has_default:
+            given.append(f"{param.name}={naming.plain(param.default)}")
+    return given

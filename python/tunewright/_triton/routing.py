@@ -99,7 +99,7 @@ def make_route(state: State) -> _native.Route:
         names=list(kernel.arg_names),
         constexprs=[param.num for param in params if param.is_constexpr],
         defaults={p.name: p.default for p in params if p.default is not inspect.Parameter.empty},
-        keys=[key for key in kernel.keys if isinstance(key, str)],
+        keys=[key for key in kernel.keys or () if isinstance(key, str)],
         key_part=key_part,
         only=None if state.has_choice() else kernel.configs,
         mirror=mirror,

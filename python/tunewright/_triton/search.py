@@ -86,7 +86,8 @@ class Search:
         may_measure = mode == "tune" and not (_thread.is_tuning or self._call.kwargs["warmup"])
         try:
             session = Session(state, candidates, self._call)
-            request = Request.of(state, session, keyed, may_measure)
+            described = keys.code_texts(state, named) | keyed
+            request = Request.of(state, session, described, may_measure)
         except Exception as error:
             return self._give_up(candidates, [_failed(error)])
         return self._ask(session, candidates, request, mode)
@@ -94,8 +95,11 @@ class Search:
     def _pruned(self) -> Sequence[Config]:
         kernel, call = self._kernel, self._call
         kernel.nargs = call.positional()
-        configs: Sequence[Config] = kernel.prune_configs(dict(call.kwargs)) or kernel.configs[:1]
+        left = kernel.prune_configs(dict(call.kwargs))
         kernel.nargs = None
+        # Triton takes any iterable, such as what `filter` gives.
+        configs: Sequence[Config] = left if left is kernel.configs else list(left)
+        configs = configs or kernel.configs[:1]
         clashes = {name for config in configs for name in config.kwargs if name in call.kwargs}
         if clashes:
             raise ValueError(f"Conflicting meta-parameters: {', '.join(sorted(clashes))}.")

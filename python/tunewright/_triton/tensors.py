@@ -103,6 +103,8 @@ def view_like(tensor: Any, memory: Any, offset: int) -> Any:
     if misaligned:
         raise ValueError("tensors that share memory are not aligned with each other")
     view = torch.empty(0, dtype=tensor.dtype, device=memory.device)
+    # Hooks and heuristics may read what a library has noted on the tensor.
+    vars(view).update(vars(tensor))
     return view.set_(memory.untyped_storage(), first, tensor.shape, tensor.stride())
 
 

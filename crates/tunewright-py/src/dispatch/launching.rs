@@ -15,6 +15,7 @@ use super::plan::Plan;
 use super::route::{Native, Route};
 use super::tensor::{self, Tensor};
 use super::variant::Variant;
+use super::watched_grid::watching;
 use crate::stats::Counter;
 use crate::value_error;
 
@@ -113,10 +114,26 @@ impl<'py> Launching<'_, 'py> {
         if let Some(variant) = self.plan.variant(py, &signature.words) {
             return self.run_variant((native, variant.get()), (call, &signature.leaves), keywords);
         }
-        let kernel = self.through_jit(native, keywords, None)?;
+        self.learn(native, &signature.words, keywords)
+    }
+
+    /// Has Triton take the first call of a class.
+    #[cold]
+    fn learn(
+        &self,
+        native: &Native,
+        words: &[u64],
+        keywords: Option<Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let launch =
+            |grid: &Bound<'py, PyAny>| self.through_jit(native, keywords, Some(grid.clone()));
+        let (kernel, replaces) = watching(self.invocation.grid, launch)?;
         if !kernel.is_none() {
-            let variant = Bound::new(py, Variant::new(&kernel, native)?)?;
-            self.plan.learn(&signature.words, &variant);
+            let variant = match replaces {
+                true => Variant::left_to_triton(&kernel),
+                false => Variant::new(&kernel, native)?,
+            };
+            self.plan.learn(words, &Bound::new(self.py(), variant)?);
         }
         Ok(kernel)
     }
@@ -136,7 +153,7 @@ impl<'py> Launching<'_, 'py> {
         if variant.fill(launch, (leaves, native), drop).is_none() {
             return self.through_jit(native, keywords, None);
         }
-        let grid = self.grid(call)?;
+        let grid = self.sizes(self.invocation.grid, call)?;
         if set_grid(launch, &grid).is_none() {
             return self.through_jit(native, keywords, Some(grid));
         }
@@ -178,7 +195,8 @@ impl<'py> Launching<'_, 'py> {
         let mut pointers = Vec::new();
         let values = (&signature.leaves[..], native);
         let filled = (variant.get()).fill(&mut launch, values, |place| pointers.push(place));
-        if filled.is_none() || set_grid(&mut launch, &self.grid(&call)?).is_none() {
+        let (grid, replaces) = watching(self.invocation.grid, |grid| self.sizes(grid, &call))?;
+        if filled.is_none() || replaces || set_grid(&mut launch, &grid).is_none() {
             return Ok(None);
         }
         let stream = self.stream(native)?;
@@ -237,8 +255,7 @@ impl<'py> Launching<'_, 'py> {
     }
 
     #[inline]
-    fn grid(&self, call: &Call<'py>) -> PyResult<Bound<'py, PyAny>> {
-        let grid = self.invocation.grid;
+    fn sizes(&self, grid: &Bound<'py, PyAny>, call: &Call<'py>) -> PyResult<Bound<'py, PyAny>> {
         if !grid.is_exact_instance_of::<PyTuple>() && grid.is_callable() {
             let bound = call.bound(self.py(), self.route, self.plan)?;
             let end = std::ptr::null_mut::<ffi::PyObject>();
@@ -299,7 +316,7 @@ impl<'py> Launching<'_, 'py> {
         launched.map_err(|error| PyRuntimeError::new_err(format!("Triton Error [CUDA]: {error}")))
     }
 
-    /// `grid` is what the caller's grid gave, if it has been called.
+    /// `grid` stands for the caller's, such as what that gave if it has been called.
     #[inline(never)]
     fn through_jit(
         &self,

@@ -15,6 +15,7 @@ mod shim;
 mod shortcut;
 mod tensor;
 mod variant;
+mod watched_grid;
 
 use std::thread::ThreadId;
 

@@ -179,6 +179,13 @@ impl Variant {
         })
     }
 
+    pub fn left_to_triton(kernel: &Bound<PyAny>) -> Self {
+        Self {
+            kernel: kernel.clone().unbind(),
+            layout: None,
+        }
+    }
+
     /// A launch with no values and an empty grid. `None` if only Triton can launch it.
     #[inline]
     pub fn blank(&self) -> Option<Launch> {
