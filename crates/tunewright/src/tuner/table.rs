@@ -20,11 +20,12 @@ struct Entry<K> {
 }
 
 type Slot<K> = OnceLock<Entry<K>>;
+type Array<K> = OnceLock<Box<[Slot<K>]>>;
 
 #[derive(Debug)]
 pub(super) struct Table<K> {
     hasher: foldhash::quality::RandomState,
-    arrays: Box<[OnceLock<Box<[Slot<K>]>>]>,
+    arrays: Box<[Array<K>]>,
     newest: AtomicUsize,
     /// Its lock makes writers take turns.
     count: Mutex<usize>,
