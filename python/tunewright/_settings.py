@@ -28,6 +28,8 @@ class Settings:
     ignore: tuple[str, ...] = ()
     live: bool = True
     uses_do_bench: bool = True
+    # With no mode set, the baseline runs.
+    is_opt_in: bool = False
 
     @classmethod
     def checked(cls, **given: Any) -> "Settings":

@@ -16,7 +16,8 @@ const MODES: [(Mode, &str); 3] = [
 ];
 
 /// The environment's mode as a position in [`MODES`], as last read by a call that was not warm.
-static DEFAULT: AtomicUsize = AtomicUsize::new(0);
+static DEFAULT: AtomicUsize = AtomicUsize::new(UNSET);
+const UNSET: usize = MODES.len();
 
 /// Set when `tunewright.mode` is first used, so that other programs never pay for asking it.
 static FORWARD_MODE: OnceLock<Py<PyAny>> = OnceLock::new();
@@ -45,22 +46,31 @@ fn chosen(py: Python) -> PyResult<Option<Mode>> {
     Ok(answer.extract::<&str>()?.parse().ok())
 }
 
+/// With no mode set, a kernel is tuned unless that is opt-in.
 #[inline]
-pub fn governing(py: Python) -> PyResult<Mode> {
-    Ok(chosen(py)?.unwrap_or_else(|| MODES[DEFAULT.load(Relaxed)].0))
+fn default(is_opt_in: bool) -> Mode {
+    match MODES.get(DEFAULT.load(Relaxed)) {
+        Some((mode, _)) => *mode,
+        None if is_opt_in => Mode::Off,
+        None => Mode::Tune,
+    }
+}
+
+#[inline]
+pub fn governing(py: Python, is_opt_in: bool) -> PyResult<Mode> {
+    Ok(chosen(py)?.unwrap_or_else(|| default(is_opt_in)))
 }
 
 /// The name of the mode in force, and whether a `tunewright.mode` block set it. It reads the
 /// environment afresh.
 #[pyfunction]
-pub fn current_mode(py: Python) -> PyResult<(&'static str, bool)> {
-    let default = Mode::from_env().map_err(value_error)?;
-    DEFAULT.store(position(default), Relaxed);
+#[pyo3(signature = (is_opt_in = false))]
+pub fn current_mode(py: Python, is_opt_in: bool) -> PyResult<(&'static str, bool)> {
+    let named = Mode::named_by_env().map_err(value_error)?;
+    DEFAULT.store(named.map_or(UNSET, position), Relaxed);
     let chosen = chosen(py)?;
-    Ok((
-        MODES[position(chosen.unwrap_or(default))].1,
-        chosen.is_some(),
-    ))
+    let mode = chosen.unwrap_or_else(|| default(is_opt_in));
+    Ok((MODES[position(mode)].1, chosen.is_some()))
 }
 
 /// Sets this thread's mode, or unsets it, and gives the one before.

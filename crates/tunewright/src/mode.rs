@@ -27,10 +27,15 @@ pub struct UnknownMode {
 impl Mode {
     /// The mode that `TUNEWRIGHT_MODE` names, or [`Mode::Tune`] if it is unset or empty.
     pub fn from_env() -> Result<Self, UnknownMode> {
+        Ok(Self::named_by_env()?.unwrap_or_default())
+    }
+
+    #[doc(hidden)]
+    pub fn named_by_env() -> Result<Option<Self>, UnknownMode> {
         let text = std::env::var_os(VARIABLE).unwrap_or_default();
         match text.to_string_lossy().trim() {
-            "" => Ok(Self::default()),
-            name => name.parse().map_err(|error| UnknownMode {
+            "" => Ok(None),
+            name => name.parse().map(Some).map_err(|error| UnknownMode {
                 origin: VARIABLE,
                 ..error
             }),

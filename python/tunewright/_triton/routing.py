@@ -73,6 +73,7 @@ class RouteSpec:
     keys: list[str]
     key_part: Callable[[Any], Any]
     only: Any
+    is_opt_in: bool
     mirror: dict[str, Any] | None
     tables: Tables
     inner: Any
@@ -102,6 +103,7 @@ def make_route(state: State) -> _native.Route:
         keys=[key for key in kernel.keys or () if isinstance(key, str)],
         key_part=key_part,
         only=None if state.has_choice() else kernel.configs,
+        is_opt_in=state.settings.is_opt_in,
         mirror=mirror,
         tables=Tables(kernel.cache, state.frozen_misses, state.baselines, qualified),
         inner=kernel.fn,

@@ -29,13 +29,14 @@ _thread = _Thread()
 
 
 def choose(state: State, key: Key, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Config:
-    mode, is_explicit = _native.current_mode()
+    mode, is_explicit = _native.current_mode(state.settings.is_opt_in)
     if mode == "tune" and not (state.settings.live or is_explicit):
         mode = "withheld"
     with state.lock:
-        table = state.table_for(mode)
+        table, state.source = state.table_for(mode), "fixed"
         for known in [table] if mode == "off" else [state.kernel.cache, table]:
             if key in known:
+                state.source = "memory" if known is state.kernel.cache else "fixed"
                 return known[key]
         if mode == "tune" and key in state.short_of_memory:
             device, free, baseline = state.short_of_memory[key]
@@ -76,6 +77,7 @@ class Search:
             return self._give_up(self._candidates(configs), [_failed(error)])
         if self._bucket in state.buckets:
             self._kernel.cache[key], state.baselines[key] = state.buckets[self._bucket]
+            state.source = "memory"
             return self._kernel.cache[key]
 
         candidates = self._candidates(configs)
@@ -178,6 +180,7 @@ class Search:
     def _remember(self, winner: Config, candidates: Candidates, outcome: _native.Outcome) -> None:
         state, key = self._state, self._key
         self._kernel.cache[key] = winner
+        state.source = "tuning" if outcome.source == "search" else "disk"
         state.short_of_memory.pop(key, None)
         if outcome.held_to is not None:
             state.qualified.add((outcome.held_to, winner))

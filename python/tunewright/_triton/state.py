@@ -7,7 +7,7 @@ import warnings
 import weakref
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import triton.runtime.autotuner
 from triton import Config
@@ -19,6 +19,7 @@ from tunewright._triton.candidates import Grid
 from tunewright._triton.devices import Device
 
 Key = tuple[Hashable, ...]
+Source = Literal["tuning", "disk", "memory", "fixed"]
 
 states: "weakref.WeakSet[State]" = weakref.WeakSet()
 
@@ -48,6 +49,8 @@ class State:
         self.qualified: set[tuple[str, Config]] = set()
         # For each name in the key, the values that have been tuned for.
         self.tuned_values: dict[str, set[str]] = defaultdict(set)
+        # Where the config came from in the latest call that was not warm.
+        self.source: Source = "fixed"
         self._configs = kernel.configs
         self._warned: set[str] = set()
         states.add(self)

@@ -11,7 +11,7 @@ use super::launching::{Launching, Place};
 use super::plan::Plan;
 use super::route::Route;
 use super::shortcut::Shortcut;
-use super::{Dispatcher, locate, route_of};
+use super::{Dispatcher, Origin, locate, route_of};
 use crate::mode;
 
 #[inline]
@@ -27,25 +27,28 @@ pub fn dispatch<'py>(
     let mut call = Call::default();
     call.bind(route, invocation.args, invocation.kwargs);
     let mode = match route.has_choice() {
-        true => mode::governing(py)?,
+        true => mode::governing(py, route.is_opt_in)?,
         false => Mode::Tune,
     };
 
     let mut signature = Signature::default();
     place.sign(&mut signature);
     let native = place.native(route, invocation).filter(|native| {
-        native.heuristics.is_empty()
-            && mode != Mode::Off
-            && call.classify(py, route, None, &mut signature).is_some()
+        native.heuristics.is_empty() && call.classify(py, route, None, &mut signature).is_some()
     });
     let classes = signature.words.len();
+    let origin = match mode == Mode::Off || !route.has_choice() {
+        true => Origin::Baseline,
+        false => Origin::Winner,
+    };
+    signature.words.push(origin as u64);
     let native = native.filter(|_| call.add_key_values(route, &mut signature).is_some());
     if let Some(native) = native
         && let Some(shortcut) = route.shortcut(py, &signature.words)
     {
         let Shortcut { plan, variant, .. } = shortcut.get();
         let plan = plan.get();
-        kernel.get().announce(route, plan.config.bind(py))?;
+        kernel.get().announce(route, plan.config.bind(py), origin)?;
         let launching = Launching {
             route,
             plan,
@@ -67,28 +70,31 @@ fn the_long_way<'py>(
     words: Option<(&[u64], usize)>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let py = kernel.py();
-    let (config, key) = match route.only_config(py)? {
-        Some(config) => (config, None),
+    let (config, origin, key) = match route.only_config(py)? {
+        Some(config) => (config, Origin::Baseline, None),
         None => {
             let key = call.key(py, route, other_device)?;
-            let mut config = match remembered(route, &key, mode)? {
-                Some(config) => config,
+            let (mut config, mut origin) = match remembered(route, &key, mode)? {
+                Some(found) => found,
                 None => {
                     let arguments = (&key, invocation.args, invocation.keywords()?);
                     let config = kernel.call_method1(intern!(py, "_choose"), arguments)?;
                     place = locate(kernel, route, None)?.0;
-                    config
+                    (config, Origin::Asked)
                 }
             };
             if let Some(known) = &route.tables.qualified {
                 let (known, call) = ((route, known.bind(py)), (invocation, call, place));
-                config = qualified(kernel, known, call, &key, config)?;
+                let served = qualified(kernel, known, call, &key, config.clone())?;
+                if !served.is(&config) {
+                    (config, origin) = (served, Origin::Baseline);
+                }
             }
-            (config, Some(key))
+            (config, origin, Some(key))
         }
     };
     let plan = route.plan(&config)?;
-    kernel.get().announce(route, &config)?;
+    kernel.get().announce(route, &config, origin)?;
     let launching = Launching {
         route,
         plan: plan.get(),
@@ -100,9 +106,13 @@ fn the_long_way<'py>(
         return run_hook(kernel, hook, &launching).and_then(|()| launching.run(None));
     }
     let compiled = launching.run(Some(call))?;
+    let table = match mode {
+        Mode::Off => &route.tables.baselines,
+        Mode::Tune | Mode::Frozen => &route.tables.winners,
+    };
     if let Some((words, classes)) = words
         && let Some(variant) = plan.get().variant(py, &words[..classes])
-        && let Some(shortcut) = Shortcut::new(route, key, plan, variant)
+        && let Some(shortcut) = Shortcut::new(table, key, plan, variant)
     {
         route.keep_shortcut(words, Bound::new(py, shortcut)?);
     }
@@ -114,16 +124,19 @@ fn remembered<'py>(
     route: &Route,
     key: &Bound<'py, PyTuple>,
     mode: Mode,
-) -> PyResult<Option<Bound<'py, PyAny>>> {
+) -> PyResult<Option<(Bound<'py, PyAny>, Origin)>> {
     let tables = &route.tables;
-    match mode {
-        Mode::Tune => look_up(&tables.winners, key),
-        Mode::Frozen => look_up(&tables.winners, key)?.map_or_else(
-            || look_up(&tables.frozen_misses, key),
-            |config| Ok(Some(config)),
-        ),
-        Mode::Off => look_up(&tables.baselines, key),
+    if mode != Mode::Off
+        && let Some(winner) = look_up(&tables.winners, key)?
+    {
+        return Ok(Some((winner, Origin::Winner)));
     }
+    let baseline = match mode {
+        Mode::Tune => None,
+        Mode::Frozen => look_up(&tables.frozen_misses, key)?,
+        Mode::Off => look_up(&tables.baselines, key)?,
+    };
+    Ok(baseline.map(|config| (config, Origin::Baseline)))
 }
 
 /// A library may have put any mapping in the place of `cache`.

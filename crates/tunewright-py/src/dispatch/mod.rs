@@ -41,6 +41,15 @@ pub fn can_launch() -> bool {
     tunewright_cuda::can_launch()
 }
 
+/// Where a call's config came from.
+#[derive(Clone, Copy)]
+enum Origin {
+    Winner,
+    Baseline,
+    /// `_choose` gave it.
+    Asked,
+}
+
 #[derive(Default)]
 struct State {
     route: Option<Py<Route>>,
@@ -49,6 +58,7 @@ struct State {
     /// Someone replaced `run`, so `kernel[grid]` must call that.
     redirected: bool,
     best_config: Option<Py<PyAny>>,
+    origin: Option<Origin>,
     nargs: HashMap<ThreadId, Py<PyAny>>,
 }
 
@@ -140,6 +150,15 @@ impl Dispatcher {
         });
     }
 
+    /// Where the latest call's config came from, if there was a call.
+    fn _origin(&self, py: Python) -> Option<&'static str> {
+        Some(match self.0.with(py, |state| state.origin)? {
+            Origin::Winner => "winner",
+            Origin::Baseline => "baseline",
+            Origin::Asked => "asked",
+        })
+    }
+
     /// The positional arguments by name, while this thread prunes or runs hooks.
     #[getter]
     fn get_nargs(&self, py: Python) -> Option<Py<PyAny>> {
@@ -207,14 +226,17 @@ impl Dispatcher {
 impl Dispatcher {
     /// Makes `config` the kernel's `best_config`.
     #[inline]
-    fn announce(&self, route: &Route, config: &Bound<PyAny>) -> PyResult<()> {
+    fn announce(&self, route: &Route, config: &Bound<PyAny>, origin: Origin) -> PyResult<()> {
         let py = config.py();
         if let Some(attributes) = &route.mirror {
             return attributes
                 .bind(py)
                 .set_item(intern!(py, "best_config"), config);
         }
-        let is_known = |state: &mut State| state.best_config.as_ref().is_some_and(|c| c.is(config));
+        let is_known = |state: &mut State| {
+            state.origin = Some(origin);
+            state.best_config.as_ref().is_some_and(|c| c.is(config))
+        };
         if !self.0.with(py, is_known) {
             self.set_best_config(config.clone());
         }

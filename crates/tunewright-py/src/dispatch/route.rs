@@ -80,6 +80,8 @@ pub struct Route {
     pub key_part: Py<PyAny>,
     /// The list of configs, if there is only one to choose from.
     only: Option<Py<PyAny>>,
+    /// With no mode set, the baseline runs.
+    pub is_opt_in: bool,
     /// The attributes of a kernel that is not ours, where `best_config` must show.
     pub mirror: Option<Py<PyDict>>,
     pub tables: Tables,
@@ -143,6 +145,7 @@ impl Route {
                 .collect(),
             key_part: spec.getattr("key_part")?.unbind(),
             only: spec.getattr("only")?.extract()?,
+            is_opt_in: spec.getattr("is_opt_in")?.extract()?,
             mirror: spec.getattr("mirror")?.extract()?,
             tables: spec.getattr("tables")?.extract()?,
             inner: spec.getattr("inner")?.unbind(),

@@ -13,14 +13,14 @@ use super::variant::Variant;
 pub struct Shortcut {
     pub plan: Py<Plan>,
     pub variant: Py<Variant>,
-    /// The entry of `cache` that chose the config. `None` if there is only one config.
+    /// The entry that chose the config. `None` if there is only one config.
     choice: Option<Entry>,
 }
 
 impl Shortcut {
-    /// `None` unless the plan's config is the only one, or stands under `key` in a plain `cache`.
+    /// `None` unless the plan's config is the only one, or stands under `key` in a plain `table`.
     pub fn new(
-        route: &Route,
+        table: &Py<PyAny>,
         key: Option<Bound<PyTuple>>,
         plan: Bound<Plan>,
         variant: Bound<Variant>,
@@ -28,9 +28,8 @@ impl Shortcut {
         let choice = match key {
             None => None,
             Some(key) => {
-                let cache = route.tables.winners.bind(key.py());
-                let cache = cache.cast_exact::<PyDict>().ok()?.clone();
-                let entry = Entry::new(cache, key.into_any()).ok()?;
+                let table = table.bind(key.py()).cast_exact::<PyDict>().ok()?.clone();
+                let entry = Entry::new(table, key.into_any()).ok()?;
                 Some(entry.is_of(&plan.get().config).then_some(entry)?)
             }
         };
