@@ -22,6 +22,7 @@ DEVICES_OF_FOLDER = {
     "ir": ["standin"],
     "machines": ["standin"],
     "kernels": ["interpreter", "gpu"],
+    "ops": ["interpreter", "gpu"],
     "gpu": ["gpu"],
 }
 

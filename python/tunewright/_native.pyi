@@ -1,8 +1,50 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, final
 
+from typing_extensions import disjoint_base
+
+__all__ = [
+    "Arena",
+    "Buckets",
+    "Dispatcher",
+    "Found",
+    "Gpu",
+    "Outcome",
+    "Prepared",
+    "Route",
+    "Session",
+    "Space",
+    "__version__",
+    "alignment_of",
+    "can_launch",
+    "check_numerics",
+    "check_strategy",
+    "count",
+    "current_mode",
+    "float_limits",
+    "follow_autograd",
+    "gpus",
+    "keeps_order",
+    "learn_torch",
+    "main",
+    "other_use",
+    "preload",
+    "rank_tiles",
+    "satisfy",
+    "seconds_in",
+    "serve",
+    "shared_winners",
+    "stats",
+    "swap_mode",
+    "take_in",
+    "tune",
+    "tune_in_process",
+    "tune_own_command",
+]
+
 __version__: str
 
+@disjoint_base
 class Dispatcher:
     best_config: Any
     nargs: dict[str, Any] | None

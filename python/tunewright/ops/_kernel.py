@@ -1,0 +1,119 @@
+"""A Triton kernel with its fixed launch and the configs that tuning may put in its place."""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from triton import Config
+
+from tunewright._settings import Settings
+from tunewright._triton.autotuner import Autotuner
+from tunewright._triton.state import Source
+
+# A config's values, or a call's arguments, by name.
+Values = Mapping[str, Any]
+
+# A search of a larger space rarely gains after this many trials.
+_MOST_TRIALS = 64
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How one kernel of an operator ran."""
+
+    kernel: str
+    config: dict[str, Any]
+    # "tuning", "disk" or "memory" for a winner, by where the call found it, or else "fixed".
+    source: Source
+
+
+@dataclass(frozen=True)
+class Space:
+    values: Mapping[str, Sequence[Any]]
+    # For a call's arguments. Nothing that follows the batch may change the order of arithmetic.
+    fixed: Callable[[Values], Values]
+    # Whether a config is worth a trial for a call's arguments.
+    suits: Callable[[Values, Values], bool] = lambda config, args: True
+    # What of a config decides the order of arithmetic. `exact` refuses a config that differs from
+    # the fixed launch in this, so knowing it only saves the compile.
+    order: Callable[[Values, Values], object] = lambda config, args: None
+
+
+class Kernel:
+    def __init__(
+        self,
+        jit: Any,
+        key: Sequence[str],
+        space: Space,
+        *,
+        name: str | None = None,
+        is_exact: bool = True,
+        pre_hook: Callable[[Values], None] | None = None,
+    ) -> None:
+        self.name, self.space = name or jit.fn.__name__.lstrip("_"), space
+        self._is_exact = is_exact
+        every = itertools.product(*space.values.values())
+        self._values = [dict(zip(space.values, each, strict=True)) for each in every]
+        self.tuner = Autotuner(
+            jit,
+            jit.arg_names,
+            [_config(values, pre_hook) for values in self._values],
+            key,
+            None,
+            None,
+            prune_configs_by={"early_config_prune": self._prune},
+            settings=Settings(
+                numerics="exact" if is_exact else "close", trials=_MOST_TRIALS, is_opt_in=True
+            ),
+        )
+        # What call sites index with a grid. Benchmarks put other launchers here.
+        self.launch = self.tuner
+
+    def configs(self, args: Values, *, in_any_order: bool) -> list[Config]:
+        """The fixed launch, and then its rivals."""
+        space, fixed = self.space, self.space.fixed(args)
+        first = self._values.index(dict(fixed))
+        rivals = [
+            place
+            for place, values in enumerate(self._values)
+            if place != first
+            and space.suits(values, args)
+            and (in_any_order or space.order(values, args) == space.order(fixed, args))
+        ]
+        return [self.tuner.configs[place] for place in (first, *rivals)]
+
+    def _prune(self, _: list[Config], args: Values, **keywords: Any) -> list[Config]:
+        return self.configs({**args, **keywords}, in_any_order=not self._is_exact)
+
+    def latest(self) -> Launch | None:
+        origin = self.tuner._origin()
+        if origin is None:
+            return None
+        sources: dict[str, Source] = {"winner": "memory", "baseline": "fixed"}
+        values = self.tuner.best_config.all_kwargs()
+        config = {name: values[name] for name in self.space.values}
+        return Launch(self.name, config, sources.get(origin, self.tuner._state.source))
+
+
+def _config(values: Values, pre_hook: Callable[[Values], None] | None) -> Config:
+    # Which products the compiler fuses into sums varies with the config and with the arguments'
+    # alignment, so it fuses none and kernels ask for `tl.fma` themselves.
+    constants = {**values, "enable_fp_fusion": False}
+    options = {name: constants.pop(name) for name in ("num_warps", "num_stages") if name in values}
+    return Config(constants, pre_hook=pre_hook, **options)
+
+
+def size_class(count: int) -> int:
+    """Stands in a key for a size that follows the batch, so that near sizes share a winner."""
+    return (count - 1).bit_length()
+
+
+def cdiv(count: int, block: int) -> int:
+    """Triton's own takes microseconds."""
+    return (count + block - 1) // block
+
+
+def next_power_of_2(count: int) -> int:
+    """Likewise."""
+    return 1 << size_class(count)

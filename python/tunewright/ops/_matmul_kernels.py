@@ -1,0 +1,121 @@
+"""The GEMM kernel and its space."""
+
+import functools
+from typing import Any
+
+import triton
+import triton.language as tl
+from triton.runtime import driver
+
+from tunewright.ops._kernel import Kernel, Space, Values, cdiv, next_power_of_2
+
+# The most that a program has on Hopper. What a smaller device cannot load is a failed trial.
+_SHARED_BYTES = 227 << 10
+
+# Tiles go down this many rows before they go across, so that neighbours share their inputs.
+_GROUP = tl.constexpr(8)
+
+
+@triton.jit(do_not_specialize=["M", "N", "K", "size"])
+def _product(
+    a: tl.tensor_descriptor,
+    b: tl.tensor_descriptor,
+    c: tl.tensor_descriptor,
+    M: tl.tensor,
+    N: tl.tensor,
+    K: tl.tensor,
+    size: tl.tensor,
+    A_TURNED: tl.constexpr,
+    B_TURNED: tl.constexpr,
+    BM: tl.constexpr,
+    BN: tl.constexpr,
+    BK: tl.constexpr,
+    PERSISTENT: tl.constexpr,
+) -> None:
+    down, across = tl.cdiv(M, BM), tl.cdiv(N, BN)
+    for tile in tl.range(tl.program_id(0), down * across, tl.num_programs(0), flatten=PERSISTENT):
+        top, within = tile // (across * _GROUP) * _GROUP, tile % (across * _GROUP)
+        height = min(down - top, _GROUP)
+        row, column = (top + within % height) * BM, within // height * BN
+        total = tl.zeros((BM, BN), tl.float32)
+        for done in range(0, K, BK):
+            left = a.load([done, row]).T if A_TURNED else a.load([row, done])
+            right = b.load([column, done]).T if B_TURNED else b.load([done, column])
+            total = tl.dot(left, right, total, input_precision="ieee")
+        c.store([row, column], total.to(c.dtype))
+
+
+def fit(descriptors: tuple[Any, Any, Any], config: Values, a_turned: bool, b_turned: bool) -> None:
+    (a, b, c), m, n, k = descriptors, config["BM"], config["BN"], config["BK"]
+    a.block_shape = [k, m] if a_turned else [m, k]
+    b.block_shape = [n, k] if b_turned else [k, n]
+    c.block_shape = [m, n]
+
+
+def _fit_descriptors(args: Values) -> None:
+    fit((args["a"], args["b"], args["c"]), args, args["A_TURNED"], args["B_TURNED"])
+
+
+@functools.cache
+def _processors(device: int) -> int:
+    return int(driver.active.utils.get_device_properties(device)["multiprocessor_count"])
+
+
+def tiles(meta: Values) -> tuple[int]:
+    count = cdiv(meta["M"], meta["BM"]) * cdiv(meta["N"], meta["BN"])
+    if meta["PERSISTENT"]:
+        return (min(count, _processors(driver.active.get_current_device())),)
+    return (count,)
+
+
+# By the size of an element. float32 does not use the tensor cores, which would round it.
+FIXED = {
+    2: {"BM": 128, "BN": 128, "BK": 64, "PERSISTENT": False, "num_warps": 4, "num_stages": 3},
+    4: {"BM": 64, "BN": 64, "BK": 32, "PERSISTENT": False, "num_warps": 4, "num_stages": 3},
+}
+
+
+def _suits(config: Values, args: Values) -> bool:
+    m, n, k = (next_power_of_2(args[side]) for side in "MNK")
+    bm, bn, bk, itemsize = config["BM"], config["BN"], config["BK"], args["c"].base.itemsize
+    area, largest = bm * bn, 32_768 if itemsize == 2 else 8192
+    # About this much gives each processor a tile.
+    ideal = min(max(m * n // 128, 512), largest)
+    step = (bm + bn) * bk * itemsize
+    shared = config["num_stages"] * step + config["PERSISTENT"] * area * itemsize
+    return bool(
+        bm <= max(m, 16)
+        and bn <= max(n, 32)
+        and bk <= max(k, 32)
+        and ideal // 4 <= area <= min(ideal * 4, largest)
+        and area * itemsize // 512 >= config["num_warps"] * (8 if config["num_warps"] > 4 else 0)
+        and area * itemsize <= 8192 * config["num_warps"]
+        and (step <= 48 << 10 and (step >= 16 << 10 or bk == min(max(k, 32), 256)))
+        and shared <= _SHARED_BYTES
+        and (m * n // area > 256 or not config["PERSISTENT"])
+    )
+
+
+_SPACE = Space(
+    {
+        "BM": [16, 32, 64, 128, 256],
+        "BN": [32, 64, 128, 256],
+        "BK": [32, 64, 128, 256],
+        "PERSISTENT": [False, True],
+        "num_warps": [4, 8],
+        "num_stages": [3, 4, 5],
+    },
+    fixed=lambda args: FIXED[args["c"].base.itemsize],
+    suits=_suits,
+)
+
+
+def _kernel(name: str, *sides: str) -> Kernel:
+    """`sides` are those that do not follow the batch."""
+    key = ["size", *sides, "A_TURNED", "B_TURNED"]
+    return Kernel(_product, key, _SPACE, name=name, pre_hook=_fit_descriptors)
+
+
+FORWARD = _kernel("matmul_forward", "N", "K")
+A_BACKWARD = _kernel("matmul_a_backward", "N", "K")
+B_BACKWARD = _kernel("matmul_b_backward", "M", "N")
