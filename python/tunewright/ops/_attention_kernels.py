@@ -6,12 +6,17 @@ same with any block of rows, and whether it is decoded alone or among a whole se
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import triton
 import triton.language as tl
 
 from tunewright.ops._kernel import Kernel, Space, Values, cdiv
+from tunewright.ops._spaces import WARP
 from tunewright.ops._tiles import LOG2_E
+
+# Of a thread's 255 registers, the rest hold addresses and operands.
+_MOST_HELD = 192
 
 _UNSPECIALISED = ["queries", "keys", "offset", "queries_size", "keys_size"]
 
@@ -227,32 +232,41 @@ def grid(heads: int, tokens: int, block: str) -> Callable[[Values], tuple[int, i
     return lambda meta: (heads, cdiv(tokens, meta[block]))
 
 
-def _space(own: str, walked: str, *, keeps_walked: bool) -> Space:
-    """A program has a block of `own` tokens, and walks the others in blocks of `walked`."""
+def _space(own: str, walked: str, sums: int, scores: int, stages: int) -> Space:
+    """A program has a block of `own` tokens, and walks the others in blocks of `walked`.
+
+    For each of its tokens it holds `sums` vectors of a head's width and `scores` rows of scores.
+    """
 
     def is_heavy(args: Values) -> bool:
         return bool(args["q"].itemsize > 2 or args["WIDTH"] > 128)
 
     def fixed(args: Values) -> Values:
-        side, stages = (32, 2) if is_heavy(args) else (64, 3)
-        return {own: side, walked: side, "num_warps": 4, "num_stages": stages}
+        if is_heavy(args):
+            return {own: 32, walked: 32, "num_warps": 4, "num_stages": 2}
+        return {own: 64, walked: 64 // sums, "num_warps": 4, "num_stages": stages}
 
     def suits(config: Values, args: Values) -> bool:
+        held = config[own] * (sums * args["WIDTH"] + scores * config[walked])
+        if held > _MOST_HELD * WARP * config["num_warps"]:
+            return False
         if is_heavy(args):
             return bool(config[own] <= 64 and config[walked] <= 32 and config["num_stages"] <= 3)
-        # A warp has 16 rows of the block at least, and its registers hold 32 at most.
-        return bool(16 <= config[own] // config["num_warps"] <= 32)
+        # Hopper's matrix instruction gives each warp 16 rows.
+        return bool(config[own] >= 16 * config["num_warps"])
 
     blocks = [16, 32, 64, 128]
     return Space(
-        {own: blocks, walked: blocks, "num_warps": [1, 2, 4, 8], "num_stages": [2, 3, 4]},
-        fixed,
-        suits,
-        order=lambda config, _: config[walked] if keeps_walked else None,
+        {own: blocks, walked: blocks, "num_warps": [4, 8], "num_stages": [2, 3, 4]}, fixed, suits
     )
 
 
 _KEY = ["queries_size", "keys_size", "HEADS", "GROUP", "WIDTH"]
-FORWARD = Kernel(_attention_forward, [*_KEY, "CAUSAL"], _space("BM", "BN", keeps_walked=True))
-QUERIES_BACKWARD = Kernel(_attention_queries_backward, _KEY, _space("BM", "BN", keeps_walked=False))
-KEYS_BACKWARD = Kernel(_attention_keys_backward, _KEY, _space("BN", "BM", keeps_walked=False))
+FORWARD = Kernel(
+    _attention_forward,
+    [*_KEY, "CAUSAL"],
+    # The softmax is rescaled after each block of keys.
+    replace(_space("BM", "BN", 1, 1, stages=3), order=lambda config, _: config["BN"]),
+)
+QUERIES_BACKWARD = Kernel(_attention_queries_backward, _KEY, _space("BM", "BN", 1, 2, stages=2))
+KEYS_BACKWARD = Kernel(_attention_keys_backward, _KEY, _space("BN", "BM", 2, 2, stages=3))

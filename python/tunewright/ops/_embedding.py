@@ -26,6 +26,7 @@ def _embedding_forward(
     WIDTH: tl.constexpr,
     BLOCK: tl.constexpr,
 ) -> None:
+    """`strides` are the table's two, and that of the output's rows."""
     COLUMNS: tl.constexpr = min(BLOCK, triton.next_power_of_2(WIDTH))
     ACROSS: tl.constexpr = (WIDTH + COLUMNS - 1) // COLUMNS
     row = block_of(tl.program_id(0) // ACROSS, BLOCK // COLUMNS)[:, None]
@@ -34,7 +35,9 @@ def _embedding_forward(
     entry = tl.load(ids + row, row < rows, 0).to(tl.int64)
     is_known = (entry >= 0) & (entry < entries)
     source = table + entry * strides[0] + column * strides[1]
-    tl.store(out + row * WIDTH + column, tl.load(source, inside & is_known, float("nan")), inside)
+    tl.store(
+        out + row * strides[2] + column, tl.load(source, inside & is_known, float("nan")), inside
+    )
     tl.store(alarm + 0 * row, 1, ~is_known)
 
 
@@ -71,7 +74,7 @@ def _look_up(ids: Tensor, table: Tensor) -> Tensor:
             table,
             out,
             alarm,
-            table.stride(),
+            (*table.stride(), width),
             rows,
             entries,
             size_class(rows),

@@ -22,10 +22,11 @@ def _group_normalize_forward(
     eps: tl.tensor,
     rows: tl.tensor,
     size: tl.tensor,
+    stride: tl.tensor,
     WIDTH: tl.constexpr,
     ROWS: tl.constexpr,
 ) -> None:
-    at, inside = whole_rows_at(tl.program_id(0), rows, ROWS, WIDTH)
+    at, inside = whole_rows_at(tl.program_id(0), rows, stride, ROWS, WIDTH)
     reward = load_float(rewards + at, inside)
     # The mean of equal rewards can round to another value, which `eps` would then magnify.
     best = tl.max(tl.where(inside, reward, -float("inf")), 1, keep_dims=True)
@@ -44,7 +45,7 @@ def _normalize(rewards: Tensor, eps: float) -> Tensor:
     if count:
         width = rewards.shape[-1]
         rows = count // width
-        FORWARD.launch[row_blocks](dense(rewards), out, eps, rows, size_class(rows), width)
+        FORWARD.launch[row_blocks](dense(rewards), out, eps, rows, size_class(rows), width, width)
     return out
 
 

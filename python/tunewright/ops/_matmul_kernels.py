@@ -12,8 +12,36 @@ from tunewright.ops._kernel import Kernel, Space, Values, cdiv, next_power_of_2
 # The most that a program has on Hopper. What a smaller device cannot load is a failed trial.
 _SHARED_BYTES = 227 << 10
 
+# The bytes of the largest tile of the output that registers hold.
+_LARGEST_TILE = 64 << 10
+
 # Tiles go down this many rows before they go across, so that neighbours share their inputs.
 _GROUP = tl.constexpr(8)
+
+
+@triton.jit
+def _tile(
+    descriptors: tl.tuple,
+    tile: tl.tensor,
+    down: tl.tensor,
+    across: tl.tensor,
+    K: tl.tensor,
+    A_TURNED: tl.constexpr,
+    B_TURNED: tl.constexpr,
+    BM: tl.constexpr,
+    BN: tl.constexpr,
+    BK: tl.constexpr,
+) -> None:
+    a, b, c = descriptors
+    top, within = tile // (across * _GROUP) * _GROUP, tile % (across * _GROUP)
+    height = min(down - top, _GROUP)
+    row, column = (top + within % height) * BM, within // height * BN
+    total = tl.zeros((BM, BN), tl.float32)
+    for done in range(0, K, BK):
+        left = a.load([done, row]).T if A_TURNED else a.load([row, done])
+        right = b.load([column, done]).T if B_TURNED else b.load([done, column])
+        total = tl.dot(left, right, total, input_precision="ieee")
+    c.store([row, column], total.to(c.dtype))
 
 
 @triton.jit(do_not_specialize=["M", "N", "K", "size"])
@@ -33,16 +61,11 @@ def _product(
     PERSISTENT: tl.constexpr,
 ) -> None:
     down, across = tl.cdiv(M, BM), tl.cdiv(N, BN)
-    for tile in tl.range(tl.program_id(0), down * across, tl.num_programs(0), flatten=PERSISTENT):
-        top, within = tile // (across * _GROUP) * _GROUP, tile % (across * _GROUP)
-        height = min(down - top, _GROUP)
-        row, column = (top + within % height) * BM, within // height * BN
-        total = tl.zeros((BM, BN), tl.float32)
-        for done in range(0, K, BK):
-            left = a.load([done, row]).T if A_TURNED else a.load([row, done])
-            right = b.load([column, done]).T if B_TURNED else b.load([done, column])
-            total = tl.dot(left, right, total, input_precision="ieee")
-        c.store([row, column], total.to(c.dtype))
+    if PERSISTENT:
+        for tile in tl.range(tl.program_id(0), down * across, tl.num_programs(0), flatten=True):
+            _tile((a, b, c), tile, down, across, K, A_TURNED, B_TURNED, BM, BN, BK)
+    else:
+        _tile((a, b, c), tl.program_id(0), down, across, K, A_TURNED, B_TURNED, BM, BN, BK)
 
 
 def fit(descriptors: tuple[Any, Any, Any], config: Values, a_turned: bool, b_turned: bool) -> None:
@@ -76,23 +99,24 @@ FIXED = {
 
 
 def _suits(config: Values, args: Values) -> bool:
-    m, n, k = (next_power_of_2(args[side]) for side in "MNK")
+    m, n, k = (max(next_power_of_2(args[side]), 32) for side in "MNK")
     bm, bn, bk, itemsize = config["BM"], config["BN"], config["BK"], args["c"].base.itemsize
-    area, largest = bm * bn, 32_768 if itemsize == 2 else 8192
-    # About this much gives each processor a tile.
-    ideal = min(max(m * n // 128, 512), largest)
-    step = (bm + bn) * bk * itemsize
-    shared = config["num_stages"] * step + config["PERSISTENT"] * area * itemsize
+    tile, step = bm * bn * itemsize, (bm + bn) * bk * itemsize
+    # A tile of about this many bytes gives each processor one.
+    ideal = max(m * n * itemsize // 128, 1 << 10)
+    if ideal >= _LARGEST_TILE:
+        has_size = _LARGEST_TILE // 2 <= tile <= _LARGEST_TILE and max(bm, bn) <= 2 * min(bm, bn)
+    else:
+        has_size = ideal // 2 <= tile <= min(ideal * 4, _LARGEST_TILE) and not config["PERSISTENT"]
     return bool(
-        bm <= max(m, 16)
-        and bn <= max(n, 32)
-        and bk <= max(k, 32)
-        and ideal // 4 <= area <= min(ideal * 4, largest)
-        and area * itemsize // 512 >= config["num_warps"] * (8 if config["num_warps"] > 4 else 0)
-        and area * itemsize <= 8192 * config["num_warps"]
-        and (step <= 48 << 10 and (step >= 16 << 10 or bk == min(max(k, 32), 256)))
-        and shared <= _SHARED_BYTES
-        and (m * n // area > 256 or not config["PERSISTENT"])
+        has_size
+        and (bm <= m and bn <= n and bk <= k)
+        # A thread holds at most 128 sums, and at least 32 where there are more than four warps.
+        and bm * bn <= 4096 * config["num_warps"]
+        and (config["num_warps"] == 4 or bm * bn >= 8192)
+        # Short steps wait for memory.
+        and (step >= 24 << 10 or bk == min(k, 256))
+        and config["num_stages"] * step + config["PERSISTENT"] * tile <= _SHARED_BYTES
     )
 
 

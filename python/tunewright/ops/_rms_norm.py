@@ -45,10 +45,11 @@ def _rms_norm_forward(
     eps: tl.tensor,
     rows: tl.tensor,
     size: tl.tensor,
+    stride: tl.tensor,
     WIDTH: tl.constexpr,
     ROWS: tl.constexpr,
 ) -> None:
-    at, inside = whole_rows_at(tl.program_id(0), rows, ROWS, WIDTH)
+    at, inside = whole_rows_at(tl.program_id(0), rows, stride, ROWS, WIDTH)
     value, gain = load_float(x + at, inside), _load_weight(weight, WIDTH)
     tl.store(out + at, value * tl.rsqrt(_mean(value * value, WIDTH) + eps) * gain, inside)
 
@@ -64,6 +65,7 @@ def _rms_norm_backward(
     rows: tl.tensor,
     parts: tl.tensor,
     size: tl.tensor,
+    stride: tl.tensor,
     WIDTH: tl.constexpr,
     ROWS: tl.constexpr,
     STAGES: tl.constexpr,
@@ -71,7 +73,7 @@ def _rms_norm_backward(
     gain = _load_weight(weight, WIDTH)
     total = tl.zeros((ROWS, gain.shape[1]), tl.float32)
     for block in tl.range(tl.program_id(0), tl.cdiv(rows, ROWS), parts, num_stages=STAGES):
-        at, inside = whole_rows_at(block, rows, ROWS, WIDTH)
+        at, inside = whole_rows_at(block, rows, stride, ROWS, WIDTH)
         value, upstream = load_float(x + at, inside), load_float(grad + at, inside)
         # With an `eps` of 0, the rows past the end would put NaN into the total.
         scale = tl.rsqrt(_mean(value * value, WIDTH) + eps)
@@ -134,7 +136,7 @@ def _rms_norm(x: Tensor, weight: Tensor, eps: float) -> Tensor:
     if count:
         width = weight.numel()
         rows = count // width
-        FORWARD.launch[row_blocks](x, weight, out, eps, rows, size_class(rows), width)
+        FORWARD.launch[row_blocks](x, weight, out, eps, rows, size_class(rows), width, width)
     return out
 
 
@@ -149,7 +151,7 @@ def _rms_norm_grads(grad: Tensor, x: Tensor, weight: Tensor, eps: float) -> tupl
     parts = min(cdiv(rows, step), _PARTS)
     partial = x.new_empty((parts, width), dtype=torch.float32)
     BACKWARD.launch[(parts,)](
-        grad, x, weight, x_grad, partial, eps, rows, parts, size_class(rows), width, step
+        grad, x, weight, x_grad, partial, eps, rows, parts, size_class(rows), width, width, step
     )
     WEIGHT_BACKWARD.launch[_columns](partial, weight_grad, parts, size_class(parts), width, _PARTS)
     return x_grad, weight_grad

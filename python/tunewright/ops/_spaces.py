@@ -44,8 +44,8 @@ def whole_rows(summed: str) -> Space:
     def spread(config: Values, args: Values) -> tuple[int, int]:
         """How many neighbours a thread takes, and how many warps share a row."""
         width = args["WIDTH"]
-        together = min(per_thread(config, args), VECTOR // args[summed].itemsize, width & -width)
-        together = max(together, 1)
+        widest = VECTOR // args[summed].itemsize if width % 16 == 0 else 1
+        together = max(min(per_thread(config, args), widest), 1)
         return together, min(config["num_warps"], cdiv(next_power_of_2(width), WARP * together))
 
     def suits(config: Values, args: Values) -> bool:

@@ -19,8 +19,14 @@ def load_float(pointers: tl.tensor, inside: tl.tensor) -> tl.tensor:
 
 @triton.jit
 def whole_rows_at(
-    index: tl.tensor, rows: tl.tensor, ROWS: tl.constexpr, WIDTH: tl.constexpr
+    index: tl.tensor, rows: tl.tensor, stride: tl.tensor, ROWS: tl.constexpr, WIDTH: tl.constexpr
 ) -> tuple[tl.tensor, tl.tensor]:
-    """The offsets of a block of a dense matrix's rows, and which of them lie inside it."""
+    """The offsets of a block of a dense matrix's rows, and which of them lie inside it.
+
+    `stride` is `WIDTH`. As a constant, it would make one row look like a block of a flat tensor to
+    the order check, which would then admit no other number of rows.
+    """
     row, column = block_of(index, ROWS), tl.arange(0, triton.next_power_of_2(WIDTH))
-    return row[:, None] * WIDTH + column[None, :], (row < rows)[:, None] & (column < WIDTH)[None, :]
+    return row[:, None] * stride + column[None, :], (row < rows)[:, None] & (column < WIDTH)[
+        None, :
+    ]
