@@ -60,8 +60,7 @@ class Recorder:
 
 
 def record(op, work):
-    """Runs `work`, and gives the launches that it made of the kernels of `op`."""
+    """Runs `work`, and gives its launches of the kernels of `op`, and its result."""
     calls = []
     with launching({kernel: Recorder(kernel, calls) for kernel in op._kernels}):
-        work()
-    return calls
+        return calls, work()

@@ -56,7 +56,16 @@ def _log_probs_grad(logits: Tensor, tokens: Tensor, normalisers: Tensor, grad: T
     if rows:
         (logits, runs), grad, tokens = _in_runs(logits), grad.contiguous(), tokens.contiguous()
         kernels.BACKWARD.launch[kernels.row_parts](
-            grad, logits, tokens, normalisers, logits_grad, runs, rows, size_class(rows), width
+            grad,
+            logits,
+            tokens,
+            normalisers,
+            logits_grad,
+            runs,
+            rows,
+            size_class(rows),
+            width,
+            width,
         )
     return logits_grad
 

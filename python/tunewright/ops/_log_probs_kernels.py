@@ -132,19 +132,18 @@ def _log_probs_backward(
     runs: tl.tuple,
     rows: tl.tensor,
     size: tl.tensor,
+    stride: tl.tensor,
     WIDTH: tl.constexpr,
     BLOCK: tl.constexpr,
 ) -> None:
-    ACROSS: tl.constexpr = (WIDTH + BLOCK - 1) // BLOCK
-    row, column = (
-        tl.program_id(0) // ACROSS,
-        tl.program_id(0) % ACROSS * BLOCK + tl.arange(0, BLOCK),
-    )
+    across = tl.cdiv(stride, BLOCK)
+    row = tl.program_id(0) // across
+    column = tl.program_id(0) % across * BLOCK + tl.arange(0, BLOCK)
     values = load_float(_row_of(logits, row, runs, WIDTH) + column, column < WIDTH)
     token, upstream = tl.load(tokens + row).to(tl.int32), tl.load(grad + row)
     chances = tl.exp2((values - tl.load(normalisers + row)) * LOG2_E)
     slopes = upstream * tl.where(column == token, 1 - chances, -chances)
-    target = logits_grad + row.to(tl.int64) * WIDTH + column
+    target = logits_grad + row.to(tl.int64) * stride + column
     tl.store(target, tl.where(token == IGNORED, 0.0, slopes), column < WIDTH)
 
 

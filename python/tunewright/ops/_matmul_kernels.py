@@ -53,6 +53,7 @@ def _product(
     N: tl.tensor,
     K: tl.tensor,
     size: tl.tensor,
+    ITEMSIZE: tl.constexpr,
     A_TURNED: tl.constexpr,
     B_TURNED: tl.constexpr,
     BM: tl.constexpr,
@@ -100,7 +101,7 @@ FIXED = {
 
 def _suits(config: Values, args: Values) -> bool:
     m, n, k = (max(next_power_of_2(args[side]), 32) for side in "MNK")
-    bm, bn, bk, itemsize = config["BM"], config["BN"], config["BK"], args["c"].base.itemsize
+    bm, bn, bk, itemsize = config["BM"], config["BN"], config["BK"], args["ITEMSIZE"]
     tile, step = bm * bn * itemsize, (bm + bn) * bk * itemsize
     # A tile of about this many bytes gives each processor one.
     ideal = max(m * n * itemsize // 128, 1 << 10)
@@ -129,14 +130,14 @@ _SPACE = Space(
         "num_warps": [4, 8],
         "num_stages": [3, 4, 5],
     },
-    fixed=lambda args: FIXED[args["c"].base.itemsize],
+    fixed=lambda args: FIXED[args["ITEMSIZE"]],
     suits=_suits,
 )
 
 
 def _kernel(name: str, *sides: str) -> Kernel:
-    """`sides` are those that do not follow the batch."""
-    key = ["size", *sides, "A_TURNED", "B_TURNED"]
+    """`sides` are those that do not follow the batch. A descriptor's dtype is in no key."""
+    key = ["size", *sides, "ITEMSIZE", "A_TURNED", "B_TURNED"]
     return Kernel(_product, key, _SPACE, name=name, pre_hook=_fit_descriptors)
 
 

@@ -1,0 +1,88 @@
+"""Times `tunewright.ops`, tuned and fixed, beside stock Triton and PyTorch's own ops.
+
+Each group is three processes that share an empty store: a cold one that tunes, one that does not
+tune, and a restarted one that reads the winners and takes the times.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import speedups
+from presets import PRESETS, WORKLOADS
+from summary import summarise, table
+
+from tunewright import _native
+
+PHASES = ("forward", "backward", "both")
+MODE_OF_ROLE = {"cold": "tune", "untuned": "", "restarted": "tune"}
+
+# A process that has ended holds its context for a moment.
+LEAVING_SECONDS = 10
+
+
+def refuse_an_occupied_gpu():
+    gpus = _native.gpus()
+    if not gpus:
+        sys.exit("no NVIDIA GPU was found")
+    deadline = time.monotonic() + LEAVING_SECONDS
+    while (use := _native.other_use(gpus[0][1], 0)) is not None:
+        if time.monotonic() > deadline:
+            sys.exit(f"the GPU is occupied, so its times would be noise: {use}")
+        time.sleep(0.1)
+
+
+def run_group(cases, compiled):
+    group = {}
+    with tempfile.TemporaryDirectory() as store:
+        for role, mode in MODE_OF_ROLE.items():
+            refuse_an_occupied_gpu()
+            variables = {k: v for k, v in os.environ.items() if not k.startswith("TUNEWRIGHT_")}
+            variables |= {"TUNEWRIGHT_MODE": mode, "TUNEWRIGHT_CACHE_DIR": store}
+            variables |= {"TUNEWRIGHT_PROGRESS": "0", "TRITON_CACHE_DIR": compiled}
+            command = [sys.executable, Path(__file__).with_name("process.py"), role, *cases]
+            began = time.monotonic()
+            ended = subprocess.run(command, env=variables, stdout=subprocess.PIPE)
+            if ended.returncode:
+                sys.exit(f"the {role} process failed")
+            group[role] = json.loads(ended.stdout)
+            print(f"{role}: {time.monotonic() - began:.0f} s", file=sys.stderr, flush=True)
+    return group
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--ops", nargs="+", choices=WORKLOADS, default=WORKLOADS)
+    parser.add_argument("--presets", nargs="+", choices=PRESETS, default=PRESETS)
+    parser.add_argument("--phases", nargs="+", choices=PHASES, default=PHASES)
+    parser.add_argument("--groups", type=int, choices=range(1, 21), default=5, metavar="N")
+    parser.add_argument("--output", type=Path, default=Path(), help="for ops.json and ops.svg")
+    args = parser.parse_args()
+    cases = {
+        f"{name}:{preset}:{phase}": preset == "throughput" and WORKLOADS[name].is_memory_bound
+        for preset in args.presets
+        for name in args.ops
+        for phase in args.phases
+        if phase == "forward" or WORKLOADS[name].trained
+    }
+    if not cases:
+        parser.error("these operators have only a forward phase")
+    args.output.mkdir(parents=True, exist_ok=True)
+
+    groups, memory_bound = [], [case for case, is_bound in cases.items() if is_bound]
+    with tempfile.TemporaryDirectory() as compiled:
+        for _ in range(args.groups):
+            groups.append(run_group(cases, compiled))
+            summary = {"groups": len(groups), **summarise(groups, memory_bound)}
+            (args.output / "ops.json").write_text(json.dumps(summary, indent=1))
+    (args.output / "ops.svg").write_text(speedups.render(summary))
+    print(table(summary))
+
+
+if __name__ == "__main__":
+    main()

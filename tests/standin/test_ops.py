@@ -1,0 +1,89 @@
+"""The operators, compiled for sm_90: their modes, their launches and what `exact` admits."""
+
+import pytest
+import torch
+from launchers import Stock, launching, record
+from ops.samples import DTYPES, NAMES, sample, trained
+from presets import results
+
+import tunewright
+from tunewright import _native, ops
+from tunewright._triton.call import Call
+from tunewright.ops import _inputs
+
+pytestmark = pytest.mark.filterwarnings("ignore:CUDA initialization")
+
+
+@pytest.fixture(autouse=True)
+def on_the_host(monkeypatch):
+    monkeypatch.setattr(_inputs, "TAKES_HOST_TENSORS", True)
+
+
+def launches_of(name, dtype, width=None):
+    inputs = sample(name, dtype, "cpu", width=width)
+    return record(ops.get_op(name), lambda: results(ops.get_op(name), inputs, trained(name)))[0]
+
+
+@pytest.mark.parametrize("dtype", DTYPES[1:], ids=str)
+@pytest.mark.parametrize("name", NAMES)
+def test_every_kernel_compiles_with_its_fixed_launch(name, dtype):
+    calls, op = launches_of(name, dtype), ops.get_op(name)
+    assert [call.kernel for call in calls] == list(op._kernels)
+    for call, launch in zip(calls, op.launches(), strict=True):
+        named = dict(zip(call.kernel.tuner.arg_names, call.args, strict=False))
+        assert (launch.source, launch.config) == ("fixed", call.kernel.space.fixed(named))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_exact_admits_the_far_end_of_each_space(name):
+    compared = 0
+    for call in launches_of(name, torch.bfloat16, width=128):
+        fixed, *rivals = call.configs(in_any_order=False)
+        jit = call.kernel.tuner.fn
+        given = Call(jit.arg_names, call.args, {"grid": call.grid})
+        for rival in rivals[-1:]:
+            texts = [given.compiled(jit, config).texts() for config in (rival, fixed)]
+            assert _native.keeps_order(*texts) is None, f"{call.kernel.name} with {rival}"
+            compared += 1
+    assert compared
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_warm_call_is_native_and_is_what_triton_launches(name, driver, counted):
+    op, inputs = ops.get_op(name), sample(name, torch.float16, "cpu")
+    (call,) = record(op, lambda: op(*inputs))[0]
+    driver.take()
+    native = counted("native_launches")
+    call.kernel.launch[call.grid](*call.args)
+    assert counted("native_launches") == native + 1
+    with launching({call.kernel: Stock(call.kernel, call.configs(in_any_order=False)[0])}):
+        call.kernel.launch[call.grid](*call.args)
+    ours, theirs = driver.take()
+    assert ours == theirs
+
+
+def test_tuning_is_opt_in_and_an_op_says_where_its_config_came_from(
+    store, copies, counted, monkeypatch
+):
+    kernel, weight = ops.rms_norm._kernels[0], torch.ones(8192)
+
+    def source(rows=64):
+        ops.rms_norm(torch.ones(rows, 8192), weight)
+        return ops.rms_norm.launches()[0].source
+
+    assert [source(), source(), source()] == ["fixed"] * 3
+    assert not store.exists()
+    with tunewright.mode("frozen"):
+        assert source() == "fixed"
+    with tunewright.mode("tune"):
+        assert [source(), source(), source(), source(rows=50)] == ["tuning", *["memory"] * 3]
+    assert source() == "fixed"
+
+    kernel.tuner.cache.clear()
+    monkeypatch.setenv("TUNEWRIGHT_MODE", "tune")
+    kernel.tuner._reroute()
+    assert [source(), source()] == ["disk", "memory"]
+    assert (counted("tunings"), counted("disk_hits")) == (1, 1)
+    monkeypatch.delenv("TUNEWRIGHT_MODE")
+    kernel.tuner._reroute()
+    assert source() == "fixed"
