@@ -10,6 +10,7 @@ from torch._inductor.choices import InductorChoices
 from torch._inductor.debug import DebugContext
 from torch._inductor.decomposition import select_decomp_table
 from torch._inductor.graph import GraphLowering
+from torch._inductor.runtime.hints import DeviceProperties
 from torch._inductor.virtualized import V
 from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
@@ -52,6 +53,10 @@ def kernels(monkeypatch):
         monkeypatch.setattr(owner, "get_device_properties", lambda *_: HOPPER)
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda *_: (9, 0))
     monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
+    # Inductor would otherwise keep this card in mind, and later compile for it on a real one.
+    monkeypatch.setattr(
+        DeviceProperties, "create", classmethod(DeviceProperties.create.__wrapped__)
+    )
     monkeypatch.setattr("torch.utils._triton.triton_hash_with_backend", lambda: "")
     monkeypatch.setattr("torch._inductor.scheduler.has_triton", lambda: True)
 
