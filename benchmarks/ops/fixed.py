@@ -34,15 +34,17 @@ def compile_in_parallel(call, configs):
 
 def device_times(call, configs):
     compile_in_parallel(call, configs)
-    samplers = {}
+    launches = {}
     for config in configs:
         launch = functools.partial(only(call.kernel, config)[call.grid], *call.args)
         try:
             launch()
         except triton.OutOfResources:
             continue
-        calls = timing.calls_for(3 * timing.wall_time(launch))
-        samplers[config] = timing.captured(launch, calls, None)
+        launches[config] = launch
+    # A graph's own start is a share of each call's time, so all graphs have as many calls.
+    calls = timing.calls_for(min(map(timing.wall_time, launches.values())))
+    samplers = {config: timing.captured(each, calls, None) for config, each in launches.items()}
     return timing.medians(samplers, ROUNDS)
 
 

@@ -232,7 +232,7 @@ def grid(heads: int, tokens: int, block: str) -> Callable[[Values], tuple[int, i
     return lambda meta: (heads, cdiv(tokens, meta[block]))
 
 
-def _space(own: str, walked: str, sums: int, scores: int, stages: int) -> Space:
+def _space(own: str, walked: str, sums: int, scores: int) -> Space:
     """A program has a block of `own` tokens, and walks the others in blocks of `walked`.
 
     For each of its tokens it holds `sums` vectors of a head's width and `scores` rows of scores.
@@ -244,7 +244,7 @@ def _space(own: str, walked: str, sums: int, scores: int, stages: int) -> Space:
     def fixed(args: Values) -> Values:
         if is_heavy(args):
             return {own: 32, walked: 32, "num_warps": 4, "num_stages": 2}
-        return {own: 64, walked: 64 // sums, "num_warps": 4, "num_stages": stages}
+        return {own: 64, walked: 64 // scores, "num_warps": 4, "num_stages": 3}
 
     def suits(config: Values, args: Values) -> bool:
         held = config[own] * (sums * args["WIDTH"] + scores * config[walked])
@@ -266,7 +266,7 @@ FORWARD = Kernel(
     _attention_forward,
     [*_KEY, "CAUSAL"],
     # The softmax is rescaled after each block of keys.
-    replace(_space("BM", "BN", 1, 1, stages=3), order=lambda config, _: config["BN"]),
+    replace(_space("BM", "BN", 1, 1), order=lambda config, _: config["BN"]),
 )
-QUERIES_BACKWARD = Kernel(_attention_queries_backward, _KEY, _space("BM", "BN", 1, 2, stages=2))
-KEYS_BACKWARD = Kernel(_attention_keys_backward, _KEY, _space("BN", "BM", 2, 2, stages=3))
+QUERIES_BACKWARD = Kernel(_attention_queries_backward, _KEY, _space("BM", "BN", 1, 2))
+KEYS_BACKWARD = Kernel(_attention_keys_backward, _KEY, _space("BN", "BM", 2, 2))

@@ -155,7 +155,7 @@ def row_parts(meta: Values) -> tuple[int]:
 def _summing(lanes: int, warps: int) -> Space:
     return Space(
         {"LANES": [256, 512, 1024, 2048], "STAGES": [1, 2, 3, 4], "num_warps": [4, 8, 16, 32]},
-        fixed=lambda _: {"LANES": lanes, "STAGES": 3, "num_warps": warps},
+        fixed=lambda _: {"LANES": lanes, "STAGES": 1, "num_warps": warps},
         suits=lambda config, _: 1 <= config["LANES"] // (WARP * config["num_warps"]) <= 8,
         order=lambda config, _: config["LANES"],
     )

@@ -54,7 +54,9 @@ def _product(a: Tensor, b: Tensor, role: int) -> Tensor:
     described = left, right, _described(c, [m, n], c.stride(0))
     kernels.fit(described, kernels.FIXED[a.itemsize], a_turned, b_turned)
     size = size_class(k if role == _B_BACKWARD else m)
-    _KERNELS[role].launch[kernels.tiles](*described, m, n, k, size, a.itemsize, a_turned, b_turned)
+    _KERNELS[role].launch[kernels.grid_on(a.get_device())](
+        *described, m, n, k, size, a.itemsize, a_turned, b_turned
+    )
     return c.contiguous()
 
 

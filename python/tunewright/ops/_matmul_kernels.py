@@ -1,11 +1,12 @@
 """The GEMM kernel and its space."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
+import torch
 import triton
 import triton.language as tl
-from triton.runtime import driver
 
 from tunewright.ops._kernel import Kernel, Space, Values, cdiv, next_power_of_2
 
@@ -81,20 +82,22 @@ def _fit_descriptors(args: Values) -> None:
 
 
 @functools.cache
-def _processors(device: int) -> int:
-    return int(driver.active.utils.get_device_properties(device)["multiprocessor_count"])
+def grid_on(device: int) -> Callable[[Values], tuple[int]]:
+    """A negative `device` is the host, where the interpreter runs one program at a time."""
+    processors = (
+        torch.cuda.get_device_properties(device).multi_processor_count if device >= 0 else 1
+    )
 
+    def grid(meta: Values) -> tuple[int]:
+        tiles = cdiv(meta["M"], meta["BM"]) * cdiv(meta["N"], meta["BN"])
+        return (min(tiles, processors) if meta["PERSISTENT"] else tiles,)
 
-def tiles(meta: Values) -> tuple[int]:
-    count = cdiv(meta["M"], meta["BM"]) * cdiv(meta["N"], meta["BN"])
-    if meta["PERSISTENT"]:
-        return (min(count, _processors(driver.active.get_current_device())),)
-    return (count,)
+    return grid
 
 
 # By the size of an element. float32 does not use the tensor cores, which would round it.
 FIXED = {
-    2: {"BM": 128, "BN": 128, "BK": 64, "PERSISTENT": False, "num_warps": 4, "num_stages": 3},
+    2: {"BM": 128, "BN": 128, "BK": 64, "PERSISTENT": True, "num_warps": 4, "num_stages": 5},
     4: {"BM": 64, "BN": 64, "BK": 32, "PERSISTENT": False, "num_warps": 4, "num_stages": 3},
 }
 

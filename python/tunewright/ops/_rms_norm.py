@@ -123,7 +123,7 @@ WEIGHT_BACKWARD = Kernel(
     ["size", "WIDTH"],
     Space(
         {"COLUMNS": [8, 16, 32, 64], "num_warps": [4, 8]},
-        fixed=lambda _: {"COLUMNS": 32, "num_warps": 8},
+        fixed=lambda _: {"COLUMNS": 16, "num_warps": 4},
         order=lambda config, _: config,
     ),
 )

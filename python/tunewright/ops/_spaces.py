@@ -34,7 +34,7 @@ def whole_rows(summed: str) -> Space:
     counts = [1 << power for power in range(11)]
 
     def fixed(args: Values) -> Values:
-        rows = max(counts[-1] // next_power_of_2(args["WIDTH"]), 1)
+        rows = min(max(1024 // next_power_of_2(args["WIDTH"]), 1), 32)
         return {"ROWS": rows, "num_warps": warps_for(args["WIDTH"])}
 
     def per_thread(config: Values, args: Values) -> int:
