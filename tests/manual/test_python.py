@@ -47,6 +47,12 @@ PROGRAMS = {
         EXAMPLE
         assert __name__ != "__main__" or os.path.exists("called-512-64")
     """,
+    "ops 1": f"""
+        {TRITON}
+        x, weight = torch.randn(3, 40), torch.randn(40)
+        EXAMPLE
+        torch.testing.assert_close(hidden, torch.nn.functional.rms_norm(x, [40], weight, 1e-6))
+    """,
     "triton 1": f"""
         {TRITON}
         EXAMPLE
