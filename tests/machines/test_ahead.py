@@ -69,7 +69,7 @@ def misbehave(folder, shape):
         atexit.register(busy.unlink)
     if shape == "raises":
         raise ValueError("no such shape")
-    if shape == "always-dies" or (shape == "dies" and is_first):
+    if shape.startswith("always-dies") or (shape == "dies" and is_first):
         os._exit(1)
 
 
@@ -95,6 +95,15 @@ def test_shapes_that_fail_are_named_and_cost_the_others_nothing(tmp_path, store)
     assert "'always-dies': its process ended" in str(raised.value)
     assert stored(store) == {"plain": 1}
     assert [(tmp_path / shape).read_text() for shape in ["raises", "always-dies"]] == ["x", "xxx"]
+
+
+@pytest.mark.usefixtures("two_gpus")
+def test_shapes_that_die_in_a_row_do_not_retire_the_last_gpu(tmp_path, store, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    shapes = ["always-dies-1", "always-dies-2", "always-dies-3", "plain"]
+    with pytest.raises(RuntimeError, match="'always-dies-3': its process ended"):
+        tunewright.tune_ahead(functools.partial(misbehave, tmp_path), shapes)
+    assert stored(store) == {"plain": 1}
 
 
 def test_what_cannot_reach_another_process_is_refused():

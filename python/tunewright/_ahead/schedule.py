@@ -2,7 +2,7 @@
 
 import threading
 import warnings
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -26,6 +26,7 @@ class Schedule:
         # For each model: the numbers of the shapes that wait, and how many are being tuned.
         self._waiting: dict[str, deque[int]] = {}
         self._out: Counter[str] = Counter()
+        self._in_service: defaultdict[str, set[Tuner]] = defaultdict(set)
         self._losses: Counter[tuple[str, int]] = Counter()
         self._failures: list[str] = []
         self._stored = 0
@@ -53,10 +54,12 @@ class Schedule:
         """Gives the reason if the GPU is retired."""
         losses = 0
         while not self._is_over:
+            has_started = False
             try:
                 started = tuner.start()
                 if started.kind != "done":
                     raise _Retired(started.text)
+                has_started = True
                 while (answer := self._tune_next(tuner, started.text)) and answer.kind == "done":
                     losses = 0
                 # After a failure, the process may have no usable context.
@@ -64,14 +67,26 @@ class Schedule:
                     return None
             except (_Retired, OSError) as error:
                 losses += 1
-                if losses == _ATTEMPTS or isinstance(error, _Retired | TimeoutError):
+                is_final = isinstance(error, _Retired | TimeoutError)
+                may_stay = has_started and not is_final
+                if (is_final or losses >= _ATTEMPTS) and self._retire(tuner, may_stay):
                     return f"{tuner.name} is retired: {error}"
             finally:
                 tuner.stop()
         return None
 
+    def _retire(self, tuner: Tuner, may_stay: bool) -> bool:
+        """The last GPU of a model stays if it may: its shapes could be what ends its processes."""
+        with self._changed:
+            if may_stay and {tuner} in self._in_service.values():
+                return False
+            for tuners in self._in_service.values():
+                tuners.discard(tuner)
+            return True
+
     def _tune_next(self, tuner: Tuner, model: str) -> Answer | None:
         with self._changed:
+            self._in_service[model].add(tuner)
             queue = self._waiting.setdefault(model, deque(range(len(self._shapes))))
             self._changed.wait_for(lambda: queue or not self._out[model] or self._is_over)
             if not queue or self._is_over:
