@@ -98,7 +98,10 @@ fn a_gpu_that_stays_busy_is_never_measured_on() {
 fn a_run_that_another_process_joined_is_made_again() {
     let lab = host("gpus = [0]");
     lab.values(3);
-    on_run(&lab, &once_for(1, r#"echo 1 > "$LAB/users-0"; cost=99"#));
+    // The spoilt run does not use up the wait.
+    lab.edit("cooldown = 0", "cooldown = 0\nbusy_wait = 7");
+    let joined = r#"sleep 3; echo 1 > "$LAB/users-0"; cost=99"#;
+    on_run(&lab, &once_for(1, joined));
     let errors = std::fs::File::create(lab.path("errors")).unwrap();
     let run = lab.command(&[]).stderr(errors).spawn().unwrap();
     wait_until("it says that it waits", || {

@@ -92,9 +92,10 @@ impl Station {
         };
         let began = Instant::now();
         loop {
+            let asked = Instant::now();
             if let Some(why) = self.use_after(LINGERING.min(self.setup.busy_wait), is_called_off) {
                 waiting(why);
-                let left = self.setup.busy_wait.saturating_sub(began.elapsed());
+                let left = self.setup.busy_wait.saturating_sub(asked.elapsed());
                 if let Some(why) = self.use_after(left, is_called_off) {
                     return give_up(why);
                 }
