@@ -62,10 +62,19 @@ impl Connection {
     /// Also gives what came before the greeting.
     pub fn open(&mut self, setup: &Setup, wait: Wait) -> io::Result<(Opened, String)> {
         let banner = self.greeting(wait)?;
-        self.output.message(&Request::Open(setup.clone()), wait)?;
-        match self.reply(wait)? {
-            Reply::Opened(opened) => Ok((opened, banner)),
-            _ => Err(out_of_turn()),
+        let sent = self.output.message(&Request::Open(setup.clone()), wait);
+        match sent.and_then(|()| self.reply(wait)) {
+            Ok(Reply::Opened(opened)) => Ok((opened, banner)),
+            Ok(_) => Err(out_of_turn()),
+            Err(error)
+                if is_closed(&error) && self.process.as_mut().is_some_and(Helper::succeeds) =>
+            {
+                Err(io::Error::other(
+                    "its worker got no input; `connect` has to pass standard input on, as \
+                     `docker exec -i` does and `ssh -n` does not",
+                ))
+            }
+            Err(error) => Err(error),
         }
     }
 

@@ -63,6 +63,12 @@ impl Helper {
         }
     }
 
+    /// Whether it ends soon, and with no error.
+    pub fn succeeds(&mut self) -> bool {
+        self.status_within(EXIT_LIMIT)
+            .is_some_and(|status| status.success())
+    }
+
     /// How it ended and what it printed last, for the end of a sentence.
     pub fn last_words(&mut self) -> String {
         let status = self.status_within(EXIT_LIMIT);

@@ -40,6 +40,8 @@ pub enum Standing {
 pub struct Errand<G> {
     pub order: Order,
     pub parcel: Parcel,
+    /// Its candidate, for messages.
+    pub subject: String,
     pub guard: G,
 }
 
@@ -134,7 +136,7 @@ impl Link {
         };
         let mut connection = match started {
             Ok(connection) => connection,
-            Err(error) => return self.lose(None, &error, context),
+            Err(error) => return self.lose(None, &error, "", context),
         };
         let wait = Wait {
             limit: retry.timeout,
@@ -142,7 +144,7 @@ impl Link {
         };
         let (opened, banner) = match connection.open(&self.setup, wait) {
             Ok(opened) => opened,
-            Err(error) => return self.lose(Some(connection), &error, context),
+            Err(error) => return self.lose(Some(connection), &error, "", context),
         };
         if !banner.is_empty() {
             self.say_once(format!(
@@ -169,7 +171,14 @@ impl Link {
         }
     }
 
-    fn lose(&mut self, connection: Option<Connection>, error: &io::Error, context: &Context) {
+    /// `subject` is the candidate that it had, if any. One that takes each worker down must be found.
+    fn lose(
+        &mut self,
+        connection: Option<Connection>,
+        error: &io::Error,
+        subject: &str,
+        context: &Context,
+    ) {
         if context.should_stop() {
             // It was given up, and has not failed.
             self.attempts = self.attempts.saturating_sub(1);
@@ -177,19 +186,25 @@ impl Link {
         }
         let why = connection.map_or_else(|| error.to_string(), |mut lost| lost.explain(error));
         let (retry, attempts) = (self.settings.retry, self.attempts);
+        let during = match subject {
+            "" => String::new(),
+            _ => format!("during {subject}, "),
+        };
         match error.kind() {
             LASTING => self.retire(why),
             ErrorKind::ResourceBusy => self.retire(format!(
                 "it stayed busy, and would spoil the measurements: {why}"
             )),
             _ if attempts >= retry.attempts => {
-                self.retire(format!("attempt {attempts} of {attempts} failed: {why}"));
+                self.retire(format!(
+                    "attempt {attempts} of {attempts} failed: {during}{why}"
+                ));
             }
             _ => {
                 let pause = humantime::format_duration(retry.cooldown);
                 let name = &self.name;
                 (self.settings.tell)(&format!(
-                    "`{name}` is lost, and is retried in {pause}: {why}"
+                    "`{name}` is lost, and is retried in {pause}: {during}{why}"
                 ));
                 self.lost_at = Some(Instant::now());
             }
@@ -216,6 +231,7 @@ impl Link {
             let Errand {
                 order,
                 parcel,
+                subject,
                 guard,
             } = pack(folder)?;
             let Some((mut connection, folder)) = self.connection.take() else {
@@ -234,7 +250,7 @@ impl Link {
                     self.failed_runs += usize::from(!is_success);
                     return Ok(returned);
                 }
-                Err(error) => self.lose(Some(connection), &error, context),
+                Err(error) => self.lose(Some(connection), &error, &subject, context),
             }
         }
     }

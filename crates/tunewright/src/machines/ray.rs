@@ -63,7 +63,11 @@ impl Bridge {
         let actors = match Reader::new(output).message(wait) {
             Ok(actors) => actors,
             Err(error) if is_closed(&error) => {
-                return Err(format!("Ray was not reached{}", process.last_words()));
+                let mut words = process.last_words();
+                if words.contains("No module named 'tunewright") {
+                    words += "; run pip install 'tunewright[ray]'";
+                }
+                return Err(format!("Ray was not reached{words}"));
             }
             Err(error) => return Err(format!("Ray was not reached: {error}")),
         };

@@ -10,7 +10,7 @@ use super::{Filling, Program, ProgramError, Schedule, Search};
 use crate::Mode;
 use crate::engine::{self, Context, Event, Job, Outcome, Source, TuneError};
 use crate::machines::{Device, Machine, Roster, Route, is_inside};
-use crate::store::Key;
+use crate::store::{FailureKind, Key};
 
 /// Marks the keys that no winner is stored under.
 const PHASE: &str = "machines";
@@ -65,7 +65,25 @@ impl Program {
                 ..stored
             }),
             Err(TuneError::Broken(reason)) if reason == NONE_LEFT => Err(none_left(&roster)),
-            ended => ended.map_err(|error| self.explain(error)),
+            ended => ended.map_err(|error| self.explain_abroad(error, &search.machines.list)),
+        }
+    }
+
+    /// A command that works here most often fails there for want of a file.
+    fn explain_abroad(&self, error: TuneError, machines: &[Machine]) -> ProgramError {
+        let was_abroad = match &error {
+            TuneError::Baseline { failure, .. } if failure.kind == FailureKind::BuildError => {
+                machines.iter().any(|machine| self.builds_on(machine))
+            }
+            TuneError::Baseline { failure, .. } => failure.kind == FailureKind::Crash,
+            _ => false,
+        };
+        match self.explain(error) {
+            ProgramError::Failed(told) if was_abroad => ProgramError::Failed(format!(
+                "{told}\nhelp: a worker gets only the files that its command names; list any others \
+                 in `inputs`"
+            )),
+            explained => explained,
         }
     }
 
@@ -107,12 +125,12 @@ impl Program {
         build.is_some() && schedule.in_place.is_none() && !schedule.is_serial
     }
 
+    fn builds_on(&self, machine: &Machine) -> bool {
+        matches!(machine.route, Route::Ray { builds: true, .. }) && self.can_build_abroad()
+    }
+
     fn programs_of(&self, machine: &Machine) -> Vec<String> {
-        let builds = matches!(machine.route, Route::Ray { builds: true, .. });
-        let build = self
-            .build
-            .iter()
-            .filter(|_| builds && self.can_build_abroad());
+        let build = self.build.iter().filter(|_| self.builds_on(machine));
         let steps = build.chain(&self.run);
         steps
             .flat_map(|step| key::programs_of(self, step))

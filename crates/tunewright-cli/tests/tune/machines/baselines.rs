@@ -13,6 +13,8 @@ fn each_value_counts_relative_to_its_own_machines_baseline() {
         .exits(0)
         .tells("cannot be trusted: a 1280, b 20");
     assert_eq!(ended.json()["best_metric"], 64.0);
+    let (before_the_trials, _) = ended.stderr.split_once("/20] X=").unwrap();
+    assert!(before_the_trials.contains("cannot be trusted"));
     for trial in lab.record()["finding"]["trials"].as_array().unwrap() {
         let x = trial["choice"]["config"]["X"].as_f64().unwrap();
         assert_eq!(trial["samples"][0], x * 64.0);
@@ -45,6 +47,16 @@ fn the_warning_begins_at_half_or_where_the_file_says() {
             usize::from(warns)
         );
     }
+}
+
+#[test]
+fn baselines_in_wall_time_are_shown_with_their_unit() {
+    let lab = Lab::new(&["a", "b"]);
+    let text = lab.read("tune.toml");
+    let (before, metric) = text.split_once("[metric]").unwrap();
+    let (_, after) = metric.split_once("\n[").unwrap();
+    lab.write("tune.toml", format!("{before}[{after}"));
+    lab.tune(&["--trials", "1"]).exits(0).tells(" s, b ");
 }
 
 #[test]

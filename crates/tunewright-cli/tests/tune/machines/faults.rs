@@ -45,6 +45,17 @@ fn a_machine_that_keeps_failing_is_retired_and_its_candidate_moves_on() {
 }
 
 #[test]
+fn a_candidate_that_takes_every_worker_down_is_named() {
+    let lab = Lab::new(&["a", "b"]);
+    lab.values(3);
+    lab.on_run(&format!("[ $x = 2 ] && {{ {KILL_THE_WORKER}; }}"));
+    lab.tune(&[])
+        .exits(1)
+        .tells("  a: attempt 2 of 2 failed: during X=2, the connection closed")
+        .tells("  b: attempt 2 of 2 failed: during X=2, the connection closed");
+}
+
+#[test]
 fn a_machine_on_which_everything_begins_to_crash_blames_no_candidate() {
     let lab = Lab::new(&["a", "b"]);
     lab.on_run("[ $MACHINE = a -a $x != 20 ] && touch broken; [ -e broken ] && exit 9");
@@ -61,7 +72,8 @@ fn a_baseline_that_fails_everywhere_is_the_users_to_mend() {
     lab.tune(&[])
         .exits(1)
         .tells("the baseline (X=20) failed")
-        .tells("no such library");
+        .tells("no such library")
+        .tells("list any others in `inputs`");
     lab.on_run("[ $MACHINE = b ] || exit 1");
     lab.tune(&[]).exits(0).tells("`a` is retired");
 }
@@ -125,6 +137,7 @@ fn what_is_no_worker_of_this_version_is_explained() {
             "printed `Account expired`",
             2,
         ),
+        ("exec </dev/null", "has to pass standard input on", 2),
         ("exec no-such-program", "give its path as `program`", 2),
     ] {
         let lab = Lab::new(&["a"]);
@@ -132,6 +145,20 @@ fn what_is_no_worker_of_this_version_is_explained() {
         lab.tune(&[]).exits(1).tells(message);
         assert_eq!(lab.words("connections").len(), connections, "{lines}");
     }
+}
+
+#[test]
+fn ray_without_the_python_package_says_what_to_install() {
+    let lab = Lab::new(&[]);
+    lab.append("[[machines]]\nname = 'cluster'\nray = 'auto'");
+    lab.script(
+        "python",
+        r#"echo "No module named 'tunewright'" >&2; exit 1"#,
+    );
+    let mut tune = lab.command(&[]);
+    crate::project::Ended::of(tune.env("_TUNEWRIGHT_PYTHON", lab.path("python")))
+        .exits(1)
+        .tells("pip install 'tunewright[ray]'");
 }
 
 #[test]

@@ -145,10 +145,12 @@ impl<'a> Workers<'a> {
 
     /// Each worker's name and baseline.
     pub(super) fn figures(&self) -> String {
+        let is_wall_time = self.commands.file.metric.is_none();
+        let unit = if is_wall_time { " s" } else { "" };
         let figure = |(place, baseline): (usize, f64)| {
             let value = self.commands.file.turned(baseline);
             let rounded = format!("{value:.3e}").parse().unwrap_or(value);
-            format!("{} {rounded}", self.labels[place].0)
+            format!("{} {rounded}{unit}", self.labels[place].0)
         };
         let figures: Vec<String> = self.board.baselines().into_iter().map(figure).collect();
         figures.join(", ")
@@ -164,6 +166,10 @@ impl<'a> Workers<'a> {
                  trusted: {}; tune on machines that are alike",
                 self.figures()
             );
+            // The result repeats it, but that may be hours away.
+            if doubt.is_none() {
+                (self.settings.tell)(&format!("warning: {warning}"));
+            }
             *doubt = Some((gap, warning));
         }
     }

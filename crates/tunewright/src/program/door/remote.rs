@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
+use tunewright_core::space::describe;
+
 use super::step::variables;
 use super::{Commands, Workspace, broken};
 use crate::engine::{Context, Fault};
@@ -94,6 +96,7 @@ impl Commands<'_> {
             Ok(Errand {
                 order,
                 parcel,
+                subject: describe(&workspace.choice.config),
                 guard,
             })
         };
