@@ -30,6 +30,16 @@ fn the_starter_file_runs_and_never_overwrites_one() {
     assert_eq!(ended.json()["failures"].to_string(), "{}");
     assert!(!ended.stderr.contains("warning"), "{}", ended.stderr);
 
+    let summary = project.tune(&[]).exits(0).stdout;
+    let commands = summary.lines().filter_map(|line| {
+        let (stage, command) = line.trim().split_once(' ')?;
+        ["prepare", "run"].contains(&stage).then_some(command)
+    });
+    let script = Vec::from_iter(commands).join("\n");
+    let mut shell = project.program("sh");
+    Ended::of(shell.args(["-ec", &script]).current_dir(project.path(""))).exits(0);
+    assert_eq!(project.read("sorted").lines().count(), 2000);
+
     let mut uncommented = project.read("tune.toml").replace("# inputs", "inputs");
     for start in ["[build]", "command", "[metric]", "file", "key"] {
         uncommented = uncommented.replace(&format!("# {start}"), start);

@@ -1,7 +1,7 @@
 //! One command of a program.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use tunewright_core::Config;
@@ -75,9 +75,13 @@ impl Step {
         self.command.iter().any(|word| word.names(compared))
     }
 
-    /// The command for a shell in the program's folder, with the current folder as `{dir}`.
+    /// The command for a shell in the program's folder, with the current folder as `{dir}` and as
+    /// `{prepare.dir}`.
     pub fn for_shell(&self, config: &Config) -> String {
-        let words = self.words(Filling::shown(config, "."));
+        let words = self.words(Filling {
+            prepared: Path::new("."),
+            ..Filling::shown(config, ".")
+        });
         let words: Vec<String> = words
             .iter()
             .map(|word| quoted(&word.to_string_lossy()))
