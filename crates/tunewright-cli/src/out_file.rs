@@ -11,6 +11,13 @@ use crate::exit::Error;
 const MODE: u32 = 0o666;
 
 pub fn write(path: &Path, text: &str) -> Result<(), Error> {
+    // `report -o tune.toml` is a slip for `report tune.toml`, and would cost the user that file.
+    if path.extension().is_some_and(|it| it == "toml") && path.exists() {
+        return Err(Error::usage(&format!(
+            "-o names the file to write, and would overwrite {}\nhelp: give a tune file without -o",
+            path.display()
+        )));
+    }
     replace(path, text)
         .map_err(|error| Error::failed(&format!("cannot write {}: {error}", path.display())))
 }
@@ -26,7 +33,10 @@ fn replace(path: &Path, text: &str) -> io::Result<()> {
         .permissions(Permissions::from_mode(MODE))
         .tempfile_in(path.parent().unwrap_or(&path))
         // Its own text names the temporary file.
-        .map_err(|error| io::Error::from(error.kind()))?;
+        .map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => io::Error::other("its folder does not exist"),
+            kind => kind.into(),
+        })?;
     if let Some(old) = old {
         file.as_file().set_permissions(old.permissions())?;
     }

@@ -157,5 +157,10 @@ fn a_tune_files_page_shows_its_current_search_in_its_own_terms() {
     project
         .call(&["report", "-o", "gone/page.html"])
         .exits(1)
-        .tells("cannot write gone/page.html");
+        .tells("cannot write gone/page.html: its folder does not exist");
+    for command in [&["report"][..], &["cache", "export"]] {
+        let slip = project.call(&[command, &["-o", FILE]].concat());
+        slip.exits(2).tells("would overwrite");
+    }
+    assert_eq!(project.json(&[])["source"], "cache");
 }
