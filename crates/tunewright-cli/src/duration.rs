@@ -23,6 +23,14 @@ pub fn parse(text: &str) -> Result<Duration, String> {
     }
 }
 
+/// An age past which things are removed. Whoever writes `30` may well mean days.
+pub fn parse_age(text: &str) -> Result<Duration, String> {
+    match text.trim().parse::<f64>() {
+        Ok(_) => Err(r#"give a unit, as in 30d, 12h or "2 weeks""#.to_owned()),
+        Err(_) => parse(text),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -57,7 +57,7 @@ pub struct OneArgs {
 #[derive(Debug, Args)]
 pub struct PruneArgs {
     /// Also remove records that were made longer ago than this, such as 30d
-    #[arg(long, value_name = "T", value_parser = crate::duration::parse)]
+    #[arg(long, value_name = "T", value_parser = crate::duration::parse_age)]
     older_than: Option<Duration>,
 
     /// Also remove a record if a newer one differs from it only in source and versions

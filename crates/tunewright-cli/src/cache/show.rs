@@ -7,7 +7,10 @@ use crate::exit::Error;
 use crate::selection::{OfFile, Shelf, short_id};
 use crate::show::columns::lined_up;
 use crate::show::terminal::printable;
-use crate::show::{failures, json, number, record};
+use crate::show::{by_reason, failures, json, number, record};
+
+/// For each kind of failure. `--json` and the report have more.
+const MOST_REASONS: usize = 5;
 
 #[derive(serde::Serialize)]
 struct Shown<'a> {
@@ -49,9 +52,19 @@ fn text(Stored { record, path }: &Stored) -> String {
     let (trials, date) = (number::trials(finding.trial_count()), record::date(record));
     add("search", format!("{date} UTC, {trials}, {cost}"));
     for (kind, trials) in failures(finding) {
-        let reasons = trials.iter().filter_map(|trial| trial.failure.as_ref());
-        let example: String = reasons.take(1).map(|it| it.reason.as_str()).collect();
-        add("failed", format!("{} × {kind}: {example}", trials.len()));
+        let failed = Vec::from_iter(trials.iter().filter_map(|trial| trial.failure.as_ref()));
+        let reasons = by_reason(&failed, |failure| &failure.reason);
+        let (common, rare) = reasons.split_at(reasons.len().min(MOST_REASONS));
+        for alike in common {
+            add(
+                "failed",
+                format!("{} × {kind}: {}", alike.len(), alike[0].reason),
+            );
+        }
+        if !rare.is_empty() {
+            let count: usize = rare.iter().map(Vec::len).sum();
+            add("failed", format!("{count} × {kind}, for rarer reasons"));
+        }
     }
     for note in &finding.notes {
         add("note", note.clone());

@@ -1,13 +1,13 @@
 //! The failed trials, by kind and by reason, with their logs.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use maud::{Markup, html};
 use tunewright::store::{Failure, FailureKind, Trial};
 
 use super::search::Search;
-use crate::show::number;
 use crate::show::terminal::printable;
+use crate::show::{by_reason, number};
 
 /// These keep a page with thousands of failures small. The table has every trial's reason.
 const MOST_REASONS: usize = 25;
@@ -32,7 +32,7 @@ pub fn render(search: &Search) -> Markup {
             @if kinds.is_empty() { p.quiet { "No trial failed." } }
             @for (kind, failed) in &kinds {
                 h3 { span.bad { (kind) } " " span.quiet { (number::trials(failed.len())) } }
-                @let reasons = by_reason(failed);
+                @let reasons = by_reason(failed, |it| &it.2.reason);
                 @for alike in reasons.iter().take(MOST_REASONS) { (reason(search, alike)) }
                 @if reasons.len() > MOST_REASONS {
                     p.quiet { (reasons.len() - MOST_REASONS) " rarer reasons are in the table of trials." }
@@ -40,18 +40,6 @@ pub fn render(search: &Search) -> Markup {
             }
         }
     }
-}
-
-/// Reasons that differ only in their numbers are one. The commonest comes first.
-fn by_reason<'a>(failed: &[Failed<'a>]) -> Vec<Vec<Failed<'a>>> {
-    let mut groups: HashMap<String, Vec<Failed>> = HashMap::new();
-    for it in failed {
-        let words = it.2.reason.replace(|c: char| c.is_ascii_digit(), "");
-        groups.entry(words).or_default().push(*it);
-    }
-    let mut groups: Vec<Vec<Failed>> = groups.into_values().collect();
-    groups.sort_by_key(|alike| (std::cmp::Reverse(alike.len()), alike[0].0));
-    groups
 }
 
 fn reason(search: &Search, alike: &[Failed]) -> Markup {

@@ -9,6 +9,7 @@ pub mod summary;
 pub mod terminal;
 pub mod tree;
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use tunewright::store::{Choice, FailureKind, Finding, Trial};
@@ -55,7 +56,7 @@ fn screening(finding: &Finding) -> Option<Screening<'_>> {
     })
 }
 
-/// The failed trials, by reason.
+/// The failed trials, by kind.
 pub fn failures(finding: &Finding) -> BTreeMap<FailureKind, Vec<&Trial>> {
     let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for trial in &finding.trials {
@@ -64,4 +65,17 @@ pub fn failures(finding: &Finding) -> BTreeMap<FailureKind, Vec<&Trial>> {
         }
     }
     groups
+}
+
+/// Reasons that differ only in their numbers are one. The commonest comes first, then the earliest.
+pub fn by_reason<T: Copy>(failed: &[T], reason: impl Fn(&T) -> &str) -> Vec<Vec<T>> {
+    let mut groups: BTreeMap<String, (usize, Vec<T>)> = BTreeMap::new();
+    for (place, it) in failed.iter().enumerate() {
+        let words = reason(it).replace(|c: char| c.is_ascii_digit(), "");
+        let (_, alike) = groups.entry(words).or_insert((place, Vec::new()));
+        alike.push(*it);
+    }
+    let mut groups = Vec::from_iter(groups.into_values());
+    groups.sort_by_key(|(first, alike)| (Reverse(alike.len()), *first));
+    groups.into_iter().map(|(_, alike)| alike).collect()
 }

@@ -68,6 +68,17 @@ fn a_record_is_listed_and_shown_by_tune_file_name_or_id() {
 }
 
 #[test]
+fn a_shown_record_counts_each_reason_for_failing_by_itself() {
+    let project = Project::new();
+    project.on_run("[ $x = 5 ] || { [ $x = 3 ] && echo bad tile || echo no room for $x; exit 1; }");
+    project.json(&[]);
+    project
+        .cache_command(&["show", "demo"])
+        .prints("2 × crash: exit code 1: no room for ")
+        .prints("1 × crash: exit code 1: bad tile");
+}
+
+#[test]
 fn explain_names_the_fields_that_differ_from_the_nearest_record() {
     let project = Project::new();
     let explain = || {
@@ -126,6 +137,10 @@ fn prune_takes_damage_and_only_on_request_old_or_outdated_records() {
             .cache_command(&[&["prune"], flags].concat())
             .exits(0)
     };
+    project
+        .cache_command(&["prune", "--older-than", "30"])
+        .exits(2)
+        .tells("give a unit");
     prune(&["--older-than", "30d", "--dry-run"]).prints("would remove 3 items");
     prune(&[])
         .prints("removed 1 item")
