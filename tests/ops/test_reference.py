@@ -5,7 +5,8 @@ import functools
 import peers
 import pytest
 import torch
-from presets import results
+from presets import as_tuple, results
+from torch.distributed._functional_collectives import AsyncCollectiveTensor
 
 from ops.samples import DTYPES, NAMES, batched, sample, skip_what_is_not_interpreted, trained
 from tunewright import ops
@@ -73,6 +74,24 @@ def test_a_gradient_that_is_not_contiguous(name, device):
         (out[1] if isinstance(out, tuple) else out).sum().backward()
         grads.append(x.grad)
     torch.testing.assert_close(*grads, rtol=1e-3, atol=1e-4)
+
+
+def test_a_single_row_of_a_product_can_be_edited_in_place(device):
+    a, b = torch.ones(1, 5, device=device, requires_grad=True), torch.ones(5, 3, device=device)
+    ops.matmul(a, b).mul_(2).sum().backward()
+    assert a.grad.tolist() == [[6] * 5]
+
+
+@pytest.mark.parametrize("name", ["rms_norm", "policy_terms", "log_probs"])
+def test_a_subclass_that_holds_no_memory_of_its_own(name, device):
+    op, inputs = ops.get_op(name), sample(name, torch.float32, device, batch=1, width=16)
+    x = inputs[0].requires_grad_()
+    *_, wanted = as_tuple(op(*inputs))
+    *_, got = as_tuple(op(x, *inputs[1:-1], AsyncCollectiveTensor(inputs[-1])))
+    assert torch.equal(got, wanted)
+    upstream = torch.randn_like(wanted)
+    (grad,) = torch.autograd.grad(got, x, AsyncCollectiveTensor(upstream))
+    assert torch.equal(grad, *torch.autograd.grad(wanted, x, upstream))
 
 
 @pytest.mark.filterwarnings("ignore:std_mean")
@@ -153,6 +172,14 @@ def test_a_small_penalty_keeps_its_precision(device):
     inputs = (torch.zeros_like(gaps), gaps, gaps, gaps != 0)
     wanted = peers.policy_terms(*(x.double() for x in inputs))[1]
     torch.testing.assert_close(ops.policy_terms(*inputs)[1].double(), wanted, rtol=1e-5, atol=0)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_token_that_the_reference_rules_out_keeps_its_gradient(device):
+    reference = torch.tensor([-0.5, -3, -1e4, -1e9], device=device)
+    new = torch.zeros_like(reference, requires_grad=True)
+    ops.policy_terms(new, new.detach(), reference, reference != 0)[1].sum().backward()
+    torch.testing.assert_close(new.grad, -reference.expm1())
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")

@@ -9,6 +9,7 @@ import torch
 
 from ops.samples import NAMES, sample
 from tunewright import ops
+from tunewright.ops import _ids
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -57,6 +58,14 @@ def test_an_id_out_of_range_is_named_and_harms_nothing(wrong, device):
     with pytest.raises(IndexError, match=rf"log_probs: tokens\[4\] is {wrong}; give 0 to 10"):
         ops.log_probs(table, bad)
     assert torch.equal(ops.embedding(ids.int(), table), table)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_token_that_a_graph_cannot_refuse_spoils_its_gradient_too(device, monkeypatch):
+    monkeypatch.setattr(_ids, "_is_capturing", lambda _: True)
+    logits = torch.randn(3, 4, device=device, requires_grad=True)
+    ops.log_probs(logits, torch.tensor([1, 4, -100], device=device)).sum().backward()
+    assert logits.grad.isnan().sum(1).tolist() == [0, 4, 0]
 
 
 def test_a_gradient_that_does_not_exist_is_never_silently_zero(device):

@@ -1,5 +1,7 @@
 """The operators, compiled for sm_90: their modes, their launches and what `exact` admits."""
 
+import re
+
 import pytest
 import torch
 from launchers import Stock, launching, record
@@ -46,6 +48,18 @@ def test_exact_admits_the_far_end_of_each_space(name):
             assert _native.keeps_order(*texts) is None, f"{call.kernel.name} with {rival}"
             compared += 1
     assert compared
+
+
+def test_logits_are_summed_alike_wherever_their_rows_lie():
+    def layouts(logits):
+        tokens = torch.zeros(logits.shape[:-1], dtype=torch.int64)
+        (call,) = record(ops.log_probs, lambda: ops.log_probs(logits, tokens))[0]
+        jit, fixed = call.kernel.tuner.fn, call.configs(in_any_order=False)[0]
+        texts = Call(jit.arg_names, call.args, {"grid": call.grid}).compiled(jit, fixed).texts()
+        return re.findall(r"^#blocked.*", texts.ttgir, re.MULTILINE)
+
+    logits = torch.zeros(2, 16, 9001, dtype=torch.float16)
+    assert layouts(logits[:, :1]) == layouts(logits[:, :-1]) == layouts(logits) != []
 
 
 @pytest.mark.parametrize("name", NAMES)

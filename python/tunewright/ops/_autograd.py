@@ -7,7 +7,12 @@ import torch
 from torch import Tensor
 from torch.compiler import is_compiling
 
+from tunewright.ops._ids import forget_alarms
+
 R = TypeVar("R")
+
+# A subclass may hold no memory of its own, as a DTensor or the result of a pending collective does.
+_PLAIN = frozenset({Tensor, torch.nn.Parameter, bool, int, float})
 
 _current_device = getattr(torch._C, "_cuda_getDevice", None)
 
@@ -16,13 +21,13 @@ def launcher(name: str, fake: Callable[..., Any]) -> Callable[[Callable[..., R]]
     """Runs a function on the device of its first argument, and keeps `torch.compile` out of it.
 
     Inductor would pick among a kernel's configs by itself, and so change the bytes. A custom op is
-    opaque to it, but costs more than a launch, so eager calls go around that. `fake` gives empty
-    outputs.
+    opaque to it, but costs more than a launch, so eager calls go around that, unless a tensor
+    subclass needs torch's dispatch. `fake` gives empty outputs.
     """
 
     def decorate(function: Callable[..., R]) -> Callable[..., R]:
         def on_its_device(*args: Any) -> R:
-            if is_compiling():
+            if is_compiling() or not _PLAIN.issuperset(map(type, args)):
                 return opaque(*args)
             device = args[0].get_device()
             if device < 0 or _current_device is None or device == _current_device():
@@ -30,13 +35,15 @@ def launcher(name: str, fake: Callable[..., Any]) -> Callable[[Callable[..., R]]
             with torch.cuda.device(device):
                 return function(*args)
 
-        def in_a_graph(*args: Any) -> R:
+        def dispatched(*args: Any) -> R:
             with torch.cuda.device(args[0].get_device()):
-                return function(*args)
+                results = function(*args)
+            forget_alarms()
+            return results
 
         schema = torch.library.infer_schema(function, mutates_args=())
         custom = torch.library.custom_op(
-            f"tunewright::{name}", in_a_graph, mutates_args=(), schema=schema
+            f"tunewright::{name}", dispatched, mutates_args=(), schema=schema
         )
         custom.register_fake(fake)
         opaque: Callable[..., R] = custom

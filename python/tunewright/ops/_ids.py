@@ -23,6 +23,11 @@ def alarm_for(ids: Tensor) -> Tensor:
     return ids.new_zeros(1, dtype=torch.int32) if alarm is None else alarm
 
 
+def forget_alarms() -> None:
+    """`torch.compile` warms a CUDA graph up in a pool, where only outputs may outlive the call."""
+    _alarms.quiet.clear()
+
+
 def raise_if_set(
     alarm: Tensor, name: str, ids: Tensor, count: int, ignored: int | None = None
 ) -> None:

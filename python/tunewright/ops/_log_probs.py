@@ -22,7 +22,8 @@ def _in_runs(logits: Tensor) -> tuple[Tensor, tuple[int, int]]:
     """`logits[:, :-1]` and the like are read where they lie, since a copy takes gigabytes."""
     if logits.ndim == 3 and logits.data_ptr() % ALIGNMENT == 0 and not logits.is_contiguous():
         (_, length, width), (outer, inner, unit) = logits.shape, logits.stride()
-        if unit == 1 and inner == width and outer % width == 0:
+        # Runs of one row would show the compiler an alignment, and so change the order of a sum.
+        if length > 1 and unit == 1 and inner == width and outer % width == 0:
             return logits, (length, outer // width)
     return dense(logits), (1, 1)
 
@@ -105,7 +106,7 @@ def log_probs(logits: Tensor, tokens: Tensor) -> Tensor:
         tokens: [...].
 
     Raises:
-        IndexError: A token is out of range. In a CUDA graph its result is NaN instead.
+        IndexError: A token is out of range. In a CUDA graph its result and gradient are NaN.
     """
     return _checked(logits, tokens, False)
 

@@ -64,8 +64,9 @@ def _finish(
     is_known = (token >= 0) & (token < WIDTH)
     chosen = tl.load(logits + token, is_known, float("nan")).to(tl.float32)
     tl.store(out + row, tl.where(token == IGNORED, 0.0, chosen - peak - log_sum))
-    tl.store(normalisers + row, peak + log_sum)
-    tl.store(alarm, 1, (token != IGNORED) & ~is_known)
+    is_wrong = (token != IGNORED) & ~is_known
+    tl.store(normalisers + row, tl.where(is_wrong, float("nan"), peak + log_sum))
+    tl.store(alarm, 1, is_wrong)
 
 
 @triton.jit(do_not_specialize=["size"])

@@ -57,7 +57,8 @@ def _product(a: Tensor, b: Tensor, role: int) -> Tensor:
     _KERNELS[role].launch[kernels.grid_on(a.get_device())](
         *described, m, n, k, size, a.itemsize, a_turned, b_turned
     )
-    return c.contiguous()
+    # `contiguous` would leave one padded row a view, which autograd lets nobody edit in place.
+    return c if c.stride(0) == n else c.clone(memory_format=torch.contiguous_format)
 
 
 class _Matmul(torch.autograd.Function):

@@ -76,7 +76,8 @@ def _policy_terms_backward(
     at = block_of(tl.program_id(0), BLOCK)
     counts, moved, above = _gaps(new, old, reference, mask, at, at < count)
     by_ratio = load_float(ratio_grad + at, at < count) * tl.exp2(moved * LOG2_E)
-    by_penalty = load_float(penalty_grad + at, at < count) * (_beyond_tangent(above) + above)
+    slope = tl.where(above < -1, tl.exp2(above * LOG2_E) - 1, _beyond_tangent(above) + above)
+    by_penalty = load_float(penalty_grad + at, at < count) * slope
     tl.store(grads[0] + at, tl.where(counts, by_ratio - by_penalty, 0.0), at < count)
     if len(grads) > 1:
         tl.store(grads[1] + at, tl.where(counts, -by_ratio, 0.0), at < count)
@@ -96,17 +97,20 @@ def _terms(new: Tensor, old: Tensor, reference: Tensor, mask: Tensor) -> tuple[T
     return terms
 
 
-def _empty_grads(_: Tensor, __: Tensor, inputs: list[Tensor], wanted: int) -> list[Tensor]:
-    return [dense_like(tensor) for tensor in inputs[:wanted]]
-
-
-@launcher("policy_terms_backward", _empty_grads)
+@launcher("policy_terms_backward", lambda *args: [dense_like(x) for x in args[: args[-1]]])
 def _terms_grads(
-    ratio_grad: Tensor, penalty_grad: Tensor, inputs: list[Tensor], wanted: int
+    new: Tensor,
+    old: Tensor,
+    reference: Tensor,
+    mask: Tensor,
+    ratio_grad: Tensor,
+    penalty_grad: Tensor,
+    wanted: int,
 ) -> list[Tensor]:
-    grads, count = _empty_grads(ratio_grad, penalty_grad, inputs, wanted), ratio_grad.numel()
+    """The gradients of the first `wanted` inputs."""
+    grads, count = [dense_like(x) for x in (new, old, reference)[:wanted]], new.numel()
     if count:
-        read = [tensor.contiguous() for tensor in (ratio_grad, penalty_grad, *inputs)]
+        read = [x.contiguous() for x in (ratio_grad, penalty_grad, new, old, reference, mask)]
         BACKWARD.launch[blocks](*read, tuple(grads), count, size_class(count))
     return grads
 
@@ -123,7 +127,7 @@ class _PolicyTerms(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, ratio_grad: Tensor, penalty_grad: Tensor) -> tuple[Tensor | None, ...]:
         wanted = 3 if ctx.needs_input_grad[1] or ctx.needs_input_grad[2] else 1
-        grads = _terms_grads(ratio_grad, penalty_grad, list(ctx.saved_tensors), wanted)
+        grads = _terms_grads(*ctx.saved_tensors, ratio_grad, penalty_grad, wanted)
         return *grads, *[None] * (4 - wanted)
 
 
