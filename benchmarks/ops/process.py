@@ -4,6 +4,7 @@ import contextlib
 import functools
 import json
 import sys
+from statistics import median
 
 import peers
 import timing
@@ -90,15 +91,20 @@ class Subject:
             "tuned": (self.op, contextlib.nullcontext),
             "torch": (getattr(peers, self.name), contextlib.nullcontext),
         }
-        # Graphs that share their memory write to the same addresses.
-        eager, graph, pool = {}, {}, torch.cuda.graph_pool_handle()
+        steps, estimates = {}, []
         for column, (function, setting) in columns.items():
             with setting():
-                call = step(function, self.inputs, self.trained, phase)
-                timing.wall_time(call, 2)
-                calls = timing.calls_for(timing.wall_time(call, 2))
-                graph[column] = timing.captured(call, calls, pool)
-            eager[column] = functools.partial(eager_sample, setting, call, calls)
+                steps[column] = step(function, self.inputs, self.trained, phase)
+                timing.wall_time(steps[column], 2)
+                estimates.append(timing.wall_time(steps[column], 2))
+        # A sample's start and end are a share of each call's time, so all have as many calls.
+        calls = timing.calls_for(median(estimates))
+        # Graphs that share their memory write to the same addresses.
+        eager, graph, pool = {}, {}, torch.cuda.graph_pool_handle()
+        for column, (_, setting) in columns.items():
+            with setting():
+                graph[column] = timing.captured(steps[column], calls, pool)
+            eager[column] = functools.partial(eager_sample, setting, steps[column], calls)
         return {"eager": timing.medians(eager), "graph": timing.medians(graph)}
 
     def configs(self, phase):
