@@ -101,3 +101,12 @@ def test_tuning_is_opt_in_and_an_op_says_where_its_config_came_from(
     monkeypatch.delenv("TUNEWRIGHT_MODE")
     kernel.tuner._reroute()
     assert source() == "fixed"
+
+
+@pytest.mark.filterwarnings("error::tunewright.TuningWarning")
+def test_many_batch_sizes_are_tuned_without_a_warning(copies, counted):
+    weight = torch.ones(4096)
+    with tunewright.mode("tune"), torch.inference_mode():
+        for power in range(10):
+            ops.rms_norm(torch.ones(1 << power, 4096), weight)
+    assert counted("tunings") == 10

@@ -84,6 +84,8 @@ class Kernel:
         return [self.tuner.configs[place] for place in (first, *rivals)]
 
     def _prune(self, _: list[Config], args: Values, **keywords: Any) -> list[Config]:
+        # The keys are in buckets already, so the warning that advises buckets would be wrong.
+        self.tuner._state.tuned_values.clear()
         return self.configs({**args, **keywords}, in_any_order=not self._is_exact)
 
     def latest(self) -> Launch | None:
