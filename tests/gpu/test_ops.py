@@ -2,6 +2,7 @@
 
 import functools
 import math
+from dataclasses import replace
 
 import pytest
 import torch
@@ -14,9 +15,13 @@ from tunewright import ops
 
 
 @pytest.fixture(autouse=True)
-def untuned():
+def untuned(monkeypatch):
     for name in NAMES:
         for kernel in ops.get_op(name)._kernels:
+            # Some shapes suit more configs than a search may try.
+            state = kernel.tuner._state
+            whole = replace(state.settings, strategy="exhaustive", trials=len(kernel.tuner.configs))
+            monkeypatch.setattr(state, "settings", whole)
             kernel.tuner.cache.clear()
             kernel.tuner.configs_timings = {}
 

@@ -250,15 +250,17 @@ def _space(own: str, walked: str, sums: int, scores: int) -> Space:
         held = config[own] * (sums * args["WIDTH"] + scores * config[walked])
         if held > _MOST_HELD * WARP * config["num_warps"]:
             return False
+        if config["num_warps"] == 1:
+            # For few tokens, as in decoding. More warps would share each of so few rows.
+            return bool(config[own] == 16 and not is_heavy(args))
         if is_heavy(args):
             return bool(config[own] <= 64 and config[walked] <= 32 and config["num_stages"] <= 3)
         # Hopper's matrix instruction gives each warp 16 rows.
         return bool(config[own] >= 16 * config["num_warps"])
 
-    blocks = [16, 32, 64, 128]
-    return Space(
-        {own: blocks, walked: blocks, "num_warps": [4, 8], "num_stages": [2, 3, 4]}, fixed, suits
-    )
+    # Large blocks come first, to stand in for a fixed launch that does not fit.
+    blocks = {own: [64, 128, 32, 16], walked: [16, 32, 64, 128]}
+    return Space({**blocks, "num_warps": [1, 4, 8], "num_stages": [2, 3, 4]}, fixed, suits)
 
 
 _KEY = ["queries_size", "keys_size", "HEADS", "GROUP", "WIDTH"]
