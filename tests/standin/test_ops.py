@@ -1,5 +1,7 @@
 """The operators, compiled for sm_90: their modes, their launches and what `exact` admits."""
 
+import re
+
 import pytest
 import torch
 from launchers import Stock, launching, record
@@ -48,6 +50,18 @@ def test_exact_admits_the_far_end_of_each_space(name):
     assert compared
 
 
+def test_logits_are_summed_alike_wherever_their_rows_lie():
+    def layouts(logits):
+        tokens = torch.zeros(logits.shape[:-1], dtype=torch.int64)
+        (call,) = record(ops.log_probs, lambda: ops.log_probs(logits, tokens))[0]
+        jit, fixed = call.kernel.tuner.fn, call.configs(in_any_order=False)[0]
+        texts = Call(jit.arg_names, call.args, {"grid": call.grid}).compiled(jit, fixed).texts()
+        return re.findall(r"^#blocked.*", texts.ttgir, re.MULTILINE)
+
+    logits = torch.zeros(2, 16, 9001, dtype=torch.float16)
+    assert layouts(logits[:, :1]) == layouts(logits[:, :-1]) == layouts(logits) != []
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_a_warm_call_is_native_and_is_what_triton_launches(name, driver, counted):
     op, inputs = ops.get_op(name), sample(name, torch.float16, "cpu")
@@ -87,3 +101,12 @@ def test_tuning_is_opt_in_and_an_op_says_where_its_config_came_from(
     monkeypatch.delenv("TUNEWRIGHT_MODE")
     kernel.tuner._reroute()
     assert source() == "fixed"
+
+
+@pytest.mark.filterwarnings("error::tunewright.TuningWarning")
+def test_many_batch_sizes_are_tuned_without_a_warning(copies, counted):
+    weight = torch.ones(4096)
+    with tunewright.mode("tune"), torch.inference_mode():
+        for power in range(10):
+            ops.rms_norm(torch.ones(1 << power, 4096), weight)
+    assert counted("tunings") == 10
