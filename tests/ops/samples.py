@@ -30,7 +30,7 @@ def sample(name, dtype, device, batch=3, width=None):
         "embedding": lambda n=75: (ids(11, batch, 5), normal(11, n)),
         "group_normalize": lambda n=7: (normal(batch, 5, n) + 3,),
         "matmul": lambda n=75: (normal(batch, 50, n), normal(n, 2 * n - 16)),
-        "attention": lambda n=24: (normal(batch, 4, 70, n), *normal(2, batch, 2, 83, n)),
+        "attention": lambda n=24: (normal(batch, 4, 35, n), *normal(2, batch, 2, 70, n)),
         "log_probs": lambda n=9001: (normal(batch, 2, n) * 4, ids(n, batch, 2)),
     }[name](*([width] if width else []))
 

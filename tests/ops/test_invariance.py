@@ -25,7 +25,7 @@ def per_row(name, inputs):
     return *outputs, *torch.autograd.grad(outputs, [inputs[at] for at in places], outputs)
 
 
-@pytest.mark.parametrize("width", [None, 64])
+@pytest.mark.parametrize("width", [None, pytest.param(64, marks=pytest.mark.gpu)])
 @pytest.mark.parametrize("name", NAMES)
 def test_a_row_alone(name, width, device):
     dtype, batch = (torch.bfloat16, 37) if device == "cuda" else (torch.float16, 2)

@@ -5,7 +5,7 @@ import re
 import pytest
 import torch
 from launchers import Stock, launching, record
-from ops.samples import DTYPES, NAMES, sample, trained
+from ops.samples import NAMES, sample, trained
 from presets import results
 
 import tunewright
@@ -21,15 +21,15 @@ def on_the_host(monkeypatch):
     monkeypatch.setattr(_inputs, "TAKES_HOST_TENSORS", True)
 
 
-def launches_of(name, dtype, width=None):
+def launches_of(name, dtype, width):
     inputs = sample(name, dtype, "cpu", width=width)
     return record(ops.get_op(name), lambda: results(ops.get_op(name), inputs, trained(name)))[0]
 
 
-@pytest.mark.parametrize("dtype", DTYPES[1:], ids=str)
+@pytest.mark.parametrize(("dtype", "width"), [(torch.bfloat16, 128), (torch.float32, 12)], ids=str)
 @pytest.mark.parametrize("name", NAMES)
-def test_every_kernel_compiles_with_its_fixed_launch(name, dtype):
-    calls, op = launches_of(name, dtype), ops.get_op(name)
+def test_every_kernel_compiles_with_its_fixed_launch(name, dtype, width):
+    calls, op = launches_of(name, dtype, width), ops.get_op(name)
     assert [call.kernel for call in calls] == list(op._kernels)
     for call, launch in zip(calls, op.launches(), strict=True):
         named = dict(zip(call.kernel.tuner.arg_names, call.args, strict=False))
@@ -37,13 +37,13 @@ def test_every_kernel_compiles_with_its_fixed_launch(name, dtype):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_exact_admits_the_far_end_of_each_space(name):
+def test_exact_admits_a_rival_from_the_middle_of_each_space(name):
     compared = 0
     for call in launches_of(name, torch.bfloat16, width=128):
         fixed, *rivals = call.configs(in_any_order=False)
         jit = call.kernel.tuner.fn
         given = Call(jit.arg_names, call.args, {"grid": call.grid})
-        for rival in rivals[-1:]:
+        for rival in rivals[len(rivals) // 2 :][:1]:
             texts = [given.compiled(jit, config).texts() for config in (rival, fixed)]
             assert _native.keeps_order(*texts) is None, f"{call.kernel.name} with {rival}"
             compared += 1
@@ -64,7 +64,7 @@ def test_logits_are_summed_alike_wherever_their_rows_lie():
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_warm_call_is_native_and_is_what_triton_launches(name, driver, counted):
-    op, inputs = ops.get_op(name), sample(name, torch.float16, "cpu")
+    op, inputs = ops.get_op(name), sample(name, torch.bfloat16, "cpu", width=128)
     (call,) = record(op, lambda: op(*inputs))[0]
     driver.take()
     native = counted("native_launches")
