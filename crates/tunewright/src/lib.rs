@@ -27,6 +27,7 @@ pub mod client;
 pub mod search;
 
 mod mode;
+mod mutex;
 mod tuner;
 
 pub use mode::{Mode, UnknownMode};

@@ -3,9 +3,11 @@
 use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
 use rustix::process::Pid;
+
+use crate::mutex::lock;
 
 /// Each line lists the live groups. However this process ends, its end of the pipe closes.
 const SCRIPT: &str = r#"live=
@@ -50,7 +52,7 @@ impl Watchdog {
         let Some(Some(shell)) = self.0.get() else {
             return;
         };
-        let mut shell = shell.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut shell = lock(shell);
         change(&mut shell.groups);
         let groups = shell
             .groups

@@ -37,7 +37,9 @@ use std::fmt::Display;
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex};
+
+use crate::mutex::lock;
 
 pub use design::{Misfit, SavedDesign};
 pub use offer::{Label, Offer, Roofline};
@@ -94,10 +96,7 @@ fn is_off() -> bool {
 pub fn with_session<T>(
     work: impl FnOnce(&mut Session) -> Result<T, ClientError>,
 ) -> Result<T, ClientError> {
-    let mut session = PROCESS
-        .session
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner);
+    let mut session = lock(&PROCESS.session);
     let session = session.as_mut().map_err(|error| error.clone())?;
     let fitted = session.misfit().is_none();
     let result = work(session);

@@ -2,7 +2,7 @@
 
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
-use super::lock;
+use crate::mutex::lock;
 
 #[derive(Clone, Default)]
 struct Seat {

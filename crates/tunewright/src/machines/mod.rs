@@ -14,8 +14,6 @@ mod turn;
 mod wire;
 pub mod worker;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub(crate) use board::Board;
 pub(crate) use connection::Returned;
 pub(crate) use device::Device;
@@ -24,11 +22,6 @@ pub(crate) use parcel::{Digests, Kind, Parcel, is_inside, make_room};
 pub(crate) use protocol::{CANDIDATE, Order};
 pub(crate) use roster::Roster;
 pub use settings::{Machine, Machines, Retry, Route};
-
-/// A panic ends the search anyway, and the other threads should still end tidily.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// Gives each item a thread, and gives the results in the items' order.
 pub(crate) fn side_by_side<I: Send, T: Send>(

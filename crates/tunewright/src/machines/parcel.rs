@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::lock;
+use crate::mutex::lock;
 use crate::store::digest_file;
 
 /// The coarsest clock of a file system. A younger file may change with no change in its stamp.

@@ -3,10 +3,11 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::export::{Entry, Export};
 use super::{Key, Record, Store, StoreError, Stored};
+use crate::mutex::lock;
 
 const VARIABLE: &str = "TUNEWRIGHT_WINNERS";
 
@@ -65,7 +66,7 @@ impl Store {
     pub(super) fn shipped(&self) -> Result<Option<Arc<Export>>, StoreError> {
         type Stamp = (PathBuf, Option<(u64, u64, i64, i64)>);
         static LAST: Mutex<Option<(Stamp, Arc<Export>)>> = Mutex::new(None);
-        let last = || LAST.lock().unwrap_or_else(PoisonError::into_inner);
+        let last = || lock(&LAST);
 
         let Some(path) = &self.winners_file else {
             return Ok(None);

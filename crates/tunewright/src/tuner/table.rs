@@ -5,7 +5,9 @@
 
 use std::hash::{BuildHasher, Hash};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
+
+use crate::mutex::lock;
 
 const FIRST_SLOTS: usize = 64;
 
@@ -65,7 +67,7 @@ impl<K: Hash + Eq + Clone> Table<K> {
 
     /// Adds `value` unless `key` has one already.
     pub fn insert(&self, key: &K, value: usize) {
-        let mut count = self.count.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut count = lock(&self.count);
         if self.get(key).is_some() {
             return;
         }

@@ -11,12 +11,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
-use super::lock;
 use super::parcel::Kind;
 use super::protocol::{GREETING, Opened, Order, Reply, Request, Setup, VERSION, out_of_turn};
 use super::wire::{Reader, Wait, Writer, is_closed};
 use shelf::Shelf;
 use station::Station;
+
+use crate::mutex::lock;
 
 /// Serves until the input closes or `interrupt` is set, and leaves nothing behind.
 pub fn serve(interrupt: &AtomicBool) -> io::Result<()> {

@@ -5,7 +5,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use crate::engine::{Bench, Builder, Candidate, Context, Fault};
-use crate::machines::{Link, Returned, lock};
+use crate::machines::{Link, Returned};
+use crate::mutex::lock;
 use crate::store::{Failure, FailureKind};
 
 use super::judge::Judge;

@@ -1,7 +1,5 @@
 //! A candidate's first command, and what it shows: its design, its estimate and its product.
 
-use std::sync::PoisonError;
-
 use tunewright_core::Design;
 
 use super::Commands;
@@ -10,6 +8,7 @@ use super::step::with_log;
 use super::workspace::{Unjudged, Workspace};
 use crate::client::protocol::{self, Line};
 use crate::engine::{Builder, Candidate, Context, Facts, Fault};
+use crate::mutex::lock;
 use crate::program::{Step, Template};
 use crate::store::{Failure, FailureKind};
 
@@ -49,10 +48,7 @@ impl Commands<'_> {
             Some(_) => format!("{:?}", workspace.dir()),
             None => format!("{:?}", build.words(workspace.filling())),
         };
-        let mut built = self
-            .built_in_place
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut built = lock(&self.built_in_place);
         if built.take().as_ref() != Some(&name) {
             self.execute(build, workspace, context)?;
         }
@@ -71,10 +67,7 @@ impl Commands<'_> {
         }
         if self.schedule.in_place.is_some() {
             // The estimate must be written anew, even if the product is there.
-            self.built_in_place
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .take();
+            lock(&self.built_in_place).take();
             return self.build_in_place(workspace, context);
         }
         let old_results = self.set_aside(self.file.results(), workspace)?;

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use super::{Commands, Workspace};
 use crate::engine::{Context, Fault};
-use crate::machines::{Board, Link, Returned, lock};
+use crate::machines::{Board, Link, Returned};
+use crate::mutex::lock;
 use crate::program::Step;
 
 pub struct Builders<'a> {

@@ -7,7 +7,8 @@ use super::bench::{CommandBench, Reference, own_failure};
 use super::station::Station;
 use super::{Commands, Workspace};
 use crate::engine::{Context, Fault, Fleet, Home, Work};
-use crate::machines::{Board, Device, Link, Machines, Standing, lock, side_by_side};
+use crate::machines::{Board, Device, Link, Machines, Standing, side_by_side};
+use crate::mutex::lock;
 use crate::store::{Failure, Key};
 
 pub const NONE_LEFT: &str = "no machine is left to measure on";

@@ -4,7 +4,8 @@ use super::Workspace;
 use super::bench::CommandBench;
 use super::fleet::{NONE_LEFT, Workers, fails_there};
 use crate::engine::{Bench, Candidate, Context, Fault};
-use crate::machines::{lock, side_by_side};
+use crate::machines::side_by_side;
+use crate::mutex::lock;
 use crate::store::Failure;
 
 impl Workers<'_> {

@@ -19,13 +19,14 @@ mod workspace;
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use super::key::OutputWatch;
 use super::search::with_its_log;
 use super::{MetricFile, Prepare, Program, Template};
 use crate::child::Children;
 use crate::engine::{Context, Fault};
+use crate::mutex::lock;
 use crate::store::{Choice, Failure, FailureKind};
 pub use bench::{CommandBench, Reference};
 pub use builders::Builders;
@@ -90,7 +91,7 @@ impl<'a> Commands<'a> {
             Some(Prepare::Done(folder)) => return Ok(Some(folder.clone())),
             Some(Prepare::Command(step)) => step,
         };
-        let mut prepared = self.prepared.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut prepared = lock(&self.prepared);
         if prepared.is_none() {
             *prepared = context.folder.and_then(Workspace::find_prepared);
         }

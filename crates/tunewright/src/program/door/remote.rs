@@ -14,8 +14,9 @@ use super::step::variables;
 use super::{Commands, Workspace, broken};
 use crate::engine::{Context, Fault};
 use crate::machines::{
-    CANDIDATE, Digests, Errand, Kind, Link, Order, Parcel, Returned, is_inside, lock, make_room,
+    CANDIDATE, Digests, Errand, Kind, Link, Order, Parcel, Returned, is_inside, make_room,
 };
+use crate::mutex::lock;
 use crate::program::key::{by_step, tidy};
 use crate::program::{Filling, Program, Stage, Step, Template};
 

@@ -3,13 +3,14 @@
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, RwLock};
 use std::time::Duration;
 
 use tempfile::TempDir;
 use tunewright_core::space::Step;
 
 use super::result_file::SetAside;
+use crate::mutex::lock;
 use crate::program::{Filling, Stage};
 use crate::store::{Choice, digest};
 
@@ -41,10 +42,7 @@ impl Workspaces {
     }
 
     fn temporary_root(&self) -> io::Result<PathBuf> {
-        let mut slot = self
-            .temporary
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut slot = lock(&self.temporary);
         let folder = match slot.take() {
             Some(folder) => folder,
             None => TempDir::with_prefix("tunewright-")?,
@@ -167,17 +165,11 @@ impl Workspace {
     }
 
     pub(super) fn keep_first_run(&self, run: Unjudged) {
-        *self
-            .first_run
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner) = Some(run);
+        *lock(&self.first_run) = Some(run);
     }
 
     pub(super) fn take_first_run(&self) -> Option<Unjudged> {
-        self.first_run
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .take()
+        lock(&self.first_run).take()
     }
 
     pub fn filling(&self) -> Filling<'_> {

@@ -28,12 +28,9 @@ pub(super) fn is_source(file: &Path) -> bool {
 pub(super) fn of_any_candidate(program: &Program, outputs: &Fields) -> BTreeSet<String> {
     let home = tidy(&program.folder);
     let named = named::by_any_candidate(program);
-    let named = named.iter().filter_map(|named| match named {
-        Named::File(name) => Some(name),
-        Named::OnPath(_) => None,
-    });
+    let files = Vec::from_iter(named.into_iter().filter_map(Named::into_file));
     let place = |name: &String| tidy(&home.join(name));
-    let mut sources: Vec<PathBuf> = named.chain(&program.inputs).map(place).collect();
+    let mut sources: Vec<PathBuf> = files.iter().chain(&program.inputs).map(place).collect();
     sources.retain(|source| source.exists());
 
     let steps = program.commands().map(|step| tidy(program.folder_of(step)));

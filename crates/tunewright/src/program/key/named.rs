@@ -19,6 +19,15 @@ pub enum Named {
     File(String),
 }
 
+impl Named {
+    pub(super) fn into_file(self) -> Option<String> {
+        match self {
+            Self::File(name) => Some(name),
+            Self::OnPath(_) => None,
+        }
+    }
+}
+
 pub fn by_any_candidate(file: &Program) -> BTreeSet<Named> {
     named(file, file.commands(), |word| all_spellings(file, word))
 }
@@ -30,11 +39,7 @@ pub fn by_candidate(file: &Program, config: &Config) -> BTreeSet<Named> {
 /// The files that one of a candidate's commands may mean.
 pub fn by_step(file: &Program, step: &Step, config: &Config) -> Vec<String> {
     let named = named(file, [step], |word| vec![spell(word, config)]);
-    let files = named.into_iter().filter_map(|named| match named {
-        Named::File(name) => Some(name),
-        Named::OnPath(_) => None,
-    });
-    files.collect()
+    named.into_iter().filter_map(Named::into_file).collect()
 }
 
 /// Those that `step` may look up in `PATH`.

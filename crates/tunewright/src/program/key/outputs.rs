@@ -8,6 +8,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Mutex, PoisonError};
 use std::time::SystemTime;
 
+use crate::mutex::lock;
 use crate::store::{Fields, Key, Store};
 use tunewright_core::Config;
 
@@ -50,10 +51,7 @@ impl<'a> OutputWatch<'a> {
     pub fn around<T>(&self, stage: Stage, config: &Config, command: impl FnOnce() -> T) -> T {
         let files = named::by_candidate(self.file, config)
             .into_iter()
-            .filter_map(|named| match named {
-                Named::File(name) => Some(name),
-                Named::OnPath(_) => None,
-            });
+            .filter_map(Named::into_file);
         let mut names = self.headers.clone();
         names.extend(files);
         let stamped = names.into_iter().map(|name| (self.stamp(&name), name));
@@ -82,7 +80,7 @@ impl<'a> OutputWatch<'a> {
     }
 
     fn learn(&self, stage: Stage, name: String, created: bool, changed: bool) {
-        let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut seen = lock(&self.seen);
         let changes = seen.changes.entry((stage, name.clone())).or_insert(Some(0));
         *changes = changes.filter(|_| changed).map(|count| count + 1);
         let is_output = created || *changes >= Some(CHANGES_OF_AN_OUTPUT);
