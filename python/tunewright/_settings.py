@@ -30,6 +30,8 @@ class Settings:
     uses_do_bench: bool = True
     # With no mode set, the baseline runs.
     is_opt_in: bool = False
+    # `False` where the key is in classes already, and the user has no `buckets` to give.
+    advises_buckets: bool = True
 
     @classmethod
     def checked(cls, **given: Any) -> "Settings":

@@ -53,7 +53,8 @@ def complaints(state: State) -> list[str]:
 def note_tuning(state: State, keyed: dict[str, str]) -> list[str]:
     """Gives a warning once, when a value of the key has kept changing."""
     seen = state.tuned_values
-    if any(len(values) >= _MANY_TUNINGS for values in seen.values()):
+    has_advised = any(len(values) >= _MANY_TUNINGS for values in seen.values())
+    if has_advised or not state.settings.advises_buckets:
         return []
     for name, text in keyed.items():
         if name not in state.settings.buckets:

@@ -64,7 +64,10 @@ class Kernel:
             None,
             prune_configs_by={"early_config_prune": self._prune},
             settings=Settings(
-                numerics="exact" if is_exact else "close", trials=_MOST_TRIALS, is_opt_in=True
+                numerics="exact" if is_exact else "close",
+                trials=_MOST_TRIALS,
+                is_opt_in=True,
+                advises_buckets=False,
             ),
         )
         # What call sites index with a grid. Benchmarks put other launchers here.
@@ -73,19 +76,17 @@ class Kernel:
     def configs(self, args: Values, *, in_any_order: bool) -> list[Config]:
         """The fixed launch, and then its rivals."""
         space, fixed = self.space, self.space.fixed(args)
-        first = self._values.index(dict(fixed))
+        first, order = self._values.index(dict(fixed)), space.order(fixed, args)
         rivals = [
             place
             for place, values in enumerate(self._values)
             if place != first
             and space.suits(values, args)
-            and (in_any_order or space.order(values, args) == space.order(fixed, args))
+            and (in_any_order or space.order(values, args) == order)
         ]
         return [self.tuner.configs[place] for place in (first, *rivals)]
 
     def _prune(self, _: list[Config], args: Values, **keywords: Any) -> list[Config]:
-        # The keys are in buckets already, so the warning that advises buckets would be wrong.
-        self.tuner._state.tuned_values.clear()
         return self.configs({**args, **keywords}, in_any_order=not self._is_exact)
 
     def latest(self) -> Launch | None:

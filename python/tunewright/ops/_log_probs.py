@@ -31,11 +31,8 @@ def _in_runs(logits: Tensor) -> tuple[Tensor, tuple[int, int]]:
 @launcher("log_probs", lambda _, tokens, split: (floats_like(tokens), floats_like(tokens)))
 def _log_probs(logits: Tensor, tokens: Tensor, split: bool) -> tuple[Tensor, Tensor]:
     """Also gives the logarithm of each row's sum."""
-    results, rows, width = (
-        (floats_like(tokens), floats_like(tokens)),
-        tokens.numel(),
-        logits.shape[-1],
-    )
+    results = floats_like(tokens), floats_like(tokens)
+    rows, width = tokens.numel(), logits.shape[-1]
     if not rows:
         return results
     (logits, runs), alarm, size = _in_runs(logits), alarm_for(tokens), size_class(rows)

@@ -137,6 +137,7 @@ def _log_probs_backward(
     WIDTH: tl.constexpr,
     BLOCK: tl.constexpr,
 ) -> None:
+    """`stride` is `WIDTH`. As a constant, it would keep `exact` from a block of a whole row."""
     across = tl.cdiv(stride, BLOCK)
     row = tl.program_id(0) // across
     column = tl.program_id(0) % across * BLOCK + tl.arange(0, BLOCK)

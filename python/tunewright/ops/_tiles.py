@@ -27,6 +27,5 @@ def whole_rows_at(
     the order check, which would then admit no other number of rows.
     """
     row, column = block_of(index, ROWS), tl.arange(0, triton.next_power_of_2(WIDTH))
-    return row[:, None] * stride + column[None, :], (row < rows)[:, None] & (column < WIDTH)[
-        None, :
-    ]
+    offsets = row[:, None] * stride + column[None, :]
+    return offsets, (row < rows)[:, None] & (column < WIDTH)[None, :]
