@@ -32,6 +32,8 @@ class Settings:
     is_opt_in: bool = False
     # `False` where the key is in classes already, and the user has no `buckets` to give.
     advises_buckets: bool = True
+    # Samples are launches in a row, so only for a kernel that reads nothing that it writes.
+    times_in_graph: bool = False
 
     @classmethod
     def checked(cls, **given: Any) -> "Settings":

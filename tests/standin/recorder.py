@@ -62,6 +62,9 @@ class Recorder:
     def set(self, name, value, kind=ctypes.c_int):
         kind.in_dll(self.library, name).value = value
 
+    def get(self, name):
+        return ctypes.c_int.in_dll(self.library, name).value
+
     def take(self):
         """The launches since the last call, each as its fields."""
         lines = self.library.take_launches().decode().splitlines()

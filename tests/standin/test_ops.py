@@ -110,3 +110,16 @@ def test_many_batch_sizes_are_tuned_without_a_warning(copies, counted):
         for power in range(10):
             ops.rms_norm(torch.ones(1 << power, 4096), weight)
     assert counted("tunings") == 10
+
+
+def test_a_short_kernel_is_timed_in_graphs_that_do_not_outlive_the_search(driver, copies):
+    tuner, before = ops.rms_norm._kernels[0].tuner, driver.get("graph_launches")
+    tuner.cache.clear()
+    with tunewright.mode("tune"):
+        ops.rms_norm(torch.ones(32, 4096), torch.ones(4096))
+    assert driver.get("graph_launches") > before
+    assert driver.get("live_graphs") == 0
+    # The stand-in charges for each block, and a time is that of one launch.
+    times = {config.kwargs["ROWS"]: each[0] for config, each in tuner.configs_timings.items()}
+    assert times == {rows: 32 / rows / 1024 for rows in (1, 2, 4)}
+    assert tuner.best_config.kwargs["ROWS"] == 4

@@ -77,6 +77,15 @@ impl Launch {
         }
     }
 
+    /// Whether it has blocks to run, and neither attributes nor tensor maps.
+    pub(crate) fn is_plain(&self) -> bool {
+        let plain = Geometry {
+            shared: self.geometry.shared,
+            ..Geometry::plain(self.geometry.threads)
+        };
+        self.geometry == plain && self.maps.is_empty() && !self.grid.contains(&0)
+    }
+
     /// Queues the launch on `stream`.
     ///
     /// # Safety

@@ -49,8 +49,10 @@ class Kernel:
         *,
         name: str | None = None,
         is_exact: bool = True,
+        reads_cold: bool = False,
         pre_hook: Callable[[Values], None] | None = None,
     ) -> None:
+        """`reads_cold` is for weights and past tokens. Activations are still in the cache."""
         self.name, self.space = name or jit.fn.__name__.lstrip("_"), space
         self._is_exact = is_exact
         every = itertools.product(*space.values.values())
@@ -68,6 +70,7 @@ class Kernel:
                 trials=_MOST_TRIALS,
                 is_opt_in=True,
                 advises_buckets=False,
+                times_in_graph=not reads_cold,
             ),
         )
         # What call sites index with a grid. Benchmarks put other launchers here.

@@ -141,7 +141,7 @@ _SPACE = Space(
 def _kernel(name: str, *sides: str) -> Kernel:
     """`sides` are those that do not follow the batch. A descriptor's dtype is in no key."""
     key = ["size", *sides, "ITEMSIZE", "A_TURNED", "B_TURNED"]
-    return Kernel(_product, key, _SPACE, name=name, pre_hook=_fit_descriptors)
+    return Kernel(_product, key, _SPACE, name=name, reads_cold=True, pre_hook=_fit_descriptors)
 
 
 FORWARD = _kernel("matmul_forward", "N", "K")

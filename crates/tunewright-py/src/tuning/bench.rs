@@ -1,20 +1,18 @@
 //! Checks and times Triton kernels for the engine.
 
-use std::time::Instant;
-
 use pyo3::prelude::*;
 use tunewright::engine::{Bench, Context, Fault};
 use tunewright::host::DeviceLock;
 use tunewright::outputs::{Checker, Match, Span, Standard, Usage};
 use tunewright::store::{Failure, FailureKind};
 use tunewright_core::numerics::{Element, Numerics};
-use tunewright_cuda::Timer;
 
 use super::built::{Built, Footprint, Texts};
 use super::host::Host;
 use super::native::Gpu;
 use super::runner::{Protection, Runner};
 use super::stage::{Stage, summon_helper};
+use super::timing::{Timing, unchecked};
 
 /// How the types that a kernel can round to on the way are spelt in its IR.
 const WORKING_TYPES: [(&str, &str); 4] = [
@@ -23,9 +21,6 @@ const WORKING_TYPES: [(&str, &str); 4] = [
     ("= tf32", "float16"),
     ("xf32", "float32"),
 ];
-
-/// A round that the host held up, as busy compilers can, is taken again this often at most.
-const MOST_RETAKES: usize = 2;
 
 /// Begins the note that names the baseline's binary, so that a restart need not compile that.
 pub const HELD_TO: &str = "the order of arithmetic was held to that of kernel ";
@@ -38,11 +33,8 @@ pub struct KernelBench<'a> {
     /// Names the device for taking turns on it. `None` for the CPU.
     pub device_id: Option<String>,
     pub standard: Standard,
-    /// The user's own `do_bench` does the timing.
-    pub user_timed: bool,
+    pub timing: Timing<'a>,
     pub session: Option<Session<'a>>,
-    /// The host took so long over a sample of this round that the device may have waited for it.
-    pub was_held_up: bool,
 }
 
 /// What exists once the baseline has run.
@@ -114,54 +106,6 @@ impl<'a> KernelBench<'a> {
             Match::Close(difference) => Some(difference),
         })
     }
-
-    fn time_round(&mut self, round: &[&Built]) -> Result<Vec<Result<f64, Failure>>, Fault> {
-        let mut results = Vec::new();
-        for built in round {
-            results.push(match self.time(built) {
-                Ok(time) => Ok(time),
-                Err(Fault::Failed(failure)) => Err(failure),
-                Err(fault) => return Err(fault),
-            });
-        }
-        let rig = &mut self.session.as_mut().ok_or_else(unchecked)?.stage.rig;
-        let times = rig.collect()?.into_iter().map(Some);
-        let times = times.chain(std::iter::repeat(None));
-        let pick = |(result, timed): (Result<Option<f64>, Failure>, Option<f64>)| {
-            Ok(result?.or(timed).unwrap_or(f64::NAN))
-        };
-        Ok(results.into_iter().zip(times).map(pick).collect())
-    }
-
-    fn time(&mut self, built: &Built) -> Result<Option<f64>, Fault> {
-        let (host, stream) = (self.host, self.gpu.map(|gpu| &gpu.stream));
-        let (Session { stage, .. }, runner) = self
-            .session
-            .as_mut()
-            .zip(built.runner.get())
-            .ok_or_else(unchecked)?;
-        stage
-            .workspace
-            .reset_inputs(&mut *stage.rig, &runner.footprint.usages, &stage.touched)?;
-        if self.user_timed {
-            let time = |session: &Bound<PyAny>| {
-                session.call_method1("bench", (&built.compiled,))?.extract()
-            };
-            return host.on_behalf(FailureKind::Crash, time).map(Some);
-        }
-        let began = Instant::now();
-        stage.rig.start()?;
-        let queued = runner
-            .before(host)
-            .and_then(|()| runner.queue(host, stream));
-        stage.rig.stop()?;
-        self.was_held_up |= runner.is_native() && began.elapsed() > Timer::LONGEST_HOLD;
-        queued.and_then(|()| runner.after(host)).map(|()| None)
-    }
-}
-
-fn unchecked() -> Fault {
-    Fault::Broken("a candidate was to be timed before it was checked".to_owned())
 }
 
 /// Prepares `built` to run on the stage's copies.
@@ -180,10 +124,9 @@ fn runner_for<'b>(
             .call_method1("runnable", (&built.compiled,))?
             .extract()
     })?;
-    Ok(built.runner.get_or_init(|| Runner {
-        runnable,
-        footprint,
-    }))
+    Ok(built
+        .runner
+        .get_or_init(|| Runner::new(runnable, footprint)))
 }
 
 /// One whole run: hooks, the kernel, and the wait for it.
@@ -251,6 +194,7 @@ impl Bench<Built> for KernelBench<'_> {
             run,
         )?);
         stage.workspace.reset(&mut *stage.rig, usages)?;
+        self.timing.calibrate(stage, baseline)?;
         Ok(None)
     }
 
@@ -319,14 +263,7 @@ impl Bench<Built> for KernelBench<'_> {
             return Err(Fault::Stopped);
         }
         let _lock = self.lock();
-        let mut retakes = MOST_RETAKES;
-        loop {
-            self.was_held_up = false;
-            let times = self.time_round(round)?;
-            if !self.was_held_up || retakes == 0 {
-                return Ok(times);
-            }
-            retakes -= 1;
-        }
+        let session = self.session.as_mut().ok_or_else(unchecked)?;
+        self.timing.round(&mut session.stage, round)
     }
 }

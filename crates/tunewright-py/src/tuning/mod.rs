@@ -12,6 +12,7 @@ mod rig;
 mod runner;
 mod space;
 mod stage;
+mod timing;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
@@ -39,6 +40,7 @@ pub use native::{Arena, Gpu};
 pub use outcome::Outcome;
 use progress::Progress;
 pub use space::{Space, satisfy};
+use timing::{Method, Timing};
 
 /// A close call may hold up a first call for this long, twice. It buys hundreds of samples of a
 /// small kernel, and a large one is steady enough to need few.
@@ -68,6 +70,7 @@ struct Request {
     atol: Option<f64>,
     ignore: Vec<String>,
     user_timed: bool,
+    times_in_graph: bool,
     strategy: String,
     trials: Option<usize>,
     time: Option<f64>,
@@ -111,6 +114,14 @@ impl Request {
             numerics: format!("{numerics}{}", settings.chain(ignored).collect::<String>()),
             input: self.input.clone(),
             ..Key::default()
+        }
+    }
+
+    fn method(&self) -> Method {
+        match (self.user_timed, self.times_in_graph) {
+            (true, _) => Method::ByUser,
+            (false, true) => Method::InGraph,
+            (false, false) => Method::Alone,
         }
     }
 
@@ -212,9 +223,10 @@ pub fn tune(
                 None => job.jobs = compile::cores(),
             }
         }
+        let gpu = request.gpu.as_ref().map(Py::get);
         let mut bench = KernelBench {
             host: &host,
-            gpu: request.gpu.as_ref().map(Py::get),
+            gpu,
             device_id: request.identity().map(|gpu| gpu.uuid),
             standard: Standard {
                 numerics,
@@ -224,9 +236,8 @@ pub fn tune(
                 },
                 working_types: Vec::new(),
             },
-            user_timed: request.user_timed,
+            timing: Timing::new(&host, gpu.map(|gpu| &gpu.stream), request.method()),
             session: None,
-            was_held_up: false,
         };
         let (mut warnings, mut miss) = (Vec::new(), None);
         let ended = std::thread::scope(|scope| {

@@ -1,5 +1,6 @@
 //! Launching one candidate on the workspace: in the sandbox where that can serve, else here.
 
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use pyo3::prelude::*;
@@ -8,7 +9,7 @@ use tunewright::engine::{Context, Fault};
 use tunewright::outputs::Span;
 use tunewright::store::{Failure, FailureKind};
 use tunewright_cuda::sandbox::{Image, Sandbox, SandboxError};
-use tunewright_cuda::{CudaStream, Launch};
+use tunewright_cuda::{CudaError, CudaStream, Launch, Replay};
 
 use super::built::Footprint;
 use super::host::Host;
@@ -30,11 +31,21 @@ pub struct Runnable {
 }
 
 pub struct Runner {
+    /// Made when it is first timed in a graph.
+    replay: OnceLock<Option<Replay>>,
     pub runnable: Runnable,
     pub footprint: Footprint,
 }
 
 impl Runner {
+    pub fn new(runnable: Runnable, footprint: Footprint) -> Self {
+        Self {
+            replay: OnceLock::new(),
+            runnable,
+            footprint,
+        }
+    }
+
     fn launch(&self) -> Option<&Launch> {
         Some(&self.runnable.prepared.as_ref()?.get().launch)
     }
@@ -42,6 +53,21 @@ impl Runner {
     /// Whether queueing it runs no Python, and so takes microseconds.
     pub fn is_native(&self) -> bool {
         self.launch().is_some() && self.runnable.before.is_none()
+    }
+
+    /// A graph of `copies` launches, if there can be one.
+    pub fn replay(&self, copies: u32, stream: &CudaStream) -> Result<Option<&Replay>, CudaError> {
+        if let Some(made) = self.replay.get() {
+            return Ok(made.as_ref());
+        }
+        let made = match self.launch().filter(|_| self.is_native()) {
+            // SAFETY: as in `queue`, and the graph is dropped before the launch is.
+            Some(launch) => unsafe { Replay::of(launch, copies, stream) }?,
+            None => None,
+        };
+        // A graph's first run also uploads it, which is no part of a sample.
+        made.as_ref().map_or(Ok(()), Replay::queue)?;
+        Ok(self.replay.get_or_init(|| made).as_ref())
     }
 
     fn call(host: &Host, function: Option<&Py<PyAny>>) -> Result<(), Fault> {

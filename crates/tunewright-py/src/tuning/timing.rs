@@ -1,0 +1,142 @@
+//! Takes the samples of candidates that have passed their checks.
+
+use std::time::Instant;
+
+use pyo3::prelude::*;
+use tunewright::engine::Fault;
+use tunewright::store::{Failure, FailureKind};
+use tunewright_cuda::{CudaStream, Timer};
+
+use super::built::Built;
+use super::host::Host;
+use super::stage::Stage;
+
+/// A round that the host held up, as busy compilers can, is taken again this often at most.
+const MOST_RETAKES: usize = 2;
+
+/// A sample in a graph has launches enough for about this many milliseconds, and at most so many.
+const GRAPH_MILLISECONDS: f64 = 0.4;
+const MOST_IN_A_GRAPH: f64 = 64.0;
+
+/// What one sample is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Method {
+    /// One launch, with a cold cache.
+    Alone,
+    /// Launches that follow each other in a CUDA graph. A short kernel on inputs that were just
+    /// written runs like that, and alone most of its time would be the events' and the cache's.
+    InGraph,
+    /// The user's own `do_bench`.
+    ByUser,
+}
+
+enum Sample {
+    Taken(f64),
+    /// The rig will have the time of this many launches.
+    Queued(u32),
+}
+
+pub struct Timing<'a> {
+    host: &'a Host,
+    stream: Option<&'a CudaStream>,
+    method: Method,
+    /// In each sample. It is the same for all candidates, and so is their share of its fixed cost.
+    launches: u32,
+    /// The host took so long over a sample of this round that the device may have waited for it.
+    was_held_up: bool,
+}
+
+impl<'a> Timing<'a> {
+    pub fn new(host: &'a Host, stream: Option<&'a CudaStream>, method: Method) -> Self {
+        Self {
+            host,
+            stream,
+            method,
+            launches: 1,
+            was_held_up: false,
+        }
+    }
+
+    /// Sizes the graphs by the baseline's time.
+    pub fn calibrate(&mut self, stage: &mut Stage, baseline: &Built) -> Result<(), Fault> {
+        if self.method == Method::InGraph
+            && let Some(Ok(alone)) = self.round(stage, &[baseline])?.pop()
+        {
+            self.launches = ((GRAPH_MILLISECONDS / alone).min(MOST_IN_A_GRAPH) as u32).max(1);
+        }
+        Ok(())
+    }
+
+    /// The milliseconds of one launch of each candidate.
+    pub fn round(
+        &mut self,
+        stage: &mut Stage,
+        candidates: &[&Built],
+    ) -> Result<Vec<Result<f64, Failure>>, Fault> {
+        let mut retakes = MOST_RETAKES;
+        loop {
+            self.was_held_up = false;
+            let times = self.take(stage, candidates)?;
+            if !self.was_held_up || retakes == 0 {
+                return Ok(times);
+            }
+            retakes -= 1;
+        }
+    }
+
+    fn take(
+        &mut self,
+        stage: &mut Stage,
+        candidates: &[&Built],
+    ) -> Result<Vec<Result<f64, Failure>>, Fault> {
+        let mut samples = Vec::new();
+        for built in candidates {
+            samples.push(match self.sample(stage, built) {
+                Ok(sample) => Ok(sample),
+                Err(Fault::Failed(failure)) => Err(failure),
+                Err(fault) => return Err(fault),
+            });
+        }
+        let times = stage.rig.collect()?.into_iter();
+        let times = times.chain(std::iter::repeat(f64::NAN));
+        let per_launch = |(sample, time): (Result<Sample, Failure>, f64)| match sample? {
+            Sample::Taken(taken) => Ok(taken),
+            Sample::Queued(launches) => Ok(time / f64::from(launches)),
+        };
+        Ok(samples.into_iter().zip(times).map(per_launch).collect())
+    }
+
+    fn sample(&mut self, stage: &mut Stage, built: &Built) -> Result<Sample, Fault> {
+        let (host, runner) = (self.host, built.runner.get().ok_or_else(unchecked)?);
+        stage
+            .workspace
+            .reset_inputs(&mut *stage.rig, &runner.footprint.usages, &stage.touched)?;
+        if self.method == Method::ByUser {
+            let time = |session: &Bound<PyAny>| {
+                session.call_method1("bench", (&built.compiled,))?.extract()
+            };
+            return host.on_behalf(FailureKind::Crash, time).map(Sample::Taken);
+        }
+        let replay = match self.stream.filter(|_| self.launches > 1) {
+            Some(stream) => runner.replay(self.launches, stream),
+            None => Ok(None),
+        };
+        let replay = replay.map_err(|error| host.cuda(error))?;
+        let began = Instant::now();
+        stage.rig.start()?;
+        let queued = match replay {
+            Some(replay) => replay.queue().map_err(|error| host.cuda(error)),
+            None => runner
+                .before(host)
+                .and_then(|()| runner.queue(host, self.stream)),
+        };
+        stage.rig.stop()?;
+        self.was_held_up |= runner.is_native() && began.elapsed() > Timer::LONGEST_HOLD;
+        queued.and_then(|()| runner.after(host))?;
+        Ok(Sample::Queued(replay.map_or(1, |_| self.launches)))
+    }
+}
+
+pub fn unchecked() -> Fault {
+    Fault::Broken("a candidate was to be timed before it was checked".to_owned())
+}
