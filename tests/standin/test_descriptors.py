@@ -105,3 +105,18 @@ def test_a_kernel_whose_hook_edits_its_descriptors_is_tuned_stored_and_native(dr
     kernel[(1,)](source, target)
     assert kernel.best_config.kwargs == {"ROWS": 32}
     assert [counted(name) for name in ("tunings", "disk_hits", "native_launches")] == [1, 1, 1]
+
+
+def test_a_warm_call_runs_the_hook_of_the_config_that_is_in_the_cache_now(driver):
+    kernel, source, target = tiled()
+
+    def rows_launched():
+        source.block_shape = target.block_shape = [1, 1]
+        kernel[(1,)](source, target)
+        return source.block_shape[0], kernel.best_config.kwargs["ROWS"]
+
+    assert [rows_launched() for _ in range(3)] == [(32, 32)] * 3
+    kernel.cache.update(dict.fromkeys(kernel.cache, kernel.configs[2]))
+    assert [rows_launched() for _ in range(3)] == [(16, 16)] * 3
+    functions = [launch["function"] for launch in driver.take()[-6:]]
+    assert functions[0] == functions[2] != functions[3] == functions[5]

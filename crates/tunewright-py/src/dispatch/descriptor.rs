@@ -2,7 +2,7 @@
 
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyInt, PyString};
+use pyo3::types::{PyDict, PyInt, PyString};
 use smallvec::SmallVec;
 use tunewright_cuda::{Launch, MOST_RANK, TensorMap};
 
@@ -36,11 +36,14 @@ impl<'py> Descriptor<'py> {
             let items = object.getattr(name).ok()?.try_iter().ok()?;
             items.map(int).collect()
         };
-        let rounds = object.getattr_opt(intern!(py, "round_f32_to_tf32")).ok()?;
+        // Asking for an attribute that this kind or version lacks would raise, which is slow.
+        let fields = object.getattr(intern!(py, "__dict__")).ok()?;
+        let fields = fields.cast_into::<PyDict>().ok()?;
+        let rounds = fields.get_item(intern!(py, "round_f32_to_tf32")).ok()?;
         let descriptor = Self {
             base: Tensor::read(&object.getattr(intern!(py, "base")).ok()?)?,
             block: sizes(intern!(py, "block_shape"))?,
-            layout: object.getattr_opt(intern!(py, "layout")).ok()?,
+            layout: fields.get_item(intern!(py, "layout")).ok()?,
             shape: sizes(intern!(py, "shape"))?,
             strides: sizes(intern!(py, "strides"))?,
             pads_with_nan: (object.getattr(intern!(py, "padding")).ok()?)

@@ -55,7 +55,12 @@ pub fn dispatch<'py>(
             invocation,
             place,
         };
-        return launching.run_variant((native, variant.get()), (&call, &signature.leaves), None);
+        return match variant {
+            Some(variant) => {
+                launching.run_variant((native, variant.get()), (&call, &signature.leaves), None)
+            }
+            None => run_hooked(kernel, &launching),
+        };
     }
     let words = native.map(|_| (&signature.words[..], classes));
     the_long_way((kernel, route), (invocation, &call), (located, mode), words)
@@ -101,17 +106,20 @@ fn the_long_way<'py>(
         invocation,
         place,
     };
-    if let Some(hook) = &plan.get().pre_hook {
-        // The hook may change what the arguments hold, so they are read again after it.
-        return run_hook(kernel, hook, &launching).and_then(|()| launching.run(None));
-    }
-    let compiled = launching.run(Some(call))?;
+    let is_hooked = plan.get().pre_hook.is_some();
+    let compiled = match is_hooked {
+        true => run_hooked(kernel, &launching)?,
+        false => launching.run(call)?,
+    };
     let table = match mode {
         Mode::Off => &route.tables.baselines,
         Mode::Tune | Mode::Frozen => &route.tables.winners,
     };
     if let Some((words, classes)) = words
-        && let Some(variant) = plan.get().variant(py, &words[..classes])
+        && let Some(variant) = match is_hooked {
+            true => Some(None),
+            false => plan.get().variant(py, &words[..classes]).map(Some),
+        }
         && let Some(shortcut) = Shortcut::new(table, key, plan, variant)
     {
         route.keep_shortcut(words, Bound::new(py, shortcut)?);
@@ -208,15 +216,25 @@ fn qualified<'py>(
     Ok(config)
 }
 
+/// Runs the config's hook, and launches.
 #[inline(never)]
-fn run_hook(kernel: &Bound<Dispatcher>, hook: &Py<PyAny>, launching: &Launching) -> PyResult<()> {
-    let py = kernel.py();
-    let nargs = launching.invocation.named(launching.route)?;
-    let everything = nargs.copy()?;
-    everything.update(launching.invocation.keywords()?.as_mapping())?;
-    everything.update(launching.plan.values.bind(py).as_mapping())?;
-    kernel.get().set_nargs(py, Some(nargs.into_any().unbind()));
-    let result = hook.call1(py, (everything,));
-    kernel.get().set_nargs(py, None);
-    result.map(drop)
+fn run_hooked<'py>(
+    kernel: &Bound<'py, Dispatcher>,
+    launching: &Launching<'_, 'py>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (py, invocation) = (kernel.py(), launching.invocation);
+    if let Some(hook) = &launching.plan.pre_hook {
+        let nargs = invocation.named(launching.route)?;
+        let everything = nargs.copy()?;
+        everything.update(invocation.keywords()?.as_mapping())?;
+        everything.update(launching.plan.values.bind(py).as_mapping())?;
+        kernel.get().set_nargs(py, Some(nargs.into_any().unbind()));
+        let result = hook.call1(py, (everything,));
+        kernel.get().set_nargs(py, None);
+        result?;
+    }
+    // The hook may have changed what the arguments hold, so they are read again.
+    let mut call = Call::default();
+    call.bind(launching.route, invocation.args, invocation.kwargs);
+    launching.run(&call)
 }

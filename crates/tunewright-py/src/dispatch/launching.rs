@@ -79,9 +79,9 @@ impl<'py> Launching<'_, 'py> {
         self.invocation.args.py()
     }
 
-    /// Launches, and gives the `CompiledKernel`. `call` may be the invocation, bound already.
+    /// Launches, and gives the `CompiledKernel`. `call` is the invocation, bound.
     #[inline]
-    pub fn run(&self, call: Option<&Call<'py>>) -> PyResult<Bound<'py, PyAny>> {
+    pub fn run(&self, call: &Call<'py>) -> PyResult<Bound<'py, PyAny>> {
         let py = self.py();
         let Some(native) = self.place.native(self.route, self.invocation) else {
             return self.through(
@@ -89,9 +89,7 @@ impl<'py> Launching<'_, 'py> {
                 &self.invocation.keywords_with(self.plan)?,
             );
         };
-        if let Some(call) =
-            call.filter(|call| native.heuristics.is_empty() && !call.clashes_with(py, self.plan))
-        {
+        if native.heuristics.is_empty() && !call.clashes_with(py, self.plan) {
             return self.run_bound(native, call, None);
         }
         let keywords = self.with_heuristics(native)?;

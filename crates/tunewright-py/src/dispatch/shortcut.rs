@@ -12,7 +12,8 @@ use super::variant::Variant;
 #[pyclass(frozen, module = "tunewright._native")]
 pub struct Shortcut {
     pub plan: Py<Plan>,
-    pub variant: Py<Variant>,
+    /// `None` if the config has a hook, which may change the classes of the call.
+    pub variant: Option<Py<Variant>>,
     /// The entry that chose the config. `None` if there is only one config.
     choice: Option<Entry>,
 }
@@ -23,7 +24,7 @@ impl Shortcut {
         table: &Py<PyAny>,
         key: Option<Bound<PyTuple>>,
         plan: Bound<Plan>,
-        variant: Bound<Variant>,
+        variant: Option<Bound<Variant>>,
     ) -> Option<Self> {
         let choice = match key {
             None => None,
@@ -35,7 +36,7 @@ impl Shortcut {
         };
         Some(Self {
             plan: plan.unbind(),
-            variant: variant.unbind(),
+            variant: variant.map(Bound::unbind),
             choice,
         })
     }
