@@ -1,6 +1,10 @@
-"""The rule by which the operators' benchmark calls a case faster or slower."""
+"""The operators' benchmark: its turns, and the rule by which a case is faster or slower."""
+
+import subprocess
+import sys
 
 import pytest
+import run
 from summary import judged, verdict
 
 
@@ -21,3 +25,37 @@ def test_the_launchers_gain_is_told_from_that_of_tuning():
     found = judged({"stock": [30, 31], "fixed": [10, 11], "tuned": [10, 11]}, cost=0.5)
     assert (found["launcher_alone"], found["tuning_alone"]) == ("faster", "same")
     assert found["calls_to_break_even"] == 25_000
+
+
+TWO_ROUNDS = """
+import json, sys
+store, log = sys.argv[1:]
+for _ in range(2):
+    print(flush=True)
+    if not sys.stdin.readline() or store == "!":
+        sys.exit(1)
+    open(log, "a").write(store)
+print(json.dumps({"of": store}), flush=True)
+"""
+
+
+@pytest.fixture
+def log(monkeypatch, tmp_path):
+    def start(role, cases, store, compiled):
+        command = [sys.executable, "-c", TWO_ROUNDS, store, tmp_path / "log"]
+        return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+    monkeypatch.setattr(run, "start", start)
+    monkeypatch.setattr(run, "refuse_an_occupied_gpu", lambda: None)
+    return tmp_path / "log"
+
+
+def test_processes_take_their_rounds_in_turns(log):
+    assert run.in_turns("restarted", [], "abc", "") == [{"of": store} for store in "abc"]
+    assert log.read_text() == "abcabc"
+
+
+def test_a_process_that_fails_ends_the_others(log):
+    with pytest.raises(SystemExit, match="a restarted process failed"):
+        run.in_turns("restarted", [], "a!c", "")
+    assert log.read_text() == "a"

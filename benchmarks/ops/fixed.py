@@ -43,7 +43,7 @@ def device_times(call, configs):
             continue
         launches[config] = launch
     # A graph's own start is a share of each call's time, so all graphs have as many calls.
-    calls = timing.calls_for(min(map(timing.wall_time, launches.values())))
+    calls = timing.calls_in_a_graph(next(iter(launches.values())))
     samplers = {config: timing.captured(each, calls, None) for config, each in launches.items()}
     return timing.medians(samplers, ROUNDS)
 

@@ -1,4 +1,7 @@
-"""One process of the benchmark. `process.py ROLE OP:PRESET:PHASE...` prints JSON."""
+"""One process of the benchmark. `process.py ROLE OP:PRESET:PHASE...` prints JSON.
+
+Before each round of samples it prints an empty line, and waits for one.
+"""
 
 import contextlib
 import functools
@@ -23,6 +26,11 @@ FIRST_SOURCE = {"cold": "tuning", "restarted": "disk", "untuned": "fixed"}
 def require(holds, complaint):
     if not holds:
         sys.exit(complaint)
+
+
+def await_turn():
+    print(flush=True)
+    require(sys.stdin.readline(), "the benchmark has ended")
 
 
 def step(function, inputs, trained, phase):
@@ -99,13 +107,15 @@ class Subject:
                 estimates.append(timing.wall_time(steps[column], 2))
         # A sample's start and end are a share of each call's time, so all have as many calls.
         calls = timing.calls_for(median(estimates))
+        graph_calls = timing.calls_in_a_graph(steps["tuned"])
         # Graphs that share their memory write to the same addresses.
         eager, graph, pool = {}, {}, torch.cuda.graph_pool_handle()
         for column, (_, setting) in columns.items():
             with setting():
-                graph[column] = timing.captured(steps[column], calls, pool)
+                graph[column] = timing.captured(steps[column], graph_calls, pool)
             eager[column] = functools.partial(eager_sample, setting, steps[column], calls)
-        return {"eager": timing.medians(eager), "graph": timing.medians(graph)}
+        clocks = {"eager": eager, "graph": graph}
+        return {name: timing.medians(of, before_a_round=await_turn) for name, of in clocks.items()}
 
     def configs(self, phase):
         phases = self.launched if phase == "both" else [phase]
@@ -150,7 +160,8 @@ def main():
         "torch": torch.__version__,
         "triton": triton.__version__,
     }
-    json.dump({"machine": machine, "copy": timing.copy_bandwidth(), "cases": cases}, sys.stdout)
+    copy = timing.copy_bandwidth() if role == "restarted" else None
+    print(json.dumps({"machine": machine, "copy": copy, "cases": cases}), flush=True)
 
 
 if __name__ == "__main__":

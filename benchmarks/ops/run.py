@@ -1,10 +1,12 @@
 """Times `tunewright.ops`, tuned and fixed, beside stock Triton and PyTorch's own ops.
 
 Each group is three processes that share an empty store: a cold one that tunes, one that does not
-tune, and a restarted one that reads the winners and takes the times.
+tune, and a restarted one that reads the winners and takes the times. The restarted ones take
+turns, round by round, so that a host whose speed drifts is the same host to all of them.
 """
 
 import argparse
+import contextlib
 import json
 import os
 import subprocess
@@ -37,22 +39,42 @@ def refuse_an_occupied_gpu():
         time.sleep(0.1)
 
 
-def run_group(cases, compiled):
-    group = {}
-    with tempfile.TemporaryDirectory() as store:
-        for role, mode in MODE_OF_ROLE.items():
-            refuse_an_occupied_gpu()
-            variables = {k: v for k, v in os.environ.items() if not k.startswith("TUNEWRIGHT_")}
-            variables |= {"TUNEWRIGHT_MODE": mode, "TUNEWRIGHT_CACHE_DIR": store}
-            variables |= {"TUNEWRIGHT_PROGRESS": "0", "TRITON_CACHE_DIR": compiled}
-            command = [sys.executable, Path(__file__).with_name("process.py"), role, *cases]
-            began = time.monotonic()
-            ended = subprocess.run(command, env=variables, stdout=subprocess.PIPE)
-            if ended.returncode:
-                sys.exit(f"the {role} process failed")
-            group[role] = json.loads(ended.stdout)
-            print(f"{role}: {time.monotonic() - began:.0f} s", file=sys.stderr, flush=True)
-    return group
+def start(role, cases, store, compiled):
+    variables = {k: v for k, v in os.environ.items() if not k.startswith("TUNEWRIGHT_")}
+    variables |= {"TUNEWRIGHT_MODE": MODE_OF_ROLE[role], "TUNEWRIGHT_CACHE_DIR": store}
+    variables |= {"TUNEWRIGHT_PROGRESS": "0", "TRITON_CACHE_DIR": compiled}
+    command = [sys.executable, Path(__file__).with_name("process.py"), role, *cases]
+    return subprocess.Popen(command, env=variables, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+
+def in_turns(role, cases, stores, compiled):
+    """Gives the findings of a process for each store. Only one of them runs at a time."""
+    refuse_an_occupied_gpu()
+    began, processes, findings = time.monotonic(), {}, {}
+    with contextlib.ExitStack() as stack:
+        while len(findings) < len(stores):
+            for store in stores:
+                if store in processes:
+                    os.write(processes[store].stdin.fileno(), b"\n")
+                else:
+                    processes[store] = stack.enter_context(start(role, cases, store, compiled))
+                line = processes[store].stdout.readline()
+                if not line:
+                    sys.exit(f"a {role} process failed")
+                if line.strip():
+                    findings[store] = json.loads(line)
+    print(f"{role}: {time.monotonic() - began:.0f} s", file=sys.stderr, flush=True)
+    return [findings[store] for store in stores]
+
+
+def run_groups(count, cases, folder):
+    stores, compiled = [f"{folder}/store{n}" for n in range(count)], f"{folder}/compiled"
+    groups = [
+        {role: in_turns(role, cases, [store], compiled)[0] for role in ("cold", "untuned")}
+        for store in stores
+    ]
+    timed = in_turns("restarted", cases, stores, compiled)
+    return [group | {"restarted": each} for group, each in zip(groups, timed, strict=True)]
 
 
 def main():
@@ -74,12 +96,11 @@ def main():
         parser.error("these operators have only a forward phase")
     args.output.mkdir(parents=True, exist_ok=True)
 
-    groups, memory_bound = [], [case for case, is_bound in cases.items() if is_bound]
-    with tempfile.TemporaryDirectory() as compiled:
-        for _ in range(args.groups):
-            groups.append(run_group(cases, compiled))
-            summary = {"groups": len(groups), **summarise(groups, memory_bound)}
-            (args.output / "ops.json").write_text(json.dumps(summary, indent=1))
+    with tempfile.TemporaryDirectory() as folder:
+        groups = run_groups(args.groups, cases, folder)
+    memory_bound = [case for case, is_bound in cases.items() if is_bound]
+    summary = {"groups": len(groups), **summarise(groups, memory_bound)}
+    (args.output / "ops.json").write_text(json.dumps(summary, indent=1))
     (args.output / "ops.svg").write_text(speedups.render(summary))
     print(table(summary))
 

@@ -6,6 +6,7 @@ from statistics import median
 
 COLUMNS = ("stock", "fixed", "tuned", "torch")
 CLOCKS = ("eager", "graph")
+CEILINGS = {"share_of_copy_bandwidth": "a copy", "share_of_cublas": "cuBLAS"}
 
 # Medians closer than this are the same, however tight their ranges.
 LEAST_DIFFERENCE = 0.01
@@ -46,10 +47,12 @@ def summarise_case(case, groups, is_memory_bound):
     for clock in CLOCKS:
         times = {column: [each[clock][column] for each in timed] for column in COLUMNS}
         found[clock] = judged(times, cost)
+    device = {column: median(times) for column, times in found["graph"]["microseconds"].items()}
     if is_memory_bound:
         copy = median(group["restarted"]["copy"] for group in groups)
-        tuned = median(found["graph"]["microseconds"]["tuned"])
-        found["share_of_copy_bandwidth"] = timed[0]["bytes"] / tuned / copy
+        found["share_of_copy_bandwidth"] = timed[0]["bytes"] / device["tuned"] / copy
+    if case.startswith("matmul:"):
+        found["share_of_cublas"] = device["torch"] / device["tuned"]
     return found | {"winners": [each["configs"] for each in timed]}
 
 
@@ -69,15 +72,17 @@ def summarise(groups, memory_bound):
 
 def table(summary):
     heading = "".join(f"{column:>8}" for column in COLUMNS) + " " * 8
-    lines = [f"{'µs':35}{'eager':<40}{'in a graph':<40}", f"{'':33}{heading * 2}tuning  of copy"]
+    lines = [f"{'µs':37}{'eager':<40}{'in a graph':<40}", f"{'':35}{heading * 2}tuning"]
     for name, case in summary["cases"].items():
-        line = f"{name:33}"
+        line = f"{name:35}"
         for clock in CLOCKS:
             times = case[clock]["microseconds"]
-            line += "".join(f"{median(times[column]):8.1f}" for column in COLUMNS)
+            line += "".join(f"{median(times[column]):8.4g}" for column in COLUMNS)
             line += f" {case[clock]['verdict']:7}"
-        share = case.get("share_of_copy_bandwidth")
-        lines.append(f"{line}{case['tuning_seconds']:4.1f} s" + (f"{share:9.0%}" if share else ""))
+        line += f"{case['tuning_seconds']:4.1f} s"
+        for key, peer in CEILINGS.items():
+            line += f"{case[key]:6.0%} of {peer}" if key in case else ""
+        lines.append(line)
     for clock, totals in summary["totals"].items():
         for question, counts in totals.items():
             faster, slower = counts.get("faster", 0), counts.get("slower", 0)

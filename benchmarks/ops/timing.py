@@ -12,6 +12,8 @@ ROUNDS = 9
 SAMPLE_MICROSECONDS = 3000
 MOST_CALLS = 100
 
+HEAD_START_CYCLES = 400_000
+
 
 def use_a_side_stream():
     """Graphs are captured on one, and a backward pass runs on the stream of its forward pass."""
@@ -43,7 +45,8 @@ def captured(call, calls, pool):
     began, ended = (torch.cuda.Event(enable_timing=True) for _ in range(2))
 
     def sample():
-        # The device is busy with the first replay while the host queues the second.
+        # The device is kept busy while the host queues the timed replay.
+        torch.cuda._sleep(HEAD_START_CYCLES)
         graph.replay()
         began.record()
         graph.replay()
@@ -54,17 +57,30 @@ def captured(call, calls, pool):
     return sample
 
 
-def medians(samplers, rounds=ROUNDS):
+def calls_in_a_graph(call):
+    """By the device's time, which for a small kernel is far less than the host's."""
+    return calls_for(captured(call, 2, None)())
+
+
+def medians(samplers, rounds=ROUNDS, before_a_round=lambda: None):
     samples = {name: [] for name in samplers}
     for _ in range(rounds):
-        for name in random.sample(list(samplers), len(samplers)):
+        before_a_round()
+        order = random.sample(list(samplers), len(samplers))
+        # Whatever comes first after a pause finds the caches cold.
+        samplers[order[-1]]()
+        for name in order:
             samples[name].append(samplers[name]())
     return {name: statistics.median(times) for name, times in samples.items()}
 
 
 def copy_bandwidth():
-    """Bytes read and written in a microsecond."""
-    source = torch.randn(1 << 27, device="cuda")
+    """Bytes read and written in a microsecond, by the driver's copy or a kernel's, if faster."""
+    source = torch.randn(1 << 28, device="cuda")
     target = torch.empty_like(source)
-    time = medians({"copy": captured(lambda: target.copy_(source), 4, None)})["copy"]
-    return 2 * source.nbytes / time
+    # Not in a graph, where the driver's copy is a third slower.
+    copies = {
+        "driver": lambda: wall_time(lambda: target.copy_(source), 20),
+        "kernel": lambda: wall_time(lambda: torch.neg(source, out=target), 20),
+    }
+    return 2 * source.nbytes / min(medians(copies, 3).values())

@@ -271,5 +271,7 @@ FORWARD = Kernel(
     replace(_space("BM", "BN", 1, 1), order=lambda config, _: config["BN"]),
     reads_cold=True,
 )
-QUERIES_BACKWARD = Kernel(_attention_queries_backward, _KEY, _space("BM", "BN", 1, 2), reads_cold=True)
+QUERIES_BACKWARD = Kernel(
+    _attention_queries_backward, _KEY, _space("BM", "BN", 1, 2), reads_cold=True
+)
 KEYS_BACKWARD = Kernel(_attention_keys_backward, _KEY, _space("BN", "BM", 2, 2), reads_cold=True)
