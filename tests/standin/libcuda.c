@@ -44,14 +44,14 @@ static int pending;
 // Tests set these.
 int next_launch_error;
 int capturing;
+int refuses_graphs;
 int card = 7;
 int driver_version = 13000;
 int is_other_model;
 size_t stack_size = 1024;
 size_t free_memory = 1u << 30;
 
-// Tests read these.
-int graph_launches;
+// Tests read this.
 int live_graphs;
 
 // The launches since the last call, one to a line.
@@ -213,16 +213,16 @@ int cuTensorMapEncodeTiled(uint64_t *map, uint8_t type, uint8_t rank, uint64_t a
     return OK;
 }
 
-// A graph is the time that its launches take. They are not recorded.
+// A graph is the time that its launches take, half of what they take alone. They are not recorded.
 int cuGraphCreate(float **out, unsigned flags) { return *out = calloc(1, sizeof **out), OK; }
 int cuGraphInstantiateWithFlags(float **out, float *graph) { return cuGraphCreate(out, 0), **out = *graph, live_graphs++, OK; }
-int cuGraphLaunch(float *graph, void *stream) { return clock_ms += *graph, graph_launches++, OK; }
+int cuGraphLaunch(float *graph, void *stream) { return clock_ms += *graph, OK; }
 int cuGraphDestroy(float *graph) { return free(graph), OK; }
 int cuGraphExecDestroy(float *graph) { return free(graph), live_graphs--, OK; }
 
 int cuGraphAddKernelNode_v2(void **out, float *graph, void **after, size_t count, uint32_t *node) {
-    if (count != (*graph > 0)) return INVALID_VALUE;
-    return *graph += node[2] / 1024.0f, *out = graph, OK;
+    if (refuses_graphs || count != (*graph > 0)) return INVALID_VALUE;
+    return *graph += node[2] / 2048.0f, *out = graph, OK;
 }
 
 int cuEventCreate(float **out, unsigned flags) { return *out = malloc(sizeof **out), OK; }

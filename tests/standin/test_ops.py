@@ -36,6 +36,12 @@ def test_every_kernel_compiles_with_its_fixed_launch(name, dtype, width):
         assert (launch.source, launch.config) == ("fixed", call.kernel.space.fixed(named))
 
 
+def test_the_kernels_that_split_rows_compile():
+    op = ops.get_op("log_probs", "split")
+    op(*sample("log_probs", torch.float16, "cpu", batch=1, width=40_001))
+    assert {"log_probs_parts", "log_probs_of_parts"} <= {each.kernel for each in op.launches()}
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_exact_admits_a_rival_from_the_middle_of_each_space(name):
     compared = 0
@@ -112,14 +118,18 @@ def test_many_batch_sizes_are_tuned_without_a_warning(copies, counted):
     assert counted("tunings") == 10
 
 
-def test_a_short_kernel_is_timed_in_graphs_that_do_not_outlive_the_search(driver, copies):
-    tuner, before = ops.rms_norm._kernels[0].tuner, driver.get("graph_launches")
+@pytest.mark.parametrize("has_graphs", [True, False])
+def test_a_short_kernel_is_timed_in_graphs_if_the_driver_makes_them(
+    has_graphs, driver, copies, store
+):
+    tuner = ops.rms_norm._kernels[0].tuner
     tuner.cache.clear()
+    driver.set("refuses_graphs", not has_graphs)
     with tunewright.mode("tune"):
         ops.rms_norm(torch.ones(32, 4096), torch.ones(4096))
-    assert driver.get("graph_launches") > before
-    assert driver.get("live_graphs") == 0
-    # The stand-in charges for each block, and a time is that of one launch.
+    a_block = 1 / 2048 if has_graphs else 1 / 1024
     times = {config.kwargs["ROWS"]: each[0] for config, each in tuner.configs_timings.items()}
-    assert times == {rows: 32 / rows / 1024 for rows in (1, 2, 4)}
-    assert tuner.best_config.kwargs["ROWS"] == 4
+    assert times == {rows: 32 / rows * a_block for rows in (1, 2, 4)}
+    (record,) = store.rglob("*.json")
+    assert ("12 launches in a CUDA graph" in record.read_text()) == has_graphs
+    assert driver.get("live_graphs") == 0

@@ -52,7 +52,7 @@ class Kernel:
         reads_cold: bool = False,
         pre_hook: Callable[[Values], None] | None = None,
     ) -> None:
-        """`reads_cold` is for weights and past tokens. Activations are still in the cache."""
+        """`reads_cold`: its time goes on reading weights or past tokens, which no cache holds."""
         self.name, self.space = name or jit.fn.__name__.lstrip("_"), space
         self._is_exact = is_exact
         every = itertools.product(*space.values.values())

@@ -248,7 +248,8 @@ impl Bench<Built> for KernelBench<'_> {
         let lean = (!stage.workspace.is_self_contained()).then(|| NOT_ALL_COPIED.to_owned());
         let held_to = (self.standard.numerics == Numerics::Exact && !baseline.hash.is_empty())
             .then(|| format!("{HELD_TO}{}", baseline.hash));
-        [stage.protection.describe(), spread, lean, held_to]
+        let (protection, timing) = (stage.protection.describe(), self.timing.describe());
+        [protection, timing, spread, lean, held_to]
             .into_iter()
             .flatten()
             .collect()

@@ -57,14 +57,24 @@ impl<'a> Timing<'a> {
         }
     }
 
-    /// Sizes the graphs by the baseline's time.
+    /// Sizes the graphs by the baseline's time. Where it can have none, launches are timed alone.
     pub fn calibrate(&mut self, stage: &mut Stage, baseline: &Built) -> Result<(), Fault> {
         if self.method == Method::InGraph
+            && let Some((runner, stream)) = baseline.runner.get().zip(self.stream)
             && let Some(Ok(alone)) = self.round(stage, &[baseline])?.pop()
         {
-            self.launches = ((GRAPH_MILLISECONDS / alone).min(MOST_IN_A_GRAPH) as u32).max(1);
+            let launches = (GRAPH_MILLISECONDS / alone).min(MOST_IN_A_GRAPH) as u32;
+            if launches > 1 && matches!(runner.replay(launches, stream), Ok(Some(_))) {
+                self.launches = launches;
+            }
         }
         Ok(())
+    }
+
+    /// For the record, if samples were not the usual ones.
+    pub fn describe(&self) -> Option<String> {
+        let launches = self.launches;
+        (launches > 1).then(|| format!("each sample was {launches} launches in a CUDA graph"))
     }
 
     /// The milliseconds of one launch of each candidate.
