@@ -1,13 +1,15 @@
 """How far each kernel's fixed launch is behind the best single config, over both presets.
 
 The rivals are all that suit either preset, in any order of arithmetic. A config's figure is the
-geometric mean of its device time in a CUDA graph on the two.
+geometric mean of its device time in a CUDA graph on the two. Exits with 1 if a fixed launch is
+more than 10% behind.
 """
 
 import argparse
 import functools
 import json
 import os
+import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
@@ -23,6 +25,7 @@ import tunewright
 from tunewright import ops
 
 ROUNDS = 3
+MOST_BEHIND = 0.1
 
 
 def compile_in_parallel(call, configs):
@@ -62,7 +65,7 @@ def label(kernel, config):
 
 
 def compare(kernel, calls):
-    """Prints the kernel's line, and gives each config's times."""
+    """Prints the kernel's line, and gives how far behind it is and each config's times."""
     lists = [call.configs(in_any_order=True) for call in calls]
     configs = list(dict.fromkeys(config for each in lists for config in each))
     times = [device_times(call, configs) for call in calls]
@@ -71,7 +74,7 @@ def compare(kernel, calls):
     fixed = [each[configs[0]] for each, configs in zip(times, lists, strict=True)]
     behind = geometric_mean(fixed) / geometric_mean(both[best]) - 1
     print(f"{kernel.name:28}{behind:6.1%} behind {label(kernel, best)}, of {len(both)}", flush=True)
-    return {label(kernel, config): each for config, each in both.items()}
+    return {"behind": behind, "times": {label(kernel, c): each for c, each in both.items()}}
 
 
 def main():
@@ -88,6 +91,8 @@ def main():
             found |= {k.name: compare(k, calls) for k, calls in calls_by_kernel(name).items()}
             if args.json:
                 args.json.write_text(json.dumps(found, indent=1))
+    if slow := [name for name, kernel in found.items() if kernel["behind"] > MOST_BEHIND]:
+        sys.exit(f"more than {MOST_BEHIND:.0%} behind: {', '.join(slow)}")
 
 
 if __name__ == "__main__":

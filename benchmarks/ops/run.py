@@ -54,15 +54,17 @@ def in_turns(role, cases, stores, compiled):
     with contextlib.ExitStack() as stack:
         while len(findings) < len(stores):
             for store in stores:
-                if store in processes:
-                    os.write(processes[store].stdin.fileno(), b"\n")
-                else:
+                if store not in processes:
                     processes[store] = stack.enter_context(start(role, cases, store, compiled))
+                elif processes[store].poll() is None:
+                    os.write(processes[store].stdin.fileno(), b"\n")
                 line = processes[store].stdout.readline()
-                if not line:
+                if line == b"\n":
+                    continue
+                # Its exit frees memory on the device, which must not overlap the next one's turn.
+                if processes[store].wait() or not line:
                     sys.exit(f"a {role} process failed")
-                if line.strip():
-                    findings[store] = json.loads(line)
+                findings[store] = json.loads(line)
     print(f"{role}: {time.monotonic() - began:.0f} s", file=sys.stderr, flush=True)
     return [findings[store] for store in stores]
 
@@ -77,6 +79,17 @@ def run_groups(count, cases, folder):
     return [group | {"restarted": each} for group, each in zip(groups, timed, strict=True)]
 
 
+def selected(names, presets, phases):
+    """The cases, each with whether memory is its limit."""
+    return {
+        f"{name}:{preset}:{phase}": preset == "throughput" and WORKLOADS[name].is_memory_bound
+        for preset in presets
+        for name in names
+        for phase in phases
+        if phase == "forward" or WORKLOADS[name].trained
+    }
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ops", nargs="+", choices=WORKLOADS, default=WORKLOADS)
@@ -85,13 +98,7 @@ def main():
     parser.add_argument("--groups", type=int, choices=range(1, 21), default=5, metavar="N")
     parser.add_argument("--output", type=Path, default=Path(), help="for ops.json and ops.svg")
     args = parser.parse_args()
-    cases = {
-        f"{name}:{preset}:{phase}": preset == "throughput" and WORKLOADS[name].is_memory_bound
-        for preset in args.presets
-        for name in args.ops
-        for phase in args.phases
-        if phase == "forward" or WORKLOADS[name].trained
-    }
+    cases = selected(args.ops, args.presets, args.phases)
     if not cases:
         parser.error("these operators have only a forward phase")
     args.output.mkdir(parents=True, exist_ok=True)

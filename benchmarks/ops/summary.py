@@ -22,16 +22,22 @@ def verdict(ours, theirs):
     return "same"
 
 
+def break_even(ours, theirs, cost):
+    if verdict(ours, theirs) != "faster":
+        return None
+    return math.ceil(cost * 1e6 / (median(theirs) - median(ours)))
+
+
 def judged(times, cost):
     """`times` has a median for each process, by column. `cost` is that of tuning, in seconds."""
-    saved = median(times["stock"]) - median(times["tuned"])
-    overall = verdict(times["tuned"], times["stock"])
     return {
         "microseconds": times,
-        "verdict": overall,
+        "verdict": verdict(times["tuned"], times["stock"]),
         "launcher_alone": verdict(times["fixed"], times["stock"]),
         "tuning_alone": verdict(times["tuned"], times["fixed"]),
-        "calls_to_break_even": math.ceil(cost * 1e6 / saved) if overall == "faster" else None,
+        "calls_to_break_even": {
+            rival: break_even(times["tuned"], times[rival], cost) for rival in ("stock", "fixed")
+        },
     }
 
 
@@ -77,7 +83,7 @@ def table(summary):
         line = f"{name:35}"
         for clock in CLOCKS:
             times = case[clock]["microseconds"]
-            line += "".join(f"{median(times[column]):8.4g}" for column in COLUMNS)
+            line += "".join(f" {median(times[column]):7.4g}" for column in COLUMNS)
             line += f" {case[clock]['verdict']:7}"
         line += f"{case['tuning_seconds']:4.1f} s"
         for key, peer in CEILINGS.items():

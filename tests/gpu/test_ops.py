@@ -46,7 +46,9 @@ def test_every_admitted_candidate_gives_the_fixed_launchs_bytes(name, inputs):
         calls, _ = record(ops.get_op(name), lambda: run(fresh()))
     compared = 0
     for call in calls:
-        for config in admitted_rivals(call):
+        admitted = admitted_rivals(call)
+        assert admitted or len(call.configs(in_any_order=False)) == 1, call.kernel.name
+        for config in admitted:
             given = fresh()
             with launching({call.kernel: only(call.kernel, config)}):
                 rival = run(given)

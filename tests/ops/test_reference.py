@@ -132,17 +132,20 @@ def test_options(name, options, device):
     assert_right(name, sample(name, torch.float16, device, batch=1), **options)
 
 
-@pytest.mark.parametrize("width", [100, 40_001])
-def test_the_backend_that_splits_rows(width, device):
-    logits, tokens = sample("log_probs", torch.float32, device, batch=1, width=width)
+@pytest.mark.parametrize(
+    ("width", "dtype"), [(100, torch.float32), (40_001, torch.float32), (40_001, torch.bfloat16)]
+)
+def test_the_backend_that_splits_rows(width, dtype, device):
+    logits, tokens = sample("log_probs", dtype, device, batch=1, width=width)
     logits[..., : width // 2], tokens[:] = -torch.inf, width - 1
     assert_right("log_probs", (logits, tokens), ops.get_op("log_probs", "split"))
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize(("name", "backend"), [("matmul", "cublas"), ("attention", "sdpa")])
-def test_the_libraries_backends(name, backend, device):
-    assert_right(name, sample(name, torch.float16, device, width=64), ops.get_op(name, backend))
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=str)
+def test_the_libraries_backends(name, backend, dtype, device):
+    assert_right(name, sample(name, dtype, device, width=64), ops.get_op(name, backend))
 
 
 def test_masked_and_ignored_logits(device):
