@@ -6,6 +6,7 @@ import subprocess
 import time
 import timeit
 from pathlib import Path
+from random import sample
 
 import torch
 import triton
@@ -14,8 +15,8 @@ from workloads import SILU_CONFIGS, blend, blocks, empty_store, random, silu
 import tunewright
 
 N = 4096
-ROUNDS = 25
-CALLS = 2000
+ROUNDS = 100
+CALLS = 500
 
 
 def floor(compiled, grid, values, folder):
@@ -81,17 +82,23 @@ def main():
     before = tunewright.stats()
     samples = {name: [] for name in cases}
     for _ in range(ROUNDS):
-        for name, run in cases.items():
+        for name in sample(list(cases), len(cases)):
             torch.cuda.synchronize()
-            samples[name].append(run() / CALLS * 1e6)
+            samples[name].append(cases[name]() / CALLS * 1e6)
     assert tunewright.stats()["fallback_launches"] == before["fallback_launches"]
 
-    cost = {name: statistics.median(times) for name, times in samples.items()}
+    def ratio(name, other):
+        """Round by round, since a shared host's speed can halve from one second to the next."""
+        return statistics.median(a / b for a, b in zip(samples[name], samples[other], strict=True))
+
     for name, times in samples.items():
-        print(f"{name:24}{cost[name]:7.2f} us  ({min(times):.2f} to {max(times):.2f})")
+        print(
+            f"{name:24}{statistics.median(times):7.2f} us  ({min(times):.2f} to {max(times):.2f})"
+        )
     for case in ("lambda", "20 arguments"):
-        print(f"{case}: {cost[f'triton, {case}'] / cost[f'ours, {case}']:.2f} times faster")
-    print(f"tuple: {cost['ours, tuple'] / cost['bare driver call']:.2f} times the bare call")
+        print(f"{case}: {ratio(f'triton, {case}', f'ours, {case}'):.2f} times faster")
+    for peer in ("bare driver call", "torch pointwise op", "ours, tuple, exact"):
+        print(f"tuple: {ratio('ours, tuple', peer):.2f} times the time of {peer}")
 
 
 if __name__ == "__main__":

@@ -32,16 +32,20 @@ def run(label, words, op, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("op", nargs="?", default="chunk_gla", help="a name from fla_ops.py")
-    parser.add_argument("--no-stock", action="store_true", help="leave out the slow peer")
+    parser.add_argument(
+        "--warm-stock",
+        action="store_true",
+        help="give the slow peer our compiled kernels, to compare only its warm step",
+    )
     options = parser.parse_args()
     results = {}
     with tempfile.TemporaryDirectory() as folder:
         for label, flags in [("tunewright", []), ("restart", []), ("restart, --jit", ["--jit"])]:
             results[label] = run(label, OURS + flags, options.op, folder)
-    if not options.no_stock:
-        with tempfile.TemporaryDirectory() as folder:
-            results["stock"] = run("stock", [], options.op, folder)
-            results["stock, restart"] = run("stock, restart", [], options.op, folder)
+        theirs = folder if options.warm_stock else f"{folder}/stock"
+        for label in ("stock", "stock, restart"):
+            results[label] = run(label, [], options.op, theirs)
+    if not options.warm_stock:
         print(f"{results['stock']['first_s'] / results['tunewright']['first_s']:.1f} times sooner")
     print("Device time of each kernel, in us:", ", ".join(results))
     for name in results["tunewright"]["kernels_us"]:

@@ -1,6 +1,6 @@
 """One process of the benchmark. `process.py ROLE OP:PRESET:PHASE...` prints JSON.
 
-Before each round of samples it prints an empty line, and waits for one.
+Before it uses the GPU, and before each round of samples, it prints an empty line and waits for one.
 """
 
 import contextlib
@@ -148,6 +148,7 @@ def main():
     for case in sys.argv[2:]:
         name, preset, phase = case.split(":")
         selected.setdefault((name, preset), []).append(phase)
+    await_turn()
     timing.use_a_side_stream()
     # What a process pays once, such as starting the helper, is no case's cost.
     ops.silu(torch.randn(100, device="cuda"))

@@ -47,36 +47,37 @@ def start(role, cases, store, compiled):
     return subprocess.Popen(command, env=variables, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
 
+def hear(role, process):
+    """Its findings if it has ended, or `None` if it waits for a turn."""
+    line = process.stdout.readline()
+    if line == b"\n":
+        return None
+    # Its exit frees memory on the device, which must not overlap the next one's turn.
+    if process.wait() or not line:
+        sys.exit(f"a {role} process failed")
+    return json.loads(line)
+
+
 def in_turns(role, cases, stores, compiled):
-    """Gives the findings of a process for each store. Only one of them runs at a time."""
+    """Gives the findings of a process for each store. Past their imports, one runs at a time."""
     refuse_an_occupied_gpu()
-    began, processes, findings = time.monotonic(), {}, {}
+    began = time.monotonic()
     with contextlib.ExitStack() as stack:
-        while len(findings) < len(stores):
-            for store in stores:
-                if store not in processes:
-                    processes[store] = stack.enter_context(start(role, cases, store, compiled))
-                elif processes[store].poll() is None:
-                    os.write(processes[store].stdin.fileno(), b"\n")
-                line = processes[store].stdout.readline()
-                if line == b"\n":
-                    continue
-                # Its exit frees memory on the device, which must not overlap the next one's turn.
-                if processes[store].wait() or not line:
-                    sys.exit(f"a {role} process failed")
-                findings[store] = json.loads(line)
+        processes = [stack.enter_context(start(role, cases, store, compiled)) for store in stores]
+        findings = [hear(role, process) for process in processes]
+        while None in findings:
+            for place, process in enumerate(processes):
+                with contextlib.suppress(BrokenPipeError):
+                    os.write(process.stdin.fileno(), b"\n")
+                findings[place] = hear(role, process)
     print(f"{role}: {time.monotonic() - began:.0f} s", file=sys.stderr, flush=True)
-    return [findings[store] for store in stores]
+    return findings
 
 
 def run_groups(count, cases, folder):
     stores, compiled = [f"{folder}/store{n}" for n in range(count)], f"{folder}/compiled"
-    groups = [
-        {role: in_turns(role, cases, [store], compiled)[0] for role in ("cold", "untuned")}
-        for store in stores
-    ]
-    timed = in_turns("restarted", cases, stores, compiled)
-    return [group | {"restarted": each} for group, each in zip(groups, timed, strict=True)]
+    found = {role: in_turns(role, cases, stores, compiled) for role in MODE_OF_ROLE}
+    return [{role: each[group] for role, each in found.items()} for group in range(count)]
 
 
 def selected(names, presets, phases):

@@ -9,7 +9,8 @@ import torch
 ROUNDS = 9
 
 # A sample has calls enough to last about this long.
-SAMPLE_MICROSECONDS = 3000
+EAGER_MICROSECONDS = 3000
+GRAPH_MICROSECONDS = 1000
 MOST_CALLS = 100
 
 HEAD_START_CYCLES = 400_000
@@ -31,8 +32,8 @@ def wall_time(call, calls=1):
     return (time.perf_counter() - began) / calls * 1e6
 
 
-def calls_for(microseconds):
-    return max(2, min(round(SAMPLE_MICROSECONDS / microseconds), MOST_CALLS))
+def calls_for(microseconds, sample=EAGER_MICROSECONDS):
+    return max(2, min(round(sample / microseconds), MOST_CALLS))
 
 
 def captured(call, calls, pool):
@@ -59,7 +60,7 @@ def captured(call, calls, pool):
 
 def calls_in_a_graph(call):
     """By the device's time, which for a small kernel is far less than the host's."""
-    return calls_for(captured(call, 2, None)())
+    return calls_for(captured(call, 2, None)(), GRAPH_MICROSECONDS)
 
 
 def medians(samplers, rounds=ROUNDS, before_a_round=lambda: None):
