@@ -1,5 +1,6 @@
 """The first call for a new key with 12 compiled configs, and how good its winner is."""
 
+import functools
 import statistics
 import time
 
@@ -12,7 +13,7 @@ import tunewright
 SIZES = (1 << 12, 1 << 20, 1 << 24)
 KEYS_PER_SIZE = 3
 JUDGING_ROUNDS = 400
-HEAD_START_CYCLES = 4_000_000
+HEAD_START_CYCLES = 6_000_000
 
 
 def first_call(kernel, x, out, n):
@@ -23,11 +24,12 @@ def first_call(kernel, x, out, n):
     return time.perf_counter() - began
 
 
-def judge(x, out, n):
+def judge(x, out, n, is_repeated):
     """Each config's time with a cold L2, by torch's events, over shuffled rounds.
 
     Triton's `do_bench` would time the host's launch as well, which for a small kernel is most of
-    it. Here the device sleeps until the whole round is queued.
+    it. Here the device sleeps until the whole round is queued. If `is_repeated`, a config follows
+    itself, as in `do_bench`, and not a random other one.
     """
     flush = torch.empty(256 << 20, dtype=torch.int8, device="cuda")
     events = {config: [] for config in SILU_CONFIGS}
@@ -36,9 +38,12 @@ def judge(x, out, n):
         for place in torch.randperm(len(SILU_CONFIGS)).tolist():
             config = SILU_CONFIGS[place]
             start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+            launch = functools.partial(silu[blocks], x, out, n, **config.all_kwargs())
+            if is_repeated:
+                launch()
             flush.zero_()
             start.record()
-            silu[blocks](x, out, n, **config.all_kwargs())
+            launch()
             stop.record()
             events[config].append((start, stop))
         torch.cuda.synchronize()
@@ -63,20 +68,23 @@ def main():
     print(f"a process's first tuning, which starts the helper: {seconds * 1e3:.0f} ms")
     for size in SIZES:
         x, out = random(size), random(size)
-        truth = judge(x, out, size)
-        best, peer = min(truth.values()), None
-        print(f"n = {size}: configs take {best * 1e3:.2f} to {max(truth.values()) * 1e3:.2f} us")
+        truths = {"mixed": judge(x, out, size, False), "repeated": judge(x, out, size, True)}
+        print(f"n = {size}")
+        for order, truth in truths.items():
+            print(f"  {order:9}", *(f"{each * 1e3:.2f}" for each in truth.values()), "us")
+        peer = None
         for name, kernel in kernels.items():
-            times, lags = [], []
+            times, winners = [], []
             for step in range(KEYS_PER_SIZE):
                 times.append(first_call(kernel, x, out, size - 16 * step))
-                lags.append(100 * (truth[kernel.best_config] / best - 1))
+                winners.append(kernel.best_config)
             seconds = statistics.median(times)
             peer = peer or seconds
-            behind = ", ".join(f"{lag:.1f}%" for lag in lags)
-            print(
-                f"  {name:18}{seconds * 1e3:6.0f} ms {peer / seconds:5.1f}x  behind best: {behind}"
-            )
+            print(f"  {name:18}{seconds * 1e3:6.0f} ms {peer / seconds:5.1f}x  behind best", end="")
+            for order, truth in truths.items():
+                lags = (f"{truth[winner] / min(truth.values()) - 1:.1%}" for winner in winners)
+                print(f"; {order}:", *lags, end="")
+            print()
 
 
 if __name__ == "__main__":
