@@ -26,7 +26,9 @@ def launches_of(name, dtype, width):
     return record(ops.get_op(name), lambda: results(ops.get_op(name), inputs, trained(name)))[0]
 
 
-@pytest.mark.parametrize(("dtype", "width"), [(torch.bfloat16, 128), (torch.float32, 12)], ids=str)
+@pytest.mark.parametrize(
+    ("dtype", "width"), [(torch.bfloat16, 128), (torch.float16, 24), (torch.float32, 12)], ids=str
+)
 @pytest.mark.parametrize("name", NAMES)
 def test_every_kernel_compiles_with_its_fixed_launch(name, dtype, width):
     calls, op = launches_of(name, dtype, width), ops.get_op(name)

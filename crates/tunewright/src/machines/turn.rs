@@ -11,6 +11,8 @@ use crate::store::digest;
 const POLL: Duration = Duration::from_millis(2);
 
 /// Lasts until it is dropped. Where no lock can be had, it keeps nobody out.
+///
+/// It is not a `DeviceLock`, since the command that runs in a turn may take that to tune a kernel.
 pub struct Turn(Option<(File, PathBuf)>);
 
 impl Turn {
