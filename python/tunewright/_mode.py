@@ -1,28 +1,66 @@
-"""`tunewright.mode`, and carrying it from a forward pass into its backward pass."""
+"""`tunewright.mode`, and carrying it from a forward pass into its backward pass.
 
+A node that is written in Python is tagged with the mode as it is made. torch's own nodes run
+kernels too, in hooks and for checkpoints, and are known only by their sequence numbers.
+"""
+
+import functools
 import sys
 import threading
+import weakref
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from tunewright import _native
 
 # A thread's history is halved at this length. A graph that old has long been freed.
 _LONGEST_HISTORY = 20_000
 
-# For each thread: from which of its autograd nodes on, by sequence number, each mode held.
-_histories: dict[int, list[tuple[int, str]]] = {}
+_TAG = "_tunewright_mode"
 
 # Called as a `mode("tune")` block begins.
 on_explicit_tuning: list[Callable[[], None]] = []
 
 
-class _Blocks(threading.local):
-    in_backward = 0
+class _History:
+    """From which of one thread's autograd nodes on, by sequence number, each mode held."""
+
+    def __init__(self) -> None:
+        self._changes: list[tuple[int, str]] = []
+
+    def mark(self, name: str) -> None:
+        torch, changes = sys.modules.get("torch"), self._changes
+        upcoming = 0 if torch is None else torch.autograd._get_sequence_nr()
+        # An entry that no node fell under says nothing.
+        if changes and changes[-1][0] >= upcoming:
+            changes.pop()
+        changes.append((upcoming, name))
+        if len(changes) > _LONGEST_HISTORY:
+            del changes[: _LONGEST_HISTORY // 2]
+
+    def at(self, number: int) -> str:
+        place = bisect_right(self._changes, number, key=lambda change: change[0])
+        return self._changes[place - 1][1] if place else ""
 
 
-_blocks = _Blocks()
+# By thread id. One ends with its thread, since ids are used again.
+_histories: "weakref.WeakValueDictionary[int, _History]" = weakref.WeakValueDictionary()
+
+
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.mode = ""
+        self.blocks_in_backward = 0
+        self.history = _histories[threading.get_ident()] = _History()
+
+    def change_to(self, name: str) -> None:
+        self.mode = name
+        self.history.mark(name)
+
+
+_thread = _Thread()
 
 
 @contextmanager
@@ -34,44 +72,55 @@ def mode(name: str) -> Iterator[None]:
     before = _native.swap_mode(name)
     _native.follow_autograd(_forward_mode)
     in_backward = _running_node() is not None
-    _blocks.in_backward += in_backward
+    _thread.blocks_in_backward += in_backward
     try:
-        _mark(name)
+        if "torch" in sys.modules:
+            _tag_new_nodes()
+        _thread.change_to(name)
         if name.lower() == "tune":
             for callback in on_explicit_tuning:
                 callback()
         yield
     finally:
-        _blocks.in_backward -= in_backward
+        _thread.blocks_in_backward -= in_backward
         _native.swap_mode(before)
-        _mark(before or "")
+        _thread.change_to(before or "")
 
 
-def _running_node() -> int | None:
+@functools.cache
+def _tag_new_nodes() -> None:
+    nodes = sys.modules["torch"].autograd.function.BackwardCFunction
+    stock = nodes.__init__
+
+    def init(node: Any, /, *args: Any, **kwargs: Any) -> None:
+        stock(node, *args, **kwargs)
+        # A node that a backward pass makes, as a checkpoint does, inherits that pass's mode.
+        inherited = _forward_mode()
+        setattr(node, _TAG, _thread.mode if inherited is None else inherited)
+
+    nodes.__init__ = init
+
+
+def _running_node() -> Any:
     torch = sys.modules.get("torch")
-    node = None if torch is None else torch._C._current_autograd_node()
-    return None if node is None else int(node._sequence_nr())
-
-
-def _mark(name: str) -> None:
-    torch = sys.modules.get("torch")
-    upcoming = 0 if torch is None else torch.autograd._get_sequence_nr()
-    history = _histories.setdefault(threading.get_ident(), [])
-    # Entries that no node fell under, or that a dead thread with this id left, say nothing.
-    while history and history[-1][0] >= upcoming:
-        history.pop()
-    history.append((upcoming, name))
-    if len(history) > _LONGEST_HISTORY:
-        del history[: _LONGEST_HISTORY // 2]
+    return None if torch is None else torch._C._current_autograd_node()
 
 
 def _forward_mode() -> str | None:
     """See `_native.follow_autograd`."""
     node = _running_node()
-    if node is None or _blocks.in_backward:
+    if node is None or _thread.blocks_in_backward:
         return None
-    for history in list(_histories.values()):
-        place = bisect_right(history, node, key=lambda entry: entry[0])
-        if place and history[place - 1][1]:
-            return history[place - 1][1]
-    return ""
+    tag: str | None = getattr(node, _TAG, None)
+    if tag is not None:
+        return tag
+    number = node._sequence_nr()
+    return next(filter(None, (history.at(number) for history in _callers_histories())), "")
+
+
+def _callers_histories() -> Iterator[_History]:
+    """Of the threads that may have begun this backward pass. On a GPU, autograd's own runs it."""
+    yield _thread.history
+    for thread, frame in sys._current_frames().items():
+        if frame.f_code.co_name == "_engine_run_backward" and thread in _histories:
+            yield _histories[thread]

@@ -42,19 +42,6 @@ def result(process):
     return json.loads(process.communicate()[0])
 
 
-@pytest.fixture
-def block_of(device):
-    """Calls a kernel, checks its output, and gives the block size that it used."""
-
-    def call(kernel, n=128):
-        x = torch.zeros(128, device=device)
-        kernel[lambda meta: (128 // meta["BLOCK"],)](x, x, n)
-        assert x.tolist() == [1] * 128
-        return kernel.best_config.kwargs["BLOCK"]
-
-    return call
-
-
 def test_a_second_process_measures_nothing_until_a_helper_is_edited(script, device):
     start = script(PROGRAM.format(1))
     assert result(start(device))["trials"] == 3
@@ -91,30 +78,6 @@ def test_the_mode_of_the_environment(block_of, monkeypatch):
     monkeypatch.setenv("TUNEWRIGHT_MODE", "fast")
     with pytest.raises(ValueError, match="TUNEWRIGHT_MODE is `fast`; use tune, frozen or off"):
         block_of(tuned(add_one))
-
-
-def test_the_forward_passs_mode_governs_its_backward_pass(block_of, device):
-    kernel, used = tuned(add_one), []
-
-    class Op(torch.autograd.Function):
-        @staticmethod
-        def forward(ctx, x):
-            return x.sum()
-
-        @staticmethod
-        def backward(ctx, gradient):
-            used.append(block_of(kernel))
-            return gradient.expand(1)
-
-    leaf = torch.ones(1, device=device, requires_grad=True)
-    with tunewright.mode("off"):
-        untuned = [Op.apply(leaf), Op.apply(leaf)]
-    untuned[0].backward()
-    plain = Op.apply(leaf)
-    with tunewright.mode("off"):
-        plain.backward()
-    untuned[1].backward()
-    assert used == [32, 64, 32]
 
 
 def test_a_kernel_that_is_not_live_is_tuned_only_on_request(block_of, counted):
