@@ -7,6 +7,7 @@ import triton.language as tl
 
 import tunewright
 from kernels.common import add_one, blocks, failures, total, tuned
+from tunewright import TuningWarning
 
 pytestmark = pytest.mark.parametrize("timing", [{}, {"do_bench": None}], ids=["do_bench", "ours"])
 
@@ -60,6 +61,43 @@ def test_a_kernel_may_reach_beyond_the_view_that_it_is_given(device, timing):
     whole = torch.ones(128, device=device)
     tuned(double, **timing)[blocks](whole[:1], 1, 128)
     assert whole.tolist() == [2] * 128
+
+
+class Uncopied(torch.Tensor):
+    """Subclasses are used in place."""
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_kernel_that_reaches_beyond_a_view_in_place_is_launched_once(device, timing, step):
+    whole = torch.ones(256, device=device)
+    expected = whole.clone()
+    expected[128 + step * torch.arange(128)] = 2
+    with pytest.warns(TuningWarning, match="wrote outside `x`"):
+        tuned(double, **timing)[blocks](whole[128:129].as_subclass(Uncopied), step, 128)
+    assert torch.equal(whole, expected)
+
+
+def test_a_loser_leaves_nothing_beside_a_view_in_place(device, timing, store):
+    whole = torch.zeros(128, device=device)
+    kernel = tuned(litter, {"BLOCK": [1, 100]}, numerics="unchecked", **timing)
+    with pytest.warns(TuningWarning, match="wrote outside `out`"):
+        kernel[(1,)](whole[:64].as_subclass(Uncopied), 128)
+    assert (whole.nonzero().flatten().tolist(), failures(store)) == ([1], [None, "crash"])
+
+
+def test_views_of_one_allocation_are_tuned_in_place_side_by_side(device, timing, store):
+    whole = torch.ones(5, 128, device=device)
+    x, out = whole[3].as_subclass(Uncopied), whole[1].as_subclass(Uncopied)
+    tuned(accumulate, **timing)[blocks]((x, (out,)), 128)
+    assert (whole.mean(1).tolist(), failures(store)) == ([1, 2, 1, 1, 1], [None, None])
+
+
+def test_a_view_in_place_of_a_vast_allocation_is_launched_once(device, timing):
+    whole = torch.empty(70 << 20, device=device)
+    whole[:128] = 1
+    with pytest.warns(TuningWarning, match="`x` cannot be copied, and lies in an allocation too"):
+        tuned(double, **timing)[blocks](whole[:1].as_subclass(Uncopied), 1, 128)
+    assert whole[:128].tolist() == [2] * 128
 
 
 def test_a_stride_of_zero(device, timing):

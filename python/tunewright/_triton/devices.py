@@ -53,6 +53,11 @@ class Device:
         if module is not None:
             module.set_device(self.place)
 
+    def wait_for_all_streams(self) -> None:
+        module = self._module()
+        if module is not None:
+            module.synchronize(self.place)
+
     def is_capturing(self) -> bool:
         if self.gpu is not None:
             return self.gpu.is_capturing()

@@ -14,7 +14,7 @@ from triton.runtime.errors import OutOfResources
 
 from tunewright import _native
 from tunewright._progress import Progress
-from tunewright._triton import compiling, tensors
+from tunewright._triton import compiling, pointers, tensors
 from tunewright._triton.call import Call, Compiled, Texts
 from tunewright._triton.candidates import Candidates
 from tunewright._triton.devices import Device
@@ -98,10 +98,9 @@ class Session:
         places = {leaf.label: place for place, leaf in enumerate(self.leaves)}
         signature = getattr(getattr(compiled.kernel, "src", None), "signature", {})
         types = [leaf for named in signature.items() for leaf in tensors.flattened(*named)]
-        pointers = [label for label, kind in types if kind.startswith(("*", "tensordesc"))]
-        owners = [places.get(label) for label in pointers]
-        loads_pointers = "tt.int_to_ptr" in texts.ttir and "tt.ptr_to_int" not in texts.ttir
-        self._follows_addresses = loads_pointers or None in owners
+        labels = [label for label, kind in types if kind.startswith(("*", "tensordesc"))]
+        owners = [places.get(label) for label in labels]
+        self._follows_addresses = "tt.int_to_ptr" in texts.ttir or None in owners
         return texts, owners, len(self.leaves)
 
     def tensors(self, indirect: bool) -> list["tensors.TensorFacts"]:
@@ -120,10 +119,11 @@ class Session:
             found.append(facts)
         if indirect:
             values = [value for each in named.items() for _, value in tensors.flattened(*each)]
-            hidden = tensors.behind_pointers(values, self._ttir)
-            if self._follows_addresses and not hidden and state.numerics != "unchecked":
+            reached = pointers.behind_pointers(values, self._ttir)
+            is_on_request = state.numerics == "unchecked" and not state.settings.live
+            if self._follows_addresses and not reached.is_all and not is_on_request:
                 raise RuntimeError("the kernel uses memory that cannot be compared or restored")
-            for facts in hidden:
+            for facts in reached.allocations:
                 found.append(facts)
                 if self.device.gpu is None:
                     self.torch_device.register_span(*facts.span)

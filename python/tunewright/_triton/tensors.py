@@ -1,19 +1,14 @@
 """Finds the tensors in a call, and swaps them for copies."""
 
 import copy
-import re
-from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
-# A table of pointers has an entry for each tensor of a group, never millions.
-_LONGEST_POINTER_TABLE = 1 << 18
-
 # Triton's names for types, in its IR and in `triton.reinterpret`, where they are not torch's.
-_DTYPE_NAMES = {
+DTYPE_NAMES = {
     "f16": "float16",
     "fp16": "float16",
     "bf16": "bfloat16",
@@ -78,7 +73,7 @@ def leaves(named: dict[str, Any]) -> list[Leaf]:
             tensor = value.base if wraps_tensor(value) else value
             if isinstance(tensor, torch.Tensor):
                 dtype = str(getattr(value, "dtype", tensor.dtype)).removeprefix("torch.")
-                found.append(Leaf(label, parameter, tensor, _DTYPE_NAMES.get(dtype, dtype)))
+                found.append(Leaf(label, parameter, tensor, DTYPE_NAMES.get(dtype, dtype)))
     return found
 
 
@@ -106,28 +101,3 @@ def view_like(tensor: Any, memory: Any, offset: int) -> Any:
     # Hooks and heuristics may read what a library has noted on the tensor.
     vars(view).update(vars(tensor))
     return view.set_(memory.untyped_storage(), first, tensor.shape, tensor.stride())
-
-
-def behind_pointers(values: Iterable[Any], ttir: str) -> list[TensorFacts]:
-    """torch's allocations that `values` point to: as ints, or as the entries of int64 tensors."""
-    addresses = set()
-    for value in values:
-        if isinstance(value, int):
-            addresses.add(value)
-        elif not isinstance(value, torch.Tensor):
-            addresses.update([value.data_ptr()] if hasattr(value, "data_ptr") else [])
-        elif value.dtype in (torch.int64, torch.uint64) and value.numel() <= _LONGEST_POINTER_TABLE:
-            addresses.update(value.flatten().tolist())
-    ordered = sorted(addresses)
-    pointees = set(re.findall(r"tt\.int_to_ptr .*-> .*?!tt\.ptr<(\w+)", ttir))
-    dtype = _DTYPE_NAMES.get(pointees.pop(), "uint8") if len(pointees) == 1 else "uint8"
-    found = []
-    for segment in torch.cuda.memory_snapshot() if torch.cuda.is_initialized() else []:
-        address = segment["address"]
-        for block in segment["blocks"]:
-            span = (address, block["requested_size"])
-            is_named = bisect_left(ordered, address) < bisect_left(ordered, sum(span))
-            if block["state"] == "active_allocated" and is_named:
-                found.append(TensorFacts("memory behind a pointer", span, span, dtype))
-            address += block["size"]
-    return found

@@ -109,6 +109,13 @@ impl<'a> Stage<'a> {
                 "there is no room to copy the arguments"
             });
         }
+        // What another stream wrote beside a view would be taken for a candidate's, and undone.
+        if workspace.has_views_in_place() {
+            host.own(|session| {
+                let device = session.getattr("device")?;
+                device.call_method0("wait_for_all_streams").map(drop)
+            })?;
+        }
         if let Some(gpu) = gpu {
             protection.attach(workspace.arena(), &gpu.stream);
         }

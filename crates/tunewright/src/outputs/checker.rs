@@ -112,6 +112,7 @@ impl Checker {
         usages: &[Usage],
         run: Run,
     ) -> Result<Match, Fault> {
+        workspace.watch(device, usages)?;
         let verdict = self.judge(workspace, device, usages, run);
         if let Err(Fault::Stopped | Fault::Broken(_)) = verdict {
             return verdict;
@@ -151,6 +152,7 @@ impl Checker {
         run: Run,
     ) -> Result<Option<Reference>, Fault> {
         let outputs = self.outputs(workspace, &self.baseline);
+        workspace.watch(device, &self.baseline)?;
         workspace.load(device, input, &self.baseline, &self.baseline)?;
         run()?;
         if let Some(overrun) = workspace.overrun(device, &self.baseline)? {

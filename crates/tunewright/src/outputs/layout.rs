@@ -4,7 +4,7 @@ use super::{Argument, Span, Usage};
 
 /// A view's whole allocation is taken with it if that adds no more than the view's own size
 /// plus this.
-const SURROUNDINGS: u64 = 256 << 20;
+pub(super) const SURROUNDINGS: u64 = 256 << 20;
 
 /// The baseline's output is kept for the caller's input and for each generated one.
 pub(super) const MOST_REFERENCES: u64 = 3;

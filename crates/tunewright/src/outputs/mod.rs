@@ -4,6 +4,7 @@
 
 mod checker;
 mod layout;
+mod margins;
 mod reference;
 mod workspace;
 

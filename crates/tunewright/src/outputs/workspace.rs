@@ -3,6 +3,7 @@
 use tunewright_core::numerics::{Element, Tolerance};
 
 use super::layout::{Group, Room, plan};
+use super::margins::{self, Margins};
 use super::{Argument, Device, Span, Usage};
 use crate::engine::Fault;
 
@@ -54,6 +55,7 @@ pub struct Workspace {
     /// Whether there is room for generated inputs.
     pub(super) roomy: bool,
     arena: Span,
+    margins: Margins,
 }
 
 impl Workspace {
@@ -75,6 +77,7 @@ impl Workspace {
             regions: Vec::new(),
             roomy,
             arena,
+            margins: Margins::default(),
         };
         for (number, group) in groups.into_iter().enumerate() {
             let mut work = group.span;
@@ -114,6 +117,13 @@ impl Workspace {
     /// Whether kernels touch only the arena, so that another process can run them.
     pub fn is_self_contained(&self) -> bool {
         self.regions.iter().all(|region| region.group.copied)
+    }
+
+    /// Whether kernels run on a part of one of the caller's allocations.
+    pub fn has_views_in_place(&self) -> bool {
+        let in_place = self.regions.iter().filter(|region| !region.group.copied);
+        let mut members = in_place.flat_map(|region| &region.group.members);
+        members.any(|&member| self.arguments[member].span != self.arguments[member].storage)
     }
 
     /// Whether there was room for everything that a full check needs.
@@ -165,7 +175,8 @@ impl Workspace {
     }
 
     /// Returns the caller's memory to what it held.
-    pub fn put_back(&self, device: &mut dyn Device) -> Result<(), Fault> {
+    pub fn put_back(&mut self, device: &mut dyn Device) -> Result<(), Fault> {
+        self.margins.mend(device)?;
         let mut saved = self
             .regions
             .iter()
@@ -174,13 +185,23 @@ impl Workspace {
         saved.try_for_each(|(work, saved)| device.copy(work.address, saved))
     }
 
+    /// Comes before runs of a kernel with `usages` that [`Workspace::overrun`] is to judge.
+    pub(super) fn watch(&mut self, device: &mut dyn Device, usages: &[Usage]) -> Result<(), Fault> {
+        let groups = self.regions.iter().map(|region| &region.group);
+        let margins = margins::around(groups, &self.arguments, usages)?;
+        self.margins.watch(device, margins)
+    }
+
     /// Says where a kernel with `usages` wrote outside its memory, and mends the guards.
     pub fn overrun(
-        &self,
+        &mut self,
         device: &mut dyn Device,
         usages: &[Usage],
     ) -> Result<Option<String>, Fault> {
-        let mut overrun = None;
+        let mut overrun = self.margins.mend(device)?.map(|margin| {
+            let name = &self.arguments[margin.beside].name;
+            format!("it wrote outside `{name}`, which cannot be copied")
+        });
         for (number, region) in self.regions.iter().enumerate() {
             if !region.group.copied || !region.group.usage(usages).written {
                 continue;
