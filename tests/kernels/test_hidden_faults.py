@@ -60,6 +60,34 @@ def test_faults_that_all_zeros_would_hide_are_caught(device, store, dtype):
 
 
 @triton.jit
+def root_of_zero(x, out, n, BLOCK: tl.constexpr, ROOT: tl.constexpr):
+    offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    values = -tl.abs(tl.load(x + offsets))
+    tl.store(out + offsets, tl.sqrt(values) if ROOT else values)
+
+
+@pytest.mark.filterwarnings("ignore:invalid value encountered")
+def test_a_generated_input_that_gives_mostly_nan_is_dropped(device, store):
+    x = torch.zeros(N, device=device)
+    tuned(root_of_zero, {"BLOCK": [64], "ROOT": [True, False]})[blocks](x, torch.empty_like(x), N)
+    assert failures(store) == [None, None]
+
+
+def test_so_is_one_on_which_the_baseline_fails(device, store):
+    refused = []
+
+    def only_zeros(args, reset_only=False):
+        if args["x"].any():
+            refused.append(args["BLOCK"])
+            raise ValueError("not meant for this")
+
+    x = torch.zeros(N, device=device)
+    kernel = tuned(convert, {"BLOCK": [64, 128], "FAULT": ["none"]}, pre_hook=only_zeros)
+    kernel[blocks](x, torch.empty_like(x), N)
+    assert (failures(store), refused) == ([None, None], [64, 64])
+
+
+@triton.jit
 def stretch(x, out, n, BLOCK: tl.constexpr, COUNT: tl.constexpr, ERROR: tl.constexpr):
     offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     values = tl.load(x + offsets)

@@ -137,6 +137,25 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_gpu_is_held_by_one_at_a_time_and_another_gpu_is_free() {
+        let uuid = |card| format!("test card {card}");
+        let (sender, acquired) = std::sync::mpsc::channel();
+        let held = DeviceLock::acquire(&uuid(0));
+        for card in [0, 1] {
+            let sender = sender.clone();
+            // Each opens the file anew, so threads exclude each other as processes do.
+            std::thread::spawn(move || {
+                let _held = DeviceLock::acquire(&uuid(card));
+                sender.send(card).unwrap();
+            });
+        }
+        assert_eq!(acquired.recv(), Ok(1));
+        assert!(acquired.recv_timeout(Duration::from_millis(100)).is_err());
+        drop(held);
+        assert_eq!(acquired.recv_timeout(DeviceLock::LONGEST_WAIT / 2), Ok(0));
+    }
+
+    #[test]
     fn the_model_and_features_count_but_the_clock_does_not() {
         let cpu = |clock, flags| {
             identity_from(&format!(
