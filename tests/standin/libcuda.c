@@ -43,6 +43,7 @@ static int pending;
 
 // Tests set these.
 int next_launch_error;
+int refused_grid = -1;
 int capturing;
 int refuses_graphs;
 int card = 7;
@@ -63,7 +64,7 @@ const char *take_launches(void) {
 }
 
 int cuLaunchKernelEx(const Config *config, Function *function, unsigned char **parameters, void **extra) {
-    int error = next_launch_error;
+    int error = config->grid[0] == refused_grid ? INVALID_VALUE : next_launch_error;
     next_launch_error = OK;
     if (error || extra) return error ? error : INVALID_VALUE;
     if (function->count < 0) return OK;

@@ -54,6 +54,31 @@ def test_a_buckets_winner_is_not_used_where_pruning_drops_it(counted):
     assert (chosen, counted("tunings")) == ([512, 128, 512, 128, 64], 2)
 
 
+def test_a_buckets_winner_has_the_hook_that_pruning_made_for_this_value(counted):
+    made_for = []
+
+    def hooked(configs, args, **_):
+        def hook(_):
+            made_for.append(args["n"])
+
+        return [triton.Config(config.kwargs, pre_hook=hook) for config in configs]
+
+    kernel = tuned(64, 512, buckets={"n": "pow2"}, prune_configs_by={"early_config_prune": hooked})
+    for n in (4096, 3072):
+        kernel[blocks](X, n)
+        assert (made_for[-1], kernel.best_config.kwargs) == (n, {"BLOCK": 512})
+    assert counted("tunings") == 1
+
+
+def test_a_config_that_is_edited_out_no_longer_serves_its_bucket():
+    kernel = tuned(64, 512, buckets={"n": "pow2"})
+    kernel[blocks](X, 4096)
+    kernel.configs[1] = triton.Config({"BLOCK": 128})
+    kernel.cache.clear()
+    kernel[blocks](X, 4096)
+    assert kernel.best_config.kwargs == {"BLOCK": 128}
+
+
 def test_a_new_bucket_starts_from_its_neighbours_winner():
     sizes = (32, 64, 128, 256, 1024, 512)
     tuned(*sizes, buckets={"n": "pow2"})[blocks](X, 4096)
@@ -100,6 +125,15 @@ def test_a_later_run_goes_on_from_where_a_budget_ended(store, counted):
     assert [tune(trials=2), tune()] == [(64, 2)] * 2
     assert tune(trials=2, resume=True) == (256, 4)
     assert (tune(), len(record(store)["finding"]["trials"])) == ((256, 4), 4)
+
+
+def test_a_time_budget_gives_the_best_so_far_and_a_later_run_goes_on():
+    def block(**settings):
+        kernel = tuned(32, 64, 512, **settings)
+        kernel[blocks](X, 4096)
+        return kernel.best_config.kwargs["BLOCK"]
+
+    assert [block(time=1e-6), block(), block(resume=True)] == [32, 32, 512]
 
 
 @pytest.mark.parametrize("strategy", ["random", "greedy", "sequential", "mcts", "model"])

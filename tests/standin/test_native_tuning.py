@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import linecache
 import logging
 
 import pytest
@@ -112,6 +113,39 @@ def test_when_nothing_builds_the_first_configs_error_is_raised(store):
     assert not list(store.rglob("*.json"))
 
 
+@pytest.mark.filterwarnings("ignore:warmup, rep, and use_cuda_graph")
+@pytest.mark.parametrize(
+    ("given", "benchmarker", "passed"),
+    [
+        ({"warmup": 3, "rep": 7, "cache_results": False}, "do_bench", {"warmup": 3, "rep": 7}),
+        ({"use_cuda_graph": True, "rep": 7}, "do_bench_cudagraph", {"rep": 7}),
+    ],
+)
+def test_tritons_older_arguments_reach_its_benchmarker(
+    monkeypatch, store, given, benchmarker, passed
+):
+    calls = []
+
+    def slower_each_time(call, quantiles, **options):
+        calls.append(options)
+        return [float(len(calls))] * len(quantiles)
+
+    monkeypatch.setattr(triton.testing, benchmarker, slower_each_time)
+    tuned(64, 512, **given)[blocks](X, 4096)
+    assert (calls, record(store)["finding"]["winner"]["config"]["BLOCK"]) == ([passed] * 2, 64)
+
+
+def test_a_kernel_from_a_notebooks_cell_is_tuned(monkeypatch, tmp_path):
+    cell = "def ones(x, n, BLOCK: tl.constexpr):\n    tl.store(x + tl.arange(0, BLOCK), 1.0)\n"
+    name, scope = "<ipython-input-1>", {"__name__": "__main__", "tl": tl}
+    monkeypatch.setitem(linecache.cache, name, (len(cell), None, cell.splitlines(True), name))
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "compiled"))
+    exec(compile(cell, name, "exec"), scope)
+    kernel = tunewright.autotune(space={"BLOCK": [64, 512]}, key=["n"])(triton.jit(scope["ones"]))
+    kernel[blocks](X, 4096)
+    assert kernel.best_config.kwargs == {"BLOCK": 512}
+
+
 def test_each_device_has_its_own_entry_in_memory(driver):
     kernel = tuned(64, 512)
     for driver.device in (1, 0, 1):
@@ -152,6 +186,17 @@ def test_short_of_memory_the_baseline_runs_and_a_later_call_tunes(driver, store)
     assert kernel.best_config.kwargs == {"BLOCK": 512}
 
 
+def test_a_capture_after_a_lack_of_memory_is_still_a_miss(driver, counted):
+    kernel = tuned(64, 256)
+    driver.set("free_memory", 100 << 20, ctypes.c_size_t)
+    with pytest.warns(tunewright.TuningWarning, match="too little free memory"):
+        kernel[blocks](X, 4096)
+    driver.set("capturing", 1)
+    with pytest.warns(tunewright.TuningWarning, match="graph capture"):
+        kernel[blocks](X, 4096)
+    assert (counted("capture_misses"), len(driver.take())) == (1, 2)
+
+
 def test_exact_refuses_another_order_of_summation_and_says_what_that_cost(store, copies):
     configs = [triton.Config({"ROWS": 1}, num_warps=4), triton.Config({"ROWS": 2}, num_warps=16)]
     kernel = tunewright.autotune(configs, key=["n"], numerics="exact")(row_sums)
@@ -170,6 +215,27 @@ def test_exact_takes_another_block_size_for_a_pointwise_kernel(counted, copies):
     assert counted("native_launches") == 2
 
 
+def test_exact_gives_the_baseline_a_class_of_call_that_the_winner_sums_differently(driver, copies):
+    @triton.jit
+    def short_sums(x, out, n, ROWS: tl.constexpr):
+        rows = tl.program_id(0) * ROWS + tl.arange(0, ROWS)
+        tl.store(out + rows, tl.sum(tl.load(x + rows[:, None] * n + tl.arange(0, 128)), 1))
+
+    def rows_for(kernel, x):
+        kernel[lambda meta: (16 // meta["ROWS"],)](x, torch.zeros(16), 128)
+        return 16 // int(driver.take()[-1]["grid"].split(",")[0])
+
+    configs = [triton.Config({"ROWS": rows}, num_warps=rows) for rows in (1, 4)]
+    tuning, restarted, pinned = (
+        tunewright.autotune(configs, key=["n"], numerics="exact")(short_sums) for _ in range(3)
+    )
+    for kernel in (tuning, restarted):
+        assert [rows_for(kernel, x) for x in (X, X, X[1:], X[1:], X)] == [4, 4, 1, 1, 4]
+    assert rows_for(pinned, X) == 4
+    with tunewright.pinned():
+        assert rows_for(pinned, X[1:]) == 1
+
+
 def test_exact_keeps_the_baseline_where_inputs_cannot_be_generated(store):
     kernel = tuned(64, 512, numerics="exact")
     kernel[blocks](X, 2048)
@@ -181,14 +247,3 @@ def test_exact_refuses_other_run_time_arguments(store, copies):
     space = {"n": [2048, 4096], "BLOCK": [512]}
     tunewright.autotune(space=space, numerics="exact")(fill)[(8,)](X)
     assert "arguments (n=4096)" in record(store)["finding"]["trials"][1]["failure"]["reason"]
-
-
-def test_a_kernel_whose_memory_cannot_be_found_is_launched_once(driver):
-    @tunewright.autotune(space={"num_warps": [4, 8]})
-    @triton.jit
-    def through_table(table):
-        tl.atomic_add(tl.load(table).to(tl.pointer_type(tl.float32)), 1.0)
-
-    with pytest.warns(tunewright.TuningWarning, match="cannot be compared or restored"):
-        through_table[(1,)](torch.tensor([X.data_ptr()]))
-    assert len(driver.take()) == 1

@@ -205,6 +205,15 @@ def test_torch_compile_and_wrap_triton_take_patched_kernels(driver, dynamo, coun
     assert counted("tunings") == 1
 
 
+@pytest.mark.parametrize("inner", [lambda: triton.autotune(configs(), ["n"])(make()), make])
+def test_torch_compile_takes_heuristics_that_have_not_run_yet(driver, dynamo, inner):
+    tunewright.patch(jit=True)
+    kernel = triton.heuristics({"EVEN": lambda args: args["n"] % 64 == 0})(inner())
+    given = {"BLOCK": 512} if inner is make else {}
+    torch.compile(lambda x: kernel[blocks](x, 4096, **given), backend="eager", fullgraph=True)(X)
+    assert driver.take()[-1]["grid"] == "8,1,1"
+
+
 def test_a_vast_space_runs_its_baseline_under_torch_compile(driver, dynamo):
     space = {"BLOCK": [64, 512], "num_stages": range(1, 200), "maxnreg": range(64, 255)}
     kernel = tunewright.autotune(space=space, key=["n"])(fill)
@@ -222,3 +231,17 @@ def test_pinned_shows_only_the_winners_for_as_long_as_it_lasts():
     with tunewright.pinned():
         assert [kernel.configs for kernel in [*kernels, cold]] == [configs(512)] * 2 + [configs()]
     assert [kernel.configs for kernel in kernels] == [configs()] * 2
+
+
+@pytest.mark.parametrize("autotune", [triton.autotune, tunewright.autotune])
+def test_an_eager_call_within_pinned_still_chooses_among_all_configs(autotune):
+    def fitting(configs, args, **_):
+        return [config for config in configs if config.kwargs["BLOCK"] <= args["n"]]
+
+    tunewright.patch()
+    prune = {"early_config_prune": fitting}
+    kernel = autotune(configs(64, 128, 512), ["n"], prune_configs_by=prune)(fill)
+    assert block(kernel, 4096) == 512
+    with tunewright.pinned(), tunewright.pinned():
+        assert (block(kernel, 256), kernel.configs) == (128, configs(512))
+    assert (block(kernel, 256), kernel.configs) == (128, configs(64, 128, 512))

@@ -10,7 +10,7 @@ from tunewright import _native
 from tunewright._settings import Settings
 from tunewright._triton.qualifying import qualify
 from tunewright._triton.routing import make_route
-from tunewright._triton.search import choose
+from tunewright._triton.search import choose, withdraw
 from tunewright._triton.state import Key, State
 
 T = TypeVar("T")
@@ -24,6 +24,9 @@ class Dispatcher(_native.Dispatcher):
 
     def _choose(self, key: Key, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Config:
         return _untraced(choose)(self._state, key, args, kwargs)
+
+    def _withdraw(self, key: Key, config: Config, error: Exception) -> bool:
+        return _untraced(withdraw)(self._state, key, config, error)
 
     def _qualify(
         self, key: Key, winner: Config, args: tuple[Any, ...], kwargs: dict[str, Any]

@@ -4,6 +4,7 @@ It imports Triton alone, and so can run in the middle of another package's impor
 """
 
 import functools
+import sys
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -132,12 +133,17 @@ def _dispatcher_of(kernel: Any) -> Any:
     patch, service = _patch, kernel.__dict__.get(_SERVICE)
     if service is not None and service.patch is patch and service.kernel is kernel:
         return service.dispatcher
-    if patch is None or not (patch.jit or isinstance(kernel, Autotuner)):
+    if patch is None or not (patch.jit or isinstance(kernel, Autotuner)) or _is_traced():
         return None
     with _lock:
         if kernel.__dict__.get(_SERVICE) is service:
             kernel.__dict__[_SERVICE] = _Service(patch, kernel, _serve(kernel, patch))
         return kernel.__dict__[_SERVICE].dispatcher
+
+
+def _is_traced() -> bool:
+    """`torch.compile` reads through `kernel[grid]` of a `triton.heuristics`, and takes no lock."""
+    return "torch" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling()
 
 
 def _serve(kernel: Any, patch: Patch) -> Any:

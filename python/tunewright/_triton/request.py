@@ -35,6 +35,7 @@ class Request:
     trials: int | None = None
     time: float | None = None
     resume: bool = False
+    retune: bool = False
     compile_timeout: float | None = None
     interpreted: bool = False
 
@@ -68,6 +69,11 @@ class Request:
             compile_timeout=settings.compile_timeout,
             interpreted=device.interpreted,
         )
+
+    def pass_over_the_store(self) -> None:
+        """Asks for a new winner where that may be measured, and otherwise for the baseline."""
+        self.retune = self.mode == "tune"
+        self.mode = "tune" if self.retune else "off"
 
 
 def _source_of(kernel: Any) -> list[str]:

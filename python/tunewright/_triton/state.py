@@ -1,12 +1,15 @@
 """What tunewright knows of one autotuned kernel, be that ours or one of Triton's own class."""
 
 import functools
+import operator
 import os
 import threading
 import warnings
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import triton.runtime.autotuner
@@ -16,12 +19,25 @@ from tunewright import _mode, _native
 from tunewright._report import TuningWarning
 from tunewright._settings import Settings
 from tunewright._triton.candidates import Grid
-from tunewright._triton.devices import Device
 
 Key = tuple[Hashable, ...]
 Source = Literal["tuning", "disk", "memory", "fixed"]
 
 states: "weakref.WeakSet[State]" = weakref.WeakSet()
+
+
+@dataclass
+class Bucket:
+    """What the tuning of one of its values came to."""
+
+    configs: list[Config]
+    winner: Config
+    baseline: Config
+
+    def among(self, configs: Sequence[Config]) -> tuple[Config, Config]:
+        """The winner and baseline in a like list, whose hooks may be made for another value."""
+        twins = dict(zip(map(id, self.configs), configs, strict=True))
+        return twins.get(id(self.winner), self.winner), twins.get(id(self.baseline), self.baseline)
 
 
 class State:
@@ -36,13 +52,14 @@ class State:
         self.lock = threading.RLock()
         self.baselines: dict[Key, Config] = {}
         self.frozen_misses: dict[Key, Config] = {}
-        # The winner and the baseline of each bucket that has been tuned.
-        self.buckets: dict[Hashable, tuple[Config, Config]] = {}
+        self.buckets: dict[Hashable, Bucket] = {}
         # Keys for which `cache` holds the baseline only because the kernel is not tuned live.
         self.withheld: set[Key] = set()
         self.failed_once: set[Key] = set()
-        # The device, its free memory when tuning last lacked it, and the baseline.
-        self.short_of_memory: dict[Key, tuple[Device, int, Config]] = {}
+        # Keys whose winner the driver would not launch, until a search replaces it.
+        self.refused: set[Key] = set()
+        # The device's free memory when tuning last lacked it, and the baseline.
+        self.short_of_memory: dict[Key, tuple[int, Config]] = {}
         # For the hashes of two compiled kernels: why the first's arithmetic is not the second's.
         self.departures: dict[tuple[str, str], str | None] = {}
         # The hash of a baseline's binary, with a winner that a search held to its arithmetic.
@@ -51,7 +68,9 @@ class State:
         self.tuned_values: dict[str, set[str]] = defaultdict(set)
         # Where the config came from in the latest call that was not warm.
         self.source: Source = "fixed"
-        self._configs = kernel.configs
+        self._followed = list(kernel.configs)
+        # The kernel's own `configs`, while it shows others.
+        self._hidden: Sequence[Config] | None = None
         self._warned: set[str] = set()
         states.add(self)
 
@@ -67,15 +86,35 @@ class State:
     def is_user_timed(self) -> bool:
         return self.settings.uses_do_bench and self.kernel._do_bench is not None
 
+    @property
+    def configs(self) -> Sequence[Config]:
+        """What there is to choose from, whatever `tunewright.pinned` shows to Inductor."""
+        configs: Sequence[Config] = self.kernel.configs
+        return configs if self._hidden is None else self._hidden
+
+    @contextmanager
+    def showing(self, configs: Sequence[Config]) -> Iterator[None]:
+        """Makes these the kernel's `configs` for a while, but not its candidates."""
+        shown, hidden = self.kernel.configs, self._hidden
+        self._hidden, self.kernel.configs = self.configs, configs
+        try:
+            yield
+        finally:
+            self.kernel.configs, self._hidden = shown, hidden
+
+    def showing_its_own(self) -> AbstractContextManager[None]:
+        return nullcontext() if self._hidden is None else self.showing(self._hidden)
+
     def follow_configs(self) -> None:
-        """Forgets what rested on the list of configs, if that has been replaced."""
-        if self.kernel.configs is not self._configs:
-            self._configs = self.kernel.configs
+        """Forgets what rested on the configs, if they have been replaced."""
+        now, before = self.configs, self._followed
+        if len(now) != len(before) or not all(map(operator.is_, now, before)):
+            self._followed = list(now)
             for table in (self.baselines, self.frozen_misses, self.buckets):
                 table.clear()
 
     def has_choice(self) -> bool:
-        grid, configs = self.grid, self.kernel.configs
+        grid, configs = self.grid, self.configs
         is_vast = grid is not None and not grid.is_listed and grid.is_still(configs)
         return is_vast or len(configs) > 1
 

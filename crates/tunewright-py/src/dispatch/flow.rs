@@ -63,7 +63,15 @@ pub fn dispatch<'py>(
         };
     }
     let words = native.map(|_| (&signature.words[..], classes));
-    the_long_way((kernel, route), (invocation, &call), (located, mode), words)
+    let whence = (located, mode, Attempt::First);
+    the_long_way((kernel, route), (invocation, &call), whence, words)
+}
+
+#[derive(Clone, Copy)]
+enum Attempt {
+    First,
+    /// The driver has refused this call's winner.
+    Second,
 }
 
 /// `words` are those to keep a shortcut under, and how many of them are the call's classes.
@@ -71,7 +79,7 @@ pub fn dispatch<'py>(
 fn the_long_way<'py>(
     (kernel, route): (&Bound<'py, Dispatcher>, &Route),
     (invocation, call): (Invocation<'_, 'py>, &Call<'py>),
-    ((mut place, other_device), mode): ((Place, Option<i32>), Mode),
+    ((mut place, other_device), mode, attempt): ((Place, Option<i32>), Mode, Attempt),
     words: Option<(&[u64], usize)>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let py = kernel.py();
@@ -107,10 +115,21 @@ fn the_long_way<'py>(
         place,
     };
     let is_hooked = plan.get().pre_hook.is_some();
-    let compiled = match is_hooked {
-        true => run_hooked(kernel, &launching)?,
-        false => launching.run(call)?,
+    let launched = match is_hooked {
+        true => run_hooked(kernel, &launching),
+        false => launching.run(call),
     };
+    // Only its launch shows that a winner from the store still serves.
+    if let Err(error) = &launched
+        && matches!((origin, attempt), (Origin::Asked, Attempt::First))
+        && kernel
+            .call_method1(intern!(py, "_withdraw"), (&key, &config, error.value(py)))?
+            .is_truthy()?
+    {
+        let whence = ((place, other_device), mode, Attempt::Second);
+        return the_long_way((kernel, route), (invocation, call), whence, words);
+    }
+    let compiled = launched?;
     let table = match mode {
         Mode::Off => &route.tables.baselines,
         Mode::Tune | Mode::Frozen => &route.tables.winners,

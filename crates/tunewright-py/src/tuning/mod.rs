@@ -75,6 +75,8 @@ struct Request {
     trials: Option<usize>,
     time: Option<f64>,
     resume: bool,
+    /// The stored winner does not launch.
+    retune: bool,
     compile_timeout: Option<f64>,
     /// Nothing is compiled, so nothing is gained by more jobs.
     interpreted: bool,
@@ -147,6 +149,7 @@ impl Request {
             time: duration(self.time),
         };
         job.continues = self.resume;
+        job.retune = self.retune;
         job.scale = Scale::time(Unit::Milliseconds);
         if self.in_memory {
             let preloaded = PRELOADED
