@@ -7,6 +7,7 @@ kernels too, in hooks and for checkpoints, and are known only by their sequence 
 import functools
 import sys
 import threading
+import traceback
 import weakref
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
@@ -121,6 +122,10 @@ def _forward_mode() -> str | None:
 def _callers_histories() -> Iterator[_History]:
     """Of the threads that may have begun this backward pass. On a GPU, autograd's own runs it."""
     yield _thread.history
-    for thread, frame in sys._current_frames().items():
-        if frame.f_code.co_name == "_engine_run_backward" and thread in _histories:
-            yield _histories[thread]
+    for thread, top in sys._current_frames().items():
+        history = _histories.get(thread)
+        if history is None or thread == threading.get_ident():
+            continue
+        names = (frame.f_code.co_name for frame, _ in traceback.walk_stack(top))
+        if "_engine_run_backward" in names:
+            yield history

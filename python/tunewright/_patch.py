@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from tunewright._settings import BucketRule, Settings, texts
 
@@ -63,7 +63,11 @@ def pinned() -> Iterator[None]:
     and then make the first compiled call inside this block.
     """
     known = getattr(sys.modules.get("tunewright._triton.state"), "states", ())
-    with ExitStack() as pins:
-        for state in [state for state in known if state.kernel.cache]:
-            pins.enter_context(state.showing(list(dict.fromkeys(state.kernel.cache.values()))))
+    before = {state.kernel: state.kernel.configs for state in known if state.kernel.cache}
+    try:
+        for kernel in before:
+            kernel.configs = list(dict.fromkeys(kernel.cache.values()))
         yield
+    finally:
+        for kernel, configs in before.items():
+            kernel.configs = configs

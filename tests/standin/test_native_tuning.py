@@ -226,14 +226,9 @@ def test_exact_gives_the_baseline_a_class_of_call_that_the_winner_sums_different
         return 16 // int(driver.take()[-1]["grid"].split(",")[0])
 
     configs = [triton.Config({"ROWS": rows}, num_warps=rows) for rows in (1, 4)]
-    tuning, restarted, pinned = (
-        tunewright.autotune(configs, key=["n"], numerics="exact")(short_sums) for _ in range(3)
-    )
-    for kernel in (tuning, restarted):
+    for _ in ("tuned", "restarted"):
+        kernel = tunewright.autotune(configs, key=["n"], numerics="exact")(short_sums)
         assert [rows_for(kernel, x) for x in (X, X, X[1:], X[1:], X)] == [4, 4, 1, 1, 4]
-    assert rows_for(pinned, X) == 4
-    with tunewright.pinned():
-        assert rows_for(pinned, X[1:]) == 1
 
 
 def test_exact_keeps_the_baseline_where_inputs_cannot_be_generated(store):

@@ -233,15 +233,10 @@ def test_pinned_shows_only_the_winners_for_as_long_as_it_lasts():
     assert [kernel.configs for kernel in kernels] == [configs()] * 2
 
 
-@pytest.mark.parametrize("autotune", [triton.autotune, tunewright.autotune])
-def test_an_eager_call_within_pinned_still_chooses_among_all_configs(autotune):
-    def fitting(configs, args, **_):
-        return [config for config in configs if config.kwargs["BLOCK"] <= args["n"]]
-
-    tunewright.patch()
-    prune = {"early_config_prune": fitting}
-    kernel = autotune(configs(64, 128, 512), ["n"], prune_configs_by=prune)(fill)
-    assert block(kernel, 4096) == 512
-    with tunewright.pinned(), tunewright.pinned():
-        assert (block(kernel, 256), kernel.configs) == (128, configs(512))
-    assert (block(kernel, 256), kernel.configs) == (128, configs(64, 128, 512))
+def test_a_graph_compiled_within_pinned_launches_the_config_that_its_grid_is_for(driver, dynamo):
+    kernel = tunewright.autotune(configs(), key=["n"])(fill)
+    pinned = kernel[blocks](X, 4096).function
+    with tunewright.pinned():
+        torch.compile(lambda x: kernel[blocks](x, 2048), backend="eager", fullgraph=True)(X)
+    launch = driver.take()[-1]
+    assert (int(launch["function"], 16), launch["grid"]) == (pinned, "4,1,1")

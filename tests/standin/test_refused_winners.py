@@ -41,15 +41,21 @@ def test_frozen_mode_runs_the_baseline_and_a_later_call_replaces_it(driver, stor
     assert stored_block(store) == 128
 
 
-def test_where_the_baseline_is_refused_too_the_error_is_raised_and_the_record_stays(driver, store):
+@pytest.mark.filterwarnings("ignore::tunewright.TuningWarning")
+@pytest.mark.parametrize("mode", ["tune", "frozen"])
+def test_a_call_that_is_refused_for_every_config_costs_no_winner(driver, counted, mode):
     tuned(64, 512)[blocks](X, 4096)
-    driver.set("refused_grid", 8)
-    with pytest.raises(RuntimeError, match="Triton Error"), pytest.warns(TuningWarning):
-        tuned(64, 512)[(8,)](X, 4096)
-    assert stored_block(store) == 512
+    driver.set("refused_grid", 7)
+    kernel = tuned(64, 512)
+    with tunewright.mode(mode):
+        for _ in range(3):
+            with pytest.raises(RuntimeError, match="Triton Error"):
+                kernel[(7,)](X, 4096)
+        kernel[blocks](X, 4096)
+    assert (kernel.best_config.kwargs, counted("tunings")) == ({"BLOCK": 512}, 1)
 
 
-def test_a_mistake_in_the_call_costs_no_winner(store, counted):
+def test_nor_does_an_error_in_its_grid(counted):
     tuned(64, 512)[blocks](X, 4096)
     with pytest.raises(ZeroDivisionError):
         tuned(64, 512)[lambda _: 1 / 0](X, 4096)

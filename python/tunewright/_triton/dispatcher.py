@@ -9,8 +9,9 @@ from triton import Config
 from tunewright import _native
 from tunewright._settings import Settings
 from tunewright._triton.qualifying import qualify
+from tunewright._triton.refusals import reinstate, withdraw
 from tunewright._triton.routing import make_route
-from tunewright._triton.search import choose, withdraw
+from tunewright._triton.search import choose
 from tunewright._triton.state import Key, State
 
 T = TypeVar("T")
@@ -27,6 +28,9 @@ class Dispatcher(_native.Dispatcher):
 
     def _withdraw(self, key: Key, config: Config, error: Exception) -> bool:
         return _untraced(withdraw)(self._state, key, config, error)
+
+    def _reinstate(self, key: Key) -> None:
+        _untraced(reinstate)(self._state, key)
 
     def _qualify(
         self, key: Key, winner: Config, args: tuple[Any, ...], kwargs: dict[str, Any]

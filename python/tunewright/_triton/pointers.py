@@ -47,7 +47,8 @@ def _is_table(tensor: Any) -> bool:
 
 
 def _may_hide_addresses(value: Any) -> bool:
-    return isinstance(value, torch.Tensor) and not (value.is_floating_point() or _is_table(value))
+    kinds = (torch.uint8, torch.int64, torch.uint64)
+    return isinstance(value, torch.Tensor) and value.dtype in kinds and not _is_table(value)
 
 
 def _numbers_in(value: Any) -> list[int]:

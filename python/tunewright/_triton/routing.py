@@ -102,7 +102,7 @@ def make_route(state: State) -> _native.Route:
         defaults={p.name: p.default for p in params if p.default is not inspect.Parameter.empty},
         keys=[key for key in kernel.keys or () if isinstance(key, str)],
         key_part=key_part,
-        only=None if state.has_choice() else state.configs,
+        only=None if state.has_choice() else kernel.configs,
         is_opt_in=state.settings.is_opt_in,
         mirror=mirror,
         tables=Tables(kernel.cache, state.frozen_misses, state.baselines, qualified),

@@ -9,10 +9,9 @@ from triton import Config, knobs
 
 from tunewright import _native
 from tunewright._report import logger
-from tunewright._triton import keys, naming, tensors
+from tunewright._triton import keys, naming
 from tunewright._triton.call import Call
 from tunewright._triton.candidates import Candidates, Listed
-from tunewright._triton.devices import Device
 from tunewright._triton.layers import layers
 from tunewright._triton.request import Request
 from tunewright._triton.session import Session
@@ -40,28 +39,14 @@ def choose(state: State, key: Key, args: tuple[Any, ...], kwargs: dict[str, Any]
             if key in known:
                 state.source = "memory" if known is state.kernel.cache else "fixed"
                 return known[key]
-        call = Call(state.kernel.arg_names, args, kwargs)
         if mode == "tune" and key in state.short_of_memory:
-            free, baseline = state.short_of_memory[key]
-            device = Device.of(state.kernel.fn, tensors.leaves(call.named()))
-            if not device.is_capturing() and device.free_memory() < free + _MORE_MEMORY:
+            device, free, baseline = state.short_of_memory[key]
+            if not device.is_capturing_by_now() and device.free_memory() < free + _MORE_MEMORY:
                 return baseline
         try:
-            return Search(state, key, call).choose(mode)
+            return Search(state, key, Call(state.kernel.arg_names, args, kwargs)).choose(mode)
         finally:
             state.kernel.nargs = None
-
-
-def withdraw(state: State, key: Key, config: Config, error: Exception) -> bool:
-    """Gives a winner up if `error` is the driver's refusal to launch it, and says if it did."""
-    with state.lock:
-        is_winner = key in state.kernel.cache and config is not state.baselines.get(key, config)
-        if not (is_winner and str(error).startswith("Triton Error [")):
-            return False
-        del state.kernel.cache[key]
-        state.refused.add(key)
-        state.warn([f"the winner ({config}) does not launch, and is given up: {error}"])
-        return True
 
 
 class Search:
@@ -69,7 +54,7 @@ class Search:
         self._state, self._kernel, self._key, self._call = state, state.kernel, key, call
         # What a winner is kept under for other values too, if there are buckets.
         self._bucket: Hashable = None
-        self._configs: Sequence[Config] = ()
+        self._left_by_pruning: Sequence[Config] = ()
 
     def baseline(self) -> Config:
         with self._state.lock:
@@ -78,7 +63,7 @@ class Search:
     def choose(self, mode: str) -> Config:
         state, key, named = self._state, self._key, self._call.named()
         state.warn(keys.complaints(state))
-        configs = self._configs = self._pruned()
+        configs = self._pruned()
         if any(part is naming.UNKEYABLE for part in key):
             odd = [
                 k for k in self._kernel.keys if naming.key_part(named.get(k)) is naming.UNKEYABLE
@@ -96,7 +81,7 @@ class Search:
             state.buckets.pop(self._bucket, None)
         if self._bucket in state.buckets:
             bucket = state.buckets[self._bucket]
-            self._kernel.cache[key], state.baselines[key] = bucket.among(configs)
+            self._kernel.cache[key], state.baselines[key] = bucket.among(self._left_by_pruning)
             state.source = "memory"
             return self._kernel.cache[key]
 
@@ -119,11 +104,11 @@ class Search:
     def _pruned(self) -> Sequence[Config]:
         kernel, call = self._kernel, self._call
         kernel.nargs = call.positional()
-        with self._state.showing_its_own():
-            left = kernel.prune_configs(dict(call.kwargs))
+        left = kernel.prune_configs(dict(call.kwargs))
         kernel.nargs = None
         # Triton takes any iterable, such as what `filter` gives.
-        configs: Sequence[Config] = list(left) or self._state.configs[:1]
+        configs: Sequence[Config] = left if left is kernel.configs else list(left)
+        configs = configs or kernel.configs[:1]
         clashes = {name for config in configs for name in config.kwargs if name in call.kwargs}
         if clashes:
             raise ValueError(f"Conflicting meta-parameters: {', '.join(sorted(clashes))}.")
@@ -140,8 +125,9 @@ class Search:
         if keyed == exact:
             return exact
         # Values that prune differently do not share a winner. Dtypes and device end the key.
-        bucket = (tuple(keyed.items()), self._key[len(exact) :], tuple(map(str, configs)))
-        if bucket in state.buckets and not self._builds(state.buckets[bucket].among(configs)[0]):
+        left = self._left_by_pruning = () if configs is self._kernel.configs else configs
+        bucket = (tuple(keyed.items()), self._key[len(exact) :], tuple(map(str, left)))
+        if bucket in state.buckets and not self._builds(state.buckets[bucket].among(left)[0]):
             return exact
         self._bucket = bucket
         return keyed
@@ -173,7 +159,7 @@ class Search:
             if not outcome.may_retry:
                 return self._give_up(candidates, outcome.warnings)
             baseline = self._baseline(candidates)
-            state.short_of_memory[key] = (session.device.free_memory(), baseline)
+            state.short_of_memory[key] = (session.device, session.device.free_memory(), baseline)
             state.warn(outcome.warnings)
             return baseline
 
@@ -210,7 +196,7 @@ class Search:
             state.baselines[key] = candidates.config(outcome.baseline)
             if self._bucket is not None:
                 state.buckets[self._bucket] = Bucket(
-                    list(self._configs), winner, state.baselines[key]
+                    self._left_by_pruning, winner, state.baselines[key]
                 )
 
     def _announce(

@@ -7,8 +7,7 @@ import threading
 import warnings
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -19,6 +18,7 @@ from tunewright import _mode, _native
 from tunewright._report import TuningWarning
 from tunewright._settings import Settings
 from tunewright._triton.candidates import Grid
+from tunewright._triton.devices import Device
 
 Key = tuple[Hashable, ...]
 Source = Literal["tuning", "disk", "memory", "fixed"]
@@ -30,13 +30,14 @@ states: "weakref.WeakSet[State]" = weakref.WeakSet()
 class Bucket:
     """What the tuning of one of its values came to."""
 
-    configs: list[Config]
+    # What pruning left. Empty if the kernel does not prune.
+    pruned: Sequence[Config]
     winner: Config
     baseline: Config
 
-    def among(self, configs: Sequence[Config]) -> tuple[Config, Config]:
+    def among(self, pruned: Sequence[Config]) -> tuple[Config, Config]:
         """The winner and baseline in a like list, whose hooks may be made for another value."""
-        twins = dict(zip(map(id, self.configs), configs, strict=True))
+        twins = dict(zip(map(id, self.pruned), pruned, strict=True))
         return twins.get(id(self.winner), self.winner), twins.get(id(self.baseline), self.baseline)
 
 
@@ -58,8 +59,8 @@ class State:
         self.failed_once: set[Key] = set()
         # Keys whose winner the driver would not launch, until a search replaces it.
         self.refused: set[Key] = set()
-        # The device's free memory when tuning last lacked it, and the baseline.
-        self.short_of_memory: dict[Key, tuple[int, Config]] = {}
+        # The device, its free memory when tuning last lacked it, and the baseline.
+        self.short_of_memory: dict[Key, tuple[Device, int, Config]] = {}
         # For the hashes of two compiled kernels: why the first's arithmetic is not the second's.
         self.departures: dict[tuple[str, str], str | None] = {}
         # The hash of a baseline's binary, with a winner that a search held to its arithmetic.
@@ -69,8 +70,6 @@ class State:
         # Where the config came from in the latest call that was not warm.
         self.source: Source = "fixed"
         self._followed = list(kernel.configs)
-        # The kernel's own `configs`, while it shows others.
-        self._hidden: Sequence[Config] | None = None
         self._warned: set[str] = set()
         states.add(self)
 
@@ -86,35 +85,16 @@ class State:
     def is_user_timed(self) -> bool:
         return self.settings.uses_do_bench and self.kernel._do_bench is not None
 
-    @property
-    def configs(self) -> Sequence[Config]:
-        """What there is to choose from, whatever `tunewright.pinned` shows to Inductor."""
-        configs: Sequence[Config] = self.kernel.configs
-        return configs if self._hidden is None else self._hidden
-
-    @contextmanager
-    def showing(self, configs: Sequence[Config]) -> Iterator[None]:
-        """Makes these the kernel's `configs` for a while, but not its candidates."""
-        shown, hidden = self.kernel.configs, self._hidden
-        self._hidden, self.kernel.configs = self.configs, configs
-        try:
-            yield
-        finally:
-            self.kernel.configs, self._hidden = shown, hidden
-
-    def showing_its_own(self) -> AbstractContextManager[None]:
-        return nullcontext() if self._hidden is None else self.showing(self._hidden)
-
     def follow_configs(self) -> None:
         """Forgets what rested on the configs, if they have been replaced."""
-        now, before = self.configs, self._followed
+        now, before = self.kernel.configs, self._followed
         if len(now) != len(before) or not all(map(operator.is_, now, before)):
             self._followed = list(now)
             for table in (self.baselines, self.frozen_misses, self.buckets):
                 table.clear()
 
     def has_choice(self) -> bool:
-        grid, configs = self.grid, self.configs
+        grid, configs = self.grid, self.kernel.configs
         is_vast = grid is not None and not grid.is_listed and grid.is_still(configs)
         return is_vast or len(configs) > 1
 

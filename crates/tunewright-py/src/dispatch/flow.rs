@@ -127,7 +127,11 @@ fn the_long_way<'py>(
             .is_truthy()?
     {
         let whence = ((place, other_device), mode, Attempt::Second);
-        return the_long_way((kernel, route), (invocation, call), whence, words);
+        let second = the_long_way((kernel, route), (invocation, call), whence, words);
+        if second.is_err() {
+            kernel.call_method1(intern!(py, "_reinstate"), (&key,))?;
+        }
+        return second;
     }
     let compiled = launched?;
     let table = match mode {

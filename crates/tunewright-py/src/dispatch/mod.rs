@@ -62,8 +62,8 @@ struct State {
     nargs: HashMap<ThreadId, Py<PyAny>>,
 }
 
-/// The base of `tunewright`'s `Autotuner`, which supplies `_route`, `_choose`, `_qualify` and
-/// `_withdraw` for the calls that are not warm.
+/// The base of `tunewright`'s `Autotuner`, which supplies `_route`, `_choose`, `_qualify`,
+/// `_withdraw` and `_reinstate` for the calls that are not warm.
 #[pyclass(frozen, subclass, module = "tunewright._native")]
 pub struct Dispatcher(GilCell<State>);
 
