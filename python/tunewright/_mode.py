@@ -75,7 +75,7 @@ def mode(name: str) -> Iterator[None]:
     in_backward = _running_node() is not None
     _thread.blocks_in_backward += in_backward
     try:
-        if "torch" in sys.modules:
+        if sys.modules.get("torch") is not None:
             _tag_new_nodes()
         _thread.change_to(name)
         if name.lower() == "tune":

@@ -143,7 +143,8 @@ def _dispatcher_of(kernel: Any) -> Any:
 
 def _is_traced() -> bool:
     """`torch.compile` reads through `kernel[grid]` of a `triton.heuristics`, and takes no lock."""
-    return "torch" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling()
+    torch = sys.modules.get("torch")
+    return torch is not None and torch.compiler.is_dynamo_compiling()
 
 
 def _serve(kernel: Any, patch: Patch) -> Any:
