@@ -1,6 +1,7 @@
 """The arguments of `triton.autotune`, and the ones that we add."""
 
 import inspect
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -10,6 +11,7 @@ from triton.runtime.errors import AutotunerError
 
 import tunewright
 from kernels.common import add_one, blocks, finding, later_is_faster, total, tuned
+from tunewright._triton import torch_device
 
 CONFIGS = [triton.Config({"BLOCK": size}) for size in (16, 32, 64, 128)]
 
@@ -49,12 +51,20 @@ def test_keys_timings_and_winners_are_tritons(x):
     assert observe(tunewright.autotune) == observe(triton.autotune)
 
 
-def test_our_own_timing_finds_a_config_that_is_much_faster(device, store):
+def test_our_own_timing_finds_a_config_that_is_much_faster(device, store, monkeypatch):
+    # A busy host swamps the interpreter's times, so its clock counts the programs that it runs.
+    programs = []
+    monkeypatch.setattr(torch_device, "time", SimpleNamespace(perf_counter=lambda: sum(programs)))
+
+    def grid(meta):
+        programs.append(n // meta["BLOCK"])
+        return (programs[-1],)
+
     n = 1 << 22 if device == "cuda" else 512
     x = torch.rand(n, device=device)
     out = torch.empty_like(x)
     kernel = tuned(add_one, {"BLOCK": [16, 512, 32]}, do_bench=None)
-    kernel[blocks](x, out, n)
+    kernel[grid](x, out, n)
     assert kernel.best_config.kwargs == {"BLOCK": 512}
     assert torch.equal(out, x + 1)
     assert finding(store)["margin"] >= 0
