@@ -5,8 +5,11 @@ use crate::project::{Ended, HANG, Project, wait_until};
 
 const ONE_JOB: [&str; 3] = ["--jobs", "1", "--json"];
 
+/// More than a pipe holds. It ends once the tuner reads, which is after it has told its watchdog.
+const UNTIL_WATCHED: &str = "seq 30000";
+
 fn hang_once_if(condition: &str) -> String {
-    format!("if {condition} && [ ! -e pids ]; then {HANG}; fi")
+    format!("if {condition} && [ ! -e pids ]; then {UNTIL_WATCHED}; {HANG}; fi")
 }
 
 #[test]

@@ -1,4 +1,5 @@
-//! Kills the children if this process dies with no chance to do so itself.
+//! Kills the children if this process dies with no chance to do so itself. One that it
+//! has started in that very moment is not listed yet, and runs on.
 
 use std::io::Write;
 use std::os::unix::process::CommandExt;
