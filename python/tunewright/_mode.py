@@ -41,6 +41,9 @@ class _History:
         if len(changes) > _LONGEST_HISTORY:
             del changes[: _LONGEST_HISTORY // 2]
 
+    def now(self) -> str:
+        return self._changes[-1][1] if self._changes else ""
+
     def at(self, number: int) -> str:
         place = bisect_right(self._changes, number, key=lambda change: change[0])
         return self._changes[place - 1][1] if place else ""
@@ -52,13 +55,8 @@ _histories: "weakref.WeakValueDictionary[int, _History]" = weakref.WeakValueDict
 
 class _Thread(threading.local):
     def __init__(self) -> None:
-        self.mode = ""
         self.blocks_in_backward = 0
         self.history = _histories[threading.get_ident()] = _History()
-
-    def change_to(self, name: str) -> None:
-        self.mode = name
-        self.history.mark(name)
 
 
 _thread = _Thread()
@@ -77,7 +75,7 @@ def mode(name: str) -> Iterator[None]:
     try:
         if sys.modules.get("torch") is not None:
             _tag_new_nodes()
-        _thread.change_to(name)
+        _thread.history.mark(name)
         if name.lower() == "tune":
             for callback in on_explicit_tuning:
                 callback()
@@ -85,7 +83,7 @@ def mode(name: str) -> Iterator[None]:
     finally:
         _thread.blocks_in_backward -= in_backward
         _native.swap_mode(before)
-        _thread.change_to(before or "")
+        _thread.history.mark(before or "")
 
 
 @functools.cache
@@ -97,7 +95,7 @@ def _tag_new_nodes() -> None:
         stock(node, *args, **kwargs)
         # A node that a backward pass makes, as a checkpoint does, inherits that pass's mode.
         inherited = _forward_mode()
-        setattr(node, _TAG, _thread.mode if inherited is None else inherited)
+        setattr(node, _TAG, _thread.history.now() if inherited is None else inherited)
 
     nodes.__init__ = init
 
