@@ -51,7 +51,7 @@ def test_floats_that_reach_an_address_are_left_alone(store):
     assert (failures(store), out.unique().tolist()) == ([None, None], [x[0].item()])
 
 
-def test_so_are_floats_that_reach_an_assert(store):
+def test_floats_that_reach_an_assert_are_left_alone(store):
     x = torch.rand(N, device="cuda")
     tuned(root)[blocks](x, torch.empty_like(x), N, debug=True)
     assert failures(store) == [None, None]

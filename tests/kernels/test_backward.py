@@ -36,8 +36,7 @@ def forward(request, block_of, device, used):
 
     def hooked(x):
         y = x.clone()
-        if y.requires_grad:
-            y.register_hook(note)
+        y.register_hook(note)
         return y
 
     op = Op.apply if request.param == "in a function" else hooked
@@ -100,7 +99,7 @@ def test_a_thread_that_has_ended_has_no_say(forward, used):
     assert used == [64]
 
 
-def test_nor_has_one_that_waits_in_another_mode(forward, used):
+def test_a_thread_that_waits_in_another_mode_has_no_say(forward, used):
     gate = threading.Barrier(2, timeout=60)
 
     def idle():

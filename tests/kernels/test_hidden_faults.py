@@ -73,7 +73,7 @@ def test_a_generated_input_that_gives_mostly_nan_is_dropped(device, store):
     assert failures(store) == [None, None]
 
 
-def test_so_is_one_on_which_the_baseline_fails(device, store):
+def test_a_generated_input_on_which_the_baseline_fails_is_dropped(device, store):
     refused = []
 
     def only_zeros(args, reset_only=False):

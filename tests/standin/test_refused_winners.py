@@ -55,7 +55,7 @@ def test_a_call_that_is_refused_for_every_config_costs_no_winner(driver, counted
     assert (kernel.best_config.kwargs, counted("tunings")) == ({"BLOCK": 512}, 1)
 
 
-def test_nor_does_an_error_in_its_grid(counted):
+def test_an_error_in_the_grid_costs_no_winner(counted):
     tuned(64, 512)[blocks](X, 4096)
     with pytest.raises(ZeroDivisionError):
         tuned(64, 512)[lambda _: 1 / 0](X, 4096)
