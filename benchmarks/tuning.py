@@ -1,6 +1,7 @@
 """The first call for a new key with 12 compiled configs, and how good its winner is."""
 
 import functools
+import itertools
 import statistics
 import time
 
@@ -13,6 +14,7 @@ import tunewright
 SIZES = (1 << 12, 1 << 20, 1 << 24)
 KEYS_PER_SIZE = 3
 JUDGING_ROUNDS = 400
+OTHER_BUFFERS = 20
 HEAD_START_CYCLES = 6_000_000
 
 
@@ -24,16 +26,16 @@ def first_call(kernel, x, out, n):
     return time.perf_counter() - began
 
 
-def judge(x, out, n, is_repeated):
+def judge(buffers, n, is_repeated=False):
     """Each config's time with a cold L2, by torch's events, over shuffled rounds.
 
     Triton's `do_bench` would time the host's launch as well, which for a small kernel is most of
     it. Here the device sleeps until the whole round is queued. If `is_repeated`, a config follows
-    itself, as in `do_bench`, and not a random other one.
+    itself, as in `do_bench`, and not a random other one. Each round takes the next of `buffers`.
     """
     flush = torch.empty(256 << 20, dtype=torch.int8, device="cuda")
     events = {config: [] for config in SILU_CONFIGS}
-    for _ in range(JUDGING_ROUNDS):
+    for x, out in itertools.islice(itertools.cycle(buffers), JUDGING_ROUNDS):
         torch.cuda._sleep(HEAD_START_CYCLES)
         for place in torch.randperm(len(SILU_CONFIGS)).tolist():
             config = SILU_CONFIGS[place]
@@ -68,7 +70,11 @@ def main():
     print(f"a process's first tuning, which starts the helper: {seconds * 1e3:.0f} ms")
     for size in SIZES:
         x, out = random(size), random(size)
-        truths = {"mixed": judge(x, out, size, False), "repeated": judge(x, out, size, True)}
+        truths = {
+            "mixed": judge([(x, out)], size),
+            "repeated": judge([(x, out)], size, is_repeated=True),
+            "elsewhere": judge([(random(size), random(size)) for _ in range(OTHER_BUFFERS)], size),
+        }
         print(f"n = {size}")
         for order, truth in truths.items():
             print(f"  {order:9}", *(f"{each * 1e3:.2f}" for each in truth.values()), "us")

@@ -3,6 +3,9 @@
 //! For each sample the stream gets: a write that flushes L2, a gate, an event, the work, and an
 //! event. The gate opens only once the second event is queued, so however slowly the host queues
 //! the work, the device runs it back to back.
+//!
+//! One sample is queued at a time. In a queue of several, a sample's place moves its time by up to
+//! 1.4 µs, which is more than the configs of a short kernel differ.
 
 use std::ptr;
 use std::time::Duration;
@@ -22,15 +25,16 @@ const GATE_CYCLES: u64 = 4_000_000;
 /// The flush writes this many times the size of L2, whose replacement is not strictly by age.
 const FLUSH_FACTOR: u64 = 2;
 
-/// Takes samples on one stream. Each is [`Timer::start`], the work, then [`Timer::stop`].
+/// Takes samples on one stream. Each is [`Timer::start`], the work, [`Timer::stop`], and then
+/// [`Timer::elapsed`].
 #[derive(Debug)]
 pub struct Timer {
     gate: usize,
     tickets: u64,
     opened: Pinned<u64>,
     flush: Buffer,
-    events: Vec<usize>,
-    recorded: usize,
+    began: Event,
+    ended: Event,
     stream: CudaStream,
     _module: Module,
 }
@@ -49,8 +53,8 @@ impl Timer {
             tickets: 0,
             opened: Pinned::new(0, stream)?,
             flush: Buffer::new(FLUSH_FACTOR * u64::from(cache.unsigned_abs()), stream)?,
-            events: Vec::new(),
-            recorded: 0,
+            began: Event::new(stream)?,
+            ended: Event::new(stream)?,
             stream: *stream,
             _module: module,
         })
@@ -66,53 +70,57 @@ impl Timer {
             self.flush.span().fill(0, &self.stream)?;
             gate.on(&self.stream)?;
         }
-        self.record()
+        self.began.record()
     }
 
     /// Ends a sample, and lets the device run it.
     pub fn stop(&mut self) -> Result<(), CudaError> {
-        let recorded = self.record();
+        let recorded = self.ended.record();
         self.opened.set(self.tickets);
         recorded
     }
 
-    /// Waits for the samples taken since the last call, and gives their times in milliseconds.
-    pub fn collect(&mut self) -> Result<Vec<f64>, CudaError> {
-        let pairs = self.events[..std::mem::take(&mut self.recorded)].chunks_exact(2);
+    /// Waits for the sample, and gives its time in milliseconds.
+    pub fn elapsed(&self) -> Result<f64, CudaError> {
         self.stream.synchronize()?;
-        let elapsed = |pair: &[usize]| {
-            let [start, stop] = [pair[0], pair[1]].map(|event| event as sys::CUevent);
-            // SAFETY: both events are ours, and the pointer is to a local.
-            read(0.0, |out| unsafe {
-                sys::cuEventElapsedTime(out, start, stop)
-            })
-            .map(f64::from)
-        };
-        self.stream.within(|| pairs.map(elapsed).collect())
-    }
-
-    fn record(&mut self) -> Result<(), CudaError> {
-        let stream = self.stream;
-        stream.within(|| {
-            if self.recorded == self.events.len() {
-                // SAFETY: the pointer is to a local.
-                let event = read(ptr::null_mut(), |out| unsafe { sys::cuEventCreate(out, 0) })?;
-                self.events.push(event as usize);
-            }
-            let event = self.events[self.recorded] as sys::CUevent;
-            self.recorded += 1;
-            // SAFETY: the event is ours, and `CudaStream` vouches for the stream.
-            check(unsafe { sys::cuEventRecord(event, stream.raw()) })
-        })
+        let (began, ended) = (self.began.raw(), self.ended.raw());
+        // SAFETY: both events are ours, and the pointer is to a local.
+        let elapsed = |out| unsafe { sys::cuEventElapsedTime(out, began, ended) };
+        self.stream.within(|| read(0.0, elapsed)).map(f64::from)
     }
 }
 
-impl Drop for Timer {
+#[derive(Debug)]
+struct Event {
+    handle: usize,
+    stream: CudaStream,
+}
+
+impl Event {
+    fn new(stream: &CudaStream) -> Result<Self, CudaError> {
+        // SAFETY: the pointer is to a local.
+        let create = |out| unsafe { sys::cuEventCreate(out, 0) };
+        Ok(Self {
+            handle: stream.within(|| read(ptr::null_mut(), create))? as usize,
+            stream: *stream,
+        })
+    }
+
+    fn raw(&self) -> sys::CUevent {
+        self.handle as sys::CUevent
+    }
+
+    fn record(&self) -> Result<(), CudaError> {
+        // SAFETY: the event is ours, and `CudaStream` vouches for the stream.
+        let record = || check(unsafe { sys::cuEventRecord(self.raw(), self.stream.raw()) });
+        self.stream.within(record)
+    }
+}
+
+impl Drop for Event {
     fn drop(&mut self) {
-        for &event in &self.events {
-            // SAFETY: the event is ours. The driver defers this if it is still pending.
-            let destroy = || check(unsafe { sys::cuEventDestroy_v2(event as sys::CUevent) });
-            let _ = self.stream.within(destroy);
-        }
+        // SAFETY: the event is ours. The driver defers this if it is still pending.
+        let destroy = || check(unsafe { sys::cuEventDestroy_v2(self.raw()) });
+        let _ = self.stream.within(destroy);
     }
 }

@@ -107,7 +107,7 @@ class Runner:
                 self._call(built)
             finally:
                 self._clock.stop()
-                (taken,) = self._clock.collect()
+                taken = self._clock.elapsed()
         return taken
 
     @contextmanager

@@ -33,7 +33,8 @@ class TorchDevice:
         self._events = self._gpu if timed_by_events else None
         self._blocks: list[Any] = []
         self._flush: Any = None
-        self._marks: list[Any] = []
+        self._began: Any = None
+        self._ended: Any = None
 
     def register(self, tensor: Any) -> None:
         """Makes the allocation under `tensor` reachable by address."""
@@ -133,19 +134,20 @@ class TorchDevice:
             self._flush.zero_()
             if hasattr(self._events, "_sleep"):
                 self._events._sleep(_HEAD_START_CYCLES)
-        self.stop()
+        self._began = self._mark()
 
     def stop(self) -> None:
-        if self._events is None:
-            self._marks.append(time.perf_counter())
-        else:
-            self._marks.append(self._events.Event(enable_timing=True))
-            self._marks[-1].record()
+        self._ended = self._mark()
 
-    def collect(self) -> list[float]:
-        self.synchronize()
-        marks, self._marks = self._marks, []
-        pairs = zip(marks[::2], marks[1::2], strict=True)
+    def _mark(self) -> Any:
         if self._events is None:
-            return [1e3 * (stop - start) for start, stop in pairs]
-        return [start.elapsed_time(stop) for start, stop in pairs]
+            return time.perf_counter()
+        event = self._events.Event(enable_timing=True)
+        event.record()
+        return event
+
+    def elapsed(self) -> float:
+        self.synchronize()
+        if self._events is None:
+            return float(1e3 * (self._ended - self._began))
+        return float(self._began.elapsed_time(self._ended))

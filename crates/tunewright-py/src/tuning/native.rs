@@ -190,7 +190,7 @@ impl Rig for NativeRig<'_> {
         self.timer.stop().map_err(|error| self.host.cuda(error))
     }
 
-    fn collect(&mut self) -> Result<Vec<f64>, Fault> {
-        self.timer.collect().map_err(|error| self.host.cuda(error))
+    fn elapsed(&mut self) -> Result<f64, Fault> {
+        self.timer.elapsed().map_err(|error| self.host.cuda(error))
     }
 }

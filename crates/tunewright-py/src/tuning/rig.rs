@@ -21,8 +21,8 @@ pub trait Rig: Device {
 
     fn stop(&mut self) -> Result<(), Fault>;
 
-    /// The milliseconds of each sample since the last call.
-    fn collect(&mut self) -> Result<Vec<f64>, Fault>;
+    /// Waits for the sample, and gives its milliseconds.
+    fn elapsed(&mut self) -> Result<f64, Fault>;
 }
 
 /// For other vendors' GPUs and for the interpreter. Each method is that of the session's
@@ -128,7 +128,7 @@ impl Rig for TorchRig<'_> {
         self.tell("stop", ())
     }
 
-    fn collect(&mut self) -> Result<Vec<f64>, Fault> {
-        self.ask("collect", ())
+    fn elapsed(&mut self) -> Result<f64, Fault> {
+        self.ask("elapsed", ())
     }
 }

@@ -11,7 +11,7 @@ use super::built::Built;
 use super::host::Host;
 use super::stage::Stage;
 
-/// A round that the host held up, as busy compilers can, is taken again this often at most.
+/// A sample that the host held up, as busy compilers can, is taken again this often at most.
 const MOST_RETAKES: usize = 2;
 
 /// A sample in a graph has launches enough for about this many milliseconds, and at most so many.
@@ -30,10 +30,11 @@ pub enum Method {
     ByUser,
 }
 
-enum Sample {
-    Taken(f64),
-    /// The rig will have the time of this many launches.
-    Queued(u32),
+struct Sample {
+    /// Of one launch.
+    milliseconds: f64,
+    /// The host took so long to queue it that the device may have waited.
+    was_held_up: bool,
 }
 
 pub struct Timing<'a> {
@@ -42,8 +43,6 @@ pub struct Timing<'a> {
     method: Method,
     /// In each sample. It is the same for all candidates, and so is their share of its fixed cost.
     launches: u32,
-    /// The host took so long over a sample of this round that the device may have waited for it.
-    was_held_up: bool,
 }
 
 impl<'a> Timing<'a> {
@@ -53,7 +52,6 @@ impl<'a> Timing<'a> {
             stream,
             method,
             launches: 1,
-            was_held_up: false,
         }
     }
 
@@ -79,44 +77,29 @@ impl<'a> Timing<'a> {
 
     /// The milliseconds of one launch of each candidate.
     pub fn round(
-        &mut self,
+        &self,
         stage: &mut Stage,
         candidates: &[&Built],
     ) -> Result<Vec<Result<f64, Failure>>, Fault> {
-        let mut retakes = MOST_RETAKES;
-        loop {
-            self.was_held_up = false;
-            let times = self.take(stage, candidates)?;
-            if !self.was_held_up || retakes == 0 {
-                return Ok(times);
-            }
-            retakes -= 1;
-        }
-    }
-
-    fn take(
-        &mut self,
-        stage: &mut Stage,
-        candidates: &[&Built],
-    ) -> Result<Vec<Result<f64, Failure>>, Fault> {
-        let mut samples = Vec::new();
-        for built in candidates {
-            samples.push(match self.sample(stage, built) {
-                Ok(sample) => Ok(sample),
-                Err(Fault::Failed(failure)) => Err(failure),
-                Err(fault) => return Err(fault),
-            });
-        }
-        let times = stage.rig.collect()?.into_iter();
-        let times = times.chain(std::iter::repeat(f64::NAN));
-        let per_launch = |(sample, time): (Result<Sample, Failure>, f64)| match sample? {
-            Sample::Taken(taken) => Ok(taken),
-            Sample::Queued(launches) => Ok(time / f64::from(launches)),
+        let time = |built: &&Built| match self.undisturbed(stage, built) {
+            Ok(milliseconds) => Ok(Ok(milliseconds)),
+            Err(Fault::Failed(failure)) => Ok(Err(failure)),
+            Err(fault) => Err(fault),
         };
-        Ok(samples.into_iter().zip(times).map(per_launch).collect())
+        candidates.iter().map(time).collect()
     }
 
-    fn sample(&mut self, stage: &mut Stage, built: &Built) -> Result<Sample, Fault> {
+    fn undisturbed(&self, stage: &mut Stage, built: &Built) -> Result<f64, Fault> {
+        let mut sample = self.sample(stage, built)?;
+        for _ in 0..MOST_RETAKES {
+            if sample.was_held_up {
+                sample = self.sample(stage, built)?;
+            }
+        }
+        Ok(sample.milliseconds)
+    }
+
+    fn sample(&self, stage: &mut Stage, built: &Built) -> Result<Sample, Fault> {
         let (host, runner) = (self.host, built.runner.get().ok_or_else(unchecked)?);
         stage
             .workspace
@@ -125,7 +108,10 @@ impl<'a> Timing<'a> {
             let time = |session: &Bound<PyAny>| {
                 session.call_method1("bench", (&built.compiled,))?.extract()
             };
-            return host.on_behalf(FailureKind::Crash, time).map(Sample::Taken);
+            return Ok(Sample {
+                milliseconds: host.on_behalf(FailureKind::Crash, time)?,
+                was_held_up: false,
+            });
         }
         let replay = match self.stream.filter(|_| self.launches > 1) {
             Some(stream) => runner.replay(self.launches, stream),
@@ -141,9 +127,13 @@ impl<'a> Timing<'a> {
                 .and_then(|()| runner.queue(host, self.stream)),
         };
         stage.rig.stop()?;
-        self.was_held_up |= runner.is_native() && began.elapsed() > Timer::LONGEST_HOLD;
+        let was_held_up = runner.is_native() && began.elapsed() > Timer::LONGEST_HOLD;
         queued.and_then(|()| runner.after(host))?;
-        Ok(Sample::Queued(replay.map_or(1, |_| self.launches)))
+        let launches = replay.map_or(1, |_| self.launches);
+        Ok(Sample {
+            milliseconds: stage.rig.elapsed()? / f64::from(launches),
+            was_held_up,
+        })
     }
 }
 

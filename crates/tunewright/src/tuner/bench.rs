@@ -88,7 +88,7 @@ impl<V, W: Workload<V>> Variants<'_, V, W> {
         timer.start()?;
         let ran = reset.and_then(|()| attempt(|| self.workload.run(&self.variants[variant])));
         timer.stop()?;
-        let time = timer.collect()?.pop().unwrap_or(f64::NAN);
+        let time = timer.elapsed()?;
         Ok(ran.map(|()| time))
     }
 }
