@@ -40,6 +40,7 @@ static __thread void *context;
 static unsigned char *mapped;
 static size_t mapped_size;
 static int pending;
+static int queued_events;
 
 // Tests set these.
 int next_launch_error;
@@ -193,6 +194,7 @@ int cuIpcOpenMemHandle_v2(unsigned char **out, Handle handle, unsigned flags) {
 }
 
 int cuStreamSynchronize(void *stream) {
+    queued_events = 0;
     if (pending == HANGS) sleep(20);
     return pending == FAULTS ? ILLEGAL_ADDRESS : OK;
 }
@@ -228,7 +230,13 @@ int cuGraphAddKernelNode_v2(void **out, float *graph, void **after, size_t count
 
 int cuEventCreate(float **out, unsigned flags) { return *out = malloc(sizeof **out), OK; }
 int cuEventDestroy_v2(float *event) { return free(event), OK; }
-int cuEventRecord(float *event, void *stream) { return *event = clock_ms, OK; }
+
+// As on a real device, a sample that is queued behind another reads differently.
+int cuEventRecord(float *event, void *stream) {
+    if (++queued_events > 2) clock_ms += 1 / 1024.0f;
+    return *event = clock_ms, OK;
+}
+
 int cuEventElapsedTime(float *out, float *start, float *stop) { return *out = *stop - *start, OK; }
 
 #define IDLE(name) int name(void) { return OK; }

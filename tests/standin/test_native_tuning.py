@@ -62,6 +62,12 @@ def test_the_fastest_config_wins_and_is_stored_under_the_full_key(driver, store,
     assert (key["input"], key["numerics"]) == ({"n": "4096", "x.dtype": "float32"}, "close")
 
 
+def test_a_samples_place_in_its_round_does_not_show_in_its_time():
+    kernel = tuned(64, 128, 256, 512)
+    kernel[(8,)](X, 4096)
+    assert list(kernel.configs_timings.values()) == [[8 / 1024] * 3] * 4
+
+
 def test_a_stored_winner_is_launched_once_with_nothing_measured(driver, counted):
     tuned(64, 512)[blocks](X, 4096)
     driver.take()
