@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from tunewright import _native
 
@@ -32,8 +32,8 @@ class Settings:
     is_opt_in: bool = False
     # `False` where the key is in classes already, and the user has no `buckets` to give.
     advises_buckets: bool = True
-    # Samples are launches in a row, so only for a kernel that reads nothing that it writes.
-    times_in_graph: bool = False
+    # A graph is launches in a row, so only for a kernel that reads nothing that it writes.
+    timing: Literal["cold_and_warm", "cold", "in_graph"] = "cold_and_warm"
 
     @classmethod
     def checked(cls, **given: Any) -> "Settings":

@@ -55,6 +55,18 @@ def test_the_torch_route_tunes_stores_and_never_launches_natively(x, counted, mo
     assert "through torch" in finding(store)["notes"][0]
 
 
+@pytest.mark.parametrize("backend", ["auto", "torch"])
+@pytest.mark.parametrize(("values", "fits"), [(1 << 12, True), (1 << 26, False)])
+def test_tensors_that_fit_in_the_cache_are_also_timed_warm(
+    kernel, store, monkeypatch, backend, values, fits
+):
+    monkeypatch.setenv("TUNEWRIGHT_BACKEND", backend)
+    x = torch.zeros(values, device="cuda")
+    kernel[blocks](x, x, values)
+    assert x.unique().tolist() == [1]
+    assert any("a warm one" in note for note in finding(store)["notes"]) == fits
+
+
 def test_clusters_and_large_shared_memory(counted, store):
     a = torch.randint(-2, 3, (128, 128), device="cuda").half()
     kernel = tuned(square, {"N": [128], "num_ctas": [1, 2]}, key=[])

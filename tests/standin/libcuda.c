@@ -32,6 +32,8 @@ typedef struct {
     uint32_t attribute_count;
 } Config;
 
+enum { L2_BYTES = 4096 };
+
 static char *log_text;
 static size_t log_size;
 static FILE *log_file;
@@ -41,10 +43,12 @@ static unsigned char *mapped;
 static size_t mapped_size;
 static int pending;
 static int queued_events;
+static int is_flushed;
 
 // Tests set these.
 int next_launch_error;
 int refused_grid = -1;
+int grid_twice_as_fast_warm = -1;
 int capturing;
 int refuses_graphs;
 int card = 7;
@@ -93,7 +97,8 @@ int cuLaunchKernelEx(const Config *config, Function *function, unsigned char **p
         fputc(',', log_file);
     }
     fputc('\n', log_file);
-    clock_ms += config->grid[0] / 1024.0f;
+    clock_ms += config->grid[0] / (config->grid[0] == grid_twice_as_fast_warm && !is_flushed ? 2048.0f : 1024.0f);
+    is_flushed = 0;
     return OK;
 }
 
@@ -123,7 +128,7 @@ int cuModuleGetFunction(Function **out, const unsigned char *image, const char *
 int cuDeviceGetAttribute(int *value, int attribute, int device) {
     enum { L2_SIZE = 38, MAJOR = 75, SHARED_PER_SM = 81, SHARED_OPT_IN = 97 };
     *value = attribute == SHARED_OPT_IN || attribute == SHARED_PER_SM ? 232448
-             : attribute == L2_SIZE                                   ? 4096
+             : attribute == L2_SIZE                                   ? L2_BYTES
              : attribute == MAJOR                                     ? 9
                                                                       : 0;
     return OK;
@@ -200,7 +205,10 @@ int cuStreamSynchronize(void *stream) {
 }
 
 int cuMemcpyAsync(void *to, void *from, size_t size, void *stream) { return memmove(to, from, size), OK; }
-int cuMemsetD8Async(void *to, unsigned char byte, size_t size, void *stream) { return memset(to, byte, size), OK; }
+int cuMemsetD8Async(void *to, unsigned char byte, size_t size, void *stream) {
+    is_flushed |= size > L2_BYTES;
+    return memset(to, byte, size), OK;
+}
 
 // A map holds all that it was made from. Its second word, which drivers' clients edit, stays zero.
 int cuTensorMapEncodeTiled(uint64_t *map, uint8_t type, uint8_t rank, uint64_t address, uint64_t *shape,

@@ -54,6 +54,7 @@ class Recorder:
         self.library.cuCtxSetCurrent(context)
         self.set("capturing", 0)
         self.set("refused_grid", -1)
+        self.set("grid_twice_as_fast_warm", -1)
         self.set("refuses_graphs", 0)
         self.set("card", 7)
         self.set("driver_version", 13000)

@@ -68,6 +68,27 @@ def test_a_samples_place_in_its_round_does_not_show_in_its_time():
     assert list(kernel.configs_timings.values()) == [[8 / 1024] * 3] * 4
 
 
+@pytest.mark.parametrize(
+    ("values", "grids", "winner", "is_timed_warm"),
+    [
+        pytest.param(512, (16, 17), 17, True, id="much gained warm for little lost cold"),
+        pytest.param(512, (16, 19), 16, True, id="too much lost cold"),
+        pytest.param(4096, (16, 17), 16, False, id="more than the cache holds"),
+        pytest.param(512, (1600, 1700), 1600, False, id="a long kernel"),
+    ],
+)
+def test_a_warm_launch_counts_for_a_quarter_where_the_cache_can_matter(
+    driver, store, values, grids, winner, is_timed_warm
+):
+    driver.set("grid_twice_as_fast_warm", grids[1])
+    kernel = tuned(64, 128)
+    kernel[lambda meta: (grids[meta["BLOCK"] == 128],)](torch.zeros(values), values)
+    assert driver.take()[-1]["grid"] == f"{winner},1,1"
+    share = 3 / 4 + 1 / 8 if is_timed_warm else 1
+    assert kernel.configs_timings[kernel.configs[1]] == [share * grids[1] / 1024] * 3
+    assert any("warm" in note for note in record(store)["finding"]["notes"]) == is_timed_warm
+
+
 def test_a_stored_winner_is_launched_once_with_nothing_measured(driver, counted):
     tuned(64, 512)[blocks](X, 4096)
     driver.take()

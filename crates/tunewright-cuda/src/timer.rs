@@ -1,8 +1,8 @@
-//! Times work on the device, with a cold cache and none of the host's delays.
+//! Times work on the device, with none of the host's delays.
 //!
-//! For each sample the stream gets: a write that flushes L2, a gate, an event, the work, and an
-//! event. The gate opens only once the second event is queued, so however slowly the host queues
-//! the work, the device runs it back to back.
+//! For each sample the stream gets: a write that flushes L2 unless the sample is warm, a gate, an
+//! event, the work, and an event. The gate opens only once the second event is queued, so however
+//! slowly the host queues the work, the device runs it back to back.
 //!
 //! One sample is queued at a time. In a queue of several, a sample's place moves its time by up to
 //! 1.4 µs, which is more than the configs of a short kernel differ.
@@ -60,16 +60,25 @@ impl Timer {
         })
     }
 
-    /// Begins a sample.
+    /// The size of the device's L2 cache.
+    pub fn cache_bytes(&self) -> u64 {
+        self.flush.span().length / FLUSH_FACTOR
+    }
+
+    /// Begins a sample with a cold cache.
     pub fn start(&mut self) -> Result<(), CudaError> {
+        // SAFETY: the buffer is ours.
+        unsafe { self.flush.span().fill(0, &self.stream) }?;
+        self.start_warm()
+    }
+
+    /// Begins a sample with the cache as earlier work left it.
+    pub fn start_warm(&mut self) -> Result<(), CudaError> {
         self.tickets += 1;
         let values = [self.opened.span().address, self.tickets, GATE_CYCLES];
         let gate = Launch::plain(self.gate, 1, 1, Parameters::from_slice(&values));
-        // SAFETY: the buffer and the counter are ours, and the parameters are in the gate's order.
-        unsafe {
-            self.flush.span().fill(0, &self.stream)?;
-            gate.on(&self.stream)?;
-        }
+        // SAFETY: the counter is ours, and the parameters are in the gate's order.
+        unsafe { gate.on(&self.stream) }?;
         self.began.record()
     }
 

@@ -30,7 +30,7 @@ class Request:
     atol: float | None = None
     ignore: tuple[str, ...] = ()
     user_timed: bool = False
-    times_in_graph: bool = False
+    timing: str = ""
     strategy: str = "auto"
     trials: int | None = None
     time: float | None = None
@@ -61,7 +61,7 @@ class Request:
             atol=settings.atol,
             ignore=settings.ignore,
             user_timed=state.is_user_timed,
-            times_in_graph=settings.times_in_graph,
+            timing=settings.timing,
             strategy=settings.strategy,
             trials=settings.trials,
             time=settings.time,

@@ -127,13 +127,18 @@ class TorchDevice:
         if self._gpu is not None:
             self._gpu.current_stream(self._device).synchronize()
 
-    def start(self) -> None:
-        if self._events is not None:
+    def cache_bytes(self) -> int:
+        if self._events is None:
+            return 0
+        return int(getattr(self._events.get_device_properties(self._device), "L2_cache_size", 0))
+
+    def start(self, is_cold: bool = True) -> None:
+        if self._events is not None and is_cold:
             if self._flush is None:
                 self._flush = torch.empty(_FLUSH_BYTES // 4, dtype=torch.int, device=self._device)
             self._flush.zero_()
-            if hasattr(self._events, "_sleep"):
-                self._events._sleep(_HEAD_START_CYCLES)
+        if self._events is not None and hasattr(self._events, "_sleep"):
+            self._events._sleep(_HEAD_START_CYCLES)
         self._began = self._mark()
 
     def stop(self) -> None:

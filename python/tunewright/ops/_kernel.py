@@ -70,7 +70,7 @@ class Kernel:
                 trials=_MOST_TRIALS,
                 is_opt_in=True,
                 advises_buckets=False,
-                times_in_graph=not reads_cold,
+                timing="cold" if reads_cold else "in_graph",
             ),
         )
         # What call sites index with a grid. Benchmarks put other launchers here.

@@ -70,7 +70,7 @@ struct Request {
     atol: Option<f64>,
     ignore: Vec<String>,
     user_timed: bool,
-    times_in_graph: bool,
+    timing: String,
     strategy: String,
     trials: Option<usize>,
     time: Option<f64>,
@@ -120,10 +120,11 @@ impl Request {
     }
 
     fn method(&self) -> Method {
-        match (self.user_timed, self.times_in_graph) {
-            (true, _) => Method::ByUser,
-            (false, true) => Method::InGraph,
-            (false, false) => Method::Alone,
+        match self.timing.as_str() {
+            _ if self.user_timed => Method::ByUser,
+            "cold" => Method::Cold,
+            "in_graph" => Method::InGraph,
+            _ => Method::ColdAndWarm,
         }
     }
 

@@ -11,7 +11,7 @@ use tunewright_core::numerics::{Comparison, Element, Tolerance};
 use tunewright_cuda::{Buffer, CudaStream, Identity, Kernels, StackMark, Timer};
 
 use super::host::Host;
-use super::rig::Rig;
+use super::rig::{Cache, Rig};
 
 /// The driver packs smaller allocations together, and sharing one would share its neighbours.
 const WHOLE_BLOCK: u64 = 2 << 20;
@@ -182,8 +182,16 @@ impl Rig for NativeRig<'_> {
             .map_err(|error| self.host.cuda(error))
     }
 
-    fn start(&mut self) -> Result<(), Fault> {
-        self.timer.start().map_err(|error| self.host.cuda(error))
+    fn cache_bytes(&self) -> Result<u64, Fault> {
+        Ok(self.timer.cache_bytes())
+    }
+
+    fn start(&mut self, cache: Cache) -> Result<(), Fault> {
+        let started = match cache {
+            Cache::Cold => self.timer.start(),
+            Cache::Warm => self.timer.start_warm(),
+        };
+        started.map_err(|error| self.host.cuda(error))
     }
 
     fn stop(&mut self) -> Result<(), Fault> {

@@ -8,6 +8,14 @@ use tunewright_core::numerics::{Comparison, Element, Tolerance};
 
 use super::host::Host;
 
+/// How a timed launch finds the device's L2 cache.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Cache {
+    Cold,
+    /// As the launch before left it.
+    Warm,
+}
+
 pub trait Rig: Device {
     fn free_memory(&mut self) -> Result<u64, Fault>;
 
@@ -16,8 +24,11 @@ pub trait Rig: Device {
 
     fn synchronize(&mut self) -> Result<(), Fault>;
 
+    /// Zero if it is not known.
+    fn cache_bytes(&self) -> Result<u64, Fault>;
+
     /// Begins a timed sample.
-    fn start(&mut self) -> Result<(), Fault>;
+    fn start(&mut self, cache: Cache) -> Result<(), Fault>;
 
     fn stop(&mut self) -> Result<(), Fault>;
 
@@ -120,8 +131,12 @@ impl Rig for TorchRig<'_> {
         self.tell("synchronize", ())
     }
 
-    fn start(&mut self) -> Result<(), Fault> {
-        self.tell("start", ())
+    fn cache_bytes(&self) -> Result<u64, Fault> {
+        self.ask("cache_bytes", ())
+    }
+
+    fn start(&mut self, cache: Cache) -> Result<(), Fault> {
+        self.tell("start", (cache == Cache::Cold,))
     }
 
     fn stop(&mut self) -> Result<(), Fault> {

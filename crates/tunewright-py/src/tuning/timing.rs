@@ -9,6 +9,7 @@ use tunewright_cuda::{CudaStream, Timer};
 
 use super::built::Built;
 use super::host::Host;
+use super::rig::Cache;
 use super::stage::Stage;
 
 /// A sample that the host held up, as busy compilers can, is taken again this often at most.
@@ -18,11 +19,21 @@ const MOST_RETAKES: usize = 2;
 const GRAPH_MILLISECONDS: f64 = 0.4;
 const MOST_IN_A_GRAPH: f64 = 64.0;
 
+/// The warm launch's weight in a sample: a config may lose 1% cold for each 3% that it gains warm.
+/// At a half, configs that differ by 4% cold would tie.
+const WARM_SHARE: f64 = 0.25;
+
+/// Filling the cache is too small a part of a longer launch to be worth a second one.
+const MOST_WARM_MILLISECONDS: f64 = 1.0;
+
 /// What one sample is.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Method {
     /// One launch, with a cold cache.
-    Alone,
+    Cold,
+    /// That, and one more on the cache that it left. A program's inputs may be in either state,
+    /// and configs that are equal cold can be a third apart warm.
+    ColdAndWarm,
     /// Launches that follow each other in a CUDA graph. A short kernel on inputs that were just
     /// written runs like that, and alone most of its time would be the events' and the cache's.
     InGraph,
@@ -43,6 +54,7 @@ pub struct Timing<'a> {
     method: Method,
     /// In each sample. It is the same for all candidates, and so is their share of its fixed cost.
     launches: u32,
+    adds_warm: bool,
 }
 
 impl<'a> Timing<'a> {
@@ -52,11 +64,18 @@ impl<'a> Timing<'a> {
             stream,
             method,
             launches: 1,
+            adds_warm: false,
         }
     }
 
-    /// Sizes the graphs by the baseline's time. Where it can have none, launches are timed alone.
+    /// Fits the method to the baseline. Where it does not apply, a sample is one cold launch.
     pub fn calibrate(&mut self, stage: &mut Stage, baseline: &Built) -> Result<(), Fault> {
+        if self.method == Method::ColdAndWarm
+            && stage.bytes < stage.rig.cache_bytes()?
+            && let Some(Ok(alone)) = self.round(stage, &[baseline])?.pop()
+        {
+            self.adds_warm = alone < MOST_WARM_MILLISECONDS;
+        }
         if self.method == Method::InGraph
             && let Some((runner, stream)) = baseline.runner.get().zip(self.stream)
             && let Some(Ok(alone)) = self.round(stage, &[baseline])?.pop()
@@ -69,8 +88,14 @@ impl<'a> Timing<'a> {
         Ok(())
     }
 
-    /// For the record, if samples were not the usual ones.
+    /// For the record, if a sample was more than one launch.
     pub fn describe(&self) -> Option<String> {
+        if self.adds_warm {
+            let percent = 100.0 * WARM_SHARE;
+            return Some(format!(
+                "each sample was a cold launch and a warm one, which counted for {percent}%"
+            ));
+        }
         let launches = self.launches;
         (launches > 1).then(|| format!("each sample was {launches} launches in a CUDA graph"))
     }
@@ -81,7 +106,7 @@ impl<'a> Timing<'a> {
         stage: &mut Stage,
         candidates: &[&Built],
     ) -> Result<Vec<Result<f64, Failure>>, Fault> {
-        let time = |built: &&Built| match self.undisturbed(stage, built) {
+        let time = |built: &&Built| match self.weighted(stage, built) {
             Ok(milliseconds) => Ok(Ok(milliseconds)),
             Err(Fault::Failed(failure)) => Ok(Err(failure)),
             Err(fault) => Err(fault),
@@ -89,17 +114,26 @@ impl<'a> Timing<'a> {
         candidates.iter().map(time).collect()
     }
 
-    fn undisturbed(&self, stage: &mut Stage, built: &Built) -> Result<f64, Fault> {
-        let mut sample = self.sample(stage, built)?;
+    fn weighted(&self, stage: &mut Stage, built: &Built) -> Result<f64, Fault> {
+        let cold = self.undisturbed(stage, built, Cache::Cold)?;
+        if !self.adds_warm {
+            return Ok(cold);
+        }
+        let warm = self.undisturbed(stage, built, Cache::Warm)?;
+        Ok(cold + WARM_SHARE * (warm - cold))
+    }
+
+    fn undisturbed(&self, stage: &mut Stage, built: &Built, cache: Cache) -> Result<f64, Fault> {
+        let mut sample = self.sample(stage, built, cache)?;
         for _ in 0..MOST_RETAKES {
             if sample.was_held_up {
-                sample = self.sample(stage, built)?;
+                sample = self.sample(stage, built, cache)?;
             }
         }
         Ok(sample.milliseconds)
     }
 
-    fn sample(&self, stage: &mut Stage, built: &Built) -> Result<Sample, Fault> {
+    fn sample(&self, stage: &mut Stage, built: &Built, cache: Cache) -> Result<Sample, Fault> {
         let (host, runner) = (self.host, built.runner.get().ok_or_else(unchecked)?);
         stage
             .workspace
@@ -119,7 +153,7 @@ impl<'a> Timing<'a> {
         };
         let replay = replay.map_err(|error| host.cuda(error))?;
         let began = Instant::now();
-        stage.rig.start()?;
+        stage.rig.start(cache)?;
         let queued = match replay {
             Some(replay) => replay.queue().map_err(|error| host.cuda(error)),
             None => runner
