@@ -13,6 +13,10 @@ const LOOKS: [usize; 8] = [6, 10, 16, 24, 36, 54, 80, 120];
 /// The chance, for one finalist at one look, of seeing a gain that is not there.
 const RISK: f64 = 0.002;
 
+/// A few disturbed samples can leave a gain of any size unproven. From this one on, that is no
+/// close call.
+const LARGE_GAIN: f64 = 0.1;
+
 /// The outcome of a confirmation.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Verdict {
@@ -30,6 +34,8 @@ pub struct Verdict {
 #[derive(Debug)]
 pub struct Confirmation {
     rounds: Rounds,
+    /// As of the last look.
+    is_large_gain_unproven: bool,
 }
 
 impl Confirmation {
@@ -40,6 +46,7 @@ impl Confirmation {
     pub fn new(finalists: usize, seed: u64) -> Self {
         Self {
             rounds: Rounds::new(finalists + 1, 1, seed),
+            is_large_gain_unproven: false,
         }
     }
 
@@ -85,6 +92,8 @@ impl Confirmation {
         };
         let stays = |&e: &usize| e == BASELINE || e == winner || may_take_over(e);
         self.rounds.alive = self.rounds.alive.iter().copied().filter(stays).collect();
+        let gains_much = |&entrant: &usize| self.rounds.lag(winner, entrant).mean >= LARGE_GAIN;
+        self.is_large_gain_unproven = self.rounds.alive.iter().any(gains_much);
         let mut alive = self.rounds.alive.iter();
         alive.any(|&entrant| entrant != BASELINE && entrant != winner)
     }
@@ -105,5 +114,9 @@ impl Contest for Confirmation {
 
     fn may_stop(&self) -> bool {
         self.rounds.finished >= Self::LEAST_ROUNDS
+    }
+
+    fn has_much_at_stake(&self) -> bool {
+        self.is_large_gain_unproven
     }
 }

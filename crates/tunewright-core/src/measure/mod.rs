@@ -31,4 +31,9 @@ pub trait Contest {
 
     /// Whether enough is known for an answer, though more rounds would sharpen it.
     fn may_stop(&self) -> bool;
+
+    /// Whether stopping now could throw a large gain away.
+    fn has_much_at_stake(&self) -> bool {
+        false
+    }
 }

@@ -158,7 +158,11 @@ impl<B: Builder> Run<'_, '_, B> {
         let began = Instant::now();
         for round in 1.. {
             let order = contest.next_round();
-            if order.is_empty() || (contest.may_stop() && began.elapsed() >= allowed) {
+            let is_late = match contest.has_much_at_stake() {
+                true => self.time_left().is_zero(),
+                false => began.elapsed() >= allowed,
+            };
+            if order.is_empty() || (contest.may_stop() && is_late) {
                 break;
             }
             if self.context.is_interrupted() {

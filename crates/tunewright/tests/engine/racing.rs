@@ -1,8 +1,10 @@
 //! What the whole loop concludes from noisy, drifting timings.
 
-use tunewright::engine::Outcome;
+use std::time::Duration;
 
-use crate::simulated::{Machine, NOISY, job, numbered};
+use tunewright::engine::{Metric, Outcome};
+
+use crate::simulated::{Machine, NOISY, STALL, job, numbered};
 
 const RUNS: u64 = 200;
 
@@ -70,6 +72,26 @@ fn clear_losers_get_few_samples() {
         "{:?}",
         machine.samples
     );
+}
+
+/// Two of the first six rounds of its confirmation stall in the rival's sample.
+fn winner_despite_stalls(budget: Option<Duration>) -> usize {
+    let space = numbered(2, &[]);
+    let impatient = Metric::Noisy {
+        patience: Duration::ZERO,
+        shares_cpu: true,
+    };
+    let mut job = job(&space, "/dev/null/store".as_ref(), impatient);
+    job.budget.time = budget;
+    let mut machine = Machine::new(&[1.0, 0.1], 0.0, 0);
+    machine.stalls = vec![(1, 4), (1, 5)];
+    machine.tune(&job).unwrap().winner.path[0]
+}
+
+#[test]
+fn only_a_time_budget_lets_stalls_cost_a_large_gain() {
+    assert_eq!(winner_despite_stalls(None), 1);
+    assert_eq!(winner_despite_stalls(Some(STALL)), 0);
 }
 
 #[test]

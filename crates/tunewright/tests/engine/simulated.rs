@@ -20,6 +20,8 @@ pub const NOISY: Metric = Metric::Noisy {
     shares_cpu: true,
 };
 
+pub const STALL: Duration = Duration::from_millis(100);
+
 /// One parameter, `n`, that numbers the candidates.
 pub fn numbered(count: usize, constraints: &[String]) -> Space {
     let values = (0..count as i64).map(Value::Int).collect();
@@ -82,6 +84,8 @@ pub struct Machine {
     pub wrong: Vec<usize>,
     /// Candidates that crash once they have been sampled this often.
     pub crash_after: HashMap<usize, usize>,
+    /// A candidate and which of its samples, for each that the machine stalls in.
+    pub stalls: Vec<(usize, usize)>,
     /// The user presses Ctrl-C at the check after this many.
     pub checks_before_interrupt: usize,
     pub compiler: Compiler,
@@ -102,6 +106,7 @@ impl Machine {
             noise,
             wrong: Vec::new(),
             crash_after: HashMap::new(),
+            stalls: Vec::new(),
             checks_before_interrupt: usize::MAX,
             compiler: Compiler::default(),
             samples: vec![0; times.len()],
@@ -178,6 +183,10 @@ impl Bench<usize> for Rig<'_> {
                 return Err(Failure::new(FailureKind::Crash, "segfault"));
             }
             machine.samples[number] += 1;
+            if machine.stalls.contains(&(number, machine.samples[number])) {
+                std::thread::sleep(STALL);
+                return Ok(100.0 * machine.times[number]);
+            }
             Ok(machine.times[number] * machine.disturbance())
         };
         Ok(round.iter().map(sample).collect())
