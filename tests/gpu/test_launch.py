@@ -11,6 +11,7 @@ from kernels.common import add_one, blocks, failures, finding, tuned
 
 import tunewright
 from tunewright import TuningWarning
+from tunewright._triton.torch_device import TorchDevice
 
 
 @triton.jit
@@ -65,6 +66,17 @@ def test_tensors_that_fit_in_the_cache_are_also_timed_warm(
     kernel[blocks](x, x, values)
     assert x.unique().tolist() == [1]
     assert any("a warm one" in note for note in finding(store)["notes"]) == fits
+
+
+def test_timing_through_torch_knows_when_the_host_was_late(x):
+    clock = TorchDevice(x.device, timed_by_events=True)
+    clock.start()
+    torch.cuda.synchronize()
+    assert clock.stop()
+    torch.cuda._sleep(2_000_000_000)
+    clock.start()
+    assert not clock.stop()
+    torch.cuda.synchronize()
 
 
 def test_clusters_and_large_shared_memory(counted, store):

@@ -49,6 +49,10 @@ def record(store):
     return json.loads(path.read_text())
 
 
+def was_timed_warm(store):
+    return any("a warm one" in note for note in record(store)["finding"]["notes"])
+
+
 def test_the_fastest_config_wins_and_is_stored_under_the_full_key(driver, store, counted):
     kernel = tuned(64, 512, 128)
     kernel[blocks](X, 4096)
@@ -86,7 +90,31 @@ def test_a_warm_launch_counts_for_a_quarter_where_the_cache_can_matter(
     assert driver.take()[-1]["grid"] == f"{winner},1,1"
     share = 3 / 4 + 1 / 8 if is_timed_warm else 1
     assert kernel.configs_timings[kernel.configs[1]] == [share * grids[1] / 1024] * 3
-    assert any("warm" in note for note in record(store)["finding"]["notes"]) == is_timed_warm
+    assert was_timed_warm(store) == is_timed_warm
+
+
+@pytest.mark.parametrize(
+    ("is_in_place", "is_timed_warm"),
+    [pytest.param(False, True, id="read"), pytest.param(True, False, id="restored whole")],
+)
+def test_what_must_fit_in_the_cache_is_what_a_sample_touches(
+    copies, store, is_in_place, is_timed_warm
+):
+    view = torch.zeros(1 << 16)[:256]
+    kernel = tunewright.autotune(space={"ROWS": [1, 2]}, key=["n"])(row_sums)
+    kernel[(1,)](view, view if is_in_place else torch.zeros(2), 0)
+    assert was_timed_warm(store) == is_timed_warm
+
+
+def test_a_tensor_that_is_passed_twice_takes_its_room_in_the_cache_once(store):
+    @triton.jit
+    def add(x, y, out, BLOCK: tl.constexpr):
+        at = tl.arange(0, BLOCK)
+        tl.store(out + at, tl.load(x + at) + tl.load(y + at))
+
+    x = torch.zeros(512)
+    tunewright.autotune(space={"BLOCK": [32, 64]})(add)[(1,)](x, x, torch.zeros(64))
+    assert was_timed_warm(store)
 
 
 def test_a_stored_winner_is_launched_once_with_nothing_measured(driver, counted):

@@ -135,3 +135,11 @@ def test_a_short_kernel_is_timed_in_graphs_if_the_driver_makes_them(
     (record,) = store.rglob("*.json")
     assert ("12 launches in a CUDA graph" in record.read_text()) == has_graphs
     assert driver.get("live_graphs") == 0
+
+
+def test_a_product_is_timed_only_cold_however_small(driver, copies, store):
+    a = torch.ones(16, 16, dtype=torch.bfloat16)
+    with tunewright.mode("tune"):
+        ops.matmul(a, a.clone())
+    (record,) = store.rglob("*.json")
+    assert "each sample was" not in record.read_text()

@@ -30,7 +30,7 @@ class Request:
     atol: float | None = None
     ignore: tuple[str, ...] = ()
     user_timed: bool = False
-    timing: str = ""
+    timing: str = "cold_and_warm"
     strategy: str = "auto"
     trials: int | None = None
     time: float | None = None

@@ -31,6 +31,7 @@ class TorchDevice:
         self._device = device
         self._gpu = None if device.type == "cpu" else torch.get_device_module(device)
         self._events = self._gpu if timed_by_events else None
+        self._sleep = getattr(self._events, "_sleep", None)
         self._blocks: list[Any] = []
         self._flush: Any = None
         self._began: Any = None
@@ -137,12 +138,13 @@ class TorchDevice:
             if self._flush is None:
                 self._flush = torch.empty(_FLUSH_BYTES // 4, dtype=torch.int, device=self._device)
             self._flush.zero_()
-        if self._events is not None and hasattr(self._events, "_sleep"):
-            self._events._sleep(_HEAD_START_CYCLES)
+        if self._sleep is not None:
+            self._sleep(_HEAD_START_CYCLES)
         self._began = self._mark()
 
-    def stop(self) -> None:
+    def stop(self) -> bool:
         self._ended = self._mark()
+        return self._sleep is not None and bool(self._began.query())
 
     def _mark(self) -> Any:
         if self._events is None:

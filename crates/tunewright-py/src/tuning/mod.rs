@@ -119,12 +119,13 @@ impl Request {
         }
     }
 
-    fn method(&self) -> Method {
+    fn method(&self) -> PyResult<Method> {
         match self.timing.as_str() {
-            _ if self.user_timed => Method::ByUser,
-            "cold" => Method::Cold,
-            "in_graph" => Method::InGraph,
-            _ => Method::ColdAndWarm,
+            _ if self.user_timed => Ok(Method::ByUser),
+            "cold" => Ok(Method::Cold),
+            "cold_and_warm" => Ok(Method::ColdAndWarm),
+            "in_graph" => Ok(Method::InGraph),
+            other => Err(value_error(format!("`{other}` is no way of timing"))),
         }
     }
 
@@ -240,7 +241,7 @@ pub fn tune(
                 },
                 working_types: Vec::new(),
             },
-            timing: Timing::new(&host, gpu.map(|gpu| &gpu.stream), request.method()),
+            timing: Timing::new(&host, gpu.map(|gpu| &gpu.stream), request.method()?),
             session: None,
         };
         let (mut warnings, mut miss) = (Vec::new(), None);

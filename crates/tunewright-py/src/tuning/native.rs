@@ -2,6 +2,7 @@
 
 use std::ffi::{OsString, c_void};
 use std::sync::Arc;
+use std::time::Instant;
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -76,6 +77,7 @@ pub struct NativeRig<'a> {
     stream: CudaStream,
     kernels: Kernels,
     timer: Timer,
+    sample_began: Instant,
     buffers: Vec<Arc<Buffer>>,
     _stack: StackMark,
 }
@@ -87,6 +89,7 @@ impl<'a> NativeRig<'a> {
             stream,
             kernels: Kernels::new(&stream).map_err(|error| host.cuda(error))?,
             timer: Timer::new(&stream).map_err(|error| host.cuda(error))?,
+            sample_began: Instant::now(),
             buffers: Vec::new(),
             _stack: StackMark::new(&stream).map_err(|error| host.cuda(error))?,
         })
@@ -187,6 +190,7 @@ impl Rig for NativeRig<'_> {
     }
 
     fn start(&mut self, cache: Cache) -> Result<(), Fault> {
+        self.sample_began = Instant::now();
         let started = match cache {
             Cache::Cold => self.timer.start(),
             Cache::Warm => self.timer.start_warm(),
@@ -194,8 +198,9 @@ impl Rig for NativeRig<'_> {
         started.map_err(|error| self.host.cuda(error))
     }
 
-    fn stop(&mut self) -> Result<(), Fault> {
-        self.timer.stop().map_err(|error| self.host.cuda(error))
+    fn stop(&mut self) -> Result<bool, Fault> {
+        self.timer.stop().map_err(|error| self.host.cuda(error))?;
+        Ok(self.sample_began.elapsed() > Timer::LONGEST_HOLD)
     }
 
     fn elapsed(&mut self) -> Result<f64, Fault> {

@@ -30,7 +30,8 @@ pub trait Rig: Device {
     /// Begins a timed sample.
     fn start(&mut self, cache: Cache) -> Result<(), Fault>;
 
-    fn stop(&mut self) -> Result<(), Fault>;
+    /// Ends it, and says whether the host took so long that the device may have waited.
+    fn stop(&mut self) -> Result<bool, Fault>;
 
     /// Waits for the sample, and gives its milliseconds.
     fn elapsed(&mut self) -> Result<f64, Fault>;
@@ -139,8 +140,8 @@ impl Rig for TorchRig<'_> {
         self.tell("start", (cache == Cache::Cold,))
     }
 
-    fn stop(&mut self) -> Result<(), Fault> {
-        self.tell("stop", ())
+    fn stop(&mut self) -> Result<bool, Fault> {
+        self.ask("stop", ())
     }
 
     fn elapsed(&mut self) -> Result<f64, Fault> {

@@ -50,9 +50,8 @@ impl Runner {
         Some(&self.runnable.prepared.as_ref()?.get().launch)
     }
 
-    /// Whether queueing it runs no Python, and so takes microseconds.
-    pub fn is_native(&self) -> bool {
-        self.launch().is_some() && self.runnable.before.is_none()
+    pub fn has_hook_before(&self) -> bool {
+        self.runnable.before.is_some()
     }
 
     /// A graph of `copies` launches, if there can be one.
@@ -60,7 +59,7 @@ impl Runner {
         if let Some(made) = self.replay.get() {
             return Ok(made.as_ref());
         }
-        let made = match self.launch().filter(|_| self.is_native()) {
+        let made = match self.launch().filter(|_| !self.has_hook_before()) {
             // SAFETY: as in `queue`, and the graph is dropped before the launch is.
             Some(launch) => unsafe { Replay::of(launch, copies, stream) }?,
             None => None,

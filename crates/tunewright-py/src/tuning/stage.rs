@@ -52,8 +52,6 @@ pub struct Stage<'a> {
     pub rig: Box<dyn Rig + 'a>,
     /// How many tensors the call has, those found behind pointers included.
     pub tensors: usize,
-    /// Their sizes together.
-    pub bytes: u64,
     /// What any candidate so far may have done to each.
     pub touched: Vec<Usage>,
 }
@@ -102,8 +100,7 @@ impl<'a> Stage<'a> {
             free,
             sandboxed: protection.has_helper(),
         };
-        let arguments: Vec<Argument> = facts.into_iter().map(Argument::from).collect();
-        let bytes = arguments.iter().map(|argument| argument.span.length).sum();
+        let arguments = facts.into_iter().map(Argument::from).collect();
         let workspace = Workspace::new(&mut *rig, arguments, &usages, room)?;
         if !workspace.is_self_contained() {
             protection.withdraw(if workspace.is_roomy() {
@@ -135,7 +132,6 @@ impl<'a> Stage<'a> {
             workspace,
             rig,
             tensors: usages.len(),
-            bytes,
             touched: usages,
         })
     }

@@ -1,11 +1,9 @@
 //! Takes the samples of candidates that have passed their checks.
 
-use std::time::Instant;
-
 use pyo3::prelude::*;
 use tunewright::engine::Fault;
 use tunewright::store::{Failure, FailureKind};
-use tunewright_cuda::{CudaStream, Timer};
+use tunewright_cuda::CudaStream;
 
 use super::built::Built;
 use super::host::Host;
@@ -44,7 +42,6 @@ pub enum Method {
 struct Sample {
     /// Of one launch.
     milliseconds: f64,
-    /// The host took so long to queue it that the device may have waited.
     was_held_up: bool,
 }
 
@@ -70,20 +67,21 @@ impl<'a> Timing<'a> {
 
     /// Fits the method to the baseline. Where it does not apply, a sample is one cold launch.
     pub fn calibrate(&mut self, stage: &mut Stage, baseline: &Built) -> Result<(), Fault> {
-        if self.method == Method::ColdAndWarm
-            && stage.bytes < stage.rig.cache_bytes()?
-            && let Some(Ok(alone)) = self.round(stage, &[baseline])?.pop()
-        {
-            self.adds_warm = alone < MOST_WARM_MILLISECONDS;
-        }
-        if self.method == Method::InGraph
-            && let Some((runner, stream)) = baseline.runner.get().zip(self.stream)
-            && let Some(Ok(alone)) = self.round(stage, &[baseline])?.pop()
-        {
-            let launches = (GRAPH_MILLISECONDS / alone).min(MOST_IN_A_GRAPH) as u32;
-            if launches > 1 && matches!(runner.replay(launches, stream), Ok(Some(_))) {
-                self.launches = launches;
+        let runner = baseline.runner.get().ok_or_else(unchecked)?;
+        let bytes = stage.workspace.timed_bytes(&runner.footprint.usages);
+        match (self.method, self.stream) {
+            (Method::ColdAndWarm, _) if bytes < stage.rig.cache_bytes()? => {
+                let alone = self.undisturbed(stage, baseline, Cache::Cold)?;
+                self.adds_warm = alone < MOST_WARM_MILLISECONDS;
             }
+            (Method::InGraph, Some(stream)) => {
+                let alone = self.undisturbed(stage, baseline, Cache::Cold)?;
+                let launches = (GRAPH_MILLISECONDS / alone).min(MOST_IN_A_GRAPH) as u32;
+                if launches > 1 && matches!(runner.replay(launches, stream), Ok(Some(_))) {
+                    self.launches = launches;
+                }
+            }
+            _ => {}
         }
         Ok(())
     }
@@ -152,7 +150,6 @@ impl<'a> Timing<'a> {
             None => Ok(None),
         };
         let replay = replay.map_err(|error| host.cuda(error))?;
-        let began = Instant::now();
         stage.rig.start(cache)?;
         let queued = match replay {
             Some(replay) => replay.queue().map_err(|error| host.cuda(error)),
@@ -160,8 +157,8 @@ impl<'a> Timing<'a> {
                 .before(host)
                 .and_then(|()| runner.queue(host, self.stream)),
         };
-        stage.rig.stop()?;
-        let was_held_up = runner.is_native() && began.elapsed() > Timer::LONGEST_HOLD;
+        // A hook may wait for the device, and would then be late every time.
+        let was_held_up = stage.rig.stop()? && !runner.has_hook_before();
         queued.and_then(|()| runner.after(host))?;
         let launches = replay.map_or(1, |_| self.launches);
         Ok(Sample {

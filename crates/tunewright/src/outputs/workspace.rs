@@ -174,6 +174,19 @@ impl Workspace {
         Ok(())
     }
 
+    /// How much memory a timed run goes through, [`Workspace::reset_inputs`] included.
+    pub fn timed_bytes(&self, usages: &[Usage]) -> u64 {
+        let bytes = |Region { group, work, .. }: &Region| {
+            let (usage, members) = (group.usage(usages), group.members.iter());
+            let views = members.map(|&member| self.arguments[member].span.length);
+            match usage.read && usage.written {
+                true => 2 * work.length,
+                false => work.length.min(views.sum()),
+            }
+        };
+        self.regions.iter().map(bytes).sum()
+    }
+
     /// Returns the caller's memory to what it held.
     pub fn put_back(&mut self, device: &mut dyn Device) -> Result<(), Fault> {
         self.margins.mend(device)?;
