@@ -1,5 +1,6 @@
 """Compiles kernels without a GPU and puts questions to the analysis."""
 
+import functools
 import json
 import subprocess
 from pathlib import Path
@@ -8,7 +9,8 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 STAGES = ("ttir", "ttgir", "llir", "ptx")
-BUILD_AND_RUN = ["cargo", "run", "-q", "-p", "tunewright-ir", "--example", "analyse"]
+# With the whole workspace's features, so that what `cargo test` built is used again.
+BUILD = "cargo build -q --workspace --example analyse --message-format=json-render-diagnostics"
 
 
 class Hopper:
@@ -34,13 +36,18 @@ def texts(compiled):
     return {stage: compiled.asm[stage] for stage in STAGES} | fusion
 
 
+@functools.cache
+def built_analysis():
+    lines = subprocess.check_output(BUILD.split(), cwd=Path(__file__).parent).splitlines()
+    return next(filter(None, (json.loads(line).get("executable") for line in lines)))
+
+
 def analyse(kernels, binary=None):
     """Each kernel's effects, and `refusals[baseline][candidate]`: None where it is admitted."""
     done = subprocess.run(
-        [binary] if binary else BUILD_AND_RUN,
+        [binary or built_analysis()],
         input=json.dumps(kernels),
         stdout=subprocess.PIPE,
-        cwd=None if binary else Path(__file__).parent,
         text=True,
         check=True,
         timeout=600,
