@@ -67,8 +67,9 @@ def test_an_illegal_access_an_assert_and_a_hang_each_cost_one_candidate(store):
     with pytest.warns(TuningWarning, match="3 of 5 configs were rejected"):
         kernel[blocks](x, out, N, debug=True)
     assert failures(store) == [None, "crash", "crash", "timeout", None]
-    protection = finding(store)["notes"][0]
-    assert protection == "protection: every candidate first ran in a helper process, on copies"
+    assert finding(store)["notes"] == [
+        "protection: every candidate first ran in a helper process, on copies"
+    ]
     assert kernel.best_config.kwargs["FAULT"] == "neither"
     assert torch.equal(out, x)
 
