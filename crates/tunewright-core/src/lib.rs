@@ -5,6 +5,7 @@
 
 mod budget;
 mod choice;
+pub mod check;
 pub mod constraint;
 pub mod measure;
 pub mod numerics;
