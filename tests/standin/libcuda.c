@@ -11,7 +11,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { OK = 0, INVALID_VALUE = 1, ILLEGAL_ADDRESS = 700, MOST_PARAMETERS = 256, PAGE = 4096 };
+enum { OK = 0, INVALID_VALUE = 1, NOT_FOUND = 500, ILLEGAL_ADDRESS = 700, MOST_PARAMETERS = 256, PAGE = 4096 };
 
 // In a process that has mapped another's memory, a grid of this depth acts out a bad kernel.
 enum { FAULTS = 13, HANGS = 17 };
@@ -135,7 +135,24 @@ int cuDeviceGetAttribute(int *value, int attribute, int device) {
 }
 
 int cuFuncGetAttribute(int *value, int attribute, void *function) { return *value = attribute ? 0 : 1024, OK; }
-int cuPointerGetAttribute(uint64_t *out, int attribute, uint64_t address) { return *out = address, OK; }
+
+// The one allocation that can be looked up, and its memory type, device and pool. Tests set it.
+struct {
+    uint64_t start, size, type, device, pool;
+} allocation;
+
+int cuMemGetAddressRange_v2(uint64_t *start, size_t *size, uint64_t address) {
+    if (address - allocation.start >= allocation.size) return NOT_FOUND;
+    return *start = allocation.start, *size = allocation.size, OK;
+}
+
+int cuPointerGetAttribute(void *out, int attribute, uint64_t address) {
+    enum { MEMORY_TYPE = 2, DEVICE_ORDINAL = 9, MEMPOOL_HANDLE = 17 };
+    if (attribute == MEMORY_TYPE) return *(uint32_t *)out = allocation.type, OK;
+    if (attribute == DEVICE_ORDINAL) return *(int *)out = allocation.device, OK;
+    return *(uint64_t *)out = attribute == MEMPOOL_HANDLE ? allocation.pool : address, OK;
+}
+
 int cuGetErrorString(int error, const char **text) { return *text = "stand-in error", OK; }
 
 // The cards are those that CUDA_VISIBLE_DEVICES lists, by one digit each.

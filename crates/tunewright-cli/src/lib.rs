@@ -29,6 +29,8 @@ use args::{Args, Command};
 #[doc(hidden)]
 pub use duration::parse as parse_duration;
 use exit::Error;
+#[doc(hidden)]
+pub use tune_file::kernels::read as read_kernels;
 
 /// Runs the command line `args`, which starts with the program's name, and gives the exit code.
 ///

@@ -6,6 +6,8 @@ use std::sync::LazyLock;
 
 use cudarc::driver::sys::{self, CUresult};
 
+use crate::Span;
+
 const LAUNCH_SYMBOLS: &[&str] = &[
     "cuCtxGetCurrent",
     "cuFuncSetAttribute",
@@ -151,4 +153,40 @@ pub fn device_pointer(address: u64) -> Option<u64> {
     // SAFETY: this attribute is one pointer wide, and the driver only looks `address` up.
     let ask = |out: *mut u64| unsafe { sys::cuPointerGetAttribute(out.cast(), attribute, address) };
     can_launch().then(|| read(0, ask).ok()).flatten()
+}
+
+/// The allocation around `address`, if that is from a stream-ordered pool (`cudaMallocAsync`) in
+/// the memory of the current context's device.
+///
+/// Other memory does not count: what the driver sees as one allocation may be another library's
+/// whole arena, or one piece of a larger mapping.
+pub fn pool_allocation(address: u64) -> Option<Span> {
+    use sys::CUpointer_attribute::{
+        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL as DEVICE, CU_POINTER_ATTRIBUTE_MEMORY_TYPE as KIND,
+        CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE as POOL,
+    };
+    static CAN_ASK: LazyLock<bool> =
+        LazyLock::new(|| can_measure() && exports(&["cuMemGetAddressRange_v2"]));
+    if !*CAN_ASK {
+        return None;
+    }
+    // Unlike a pointer's `RANGE_SIZE`, this never takes in addresses that are only reserved.
+    let mut length = 0;
+    // SAFETY: the pointers are to locals, and the driver only looks `address` up.
+    let find = |start| unsafe { sys::cuMemGetAddressRange_v2(start, &mut length, address) };
+    let start = read(0, find).ok()?;
+    let attribute = |which| {
+        // SAFETY: none of the three attributes is wider than the local that it is written to.
+        let ask = |out: *mut u64| unsafe { sys::cuPointerGetAttribute(out.cast(), which, start) };
+        read(0, ask).ok()
+    };
+    // SAFETY: the pointer is to a local.
+    let device = read(0, |out| unsafe { sys::cuCtxGetDevice(out) }).ok()?;
+    let counts = attribute(POOL)? != 0
+        && attribute(KIND)? == sys::CUmemorytype::CU_MEMORYTYPE_DEVICE as u64
+        && attribute(DEVICE)? == device as u64;
+    counts.then_some(Span {
+        address: start,
+        length: length as u64,
+    })
 }

@@ -18,7 +18,9 @@ mod tensor_map;
 mod timer;
 mod usage;
 
-pub use driver::{CudaError, can_launch, can_measure, current_context, device_pointer};
+pub use driver::{
+    CudaError, can_launch, can_measure, current_context, device_pointer, pool_allocation,
+};
 pub use identity::Identity;
 pub use kernels::Kernels;
 pub use launch::{Geometry, Launch, Parameters};

@@ -17,6 +17,7 @@ use pyo3::prelude::*;
 #[pymodule(gil_used = true)]
 mod _native {
     use std::ffi::OsString;
+    use std::path::PathBuf;
 
     use pyo3::prelude::*;
 
@@ -24,7 +25,7 @@ mod _native {
     use crate::{
         ahead::{gpus, other_use, shared_winners, take_in},
         client::{Found, Session, float_limits, rank_tiles, tune_in_process, tune_own_command},
-        dispatch::{Dispatcher, Prepared, Route, can_launch, learn_torch},
+        dispatch::{Dispatcher, LastCalls, Prepared, Route, can_launch, learn_torch},
         mode::{current_mode, follow_autograd, swap_mode},
         stats::{count, stats},
         tuning::{
@@ -48,6 +49,19 @@ mod _native {
     fn seconds_in(text: &str) -> PyResult<f64> {
         let duration = tunewright_cli::parse_duration(text).map_err(crate::value_error)?;
         Ok(duration.as_secs_f64())
+    }
+
+    /// The file of `tunewright run --kernels`, as JSON. `known` are the names of the arguments.
+    #[pyfunction]
+    fn read_kernels(path: PathBuf, known: Vec<String>) -> PyResult<String> {
+        let known: Vec<&str> = known.iter().map(String::as_str).collect();
+        tunewright_cli::read_kernels(&path, &known).map_err(crate::value_error)
+    }
+
+    /// The start and length of the current device's stream-ordered allocation around `address`.
+    #[pyfunction]
+    fn pool_allocation(address: u64) -> Option<(u64, u64)> {
+        tunewright_cuda::pool_allocation(address).map(|span| (span.address, span.length))
     }
 
     /// Serves as the sandbox's helper for the GPU called `uuid`.

@@ -2,6 +2,7 @@
 
 mod build;
 mod check;
+pub mod kernels;
 mod machines;
 mod mistake;
 mod node;

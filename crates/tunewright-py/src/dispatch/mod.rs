@@ -8,6 +8,7 @@ mod call;
 mod descriptor;
 mod flow;
 mod guards;
+mod last_calls;
 mod launching;
 mod plan;
 mod route;
@@ -20,7 +21,6 @@ mod watched_grid;
 use std::thread::ThreadId;
 
 use foldhash::HashMap;
-use pyo3::exceptions::PyAttributeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit, intern};
@@ -30,6 +30,7 @@ use crate::cell::GilCell;
 pub use argument::DIVISIBILITY;
 use call::Invocation;
 use flow::dispatch;
+pub use last_calls::LastCalls;
 pub use launching::Prepared;
 use launching::{Launching, Place};
 pub use route::Route;
@@ -57,15 +58,13 @@ struct State {
     home: Option<Place>,
     /// Someone replaced `run`, so `kernel[grid]` must call that.
     redirected: bool,
-    best_config: Option<Py<PyAny>>,
-    origin: Option<Origin>,
     nargs: HashMap<ThreadId, Py<PyAny>>,
 }
 
 /// The base of `tunewright`'s `Autotuner`, which supplies `_route`, `_choose`, `_qualify`,
 /// `_withdraw` and `_reinstate` for the calls that are not warm.
 #[pyclass(frozen, subclass, module = "tunewright._native")]
-pub struct Dispatcher(GilCell<State>);
+pub struct Dispatcher(GilCell<State>, Py<LastCalls>);
 
 /// `kernel[grid]`.
 #[pyclass(frozen, module = "tunewright._native")]
@@ -104,10 +103,17 @@ impl Launcher {
 
 #[pymethods]
 impl Dispatcher {
+    /// A kernel that is not ours gives its own `last_calls`, which outlast its dispatchers.
     #[new]
-    #[pyo3(signature = (*_args, **_kwargs))]
-    fn new(_args: &Bound<PyTuple>, _kwargs: Option<&Bound<PyDict>>) -> Self {
-        Self(GilCell::default())
+    #[pyo3(signature = (*_args, last_calls = None, **_kwargs))]
+    fn new(
+        py: Python,
+        _args: &Bound<PyTuple>,
+        last_calls: Option<Py<LastCalls>>,
+        _kwargs: Option<&Bound<PyDict>>,
+    ) -> PyResult<Self> {
+        let last_calls = last_calls.map_or_else(|| Py::new(py, LastCalls::default()), Ok)?;
+        Ok(Self(GilCell::default(), last_calls))
     }
 
     fn __getitem__(slf: Py<Self>, grid: Py<PyAny>) -> Launcher {
@@ -134,25 +140,20 @@ impl Dispatcher {
         )
     }
 
-    /// The config of the latest call.
+    /// The config of this thread's last call. If it has made none, that of any thread's.
     #[getter]
     fn get_best_config(&self, py: Python) -> PyResult<Py<PyAny>> {
-        let config = self
-            .0
-            .with(py, |state| Some(state.best_config.as_ref()?.clone_ref(py)));
-        config.ok_or_else(|| PyAttributeError::new_err("best_config is set by the first call"))
+        self.1.get().config(py)
     }
 
     #[setter]
-    fn set_best_config(&self, config: Bound<PyAny>) {
-        let _before = self.0.with(config.py(), |state| {
-            state.best_config.replace(config.unbind())
-        });
+    fn set_best_config(&self, config: &Bound<PyAny>) {
+        self.1.get().assign(config);
     }
 
-    /// Where the latest call's config came from, if there was a call.
+    /// Where `best_config` came from, if there was a call.
     fn _origin(&self, py: Python) -> Option<&'static str> {
-        Some(match self.0.with(py, |state| state.origin)? {
+        Some(match self.1.get().origin(py)? {
             Origin::Winner => "winner",
             Origin::Baseline => "baseline",
             Origin::Asked => "asked",
@@ -211,9 +212,9 @@ impl Dispatcher {
     }
 
     fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
+        visit.call(&self.1)?;
         self.0.traverse(|state| {
             visit.call(&state.route)?;
-            visit.call(&state.best_config)?;
             state.nargs.values().try_for_each(|nargs| visit.call(nargs))
         })
     }
@@ -228,19 +229,14 @@ impl Dispatcher {
     #[inline]
     fn announce(&self, route: &Route, config: &Bound<PyAny>, origin: Origin) -> PyResult<()> {
         let py = config.py();
-        if let Some(attributes) = &route.mirror {
-            return attributes
+        self.1.get().record(config, Some(origin));
+        // This is what shows once the kernel is Triton's again.
+        match &route.mirror {
+            Some(attributes) => attributes
                 .bind(py)
-                .set_item(intern!(py, "best_config"), config);
+                .set_item(intern!(py, "best_config"), config),
+            None => Ok(()),
         }
-        let is_known = |state: &mut State| {
-            state.origin = Some(origin);
-            state.best_config.as_ref().is_some_and(|c| c.is(config))
-        };
-        if !self.0.with(py, is_known) {
-            self.set_best_config(config.clone());
-        }
-        Ok(())
     }
 }
 
