@@ -70,3 +70,47 @@ def test_bad_usage_names_its_cause_and_runs_nothing(run, words, message):
     done = run(*words)
     assert (done.returncode, done.stdout) == (2, "")
     assert message in done.stderr
+
+
+KERNELS = """\
+"pkg.mod.kernel" = { ignore = ["dD"], rtol = 0.01 }
+
+["*_bwd"]
+time = "1 min"
+atol = 1_0e-7
+space = { BN = [64, 0x20], BM = [16] }
+"pkg.pasted" = { live = false }
+"""
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_of_kernels_reaches_the_patch_in_its_order(run, tmp_path, encoding):
+    (tmp_path / "kernels.toml").write_text(KERNELS, encoding, newline="\r\n")
+    done = run("--kernels", "kernels.toml", "train.py")
+    expected = {
+        "pkg.mod.kernel": {"ignore": ["dD"], "rtol": 0.01},
+        "*_bwd": {"time": 60, "atol": 1e-6, "space": {"BN": [64, 32], "BM": [16]}},
+        "pkg.pasted": {"live": False},
+    }
+    assert repr(json.loads(done.stdout)[3][0]["kernels"]) == repr(expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "messages"),
+    [
+        (None, ["cannot read kernels.toml"]),
+        ("[fill]\nrtol = ", ["not valid TOML", "kernels.toml:2"]),
+        ("[fill]\nrtoll = 1", ["`rtoll`, given for `fill`", "did you mean `rtol`"]),
+        ("[fill]\nrtol = -1", ["kernels.toml: kernels['fill']: rtol is -1"]),
+        ("[fill]\npre_hook = 'zero'", ["pre_hook is 'zero'; give a function"]),
+        ("[pkg.mod.kernel]\nrtol = 1", ['needs quotes, as in ["pkg.mod.kernel"]']),
+        ("rtol = 1", ['["*"] for all kernels']),
+        ('"a.b" = {}\n[c]\n"a.b" = {}', ["`a.b` is given twice"]),
+    ],
+)
+def test_a_bad_file_of_kernels_names_its_mistake_and_runs_nothing(run, tmp_path, text, messages):
+    if text is not None:
+        (tmp_path / "kernels.toml").write_text(text)
+    done = run("--kernels", "kernels.toml", "train.py")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert all(message in done.stderr for message in messages), done.stderr

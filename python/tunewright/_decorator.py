@@ -32,6 +32,7 @@ def autotune(
     rtol: float | None = None,
     atol: float | None = None,
     ignore: Iterable[str] = (),
+    reference: Callable[[dict[str, Any]], Any] | None = None,
     live: bool = True,
 ) -> Callable[[Any], Any]:
     """Tunes a `@triton.jit` kernel for each new key, and stores the winner for this device.
@@ -57,6 +58,8 @@ def autotune(
         rtol: The relative tolerance of `"close"`. By default it suits the dtypes.
         atol: Its absolute tolerance. By default it suits the size of the output.
         ignore: Arguments whose contents are not compared, such as workspaces.
+        reference: A function that takes the call's arguments as a dict, as Triton's hooks do, and
+            gives the expected outputs as a dict by argument name.
         live: `False` for a kernel that must not be rerun, such as one that talks to other ranks.
             It is then tuned only inside `tunewright.mode("tune")`.
     """
@@ -78,6 +81,7 @@ def autotune(
         rtol=rtol,
         atol=atol,
         ignore=ignore,
+        reference=reference,
         live=live,
     )
 

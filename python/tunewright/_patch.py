@@ -3,8 +3,14 @@
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from typing import Any, Literal
 
+from tunewright import _overrides
 from tunewright._settings import BucketRule, Settings, texts
+
+# `tunewright run` sets this around its own call of `patch`.
+origin: ContextVar[Literal["patch", "run"]] = ContextVar("origin", default="patch")
 
 
 def patch(
@@ -16,6 +22,7 @@ def patch(
     resume: bool = False,
     compile_timeout: float | None = None,
     numerics: str | None = None,
+    kernels: Mapping[str, Mapping[str, Any]] | None = None,
     exclude: Iterable[str] = (),
     jit: bool = False,
     do_bench: bool = False,
@@ -26,7 +33,10 @@ def patch(
     Calling it again replaces them. As a `with` block, it is undone at the end.
 
     Args:
-        exclude: Kernels to leave to Triton, as shell patterns for `name` or `module.name`.
+        kernels: Arguments of the decorator for some kernels, by shell patterns for `name` or
+            `module.name`, as in `{"*_bwd": {"rtol": 1e-2}}`. They replace the library's, those
+            above, and those of earlier patterns.
+        exclude: Kernels to leave to Triton, as such patterns.
         jit: Gives plain `@triton.jit` kernels the native launch too.
         do_bench: Times a kernel with the `do_bench` that its library gave, if it gave one.
     """
@@ -39,17 +49,22 @@ def patch(
         compile_timeout=compile_timeout,
         numerics=numerics,
         uses_do_bench=bool(do_bench),
+        origin=origin.get(),
     )
+    overrides, excluded = _overrides.checked(kernels), texts("exclude", exclude)
     try:
         from tunewright._triton import patching
     except ModuleNotFoundError as error:
         message = f"tunewright.patch needs {error.name}; install torch and triton"
         raise ModuleNotFoundError(message, name=error.name) from error
-    return patching.Undo(patching.swap(patching.Patch(settings, texts("exclude", exclude), jit)))
+    return patching.Undo(patching.swap(patching.Patch(settings, overrides, excluded, jit)))
 
 
 def unpatch() -> None:
-    """Gives the kernels back to Triton. They keep the winners that they have in memory."""
+    """Gives the kernels back to Triton.
+
+    They keep the winners that they have in memory, but for those found with `kernels=`.
+    """
     patching = sys.modules.get("tunewright._triton.patching")
     if patching is not None:
         patching.swap(None)

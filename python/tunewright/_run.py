@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from tunewright import _native
+from tunewright import _native, _overrides
 from tunewright._settings import Settings
 
 _STARTUP = Path(__file__).with_name("_startup")
@@ -51,6 +51,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--continue", dest="resume", action="store_true", help="Search on from stored results")
     add("--compile-timeout", type=_seconds, metavar="T", help="Give up a compile after this long")
     add("--numerics", metavar="MODE", help="exact, close or unchecked")
+    add("--kernels", metavar="FILE", help="TOML: the decorator's arguments, by pattern of name")
     add("--exclude", action="append", metavar="PATTERN", help="Leave these kernels to Triton")
     add("--jit", action="store_true", help="Launch plain @triton.jit kernels natively too")
     add("--do-bench", action="store_true", help="Time kernels with their library's do_bench")
@@ -75,6 +76,16 @@ def _command(options: dict[str, Any]) -> list[str]:
     return [sys.executable, *words] if found is None else [found, *words[1:]]
 
 
+def _kernels(path: str) -> Any:
+    """Read here, once: the program and its children may run in other folders."""
+    kernels = json.loads(_native.read_kernels(path, list(_overrides.ARGUMENTS)))
+    try:
+        _overrides.checked(kernels)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"error: {path}: {error}") from None
+    return kernels
+
+
 def main(arguments: Sequence[str]) -> NoReturn:
     parser = _parser()
     options = vars(parser.parse_args(arguments))
@@ -84,6 +95,11 @@ def main(arguments: Sequence[str]) -> NoReturn:
         Settings.checked(**{k: v for k, v in options.items() if k in Settings.__annotations__})
     except ValueError as error:
         parser.error(str(error))
+    if "kernels" in options:
+        try:
+            options["kernels"] = _kernels(options["kernels"])
+        except ValueError as error:
+            parser.exit(2, f"{error}\n")
     folders = filter(None, [str(_STARTUP), os.environ.get("PYTHONPATH")])
     variables = {"PYTHONPATH": os.pathsep.join(folders), "_TUNEWRIGHT_PATCH": json.dumps(options)}
     # Python ignores this signal, and the program would inherit that.

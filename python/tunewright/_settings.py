@@ -26,7 +26,10 @@ class Settings:
     rtol: float | None = None
     atol: float | None = None
     ignore: tuple[str, ...] = ()
+    reference: Callable[[dict[str, Any]], Any] | None = None
     live: bool = True
+    # How the kernel came to us, which decides where the user would change a setting.
+    origin: Literal["decorator", "patch", "run"] = "decorator"
     uses_do_bench: bool = True
     # With no mode set, the baseline runs.
     is_opt_in: bool = False
@@ -40,8 +43,8 @@ class Settings:
         """From a user's arguments, of which those that are `None` keep their defaults."""
         values = {name: value for name, value in given.items() if value is not None}
         for name, value in values.items():
-            if name in _CHECKS:
-                values[name] = _CHECKS[name](name, value)
+            if name in CHECKS:
+                values[name] = CHECKS[name](name, value)
         return cls(**values)
 
     def numerics_now(self) -> str:
@@ -53,7 +56,7 @@ class Settings:
             raise ValueError(f"TUNEWRIGHT_NUMERICS: {error}") from None
 
 
-def _is_number(value: object) -> bool:
+def is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
@@ -64,29 +67,36 @@ def count(name: str, value: Any) -> Any:
 
 
 def seconds(name: str, value: Any) -> Any:
-    if not (_is_number(value) and value > 0):
+    if not (is_number(value) and value > 0):
         raise ValueError(f"{name} is {value!r}; give a number of seconds above 0")
     return value
 
 
 def _tolerance(name: str, value: Any) -> Any:
-    if not (_is_number(value) and 0 <= value < math.inf):
+    if not (is_number(value) and 0 <= value < math.inf):
         raise ValueError(f"{name} is {value!r}; give a finite number, at least 0")
     return value
 
 
-def texts(name: str, values: Iterable[str]) -> tuple[str, ...]:
-    found = (values,) if isinstance(values, str) else tuple(values)
+def texts(name: str, values: Any) -> tuple[str, ...]:
+    is_list = isinstance(values, Iterable) and not isinstance(values, str)
+    found = tuple(values) if is_list else (values,)
     if not all(isinstance(text, str) for text in found):
         raise TypeError(f"{name} must be a list of strings")
     return found
+
+
+def function(name: str, value: Any) -> Any:
+    if not callable(value):
+        raise TypeError(f"{name} is {value!r}; give a function")
+    return value
 
 
 def _space(_: str, space: Mapping[str, Iterable[Any]]) -> dict[str, list[Any]]:
     if not isinstance(space, Mapping):
         raise TypeError('space must map names to values, as in {"BLOCK": [128, 256]}')
     for name, values in space.items():
-        if isinstance(values, str | set | frozenset) or not isinstance(values, Iterable):
+        if isinstance(values, str | set | frozenset | Mapping) or not isinstance(values, Iterable):
             raise TypeError(f"space[{name!r}] must be a list of values, the baseline's first")
     return {name: list(values) for name, values in space.items()}
 
@@ -105,7 +115,7 @@ def _buckets(_: str, rules: Mapping[str, BucketRule]) -> dict[str, Any]:
     return checked
 
 
-_CHECKS: dict[str, Callable[[str, Any], Any]] = {
+CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "space": _space,
     "constraints": texts,
     "buckets": _buckets,
@@ -118,4 +128,5 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "rtol": _tolerance,
     "atol": _tolerance,
     "ignore": lambda name, names: tuple(sorted(texts(name, names))),
+    "reference": function,
 }

@@ -31,12 +31,16 @@ class _AfterTriton:
 
 
 def _patch() -> None:
+    import contextvars
     import json
 
     try:
         import tunewright
+        from tunewright._patch import origin
 
-        tunewright.patch(**json.loads(os.environ.get("_TUNEWRIGHT_PATCH", "{}")))
+        context = contextvars.copy_context()
+        context.run(origin.set, "run")
+        context.run(tunewright.patch, **json.loads(os.environ.get("_TUNEWRIGHT_PATCH", "{}")))
     except Exception as error:
         print(f"tunewright: {sys.executable} runs on stock Triton: {error}", file=sys.stderr)
 

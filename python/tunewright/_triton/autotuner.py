@@ -28,14 +28,7 @@ class Autotuner(Dispatcher, triton.runtime.autotuner.Autotuner):  # type: ignore
         settings: Settings | None = None,
         **kwargs: Any,
     ) -> None:
-        settings, grid, key = settings or Settings(), None, () if key is None else key
-        if settings.space is not None:
-            if configs:
-                raise ValueError("give either configs or space, not both")
-            grid = candidates.Grid(settings.space, settings.constraints, arg_names)
-            configs = grid.configs
-        elif settings.constraints:
-            configs = candidates.keeping(configs or [Config({})], settings.constraints)
+        settings, key = settings or Settings(), () if key is None else key
         for name in settings.ignore:
             if name not in arg_names:
                 raise ValueError(f"ignore names {name!r}, which is not one of {list(arg_names)}")
@@ -48,18 +41,13 @@ class Autotuner(Dispatcher, triton.runtime.autotuner.Autotuner):  # type: ignore
             self, fn, arg_names, configs, known, *args, **kwargs
         )
         self.keys = key
+        prunes = bool(self.early_config_prune or self.perf_model)
+        listed, grid = configs_of(configs, settings, arg_names, prunes)
+        if listed:
+            self.configs = listed
         if grid is not None and not grid.is_listed:
-            self._keep_from_tracing()
+            self.early_config_prune: Any = keep_all
         self._state = State(self, self, settings, grid)
-
-    def _keep_from_tracing(self) -> None:
-        """`torch.compile` works out grids for `configs` alone, so no other may run under it.
-
-        It gives a kernel that prunes to a stock autotuner, which here has only the baseline.
-        """
-        if self.early_config_prune or self.perf_model:
-            raise ValueError("this space is too large to list for pruning; use constraints instead")
-        self.early_config_prune: Any = _keep_all
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
@@ -81,5 +69,26 @@ class Autotuner(Dispatcher, triton.runtime.autotuner.Autotuner):  # type: ignore
         self._forget(redirected="run" in vars(self) or type(self).run is not Autotuner.run)
 
 
-def _keep_all(configs: list[Config], named_args: Any, **kwargs: Any) -> list[Config]:
+def configs_of(
+    configs: Sequence[Config] | None, settings: Settings, arg_names: Sequence[str], prunes: bool
+) -> tuple[Sequence[Config] | None, candidates.Grid | None]:
+    """What a kernel lists, given its `space` and `constraints`, and the grid if it has a space."""
+    if settings.space is None:
+        if settings.constraints:
+            configs = candidates.keeping(configs or [Config({})], settings.constraints)
+        return configs, None
+    if configs:
+        raise ValueError("give either configs or space, not both")
+    grid = candidates.Grid(settings.space, settings.constraints, arg_names)
+    if prunes and not grid.is_listed:
+        raise ValueError("this space is too large to list for pruning; use constraints instead")
+    return grid.configs, grid
+
+
+def keep_all(configs: list[Config], named_args: Any, **kwargs: Any) -> list[Config]:
+    """The pruning of a space that is too large to list.
+
+    `torch.compile` works out grids for `configs` alone, so no other may run under it. It gives a
+    kernel that prunes to a stock autotuner, which then has only the baseline.
+    """
     return configs

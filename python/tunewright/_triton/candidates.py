@@ -1,6 +1,6 @@
 """Between Triton's configs and the engine's spaces."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 from triton import Config
@@ -8,7 +8,7 @@ from triton import Config
 from tunewright import _native
 from tunewright._triton.naming import Plain, plain
 
-_OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg")
+OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg")
 
 # `configs` lists a space up to this size. A larger one shows only its baseline there.
 MOST_LISTED = 20_000
@@ -52,8 +52,8 @@ class Grid:
         self, values: dict[str, list[Any]], constraints: Sequence[str], arg_names: Sequence[str]
     ) -> None:
         for name in values:
-            if name not in arg_names and name not in _OPTIONS:
-                known = ", ".join([*arg_names, *_OPTIONS])
+            if name not in arg_names and name not in OPTIONS:
+                known = ", ".join([*arg_names, *OPTIONS])
                 raise ValueError(f"space names {name!r}, which is not one of {known}")
         self._values = values
         self._made: dict[tuple[int, ...], Config] = {}
@@ -67,14 +67,21 @@ class Grid:
     def config(self, path: Sequence[int]) -> Config:
         if tuple(path) not in self._made:
             pairs = zip(self._values.items(), path, strict=True)
-            kwargs = {name: values[place] for (name, values), place in pairs}
-            options = {name: kwargs.pop(name) for name in _OPTIONS if name in kwargs}
-            self._made[tuple(path)] = Config(kwargs, **options)
+            self._made[tuple(path)] = config_of(
+                {name: each[place] for (name, each), place in pairs}
+            )
         return self._made[tuple(path)]
 
     def is_still(self, configs: Sequence[Config]) -> bool:
         """Whether `configs` are the ones that this grid listed, unedited."""
         return [(c, c.all_kwargs(), c.pre_hook) for c in configs] == self._as_made
+
+
+def config_of(values: Mapping[str, Any]) -> Config:
+    """From the values of parameters, and of options such as `num_warps`."""
+    kwargs = dict(values)
+    options = {name: kwargs.pop(name) for name in OPTIONS if name in kwargs}
+    return Config(kwargs, **options)
 
 
 def keeping(configs: Sequence[Config], constraints: Sequence[str]) -> list[Config]:

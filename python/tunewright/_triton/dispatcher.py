@@ -8,6 +8,8 @@ from triton import Config
 
 from tunewright import _native
 from tunewright._settings import Settings
+from tunewright._triton.best_config import last_calls_of
+from tunewright._triton.candidates import Grid
 from tunewright._triton.qualifying import qualify
 from tunewright._triton.refusals import reinstate, withdraw
 from tunewright._triton.routing import make_route
@@ -41,8 +43,11 @@ class Dispatcher(_native.Dispatcher):
 class Adapter(Dispatcher):
     """Runs a kernel of Triton's own class, or of a library's subclass, as ours are run."""
 
-    def __init__(self, kernel: Any, settings: Settings) -> None:
-        self._state = State(kernel, self, settings)
+    def __new__(cls, kernel: Any, settings: Settings, grid: Grid | None) -> Any:
+        return super().__new__(cls, last_calls=last_calls_of(kernel))
+
+    def __init__(self, kernel: Any, settings: Settings, grid: Grid | None) -> None:
+        self._state = State(kernel, self, settings, grid)
 
 
 def _untraced(function: Callable[..., T]) -> Callable[..., T]:

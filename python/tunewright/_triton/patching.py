@@ -6,6 +6,7 @@ It imports Triton alone, and so can run in the middle of another package's impor
 import functools
 import sys
 import threading
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -15,7 +16,9 @@ from triton import Config
 from triton.runtime.autotuner import Autotuner, Heuristics
 from triton.runtime.jit import JITFunction, KernelInterface
 
+from tunewright._overrides import Overrides
 from tunewright._settings import Settings
+from tunewright._triton import best_config
 from tunewright._triton.layers import layers
 
 # The attribute of a kernel that holds its `_Service`.
@@ -25,22 +28,36 @@ _SERVICE = "_tunewright"
 @dataclass(eq=False)
 class Patch:
     settings: Settings
+    overrides: Overrides
     exclude: tuple[str, ...]
     jit: bool
 
     def excludes(self, kernel: Any) -> bool:
-        function = list(layers(kernel))[-1].fn
-        names = (function.__name__, f"{function.__module__}.{function.__name__}")
-        return any(fnmatchcase(name, pattern) for name in names for pattern in self.exclude)
+        return any(_matches(kernel, pattern) for pattern in self.exclude)
+
+    def overrides_for(self, kernel: Any) -> Overrides:
+        return {name: given for name, given in self.overrides.items() if _matches(kernel, name)}
+
+
+def _matches(kernel: Any, pattern: str) -> bool:
+    function = list(layers(kernel))[-1].fn
+    # A script has another name in the processes that it spawns.
+    modules = (function.__module__, str(function.__module__).replace("__mp_main__", "__main__"))
+    names = (function.__name__, *(f"{module}.{function.__name__}" for module in modules))
+    return any(fnmatchcase(name, pattern) for name in names)
 
 
 @dataclass
 class _Service:
     """What takes a kernel's calls under one patch. `None` leaves them to Triton."""
 
-    patch: Patch
+    patch: Patch | None
     kernel: Any
-    dispatcher: Any
+    dispatcher: Any = None
+    # What `kernels=` has changed on the kernel.
+    override: Any = None
+    # The `numerics` of the last patch that may have put winners in the kernel's own cache.
+    numerics: str | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A kernel that is copied or pickled gets a new one."""
@@ -51,6 +68,9 @@ _lock = threading.RLock()
 _patch: Patch | None = None
 # The methods that are replaced, by class and name: ours, and the one before.
 _replaced: dict[tuple[type, str], tuple[Any, Any]] = {}
+# The kernels that have an `override`, by their ids.
+_overridden: "weakref.WeakValueDictionary[int, Any]" = weakref.WeakValueDictionary()
+_BEST_CONFIG = best_config.BestConfig()
 
 
 def swap(patch: Patch | None) -> Patch | None:
@@ -58,9 +78,17 @@ def swap(patch: Patch | None) -> Patch | None:
     global _patch
     with _lock:
         before, _patch = _patch, patch
+        while _overridden:
+            _, kernel = _overridden.popitem()
+            service = vars(kernel)[_SERVICE]
+            service.override.undo(kernel)
+            vars(kernel)[_SERVICE] = _Service(None, kernel, numerics=service.numerics)
         if patch is None:
             _restore()
         else:
+            if "best_config" not in vars(Autotuner):
+                best_config.forget()
+                Autotuner.best_config = _BEST_CONFIG
             _replace(Autotuner, "__init__", _lenient)
             _replace(Autotuner, "run", _running)
             _replace(KernelInterface, "__getitem__", _indexing)
@@ -87,6 +115,8 @@ def _replace(owner: type, name: str, wrap: Callable[[Any], Any]) -> None:
 
 def _restore() -> None:
     """A method that a library has wrapped since stays where it is, and passes its calls on."""
+    if vars(Autotuner).get("best_config") is _BEST_CONFIG:
+        del Autotuner.best_config
     for (owner, name), (ours, stock) in list(_replaced.items()):
         if vars(owner)[name] is ours:
             setattr(owner, name, stock)
@@ -122,6 +152,9 @@ def _indexing(stock: Any) -> Any:
         if isinstance(self, Autotuner):
             ours = _replaced.get((Autotuner, "run"), (None,))[0]
             if type(self).run is not ours or "run" in self.__dict__:
+                # That `run` may read what `kernels=` changes.
+                if _patch is not None and _patch.overrides:
+                    _dispatcher_of(self)
                 return stock(self, grid)
         dispatcher = _dispatcher_of(self)
         return stock(self, grid) if dispatcher is None else dispatcher[grid]
@@ -136,9 +169,13 @@ def _dispatcher_of(kernel: Any) -> Any:
     if patch is None or not (patch.jit or isinstance(kernel, Autotuner)) or _is_traced():
         return None
     with _lock:
-        if kernel.__dict__.get(_SERVICE) is service:
-            kernel.__dict__[_SERVICE] = _Service(patch, kernel, _serve(kernel, patch))
-        return kernel.__dict__[_SERVICE].dispatcher
+        # Another thread may have come first, or have ended the patch.
+        if _patch is patch and kernel.__dict__.get(_SERVICE) is service:
+            if isinstance(kernel, Autotuner):
+                _serve_autotuner(kernel, patch, service)
+            else:
+                _serve_plain(kernel, patch)
+    return _dispatcher_of(kernel)
 
 
 def _is_traced() -> bool:
@@ -147,16 +184,37 @@ def _is_traced() -> bool:
     return torch is not None and torch.compiler.is_dynamo_compiling()
 
 
-def _serve(kernel: Any, patch: Patch) -> Any:
-    from tunewright._triton import autotuner, dispatcher
+def _serve_autotuner(kernel: Any, patch: Patch, before: _Service | None) -> None:
+    from tunewright._triton import dispatcher, overriding
 
-    if isinstance(kernel, Autotuner):
-        return None if patch.excludes(kernel) else dispatcher.Adapter(kernel, patch.settings)
-    inner = kernel
+    service = _Service(patch, kernel, numerics=patch.settings.numerics)
+    # A copy of a kernel comes with its original's changes.
+    if before is not None and before.override is not None:
+        before.override.undo(kernel)
+    if patch.excludes(kernel):
+        vars(kernel)[_SERVICE] = _Service(patch, kernel, numerics=getattr(before, "numerics", None))
+        return
+    # What one way of comparing has admitted, another may not.
+    if before is not None and before.numerics != service.numerics:
+        kernel.cache.clear()
+    matching, construct = patch.overrides_for(kernel), _replaced[Autotuner, "__init__"][1]
+    override = overriding.Override(kernel, patch.settings, matching, construct)
+    override.apply(kernel)
+    service.dispatcher = dispatcher.Adapter(kernel, override.settings, override.grid)
+    vars(kernel)[_SERVICE] = service
+    if matching:
+        service.override, _overridden[id(kernel)] = override, kernel
+    service.dispatcher._state.warn(override.complaints)
+
+
+def _serve_plain(kernel: Any, patch: Patch) -> None:
+    from tunewright._triton import autotuner
+
+    service, inner = _Service(patch, kernel), kernel
     while isinstance(inner, Heuristics):
         inner = inner.fn
-    if not isinstance(inner, JITFunction) or patch.excludes(kernel):
-        return None
-    # It sets nothing, so the call's own options and Triton's defaults hold.
-    bare = Config({}, num_warps=None, num_stages=None, num_ctas=None)
-    return autotuner.Autotuner(kernel, kernel.arg_names, [bare], [], None, None)
+    if isinstance(inner, JITFunction) and not patch.excludes(kernel):
+        # It sets nothing, so the call's own options and Triton's defaults hold.
+        bare = Config({}, num_warps=None, num_stages=None, num_ctas=None)
+        service.dispatcher = autotuner.Autotuner(kernel, kernel.arg_names, [bare], [], None, None)
+    vars(kernel)[_SERVICE] = service
