@@ -40,6 +40,10 @@ PROGRAMS = {
         EXAMPLE
         assert triton.runtime.Autotuner.run is not stock
     """,
+    "libraries 2": f"""
+        {TRITON}
+        EXAMPLE
+    """,
     "machines 1": """
         import os, types, tunewright
         torch = types.SimpleNamespace(randn=lambda rows, columns, device: rows)

@@ -30,6 +30,12 @@ REST = {
 
 @examples("toml")
 def test_it_tunes(project, name, text):
+    if name == "libraries 1":
+        # It is for `tunewright run`, and no tune file.
+        (project / "kernels.toml").write_text(text)
+        run = ["run", "--kernels", "kernels.toml", "true"]
+        subprocess.run([sys.executable, "-m", "tunewright", *run], check=True)
+        return
     if "[[machines]]" in text:
         # Those hosts and clusters are not ours to reach, so the file is only read.
         (project / "tune.toml").write_text(text + WRITES_FILES)
