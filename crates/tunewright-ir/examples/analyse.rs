@@ -7,9 +7,11 @@ use std::time::Instant;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tunewright_ir::{Access, Compiled, Order, Unreadable, effects, order};
+use tunewright_core::check::Usage;
+use tunewright_ir::{Compiled, Order, Unreadable, effects, order};
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 struct Kernel {
     ttir: String,
     ttgir: String,
@@ -48,24 +50,34 @@ fn refusals(orders: &[Analysed], keeps: fn(&Order, &Order) -> Result<(), String>
     orders.iter().map(row).collect()
 }
 
-fn flags(access: &Access) -> Vec<&'static str> {
-    let all = [
-        ("pointer", access.pointer),
-        ("read", access.read),
-        ("written", access.written),
-        ("atomic", access.atomic),
-        ("steers", access.steers),
-    ];
-    all.into_iter()
-        .filter_map(|(name, set)| set.then_some(name))
-        .collect()
+/// The flags that are set and the precisions that are known.
+fn describe_usage(usage: Usage) -> Value {
+    let mut facts = json!({
+        "read": usage.read,
+        "written": usage.written,
+        "steers": usage.steers,
+        "read_precision": usage.read_precision,
+        "working_precision": usage.working_precision,
+        "sum_precision": usage.sum_precision,
+        "is_sum": usage.is_sum,
+        "unordered": usage.unordered,
+        "from_counter": usage.from_counter,
+        "quantized": usage.quantized,
+        "selected": usage.selected,
+    });
+    if let Some(facts) = facts.as_object_mut() {
+        facts.retain(|_, fact| !fact.is_null() && *fact != false);
+    }
+    facts
 }
 
-fn describe_effects(kernel: &Kernel) -> Value {
-    match effects(&kernel.ttir) {
+fn describe_effects(text: &str) -> Value {
+    match effects(text) {
         Ok(found) => json!({
-            "arguments": found.arguments.iter().map(flags).collect::<Vec<_>>(),
+            "arguments": Value::from_iter(found.arguments.iter().map(|u| u.map(describe_usage))),
+            "hidden": describe_usage(found.hidden),
             "indirect": found.indirect,
+            "opaque": found.opaque,
         }),
         Err(reason) => json!({ "unreadable": reason.to_string() }),
     }
@@ -73,10 +85,12 @@ fn describe_effects(kernel: &Kernel) -> Value {
 
 fn main() -> Result<(), Box<dyn Error>> {
     let kernels: Vec<Kernel> = serde_json::from_str(&io::read_to_string(io::stdin())?)?;
-    let effects: Vec<_> = kernels.iter().map(describe_effects).collect();
+    let effects = Value::from_iter(kernels.iter().map(|k| describe_effects(&k.ttir)));
+    let lowered = Value::from_iter(kernels.iter().map(|k| describe_effects(&k.ttgir)));
     let (orders, microseconds): (Vec<_>, Vec<_>) = kernels.iter().map(timed_order).unzip();
     let answer = json!({
         "effects": effects,
+        "effects_of_ttgir": lowered,
         "refusals": refusals(&orders, Order::keeps),
         "refusals_on_same_grid": refusals(&orders, Order::keeps_on_same_grid),
         "microseconds": microseconds,

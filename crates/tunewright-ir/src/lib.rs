@@ -10,7 +10,7 @@ mod effects;
 mod mlir;
 mod order;
 
-pub use effects::{Access, Effects, effects};
+pub use effects::{Effects, effects};
 pub use order::{Compiled, Order, order};
 
 /// The IR holds something that the analysis does not understand. Displays as the reason.

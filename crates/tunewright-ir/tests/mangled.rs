@@ -120,7 +120,11 @@ fn a_long_chain_of_integer_arithmetic_fits_the_stack() {
         format!("%v{} = arith.{name} %v{i}, %v{} : i32\n", i + 1, i / 2)
     };
     let body = String::from_iter((0..6000).map(step)) + "tt.store %p, %v6000 : !tt.ptr<i32>\n";
-    assert!(effects(&kernel(&body)).unwrap().arguments[0].written);
+    assert!(
+        effects(&kernel(&body)).unwrap().arguments[0]
+            .unwrap()
+            .written
+    );
     assert!(order_of_ttir(&kernel(&body)).is_ok());
 }
 

@@ -1,286 +1,153 @@
-//! The graph of which value feeds which, and of where the kernel touches memory.
+//! Builds the graph from a module, one operation at a time.
 
-use super::Access;
-use crate::mlir::{Block, Module, Op, ValueId, text};
-
-/// One operation's use of one address.
-struct Touch<'m> {
-    address: ValueId,
-    loaded: &'m [ValueId],
-    stored: &'m [ValueId],
-    read: bool,
-    written: bool,
-    atomic: bool,
-}
-
-pub struct Memory {
-    /// The node of the graph that stands for what the memory holds.
-    pub contents: usize,
-    pub escapes: bool,
-}
+use super::graph::{Graph, Node, Step};
+use super::memory::{Kind, Loop, Touch};
+use super::{arithmetic, on_chip};
+use crate::mlir::{Block, Module, Op};
 
 pub struct Flow<'m> {
-    module: &'m Module<'m>,
-    /// For each value, the values that may carry on an address that it holds.
-    carriers: Vec<Vec<ValueId>>,
-    /// For each value or memory, what it depends on.
-    pub sources: Vec<Vec<usize>>,
-    touches: Vec<Touch<'m>>,
-    pub steering: Vec<ValueId>,
-    pub hidden_pointers: Vec<ValueId>,
+    pub module: &'m Module<'m>,
+    /// For each value, the operation that gives it.
+    pub definitions: Vec<Option<&'m Op<'m>>>,
+    pub graph: Graph,
+    /// Every use of an address, in the order of the text.
+    pub touches: Vec<Touch>,
+    /// Each loop comes before those inside it.
+    pub loops: Vec<Loop>,
+    /// The addresses, masks, bounds and conditions.
+    pub steering: Vec<Node>,
+    /// The conditions of branches and loops.
+    pub conditions: Vec<Node>,
+    /// The results of atomic exchanges, with or without a comparison.
+    pub exchanged: Vec<Node>,
+    /// The kernel's own allocations: shared memory, tensor memory and scratch space.
+    pub buffers: Vec<Node>,
+    pub hidden_pointers: Vec<Node>,
+    /// A load may see a store that comes after it in the text, though no loop holds both.
+    pub out_of_order: bool,
+    pub takes_lock: bool,
     pub indirect: bool,
+    pub opaque: bool,
 }
 
 impl<'m> Flow<'m> {
-    pub fn new(module: &'m Module<'m>) -> Self {
-        Self {
+    pub fn of(module: &'m Module<'m>) -> Self {
+        let mut flow = Self {
             module,
-            carriers: vec![Vec::new(); module.value_count()],
-            sources: vec![Vec::new(); module.value_count()],
+            definitions: vec![None; module.value_count()],
+            graph: Graph::new(module.value_count()),
             touches: Vec::new(),
+            loops: Vec::new(),
             steering: Vec::new(),
+            conditions: Vec::new(),
+            exchanged: Vec::new(),
+            buffers: Vec::new(),
             hidden_pointers: Vec::new(),
+            out_of_order: false,
+            takes_lock: false,
             indirect: false,
+            opaque: false,
+        };
+        for function in &module.functions {
+            flow.add_regions(function);
         }
+        let decides = flow.graph.upstream(flow.conditions.clone(), |step| {
+            step.is_direct() || step == Step::Condition
+        });
+        flow.takes_lock = flow.exchanged.iter().any(|&result| decides[result]);
+        flow
     }
 
-    fn feed(&mut self, from: ValueId, to: ValueId) {
-        self.carriers[from].push(to);
-        self.sources[to].push(from);
-    }
-
-    fn feed_each(&mut self, from: &[ValueId], to: &[ValueId]) {
-        from.iter()
-            .zip(to)
-            .for_each(|(&from, &to)| self.feed(from, to));
-    }
-
-    fn feed_all(&mut self, from: &[ValueId], to: &[ValueId]) {
-        let hub = self.sources.len();
-        self.sources.push(Vec::new());
-        self.carriers.push(Vec::new());
-        from.iter().for_each(|&from| self.feed(from, hub));
-        to.iter().for_each(|&to| self.feed(hub, to));
-    }
-
-    pub fn add_regions(&mut self, parent: &'m Op<'m>) {
+    fn add_regions(&mut self, parent: &'m Op<'m>) {
         for region in &parent.regions {
-            for op in region.iter().flat_map(|block| &block.ops) {
-                self.add_op(op, region);
-                self.add_regions(op);
-            }
-        }
-    }
-
-    fn add_op(&mut self, op: &'m Op<'m>, siblings: &[Block]) {
-        match op.name {
-            "tt.load" | "tt.descriptor_load" | "tt.descriptor_gather" => self.add_load(op),
-            "tt.store" | "tt.descriptor_store" | "tt.descriptor_scatter" => self.add_store(op),
-            "tt.atomic_rmw" | "tt.atomic_cas" | "tt.descriptor_reduce" => self.add_store(op),
-            "scf.for" | "scf.while" | "scf.if" => self.add_structured(op),
-            "cf.br" | "cf.cond_br" => self.add_jump(op, siblings),
-            "tt.call" => self.add_call(op),
-            "scf.yield" | "scf.condition" => {}
-            name if name.ends_with(".return") => {}
-            "tt.assert" | "llvm.intr.assume" => self.steering.extend(&op.operands),
-            _ if op.is_inert() => {}
-            _ if op.is_pure() => self.add_pure(op),
-            _ => self.add_opaque(op),
-        }
-    }
-
-    fn add_load(&mut self, op: &'m Op<'m>) {
-        let mut steering = op.operands.as_slice();
-        if let ("tt.load", [_address, _mask, other]) = (op.name, steering) {
-            self.feed_all(&[*other], &op.results);
-            steering = &steering[..2];
-        }
-        self.steering.extend(steering);
-        if op.types.contains("ptr<!tt.") {
-            self.add_hidden_pointers(op);
-        }
-        self.touches
-            .extend(op.operands.first().map(|&address| Touch {
-                address,
-                loaded: &op.results,
-                stored: &[],
-                read: true,
-                written: false,
-                atomic: false,
-            }));
-    }
-
-    fn add_store(&mut self, op: &'m Op<'m>) {
-        let count = op.operands.len();
-        let data = match op.name {
-            "tt.store" | "tt.atomic_rmw" => 1..2,
-            "tt.atomic_cas" => 1..count,
-            _ => count.saturating_sub(1)..count,
-        };
-        let others = op
-            .operands
-            .iter()
-            .enumerate()
-            .filter(|(i, _)| !data.contains(i));
-        self.steering.extend(others.map(|(_, value)| value));
-        let atomic = op.name.contains("atomic") || op.name.ends_with("reduce");
-        self.touches
-            .extend(op.operands.first().map(|&address| Touch {
-                address,
-                loaded: &op.results,
-                stored: op.operands.get(data).unwrap_or(&[]),
-                read: atomic,
-                written: true,
-                atomic,
-            }));
-    }
-
-    fn add_structured(&mut self, op: &Op) {
-        let split_first = |values: &[ValueId], count: usize| {
-            let (head, tail) = values.split_at(count.min(values.len()));
-            (head.to_vec(), tail.to_vec())
-        };
-        match op.name {
-            "scf.for" => {
-                let (bounds, initial) = split_first(&op.operands, 3);
-                let (counter, carried) = split_first(op.arguments(0), 1);
-                self.feed_all(&bounds, &counter);
-                self.feed_each(&initial, &carried);
-                self.feed_each(op.yielded(0), &carried);
-                self.feed_each(&carried, &op.results);
-                self.steering.extend(bounds);
-            }
-            "scf.while" => {
-                let (condition, passed) = split_first(op.yielded(0), 1);
-                self.feed_each(&op.operands, op.arguments(0));
-                self.feed_each(op.yielded(1), op.arguments(0));
-                self.feed_each(&passed, op.arguments(1));
-                self.feed_each(&passed, &op.results);
-                self.steering.extend(condition);
-            }
-            _ => {
-                self.feed_each(op.yielded(0), &op.results);
-                self.feed_each(op.yielded(1), &op.results);
-                self.feed_all(&op.operands, &op.results);
-                let mut only_computes = true;
-                op.walk(&mut |inner| {
-                    only_computes &= inner.is_pure()
-                        || matches!(inner.name, "scf.if" | "scf.yield")
-                        || inner.name.ends_with(".return");
-                });
-                if !only_computes {
-                    self.steering.extend(&op.operands);
+            for (at, block) in region.iter().enumerate() {
+                for op in &block.ops {
+                    self.add_op(op, region, at);
                 }
             }
         }
     }
 
-    fn add_jump(&mut self, op: &Op, siblings: &[Block]) {
-        let mut operands = op.operands.iter().copied();
-        if op.name == "cf.cond_br" {
-            self.steering.extend(operands.next());
+    fn add_op(&mut self, op: &'m Op<'m>, region: &[Block], block: usize) {
+        for &result in &op.results {
+            self.definitions[result] = Some(op);
         }
-        for target in op.text.split('^').skip(1) {
-            let label = target.split(['(', ',', ' ']).next();
-            let passed: Vec<_> = operands
-                .by_ref()
-                .take(text::values(target).count())
-                .collect();
-            if let Some(block) = siblings.iter().find(|block| block.label.get(1..) == label) {
-                self.feed_each(&passed, &block.arguments);
+        let understood = self
+            .add_arithmetic(op)
+            .or_else(|| self.add_access(op))
+            .or_else(|| self.add_control(op, region, block))
+            .or_else(|| self.add_on_chip(op));
+        if understood.is_none() {
+            self.add_opaque(op);
+        }
+
+        let (at, first_touch) = (self.loops.len(), self.touches.len());
+        let is_loop = matches!(op.name, "scf.for" | "scf.while");
+        if is_loop {
+            self.loops.push(Loop::of(op));
+        }
+        self.add_regions(op);
+        if is_loop {
+            let (this, inside) = (&mut self.loops[at], &self.touches[first_touch..]);
+            this.touches = first_touch..self.touches.len();
+            this.is_scheduled = inside.iter().any(|touch| touch.kind == Kind::Counter);
+            if this.is_scheduled {
+                self.graph.scheduled.extend(&this.arguments);
             }
         }
     }
 
-    fn add_call(&mut self, op: &'m Op<'m>) {
-        let Some(callee) = self
-            .module
-            .callee(op)
-            .filter(|callee| !callee.regions.is_empty())
-        else {
-            return self.add_opaque(op);
-        };
-        self.feed_each(&op.operands, callee.arguments(0));
-        for last in callee.blocks().filter_map(|block| block.ops.last()) {
-            if last.name == "tt.return" {
-                self.feed_each(&last.operands, &op.results);
-            }
-        }
-    }
-
-    fn add_pure(&mut self, op: &Op) {
-        match op.name {
-            "tt.int_to_ptr" => self.add_hidden_pointers(op),
-            // Its indices address shared memory.
-            "tt.gather" => self.steering.extend(op.operands.get(1)),
-            "tt.histogram" => self.steering.extend(&op.operands),
-            _ => {}
-        }
-        self.feed_through(op);
-    }
-
-    fn add_opaque(&mut self, op: &'m Op<'m>) {
-        self.add_hidden_pointers(op);
-        self.feed_through(op);
-        self.steering.extend(&op.operands);
-        self.steering.extend(&op.results);
-        self.touches
-            .extend(op.operands.iter().map(|&address| Touch {
-                address,
-                loaded: &op.results,
-                stored: &[],
-                read: true,
-                written: true,
-                atomic: true,
-            }));
-    }
-
-    /// Lets every operand, and whatever a region yields, reach every result and region argument.
-    fn feed_through(&mut self, op: &Op) {
+    /// Lets everything that goes in reach everything that comes out, and any memory it points to.
+    fn add_opaque(&mut self, op: &Op) {
         let (mut from, mut to) = (op.operands.clone(), op.results.clone());
         for block in op.blocks() {
             from.extend(block.ops.last().iter().flat_map(|last| &last.operands));
             to.extend(&block.arguments);
         }
-        self.feed_all(&from, &to);
+        self.graph.link_all(&from, &to, Step::Function);
+        self.add_hidden_pointers(&to);
+        self.steering.extend(&to);
+        self.out_of_order |= !op.regions.is_empty();
+        let stored = self.add_unknown_use(&from);
+        self.graph.own[stored].unordered = is_atomic_assembly(op);
     }
 
-    fn add_hidden_pointers(&mut self, op: &Op) {
+    /// Assumes the worst of `values`. Returns the node for what may be stored through them.
+    pub fn add_unknown_use(&mut self, values: &[Node]) -> Node {
+        (self.opaque, self.indirect) = (true, true);
+        let (loaded, stored) = (self.graph.add_node(), self.graph.add_node());
+        self.steering.extend(values.iter().chain([&loaded]));
+        self.touches.extend(values.iter().map(|&address| Touch {
+            address,
+            // Nothing is known of the place, so nothing follows from it.
+            place: stored,
+            loaded: Some(loaded),
+            stored: Some(stored),
+            kind: Kind::Atomic,
+        }));
+        stored
+    }
+
+    pub fn add_hidden_pointers(&mut self, pointers: &[Node]) {
         self.indirect = true;
-        self.hidden_pointers.extend(&op.results);
-    }
-
-    /// Adds the memory behind `pointers` to the graph and notes in `access` how it is used.
-    pub fn add_memory(&mut self, pointers: Vec<ValueId>, access: &mut Access) -> Memory {
-        let points_here = reachable(&self.carriers, pointers);
-        let mut memory = Memory {
-            contents: self.sources.len(),
-            escapes: false,
-        };
-        self.sources.push(Vec::new());
-        for touch in &self.touches {
-            memory.escapes |= touch.stored.iter().any(|&value| points_here[value]);
-            if points_here[touch.address] {
-                access.read |= touch.read;
-                access.written |= touch.written;
-                access.atomic |= touch.atomic;
-                self.sources[memory.contents].extend(touch.stored);
-                touch
-                    .loaded
-                    .iter()
-                    .for_each(|&value| self.sources[value].push(memory.contents));
-            }
-        }
-        memory
+        self.hidden_pointers.extend(pointers);
     }
 }
 
-pub fn reachable(edges: &[Vec<usize>], mut pending: Vec<usize>) -> Vec<bool> {
-    let mut seen = vec![false; edges.len()];
-    while let Some(node) = pending.pop() {
-        if !std::mem::replace(&mut seen[node], true) {
-            pending.extend(&edges[node]);
-        }
-    }
-    seen
+/// Whether an operation is harmless whatever the branch around it decides.
+pub fn only_computes(op: &Op) -> bool {
+    arithmetic::is_arithmetic(op)
+        || on_chip::only_serves_arithmetic(op)
+        || matches!(op.name, "scf.if" | "scf.yield")
+        || op.name.ends_with(".return")
+}
+
+fn is_atomic_assembly(op: &Op) -> bool {
+    // By whole words, since `st.shared.b32` holds `red.` too. MLIR prints a newline as `\0A`.
+    let has = |name: &str| {
+        op.text
+            .match_indices(name)
+            .any(|(at, _)| !op.text[..at].ends_with(|c: char| c.is_ascii_lowercase() || c == '_'))
+    };
+    op.name.ends_with("inline_asm") && (has("red.") || has("atom."))
 }

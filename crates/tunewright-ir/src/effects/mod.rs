@@ -1,13 +1,25 @@
 //! What a kernel does with its pointer and descriptor arguments.
 //!
-//! The TTIR becomes a graph whose edges say "this value feeds that one". Every question is then
-//! one of reachability, which needs no order of evaluation and so covers loops and calls alike.
+//! The IR becomes a graph whose edges say "this value feeds that one", and how. Every question is
+//! then one of reachability, which needs no order of evaluation and so covers loops and calls alike.
 
+mod access;
+mod arithmetic;
+mod control;
 mod flow;
+mod graph;
+mod history;
+mod memory;
+mod on_chip;
+
+use tunewright_core::check::Usage;
 
 use crate::Unreadable;
 use crate::mlir::{Module, text};
-use flow::{Flow, reachable};
+use flow::Flow;
+use graph::{Node, Step};
+use history::History;
+use memory::Memory;
 
 /// A launch passes at most 32 KiB of parameters, and each argument costs one search of the graph.
 const MOST_ARGUMENTS: usize = 4096;
@@ -15,81 +27,107 @@ const MOST_ARGUMENTS: usize = 4096;
 /// What a kernel does with memory.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Effects {
-    /// One entry for each argument of the public `tt.func`, in order. Constexprs are absent, tuples
-    /// are flattened, and a host descriptor is followed by its shape and strides. Scalars get the
-    /// default.
-    pub arguments: Vec<Access>,
-    /// It makes pointers from integers, loads pointers from memory, or calls something opaque with
-    /// side effects, so it may touch memory that no argument shows.
+    /// One entry for each argument of the public `tt.func`, in order, and None for a scalar.
+    /// Constexprs are absent, tuples are flattened, and a host descriptor is followed by its shape
+    /// and strides.
+    pub arguments: Vec<Option<Usage>>,
+    /// Its use of the memory behind pointers that it makes or loads.
+    pub hidden: Usage,
+    /// It makes pointers from integers, loads pointers from memory, or is `opaque`, so it may touch
+    /// memory that no argument shows.
     pub indirect: bool,
+    /// It has an operation that is not understood and that may touch memory.
+    pub opaque: bool,
 }
 
-/// What a kernel may do through one argument.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
-pub struct Access {
-    /// It is a pointer or a descriptor.
-    pub pointer: bool,
-    /// The kernel may load through it.
-    pub read: bool,
-    /// The kernel may store through it.
-    pub written: bool,
-    /// The kernel may update it atomically, which also sets `read` and `written`.
-    pub atomic: bool,
-    /// Values loaded through it can reach an address, a mask, a loop's bound or condition, a branch
-    /// around memory operations, or a device assert, also by way of a store that is loaded again.
-    /// Random data must not be put in such an argument.
-    pub steers: bool,
-}
-
-/// Reads a kernel's effects from its TTIR.
-pub fn effects(ttir: &str) -> Result<Effects, Unreadable> {
-    let module = Module::parse(ttir)?;
+/// Reads a kernel's effects from its TTIR or its TTGIR.
+pub fn effects(text: &str) -> Result<Effects, Unreadable> {
+    let module = Module::parse(text)?;
     let kernel = module.kernel()?;
-    let arguments = kernel.arguments(0);
-    if arguments.len() > MOST_ARGUMENTS {
+    if kernel.regions.is_empty() {
+        return Err(Unreadable::new("the kernel has no body"));
+    }
+    if kernel.arguments(0).len() > MOST_ARGUMENTS {
         return Err(Unreadable::new("the kernel has too many arguments"));
     }
-    let mut flow = Flow::new(&module);
-    for function in &module.functions {
-        flow.add_regions(function);
-    }
+    let mut flow = Flow::of(&module);
 
-    let declared = text::values(kernel.text).map(|(_, rest)| rest.starts_with(": !tt."));
-    let mut accesses: Vec<Access> = declared
-        .map(|pointer| Access {
-            pointer,
-            ..Access::default()
-        })
-        .collect();
     let mut memories = Vec::new();
-    for (access, &argument) in accesses.iter_mut().zip(arguments) {
-        memories.push(
-            access
-                .pointer
-                .then(|| flow.add_memory(vec![argument], access)),
-        );
+    for ((_, rest), &argument) in text::values(kernel.text).zip(kernel.arguments(0)) {
+        let declared = rest.trim_start_matches([':', ' ']);
+        let is_scalar = declared.starts_with(['i', 'f']) || declared.starts_with("bf16");
+        let is_pointer = ["!tt.ptr<", "!tt.tensordesc<", "!ttng.tensordesc"]
+            .iter()
+            .any(|prefix| declared.starts_with(prefix));
+        if !is_scalar && !is_pointer {
+            flow.add_unknown_use(&[argument]);
+        }
+        memories.push((!is_scalar).then_some(argument));
     }
-    let hidden = flow.add_memory(flow.hidden_pointers.clone(), &mut Access::default());
-    for (access, memory) in accesses.iter_mut().zip(&memories) {
+    let mut memories: Vec<_> = memories
+        .into_iter()
+        .map(|pointer| Some(flow.add_memory(vec![pointer?])))
+        .collect();
+    let hidden = flow.add_memory(flow.hidden_pointers.clone());
+    for buffer in std::mem::take(&mut flow.buffers) {
+        flow.add_memory(vec![buffer]);
+    }
+    for memory in memories.iter_mut().flatten() {
         // Once its address is in memory, any hidden pointer may be this one.
-        if let Some(memory) = memory
-            .as_ref()
-            .filter(|memory| memory.escapes && flow.indirect)
-        {
-            (access.read, access.written) = (true, true);
-            flow.sources[memory.contents].push(hidden.contents);
-            flow.sources[hidden.contents].push(memory.contents);
+        if memory.escapes && flow.indirect {
+            (memory.read, memory.written) = (true, true);
+            flow.graph.link(hidden.after, memory.before, Step::Alias);
+            flow.graph.link(memory.after, hidden.before, Step::Alias);
         }
     }
 
-    let steering = reachable(&flow.sources, flow.steering);
-    for (access, memory) in accesses.iter_mut().zip(&memories) {
-        access.steers = memory
-            .as_ref()
-            .is_some_and(|memory| steering[memory.contents]);
-    }
+    let visible = memories.iter().flatten().chain([&hidden]);
+    let findings = Findings::of(&flow, visible.map(|memory| memory.after).collect());
+    let usage = |memory: &Option<Memory>| memory.as_ref().map(|memory| findings.usage(memory));
+    let unknown = flow.opaque.then_some(Usage::UNKNOWN).unwrap_or_default();
     Ok(Effects {
-        arguments: accesses,
+        arguments: memories.iter().map(usage).collect(),
+        hidden: findings.usage(&hidden).and(unknown),
         indirect: flow.indirect,
+        opaque: flow.opaque,
     })
+}
+
+/// What is known of each node of the finished graph.
+struct Findings {
+    steers: Vec<bool>,
+    histories: Vec<History>,
+    read_precisions: Vec<Option<u32>>,
+}
+
+impl Findings {
+    fn of(flow: &Flow, outputs: Vec<Node>) -> Self {
+        Self {
+            steers: flow.graph.upstream(flow.steering.clone(), |_| true),
+            histories: history::histories(&flow.graph),
+            read_precisions: history::read_precisions(&flow.graph, outputs),
+        }
+    }
+
+    fn usage(&self, memory: &Memory) -> Usage {
+        let stored = &self.histories[memory.after];
+        // What is loaded by the counter's number belongs to a tile, whichever program takes it.
+        let is_handed_out = |&(place, value): &(Node, Node)| {
+            let (place, value) = (&self.histories[place], &self.histories[value]);
+            (place.counted || value.counted) && !value.loaded_by_count
+        };
+        Usage {
+            read: memory.read,
+            written: memory.written,
+            steers: self.steers[memory.before],
+            read_precision: self.read_precisions[memory.before],
+            working_precision: stored.working_precision,
+            sum_precision: stored.sum_precision,
+            is_sum: stored.is_sum,
+            unordered: stored.unordered,
+            from_counter: !memory.is_counter && memory.stores.iter().any(is_handed_out),
+            quantized: stored.quantized,
+            selected: stored.selected,
+        }
+    }
 }

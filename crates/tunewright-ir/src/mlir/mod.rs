@@ -88,6 +88,11 @@ impl<'a> Op<'a> {
         last.map_or(&[], |op| &op.operands)
     }
 
+    /// The word before the operands, such as the `fadd` of an atomic.
+    pub fn keyword(&self) -> &'a str {
+        self.text.split([',', ' ']).next().unwrap_or_default()
+    }
+
     /// Visits every nested operation, each before those inside it.
     pub fn walk<'s>(&'s self, visit: &mut impl FnMut(&'s Op<'a>)) {
         for op in self.blocks().flat_map(|block| &block.ops) {
@@ -101,7 +106,7 @@ impl<'a> Op<'a> {
         match self.name.split_once('.') {
             Some(("arith" | "math" | "ub", _)) => true,
             Some(("tt", "extern_elementwise")) => self.declared_pure(),
-            Some(("tt", "elementwise_inline_asm")) => {
+            Some(("tt", "elementwise_inline_asm") | ("ttg", "inline_asm")) => {
                 self.declared_pure() && !MEMORY_SYNTAX.iter().any(|s| self.text.contains(s))
             }
             Some(("tt", name)) => PURE_TRITON_OPS.contains(&name),

@@ -127,6 +127,9 @@ impl<'a> Parser<'a> {
             (last_line, op.location) = text::take_location(closing);
         }
         op.types = last_line.rsplit_once(" : ").map_or("", |(_, types)| types);
+        if op.name == "ttg.warp_specialize" {
+            self.partitions(&mut op, depth)?;
+        }
 
         for (name, rest) in text::values(results) {
             let count = number_after(':', rest).unwrap_or(1);
@@ -136,6 +139,22 @@ impl<'a> Parser<'a> {
             op.results.extend(self.names.define(name, count));
         }
         Ok(op)
+    }
+
+    /// Reads the regions of a `ttg.warp_specialize`, each of which starts on a line of its own.
+    fn partitions(&mut self, op: &mut Op<'a>, depth: usize) -> Result<(), Unreadable> {
+        loop {
+            let header = self
+                .next_line()
+                .filter(|line| line.starts_with("default") || line.starts_with("partition"))
+                .ok_or_else(|| Unreadable::new(format!("the IR ends inside {}", op.name)))?;
+            let partition = self.op(header, depth)?;
+            op.regions.extend(partition.regions);
+            if !partition.types.is_empty() {
+                (op.types, op.location) = (partition.types, partition.location);
+                return Ok(());
+            }
+        }
     }
 
     /// Reads the regions of `op` and returns the line that closes the last.

@@ -52,6 +52,21 @@ impl<'a> Tensor<'a> {
             .parse()
             .ok()
     }
+
+    /// The bits of mantissa of a floating-point element, or None for any other.
+    pub fn precision(&self) -> Option<u32> {
+        match self.element {
+            "bf16" => Some(7),
+            "f16" | "tf32" => Some(10),
+            "f32" => Some(23),
+            "f64" => Some(52),
+            // Narrower types spell it out, as in `f8E4M3FN`.
+            narrow => {
+                let (_, mantissa) = narrow.strip_prefix('f')?.split_once('M')?;
+                mantissa.chars().next()?.to_digit(10)
+            }
+        }
+    }
 }
 
 impl<'a> Op<'a> {
@@ -69,6 +84,11 @@ impl<'a> Op<'a> {
             .flat_map(|item| text::split(item, " to "))
             .map(Tensor::parse)
             .collect()
+    }
+
+    /// The precision of the last type that the operation prints, which is usually its result's.
+    pub fn precision(&self) -> Option<u32> {
+        self.tensors().last()?.precision()
     }
 
     pub fn axis(&self) -> Option<usize> {

@@ -1,0 +1,164 @@
+//! A graph of which value feeds which, and the searches on it.
+
+use super::history::History;
+
+/// An SSA value, a step inside an operation, or what a memory holds at some point.
+pub type Node = usize;
+
+/// How one node feeds another.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Step {
+    /// Unchanged: by a change of layout, a select, a loop or a call.
+    Move,
+    /// Unchanged, into or out of memory.
+    Memory,
+    /// Unchanged, but no longer one element for one, as in a broadcast.
+    Spread,
+    /// As a term of a float addition.
+    Add,
+    /// As a factor or a numerator, or by a cast between floats.
+    Scale,
+    /// By any other arithmetic.
+    Compute,
+    /// As the argument of a function such as `exp`, or of code that cannot be read.
+    Function,
+    /// As the condition of a select or a branch.
+    Condition,
+    /// As the address of a load.
+    Address,
+    /// By a store that a load is not expected to see. Only `steers`, which must miss nothing,
+    /// follows it.
+    Alias,
+}
+
+impl Step {
+    /// Whether the value itself goes into the result, with no memory between them.
+    pub fn is_direct(self) -> bool {
+        self.is_data() && self != Self::Memory
+    }
+
+    pub fn is_data(self) -> bool {
+        !matches!(self, Self::Condition | Self::Address | Self::Alias)
+    }
+
+    pub fn only_moves(self) -> bool {
+        matches!(self, Self::Move | Self::Memory | Self::Spread)
+    }
+
+    /// Whether a sum is still a sum after it.
+    pub fn is_linear(self) -> bool {
+        matches!(self, Self::Move | Self::Memory | Self::Add | Self::Scale)
+    }
+}
+
+type Edges = Vec<Vec<(Node, Step)>>;
+
+pub struct Graph {
+    pub sources: Edges,
+    pub users: Edges,
+    /// What each node adds to the history of its sources.
+    pub own: Vec<History>,
+    /// The values that a loop carries while an atomic counter hands out its work.
+    pub scheduled: Vec<Node>,
+}
+
+impl Graph {
+    pub fn new(nodes: usize) -> Self {
+        Self {
+            sources: vec![Vec::new(); nodes],
+            users: vec![Vec::new(); nodes],
+            own: vec![History::default(); nodes],
+            scheduled: Vec::new(),
+        }
+    }
+
+    pub fn add_node(&mut self) -> Node {
+        self.sources.push(Vec::new());
+        self.users.push(Vec::new());
+        self.own.push(History::default());
+        self.own.len() - 1
+    }
+
+    /// A new node that all of `from` feed.
+    pub fn join(&mut self, from: &[Node], step: Step) -> Node {
+        let node = self.add_node();
+        from.iter().for_each(|&from| self.link(from, node, step));
+        node
+    }
+
+    pub fn link(&mut self, from: Node, to: Node, step: Step) {
+        self.users[from].push((to, step));
+        self.sources[to].push((from, step));
+    }
+
+    /// Moves the first of `from` to the first of `to`, and so on.
+    pub fn link_each(&mut self, from: &[Node], to: &[Node]) {
+        for (&from, &to) in from.iter().zip(to) {
+            self.link(from, to, Step::Move);
+        }
+    }
+
+    pub fn link_all(&mut self, from: &[Node], to: &[Node], step: Step) {
+        if let &[to] = to {
+            from.iter().for_each(|&from| self.link(from, to, step));
+        } else if !to.is_empty() {
+            let hub = self.join(from, Step::Move);
+            to.iter().for_each(|&to| self.link(hub, to, step));
+        }
+    }
+
+    /// For each node, whether it is one of `ends` or feeds one by steps that `follow` accepts.
+    pub fn upstream(&self, ends: Vec<Node>, follow: impl Fn(Step) -> bool) -> Vec<bool> {
+        reachable(&self.sources, ends, follow)
+    }
+
+    /// For each node, whether it is one of `starts` or is fed by one.
+    pub fn downstream(&self, starts: Vec<Node>, follow: impl Fn(Step) -> bool) -> Vec<bool> {
+        reachable(&self.users, starts, follow)
+    }
+
+    /// For each node, a node that stands for all those on a cycle with it (Kosaraju's algorithm).
+    pub fn components(&self, follow: impl Fn(Step) -> bool) -> Vec<Node> {
+        let count = self.own.len();
+        let (mut seen, mut finished) = (vec![false; count], Vec::with_capacity(count));
+        let mut path = Vec::from_iter((0..count).map(|node| (node, false)));
+        while let Some((node, is_finished)) = path.pop() {
+            if is_finished {
+                finished.push(node);
+            } else if !std::mem::replace(&mut seen[node], true) {
+                path.push((node, true));
+                path.extend(neighbours(&self.users[node], &follow).map(|user| (user, false)));
+            }
+        }
+
+        let (mut roots, mut pending) = (vec![Node::MAX; count], Vec::new());
+        for root in finished.into_iter().rev() {
+            pending.push(root);
+            while let Some(node) = pending.pop() {
+                if roots[node] == Node::MAX {
+                    roots[node] = root;
+                    pending.extend(neighbours(&self.sources[node], &follow));
+                }
+            }
+        }
+        roots
+    }
+}
+
+pub fn neighbours(
+    edges: &[(Node, Step)],
+    follow: impl Fn(Step) -> bool,
+) -> impl Iterator<Item = Node> {
+    let followed = edges.iter().filter(move |&&(_, step)| follow(step));
+    followed.map(|&(node, _)| node)
+}
+
+fn reachable(edges: &Edges, mut pending: Vec<Node>, follow: impl Fn(Step) -> bool) -> Vec<bool> {
+    let mut seen = vec![false; edges.len()];
+    while let Some(node) = pending.pop() {
+        if !std::mem::replace(&mut seen[node], true) {
+            pending.extend(neighbours(&edges[node], &follow));
+        }
+    }
+    seen
+}

@@ -1,0 +1,134 @@
+//! What each value went through on its way: roundings, sums, comparisons and atomics.
+
+use super::graph::{Graph, Node, Step, neighbours};
+
+/// Fields that share a name with one of `Usage` mean the same.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct History {
+    /// The precision of a rounding after which the value was only moved.
+    pub last_rounding: Option<u32>,
+    pub working_precision: Option<u32>,
+    pub sum_precision: Option<u32>,
+    pub is_sum: bool,
+    pub unordered: bool,
+    pub quantized: bool,
+    pub selected: bool,
+    /// It depends on the result of an integer atomic add.
+    pub counted: bool,
+    /// It depends on a load whose address is `counted`.
+    pub loaded_by_count: bool,
+}
+
+fn least(one: Option<u32>, other: Option<u32>) -> Option<u32> {
+    one.into_iter().chain(other).min()
+}
+
+impl History {
+    /// The part of it that a step passes on.
+    fn after(mut self, step: Step) -> Self {
+        match step {
+            Step::Alias => Self::default(),
+            Step::Address => Self {
+                unordered: self.unordered,
+                counted: self.counted,
+                loaded_by_count: self.counted,
+                ..Self::default()
+            },
+            _ => {
+                if !step.only_moves() {
+                    self.working_precision =
+                        least(self.working_precision, self.last_rounding.take());
+                }
+                self.is_sum &= step.is_linear();
+                self.quantized &= step.is_data();
+                self
+            }
+        }
+    }
+
+    fn and(self, other: Self) -> Self {
+        Self {
+            last_rounding: least(self.last_rounding, other.last_rounding),
+            working_precision: least(self.working_precision, other.working_precision),
+            sum_precision: least(self.sum_precision, other.sum_precision),
+            is_sum: self.is_sum || other.is_sum,
+            unordered: self.unordered || other.unordered,
+            quantized: self.quantized || other.quantized,
+            selected: self.selected || other.selected,
+            counted: self.counted || other.counted,
+            loaded_by_count: self.loaded_by_count || other.loaded_by_count,
+        }
+    }
+}
+
+/// The history of every node.
+pub fn histories(graph: &Graph) -> Vec<History> {
+    let mut histories = graph.own.clone();
+    let accumulates = accumulations(graph);
+    for (history, _) in histories.iter_mut().zip(&accumulates).filter(|(_, a)| **a) {
+        history.is_sum = true;
+        history.sum_precision = least(history.sum_precision, history.last_rounding);
+    }
+    let everything = (0..histories.len()).rev().collect();
+    propagate(graph, &mut histories, everything);
+
+    let mut scheduled = graph.scheduled.clone();
+    scheduled.retain(|&node| accumulates[node] && histories[node].counted);
+    for &node in &scheduled {
+        histories[node].unordered = true;
+    }
+    propagate(graph, &mut histories, scheduled);
+    histories
+}
+
+/// For each node, whether it is on a cycle that adds to a running total. Loops, reductions, scans
+/// and totals kept in memory all have this form.
+fn accumulations(graph: &Graph) -> Vec<bool> {
+    let components = graph.components(Step::is_linear);
+    let mut adds = vec![false; components.len()];
+    for (sources, &component) in graph.sources.iter().zip(&components) {
+        adds[component] |=
+            neighbours(sources, |step| step == Step::Add).any(|term| components[term] == component);
+    }
+    components.iter().map(|&each| adds[each]).collect()
+}
+
+/// Ends because a history only gains flags and loses precision.
+fn propagate(graph: &Graph, histories: &mut [History], mut pending: Vec<Node>) {
+    while let Some(node) = pending.pop() {
+        for &(user, step) in &graph.users[node] {
+            let merged = histories[user].and(histories[node].after(step));
+            if std::mem::replace(&mut histories[user], merged) != merged {
+                pending.push(user);
+            }
+        }
+    }
+}
+
+/// For each node, the least precision that it is rounded to before any function, by a rounding
+/// that more arithmetic follows on the way to one of `outputs`.
+pub fn read_precisions(graph: &Graph, outputs: Vec<Node>) -> Vec<Option<u32>> {
+    let decides_value = |step: Step| step.is_data() || step == Step::Condition;
+    let is_stored = graph.upstream(outputs, decides_value);
+    let stored = graph.sources.iter().zip(is_stored).filter(|(_, is)| *is);
+    let operands = stored.flat_map(|(sources, _)| {
+        neighbours(sources, |step| decides_value(step) && !step.only_moves())
+    });
+    let is_operand = graph.upstream(operands.collect(), Step::only_moves);
+
+    let roundings = graph.own.iter().zip(is_operand);
+    let mut precisions: Vec<_> = roundings
+        .map(|(own, is_operand)| own.last_rounding.filter(|_| is_operand))
+        .collect();
+    let mut pending = Vec::from_iter((0..precisions.len()).filter(|&at| precisions[at].is_some()));
+    while let Some(node) = pending.pop() {
+        let keeps_scale = |step: Step| step.is_data() && step != Step::Function;
+        for source in neighbours(&graph.sources[node], keeps_scale) {
+            let merged = least(precisions[source], precisions[node]);
+            if std::mem::replace(&mut precisions[source], merged) != merged {
+                pending.push(source);
+            }
+        }
+    }
+    precisions
+}

@@ -1,0 +1,153 @@
+//! Joins the stores to one memory with the loads that may see them.
+//!
+//! An update in place loads before it stores. Were its store to feed its load, the last rounding
+//! would count as an earlier one, and any addition as an accumulation.
+
+use std::cell::OnceCell;
+use std::ops::Range;
+
+use super::flow::Flow;
+use super::graph::{Node, Step};
+use crate::mlir::Op;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Plain,
+    /// It may see any store, by any program.
+    Atomic,
+    /// An integer atomic add whose result is used.
+    Counter,
+}
+
+/// One operation's use of one address.
+#[derive(Clone, Copy)]
+pub struct Touch {
+    pub address: Node,
+    /// The address together with any coordinates.
+    pub place: Node,
+    pub loaded: Option<Node>,
+    pub stored: Option<Node>,
+    pub kind: Kind,
+}
+
+pub struct Loop {
+    pub arguments: Vec<Node>,
+    pub touches: Range<usize>,
+    /// It draws from an atomic counter.
+    pub is_scheduled: bool,
+    /// For each node, whether it may change from one iteration to the next.
+    varies: OnceCell<Vec<bool>>,
+}
+
+impl Loop {
+    pub fn of(op: &Op) -> Self {
+        Self {
+            arguments: [op.arguments(0), op.arguments(1)].concat(),
+            touches: 0..0,
+            is_scheduled: false,
+            varies: OnceCell::new(),
+        }
+    }
+}
+
+pub struct Memory {
+    /// The nodes for what it holds before and after the kernel.
+    pub before: Node,
+    pub after: Node,
+    pub read: bool,
+    pub written: bool,
+    pub is_counter: bool,
+    /// Its address is stored somewhere.
+    pub escapes: bool,
+    /// The place and the value of each store.
+    pub stores: Vec<(Node, Node)>,
+}
+
+/// What a memory holds after one store.
+struct Version {
+    touch: usize,
+    contents: Node,
+}
+
+impl Flow<'_> {
+    /// Adds the memory behind `pointers` to the graph.
+    pub fn add_memory(&mut self, pointers: Vec<Node>) -> Memory {
+        let points_here = self.graph.downstream(pointers, Step::is_direct);
+        let numbered = self.touches.iter().copied().enumerate();
+        let touches = Vec::from_iter(numbered.filter(|(_, touch)| points_here[touch.address]));
+        let mut all_stored = self.touches.iter().filter_map(|touch| touch.stored);
+        let before = self.graph.add_node();
+        let mut memory = Memory {
+            before,
+            after: before,
+            read: touches.iter().any(|(_, touch)| touch.loaded.is_some()),
+            written: touches.iter().any(|(_, touch)| touch.stored.is_some()),
+            is_counter: touches.iter().any(|(_, touch)| touch.kind == Kind::Counter),
+            escapes: all_stored.any(|value| points_here[value]),
+            stores: Vec::new(),
+        };
+
+        let mut versions = Vec::new();
+        for &(at, touch) in &touches {
+            if let Some(value) = touch.stored {
+                memory.after = self.graph.join(&[memory.after, value], Step::Memory);
+                memory.stores.push((touch.place, value));
+                versions.push(Version {
+                    touch: at,
+                    contents: memory.after,
+                });
+            }
+        }
+        for &(at, touch) in &touches {
+            if let Some(loaded) = touch.loaded {
+                let (end, is_scheduled) = self.seen_by(at, &versions);
+                let seen = versions.partition_point(|version| version.touch < end);
+                let contents = versions[..seen].last().map_or(before, |last| last.contents);
+                self.graph.link(contents, loaded, Step::Memory);
+                self.graph.scheduled.extend(is_scheduled.then_some(loaded));
+            }
+        }
+        self.graph.link(memory.after, before, Step::Alias);
+        self.graph.own[before].unordered = self.takes_lock && memory.read && memory.written;
+        memory
+    }
+
+    /// The end of the touches whose stores the load `at` may see, and whether it sees the last of
+    /// them by way of a loop that draws from a counter.
+    fn seen_by(&self, at: usize, versions: &[Version]) -> (usize, bool) {
+        let load = &self.touches[at];
+        let later = &versions[versions.partition_point(|version| version.touch < at)..];
+        let stores_before = |end: usize| {
+            let inside = later.iter().take_while(move |version| version.touch < end);
+            inside.map(|version| &self.touches[version.touch])
+        };
+        let is_in_place = |end| stores_before(end).all(|store| self.same_place(store, load));
+
+        let all = self.touches.len();
+        if load.kind != Kind::Plain || self.takes_lock || self.out_of_order && !is_in_place(all) {
+            return (all, false);
+        }
+        for around in self.loops.iter().filter(|each| each.touches.contains(&at)) {
+            let end = around.touches.end;
+            if stores_before(end).next().is_none() {
+                break;
+            }
+            let varies = around.varies.get_or_init(|| {
+                let follow = |step: Step| !matches!(step, Step::Memory | Step::Alias);
+                self.graph.downstream(around.arguments.clone(), follow)
+            });
+            // A loop that updates in place, and moves on, never meets its own stores.
+            if !(varies[load.place] && is_in_place(end)) {
+                return (end, around.is_scheduled);
+            }
+        }
+        (at, false)
+    }
+
+    fn same_place(&self, one: &Touch, other: &Touch) -> bool {
+        let parts = |touch: &Touch| {
+            (touch.place != touch.address).then(|| &self.graph.sources[touch.place])
+        };
+        one.address == other.address && parts(one) == parts(other)
+    }
+}
