@@ -128,7 +128,8 @@ impl Flow<'_> {
     }
 
     fn before_bitcast(&self, value: Node) -> Option<Node> {
-        let mut op = self.definitions[value]?;
+        // What comes from a buffer is a node of the graph, but no value of the IR.
+        let mut op = (*self.definitions.get(value)?)?;
         while matches!(op.name, "ttg.convert_layout" | "tt.splat" | "tt.broadcast") {
             op = self.definitions[*op.operands.first()?]?;
         }

@@ -59,8 +59,13 @@ pub struct Memory {
     pub is_counter: bool,
     /// Its address is stored somewhere.
     pub escapes: bool,
-    /// The place and the value of each store.
-    pub stores: Vec<(Node, Node)>,
+    pub stores: Vec<Store>,
+}
+
+pub struct Store {
+    pub place: Node,
+    pub value: Node,
+    pub kind: Kind,
 }
 
 /// What a memory holds after one store.
@@ -91,7 +96,11 @@ impl Flow<'_> {
         for &(at, touch) in &touches {
             if let Some(value) = touch.stored {
                 memory.after = self.graph.join(&[memory.after, value], Step::Memory);
-                memory.stores.push((touch.place, value));
+                memory.stores.push(Store {
+                    place: touch.place,
+                    value,
+                    kind: touch.kind,
+                });
                 versions.push(Version {
                     touch: at,
                     contents: memory.after,

@@ -19,7 +19,7 @@ use crate::mlir::{Module, text};
 use flow::Flow;
 use graph::{Node, Step};
 use history::History;
-use memory::Memory;
+use memory::{Kind, Memory, Store};
 
 /// A launch passes at most 32 KiB of parameters, and each argument costs one search of the graph.
 const MOST_ARGUMENTS: usize = 4096;
@@ -84,7 +84,11 @@ pub fn effects(text: &str) -> Result<Effects, Unreadable> {
     let visible = memories.iter().flatten().chain([&hidden]);
     let findings = Findings::of(&flow, visible.map(|memory| memory.after).collect());
     let usage = |memory: &Option<Memory>| memory.as_ref().map(|memory| findings.usage(memory));
-    let unknown = flow.opaque.then_some(Usage::UNKNOWN).unwrap_or_default();
+    let unknown = if flow.opaque {
+        Usage::UNKNOWN
+    } else {
+        Usage::default()
+    };
     Ok(Effects {
         arguments: memories.iter().map(usage).collect(),
         hidden: findings.usage(&hidden).and(unknown),
@@ -111,11 +115,6 @@ impl Findings {
 
     fn usage(&self, memory: &Memory) -> Usage {
         let stored = &self.histories[memory.after];
-        // What is loaded by the counter's number belongs to a tile, whichever program takes it.
-        let is_handed_out = |&(place, value): &(Node, Node)| {
-            let (place, value) = (&self.histories[place], &self.histories[value]);
-            (place.counted || value.counted) && !value.loaded_by_count
-        };
         Usage {
             read: memory.read,
             written: memory.written,
@@ -123,11 +122,31 @@ impl Findings {
             read_precision: self.read_precisions[memory.before],
             working_precision: stored.working_precision,
             sum_precision: stored.sum_precision,
-            is_sum: stored.is_sum,
+            is_sum: stored.is_sum && self.holds_only_sums(&memory.stores),
             unordered: stored.unordered,
-            from_counter: !memory.is_counter && memory.stores.iter().any(is_handed_out),
+            from_counter: !memory.is_counter
+                && memory.stores.iter().any(|store| self.is_handed_out(store)),
             quantized: stored.quantized,
             selected: stored.selected,
         }
+    }
+
+    /// A sum in one element does not make sums of the others. Constants and copies may stand among
+    /// sums, and so may anything that an atomic adds to.
+    fn holds_only_sums(&self, stores: &[Store]) -> bool {
+        let value = |store: &Store| &self.histories[store.value];
+        let is_computed = |of: &History| of.last_rounding.or(of.working_precision).is_some();
+        let is_atomic_sum = |store: &Store| store.kind == Kind::Atomic && value(store).is_sum;
+        stores.iter().any(is_atomic_sum)
+            || stores
+                .iter()
+                .map(value)
+                .all(|of| of.is_sum || !is_computed(of))
+    }
+
+    /// What is loaded by the counter's number belongs to a tile, whichever program takes it.
+    fn is_handed_out(&self, store: &Store) -> bool {
+        let (place, value) = (&self.histories[store.place], &self.histories[store.value]);
+        (place.counted || value.counted) && !value.loaded_by_count
     }
 }
