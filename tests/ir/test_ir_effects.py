@@ -12,20 +12,33 @@ FLOATS = torch.empty(1)
 INTEGERS = torch.empty(1, dtype=torch.int32)
 LONGS = torch.empty(1, dtype=torch.int64)
 
-SCALAR = []
-UNTOUCHED = ["pointer"]
-READ = ["pointer", "read"]
-WRITTEN = ["pointer", "written"]
-ATOMIC = ["pointer", "read", "written", "atomic"]
-STEERS = ["pointer", "read", "steers"]
+SCALAR = None
+UNTOUCHED = set()
+READ = {"read"}
+WRITTEN = {"written"}
+ATOMIC = {"read", "written"}
+STEERS = {"read", "steers"}
+ANYTHING = {"read", "written", "steers"}
+
+
+def access(usage):
+    return usage if usage is SCALAR else usage.keys() & ANYTHING
 
 
 def effects(kernel, *arguments, **options):
-    return analyse([texts(kernel.warmup(*arguments, grid=(1,), **options))])["effects"][0]
+    answer = analyse([texts(kernel.warmup(*arguments, grid=(1,), **options))])
+    assert answer["effects_of_ttgir"] == answer["effects"]
+    (found,) = answer["effects"]
+    accesses = [access(usage) for usage in found["arguments"]]
+    return found | {"arguments": accesses, "hidden": access(found["hidden"])}
 
 
 def direct(*arguments):
-    return {"arguments": list(arguments), "indirect": False}
+    return {"arguments": list(arguments), "hidden": UNTOUCHED, "indirect": False, "opaque": False}
+
+
+def indirect(*arguments, hidden, opaque=False):
+    return {"arguments": list(arguments), "hidden": hidden, "indirect": True, "opaque": opaque}
 
 
 def test_loads_and_stores_are_told_apart_and_a_select_of_data_does_not_steer():
@@ -58,7 +71,7 @@ def test_a_branch_steers_only_if_it_guards_memory():
 
 def test_a_value_steers_by_way_of_a_scratch_buffer():
     found = effects(kernels.staged, FLOATS, INTEGERS, FLOATS)
-    assert found == direct(STEERS, ["pointer", "read", "written", "steers"], WRITTEN)
+    assert found == direct(STEERS, ANYTHING, WRITTEN)
 
 
 def test_calls_that_are_not_inlined_are_followed():
@@ -92,11 +105,11 @@ def test_tuples_are_flattened_and_constants_left_out():
 
 
 def test_a_pointer_is_followed_through_an_integer():
-    assert effects(kernels.through_integer, FLOATS) == {"arguments": [WRITTEN], "indirect": True}
+    assert effects(kernels.through_integer, FLOATS) == indirect(WRITTEN, hidden=WRITTEN)
 
 
 def test_a_table_of_pointers_is_indirect():
-    assert effects(kernels.through_table, LONGS) == {"arguments": [STEERS], "indirect": True}
+    assert effects(kernels.through_table, LONGS) == indirect(STEERS, hidden=WRITTEN)
 
 
 def test_pure_assembly_is_arithmetic():
@@ -105,4 +118,4 @@ def test_pure_assembly_is_arithmetic():
 
 def test_other_assembly_may_do_anything_with_the_pointers_it_is_given():
     found = effects(kernels.storing_assembly, FLOATS, FLOATS)
-    assert found == {"arguments": [[*ATOMIC, "steers"], UNTOUCHED], "indirect": True}
+    assert found == indirect(ANYTHING, UNTOUCHED, hidden=ANYTHING, opaque=True)

@@ -11,6 +11,8 @@ const SAMPLE: [&str; 3] = [
     include_str!("sample/kernel.ttgir"),
     include_str!("sample/kernel.ptx"),
 ];
+/// A warp-specialized product with TMA and tensor memory, for Blackwell.
+const SPECIALIZED: &str = include_str!("sample/specialized.ttgir");
 const ROUNDS: usize = 600;
 const ODD_WORDS: [&str; 14] = [
     "",
@@ -89,6 +91,20 @@ fn mangled_ir_is_read_or_refused_and_never_panics() {
 }
 
 #[test]
+fn the_effects_of_mangled_ttgir_never_panic() {
+    let mut rng = ChaCha8Rng::seed_from_u64(2);
+    for text in [SAMPLE[1], SPECIALIZED] {
+        assert!(!effects(text).unwrap().opaque);
+        let mangled = (0..ROUNDS).map(|_| mangle(&mangle(text, &mut rng), &mut rng));
+        let opaque = mangled.filter(|text| effects(text).is_ok_and(|found| found.opaque));
+        assert!(
+            opaque.count() > 0,
+            "the mangling must reach past the parser"
+        );
+    }
+}
+
+#[test]
 fn empty_and_cut_off_texts_are_unreadable() {
     assert!(effects("").is_err());
     assert!(effects(&SAMPLE[0][..SAMPLE[0].len() / 3]).is_err());
@@ -99,6 +115,12 @@ fn empty_and_cut_off_texts_are_unreadable() {
 #[test]
 fn endless_nesting_and_recursion_are_refused() {
     assert!(effects(&kernel(&"scf.if %v0 {\n".repeat(100_000))).is_err());
+    assert!(
+        effects(&kernel(
+            &"ttg.warp_specialize()\ndefault {\n".repeat(100_000)
+        ))
+        .is_err()
+    );
     let recursive = kernel("tt.call @k(%p, %v0) : (!tt.ptr<i32>, i32) -> ()\n");
     assert!(effects(&recursive).is_ok());
     assert!(order_of_ttir(&recursive).is_err());

@@ -5,7 +5,10 @@ use tunewright_ir::{Effects, effects};
 
 fn effects_of(first: &str, body: &str) -> Effects {
     let header = format!("tt.func public @k(%p: {first}, %q: !tt.ptr<f32>, %n: i32)");
-    effects(&format!("module {{\n{header} {{\n{body}\ntt.return\n}}\n}}")).unwrap()
+    effects(&format!(
+        "module {{\n{header} {{\n{body}\ntt.return\n}}\n}}"
+    ))
+    .unwrap()
 }
 
 fn only_the_first_is_unknown() -> Effects {
