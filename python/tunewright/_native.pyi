@@ -15,6 +15,8 @@ __all__ = [
     "Route",
     "Session",
     "Space",
+    "Winners",
+    "Work",
     "__version__",
     "alignment_of",
     "can_launch",
@@ -22,7 +24,6 @@ __all__ = [
     "check_strategy",
     "count",
     "current_mode",
-    "float_limits",
     "follow_autograd",
     "gpus",
     "keeps_order",
@@ -82,6 +83,8 @@ class Arena:
 @final
 class Buckets:
     def __new__(cls, edges: Any) -> Buckets: ...
+    @property
+    def is_pow2(self) -> bool: ...
     def name_of(self, value: int) -> str: ...
 
 @final
@@ -102,8 +105,33 @@ class Space:
     def paths(self, limit: int) -> list[list[int]] | None: ...
 
 @final
+class Work:
+    def __new__(
+        cls,
+        shapes: Sequence[Sequence[int]],
+        integers: Sequence[int],
+        constants: Sequence[str],
+        programs: int | None,
+        options: Sequence[str],
+        is_any_size: bool,
+    ) -> Work: ...
+    @property
+    def is_empty(self) -> bool: ...
+    @property
+    def has_empty_tensor(self) -> bool: ...
+
+@final
+class Winners:
+    def __new__(cls) -> Winners: ...
+    def serving(
+        self, space: Space, work: Work, may_check: bool
+    ) -> tuple[list[int], list[int]] | None: ...
+    def any(self, space: Space) -> list[int] | None: ...
+
+@final
 class Outcome:
-    source: Literal["search", "store", "untuned", "failed", "unbuildable"]
+    source: Literal["search", "store", "memory", "untuned", "failed", "unbuildable"]
+    serving: list[int] | None
     winner: list[int] | None
     baseline: list[int] | None
     held_to: str | None
@@ -112,6 +140,7 @@ class Outcome:
     warnings: list[str]
     notes: list[str]
     may_retry: bool
+    is_empty: bool
 
 _Costs = tuple[int, int, float, float]
 
@@ -150,7 +179,6 @@ def check_strategy(name: str) -> str: ...
 def check_numerics(name: str) -> str: ...
 def count(name: str) -> None: ...
 def current_mode(is_opt_in: bool = False) -> tuple[str, bool]: ...
-def float_limits(name: str) -> tuple[float, float] | None: ...
 def follow_autograd(forward_mode: Callable[[], str | None]) -> None: ...
 def gpus() -> list[tuple[str, str, int]]: ...
 def keeps_order(kernel: object, baseline: object) -> str | None: ...
@@ -170,6 +198,8 @@ def shared_winners() -> list[str]: ...
 def stats() -> list[tuple[str, int]]: ...
 def swap_mode(name: str | None) -> str | None: ...
 def take_in(record: str) -> bool: ...
-def tune(session: object, space: Space, request: object) -> Outcome: ...
+def tune(
+    session: object, space: Space, request: object, work: Work, winners: Winners
+) -> Outcome: ...
 def tune_in_process(trials: object, request: object) -> tuple[Found | None, str | None]: ...
 def tune_own_command(request: object) -> Found | None: ...

@@ -266,4 +266,4 @@ int cuEventElapsedTime(float *out, float *start, float *stop) { return *out = *s
 
 #define IDLE(name) int name(void) { return OK; }
 IDLE(cuInit) IDLE(cuCtxPushCurrent_v2) IDLE(cuCtxPopCurrent_v2)
-IDLE(cuFuncSetAttribute) IDLE(cuFuncSetCacheConfig) IDLE(cuModuleUnload)
+IDLE(cuFuncSetAttribute) IDLE(cuFuncSetCacheConfig) IDLE(cuModuleUnload) IDLE(cuCtxSynchronize)

@@ -4,8 +4,8 @@
 #![forbid(unsafe_code)]
 
 mod budget;
-mod choice;
 pub mod check;
+mod choice;
 pub mod constraint;
 pub mod measure;
 pub mod numerics;

@@ -5,6 +5,7 @@
 // This crate is the boundary to the driver's C interface.
 #![allow(unsafe_code)]
 
+mod device_memory;
 mod driver;
 mod identity;
 mod kernels;
@@ -18,11 +19,11 @@ mod tensor_map;
 mod timer;
 mod usage;
 
+pub use device_memory::{DeviceArrays, DeviceMemory};
 pub use driver::{
     CudaError, can_launch, can_measure, current_context, device_pointer, pool_allocation,
 };
 pub use identity::Identity;
-pub use kernels::Kernels;
 pub use launch::{Geometry, Launch, Parameters};
 pub use memory::{Buffer, Span};
 pub use replay::Replay;

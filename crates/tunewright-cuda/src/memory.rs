@@ -9,7 +9,7 @@ use crate::CudaStream;
 use crate::driver::{CudaError, check, read};
 
 /// A run of bytes in a device's address space.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Span {
     /// The first byte.
     pub address: u64,
@@ -21,6 +21,16 @@ impl Span {
     /// The address after the last byte.
     pub fn end(&self) -> u64 {
         self.address + self.length
+    }
+
+    /// As many bytes, from `address` on.
+    pub fn at(self, address: u64) -> Self {
+        Self { address, ..self }
+    }
+
+    /// Whether all of `other` lies in it.
+    pub fn holds(&self, other: Self) -> bool {
+        self.address <= other.address && other.end() <= self.end()
     }
 
     /// Queues a copy of `source`'s bytes to this span.

@@ -78,6 +78,13 @@ impl CudaStream {
         self.within(|| check(unsafe { sys::cuStreamSynchronize(self.raw()) }))
     }
 
+    /// Waits for all work in the stream's context.
+    #[doc(hidden)]
+    pub fn synchronize_context(&self) -> Result<(), CudaError> {
+        // SAFETY: it takes no pointer.
+        self.within(|| check(unsafe { sys::cuCtxSynchronize() }))
+    }
+
     /// Whether work on the stream is being recorded into a graph instead of run.
     #[doc(hidden)]
     pub fn is_capturing(&self) -> bool {

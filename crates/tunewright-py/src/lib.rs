@@ -1,4 +1,4 @@
-//! `tunewright._native`: the warm launch path, the Triton door, and the client for compilers.
+//! `tunewright._native`: the warm launch path, the Triton front end, and the client for compilers.
 
 // This crate is the boundary to Python, and hands its tensors to CUDA.
 #![allow(unsafe_code)]
@@ -24,13 +24,13 @@ mod _native {
     #[pymodule_export]
     use crate::{
         ahead::{gpus, other_use, shared_winners, take_in},
-        client::{Found, Session, float_limits, rank_tiles, tune_in_process, tune_own_command},
+        client::{Found, Session, rank_tiles, tune_in_process, tune_own_command},
         dispatch::{Dispatcher, LastCalls, Prepared, Route, can_launch, learn_torch},
         mode::{current_mode, follow_autograd, swap_mode},
         stats::{count, stats},
         tuning::{
-            Arena, Buckets, Gpu, Outcome, Space, alignment_of, check_numerics, check_strategy,
-            keeps_order, preload, satisfy, tune,
+            Arena, Buckets, Gpu, Outcome, Space, Winners, Work, alignment_of, check_numerics,
+            check_strategy, keeps_order, preload, satisfy, tune,
         },
     };
 

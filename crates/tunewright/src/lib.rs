@@ -13,8 +13,6 @@ pub mod host;
 #[doc(hidden)]
 pub mod machines;
 #[doc(hidden)]
-pub mod outputs;
-#[doc(hidden)]
 pub mod program;
 #[doc(hidden)]
 pub mod replay;

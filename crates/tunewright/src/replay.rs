@@ -78,7 +78,7 @@ impl Table {
             seed: search.seed,
             jobs: search.jobs,
             simulates_jobs: true,
-            baseline: Baseline::FirstThatBuilds,
+            baseline: Baseline::FirstThatWorks,
             ..Job::new(Key::default(), &self.space, Mode::Tune, Metric::Exact)
         };
         let lookup = Lookup {

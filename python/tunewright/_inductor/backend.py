@@ -106,13 +106,14 @@ class Backend:
             request = {
                 **keys.of(graph),
                 "numerics": keys.numerics(numerics, settings),
+                "standard": (numerics, settings.rtol, settings.atol),
                 "mode": mode,
                 "strategy": settings.strategy,
                 "trials": settings.trials,
                 "time": settings.time,
                 "retune": self._retune,
             }
-            with Trials(graph, numerics, settings) as trials:
+            with Trials(graph) as trials:
                 found, problem = _native.tune_in_process(trials, request)
         except Exception as error:
             found, problem = None, f"{graph.name} is not tuned: {error}"

@@ -1,7 +1,7 @@
 """Runs a compiled graph, and its backward pass if it has one, on copies of its inputs."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +10,7 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 from tunewright._inductor.graph import Graph
+from tunewright._triton.tensors import bytes_of
 from tunewright._triton.torch_device import TorchDevice
 
 # A GPU idles before a sample for twice the time that the host needs to queue it, at about 2 GHz.
@@ -20,12 +21,10 @@ _MOST_IDLE_CYCLES = 400_000_000
 @dataclass
 class Built:
     function: Callable[..., Any]
+    # Its code has atomics, whose order may change how its results round.
+    has_atomics: bool
     # The least time that the host has needed for a call.
     host_seconds: float = float("inf")
-
-
-def _bytes_of(storage: Any) -> Any:
-    return torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
 
 
 class _Computed(torch.autograd.Function):  # type: ignore[misc]
@@ -68,34 +67,50 @@ class Runner:
             return view.requires_grad_(value.requires_grad)
         storage = value.untyped_storage()
         if storage.data_ptr() not in self._memory:
-            self._memory[storage.data_ptr()] = (_bytes_of(storage), _bytes_of(storage.clone()))
+            self._memory[storage.data_ptr()] = (bytes_of(storage), bytes_of(storage.clone()))
         copy = self._memory[storage.data_ptr()][1].untyped_storage()
         view = torch.empty(0, dtype=value.dtype, device=value.device)
         view.set_(copy, value.storage_offset(), value.shape, value.stride())
         return view.requires_grad_(value.requires_grad)
 
-    def results(self, built: Built) -> dict[str, Any]:
-        """All that a call gives or leaves in its inputs, by name."""
-        # The first call is not like the rest: in it Inductor times its kernels' block sizes.
-        for _ in range(2):
-            with self._as_new():
-                outputs, gradients = self._call(built)
-            self._clock.synchronize()
-            memory = self._memory.items()
-            self._written |= {key for key, (old, new) in memory if not torch.equal(old, new)}
-        named = {f"output {place}": value for place, value in enumerate(outputs)}
-        named |= {f"gradient {place}": value for place, value in enumerate(gradients)}
-        for place, (old, new) in enumerate(zip(self._originals, self._inputs, strict=True)):
-            if isinstance(old, torch.Tensor) and old.untyped_storage().data_ptr() in self._written:
-                named[f"input {place}"] = new
-        return {
-            name: value.detach().clone() if isinstance(value, torch.Tensor) else value
-            for name, value in named.items()
-        }
+    def memory(self) -> list[tuple[int, Any]]:
+        """For each allocation under the inputs: the place of its first input, and its bytes."""
+        places: dict[int, int] = {}
+        for place, value in enumerate(self._originals):
+            if isinstance(value, torch.Tensor):
+                places.setdefault(value.untyped_storage().data_ptr(), place)
+        return [(places[key], old) for key, (old, _) in self._memory.items()]
 
-    def original(self, name: str) -> Any:
-        """What `results` would give for an input that a call leaves alone."""
-        return self._originals[int(name.removeprefix("input "))].detach()
+    def warm_up(self, built: Built) -> tuple[dict[str, Any], list[bool]]:
+        """A call's results by name, and which allocations of `memory` it writes."""
+        # The first call is not like the rest: in it Inductor times its kernels' block sizes.
+        with self._as_new():
+            results = self._named(built)
+        self._clock.synchronize()
+        self._written |= {k for k, (old, new) in self._memory.items() if not torch.equal(old, new)}
+        return results, [key in self._written for key in self._memory]
+
+    @contextmanager
+    def results_on(self, built: Built, memory: Sequence[Any]) -> Iterator[dict[str, Any]]:
+        """A call's results for these contents of the allocations, which get what it writes."""
+        pairs = list(zip(self._memory.items(), memory, strict=True))
+        try:
+            with self._as_new():
+                for (_, (_, own)), given in pairs:
+                    own.copy_(given)
+                results = self._named(built)
+            yield results
+            for (key, (_, own)), given in pairs:
+                if key in self._written:
+                    given.copy_(own)
+        finally:
+            for old, own in self._memory.values():
+                own.copy_(old)
+
+    def _named(self, built: Built) -> dict[str, Any]:
+        outputs, gradients = self._call(built)
+        named = {f"output {place}": value for place, value in enumerate(outputs)}
+        return named | {f"gradient {place}": value for place, value in enumerate(gradients)}
 
     def milliseconds(self, built: Built) -> float:
         with self._as_new():

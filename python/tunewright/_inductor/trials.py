@@ -1,4 +1,4 @@
-"""Builds, checks and times one graph's candidates, as the loop in Rust asks."""
+"""Builds, runs and times one graph's candidates, as the loop in Rust asks."""
 
 import time
 from collections.abc import Iterator
@@ -10,11 +10,15 @@ import torch
 
 from tunewright import _native
 from tunewright._inductor import compiling
-from tunewright._inductor.checking import Checker
+from tunewright._inductor.arguments import Arguments
 from tunewright._inductor.graph import Graph
 from tunewright._inductor.running import Built, Runner
 from tunewright._progress import Progress
-from tunewright._settings import Settings
+from tunewright._triton.tensors import TensorFacts, Use
+from tunewright._triton.torch_device import TorchDevice
+
+# An exception's message is cut to this many characters.
+_REASON_CHARS = 300
 
 
 class Passing(BaseException):
@@ -30,15 +34,14 @@ def _blameless() -> Iterator[None]:
         yield
     except compiling.FOR_DYNAMO as error:
         raise Passing(error) from None
-    except torch.OutOfMemoryError as error:
-        raise MemoryError(str(error)) from None
 
 
 class Trials:
-    def __init__(self, graph: Graph, numerics: str, settings: Settings) -> None:
-        self._graph, self._numerics = graph, numerics
-        self._checker = Checker(graph, numerics == "exact", settings)
-        self._reference: dict[str, Any] = {}
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        # There once the baseline has run.
+        self._arguments: Arguments
+        self.torch_device = TorchDevice(graph.device, timed_by_events=False)
         self._progress = Progress(graph.name)
         self._began, self._finished = time.monotonic(), 0
 
@@ -57,23 +60,32 @@ class Trials:
     @_blameless()
     def build(self, session: _native.Session) -> tuple[Built, str]:
         function, code = compiling.candidate(self._graph, session)
-        return Built(function), code
+        return Built(function, "atomic_" in code), code
 
     @_blameless()
-    def set_reference(self, baseline: Built) -> None:
-        self._reference = self._runner.results(baseline)
+    def inspect(self, built: Built) -> tuple[list[Use], str | None]:
+        """What it does with each argument, and how its results are unlike the baseline's."""
+        results, written = self._runner.warm_up(built)
+        if not hasattr(self, "_arguments"):
+            self._arguments = Arguments(self._graph, self._runner, results)
+        return self._arguments.uses(built, written), self._arguments.misfit(results)
+
+    def tensors(self) -> list[TensorFacts]:
+        for memory in self._arguments.originals:
+            self.torch_device.register(memory)
+        return self._arguments.facts
+
+    def move(self, copies: list[tuple[Any, int] | None]) -> None:
+        self._arguments.move(copies)
 
     @_blameless()
-    def difference(self, candidate: Built) -> str | None:
-        results = self._runner.results(candidate)
-        if self._numerics == "unchecked":
-            return None
-        for name, actual in results.items():
-            known = name in self._reference
-            expected = self._reference[name] if known else self._runner.original(name)
-            if (how := self._checker.difference(actual, expected)) is not None:
-                return f"{name} {how}"
-        return None
+    def launch(self, built: Built) -> None:
+        self._arguments.launch(built)
+
+    def explain(self, error: Exception) -> tuple[str, str]:
+        """What ran out, if anything did, and the cause on one line."""
+        reason = " ".join(f"{type(error).__name__}: {error}".split())[:_REASON_CHARS]
+        return "memory" if isinstance(error, MemoryError | torch.OutOfMemoryError) else "", reason
 
     @_blameless()
     def sample(self, built: Built) -> float:

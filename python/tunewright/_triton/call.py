@@ -2,15 +2,22 @@
 
 import contextlib
 import functools
+import inspect
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from triton import Config
+from triton.runtime.autotuner import Heuristics
+from triton.runtime.errors import OutOfResources
 
 from tunewright._triton import tensors
-from tunewright._triton.layers import derived_names
+from tunewright._triton.layers import derived_names, layers
+
+# The most programs that CUDA starts along each axis.
+_MAX_GRID = (2**31 - 1, 65535, 65535)
 
 
 @dataclass
@@ -45,6 +52,21 @@ class Call:
             config.pre_hook({**hollow.named(), **config.all_kwargs()})
         return hollow.replacing(lambda label, tensor: real.get(label, tensor))
 
+    def bound(self, kernel: Any, config: Config) -> dict[str, Any]:
+        """Every argument as it reaches the function, with `config` and the heuristics' values."""
+        named = {**self.as_hooked(config).named(), **config.all_kwargs()}
+        for layer in layers(kernel):
+            for name, rule in layer.values.items() if isinstance(layer, Heuristics) else ():
+                named[name] = rule(dict(named))
+        parameters = inspect.signature(layer.fn).parameters.values()
+        return {**{p.name: p.default for p in parameters if p.default is not p.empty}, **named}
+
+    def grid(self, bound: dict[str, Any]) -> tuple[int, ...]:
+        """Three sizes, for what `bound` gave."""
+        grid = self.kwargs["grid"]
+        sizes = grid({name: bound[name] for name in self.names}) if callable(grid) else grid
+        return (*(max(operator.index(size), 0) for size in sizes), 1, 1)[:3]
+
     def run(self, kernel: Any, config: Config, *, warmup: bool) -> Any:
         return kernel.run(*self.args, **{**self.kwargs, "warmup": warmup}, **config.all_kwargs())
 
@@ -56,7 +78,7 @@ class Call:
         binary = self.warm_up(kernel, config)
         if hasattr(binary, "result"):
             binary = binary.result()
-        return Compiled(config, binary, derived_names(kernel))
+        return Compiled(config, binary, self, kernel)
 
 
 @dataclass
@@ -75,10 +97,25 @@ class Compiled:
     config: Config
     # `None` under the interpreter.
     kernel: Any
-    # The names that `triton.heuristics` sets below the autotuner.
-    derived: list[str]
+    call: Call
+    # What the autotuner wraps.
+    function: Any
+
+    @functools.cached_property
+    def grid(self) -> tuple[int, ...] | None:
+        try:
+            return self.call.grid(self.call.bound(self.function, self.config))
+        except Exception:
+            # The launch will say what is wrong with it.
+            return None
 
     def load(self) -> None:
+        """Raises if it cannot be launched."""
+        target = getattr(getattr(self.kernel, "metadata", None), "target", None)
+        if getattr(target, "backend", None) == "cuda":
+            for axis, size, limit in zip("xyz", self.grid or (), _MAX_GRID, strict=False):
+                if size > limit:
+                    raise OutOfResources(size, limit, f"programs along the grid's {axis} axis")
         # Reading `run` loads it. If that failed before, `run` is a stub that raises the reason.
         if self.kernel is not None and isinstance(self.kernel.run, functools.partial):
             self.kernel.run()
@@ -88,12 +125,13 @@ class Compiled:
         params = getattr(getattr(getattr(self.kernel, "src", None), "fn", None), "params", [])
         values = self.config.all_kwargs()
         described = {name: f"{name}={value!r}" for name, value in values.items()}
-        described |= {name: f"{name} from a heuristic, given {values}" for name in self.derived}
+        derived = derived_names(self.function)
+        described |= {name: f"{name} from a heuristic, given {values}" for name in derived}
         names = [param.name for param in params if not param.is_constexpr]
         return ", ".join(described[name] for name in names if name in described)
 
-    def texts(self, names: Sequence[str] = ("ttir", "ttgir", "llir", "ptx")) -> Texts:
-        asm = {k: v for k, v in getattr(self.kernel, "asm", {}).items() if k in names}
+    def texts(self) -> Texts:
+        asm = dict(getattr(self.kernel, "asm", {}))
         fuses = getattr(getattr(self.kernel, "metadata", None), "enable_fp_fusion", True)
         ttir, ttgir, llir, ptx = (asm.get(k, "") for k in ("ttir", "ttgir", "llir", "ptx"))
         name = getattr(self.kernel, "hash", "")

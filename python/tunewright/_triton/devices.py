@@ -16,6 +16,7 @@ from triton.runtime import driver
 from tunewright import _native
 from tunewright._triton.layers import is_interpreted
 from tunewright._triton.tensors import Leaf
+from tunewright._triton.torch_device import unused_memory
 
 _HELPER = Path(__file__).parent.parent / "_helper.py"
 
@@ -53,11 +54,6 @@ class Device:
         if module is not None:
             module.set_device(self.place)
 
-    def wait_for_all_streams(self) -> None:
-        module = self._module()
-        if module is not None:
-            module.synchronize(self.place)
-
     def is_capturing(self) -> bool:
         if self.gpu is not None:
             return self.gpu.is_capturing()
@@ -68,10 +64,17 @@ class Device:
         return bool(getattr(self._module(), "is_current_stream_capturing", self.is_capturing)())
 
     def free_memory(self) -> int:
-        if self.gpu is not None:
-            return self.gpu.free_memory()
+        """With what torch's allocator holds unused."""
         module = self._module()
-        return 0 if module is None else int(module.mem_get_info(self.place)[0])
+        if module is None:
+            return self.gpu.free_memory() if self.gpu else 0
+        return int(module.mem_get_info(self.place)[0]) + unused_memory(module, self.place)
+
+    def release_unused_memory(self) -> None:
+        """Copies come from the driver, which can share them with the helper."""
+        module = self._module()
+        if module is not None:
+            module.empty_cache()
 
     def torch_identity(self) -> tuple[str, str, str, str] | None:
         """The model, UUID, PCI bus id and driver of a GPU that is reached through torch."""

@@ -1,7 +1,7 @@
 """Where the native warm path turns for the calls that are not warm."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
 from triton import Config
@@ -10,10 +10,10 @@ from tunewright import _native
 from tunewright._settings import Settings
 from tunewright._triton.best_config import last_calls_of
 from tunewright._triton.candidates import Grid
+from tunewright._triton.choosing import choose
 from tunewright._triton.qualifying import qualify
 from tunewright._triton.refusals import reinstate, withdraw
 from tunewright._triton.routing import make_route
-from tunewright._triton.search import choose
 from tunewright._triton.state import Key, State
 
 T = TypeVar("T")
@@ -25,8 +25,10 @@ class Dispatcher(_native.Dispatcher):
     def _route(self) -> _native.Route:
         return _untraced(make_route)(self._state)
 
-    def _choose(self, key: Key, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Config:
-        return _untraced(choose)(self._state, key, args, kwargs)
+    def _choose(
+        self, key: Key, question: Hashable, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Config:
+        return _untraced(choose)(self._state, key, question, args, kwargs)
 
     def _withdraw(self, key: Key, config: Config, error: Exception) -> bool:
         return _untraced(withdraw)(self._state, key, config, error)

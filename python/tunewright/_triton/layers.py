@@ -19,6 +19,12 @@ def is_interpreted(kernel: Any) -> bool:
     return not any(isinstance(layer, JITFunction) for layer in layers(kernel))
 
 
+def constexpr_names(kernel: Any) -> set[str]:
+    """The interpreter's kernels have no `params`, so this goes by the annotations, as those do."""
+    annotations = list(layers(kernel))[-1].fn.__annotations__
+    return {name for name, kind in annotations.items() if "constexpr" in str(kind)}
+
+
 def derived_names(kernel: Any) -> list[str]:
     """The arguments that `triton.heuristics` sets on the way in."""
     return [name for k in layers(kernel) if isinstance(k, Heuristics) for name in k.values]

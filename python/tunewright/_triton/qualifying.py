@@ -18,7 +18,7 @@ def qualify(
 ) -> Config:
     """`winner`, if it keeps the baseline's arithmetic as both are compiled for this call."""
     call, kernel = Call(state.kernel.arg_names, args, kwargs), state.kernel.fn
-    baseline = state.baselines.get(key) or Search(state, key, call).baseline()
+    baseline = state.baselines.get(key) or Search(state, key, None, call).baseline()
     if winner == baseline:
         return winner
     state.baselines[key] = baseline

@@ -29,6 +29,10 @@ class Request:
     rtol: float | None = None
     atol: float | None = None
     ignore: tuple[str, ...] = ()
+    reset_to_zero: tuple[str, ...] = ()
+    reference: str | None = None
+    origin: str = "decorator"
+    pattern: str = ""
     user_timed: bool = False
     timing: str = "cold_and_warm"
     strategy: str = "auto"
@@ -60,6 +64,10 @@ class Request:
             rtol=settings.rtol,
             atol=settings.atol,
             ignore=settings.ignore,
+            reset_to_zero=tuple(kernel.reset_to_zero),
+            reference=None if settings.reference is None else str(naming.plain(settings.reference)),
+            origin=settings.origin,
+            pattern=kernel.base_fn.__name__ if module == "__main__" else f"{module}.{state.name}",
             user_timed=state.is_user_timed,
             timing=settings.timing,
             strategy=settings.strategy,

@@ -16,7 +16,7 @@ from triton.runtime.jit import JITFunction
 
 from tunewright import _native
 from tunewright._triton.devices import forces_torch
-from tunewright._triton.layers import is_interpreted, layers
+from tunewright._triton.layers import constexpr_names, is_interpreted, layers
 from tunewright._triton.naming import key_part
 from tunewright._triton.state import State
 
@@ -41,6 +41,7 @@ class Tables:
     winners: Any
     frozen_misses: Any
     baselines: Any
+    served: dict[Any, Any]
     qualified: dict[Any, bool] | None
 
 
@@ -71,6 +72,7 @@ class RouteSpec:
     constexprs: list[int]
     defaults: dict[str, Any]
     keys: list[str]
+    divisors: list[int]
     key_part: Callable[[Any], Any]
     only: Any
     is_opt_in: bool
@@ -95,17 +97,20 @@ def make_route(state: State) -> _native.Route:
     interpreted = is_interpreted(kernel.fn)
     native = None if interpreted else _native_spec(kernel.fn, watched)
     params = [] if native is None else native.jit.params
+    constants = {p.name for p in params if p.is_constexpr} if params else constexpr_names(kernel.fn)
+    watched.sizes.append(state.divisors)
     qualified: dict[Any, bool] | None = {} if state.numerics == "exact" else None
     spec = RouteSpec(
         names=list(kernel.arg_names),
-        constexprs=[param.num for param in params if param.is_constexpr],
+        constexprs=[place for place, name in enumerate(kernel.arg_names) if name in constants],
         defaults={p.name: p.default for p in params if p.default is not inspect.Parameter.empty},
         keys=[key for key in kernel.keys or () if isinstance(key, str)],
+        divisors=state.divisors,
         key_part=key_part,
         only=None if state.has_choice() else kernel.configs,
         is_opt_in=state.settings.is_opt_in,
         mirror=mirror,
-        tables=Tables(kernel.cache, state.frozen_misses, state.baselines, qualified),
+        tables=Tables(kernel.cache, state.frozen_misses, state.baselines, state.served, qualified),
         inner=kernel.fn,
         get_device=int if interpreted else driver.active.get_current_device,
         native=native,

@@ -1,9 +1,8 @@
-"""A call whose key is not in memory: hands it to the engine, and takes the answer in."""
+"""A call that memory has no answer for: hands it to the engine, and takes the answer in."""
 
 import threading
 import time
 from collections.abc import Hashable, Sequence
-from typing import Any
 
 from triton import Config, knobs
 
@@ -15,10 +14,8 @@ from tunewright._triton.candidates import Candidates, Listed
 from tunewright._triton.layers import layers
 from tunewright._triton.request import Request
 from tunewright._triton.session import Session
-from tunewright._triton.state import Bucket, Key, State
-
-# A tuning that lacked memory is tried again once this much more is free.
-_MORE_MEMORY = 128 << 20
+from tunewright._triton.state import Key, Known, Source, State
+from tunewright._triton.work import work_of
 
 
 class _Thread(threading.local):
@@ -27,34 +24,29 @@ class _Thread(threading.local):
 
 _thread = _Thread()
 
-
-def choose(state: State, key: Key, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Config:
-    mode, is_explicit = _native.current_mode(state.settings.is_opt_in)
-    if mode == "tune" and not (state.settings.live or is_explicit):
-        mode = "withheld"
-    with state.lock:
-        state.follow_configs()
-        table, state.source = state.table_for(mode), "fixed"
-        for known in [table] if mode == "off" else [state.kernel.cache, table]:
-            if key in known:
-                state.source = "memory" if known is state.kernel.cache else "fixed"
-                return known[key]
-        if mode == "tune" and key in state.short_of_memory:
-            device, free, baseline = state.short_of_memory[key]
-            if not device.is_capturing_by_now() and device.free_memory() < free + _MORE_MEMORY:
-                return baseline
-        try:
-            return Search(state, key, Call(state.kernel.arg_names, args, kwargs)).choose(mode)
-        finally:
-            state.kernel.nargs = None
+_SOURCES: dict[str, Source] = {"search": "tuning", "store": "disk", "memory": "memory"}
 
 
 class Search:
-    def __init__(self, state: State, key: Key, call: Call) -> None:
+    def __init__(self, state: State, key: Key, question: Hashable, call: Call) -> None:
+        """`question` stands for the calls that the warm path cannot tell from this one."""
         self._state, self._kernel, self._key, self._call = state, state.kernel, key, call
-        # What a winner is kept under for other values too, if there are buckets.
+        self._question = question
+        # What winners are kept under for other values too, if there are buckets.
         self._bucket: Hashable = None
-        self._left_by_pruning: Sequence[Config] = ()
+
+    def recall(self, known: Known, mode: str) -> Config | None:
+        """What serves this call by the winners in memory, if that needs no check and no search."""
+        state, candidates = self._state, known.candidates
+        work = work_of(state, self._call, candidates.configs[0])
+        if work.is_empty:
+            return self._serve_empty(known.entry, work) if self._builds(known.entry) else None
+        paths = known.winners.serving(candidates.space, work, mode == "tune")
+        if paths is None or not self._builds(config := candidates.config(paths[0])):
+            return None
+        self._kernel.cache[self._key], state.known[self._key] = known.entry, known
+        state.baselines[self._key], state.source = candidates.config(paths[1]), "memory"
+        return self._serve(config)
 
     def baseline(self) -> Config:
         with self._state.lock:
@@ -79,16 +71,27 @@ class Search:
             return self._give_up(self._candidates(configs), [_failed(error)])
         if key in state.refused:
             state.buckets.pop(self._bucket, None)
-        if self._bucket in state.buckets:
-            bucket = state.buckets[self._bucket]
-            self._kernel.cache[key], state.baselines[key] = bucket.among(self._left_by_pruning)
-            state.source = "memory"
-            return self._kernel.cache[key]
-
-        candidates = self._candidates(configs)
+        candidates, known = self._candidates(configs), state.known.get(key)
         if len(configs) == 1 and candidates is not state.grid:
+            if known is not None:
+                return self._serve(configs[0])
             state.baselines[key] = state.table_for(mode)[key] = configs[0]
             return configs[0]
+        winners = known.winners if known else state.buckets.get(self._bucket, _native.Winners())
+        if known is None and (shared := winners.any(candidates.space)) is not None:
+            entry = candidates.config(shared)
+            if not self._builds(entry):
+                # A value that is compiled in may make a bucket's winner too large.
+                self._bucket, winners, keyed = (
+                    None,
+                    _native.Winners(),
+                    keys.exact_texts(state, named),
+                )
+            elif config := self.recall(Known(entry, candidates, winners), mode):
+                return config
+        work = work_of(state, self._call, candidates.configs[0])
+        if work.is_empty:
+            return self._serve_empty(self._baseline(candidates), work)
         # A hook that launches another cold kernel must not start a search within this one.
         may_measure = mode == "tune" and not (_thread.is_tuning or self._call.kwargs["warmup"])
         try:
@@ -99,7 +102,7 @@ class Search:
             return self._give_up(candidates, [_failed(error)])
         if key in state.refused:
             request.pass_over_the_store()
-        return self._ask(session, candidates, request, mode)
+        return self._ask(session, (candidates, work, winners), request, mode)
 
     def _pruned(self) -> Sequence[Config]:
         kernel, call = self._kernel, self._call
@@ -125,27 +128,41 @@ class Search:
         if keyed == exact:
             return exact
         # Values that prune differently do not share a winner. Dtypes and device end the key.
-        left = self._left_by_pruning = () if configs is self._kernel.configs else configs
-        bucket = (tuple(keyed.items()), self._key[len(exact) :], tuple(map(str, left)))
-        if bucket in state.buckets and not self._builds(state.buckets[bucket].among(left)[0]):
-            return exact
-        self._bucket = bucket
+        left = () if configs is self._kernel.configs else configs
+        self._bucket = (tuple(keyed.items()), self._key[len(exact) :], tuple(map(str, left)))
         return keyed
 
     def _builds(self, config: Config) -> bool:
-        """A value that is compiled in may make a bucket's winner too large."""
         try:
             self._call.compiled(self._kernel.fn, config).load()
         except Exception:
             return False
         return True
 
-    def _ask(self, session: Session, candidates: Candidates, request: Request, mode: str) -> Config:
-        state, key = self._state, self._key
+    def _serve(self, config: Config) -> Config:
+        """Has the warm path give `config` to later calls like this one."""
+        state, known = self._state, self._state.known.get(self._key)
+        entry = known.entry if known else None
+        if state.add_divisors(config, entry or config):
+            state.serve(self._question, entry, config)
+        return config
+
+    def _serve_empty(self, config: Config, work: _native.Work) -> Config:
+        """The warm path sees an empty tensor, but would take an empty grid for real work."""
+        return self._serve(config) if work.has_empty_tensor else config
+
+    def _ask(
+        self,
+        session: Session,
+        subject: tuple[Candidates, _native.Work, _native.Winners],
+        request: Request,
+        mode: str,
+    ) -> Config:
+        state, key, (candidates, work, winners) = self._state, self._key, subject
         began = time.perf_counter()
         was_tuning, _thread.is_tuning = _thread.is_tuning, True
         try:
-            outcome = _native.tune(session, candidates.space, request)
+            outcome = _native.tune(session, candidates.space, request, work, winners)
         finally:
             _thread.is_tuning = was_tuning
         seconds = time.perf_counter() - began
@@ -155,7 +172,7 @@ class Search:
         if outcome.source == "unbuildable":
             # Launching it raises Triton's own error.
             return candidates.configs[0]
-        if outcome.winner is None:
+        if outcome.serving is None:
             if not outcome.may_retry:
                 return self._give_up(candidates, outcome.warnings)
             baseline = self._baseline(candidates)
@@ -163,48 +180,61 @@ class Search:
             state.warn(outcome.warnings)
             return baseline
 
-        winner, warnings = candidates.config(outcome.winner), outcome.warnings
-        if outcome.source != "untuned":
-            self._remember(winner, candidates, outcome)
-            self._announce(session, candidates, outcome, seconds)
+        config, warnings = candidates.config(outcome.serving), outcome.warnings
+        if outcome.is_empty:
+            self._serve_empty(config, work)
+        elif outcome.source != "untuned":
+            self._remember(candidates, winners, outcome)
+            # What could not be checked now, as during a capture, is checked by a later call.
+            if mode != "tune" or request.mode == "tune":
+                self._serve(config)
+            if outcome.source != "memory":
+                self._announce(session, candidates, outcome, seconds)
             if outcome.source == "search":
-                warnings += keys.note_tuning(state, keys.exact_texts(state, self._call.named()))
+                keyed = keys.exact_texts(state, self._call.named())
+                warnings[:0] = keys.note_tuning(state, keyed)
         elif request.in_memory:
             _native.count("capture_misses")
             warnings.append(
                 "no winner is in memory during CUDA graph capture, so the baseline is recorded; "
                 "call the kernel or tunewright.preload() before capturing"
             )
+        elif mode != "tune" and key in state.known:
+            self._serve(config)
         elif mode != "tune":
-            state.baselines[key] = state.table_for(mode)[key] = winner
+            state.baselines[key] = state.table_for(mode)[key] = config
             if mode == "withheld":
                 state.withheld.add(key)
             else:
                 _native.count("frozen_misses")
         state.warn(warnings)
-        return winner
+        return config
 
-    def _remember(self, winner: Config, candidates: Candidates, outcome: _native.Outcome) -> None:
+    def _remember(
+        self, candidates: Candidates, winners: _native.Winners, outcome: _native.Outcome
+    ) -> None:
         state, key = self._state, self._key
-        self._kernel.cache[key] = winner
-        state.source = "tuning" if outcome.source == "search" else "disk"
+        winner, known = candidates.config(outcome.winner or []), state.known.get(key)
+        # A new entry has every shape looked at again, so only a search replaces one.
+        entry = known.entry if known and outcome.source != "search" else winner
+        self._kernel.cache[key], state.known[key] = entry, Known(entry, candidates, winners)
+        state.source = _SOURCES[outcome.source]
+        state.add_divisors(winner)
         state.short_of_memory.pop(key, None)
         state.refused.discard(key)
         if outcome.held_to is not None:
             state.qualified.add((outcome.held_to, winner))
         if outcome.baseline is not None:
             state.baselines[key] = candidates.config(outcome.baseline)
-            if self._bucket is not None:
-                state.buckets[self._bucket] = Bucket(
-                    self._left_by_pruning, winner, state.baselines[key]
-                )
+        if self._bucket is not None:
+            state.buckets.setdefault(self._bucket, winners)
 
     def _announce(
         self, session: Session, candidates: Candidates, outcome: _native.Outcome, seconds: float
     ) -> None:
         """Does what Triton does after tuning or a disk hit."""
         kernel, key, name = self._kernel, self._key, self._state.name
-        winner, searched = kernel.cache[key], outcome.source == "search"
+        winner, searched = candidates.config(outcome.winner or []), outcome.source == "search"
         timings = {candidates.config(path): quantiles for path, quantiles in outcome.timings}
         kernel.configs_timings = {**timings, **session.user_timings}
         for path, reason in outcome.failures:
@@ -214,8 +244,6 @@ class Search:
         logger.info("%s: the winner for %s, %s, is %s", name, key, how, winner)
         if searched:
             kernel.bench_time = seconds
-            kernel.nargs = self._call.positional()
-            kernel.pre_hook({**self._call.named(), **winner.all_kwargs()}, reset_only=True)
         if searched and knobs.autotuning.print:
             print(f"tunewright tuned {name} for {key} in {seconds:.2f}s; best config: {winner}")
         listener = getattr(knobs.autotuning, "listener", None)
@@ -232,17 +260,22 @@ class Search:
     def _give_up(self, candidates: Candidates, warnings: list[str]) -> Config:
         """The fault may be in this one call, so the baseline is settled on only the second time."""
         state, baseline = self._state, self._baseline(candidates)
-        if self._key in state.failed_once:
-            state.baselines[self._key] = self._kernel.cache[self._key] = baseline
-        else:
-            state.failed_once.add(self._key)
+        is_known = self._key in state.known
+        subject = self._question if is_known else self._key
+        if subject not in state.failed_once:
+            state.failed_once.add(subject)
             state.warn(warnings)
+        elif is_known:
+            self._serve(baseline)
+        else:
+            state.baselines[self._key] = self._kernel.cache[self._key] = baseline
         return baseline
 
     def _baseline(self, candidates: Candidates) -> Config:
-        session = Session(self._state, candidates, self._call)
-        winner = _native.tune(session, candidates.space, Request(mode="off")).winner
-        return candidates.configs[0] if winner is None else candidates.config(winner)
+        session, request = Session(self._state, candidates, self._call), Request(mode="off")
+        work = _native.Work([], [], [], None, [], False)
+        path = _native.tune(session, candidates.space, request, work, _native.Winners()).serving
+        return candidates.configs[0] if path is None else candidates.config(path)
 
 
 def _failed(error: Exception) -> str:

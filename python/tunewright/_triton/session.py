@@ -1,12 +1,13 @@
 """What the engine asks of Triton while it tunes one call."""
 
 import contextvars
+import copy
 import functools
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import torch
 from triton import Config, knobs
@@ -14,14 +15,33 @@ from triton.runtime.errors import OutOfResources
 
 from tunewright import _native
 from tunewright._progress import Progress
-from tunewright._triton import compiling, pointers, tensors
+from tunewright._triton import compiling, interpreting, ir, pointers, tensors
 from tunewright._triton.call import Call, Compiled, Texts
 from tunewright._triton.candidates import Candidates
 from tunewright._triton.devices import Device
 from tunewright._triton.state import State
+from tunewright._triton.tensors import TensorFacts, Use
 from tunewright._triton.torch_device import TorchDevice
 
 T = TypeVar("T")
+
+
+# The warps and stages of the variants that vote on a baseline, in the order that they are asked.
+_VOTERS = ((4, 2), (8, 1), (2, 3), (4, 1), (8, 3), (2, 1))
+
+
+@dataclass
+class Inspection:
+    """See `Inspection` in the native module."""
+
+    ir: str
+    # The tensor behind each of the kernel's pointers.
+    owners: list[int | None]
+    tensors: int
+    # In place of the IR, under the interpreter.
+    uses: list[Use] | None
+    grid: tuple[int, ...] | None
+    texts: Texts | None
 
 
 @dataclass
@@ -41,7 +61,7 @@ class Session:
         self._candidates = candidates
         # Until `move`, the caller's own arguments; then their copies.
         self._call = self._given = call
-        self._ttir = ""
+        self._ir = ""
         self._follows_addresses = False
         self.leaves = tensors.leaves(call.named())
         self.device = Device.of(state.kernel.fn, self.leaves)
@@ -89,24 +109,40 @@ class Session:
         self.device.make_current()
         return self._context.copy().run(work, *args)
 
-    def inspect(self, compiled: Compiled, exact: bool) -> tuple[Texts, list[int | None], int]:
-        """The kernel's IR, the tensor behind each of its pointers, and the count of tensors."""
+    def variant(self, compiled: Compiled, number: int) -> Compiled | None:
+        config = copy.copy(compiled.config)
+        others = [(w, s) for w, s in _VOTERS if w != config.num_warps and s != config.num_stages]
+        if number >= len(others) or self.device.interpreted:
+            return None
+        config.num_warps, config.num_stages = others[number]
+        return self._given.compiled(self._kernel.fn, config)
+
+    def inspect(self, compiled: Compiled, exact: bool) -> Inspection:
         if knobs.autotuning.print and not self._state.is_user_timed:
             print(f"Autotuning kernel {self._state.name} with config {compiled.config}")
-        texts = compiled.texts() if exact else compiled.texts(["ttir"])
-        self._ttir = texts.ttir
+        uses = None
+        if self.device.interpreted:
+            run = functools.partial(self._run_once, compiled.config)
+            uses = interpreting.uses_in(self._given, self.leaves, run)
+        else:
+            self._ir = ir.text_of(compiled.kernel)
         places = {leaf.label: place for place, leaf in enumerate(self.leaves)}
         signature = getattr(getattr(compiled.kernel, "src", None), "signature", {})
         types = [leaf for named in signature.items() for leaf in tensors.flattened(*named)]
         labels = [label for label, kind in types if kind.startswith(("*", "tensordesc"))]
         owners = [places.get(label) for label in labels]
-        self._follows_addresses = "tt.int_to_ptr" in texts.ttir or None in owners
-        return texts, owners, len(self.leaves)
+        self._follows_addresses = "tt.int_to_ptr" in self._ir or None in owners
+        texts = compiled.texts() if exact else None
+        return Inspection(self._ir, owners, len(self.leaves), uses, compiled.grid, texts)
 
-    def tensors(self, indirect: bool) -> list["tensors.TensorFacts"]:
-        state, named = self._state, self._given.named()
-        if not state.has_own_pre_hook():
-            self._kernel.pre_hook(named, reset_only=True)
+    def _run_once(self, config: Config, call: Call) -> None:
+        runnable = self._runnable(config, call)
+        for step in filter(None, (runnable.before, runnable.through_triton, runnable.after)):
+            step()
+
+    def tensors(self, reach: Literal["tensors", "pointers", "unknown"]) -> list[TensorFacts]:
+        """`reach` is the memory that the baseline may use."""
+        state, named, indirect = self._state, self._given.named(), reach != "tensors"
         found = []
         for leaf in self.leaves:
             facts = leaf.facts()
@@ -119,9 +155,10 @@ class Session:
             found.append(facts)
         if indirect:
             values = [value for each in named.items() for _, value in tensors.flattened(*each)]
-            reached = pointers.behind_pointers(values, self._ttir)
+            is_opaque = reach == "unknown"
+            reached = pointers.behind_pointers(values, self._ir, is_opaque=is_opaque)
             is_on_request = state.numerics == "unchecked" and not state.settings.live
-            if self._follows_addresses and not reached.is_all and not is_on_request:
+            if (self._follows_addresses or is_opaque) and not (reached.is_all or is_on_request):
                 raise RuntimeError("the kernel uses memory that cannot be compared or restored")
             for facts in reached.allocations:
                 found.append(facts)
@@ -138,10 +175,30 @@ class Session:
         views = {leaf.label: tensors.view_like(leaf.tensor, *to) for leaf, to in pairs if to}
         self._call = self._given.replacing(views.get)
 
+    def write_reference(self) -> list[int]:
+        """Puts what the user's function gives in the copies, and gives their places."""
+        named, function = self._call.named(), self._state.settings.reference
+        arguments = {name: named[name] for name in self._kernel.arg_names if name in named}
+        with torch.no_grad():
+            expected = function(dict(arguments)) if function else {}
+            if not isinstance(expected, Mapping):
+                raise TypeError("it must give a dict of tensors, by the name of their argument")
+            copies = {leaf.label: leaf.tensor for leaf in tensors.leaves(named)}
+            given = dict(leaf for pair in expected.items() for leaf in tensors.flattened(*pair))
+            if unknown := given.keys() - copies.keys():
+                raise ValueError(f"it gave {min(unknown)!r}, which is not one of {list(copies)}")
+            # One may be a view of another's argument.
+            for label, value in {k: torch.as_tensor(v).clone() for k, v in given.items()}.items():
+                copies[label].copy_(value)
+        return [place for place, leaf in enumerate(self.leaves) if leaf.label in given]
+
     def runnable(self, compiled: Compiled) -> Runnable:
-        state, kernel, config = self._state, self._kernel, compiled.config
+        return self._runnable(compiled.config, self._call)
+
+    def _runnable(self, config: Config, call: Call) -> Runnable:
+        state, kernel = self._state, self._kernel
         # Each config gets descriptors of its own to edit.
-        call = self._call.replacing(lambda _, tensor: tensor)
+        call = call.replacing(lambda _, tensor: tensor)
         before, after = state.hooks_while_tuning(config)
         nargs = {**call.named(), **config.all_kwargs()}
 

@@ -17,7 +17,7 @@ from triton import Config
 from tunewright import _mode, _native
 from tunewright._report import TuningWarning
 from tunewright._settings import Settings
-from tunewright._triton.candidates import Grid
+from tunewright._triton.candidates import Candidates, Grid
 from tunewright._triton.devices import Device
 
 Key = tuple[Hashable, ...]
@@ -26,19 +26,22 @@ Source = Literal["tuning", "disk", "memory", "fixed"]
 states: "weakref.WeakSet[State]" = weakref.WeakSet()
 
 
+# Past this many answers in `State.served`, all are worked out afresh.
+_MAX_SERVED = 1 << 16
+
+
 @dataclass
-class Bucket:
-    """What the tuning of one of its values came to."""
+class Known:
+    """What is behind a key's entry in `cache`, if tuning put that there."""
 
-    # What pruning left. Empty if the kernel does not prune.
-    pruned: Sequence[Config]
-    winner: Config
-    baseline: Config
+    entry: Config
+    candidates: Candidates
+    # The keys of a bucket share them.
+    winners: _native.Winners
 
-    def among(self, pruned: Sequence[Config]) -> tuple[Config, Config]:
-        """The winner and baseline in a like list, whose hooks may be made for another value."""
-        twins = dict(zip(map(id, self.pruned), pruned, strict=True))
-        return twins.get(id(self.winner), self.winner), twins.get(id(self.baseline), self.baseline)
+
+# A kernel of Triton's own class keeps its `cache` from one patch to the next, and so this too.
+_known: "weakref.WeakKeyDictionary[Any, dict[Key, Known]]" = weakref.WeakKeyDictionary()
 
 
 class State:
@@ -53,10 +56,18 @@ class State:
         self.lock = threading.RLock()
         self.baselines: dict[Key, Config] = {}
         self.frozen_misses: dict[Key, Config] = {}
-        self.buckets: dict[Hashable, Bucket] = {}
+        self.buckets: dict[Hashable, _native.Winners] = {}
+        self.known = {} if kernel is dispatcher else _known.setdefault(kernel, {})
+        # See `Tables` in the native module.
+        self.served: dict[Hashable, tuple[Config | None, Config]] = {}
+        # The odd numbers that divide a block size in use. The warm path tells shapes apart by them.
+        self.divisors: list[int] = []
+        # Keys that have had their first call.
+        self.started: set[Key] = set()
         # Keys for which `cache` holds the baseline only because the kernel is not tuned live.
         self.withheld: set[Key] = set()
-        self.failed_once: set[Key] = set()
+        # Keys, or for a key that has a winner the calls of one shape, for which tuning has failed.
+        self.failed_once: set[Hashable] = set()
         # Keys whose winner the driver would not launch, until a search replaces it.
         self.refused: set[Key] = set()
         # The device, its free memory when tuning last lacked it, and the baseline.
@@ -92,6 +103,25 @@ class State:
             self._followed = list(now)
             for table in (self.baselines, self.frozen_misses, self.buckets):
                 table.clear()
+            for question in [q for q, (entry, _) in self.served.items() if entry is None]:
+                del self.served[question]
+
+    def serve(self, question: Hashable, entry: Config | None, config: Config) -> Config:
+        """Has `config` serve calls like this one, for as long as `cache` holds `entry` for them."""
+        if len(self.served) >= _MAX_SERVED:
+            self.served.clear()
+        self.served[question] = (entry, config)
+        return config
+
+    def add_divisors(self, *configs: Config) -> bool:
+        """Says whether the warm path already tells apart what their block sizes do."""
+        values = [value for config in configs for value in config.kwargs.values()]
+        odd = {size // (size & -size) for size in values if type(size) is int and 0 < size < 2**31}
+        new = {one * other for one in odd for other in {1, *odd}} - {1, *self.divisors}
+        if new:
+            self.divisors += sorted(new)
+            self.served.clear()
+        return not new
 
     def has_choice(self) -> bool:
         grid, configs = self.grid, self.kernel.configs

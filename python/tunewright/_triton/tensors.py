@@ -29,9 +29,28 @@ class TensorFacts:
     span: tuple[int, int]
     storage: tuple[int, int]
     dtype: str
+    parameter: str | None = None
+    # The size and the stride of each.
+    axes: list[tuple[int, int]] | None = None
     movable: bool = False
     ignored: bool = False
     zeroed: bool = False
+    keeps_values: bool = False
+
+
+@dataclass
+class Use:
+    """See `Usage` in the engine. It is for kernels that have no IR to read that from."""
+
+    read: bool = False
+    written: bool = False
+    steers: bool = False
+    precision: int | None = None
+    is_sum: bool = False
+    unordered: bool = False
+    from_counter: bool = False
+    quantized: bool = False
+    selected: bool = False
 
 
 @dataclass
@@ -45,12 +64,11 @@ class Leaf:
 
     def facts(self) -> TensorFacts:
         tensor, storage = self.tensor, self.tensor.untyped_storage()
-        last = sum(
-            (size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True)
-        )
+        axes = list(zip(tensor.shape, tensor.stride(), strict=True))
+        last = sum((size - 1) * step for size, step in axes)
         length = (last + 1) * tensor.element_size() if tensor.numel() else 0
-        span = (tensor.data_ptr(), length)
-        return TensorFacts(self.label, span, (storage.data_ptr(), storage.nbytes()), self.dtype)
+        span, whole = (tensor.data_ptr(), length), (storage.data_ptr(), storage.nbytes())
+        return TensorFacts(self.label, span, whole, self.dtype, self.parameter, axes)
 
 
 def wraps_tensor(value: Any) -> bool:
@@ -90,6 +108,10 @@ def replaced(label: str, value: Any, replace: Callable[[str, Any], Any]) -> Any:
         value.base = replace(label, value.base)
         return value
     return replace(label, value) if isinstance(value, torch.Tensor) else value
+
+
+def bytes_of(storage: Any) -> Any:
+    return torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
 
 
 def view_like(tensor: Any, memory: Any, offset: int) -> Any:

@@ -1,9 +1,9 @@
 """Memory, comparison and timing through torch, for other vendors' GPUs and the interpreter.
 
-The engine names memory by address. Each method does what `Device` or `Rig` in Rust describes.
+The engine names memory by address. Each method does what `Device` in Rust describes.
 """
 
-import math
+import itertools
 import os
 import time
 from collections.abc import Iterator
@@ -12,7 +12,13 @@ from typing import Any
 
 import torch
 
-# Elements handled at a time, which bounds the float64 temporaries to about 100 MB.
+from tunewright._triton import torch_arrays
+from tunewright._triton.tensors import bytes_of
+
+# The length in bytes of some arrays, and the address of each: see `DeviceArrays` in Rust.
+Addresses = tuple[int, int, int, int | None, int | None]
+
+# Elements handled at a time, which bounds the float64 temporaries to about 200 MB.
 _CHUNK = 1 << 21
 
 # The device idles this long before a sample, about 0.2 ms, so that the host gets ahead of it.
@@ -20,10 +26,10 @@ _HEAD_START_CYCLES = 400_000
 
 _FLUSH_BYTES = 128 << 20
 
-_BITS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
-# Odd 64-bit multipliers for a checksum.
-_SCRAMBLE = (0x1E3779B97F4A7C15, 0x3F58476D1CE4E5B9)
+def unused_memory(module: Any, device: Any) -> int:
+    """What torch's allocator holds, and no tensor uses."""
+    return int(module.memory_reserved(device) - module.memory_allocated(device))
 
 
 class TorchDevice:
@@ -39,8 +45,7 @@ class TorchDevice:
 
     def register(self, tensor: Any) -> None:
         """Makes the allocation under `tensor` reachable by address."""
-        block = torch.empty(0, dtype=torch.uint8, device=tensor.device)
-        self._blocks.append(block.set_(tensor.untyped_storage()))
+        self._blocks.append(bytes_of(tensor.untyped_storage()))
 
     def register_span(self, address: int, length: int) -> None:
         interface = {"shape": (length,), "typestr": "|u1", "data": (address, False), "version": 2}
@@ -56,8 +61,7 @@ class TorchDevice:
     def free_memory(self) -> int:
         if self._gpu is None:
             return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
-        cached = self._gpu.memory_reserved(self._device) - self._gpu.memory_allocated(self._device)
-        return int(self._gpu.mem_get_info(self._device)[0] + cached)
+        return int(self._gpu.mem_get_info(self._device)[0]) + unused_memory(self._gpu, self._device)
 
     def allocate(self, length: int) -> int:
         self._blocks.append(torch.empty(max(length, 1), dtype=torch.uint8, device=self._device))
@@ -69,60 +73,52 @@ class TorchDevice:
     def fill(self, address: int, length: int, byte: int) -> None:
         self.bytes(address, length).fill_(byte)
 
-    def _chunks(self, address: int, length: int, dtype: Any) -> Iterator[Any]:
-        whole = self.bytes(address, length - length % dtype.itemsize).view(dtype)
-        yield from whole.split(_CHUNK) if len(whole) else ()
+    def read(self, address: int, length: int) -> Any:
+        return self.bytes(address, length).cpu().numpy().tobytes()
 
-    def generate(self, address: int, length: int, name: str, seed: int, keep_size: bool) -> None:
+    def _chunks(self, address: int | None, count: int, dtype: Any) -> Iterator[Any]:
+        if address is None:
+            return itertools.repeat(None)
+        whole = self.bytes(address, count * dtype.itemsize).view(dtype)
+        return iter(whole.split(_CHUNK) if count else ())
+
+    def _arrays(self, addresses: Addresses, name: str) -> Iterator[torch_arrays.Arrays]:
+        dtype = getattr(torch, name)
+        length, *starts = addresses
+        kinds = zip(starts, (dtype, dtype, dtype, torch.int16), strict=True)
+        chunks = [self._chunks(at, length // dtype.itemsize, kind) for at, kind in kinds]
+        for parts in zip(*chunks, strict=False):
+            # Memory of the host's is compared with copies on the device.
+            moved = [part if part is None else part.to(self._device) for part in parts]
+            yield torch_arrays.Arrays(*moved)
+
+    def generate(self, array: tuple[int, int, str], form: Any, pattern: Any, seed: int) -> None:
+        address, length, name = array
         dtype = getattr(torch, name)
         # A generator of our own leaves the program's random numbers as they were.
         generator = torch.Generator(self._device).manual_seed(seed)
-        for chunk in self._chunks(address, length, dtype):
-            fraction, size, sign = torch.rand(
-                (3, len(chunk)), generator=generator, dtype=torch.float64, device=self._device
-            )
-            new = (1 + fraction) * torch.exp2(-1 - (4 * size).floor())
-            if keep_size:
-                old = chunk.double()
-                power = old.sign() * torch.exp2(old.abs().log2().floor())
-                is_extreme = ~(old.abs() <= torch.finfo(dtype).max / 2)
-                new = torch.where(old == 0, new, (1 + fraction) * power)
-                new = torch.where(is_extreme, old, new)
-            else:
-                new = torch.where(sign < 0.5, new, -new)
-            chunk.copy_(new)
+        for chunk in self._chunks(address, length // dtype.itemsize, dtype):
+            torch_arrays.generate(chunk, form, pattern, generator)
 
-    def compare(
-        self, actual: int, expected: int, length: int, name: str, limits: tuple[float, float, float]
+    def compare(self, addresses: Addresses, name: str, limits: Any) -> torch_arrays.Comparison:
+        found = torch_arrays.Comparison()
+        for number, arrays in enumerate(self._arrays(addresses, name)):
+            found.add(number * _CHUNK, arrays, torch_arrays.Limits(*limits))
+        return found
+
+    def add_moves(
+        self, addresses: Addresses, moved_start: int | None, name: str, scale: float
     ) -> tuple[Any, ...]:
         dtype = getattr(torch, name)
-        sentinel, rtol, atol = limits
-        counts, digest = [0] * 5, 0
-        first, largest, squares = 2**64 - 1, 0.0, 0.0
-        ours, theirs = self._chunks(actual, length, dtype), self._chunks(expected, length, dtype)
-        for number, (chunk, wanted_chunk) in enumerate(zip(ours, theirs, strict=True)):
-            wanted_chunk = wanted_chunk.to(chunk.device)
-            bits = chunk.view(_BITS[dtype.itemsize])
-            value, wanted = chunk.double(), wanted_chunk.double()
-            differs = bits != wanted_chunk.view(bits.dtype)
-            counted = differs & ~(value.isnan() & wanted.isnan())
-            finite = value.isfinite() & wanted.isfinite()
-            error = torch.where(finite, (value - wanted).abs(), math.inf).where(counted, 0.0)
-            beyond = counted
-            if dtype.is_floating_point:
-                beyond = counted & (~finite | (error > atol + rtol * wanted.abs()))
-            ordinary = (value != 0) & (value.abs() < sentinel)
-            masks = [differs, beyond, bits == -1, (bits != -1) & value.isnan(), ordinary]
-            found = torch.stack(masks).sum(dim=1).tolist()
-            counts = [total + more for total, more in zip(counts, found, strict=True)]
-            if found[0]:
-                first = min(first, number * _CHUNK + int(differs.byte().argmax()))
-                largest = max(largest, float(error.max()))
-            squares += float(value.where(ordinary, 0.0).square().sum())
-            places = torch.arange(len(bits), device=bits.device) + number * _CHUNK
-            words = (bits.long() + places * _SCRAMBLE[0]) * _SCRAMBLE[1]
-            digest = (digest + int(((words ^ (words >> 29)) * _SCRAMBLE[0]).sum())) % 2**64
-        return (*counts[:2], first, largest, digest, *counts[2:], squares)
+        starts = self._chunks(moved_start, addresses[0] // dtype.itemsize, dtype)
+        pairs = zip(self._arrays(addresses, name), starts, strict=False)
+        parts = [(0, 0.0, 0, 0.0, 0.0), *(torch_arrays.add_moves(*pair, scale) for pair in pairs)]
+        counts, totals, logarithms, largest, unscaled = zip(*parts, strict=True)
+        return sum(counts), sum(totals), sum(logarithms), max(largest), max(unscaled)
+
+    def synchronize_all(self) -> None:
+        if self._gpu is not None:
+            self._gpu.synchronize(self._device)
 
     def synchronize(self) -> None:
         if self._gpu is not None:

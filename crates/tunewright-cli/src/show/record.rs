@@ -73,6 +73,7 @@ pub fn input(key: &Key) -> String {
     }
     parts.extend(types);
     parts.extend(Some(key.phase.clone()).filter(|phase| !phase.is_empty()));
+    parts.extend((!key.size.is_unknown()).then(|| format!("size {}", key.size.text())));
     parts.join(", ")
 }
 

@@ -1,5 +1,19 @@
 //! What counts as the same answer, for every front end.
+//!
+//! A front end runs candidates and compares their outputs. [`Checker`] says what follows from that
+//! in each mode. For arrays that a kernel wrote, [`Rule`] says what is only rounding, and
+//! [`PartialSums`] what is only another way to split a sum.
 
+mod checker;
+mod partial_sums;
+mod remedy;
+mod rule;
+mod sensitivity;
 mod usage;
 
+pub use checker::{Agreement, Checker, REPEATS, Rejection, Repeat};
+pub use partial_sums::{Layout, PartialSums, Totals};
+pub use remedy::Remedy;
+pub use rule::{Array, Rule};
+pub use sensitivity::{Noise, PROBES, Steps, TIE_PROBES};
 pub use usage::Usage;

@@ -1,5 +1,7 @@
 //! What a kernel does with one array, as far as that bears on checking it.
 
+use crate::numerics::Element;
+
 /// What one compiled kernel does with one argument. Precisions are bits of mantissa: 7 for
 /// bfloat16, 10 for float16 and tf32, 23 for float32.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -47,6 +49,31 @@ impl Usage {
         quantized: false,
         selected: false,
     };
+
+    /// Whether an array of `element` that is written so holds indices, such as an argmax gives.
+    pub fn is_index(&self, element: &Element) -> bool {
+        element.float.is_none() && self.selected && !self.quantized
+    }
+
+    /// Whether rounding can change such an array at all.
+    pub fn follows_floats(&self, element: &Element) -> bool {
+        element.float.is_some() || self.selected || self.quantized
+    }
+
+    /// What a `candidate` is judged by, where this is the baseline's use. It may round in its own
+    /// way, but no more coarsely than the baseline or the call's `narrowest` type does.
+    pub fn beside(self, candidate: Self, narrowest: u32) -> Self {
+        let both = self.and(candidate);
+        let bounded = |both: Option<u32>, own: Option<u32>| {
+            both.map(|both| both.max(own.map_or(narrowest, |own| own.min(narrowest))))
+        };
+        Self {
+            read_precision: bounded(both.read_precision, self.read_precision),
+            working_precision: bounded(both.working_precision, self.working_precision),
+            sum_precision: bounded(both.sum_precision, self.sum_precision),
+            ..both
+        }
+    }
 
     /// Both uses together.
     pub fn and(self, other: Self) -> Self {

@@ -1,6 +1,6 @@
 //! One pass over two arrays that finds how they differ, and what the first one holds.
 
-use super::Element;
+use super::{Element, Moves};
 
 /// A float passes if it is within `atol + rtol * |expected|` of the expected one.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -30,13 +30,63 @@ impl Tolerances {
     }
 }
 
+/// What a pass holds each pair to. A float may be off by its tolerance, and any number by `factor`
+/// times its noise: the largest of its own move and the three floors.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Limits {
+    /// For floats only.
+    pub tolerance: Tolerance,
+    /// How many times its noise a number may be off by.
+    pub factor: f64,
+    /// The least noise of any number.
+    pub least_noise: f64,
+    /// The least noise, as a share of the expected value.
+    pub value_noise: f64,
+    /// The same, as a share of what the run changed in place, or else of the expected value.
+    pub change_noise: f64,
+    /// The bits that the array was filled with before the run, if it was.
+    pub poison: Option<u64>,
+}
+
+impl From<Tolerance> for Limits {
+    fn from(tolerance: Tolerance) -> Self {
+        Self {
+            tolerance,
+            ..Self::default()
+        }
+    }
+}
+
+impl Limits {
+    /// The noise of an element that was `start` before the run, and that should be `wanted`.
+    pub fn noise(&self, wanted: f64, start: Option<f64>, moved: f64) -> f64 {
+        let start = start.filter(|_| self.poison.is_none());
+        let change = start.map_or(wanted.abs(), |s| (wanted - s).abs().min(wanted.abs()));
+        let floor = (self.value_noise * wanted.abs()).max(self.change_noise * change);
+        moved.max(self.least_noise).max(floor)
+    }
+}
+
+/// One element of an output.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Pair {
+    /// The bits that the candidate left.
+    pub actual: u64,
+    /// The bits that the baseline left.
+    pub expected: u64,
+    /// The bits before the run. In a poisoned array, those that the poison replaced.
+    pub start: Option<u64>,
+    /// How far rounding can move it.
+    pub moved: f64,
+}
+
 /// What a pass found. A device fills it in too, so the layout is fixed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(C)]
 pub struct Comparison {
     /// Elements whose bits differ.
     pub differing: u64,
-    /// Those of them that are beyond the tolerance.
+    /// Those of them that are beyond the limits.
     pub beyond: u64,
     /// The index of the first that differs.
     pub first: u64,
@@ -52,6 +102,19 @@ pub struct Comparison {
     pub ordinary: u64,
     /// The sum of their squares.
     pub squares: f64,
+    /// A checksum of the actual array that does not depend on the order of its elements.
+    pub multiset: u64,
+    /// Elements where one side wrote a zero, and the other left the caller's zero. They are not
+    /// counted as beyond the limits, nor below.
+    pub over_zeros: u64,
+    /// Elements that only the actual side left as they were.
+    pub skipped: u64,
+    /// Elements that only the expected side left as they were.
+    pub extra: u64,
+    /// The sum of the finite differences, each divided by its noise.
+    pub ratios: f64,
+    /// The largest term of that sum.
+    pub largest_ratio: f64,
 }
 
 impl Comparison {
@@ -66,6 +129,12 @@ impl Comparison {
         nans: 0,
         ordinary: 0,
         squares: 0.0,
+        multiset: 0,
+        over_zeros: 0,
+        skipped: 0,
+        extra: 0,
+        ratios: 0.0,
+        largest_ratio: 0.0,
     };
 
     /// The root mean square of the ordinary values.
@@ -73,7 +142,7 @@ impl Comparison {
         (self.squares / self.ordinary.max(1) as f64).sqrt()
     }
 
-    /// Adds the pair at `index`, each given as its bits.
+    /// Adds the bits at `index` of two arrays of which nothing else is known.
     pub fn add(
         &mut self,
         index: u64,
@@ -81,10 +150,25 @@ impl Comparison {
         element: &Element,
         tolerance: Tolerance,
     ) {
+        let pair = Pair {
+            actual,
+            expected,
+            ..Pair::default()
+        };
+        self.add_pair(index, pair, element, &tolerance.into());
+    }
+
+    /// Adds the pair at `index`.
+    pub fn add_pair(&mut self, index: u64, pair: Pair, element: &Element, limits: &Limits) {
+        let Pair {
+            actual, expected, ..
+        } = pair;
         let value = element.value(actual);
+        let is_poison = limits.poison == Some(actual);
         self.digest = self.digest.wrapping_add(mix(actual, index));
-        self.poisoned += u64::from(actual == element.poison());
-        self.nans += u64::from(actual != element.poison() && value.is_nan());
+        self.multiset = self.multiset.wrapping_add(mix(actual, 0));
+        self.poisoned += u64::from(is_poison);
+        self.nans += u64::from(!is_poison && value.is_nan());
         if value != 0.0 && value.abs() < element.sentinel_size() {
             self.ordinary += 1;
             self.squares += value * value;
@@ -94,26 +178,51 @@ impl Comparison {
         }
         self.differing += 1;
         self.first = self.first.min(index);
+
         let wanted = element.value(expected);
+        let start = pair.start.map(|bits| element.value(bits));
+        let blank = limits.poison.or(pair.start);
+        let (is_skipped, is_extra) = (blank == Some(actual), blank == Some(expected));
+        let is_zero = (is_skipped && wanted == 0.0) || (is_extra && value == 0.0);
+        if is_zero && start == Some(0.0) {
+            self.over_zeros += u64::from(limits.poison.is_some());
+            return;
+        }
         if value.is_nan() && wanted.is_nan() {
             return;
         }
-        let finite = value.is_finite() && wanted.is_finite();
-        let error = if finite {
-            (value - wanted).abs()
-        } else {
-            f64::INFINITY
+        self.skipped += u64::from(is_skipped);
+        self.extra += u64::from(is_extra);
+        if !(value.is_finite() && wanted.is_finite()) {
+            (self.largest, self.beyond) = (f64::INFINITY, self.beyond + 1);
+            return;
+        }
+        let noise = limits.noise(wanted, start, pair.moved);
+        let (error, tolerated) = match (element.float, limits.tolerance) {
+            (Some(_), Tolerance { rtol, atol }) => {
+                ((value - wanted).abs(), atol + rtol * wanted.abs())
+            }
+            // A double cannot tell all integers apart.
+            (None, _) => ((value - wanted).abs().max(1.0), 0.0),
         };
         self.largest = self.largest.max(error);
-        let allowed = tolerance.atol + tolerance.rtol * wanted.abs();
-        self.beyond += u64::from(element.float.is_none() || !finite || error > allowed);
+        self.beyond += u64::from(error > tolerated + limits.factor * noise);
+        if noise > 0.0 {
+            self.ratios += error / noise;
+            self.largest_ratio = self.largest_ratio.max(error / noise);
+        }
     }
 
     /// The error in words, for an array of `count` elements. With `exact`, every differing
     /// element counts.
     pub fn describe(&self, count: u64, exact: bool) -> String {
-        let wrong = if exact { self.differing } else { self.beyond };
-        let size = if self.largest.is_finite() {
+        let wrong = match self.beyond {
+            beyond @ 1.. if !exact => beyond,
+            _ => self.differing,
+        };
+        let size = if self.over_zeros == self.differing {
+            "where one side writes zeros and the other nothing".to_owned()
+        } else if self.largest.is_finite() {
             format!("by up to {:.3e}", self.largest)
         } else {
             "with NaN, infinity or an unwritten value on one side only".to_owned()
@@ -136,31 +245,52 @@ pub fn mix(bits: u64, index: u64) -> u64 {
     word ^ (word >> 31)
 }
 
-/// Compares two little-endian arrays of `element`, as far as the shorter one goes.
-pub fn compare(
-    actual: &[u8],
-    expected: &[u8],
-    element: &Element,
-    tolerance: Tolerance,
-) -> Comparison {
-    let bits = |bytes: &[u8]| {
-        bytes
-            .iter()
-            .rfold(0, |bits, &byte| bits << 8 | u64::from(byte))
-    };
-    let pairs = actual
-        .chunks_exact(element.bytes)
-        .zip(expected.chunks_exact(element.bytes));
-    let mut comparison = Comparison::EMPTY;
-    for (index, (actual, expected)) in (0..).zip(pairs) {
-        comparison.add(index, [bits(actual), bits(expected)], element, tolerance);
+/// Two little-endian arrays of one type and length, and what else is known of each element.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Arrays<'a> {
+    /// What the candidate left.
+    pub actual: &'a [u8],
+    /// What the baseline left.
+    pub expected: &'a [u8],
+    /// See [`Pair::start`].
+    pub start: Option<&'a [u8]>,
+    /// As [`Moves::add`] leaves them.
+    pub moves: Option<&'a [u8]>,
+}
+
+impl Arrays<'_> {
+    /// The elements at `index`.
+    pub fn pair(&self, index: usize, element: &Element) -> Pair {
+        Pair {
+            actual: element.read(self.actual, index),
+            expected: element.read(self.expected, index),
+            start: self.start.map(|start| element.read(start, index)),
+            moved: self.moves.map_or(0.0, |moves| Moves::read(moves, index)),
+        }
     }
-    comparison
+
+    /// One pass over them.
+    pub fn compare(&self, element: &Element, limits: &Limits) -> Comparison {
+        let mut comparison = Comparison::EMPTY;
+        for index in 0..self.actual.len() / element.bytes {
+            comparison.add_pair(index as u64, self.pair(index, element), element, limits);
+        }
+        comparison
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn compare(actual: &[u8], expected: &[u8], element: &Element, limit: Tolerance) -> Comparison {
+        let arrays = Arrays {
+            actual,
+            expected,
+            ..Arrays::default()
+        };
+        arrays.compare(element, &limit.into())
+    }
 
     fn floats(actual: &[f32], expected: &[f32]) -> Comparison {
         let bytes = |values: &[f32]| {

@@ -117,6 +117,18 @@ impl Element {
         u64::MAX >> (64 - 8 * self.bytes)
     }
 
+    /// The bits at `index` of a little-endian array.
+    pub fn read(&self, array: &[u8], index: usize) -> u64 {
+        let bytes = array[index * self.bytes..][..self.bytes].iter();
+        bytes.rfold(0, |bits, &byte| bits << 8 | u64::from(byte))
+    }
+
+    /// Sets the bits at `index` of a little-endian array.
+    pub fn write(&self, array: &mut [u8], index: usize, bits: u64) {
+        array[index * self.bytes..][..self.bytes]
+            .copy_from_slice(&bits.to_le_bytes()[..self.bytes]);
+    }
+
     /// The number that `bits` stand for.
     pub fn value(&self, bits: u64) -> f64 {
         let negative = self.signed && bits & self.sign_bit() != 0;
@@ -150,6 +162,11 @@ impl Element {
 }
 
 impl Float {
+    /// The distance from 1 to the next value.
+    pub fn epsilon(&self) -> f64 {
+        0.5_f64.powi(self.mantissa_bits as i32)
+    }
+
     /// What turns this format's bits, moved up into a double's, into their value.
     pub fn rescale(&self) -> f64 {
         2.0_f64.powi(1023 - self.bias)

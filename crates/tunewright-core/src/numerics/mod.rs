@@ -1,13 +1,18 @@
-//! What "the same output" means.
+//! Arrays of numbers: their types, and the passes that compare and generate them. Devices do the
+//! same on their own memory.
 
 mod comparison;
 mod element;
+mod moves;
+mod pattern;
 
 use std::fmt;
 use std::str::FromStr;
 
-pub use comparison::{Comparison, Tolerance, Tolerances, compare, mix};
+pub use comparison::{Arrays, Comparison, Limits, Pair, Tolerance, Tolerances, mix};
 pub use element::{Element, Float};
+pub use moves::Moves;
+pub use pattern::{Nudge, Pattern};
 
 /// How a candidate's output is held to the baseline's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

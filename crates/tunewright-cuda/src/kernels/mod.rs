@@ -3,138 +3,180 @@
 
 mod module;
 
-use tunewright_core::numerics::{Comparison, Element, Tolerance};
+use tunewright_core::numerics::{Comparison, Element, Limits, Moves, Pattern};
 
 use crate::driver::CudaError;
 use crate::memory::Pinned;
-use crate::{Buffer, CudaStream, Launch, Parameters, Span};
+use crate::{Buffer, CudaStream, DeviceArrays, Launch, Parameters, Span};
 pub(crate) use module::Module;
 
 const PTX: &str = concat!(
     include_str!("common.ptx"),
     include_str!("compare.ptx"),
     include_str!("generate.ptx"),
+    include_str!("moves.ptx"),
     "\0"
 );
 
 const THREADS: u32 = 256;
 
 /// Enough blocks to fill any card. Each thread then strides over the array.
-const MOST_BLOCKS: u64 = 1024;
+const MAX_BLOCKS: u64 = 1024;
 
 /// A code that no element of a narrower type has, for a special value that a format lacks.
 const NO_CODE: u64 = u64::MAX;
 
 /// The comparing and generating kernels, loaded for one stream.
+///
+/// The arrays that each is given must be memory that the device can reach, aligned for the element,
+/// and free to be overwritten where the kernel writes.
 #[derive(Debug)]
-pub struct Kernels {
+pub(crate) struct Kernels {
     compare: usize,
     generate: usize,
+    moves: usize,
     result: Buffer,
-    mailbox: Pinned<Comparison>,
+    comparison: Pinned<Comparison>,
+    summary: Pinned<Moves>,
     stream: CudaStream,
     _module: Module,
 }
 
 impl Kernels {
-    /// Loads the kernels into the stream's context.
     pub fn new(stream: &CudaStream) -> Result<Self, CudaError> {
         // SAFETY: the text is whole and ends in a zero byte.
         let module = unsafe { Module::load(PTX.as_bytes(), stream) }?;
+        let result_bytes = size_of::<Comparison>().max(size_of::<Moves>());
         Ok(Self {
             compare: module.function("tunewright_compare")?,
             generate: module.function("tunewright_generate")?,
-            result: Buffer::new(size_of::<Comparison>() as u64, stream)?,
-            mailbox: Pinned::new(Comparison::EMPTY, stream)?,
+            moves: module.function("tunewright_moves")?,
+            result: Buffer::new(result_bytes as u64, stream)?,
+            comparison: Pinned::new(Comparison::EMPTY, stream)?,
+            summary: Pinned::new(Moves::default(), stream)?,
             stream: *stream,
             _module: module,
         })
     }
 
-    /// Does on the device what [`tunewright_core::numerics::compare`] does on the host, and waits
-    /// for the answer.
-    ///
     /// # Safety
     ///
-    /// `actual`, and as many bytes at `expected`, must be readable by the device and aligned for
-    /// the element.
+    /// See the type.
     pub unsafe fn compare(
         &mut self,
-        actual: Span,
-        expected: u64,
+        arrays: DeviceArrays,
         element: &Element,
-        tolerance: Tolerance,
+        limits: &Limits,
     ) -> Result<Comparison, CudaError> {
-        let float = element.float;
-        let code_if = |has: bool, code: u64| if has { code } else { NO_CODE };
-        let rest = [
-            expected,
-            self.result.span().address,
-            if element.signed {
-                element.sign_bit()
-            } else {
-                0
-            },
-            element.poison(),
-            float.map_or(NO_CODE, |f| u64::from(52 - f.mantissa_bits)),
-            float.map_or(0, |f| f.rescale().to_bits()),
-            float.map_or(0, |f| f.largest),
-            float.map_or(NO_CODE, |f| code_if(f.has_infinity, f.largest + 1)),
-            float.map_or(NO_CODE, |f| {
-                code_if(f.negative_zero_is_nan, element.sign_bit())
-            }),
-            element.sentinel_size().to_bits(),
-            tolerance.rtol.to_bits(),
-            tolerance.atol.to_bits(),
+        let floats = [
+            element.sentinel_size(),
+            limits.tolerance.rtol,
+            limits.tolerance.atol,
+            limits.factor,
+            limits.least_noise,
+            limits.value_noise,
+            limits.change_noise,
         ];
-        self.mailbox.set(Comparison::EMPTY);
-        let (result, mailbox) = (self.result.span(), self.mailbox.span());
-        // SAFETY: the caller vouches for the arrays. The result and the mailbox are ours, and the
-        // parameters are in the kernel's order.
-        unsafe {
-            result.copy_from(mailbox, &self.stream)?;
-            over(self.compare, actual, element, &rest).on(&self.stream)?;
-            mailbox.copy_from(result, &self.stream)?;
-        }
-        self.stream.synchronize()?;
-        Ok(self.mailbox.get())
+        let mut launch = self.over_pairs(self.compare, arrays, element);
+        launch.parameters.extend(floats.map(f64::to_bits));
+        let poison = [limits.poison.is_some().into(), limits.poison.unwrap_or(0)];
+        launch.parameters.extend(poison);
+        self.comparison.set(Comparison::EMPTY);
+        // SAFETY: the caller vouches for the arrays, and the parameters are in the kernel's order.
+        unsafe { self.reduce(&launch, &self.comparison) }
     }
 
-    /// Queues filling `floats` with random values of every mantissa, between 1/16 and 1 in size.
-    /// With `keep_size`, a value that is there keeps its sign and exponent instead, and only zeros
-    /// are replaced, by positive values. Integers are left alone.
-    ///
     /// # Safety
     ///
-    /// `floats` must be device memory that is aligned for the element and free to be overwritten.
+    /// See the type. It writes `arrays.moves`, which must be there.
+    pub unsafe fn add_moves(
+        &mut self,
+        (arrays, moved_start): (DeviceArrays, Option<u64>),
+        element: &Element,
+        scale: f64,
+    ) -> Result<Moves, CudaError> {
+        let mut launch = self.over_pairs(self.moves, arrays, element);
+        (launch.parameters).extend([moved_start.unwrap_or(0), scale.to_bits()]);
+        self.summary.set(Moves::default());
+        // SAFETY: as in `compare`.
+        unsafe { self.reduce(&launch, &self.summary) }
+    }
+
+    /// # Safety
+    ///
+    /// See the type. It writes `floats`.
     pub unsafe fn generate(
         &self,
         floats: Span,
         element: &Element,
-        seed: u64,
-        keep_size: bool,
+        (pattern, seed): (Pattern, u64),
     ) -> Result<(), CudaError> {
         let Some(float) = element.float else {
             return Ok(());
         };
-        let rest = [
-            element.sign_bit(),
-            u64::from(float.mantissa_bits),
-            float.bias as u64,
-            float.largest,
-            seed,
-            u64::from(keep_size),
-        ];
-        // SAFETY: the caller vouches for the array, and the parameters are in the kernel's order.
-        unsafe { over(self.generate, floats, element, &rest).on(&self.stream) }
+        let how = match pattern {
+            Pattern::Random => [0; 4],
+            Pattern::Perturbed => [1, 0, 0, 0],
+            Pattern::Peaked => [2, 0, 0, 0],
+            Pattern::Nudged(n) => [3, n.units, n.moves_zeros.into(), n.keeps_whole.into()],
+        };
+        let mut launch = over(self.generate, floats, element);
+        launch.parameters.extend([float.bias as u64, seed]);
+        launch.parameters.extend(how);
+        // SAFETY: as in `compare`.
+        unsafe { launch.on(&self.stream) }
+    }
+
+    fn over_pairs(&self, function: usize, arrays: DeviceArrays, element: &Element) -> Launch {
+        let mut launch = over(function, arrays.actual, element);
+        launch.parameters.extend([
+            self.result.span().address,
+            arrays.expected,
+            arrays.start.unwrap_or(0),
+            arrays.moves.unwrap_or(0),
+        ]);
+        launch
+    }
+
+    /// Runs a kernel that adds to what `mailbox` holds, and waits for the sum.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Launch::on`].
+    unsafe fn reduce<T: Copy>(&self, launch: &Launch, mailbox: &Pinned<T>) -> Result<T, CudaError> {
+        let result = Span {
+            address: self.result.span().address,
+            ..mailbox.span()
+        };
+        // SAFETY: the result and the mailbox are ours, and the result has room for either kind.
+        unsafe {
+            result.copy_from(mailbox.span(), &self.stream)?;
+            launch.on(&self.stream)?;
+            mailbox.span().copy_from(result, &self.stream)?;
+        }
+        self.stream.synchronize()?;
+        Ok(mailbox.get())
     }
 }
 
-/// A launch of a kernel whose first parameters are an array, its length and its element's size.
-fn over(function: usize, array: Span, element: &Element, rest: &[u64]) -> Launch {
-    let count = array.length / element.bytes as u64;
-    let mut parameters = Parameters::from_slice(&[array.address, count, element.bytes as u64]);
-    parameters.extend_from_slice(rest);
-    let blocks = count.div_ceil(THREADS.into()).min(MOST_BLOCKS) as u32;
+/// A launch of a kernel whose first parameters are an array, its length, and its element's format.
+fn over(function: usize, array: Span, element: &Element) -> Launch {
+    let (float, count) = (element.float, array.length / element.bytes as u64);
+    let code_if = |has: bool, code: u64| if has { code } else { NO_CODE };
+    let parameters = Parameters::from_slice(&[
+        array.address,
+        count,
+        element.bytes as u64,
+        u64::from(element.signed) * element.sign_bit(),
+        element.poison(),
+        float.map_or(NO_CODE, |f| u64::from(52 - f.mantissa_bits)),
+        float.map_or(0, |f| f.rescale().to_bits()),
+        float.map_or(0, |f| f.largest),
+        float.map_or(NO_CODE, |f| code_if(f.has_infinity, f.largest + 1)),
+        float.map_or(NO_CODE, |f| {
+            code_if(f.negative_zero_is_nan, element.sign_bit())
+        }),
+    ]);
+    let blocks = count.div_ceil(THREADS.into()).min(MAX_BLOCKS) as u32;
     Launch::plain(function, blocks, THREADS, parameters)
 }

@@ -1,6 +1,7 @@
 //! The Python client: decision points, forks, and the two ways for a compiler to tune itself.
 
 mod forks;
+mod graph_backend;
 mod in_process;
 mod own_command;
 mod session;
@@ -13,7 +14,7 @@ use tunewright::client::{ClientError, SavedDesign, Verdict};
 use tunewright::store::Finding;
 use tunewright_core::PlanId;
 
-pub use in_process::{float_limits, tune_in_process};
+pub use in_process::tune_in_process;
 pub use own_command::tune_own_command;
 pub use session::Session;
 pub use tiles::rank_tiles;

@@ -13,7 +13,7 @@ use super::tensor::Tensor;
 pub const DIVISIBILITY: u64 = 16;
 
 /// Tuples nested deeper than this go through Triton.
-const DEEPEST_TUPLE: usize = 8;
+pub const DEEPEST_TUPLE: usize = 8;
 
 #[derive(Clone, Copy)]
 pub enum Kind {

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use super::argument::{Kind, Signature};
 use super::plan::Plan;
 use super::route::Route;
+use super::shape::Shape;
 
 /// `kernel.run(*args, grid=grid, warmup=warmup, **kwargs)`.
 #[derive(Clone, Copy)]
@@ -232,6 +233,23 @@ impl<'py> Call<'py> {
             }
         }
         Some(())
+    }
+
+    /// See [`Shape`].
+    #[inline]
+    pub fn shape(&self, route: &Route) -> u64 {
+        let mut shape = Shape::new(&route.divisors);
+        for (position, parameter) in route.parameters.iter().enumerate() {
+            match self.get(position) {
+                Some(given) => shape.add(&given.object, given.kind, parameter.is_constexpr, 0),
+                None => shape.add_word(u64::MAX - 4),
+            }
+        }
+        for (name, value) in &self.options {
+            shape.add(name, Kind::Other, true, 0);
+            shape.add(value, Kind::of(value), true, 0);
+        }
+        shape.checksum
     }
 
     /// What a callable grid is given: every parameter, in the order of their declaration.

@@ -41,7 +41,9 @@ pub fn dispatch<'py>(
         true => Origin::Baseline,
         false => Origin::Winner,
     };
-    signature.words.push(origin as u64);
+    let shape = route.has_choice().then(|| call.shape(route));
+    signature.words.push(mode as u64);
+    signature.words.extend(shape);
     let native = native.filter(|_| call.add_key_values(route, &mut signature).is_some());
     if let Some(native) = native
         && let Some(shortcut) = route.shortcut(py, &signature.words)
@@ -63,7 +65,7 @@ pub fn dispatch<'py>(
         };
     }
     let words = native.map(|_| (&signature.words[..], classes));
-    let whence = (located, mode, Attempt::First);
+    let whence = (located, (mode, shape), Attempt::First);
     the_long_way((kernel, route), (invocation, &call), whence, words)
 }
 
@@ -74,25 +76,41 @@ enum Attempt {
     Second,
 }
 
+/// Where a call runs, its mode, and its shape if the kernel has a choice.
+type Whence = ((Place, Option<i32>), (Mode, Option<u64>), Attempt);
+
+/// A config that serves a key and a shape for as long as the key's entry in its table stays.
+struct Remembered<'py> {
+    config: Bound<'py, PyAny>,
+    origin: Origin,
+    entry: Option<Bound<'py, PyAny>>,
+}
+
 /// `words` are those to keep a shortcut under, and how many of them are the call's classes.
 #[inline(never)]
 fn the_long_way<'py>(
     (kernel, route): (&Bound<'py, Dispatcher>, &Route),
     (invocation, call): (Invocation<'_, 'py>, &Call<'py>),
-    ((mut place, other_device), mode, attempt): ((Place, Option<i32>), Mode, Attempt),
+    ((mut place, other_device), (mode, shape), attempt): Whence,
     words: Option<(&[u64], usize)>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let py = kernel.py();
+    // What a shortcut to this config would rest on, if there can be one.
+    let mut lasting = Some(None);
     let (config, origin, key) = match route.only_config(py)? {
         Some(config) => (config, Origin::Baseline, None),
         None => {
             let key = call.key(py, route, other_device)?;
-            let (mut config, mut origin) = match remembered(route, &key, mode)? {
-                Some(found) => found,
+            let question = (&key, shape, mode as u8).into_pyobject(py)?;
+            let (mut config, mut origin) = match remembered(route, (&key, &question), mode)? {
+                Some(found) => {
+                    lasting = Some(found.entry);
+                    (found.config, found.origin)
+                }
                 None => {
-                    let arguments = (&key, invocation.args, invocation.keywords()?);
+                    let arguments = (&key, question, invocation.args, invocation.keywords()?);
                     let config = kernel.call_method1(intern!(py, "_choose"), arguments)?;
-                    place = locate(kernel, route, None)?.0;
+                    (place, lasting) = (locate(kernel, route, None)?.0, None);
                     (config, Origin::Asked)
                 }
             };
@@ -100,7 +118,7 @@ fn the_long_way<'py>(
                 let (known, call) = ((route, known.bind(py)), (invocation, call, place));
                 let served = qualified(kernel, known, call, &key, config.clone())?;
                 if !served.is(&config) {
-                    (config, origin) = (served, Origin::Baseline);
+                    (config, origin, lasting) = (served, Origin::Baseline, None);
                 }
             }
             (config, origin, Some(key))
@@ -126,7 +144,7 @@ fn the_long_way<'py>(
             .call_method1(intern!(py, "_withdraw"), (&key, &config, error.value(py)))?
             .is_truthy()?
     {
-        let whence = ((place, other_device), mode, Attempt::Second);
+        let whence = ((place, other_device), (mode, shape), Attempt::Second);
         let second = the_long_way((kernel, route), (invocation, call), whence, words);
         if second.is_err() {
             kernel.call_method1(intern!(py, "_reinstate"), (&key,))?;
@@ -143,7 +161,9 @@ fn the_long_way<'py>(
             true => Some(None),
             false => plan.get().variant(py, &words[..classes]).map(Some),
         }
-        && let Some(shortcut) = Shortcut::new(table, key, plan, variant)
+        && let Some(value) = lasting
+        && let entry = key.as_ref().map(|key| (key, value.as_ref()))
+        && let Some(shortcut) = Shortcut::new(table, entry, plan, variant)
     {
         route.keep_shortcut(words, Bound::new(py, shortcut)?);
     }
@@ -153,21 +173,34 @@ fn the_long_way<'py>(
 #[inline]
 fn remembered<'py>(
     route: &Route,
-    key: &Bound<'py, PyTuple>,
+    (key, question): (&Bound<'py, PyTuple>, &Bound<'py, PyTuple>),
     mode: Mode,
-) -> PyResult<Option<(Bound<'py, PyAny>, Origin)>> {
+) -> PyResult<Option<Remembered<'py>>> {
     let tables = &route.tables;
-    if mode != Mode::Off
-        && let Some(winner) = look_up(&tables.winners, key)?
-    {
-        return Ok(Some((winner, Origin::Winner)));
-    }
-    let baseline = match mode {
-        Mode::Tune => None,
-        Mode::Frozen => look_up(&tables.frozen_misses, key)?,
-        Mode::Off => look_up(&tables.baselines, key)?,
+    let baseline = |config: Bound<'py, PyAny>| Remembered {
+        entry: Some(config.clone()),
+        config,
+        origin: Origin::Baseline,
     };
-    Ok(baseline.map(|config| (config, Origin::Baseline)))
+    if mode == Mode::Off {
+        return Ok(look_up(&tables.baselines, key)?.map(baseline));
+    }
+    let entry = look_up(&tables.winners, key)?;
+    if let Some(answer) = tables.served.bind(key.py()).get_item(question)? {
+        let (then, config): (Option<Bound<PyAny>>, _) = answer.extract()?;
+        if then.as_ref().map(Bound::as_ptr) == entry.as_ref().map(Bound::as_ptr) {
+            let origin = entry.as_ref().map_or(Origin::Baseline, |_| Origin::Winner);
+            return Ok(Some(Remembered {
+                config,
+                origin,
+                entry,
+            }));
+        }
+    }
+    match (mode, entry) {
+        (Mode::Frozen, None) => Ok(look_up(&tables.frozen_misses, key)?.map(baseline)),
+        _ => Ok(None),
+    }
 }
 
 /// A library may have put any mapping in the place of `cache`.

@@ -140,8 +140,8 @@ impl Entry {
         Ok(entry)
     }
 
-    pub fn is_of(&self, value: &Py<PyAny>) -> bool {
-        self.seen.as_ref().is_some_and(|seen| seen.is(value))
+    pub fn is_of(&self, value: Option<&Bound<PyAny>>) -> bool {
+        self.seen.as_ref().map(Py::as_ptr) == value.map(Bound::as_ptr)
     }
 
     #[inline]

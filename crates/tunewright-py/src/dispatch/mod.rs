@@ -12,6 +12,7 @@ mod last_calls;
 mod launching;
 mod plan;
 mod route;
+mod shape;
 mod shim;
 mod shortcut;
 mod tensor;

@@ -58,6 +58,8 @@ pub struct Tables {
     pub winners: Py<PyAny>,
     pub frozen_misses: Py<PyAny>,
     pub baselines: Py<PyAny>,
+    /// For a key, a shape and a mode: what `winners` held for the key, and what serves such calls.
+    pub served: Py<PyDict>,
     /// In `exact` mode: whether a winner keeps its baseline's arithmetic, for each class of call.
     pub qualified: Option<Py<PyDict>>,
 }
@@ -76,6 +78,8 @@ pub struct Route {
     positions: Py<PyDict>,
     /// The parameters that the tuning key names.
     pub keys: Vec<usize>,
+    /// The odd numbers that divide a block size in use.
+    pub divisors: Vec<u64>,
     /// Gives what stands in the key for a value that is not a plain scalar.
     pub key_part: Py<PyAny>,
     /// The list of configs, if there is only one to choose from.
@@ -143,6 +147,7 @@ impl Route {
                 .iter()
                 .filter_map(|key| names.iter().position(|name| name == key))
                 .collect(),
+            divisors: spec.getattr("divisors")?.extract()?,
             key_part: spec.getattr("key_part")?.unbind(),
             only: spec.getattr("only")?.extract()?,
             is_opt_in: spec.getattr("is_opt_in")?.extract()?,
@@ -166,6 +171,7 @@ impl Route {
             winners,
             frozen_misses,
             baselines,
+            served,
             qualified,
         } = &self.tables;
         let objects = [
@@ -179,6 +185,7 @@ impl Route {
         objects
             .into_iter()
             .try_for_each(|object| visit.call(object))?;
+        visit.call(served)?;
         visit.call(qualified)?;
         visit.call(&self.only)?;
         visit.call(&self.mirror)?;

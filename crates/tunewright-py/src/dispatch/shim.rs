@@ -17,6 +17,8 @@ pub struct Shim {
     address: Getter<u64>,
     dtype: Getter<i32>,
     device_type: Getter<i32>,
+    rank: Getter<i64>,
+    sizes: Getter<*const i64>,
 }
 
 pub struct Reading {
@@ -39,6 +41,8 @@ impl Shim {
             address: getter(c"aoti_torch_get_data_ptr")?,
             dtype: getter(c"aoti_torch_get_dtype")?,
             device_type: getter(c"aoti_torch_get_device_type")?,
+            rank: getter(c"aoti_torch_get_dim")?,
+            sizes: getter(c"aoti_torch_get_sizes")?,
         };
         // SAFETY: the probe is a tensor.
         let address = unsafe { shim.read(probe) }?.address;
@@ -65,6 +69,27 @@ impl Shim {
             dtype: dtype as usize,
             on_gpu: device_type == DEVICE_CUDA,
         })
+    }
+
+    /// Gives `visit` the size of each axis.
+    ///
+    /// # Safety
+    ///
+    /// `tensor` must be a torch tensor, and `visit` must not change it.
+    #[inline]
+    pub unsafe fn visit_sizes(
+        &self,
+        tensor: &Bound<PyAny>,
+        mut visit: impl FnMut(u64),
+    ) -> Option<()> {
+        let (tensor, mut rank, mut sizes) = (handle(tensor), 0, std::ptr::null());
+        // SAFETY: as in `read`. On success `sizes` points to so many numbers of the tensor's own.
+        unsafe {
+            ((self.rank)(tensor, &mut rank) == 0 && (self.sizes)(tensor, &mut sizes) == 0)
+                .then_some(())?;
+            (0..rank as usize).for_each(|axis| visit(sizes.add(axis).read() as u64));
+        }
+        Some(())
     }
 }
 

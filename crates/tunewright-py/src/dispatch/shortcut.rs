@@ -19,19 +19,20 @@ pub struct Shortcut {
 }
 
 impl Shortcut {
-    /// `None` unless the plan's config is the only one, or stands under `key` in a plain `table`.
+    /// `None` unless the plan's config is the only one, or follows from what a plain `table` holds
+    /// under a key: this value, or none.
     pub fn new(
         table: &Py<PyAny>,
-        key: Option<Bound<PyTuple>>,
+        entry: Option<(&Bound<PyTuple>, Option<&Bound<PyAny>>)>,
         plan: Bound<Plan>,
         variant: Option<Bound<Variant>>,
     ) -> Option<Self> {
-        let choice = match key {
+        let choice = match entry {
             None => None,
-            Some(key) => {
+            Some((key, value)) => {
                 let table = table.bind(key.py()).cast_exact::<PyDict>().ok()?.clone();
-                let entry = Entry::new(table, key.into_any()).ok()?;
-                Some(entry.is_of(&plan.get().config).then_some(entry)?)
+                let entry = Entry::new(table, key.clone().into_any()).ok()?;
+                Some(entry.is_of(value).then_some(entry)?)
             }
         };
         Some(Self {

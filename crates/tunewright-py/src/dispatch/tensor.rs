@@ -97,11 +97,7 @@ impl Tensor {
     /// `None` for anything but a plain tensor with memory of its own.
     #[inline]
     pub fn read(object: &Bound<PyAny>) -> Option<Self> {
-        let torch = TORCH.get()?;
-        let kind = object.get_type_ptr().cast();
-        if !torch.types.iter().any(|plain| plain.as_ptr() == kind) {
-            return None;
-        }
+        let torch = TORCH.get().filter(|torch| torch.is_plain(object))?;
         // SAFETY: its type was just checked.
         let reading = (torch.shim.as_ref()).and_then(|shim| unsafe { shim.read(object) });
         let Some(reading) = reading else {
@@ -116,6 +112,12 @@ impl Tensor {
 }
 
 impl Torch {
+    #[inline]
+    fn is_plain(&self, object: &Bound<PyAny>) -> bool {
+        let kind = object.get_type_ptr().cast();
+        self.types.iter().any(|plain| plain.as_ptr() == kind)
+    }
+
     #[inline(never)]
     fn read_slowly(&self, object: &Bound<PyAny>) -> Option<Tensor> {
         let Some(view) = self.table.and_then(|table| table.view) else {
@@ -201,6 +203,14 @@ impl Torch {
             on_gpu: object.getattr(intern!(py, "is_cuda"))?.is_truthy()?,
         }))
     }
+}
+
+/// Gives `visit` the size of each axis of a plain tensor, if that needs no call into Python.
+#[inline]
+pub fn visit_sizes(object: &Bound<PyAny>, visit: impl FnMut(u64)) -> Option<()> {
+    let torch = TORCH.get().filter(|torch| torch.is_plain(object))?;
+    // SAFETY: its type was just checked, and `visit` is given only numbers.
+    unsafe { torch.shim.as_ref()?.visit_sizes(object, visit) }
 }
 
 /// torch's current stream for `device`, if it can be had without calling into Python.

@@ -24,6 +24,11 @@ impl Buckets {
         }
     }
 
+    #[getter]
+    fn is_pow2(&self) -> bool {
+        self.edges.is_none()
+    }
+
     fn name_of(&self, value: i128) -> String {
         let Some(edges) = &self.edges else {
             return match value {

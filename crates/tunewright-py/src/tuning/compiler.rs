@@ -7,11 +7,10 @@ use std::thread::ThreadId;
 use std::time::Duration;
 
 use pyo3::prelude::*;
-use tunewright::engine::{Builder, Candidate, Context, Fault};
+use tunewright::engine::{Candidate, Context, Fault};
 use tunewright::store::{Failure, FailureKind};
 use tunewright_core::Path;
 
-use super::built::Built;
 use super::host::Host;
 use crate::compile::{self, Job, Ticket, Verdict};
 
@@ -80,11 +79,9 @@ impl<'a> Compiler<'a> {
         loop {
             match ticket.wait(POLL) {
                 Some(Verdict::Aborted { how, log }) => {
-                    let (kind, reason) = (
-                        FailureKind::BuildError,
-                        format!("the compiler ended with {how}"),
-                    );
-                    return Err(Failure { kind, reason, log }.into());
+                    let reason = format!("the compiler ended with {how}");
+                    let failure = Failure::new(FailureKind::BuildError, reason);
+                    return Err(Failure { log, ..failure }.into());
                 }
                 Some(Verdict::Compiled(printed)) if !printed.is_empty() => {
                     (self.host).tell(|session| session.call_method1("relay", (printed,)).map(drop));
@@ -102,20 +99,17 @@ impl<'a> Compiler<'a> {
             }
         }
     }
-}
 
-impl Builder for Compiler<'_> {
-    type Built = Built;
-
-    fn build(&self, candidate: &Candidate, context: &Context) -> Result<Built, Fault> {
+    /// Gives a `tunewright._triton.call.Compiled`.
+    pub fn build(&self, candidate: &Candidate, context: &Context) -> Result<Py<PyAny>, Fault> {
         let is_searching = self.is_searching.load(Relaxed);
         let time = is_searching.then(|| self.compile_elsewhere(&candidate.path, context));
         let time = time.transpose()?;
-        let built = Built::new(self.host.on_behalf(FailureKind::BuildError, |session| {
+        let built = self.host.on_behalf(FailureKind::BuildError, |session| {
             Ok(session.call_method1("build", (&candidate.path,))?.unbind())
-        })?);
+        })?;
         if std::thread::current().id() == self.home {
-            built.load(self.host)?;
+            self.load(&built)?;
         }
         if let Some(time) = time {
             let usual = LEAST_DEADLINE.max(time * DEADLINE_FACTOR);
@@ -125,7 +119,10 @@ impl Builder for Compiler<'_> {
         Ok(built)
     }
 
-    fn is_usable(&self, winner: &Candidate, context: &Context) -> bool {
-        !matches!(self.build(winner, context), Err(Fault::Failed(_)))
+    /// Puts it on the device, if it is not there. That is when it may prove too large.
+    pub fn load(&self, compiled: &Py<PyAny>) -> Result<(), Fault> {
+        self.host.on_behalf(FailureKind::BuildError, |session| {
+            compiled.call_method0(session.py(), "load").map(drop)
+        })
     }
 }

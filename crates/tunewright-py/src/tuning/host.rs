@@ -1,27 +1,22 @@
 //! Calls into the Python side of a tuning, and sorts out what its exceptions mean.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use tunewright::engine::Fault;
 use tunewright::store::{Failure, FailureKind};
-use tunewright_cuda::CudaError;
 
 /// The most of an exception's text that a record keeps.
 const LOG_CHARS: usize = 2000;
 
 pub struct Host {
-    /// A `tunewright._triton.session.Session`.
+    /// A `tunewright._triton.session.Session`, or a `tunewright._inductor.trials.Trials`.
     session: Py<PyAny>,
     /// Ctrl-C, or another exception that is not an error, to be raised again once the loop ends.
     interruption: Mutex<Option<PyErr>>,
     pub interrupted: AtomicBool,
-    /// Tuning ended for want of memory, so a later call may do better.
-    pub short_of_memory: AtomicBool,
-    /// How a candidate that ran in this process broke its context. Nothing works after that.
-    fatal_crash: OnceLock<String>,
 }
 
 impl Host {
@@ -30,8 +25,6 @@ impl Host {
             session,
             interruption: Mutex::default(),
             interrupted: AtomicBool::new(false),
-            short_of_memory: AtomicBool::new(false),
-            fatal_crash: OnceLock::new(),
         }
     }
 
@@ -65,11 +58,6 @@ impl Host {
         kind: Option<FailureKind>,
         work: impl for<'py> FnOnce(&Bound<'py, PyAny>) -> PyResult<T>,
     ) -> Result<T, Fault> {
-        if let Some(reason) = self.fatal_crash.get() {
-            return Err(Fault::Broken(format!(
-                "a config broke the device's context ({reason}), and a restart will leave it out"
-            )));
-        }
         Python::attach(|py| {
             work(self.session.bind(py)).map_err(|error| self.judge(py, error, kind))
         })
@@ -84,7 +72,7 @@ impl Host {
         let explained = explained.and_then(|explained| explained.extract::<(String, String)>(py));
         let (cause, reason) = explained.unwrap_or_else(|_| (String::new(), error.to_string()));
         let kind = match (cause.as_str(), kind) {
-            ("memory", _) => return self.out_of_memory(),
+            ("memory", _) => return Fault::OutOfMemory,
             (_, None) => return Fault::Broken(reason),
             ("resources", _) => FailureKind::OutOfResources,
             (_, Some(kind)) => kind,
@@ -94,7 +82,10 @@ impl Host {
             .chars()
             .skip(text.chars().count().saturating_sub(LOG_CHARS))
             .collect();
-        Failure { kind, reason, log }.into()
+        Fault::Failed(Failure {
+            log,
+            ..Failure::new(kind, reason)
+        })
     }
 
     /// Runs Python's signal handlers, and says whether the tuning has been interrupted.
@@ -119,29 +110,5 @@ impl Host {
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
             .take()
-    }
-
-    /// Ends the tuning because the running candidate broke the context.
-    pub fn lose_context(&self, reason: String) -> Fault {
-        Fault::Broken(self.fatal_crash.get_or_init(|| reason).clone())
-    }
-
-    /// The failure of the candidate that broke the context, if one has.
-    pub fn fatal_crash(&self) -> Option<Failure> {
-        self.fatal_crash
-            .get()
-            .map(|reason| Failure::new(FailureKind::Crash, reason))
-    }
-
-    pub fn out_of_memory(&self) -> Fault {
-        self.short_of_memory.store(true, Relaxed);
-        Fault::Broken("the device has too little free memory to tune".to_owned())
-    }
-
-    pub fn cuda(&self, error: CudaError) -> Fault {
-        if error.is_out_of_memory() {
-            return self.out_of_memory();
-        }
-        Fault::Broken(format!("CUDA failed: {error}"))
     }
 }

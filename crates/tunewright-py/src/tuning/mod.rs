@@ -1,46 +1,43 @@
-//! The Triton door: runs the engine for one call whose key is new.
+//! The Triton front end: serves one call whose key, size or class is new.
 
-mod bench;
+pub mod arguments;
+mod backend;
 mod bucket;
-mod built;
 mod compiler;
-mod host;
-mod native;
+mod gpu;
+pub mod host;
 mod outcome;
 mod progress;
-mod rig;
-mod runner;
 mod space;
-mod stage;
-mod timing;
+pub mod torch_device;
+mod winners;
 
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use pyo3::prelude::*;
 use tunewright::Mode;
-use tunewright::engine::{self, Baseline, Event, Job, Metric, catch_panic};
+use tunewright::engine::{Baseline, Event, Job, Metric, catch_panic};
 use tunewright::host::{DeviceKey, cpu_identity, gpu_identity};
-use tunewright::outputs::Standard;
 use tunewright::store::{Fields, Key, Preloaded, Scale, Store, Unit, digest};
 use tunewright_core::numerics::{Numerics, Tolerances};
 use tunewright_core::strategy::StrategyKind;
 use tunewright_core::{Budget, Path};
 use tunewright_cuda::Identity;
+use tunewright_kernel::{KernelBench, KernelBuilder, Method, Origin, Paste, Standard};
 
 use crate::stats::Counter;
 use crate::{compile, value_error};
-use bench::KernelBench;
+use backend::TritonBackend;
+pub use backend::keeps_order;
 pub use bucket::{Buckets, alignment_of};
-pub use built::keeps_order;
 use compiler::Compiler;
+pub use gpu::{Arena, Gpu};
 use host::Host;
-pub use native::{Arena, Gpu};
 pub use outcome::Outcome;
 use progress::Progress;
 pub use space::{Space, satisfy};
-use timing::{Method, Timing};
+pub use winners::{Winners, Work};
 
 /// A close call may hold up a first call for this long, twice. It buys hundreds of samples of a
 /// small kernel, and a large one is steady enough to need few.
@@ -52,7 +49,7 @@ const MOST_AHEAD: usize = 2048;
 /// What `tunewright.preload()` read, for calls that must not touch a file.
 static PRELOADED: Mutex<Option<Preloaded>> = Mutex::new(None);
 
-/// A `tunewright._triton.search.Request`.
+/// A `tunewright._triton.request.Request`.
 #[derive(FromPyObject)]
 struct Request {
     name: String,
@@ -69,6 +66,12 @@ struct Request {
     rtol: Option<f64>,
     atol: Option<f64>,
     ignore: Vec<String>,
+    reset_to_zero: Vec<String>,
+    /// A lasting name of the function that gives the expected outputs.
+    reference: Option<String>,
+    /// Where the user would change a setting, and the kernel's name there.
+    origin: String,
+    pattern: String,
     user_timed: bool,
     timing: String,
     strategy: String,
@@ -108,6 +111,11 @@ impl Request {
         let settings = [("rtol", self.rtol), ("atol", self.atol)].into_iter();
         let settings = settings.filter_map(|(name, value)| Some(format!(" {name}={:e}", value?)));
         let ignored = self.ignore.iter().map(|name| format!(" ignore={name}"));
+        let ignored = ignored.chain(
+            self.reference
+                .iter()
+                .map(|name| format!(" reference={name}")),
+        );
         Key {
             name: self.name.clone(),
             device: identity.as_ref().map_or_else(cpu_identity, gpu_identity),
@@ -119,9 +127,35 @@ impl Request {
         }
     }
 
+    fn standard(&self, numerics: Numerics) -> Standard {
+        Standard {
+            numerics,
+            tolerances: Tolerances {
+                rtol: self.rtol,
+                atol: self.atol,
+            },
+            has_reference: self.reference.is_some(),
+            baseline_may_vary: false,
+            may_race: !self.interpreted,
+        }
+    }
+
+    fn paste(&self) -> Paste {
+        Paste {
+            origin: match self.origin.as_str() {
+                "patch" => Origin::Patch,
+                "run" => Origin::Run,
+                _ => Origin::Decorator,
+            },
+            pattern: self.pattern.clone(),
+            ignore: self.ignore.clone(),
+            reset_to_zero: self.reset_to_zero.clone(),
+        }
+    }
+
     fn method(&self) -> PyResult<Method> {
         match self.timing.as_str() {
-            _ if self.user_timed => Ok(Method::ByUser),
+            _ if self.user_timed => Ok(Method::ByBackend),
             "cold" => Ok(Method::Cold),
             "cold_and_warm" => Ok(Method::ColdAndWarm),
             "in_graph" => Ok(Method::InGraph),
@@ -144,7 +178,7 @@ impl Request {
             self.mode.parse().map_err(value_error)?,
             metric,
         );
-        job.baseline = Baseline::FirstThatBuilds;
+        job.baseline = Baseline::FirstThatWorks;
         job.strategy = self.strategy.parse().map_err(value_error)?;
         job.budget = Budget {
             trials: self.trials,
@@ -214,6 +248,8 @@ pub fn tune(
     session: Py<PyAny>,
     space: &Space,
     request: &Bound<PyAny>,
+    work: &Work,
+    winners: &Winners,
 ) -> PyResult<Outcome> {
     let request: Request = request.extract()?;
     let numerics = request.numerics.parse().map_err(value_error)?;
@@ -228,43 +264,37 @@ pub fn tune(
                 None => job.jobs = compile::cores(),
             }
         }
-        let gpu = request.gpu.as_ref().map(Py::get);
-        let mut bench = KernelBench {
+        let backend = TritonBackend {
             host: &host,
-            gpu,
-            device_id: request.identity().map(|gpu| gpu.uuid),
-            standard: Standard {
-                numerics,
-                tolerances: Tolerances {
-                    rtol: request.rtol,
-                    atol: request.atol,
-                },
-                working_types: Vec::new(),
-            },
-            timing: Timing::new(&host, gpu.map(|gpu| &gpu.stream), request.method()?),
-            session: None,
+            compiler: Compiler::new(&host, duration(request.compile_timeout)),
+            gpu: request.gpu.as_ref().map(Py::get),
+            is_exact: numerics == Numerics::Exact,
         };
+        let (builder, paste) = (KernelBuilder::new(&backend), request.paste());
+        let (standard, device) = (request.standard(numerics), request.identity());
+        let device = device.map(|gpu| gpu.uuid);
+        let mut bench = KernelBench::new(&builder, standard, request.method()?, device);
+        let mut known = winners.lock().clone();
         let (mut warnings, mut miss) = (Vec::new(), None);
         let ended = std::thread::scope(|scope| {
-            let compiler = Compiler::new(&host, duration(request.compile_timeout));
             let mut progress = Progress::new(scope, &host);
             let on_event = &mut |event: Event| {
                 progress.see(&event);
                 match event {
                     Event::StoreFailed(error) => warnings.push(error.to_string()),
                     Event::Missed(reason) => miss = Some(reason.to_owned()),
-                    Event::Started { .. } => compiler.begin(&certain),
+                    Event::Started { .. } => backend.compiler.begin(&certain),
                     Event::Trial { .. } => Counter::Trials.bump(),
                     Event::StillWaiting => drop(host.should_stop()),
                     _ => {}
                 }
             };
-            catch_panic(|| engine::tune(&job, &compiler, &mut bench, on_event))
+            let call = (&work.0, &mut known, &paste);
+            catch_panic(|| tunewright_kernel::tune(job, &mut bench, call, on_event))
         });
         warnings.extend(bench.close());
-        let mut outcome = Outcome::new(ended, &space.0, warnings, miss);
-        outcome.may_retry = host.short_of_memory.load(Relaxed);
-        PyResult::Ok(outcome)
+        *winners.lock() = known;
+        PyResult::Ok(Outcome::new(ended, (&space.0, &paste), warnings, miss))
     });
     host.take_interruption().map_or(outcome, Err)
 }

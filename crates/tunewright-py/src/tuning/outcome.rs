@@ -1,26 +1,24 @@
-//! The engine's answer, as Python reads it.
+//! The answer for one call, as Python reads it.
 
 use pyo3::prelude::*;
-use tunewright::engine::{self, Source, TuneError};
-use tunewright::store::{FailureKind, Finding};
+use tunewright::engine::{Source, TuneError};
 use tunewright_core::measure::quantile;
-use tunewright_core::space::describe;
 use tunewright_core::{Path, Space};
+use tunewright_kernel::{HELD_TO, Paste, Served};
 
-use super::bench::HELD_TO;
 use crate::stats::Counter;
 
 /// The quantiles that Triton reports for each config.
 const QUANTILES: [f64; 3] = [0.5, 0.2, 0.8];
 
-/// A warning spells out this many rejections, and counts the rest.
-const REJECTIONS_SHOWN: usize = 3;
-
 #[pyclass(frozen, get_all, module = "tunewright._native")]
 #[derive(Default)]
 pub struct Outcome {
-    /// `search`, `store` or `untuned`; or, with no winner, `failed` or `unbuildable`.
+    /// `search`, `store`, `memory` or `untuned`; or, with no config, `failed` or `unbuildable`.
     source: &'static str,
+    /// What the call runs.
+    serving: Option<Path>,
+    /// What the search found. It serves unless it has failed on calls like this.
     winner: Option<Path>,
     baseline: Option<Path>,
     /// In `exact` mode, the hash of the baseline's binary when the winner was qualified.
@@ -33,13 +31,15 @@ pub struct Outcome {
     /// What is worth logging: why the store had no answer, and how candidates were checked.
     notes: Vec<String>,
     /// The failure may pass.
-    pub may_retry: bool,
+    may_retry: bool,
+    /// The call has no work, so nothing was measured or checked.
+    is_empty: bool,
 }
 
 impl Outcome {
     pub fn new(
-        ended: Result<Result<engine::Outcome, TuneError>, String>,
-        space: &Space,
+        ended: Result<Result<Served, TuneError>, String>,
+        (space, paste): (&Space, &Paste),
         warnings: Vec<String>,
         miss: Option<String>,
     ) -> Self {
@@ -50,31 +50,29 @@ impl Outcome {
             ..Self::default()
         };
         match ended {
-            Ok(Ok(found)) => outcome.take(found, space),
-            Ok(Err(TuneError::Baseline { failure, .. }))
-                if matches!(
-                    failure.kind,
-                    FailureKind::BuildError | FailureKind::OutOfResources
-                ) =>
-            {
+            Ok(Ok(served)) => outcome.take(served, space),
+            Ok(Err(TuneError::Baseline { failure, .. })) if failure.is_unbuildable() => {
                 outcome.source = "unbuildable";
-                outcome
-                    .notes
-                    .push(format!("no config builds: {}", failure.reason));
+                (outcome.notes).push(format!("no config builds: {}", failure.reason));
             }
-            Ok(Err(error)) => outcome
-                .warnings
-                .push(format!("{error}; the baseline is used")),
-            Err(panic) => outcome
-                .warnings
-                .push(format!("tuning {panic}; the baseline is used")),
+            Ok(Err(error)) => {
+                outcome.may_retry = matches!(error, TuneError::OutOfMemory);
+                let advice = match &error {
+                    TuneError::Baseline { failure, .. } => paste.advice(failure),
+                    _ => String::new(),
+                };
+                let stop = if advice.is_empty() { "" } else { "." };
+                (outcome.warnings).push(format!("{error}; the baseline is used{stop}{advice}"));
+            }
+            Err(panic) => (outcome.warnings).push(format!("tuning {panic}; the baseline is used")),
         }
         outcome
     }
 
-    fn take(&mut self, found: engine::Outcome, space: &Space) {
-        self.winner = Some(found.winner.path);
-        self.source = match found.source {
+    fn take(&mut self, served: Served, space: &Space) {
+        (self.serving, self.is_empty) = (Some(served.path), served.is_empty);
+        self.source = match served.source {
+            _ if served.was_known => "memory",
             Source::Search => {
                 Counter::Tunings.bump();
                 "search"
@@ -85,9 +83,10 @@ impl Outcome {
             }
             Source::Untuned | Source::Interrupted => "untuned",
         };
-        let Some(finding) = found.finding else {
+        let Some(finding) = served.finding else {
             return;
         };
+        self.winner = space.path_of(&finding.winner.design);
         self.baseline = space.path_of(&finding.baseline.design);
         let held_to = |note: &String| note.strip_prefix(HELD_TO).map(str::to_owned);
         self.held_to = finding.notes.iter().find_map(held_to);
@@ -95,22 +94,12 @@ impl Outcome {
             let Some(path) = space.path_of(&trial.choice.design) else {
                 continue;
             };
-            let samples = if trial.failure.is_some() {
-                &[][..]
-            } else {
-                &trial.samples
-            };
-            self.failures.extend(
-                trial
-                    .failure
-                    .as_ref()
-                    .map(|failure| (path.clone(), failure.to_string())),
-            );
-            self.timings
-                .push((path, QUANTILES.map(|level| quantile(samples, level))));
+            let failure = trial.failure.as_ref();
+            let samples = failure.map_or(&trial.samples[..], |_| &[]);
+            (self.failures).extend(failure.map(|failure| (path.clone(), failure.to_string())));
+            (self.timings).push((path, QUANTILES.map(|level| quantile(samples, level))));
         }
-        if found.source == Source::Search {
-            self.warnings.extend(rejections(&finding));
+        if served.source == Source::Search {
             let forgone = finding.forgone_percent.filter(|percent| *percent > 0.0);
             self.notes.extend(
                 forgone.map(|percent| format!("exact mode gave up {percent:.1}% of the time")),
@@ -118,26 +107,4 @@ impl Outcome {
             self.notes.extend(finding.notes);
         }
     }
-}
-
-/// Configs that compile and then misbehave point to a fault in the kernel.
-fn rejections(finding: &Finding) -> Option<String> {
-    use FailureKind::{Crash, Timeout, UnrepeatableOutput, WrongOutput};
-    let rejected = finding.trials.iter().filter_map(|trial| {
-        let failure = trial.failure.as_ref()?;
-        let misbehaved = matches!(
-            failure.kind,
-            WrongOutput | UnrepeatableOutput | Crash | Timeout
-        );
-        misbehaved.then(|| format!("\n  {}: {failure}", describe(&trial.choice.config)))
-    });
-    let rejected: Vec<String> = rejected.collect();
-    let (count, total) = (rejected.len(), finding.trials.len());
-    let shown = rejected[..count.min(REJECTIONS_SHOWN)].concat();
-    let more = if count > REJECTIONS_SHOWN {
-        "\n  ..."
-    } else {
-        ""
-    };
-    (count > 0).then(|| format!("{count} of {total} configs were rejected:{shown}{more}"))
 }

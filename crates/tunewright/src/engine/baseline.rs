@@ -6,13 +6,17 @@ use tunewright_core::{Design, Path};
 
 use super::discovery::Settled;
 use super::examiner::Evidence;
+use super::ledger::Ledger;
 use super::run::{Halt, Run, blame};
 use super::tasks::Build;
-use super::{Baseline, Builder, Candidate, Context, Job, Outcome, Source, TuneError};
-use crate::store::{Choice, Failure, Trial};
+use super::{Baseline, Builder, Candidate, Context, Fault, Job, Outcome, Source, TuneError};
+use crate::store::{Choice, Failure, FailureKind, Trial};
 
 /// When this many designs in a row do not build, the fault is not in the designs.
 const MOST_BASELINE_TRIES: usize = 256;
+
+/// Likewise for those that crash, hang or race, each of which costs far more to find out.
+const MAX_MISBEHAVING: usize = 16;
 
 pub(super) fn baseline_failed(choice: &Choice, failure: Failure) -> Halt {
     let choice = Box::new(choice.clone());
@@ -26,19 +30,25 @@ fn first_built<T>(
 ) -> Result<T, Halt> {
     let tries = match job.baseline {
         Baseline::First => 1,
-        Baseline::FirstThatBuilds => MOST_BASELINE_TRIES,
+        Baseline::FirstThatWorks => MOST_BASELINE_TRIES,
     };
     // A tree's baseline takes the program's default at every point.
     let defaults = job.space.grows().then(|| Some(Path::new()));
     let paths = defaults.into_iter().chain(job.space.paths_with_pauses());
-    let mut first_failure = None;
+    let mut failures: Vec<(Choice, Failure)> = Vec::new();
     for path in paths.take(tries).flatten() {
         match build(path)? {
             Ok(built) => return Ok(built),
-            Err(failure) => first_failure = first_failure.or(Some(failure)),
+            Err(failure) => failures.push(failure),
+        }
+        let is_costly = |f: &Failure| f.is_misbehaviour() && f.kind != FailureKind::WrongOutput;
+        if failures.iter().filter(|(_, f)| is_costly(f)).count() >= MAX_MISBEHAVING {
+            break;
         }
     }
-    Err(match first_failure {
+    // One that ran says more than one that did not build.
+    let ran = failures.iter().position(|(_, f)| f.is_misbehaviour());
+    Err(match failures.into_iter().nth(ran.unwrap_or(0)) {
         Some((choice, failure)) => baseline_failed(&choice, failure),
         None => Halt::Error(TuneError::Broken("the space has no design".to_owned())),
     })
@@ -54,7 +64,7 @@ pub(super) fn untuned<B: Builder>(
         let candidate = Candidate::at(job.space, path);
         let built = match job.baseline {
             Baseline::First => Ok(()),
-            Baseline::FirstThatBuilds => blame(builder.build(&candidate, context).map(drop))?,
+            Baseline::FirstThatWorks => blame(builder.build(&candidate, context).map(drop))?,
         };
         Ok(match built {
             Ok(()) => Ok(candidate),
@@ -78,45 +88,51 @@ impl<B: Builder> Run<'_, '_, B> {
     /// Gives the baseline, its build, and the leads that this gave.
     pub(super) fn establish_baseline(&mut self) -> Result<(Path, B::Built, Vec<Design>), Halt> {
         let context = self.context;
-        let (mut unbuildable, mut leads, mut restored) = (Vec::new(), Vec::new(), false);
-        let (path, mut trial, built) = first_built(self.job, |path| {
+        let (mut passed_over, mut leads) = (Vec::new(), Vec::new());
+        let (path, mut trial, built, first, began) = first_built(self.job, |path| {
             let path = self.in_full(path);
             let candidate = Candidate::at(&self.space, path.clone());
+            let mut restored = None;
             if let Some(earlier) = self.ledger.get(&path).cloned() {
                 if let Some(failure) = earlier.failure {
                     return Ok(Err((earlier.choice, failure)));
                 }
-                if let Some(built) = self.builder.restore(&candidate, &context) {
-                    restored = true;
-                    return Ok(Ok((path, earlier, built)));
-                }
+                let built = self.builder.restore(&candidate, &context);
+                restored = built.map(|built| (path, earlier, Ok(built)));
             }
-            let mut build = Build::of(self.builder, candidate, &context);
-            leads = std::mem::take(&mut build.facts.leads);
-            let Settled { path, trial, built } = self.settle(build)?;
-            Ok(match built {
-                Ok(built) => Ok((path, trial, built)),
+            let is_restored = restored.is_some();
+            let (path, trial, built) = match restored {
+                Some(restored) => restored,
+                None => {
+                    let mut build = Build::of(self.builder, candidate, &context);
+                    leads = std::mem::take(&mut build.facts.leads);
+                    let Settled { path, trial, built } = self.settle(build)?;
+                    (path, trial, built)
+                }
+            };
+            let began = Instant::now();
+            let adopted = built.map_err(Fault::Failed).and_then(|built| {
+                let first = match is_restored && self.bench.restore_reference(&built) {
+                    true => None,
+                    false => self.bench.set_reference(&built, &context)?,
+                };
+                Ok((built, first))
+            });
+            Ok(match blame(adopted)? {
+                Ok((built, first)) => Ok((path, trial, built, first, began)),
                 Err(failure) => {
                     let blamed = (trial.choice.clone(), failure.clone());
                     let failure = Some(failure);
-                    unbuildable.push((path, Trial { failure, ..trial }));
+                    passed_over.push((path, Trial { failure, ..trial }));
                     Err(blamed)
                 }
             })
         })?;
-        for (passed_over, trial) in unbuildable {
-            if self.ledger.get(&passed_over).is_none() {
-                self.record(&passed_over, trial);
-            }
+        for (path, trial) in passed_over {
+            self.record(&path, trial);
         }
 
         let failed = |failure| baseline_failed(&trial.choice, failure);
-        let began = Instant::now();
-        let first = if restored && self.bench.restore_reference(&built) {
-            None
-        } else {
-            blame(self.bench.set_reference(&built, &context))?.map_err(failed)?
-        };
         if self.ledger.get(&path).is_some() {
             self.baseline = Some(path.clone());
             (self.fleet).inspect(|fleet| fleet.set_unit(self.ledger.score(&path)));
@@ -134,6 +150,25 @@ impl<B: Builder> Run<'_, '_, B> {
             self.record(&path, trial);
         }
         Ok((path, built, leads))
+    }
+
+    /// Fails the baseline and all that agreed with it, and forgets what was held against the rest.
+    pub(super) fn overrule_baseline(&mut self, baseline: &Path, failure: Failure) {
+        let old = std::mem::replace(&mut self.ledger, Ledger::new());
+        self.claim.inspect(|claim| claim.disown_trials());
+        self.baseline = None;
+        let accomplice = "it gives the output of a baseline that was outvoted";
+        for (path, mut trial) in old.paths().to_vec().into_iter().zip(old.into_trials()) {
+            trial.failure = Some(match trial.failure {
+                _ if path == *baseline => failure.clone(),
+                // Those before it were passed over for faults of their own.
+                Some(own) if own.kind == FailureKind::WrongOutput && path > *baseline => continue,
+                Some(own) if own.kind != FailureKind::OtherRounding => own,
+                _ => Failure::new(FailureKind::WrongOutput, accomplice),
+            });
+            self.ledger.add(&path, trial);
+            self.journal(&path);
+        }
     }
 
     /// An earlier run has shown where a tree's defaults lead: to its first trial.

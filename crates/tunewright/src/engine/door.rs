@@ -7,7 +7,7 @@ use std::time::Instant;
 use tunewright_core::space::Step;
 use tunewright_core::{Design, Path, Space};
 
-use crate::store::{Choice, Claim, Failure};
+use crate::store::{Choice, Claim, Failure, Finding};
 
 /// A design of the job's space. In a tree that is being discovered, only its build completes it.
 #[derive(Clone, Debug, PartialEq)]
@@ -51,6 +51,8 @@ pub enum Fault {
     Failed(Failure),
     /// The step was told to stop, or the user interrupted it. Nothing is held against anyone.
     Stopped,
+    /// The device has too little free memory, which may pass.
+    OutOfMemory,
     /// Tuning itself cannot go on, for this reason.
     Broken(String),
 }
@@ -183,10 +185,13 @@ pub trait Bench<Built> {
         false
     }
 
-    /// What the record should say of how the candidates were run and checked.
-    fn notes(&self) -> Vec<String> {
-        Vec::new()
+    /// Comes after the last trial. Fails the baseline if the rejected candidates were the right ones.
+    fn review_baseline(&mut self, _baseline: &Built, _context: &Context) -> Result<(), Fault> {
+        Ok(())
     }
+
+    /// Adds what the record should say of how the candidates were run and checked.
+    fn annotate(&self, _finding: &mut Finding) {}
 
     /// One fresh value for each of `round`, taken in that order. Lower is better. A candidate's
     /// own failure goes in its place in the list.

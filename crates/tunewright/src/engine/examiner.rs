@@ -36,8 +36,10 @@ impl Examiner {
         let began = Instant::now();
         let evidence = match bench.check(built, context) {
             Ok(first) => self.first_look(bench, built, first, context),
-            // It is safe to run, and its speed shows what insisting on the same bytes costs.
-            Err(Fault::Failed(refusal)) if refusal.kind == FailureKind::OtherRounding => {
+            // It is safe to run, and its speed shows the user what refusing it costs.
+            Err(Fault::Failed(refusal))
+                if refusal.kind == FailureKind::OtherRounding || refusal.remedy.is_some() =>
+            {
                 let failure = Some(refusal);
                 let timed = self.first_look(bench, built, None, context);
                 timed.map(|timed| Evidence { failure, ..timed })

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tunewright_core::strategy::{Settings, StrategyKind};
 use tunewright_core::{Budget, Design, Space};
 
-use super::{Candidate, OwnStrategy, PriorFrom};
+use super::{Candidate, Fault, OwnStrategy, PriorFrom};
 use crate::Mode;
 use crate::store::{Choice, Failure, Finding, Key, Scale, Store, StoreError, Trial, digest};
 
@@ -102,8 +102,8 @@ impl<'a> Job<'a> {
 pub enum Baseline {
     /// The space's first.
     First,
-    /// The space's first that compiles and loads.
-    FirstThatBuilds,
+    /// The space's first that compiles and loads and, in a search, passes its own checks.
+    FirstThatWorks,
 }
 
 /// What kind of values a bench gives.
@@ -204,7 +204,21 @@ pub enum TuneError {
         /// What happened to it.
         failure: Failure,
     },
+    /// A later try may do better.
+    #[error("the device has too little free memory to tune")]
+    OutOfMemory,
     /// Tuning itself could not go on.
     #[error("{0}")]
     Broken(String),
+}
+
+impl From<Fault> for TuneError {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Stopped => Self::Broken("interrupted".to_owned()),
+            Fault::OutOfMemory => Self::OutOfMemory,
+            Fault::Broken(reason) => Self::Broken(reason),
+            Fault::Failed(failure) => Self::Broken(failure.to_string()),
+        }
+    }
 }

@@ -27,8 +27,7 @@ impl From<Fault> for Halt {
     fn from(fault: Fault) -> Self {
         match fault {
             Fault::Stopped => Self::Stopped,
-            Fault::Broken(reason) => Self::Error(TuneError::Broken(reason)),
-            Fault::Failed(failure) => Self::Error(TuneError::Broken(failure.to_string())),
+            fault => Self::Error(fault.into()),
         }
     }
 }
@@ -169,7 +168,7 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
             None => space.paths().next().unwrap_or_default(),
         };
         let winner = Candidate::at(space, winner);
-        let finding = decision
+        let mut finding = decision
             .zip(self.baseline)
             .map(|(decision, baseline)| Finding {
                 winner: winner.choice.clone(),
@@ -182,9 +181,10 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
                 scale: self.job.scale.clone(),
                 omitted_trials: 0,
                 forgone_percent: self.ledger.forgone_percent(),
-                notes: self.bench.notes(),
                 trials: self.ledger.into_trials(),
+                ..Finding::default()
             });
+        finding.iter_mut().for_each(|f| self.bench.annotate(f));
         Ok(Outcome {
             winner,
             source,
@@ -194,11 +194,17 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
     }
 
     fn decide(&mut self) -> Result<Decision, Halt> {
-        let (baseline, built, leads) = self.establish_baseline()?;
-        if self.bench.keeps_baseline() {
-            return Ok(self.by_scores(&baseline, &baseline));
-        }
-        self.search(leads)?;
+        let (baseline, built) = loop {
+            let (baseline, built, leads) = self.establish_baseline()?;
+            if self.bench.keeps_baseline() {
+                return Ok(self.by_scores(&baseline, &baseline));
+            }
+            self.search(leads)?;
+            match blame(self.bench.review_baseline(&built, &self.context))? {
+                Ok(()) => break (baseline, built),
+                Err(failure) => self.overrule_baseline(&baseline, failure),
+            }
+        };
         self.finals_began = Some(Instant::now());
         if let Some(places) = self.job.shortlist {
             self.measure_shortlist(places)?;

@@ -211,8 +211,7 @@ impl From<Fault> for ProgramError {
     fn from(fault: Fault) -> Self {
         Self::Failed(match fault {
             Fault::Failed(failure) => with_its_log(&failure),
-            Fault::Stopped => "interrupted".to_owned(),
-            Fault::Broken(reason) => reason,
+            fault => engine::TuneError::from(fault).to_string(),
         })
     }
 }

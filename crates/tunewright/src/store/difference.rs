@@ -53,6 +53,7 @@ impl Key {
             ("phase", &self.phase),
         ];
         let mut all = Vec::from(plain.map(|(name, value)| (name.to_owned(), value.as_str())));
+        all.extend((!self.size.is_unknown()).then(|| ("size".to_owned(), self.size.text())));
         let groups = [
             ("device", &self.device),
             ("versions", &self.versions),

@@ -48,6 +48,8 @@ pub(super) struct Entry {
     created: u64,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     notes: Vec<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    verdicts: BTreeMap<String, bool>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     winner_points: Vec<Point>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -75,6 +77,7 @@ impl Entry {
             trials: finding.trial_count(),
             created: record.created,
             notes: finding.notes.clone(),
+            verdicts: finding.verdicts.clone(),
             winner_points: points(&finding.winner),
             baseline_points: points(&finding.baseline),
             outputs,
@@ -106,6 +109,7 @@ impl Entry {
                 margin: self.margin,
                 scale: self.scale.clone(),
                 notes: self.notes.clone(),
+                verdicts: self.verdicts.clone(),
                 omitted_trials: self.trials.saturating_sub(trials.len()),
                 trials,
                 ..Finding::default()

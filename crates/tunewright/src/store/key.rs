@@ -7,6 +7,11 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::Size;
+
+/// So many digits of an id depend on the size.
+const SIZE_DIGITS: usize = 8;
+
 /// Named facts, kept readable so that a miss can be explained.
 pub type Fields = BTreeMap<String, String>;
 
@@ -29,11 +34,37 @@ pub struct Key {
     pub input: Fields,
     /// Which part of a computation this is, where one source serves several.
     pub phase: String,
+    /// How much work the call was, where the rest of the key leaves that open: see [`Size`].
+    #[serde(default, skip_serializing_if = "Size::is_unknown")]
+    pub size: Size,
 }
 
 impl Key {
     /// The name of the key's files. Changing how it is made would orphan every stored record.
     pub fn id(&self) -> String {
+        let id = self.id_of_any_size();
+        match self.size.is_unknown() {
+            true => id,
+            false => {
+                digest([&*id, self.size.text()])[..SIZE_DIGITS].to_owned() + &id[SIZE_DIGITS..]
+            }
+        }
+    }
+
+    /// How the ids of this key end, whatever its size.
+    pub(super) fn id_ending(&self) -> String {
+        self.id_of_any_size().split_off(SIZE_DIGITS)
+    }
+
+    /// The same key for `size`.
+    pub fn of_size(&self, size: Size) -> Self {
+        Self {
+            size,
+            ..self.clone()
+        }
+    }
+
+    fn id_of_any_size(&self) -> String {
         let group = |fields: &Fields| digest(fields.iter().flat_map(|(name, value)| [name, value]));
         digest([
             &self.name,

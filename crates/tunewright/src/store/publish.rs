@@ -37,7 +37,23 @@ impl Store {
         self.publish_record(&record, is_final)
     }
 
-    pub(super) fn publish_record(
+    /// Adds the verdicts in `record` to the stored one, unless a later search has replaced that.
+    /// Two processes that do so at once may lose one's, which are then reached again.
+    pub fn add_verdicts(&self, record: &Record) -> Result<(), StoreError> {
+        let stored = self.load_exactly(&record.key)?;
+        let is_current = stored.as_ref().is_none_or(|r| r.is_of_same_search(record));
+        // Only a winner from a file of winners has no record here without having been cleared.
+        let merged = stored.or_else(|| record.imported.then(|| record.clone()));
+        let Some(mut merged) = merged.filter(|_| is_current) else {
+            return Ok(());
+        };
+        (merged.finding.verdicts).extend(record.finding.verdicts.clone());
+        let stays = |stored: &Record| !stored.is_of_same_search(record) || *stored == merged;
+        self.publish_record(&merged, stays).map(drop)
+    }
+
+    /// As [`Store::publish`], for a whole record.
+    pub fn publish_record(
         &self,
         record: &Record,
         is_final: impl Fn(&Record) -> bool,

@@ -1,9 +1,11 @@
 //! What is stored for a key. Records of a released format must open in every later release, so
 //! new fields need a default and old ones keep their meaning.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use tunewright_core::check::{Rejection, Remedy};
 use tunewright_core::measure::typical;
 use tunewright_core::{Config, Design, PlanId, Point};
 
@@ -26,6 +28,13 @@ pub struct Record {
     pub imported: bool,
     /// What the search found.
     pub finding: Finding,
+}
+
+impl Record {
+    /// Whether both come from one search, whatever verdicts have been added since.
+    pub fn is_of_same_search(&self, other: &Self) -> bool {
+        (self.created, &self.finding.winner) == (other.created, &other.finding.winner)
+    }
 }
 
 /// The result of a search with its evidence. Metrics are such that lower is better.
@@ -56,6 +65,9 @@ pub struct Finding {
     /// How the candidates were run and checked, in words.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
+    /// Whether a design passed its check on a class of call, by a digest of the two.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub verdicts: BTreeMap<String, bool>,
     /// Every design tried, in order.
     pub trials: Vec<Trial>,
     /// How many more were tried, and left behind by an export.
@@ -188,6 +200,9 @@ pub struct Failure {
     /// The end of what the candidate or its compiler printed.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub log: String,
+    /// What would admit it, where that could be the user's call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remedy: Option<Box<Remedy>>,
 }
 
 impl Failure {
@@ -197,6 +212,34 @@ impl Failure {
             kind,
             reason: reason.into(),
             log: String::new(),
+            remedy: None,
+        }
+    }
+
+    /// Whether it never got as far as running.
+    pub fn is_unbuildable(&self) -> bool {
+        matches!(
+            self.kind,
+            FailureKind::BuildError | FailureKind::OutOfResources
+        )
+    }
+
+    /// Whether it compiled and loaded, and then did something wrong.
+    pub fn is_misbehaviour(&self) -> bool {
+        use FailureKind::{Crash, Timeout, UnrepeatableOutput, WrongOutput};
+        matches!(
+            self.kind,
+            WrongOutput | UnrepeatableOutput | Crash | Timeout
+        )
+    }
+}
+
+impl From<Rejection> for Failure {
+    fn from(rejection: Rejection) -> Self {
+        match rejection {
+            Rejection::Wrong(reason) => Self::new(FailureKind::WrongOutput, reason),
+            Rejection::OtherRounding(reason) => Self::new(FailureKind::OtherRounding, reason),
+            Rejection::Unrepeatable(reason) => Self::new(FailureKind::UnrepeatableOutput, reason),
         }
     }
 }

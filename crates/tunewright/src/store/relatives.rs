@@ -6,6 +6,7 @@ use super::{Fields, Key, Recent, Record};
 const OTHER_SOURCE: f64 = 3.0;
 const OTHER_DEVICE: f64 = 2.0;
 const OTHER_WORDS: f64 = 2.0;
+const OTHER_SIZE: f64 = 1.0;
 const OTHER_VERSIONS: f64 = 0.5;
 
 impl Recent {
@@ -29,6 +30,7 @@ fn distance(key: &Key, other: &Key) -> f64 {
         + OTHER_DEVICE * share_changed(&key.device, &other.device)
         + OTHER_VERSIONS * share_changed(&key.versions, &other.versions)
         + inputs.sum::<f64>()
+        + OTHER_SIZE * f64::from(!key.size.is_unknown() && !key.size.is_similar(&other.size))
 }
 
 fn share_changed(fields: &Fields, other: &Fields) -> f64 {

@@ -104,13 +104,17 @@ impl Store {
     /// The trusted winner for every device of the model in `key`.
     pub(super) fn load_trusted(&self, key: &Key) -> Result<Option<Record>, StoreError> {
         let for_model = key.for_model();
-        if let Some(entry) = self.shipped()?.as_ref().and_then(|all| all.get(&for_model)) {
-            return Ok(Some(entry.record()));
-        }
-        if for_model == *key {
-            return Ok(None);
-        }
-        let record = self.load_exactly(&for_model)?;
-        Ok(record.filter(|record| record.imported))
+        let shipped = self.shipped()?;
+        let Some(shipped) = shipped.and_then(|all| all.get(&for_model).map(Entry::record)) else {
+            let record = (for_model != *key).then(|| self.load_exactly(&for_model));
+            return Ok(record
+                .transpose()?
+                .flatten()
+                .filter(|record| record.imported));
+        };
+        // The file cannot take the verdicts that are reached here, so a copy in the store has them.
+        let copy = self.load_exactly(&for_model).ok().flatten();
+        let copy = copy.filter(|copy| copy.imported && copy.is_of_same_search(&shipped));
+        Ok(Some(copy.unwrap_or(shipped)))
     }
 }

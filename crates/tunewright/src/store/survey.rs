@@ -21,6 +21,10 @@ impl Preloaded {
         self.0.len()
     }
 
+    pub(super) fn keys(&self) -> impl Iterator<Item = &Key> {
+        self.0.keys()
+    }
+
     pub(super) fn get(&self, key: &Key) -> Option<Record> {
         let trusted = || self.0.get(&key.for_model()).filter(|found| found.imported);
         self.0.get(key).or_else(trusted).cloned()
@@ -35,7 +39,7 @@ pub(super) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
         .map(|entry| entry.path())
 }
 
-fn record_files(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+pub(super) fn record_files(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     entries(folder).filter(|path| {
         path.extension()
             .is_some_and(|extension| extension == "json")

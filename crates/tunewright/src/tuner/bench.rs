@@ -3,6 +3,8 @@
 use std::cell::LazyCell;
 use std::time::{Duration, Instant};
 
+use tunewright_core::check::{Agreement, Checker, REPEATS, Repeat};
+use tunewright_core::numerics::Numerics;
 use tunewright_cuda::{CudaError, CudaStream, Timer};
 
 use super::workload::{RunError, Workload};
@@ -15,6 +17,8 @@ const SHORTEST_SAMPLE: Duration = Duration::from_micros(200);
 
 /// It stops sooner if resetting between those runs has taken this long.
 const LONGEST_SAMPLE: Duration = Duration::from_millis(2);
+
+const OUTPUT: &str = "its output";
 
 /// Variants are compiled already, so a build is only a position in the list.
 pub(super) struct Compiled;
@@ -35,6 +39,7 @@ pub(super) struct Variants<'a, V, W: Workload<V>> {
     pub gpu: Option<(CudaStream, String)>,
     pub timer: Option<Timer>,
     pub reference: Option<W::Output>,
+    pub checker: Checker,
 }
 
 /// An error or a panic in the program's code is the variant's failure.
@@ -60,6 +65,19 @@ impl<V, W: Workload<V>> Variants<'_, V, W> {
             stream.synchronize().map_err(broken)?;
         }
         Ok(attempt(|| self.workload.output())?)
+    }
+
+    /// Runs `variant`. A workload says only whether outputs agree, and not whether they are equal.
+    fn agreement_of(&mut self, variant: usize) -> Result<Agreement, Fault> {
+        let output = self.output_of(variant)?;
+        let agrees = |reference| self.workload.agrees(&output, reference);
+        let how = "by the workload's comparison".to_owned();
+        Ok(
+            match attempt(|| Ok(self.reference.as_ref().is_some_and(agrees)))? {
+                true => Agreement::Close(how),
+                false => Agreement::Different(how),
+            },
+        )
     }
 
     fn time_on_cpu(&mut self, variant: usize) -> Result<f64, Failure> {
@@ -96,17 +114,31 @@ impl<V, W: Workload<V>> Variants<'_, V, W> {
 impl<V, W: Workload<V>> Bench<usize> for Variants<'_, V, W> {
     fn set_reference(&mut self, baseline: &usize, _: &Context) -> Result<Option<f64>, Fault> {
         self.reference = Some(self.output_of(*baseline)?);
+        for _ in 0..REPEATS {
+            if let Agreement::Different(how) = self.agreement_of(*baseline)? {
+                (self.checker).baseline_changed(Numerics::Close, OUTPUT, (&how, f64::INFINITY));
+            }
+        }
         Ok(None)
     }
 
     fn check(&mut self, candidate: &usize, context: &Context) -> Result<Option<f64>, Fault> {
         context.note_risk();
-        let output = self.output_of(*candidate)?;
-        let agrees = |reference| self.workload.agrees(&output, reference);
-        if attempt(|| Ok(self.reference.as_ref().is_some_and(agrees)))? {
-            return Ok(None);
+        let agreement = self.agreement_of(*candidate)?;
+        (self.checker.judge(Numerics::Close, OUTPUT, agreement)).map_err(Failure::from)?;
+        for _ in 0..REPEATS {
+            let repeat = Repeat {
+                agreement: self.agreement_of(*candidate)?,
+                is_as_first: false,
+                may_vary: true,
+            };
+            (self.checker.judge_repeat(OUTPUT, repeat)).map_err(Failure::from)?;
         }
-        Err(Failure::new(FailureKind::WrongOutput, "its output is not the baseline's").into())
+        Ok(None)
+    }
+
+    fn keeps_baseline(&self) -> bool {
+        self.checker.keeps_baseline()
     }
 
     fn sample(

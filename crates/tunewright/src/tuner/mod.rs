@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 use tunewright_core::Space;
+use tunewright_core::check::Checker;
 use tunewright_cuda::Identity;
 
 use crate::engine::{self, Event, Job, Metric, PriorFrom, catch_panic};
@@ -152,14 +153,13 @@ impl<K: Hash + Eq + Clone + Serialize, V> Tuner<K, V> {
             gpu: settings.stream.zip(identity.map(|identity| identity.uuid)),
             timer: None,
             reference: None,
+            checker: Checker::default(),
         };
         let outcome = engine::tune(&job, &Compiled, &mut bench, &mut |event| match event {
             Event::StoreFailed(error) => self.warn(&error.to_string()),
             Event::Trial { trial, .. } => {
-                if let Some(failure) = trial
-                    .failure
-                    .as_ref()
-                    .filter(|f| f.kind == FailureKind::WrongOutput)
+                if let Some(failure) = &trial.failure
+                    && let FailureKind::WrongOutput | FailureKind::UnrepeatableOutput = failure.kind
                 {
                     self.warn(&format!(
                         "{} is left out: {}",
@@ -169,6 +169,11 @@ impl<K: Hash + Eq + Clone + Serialize, V> Tuner<K, V> {
             }
             _ => {}
         })?;
+        if let Some(how) = bench.checker.unrepeatable() {
+            self.warn(&format!(
+                "the baseline does not repeat itself, so it stays: {how}"
+            ));
+        }
         Ok(outcome.winner.path[0])
     }
 

@@ -101,7 +101,7 @@ fn a_baseline_that_fails_ends_the_run_with_its_failure() {
 fn in_a_list_the_baseline_is_the_first_that_builds() {
     let (store, space) = (tempdir().unwrap(), numbered(4, &[]));
     let mut job = job(&space, store.path(), NOISY);
-    job.baseline = Baseline::FirstThatBuilds;
+    job.baseline = Baseline::FirstThatWorks;
     let mut machine = Machine::new(&[0.1, 2.0, 1.0, 3.0], 0.0, 0);
     machine.compiler.broken = vec![0];
     let finding = machine.tune(&job).unwrap().finding.unwrap();

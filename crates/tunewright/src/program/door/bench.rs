@@ -4,19 +4,18 @@ use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use tunewright_core::check::REPEATS;
+
 use crate::engine::{Bench, Builder, Candidate, Context, Fault};
 use crate::machines::{Link, Returned};
 use crate::mutex::lock;
-use crate::store::{Failure, FailureKind};
+use crate::store::{Failure, FailureKind, Finding};
 
 use super::judge::Judge;
 use super::step::with_log;
 use super::workspace::{Unjudged, Workspace};
-use super::{Commands, broken};
+use super::{Commands, broken, findings};
 use crate::program::Template;
-
-/// Further runs of the baseline, and of an exact metric's winner, to see if their output changes.
-const REPEATS: usize = 2;
 
 const NO_POINTS: &str = "there was nothing to choose: no parameters are given, and the command wrote \
                          no decision point to TUNEWRIGHT_TRACE";
@@ -278,16 +277,15 @@ impl Bench<Workspace> for CommandBench<'_, '_> {
     }
 
     fn keeps_baseline(&self) -> bool {
-        (self.standard().judge.as_ref()).is_some_and(|judge| judge.findings.keeps_baseline)
+        (self.standard().judge.as_ref()).is_some_and(|judge| judge.checker.keeps_baseline())
     }
 
-    fn notes(&self) -> Vec<String> {
+    fn annotate(&self, finding: &mut Finding) {
         let standard = self.standard();
         let judge = standard.judge.iter();
-        let checked = judge.flat_map(|judge| judge.findings.warnings());
-        checked
-            .chain(standard.has_no_points.then(|| NO_POINTS.to_owned()))
-            .collect()
+        let checked = judge.flat_map(|judge| findings::warnings(&judge.checker));
+        let pointless = standard.has_no_points.then(|| NO_POINTS.to_owned());
+        finding.notes.extend(checked.chain(pointless));
     }
 
     fn sample(

@@ -6,7 +6,7 @@ use super::fleet::{NONE_LEFT, Workers, fails_there};
 use crate::engine::{Bench, Candidate, Context, Fault};
 use crate::machines::side_by_side;
 use crate::mutex::lock;
-use crate::store::Failure;
+use crate::store::{Failure, Finding};
 
 impl Workers<'_> {
     fn at_home<T>(
@@ -78,10 +78,9 @@ impl Bench<Workspace> for &Workers<'_> {
         CommandBench::new(self.commands, self.reference).keeps_baseline()
     }
 
-    fn notes(&self) -> Vec<String> {
-        let mut notes = CommandBench::new(self.commands, self.reference).notes();
-        notes.extend(lock(&self.doubt).clone().map(|(_, warning)| warning));
-        notes
+    fn annotate(&self, finding: &mut Finding) {
+        CommandBench::new(self.commands, self.reference).annotate(finding);
+        (finding.notes).extend(lock(&self.doubt).clone().map(|(_, warning)| warning));
     }
 
     fn sample(

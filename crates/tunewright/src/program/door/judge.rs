@@ -5,18 +5,16 @@ use std::path::PathBuf;
 
 use crate::engine::{Context, Fault};
 use crate::store::{Failure, FailureKind, digest_file};
+use tunewright_core::check::{Agreement, Checker, Rejection, Repeat};
 use tunewright_core::numerics::Numerics;
 
-use super::findings::Findings;
+use super::findings;
 use super::snapshot::Output;
 use super::step::with_log;
 use super::workspace::Workspace;
 use super::{Commands, broken};
 use crate::program::compare::{Allowance, Difference};
 use crate::program::{Check, Compared, Filling, Step};
-
-/// A few repeats see only part of the baseline's spread, and a candidate has its own on top.
-const SPREAD_FACTOR: f64 = 4.0;
 
 /// Stands for the digest of an output that is the baseline's, which then needs no hashing.
 const AS_THE_BASELINE: &str = "baseline";
@@ -31,7 +29,7 @@ pub struct Judge<'a> {
     /// The first output that was rejected, kept to see whether the later ones agree with it.
     dissent: Output,
     findings_file: PathBuf,
-    pub findings: Findings,
+    pub checker: Checker,
 }
 
 impl<'a> Judge<'a> {
@@ -44,19 +42,20 @@ impl<'a> Judge<'a> {
             reference: output.place_in(&baseline.beside_dir("reference")),
             dissent: output.place_in(&baseline.beside_dir("dissent")),
             findings_file: baseline.beside_dir("findings.json"),
-            findings: Findings::default(),
+            checker: Checker::default(),
         }
     }
 
     /// Takes over from an interrupted run, and says whether it could.
     pub fn restore(&mut self) -> bool {
-        Findings::load(&self.findings_file)
-            .map(|found| self.findings = found)
+        findings::load(&self.findings_file)
+            .map(|found| self.checker = found)
             .is_some()
     }
 
     pub fn save(&self) -> Result<(), Fault> {
-        (self.findings.save(&self.findings_file)).map_err(broken("keep what the check found"))
+        findings::save(&self.checker, &self.findings_file)
+            .map_err(broken("keep what the check found"))
     }
 
     /// Keeps the output of the baseline's first run.
@@ -83,14 +82,8 @@ impl<'a> Judge<'a> {
         let Some(found) = self.difference(baseline, &self.reference, context)? else {
             return Ok(());
         };
-        let spread = SPREAD_FACTOR * found.size;
-        let how = format!("{} changes from run to run {}", self.name(), found.how);
-        let findings = &mut self.findings;
-        if self.check.numerics == Numerics::Exact || !spread.is_finite() {
-            (findings.keeps_baseline, findings.unrepeatable) = (true, Some(how));
-        } else if !findings.keeps_baseline && spread >= findings.spread {
-            (findings.spread, findings.unrepeatable) = (spread, Some(how));
-        }
+        let (name, change) = (self.name(), (&*found.how, found.size));
+        (self.checker).baseline_changed(self.check.numerics, name, change);
         // The file first appears when the baseline's repeats are complete.
         if self.findings_file.exists() {
             self.save()?;
@@ -101,23 +94,20 @@ impl<'a> Judge<'a> {
     /// Judges the first run of a rival.
     pub fn admit(&mut self, rival: &Workspace, context: &Context) -> Result<(), Fault> {
         let found = self.difference(rival, &self.reference, context)?;
-        self.findings.compared += 1;
-        if found.as_ref().is_some_and(|found| !found.is_allowed) {
+        let (name, differs) = (self.name(), found.is_some());
+        let verdict = (self.checker).judge(self.check.numerics, name, agreement(found));
+        if let Err(Rejection::Wrong(_)) = verdict {
             self.hear_dissent(rival, context)?;
         }
         self.save()?;
         let keep =
             |digest: &str| fs::write(rival.first_digest(), digest).map_err(broken("keep a digest"));
-        let (kind, how) = match found {
-            Some(found) if !found.is_allowed => (FailureKind::WrongOutput, found.how),
-            Some(found) if self.check.numerics == Numerics::Exact => {
-                keep(REFUSED)?;
-                (FailureKind::OtherRounding, found.how)
-            }
-            found => return keep(&self.digest(rival, found.is_some())?),
-        };
-        let reason = format!("{} differs from the baseline's {how}", self.name());
-        Err(self.rejection(kind, reason, rival))
+        match verdict {
+            Ok(()) => keep(&self.digest(rival, differs)?)?,
+            Err(Rejection::OtherRounding(_)) => keep(REFUSED)?,
+            Err(_) => {}
+        }
+        verdict.map_err(|rejection| self.rejection(rejection, rival))
     }
 
     /// Judges a later run, in `workspace`, of the rival that was admitted in `first`.
@@ -132,33 +122,25 @@ impl<'a> Judge<'a> {
         if first_digest == REFUSED {
             return Ok(());
         }
-        let (name, found) = (
-            self.name(),
-            self.difference(workspace, &self.reference, context)?,
-        );
-        let may_vary = self.findings.unrepeatable.is_some();
-        let reason = match &found {
-            Some(Difference {
-                how,
-                is_allowed: false,
-                ..
-            }) => {
-                format!("{name} passed at first, and then differed from the baseline's {how}")
-            }
-            _ if may_vary || self.digest(workspace, found.is_some())? == first_digest => {
-                return Ok(());
-            }
-            _ => format!("{name} changes from run to run, and the baseline's does not"),
+        let found = self.difference(workspace, &self.reference, context)?;
+        let may_vary = self.checker.unrepeatable().is_some();
+        // Hashing a large file takes time, and matters only then.
+        let must_repeat = !may_vary && found.as_ref().is_none_or(|found| found.is_allowed);
+        let repeat = Repeat {
+            is_as_first: must_repeat && self.digest(workspace, found.is_some())? == first_digest,
+            agreement: agreement(found),
+            may_vary,
         };
-        Err(self.rejection(FailureKind::UnrepeatableOutput, reason, workspace))
+        let verdict = self.checker.judge_repeat(self.name(), repeat);
+        verdict.map_err(|rejection| self.rejection(rejection, workspace))
     }
 
     fn hear_dissent(&mut self, rival: &Workspace, context: &Context) -> Result<(), Fault> {
         // Once one has not joined in, they can never all agree.
-        if self.findings.dissenting + 1 != self.findings.compared {
+        if self.checker.dissenting() + 1 != self.checker.compared() {
             return Ok(());
         }
-        if self.findings.dissenting == 0 {
+        if self.checker.dissenting() == 0 {
             let output = self.commands.output(rival);
             (output.copy_to(&self.dissent, self.check)).map_err(broken("keep the output"))?;
         }
@@ -172,7 +154,9 @@ impl<'a> Judge<'a> {
         let kept = log.and_then(|log| Some((fs::read(&log).ok()?, log)));
         let found = self.difference(rival, &self.dissent, context)?;
         let _ = kept.map(|(text, log)| fs::write(log, text));
-        self.findings.dissenting += usize::from(found.is_none_or(|found| found.is_allowed));
+        if found.is_none_or(|found| found.is_allowed) {
+            self.checker.add_dissenter();
+        }
         Ok(())
     }
 
@@ -184,7 +168,7 @@ impl<'a> Judge<'a> {
     ) -> Result<Option<Difference>, Fault> {
         let allowance = Allowance {
             tolerances: self.check.tolerances,
-            spread: self.findings.spread,
+            spread: self.checker.spread(),
         };
         let in_file = || {
             let file = self.commands.output(workspace).file;
@@ -240,18 +224,26 @@ impl<'a> Judge<'a> {
         digest_file(&self.commands.output(workspace).file).map_err(broken("check the output"))
     }
 
-    fn rejection(&self, kind: FailureKind, reason: String, workspace: &Workspace) -> Fault {
-        let failure = Failure::new(kind, reason);
+    fn rejection(&self, rejection: Rejection, workspace: &Workspace) -> Fault {
+        let failure = Failure::from(rejection);
         match &self.check.command {
             Some(step) => with_log(failure, step, workspace).into(),
             None => failure.into(),
         }
     }
 
-    fn name(&self) -> &str {
+    fn name(&self) -> &'a str {
         self.check
             .file
             .as_ref()
             .map_or("the output", |file| file.text())
+    }
+}
+
+fn agreement(found: Option<Difference>) -> Agreement {
+    match found {
+        None => Agreement::Identical,
+        Some(found) if found.is_allowed => Agreement::Close(found.how),
+        Some(found) => Agreement::Different(found.how),
     }
 }

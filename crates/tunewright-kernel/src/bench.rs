@@ -1,0 +1,276 @@
+//! Checks and times a back end's kernels for the engine.
+
+use std::sync::Arc;
+
+use tunewright::engine::{Bench, Context, Fault};
+use tunewright::host::DeviceLock;
+use tunewright::store::{Failure, FailureKind, Finding};
+use tunewright_core::check::Usage;
+use tunewright_core::numerics::Numerics;
+
+use crate::outputs::Outputs;
+use crate::stage::Stage;
+use crate::timing::Timing;
+use crate::{Argument, Call, Kernel, KernelBackend, KernelBuilder, Method, Standard};
+
+/// Begins the note that names the baseline's binary, so that a restart need not compile that.
+pub const HELD_TO: &str = "the order of arithmetic was held to that of kernel ";
+
+const NOT_ALL_COPIED: &str = "some tensors could not be copied, and so got no generated values";
+
+const BLIND: &str = "the kernel's code cannot be read and its inputs are all zeros, on which a \
+                     wrong config would pass";
+
+/// Runs one call's candidates. Call [`KernelBench::close`] when done.
+pub struct KernelBench<'a, B: KernelBackend> {
+    pub(crate) builder: &'a KernelBuilder<'a, B>,
+    pub(crate) standard: Standard,
+    method: Method,
+    /// Names the device for taking turns on it. `None` for the CPU.
+    device_id: Option<String>,
+    /// What a search's winner gets a verdict for.
+    pub(crate) call: Option<&'a Call>,
+    /// The baseline's tensors turned out to be empty.
+    pub(crate) has_no_work: bool,
+    pub(crate) warnings: Vec<String>,
+    pub(crate) session: Option<Session<'a, B>>,
+}
+
+/// What exists once a baseline has run.
+pub(crate) struct Session<'a, B: KernelBackend> {
+    pub stage: Stage<'a, B>,
+    pub baseline: Arc<Kernel<B>>,
+    pub outputs: Outputs<B>,
+    /// The candidates whose output was not the baseline's.
+    pub dissenters: Vec<Arc<Kernel<B>>>,
+    timing: Option<Timing>,
+}
+
+impl<'a, B: KernelBackend> KernelBench<'a, B> {
+    /// `device_id` names a GPU, on which processes take turns.
+    pub fn new(
+        builder: &'a KernelBuilder<'a, B>,
+        standard: Standard,
+        method: Method,
+        device_id: Option<String>,
+    ) -> Self {
+        Self {
+            builder,
+            standard,
+            method,
+            device_id,
+            call: None,
+            has_no_work: false,
+            warnings: Vec::new(),
+            session: None,
+        }
+    }
+
+    /// Leaves the caller's memory as it was, and gives what the user should be warned of.
+    pub fn close(mut self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        let checker = self
+            .session
+            .as_ref()
+            .map(|session| &session.outputs.checker);
+        if let Some(how) = checker
+            .filter(|c| c.keeps_baseline())
+            .and_then(|c| c.unrepeatable())
+        {
+            let mode = self.standard.numerics;
+            let warning = format!("the baseline does not repeat itself, so {mode} mode keeps it");
+            warnings.push(format!("{warning}: {how}"));
+        }
+        warnings.extend(checker.and_then(|checker| checker.doubt("configs")));
+        if let Err(Fault::Broken(reason)) = self.end_session() {
+            warnings.push(format!("the device failed while tuning: {reason}"));
+        }
+        // These may end with a line to paste.
+        warnings.append(&mut self.warnings);
+        warnings
+    }
+
+    fn end_session(&mut self) -> Result<(), Fault> {
+        self.session.take().map_or(Ok(()), |s| s.stage.close())
+    }
+
+    pub(crate) fn lock(&self) -> Option<DeviceLock> {
+        self.device_id.as_deref().map(DeviceLock::acquire)
+    }
+
+    pub(crate) fn session(&mut self) -> Result<&mut Session<'a, B>, Fault> {
+        self.builder.is_alive()?;
+        let missing = || Fault::Broken("a candidate was to run before the baseline".to_owned());
+        self.session.as_mut().ok_or_else(missing)
+    }
+
+    /// Why `exact` cannot take `candidate`, whatever its outputs were.
+    fn departure(&self, candidate: &Kernel<B>) -> Option<String> {
+        let session =
+            (self.session.as_ref()).filter(|_| self.standard.numerics == Numerics::Exact)?;
+        let [ours, theirs] = [candidate, &session.baseline]
+            .map(|kernel| kernel.ready().ok()?.description.code.as_ref());
+        let is_lean = !session.stage.workspace.is_self_contained();
+        (ours?.departure_from(theirs?)).or_else(|| is_lean.then(|| NOT_ALL_COPIED.to_owned()))
+    }
+}
+
+/// Whether all that a kernel with `usages` writes is empty, or all the floats that it reads are.
+fn has_no_work(arguments: &[Argument], usages: &[Usage]) -> bool {
+    let are_empty = |counts: &dyn Fn(&Argument, &Usage) -> bool| {
+        let counted = arguments
+            .iter()
+            .zip(usages)
+            .filter(|(a, usage)| counts(a, usage));
+        counted.map(|(argument, _)| argument.span.length).max() == Some(0)
+    };
+    are_empty(&|_, usage| usage.written)
+        || are_empty(&|argument, usage| usage.read && argument.element.float.is_some())
+}
+
+fn observe<B: KernelBackend>(
+    stage: &mut Stage<B>,
+    baseline: &Arc<Kernel<B>>,
+    standard: Standard,
+    context: &Context,
+) -> Result<Outputs<B>, Fault> {
+    let description = &baseline.ready()?.description;
+    let mut outputs = Outputs::new(stage, baseline, standard, context)?;
+    if description.is_opaque && outputs.is_blind(stage)? {
+        return Err(Fault::Broken(BLIND.to_owned()));
+    }
+    if standard.has_reference && standard.numerics != Numerics::Unchecked {
+        outputs.hold_to_reference(stage, context)?;
+    }
+    (stage.workspace).reset(&mut *stage.device, &description.usages)?;
+    Ok(outputs)
+}
+
+impl<B: KernelBackend> Bench<Arc<Kernel<B>>> for KernelBench<'_, B> {
+    fn set_reference(
+        &mut self,
+        baseline: &Arc<Kernel<B>>,
+        context: &Context,
+    ) -> Result<Option<f64>, Fault> {
+        self.builder.is_alive()?;
+        self.end_session()?;
+        let description = self.builder.backend.describe(&baseline.compiled)?;
+        let arguments = self.builder.backend.arguments(&description)?;
+        self.has_no_work = has_no_work(&arguments, &description.usages_of(arguments.len()));
+        if self.has_no_work {
+            return Err(Fault::Broken("the call has no work".to_owned()));
+        }
+        let mut stage = Stage::new(self.builder, arguments, &description)?;
+        if self.standard.numerics == Numerics::Exact && !stage.workspace.is_roomy() {
+            return Err(Fault::OutOfMemory);
+        }
+        let _lock = self.lock();
+        let observed = (stage.admit(baseline, description))
+            .and_then(|_| observe(&mut stage, baseline, self.standard, context));
+        match observed {
+            Ok(outputs) => {
+                self.session = Some(Session {
+                    stage,
+                    baseline: Arc::clone(baseline),
+                    outputs,
+                    dissenters: Vec::new(),
+                    timing: None,
+                });
+                Ok(None)
+            }
+            Err(fault) => {
+                let closed = stage.close();
+                // What is wrong with the device itself comes before the baseline's own failure.
+                Err(closed
+                    .err()
+                    .filter(|_| matches!(fault, Fault::Failed(_)))
+                    .unwrap_or(fault))
+            }
+        }
+    }
+
+    fn check(
+        &mut self,
+        candidate: &Arc<Kernel<B>>,
+        context: &Context,
+    ) -> Result<Option<f64>, Fault> {
+        self.builder.is_alive()?;
+        let description = self.builder.backend.describe(&candidate.compiled)?;
+        let _lock = self.lock();
+        let Session {
+            stage,
+            outputs,
+            dissenters,
+            ..
+        } = self.session()?;
+        let ready = stage.admit(candidate, description)?;
+        let checked = outputs.check(stage, ready, context);
+        // Timing is on the caller's data, whatever this candidate left behind.
+        let reset = (stage.workspace).reset(&mut *stage.device, &ready.description.usages);
+        if let Some(reason) = stage.builder.fatal_crash.get() {
+            return Err(Failure::new(FailureKind::Crash, reason).into());
+        }
+        let refusal = match checked {
+            Err(Fault::Failed(failure)) if failure.kind == FailureKind::OtherRounding => {
+                Some(failure.reason)
+            }
+            Err(Fault::Failed(failure)) if failure.kind == FailureKind::WrongOutput => {
+                dissenters.push(Arc::clone(candidate));
+                return Err(failure.into());
+            }
+            checked => checked.map(|()| None)?,
+        };
+        reset?;
+        match self.departure(candidate).or(refusal) {
+            Some(reason) => Err(Failure::new(FailureKind::OtherRounding, reason).into()),
+            None => Ok(None),
+        }
+    }
+
+    fn review_baseline(&mut self, _: &Arc<Kernel<B>>, context: &Context) -> Result<(), Fault> {
+        self.hold_vote(context)
+    }
+
+    fn keeps_baseline(&self) -> bool {
+        (self.session.as_ref()).is_some_and(|session| session.outputs.checker.keeps_baseline())
+    }
+
+    fn annotate(&self, finding: &mut Finding) {
+        let Some(session) = &self.session else {
+            return;
+        };
+        let lean =
+            (!session.stage.workspace.is_self_contained()).then(|| NOT_ALL_COPIED.to_owned());
+        let code = (session.baseline.ready().ok()).and_then(|b| b.description.code.as_ref());
+        let held_to = code.filter(|code| !code.hash.is_empty());
+        let held_to = held_to.map(|code| format!("{HELD_TO}{}", code.hash));
+        let (protection, timing) = (&session.stage.protection, session.timing.as_ref());
+        let notes = [
+            protection.describe(),
+            timing.and_then(Timing::describe),
+            lean,
+            held_to,
+        ];
+        let notes = notes.into_iter().flatten().chain(session.outputs.notes());
+        finding.notes.extend(notes);
+        let verdict = self.call.map(|call| (call.class(&finding.winner), true));
+        finding.verdicts.extend(verdict);
+    }
+
+    fn sample(
+        &mut self,
+        round: &[&Arc<Kernel<B>>],
+        _: &Context,
+    ) -> Result<Vec<Result<f64, Failure>>, Fault> {
+        if self.builder.backend.should_stop() {
+            return Err(Fault::Stopped);
+        }
+        let (_lock, method) = (self.lock(), self.method);
+        let session = self.session()?;
+        let timing = match &mut session.timing {
+            Some(timing) => timing,
+            none => none.insert(Timing::new(method, &mut session.stage, &session.baseline)?),
+        };
+        timing.round(&mut session.stage, round)
+    }
+}

@@ -1,0 +1,76 @@
+//! What a call's key leaves open: how much work it is, and its class of shape and constants.
+
+use tunewright::store::{Choice, Size, digest};
+use tunewright_core::Value;
+
+/// Tensors up to this size are no work to speak of, however they differ.
+const MIN_ELEMENTS: u64 = 256;
+
+/// A constant up to this may multiply a block size, as a split of K or a group of rows does.
+const MAX_FACTOR: i64 = 16;
+
+/// One call of a kernel.
+#[derive(Clone, Debug, Default)]
+pub struct Call {
+    /// The size of each axis of each tensor.
+    pub shapes: Vec<Vec<u64>>,
+    /// The integers that are passed at run time.
+    pub integers: Vec<i128>,
+    /// The values that are compiled in, or that select code, as lasting text.
+    pub constants: Vec<String>,
+    /// How many programs the first config starts, if that is known.
+    pub programs: Option<u64>,
+    /// The names in a config that are no constants of the kernel, such as `num_warps`.
+    pub options: Vec<String>,
+    /// The user has said which sizes share a winner.
+    pub is_any_size: bool,
+}
+
+impl Call {
+    fn counts(&self) -> impl Iterator<Item = u64> {
+        let count = |shape: &Vec<u64>| shape.iter().fold(1, |n: u64, &size| n.saturating_mul(size));
+        self.shapes.iter().map(count)
+    }
+
+    /// Whether it has no program to run, or only empty tensors.
+    pub fn is_empty(&self) -> bool {
+        self.programs == Some(0) || self.counts().max() == Some(0)
+    }
+
+    /// What a winner is stored for.
+    pub fn size(&self) -> Size {
+        let counts = self.counts().map(|count| count.max(MIN_ELEMENTS));
+        match self.is_any_size {
+            true => Size::of([1]),
+            false => Size::of(counts.chain([self.programs.unwrap_or(1)])),
+        }
+    }
+
+    /// The name of the verdict on `choice` for calls like this: those with the same constants, in
+    /// which its block sizes divide the same integers and axes.
+    pub(crate) fn class(&self, choice: &Choice) -> String {
+        let constants = (choice.config.iter()).filter(|(name, _)| !self.options.contains(name));
+        let sizes: Vec<i64> = constants
+            .filter_map(|(_, value)| match value {
+                Value::Int(size @ 2..) => Some(*size),
+                _ => None,
+            })
+            .collect();
+        let mut blocks: Vec<i128> = sizes.iter().copied().map(i128::from).collect();
+        for (place, &factor) in sizes.iter().enumerate().filter(|(_, f)| **f <= MAX_FACTOR) {
+            let others = blocks[..sizes.len()].to_vec().into_iter().enumerate();
+            let others = others.filter(|(other, _)| *other != place);
+            blocks.extend(others.map(|(_, size)| size * i128::from(factor)));
+        }
+        let axes = self.shapes.iter().flatten().copied().map(i128::from);
+        let divides: Vec<u8> = (self.integers.iter().copied().chain(axes))
+            .flat_map(|number| {
+                blocks
+                    .iter()
+                    .map(move |block| u8::from(number % block == 0))
+            })
+            .collect();
+        let design = digest(choice.design.iter().map(ToString::to_string));
+        digest([design, digest(&self.constants), digest([divides])])
+    }
+}

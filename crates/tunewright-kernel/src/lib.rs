@@ -1,0 +1,38 @@
+//! Checks and times anything that runs on tensors. A front end implements [`KernelBackend`], and
+//! gives a [`KernelBuilder`] and a [`KernelBench`] to the engine, or to [`tune`].
+//!
+//! Candidates run on copies between guard bands; what cannot be copied is saved and put back. It
+//! all happens on the device, through [`Device`].
+
+#![forbid(unsafe_code)]
+
+mod backend;
+mod bench;
+mod builder;
+mod call;
+mod cuda;
+mod description;
+mod device;
+mod outputs;
+mod protection;
+mod serving;
+mod stage;
+mod timing;
+mod vote;
+mod warnings;
+mod winners;
+mod workspace;
+
+pub use backend::{Argument, ArgumentCopy, Helper, KernelBackend};
+pub use bench::{HELD_TO, KernelBench};
+pub use builder::{Kernel, KernelBuilder};
+pub use call::Call;
+pub use cuda::{CudaDevice, cuda_fault};
+pub use description::{Code, Description};
+pub use device::{Cache, Device};
+pub use outputs::Standard;
+pub use serving::{Served, tune};
+pub use timing::Method;
+pub use tunewright_cuda::{DeviceArrays, Span};
+pub use warnings::{Origin, Paste};
+pub use winners::Winners;

@@ -1,0 +1,224 @@
+//! What the baseline makes of each input, and whether it does so every time.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use tunewright::engine::{Context, Fault};
+use tunewright::store::FailureKind;
+use tunewright_core::check::{Array, Checker, REPEATS, Rejection, Rule};
+use tunewright_core::numerics::{Comparison, Limits, Numerics};
+
+use super::probing::{Probed, Probing};
+use super::{Outputs, Standard, verdict};
+use crate::stage::Stage;
+use crate::workspace::{Input, Output};
+use crate::{DeviceArrays, Kernel, KernelBackend, Span};
+
+/// What the baseline left in one output.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Expected {
+    pub copy: Span,
+    pub summary: Comparison,
+    pub poison: Option<u64>,
+    /// What the output held before the run, or before it was poisoned.
+    pub start: Option<u64>,
+    /// The most that it differed from itself between runs.
+    pub spread: f64,
+}
+
+/// The baseline's outputs on one input, by where they lie in the workspace.
+pub(super) struct Observation {
+    pub input: Input,
+    pub expected: HashMap<Span, Expected>,
+    /// Measured once a candidate's bytes differ.
+    pub probed: HashMap<Probing, Probed>,
+}
+
+impl Observation {
+    pub fn array(&self, output: &Output) -> Array {
+        let expected = &self.expected[&output.span];
+        Array {
+            element: output.element,
+            usage: output.usage,
+            count: output.count(),
+            viewed: output.layouts.iter().map(|layout| layout.count()).sum(),
+            poison: expected.poison,
+            baseline: expected.summary,
+            is_generated: self.input != Input::Given,
+        }
+    }
+
+    /// What `output` holds now, beside what the baseline left there.
+    pub fn arrays(&self, output: &Output) -> DeviceArrays {
+        let expected = &self.expected[&output.span];
+        DeviceArrays {
+            start: expected.start,
+            ..DeviceArrays::of(output.span, expected.copy.address)
+        }
+    }
+}
+
+impl<B: KernelBackend> Outputs<B> {
+    /// Runs `baseline`, which the stage has admitted, and keeps its outputs. It fails if it races.
+    pub fn new(
+        stage: &mut Stage<B>,
+        baseline: &Arc<Kernel<B>>,
+        standard: Standard,
+        context: &Context,
+    ) -> Result<Self, Fault> {
+        let mut outputs = Self {
+            checker: Checker::default(),
+            standard,
+            usages: baseline.ready()?.description.usages.clone(),
+            baseline: Arc::clone(baseline),
+            observations: Vec::new(),
+            varying: HashSet::new(),
+            allowances: BTreeSet::new(),
+            closest_call: 0.0,
+        };
+        let inputs = match standard.numerics {
+            Numerics::Unchecked => vec![Input::Given],
+            Numerics::Close | Numerics::Exact => stage.workspace.inputs(&outputs.usages),
+        };
+        for input in inputs {
+            match outputs.observe(stage, input, context) {
+                Ok(observation) => outputs.observations.extend(observation),
+                // Generated data may be outside what the kernel is meant for.
+                Err(Fault::Failed(failure))
+                    if input != Input::Given && failure.kind != FailureKind::UnrepeatableOutput => {
+                }
+                Err(fault) => return Err(fault),
+            }
+        }
+        Ok(outputs)
+    }
+
+    /// How many elements it left unwritten or NaN on the call's input.
+    pub fn blanks(&self) -> u64 {
+        let given = self.observations.iter().take(1);
+        let summaries = given.flat_map(|given| given.expected.values().map(|e| e.summary));
+        summaries.map(|found| found.poisoned + found.nans).sum()
+    }
+
+    /// Whether every float that the baseline only read is zero, so that any config would pass.
+    pub fn is_blind(&self, stage: &mut Stage<B>) -> Result<bool, Fault> {
+        let [given] = &self.observations[..] else {
+            return Ok(false);
+        };
+        let mut inputs = Vec::new();
+        for output in self.outputs(stage, self.usages.clone()) {
+            let Expected {
+                copy,
+                start,
+                summary,
+                ..
+            } = given.expected[&output.span];
+            if let Some(start) = start.filter(|_| output.element.float.is_some()) {
+                let before = stage.device.survey(copy.at(start), &output.element, None)?;
+                inputs.extend((before.digest == summary.digest).then_some(summary.ordinary));
+            }
+        }
+        Ok(!inputs.is_empty() && inputs.iter().all(|&ordinary| ordinary == 0))
+    }
+
+    /// `None` if the input gives mostly NaN, and so could hide any error.
+    fn observe(
+        &mut self,
+        stage: &mut Stage<B>,
+        input: Input,
+        context: &Context,
+    ) -> Result<Option<Observation>, Fault> {
+        let (baseline, outputs) = (
+            Arc::clone(&self.baseline),
+            self.outputs(stage, self.usages.clone()),
+        );
+        (stage.workspace).load(&mut *stage.device, input, &self.usages, &self.usages)?;
+        let workspace = &stage.workspace;
+        let (mut poisons, mut starts) = (Vec::new(), Vec::new());
+        let mut changing = Vec::new();
+        for (place, output) in outputs.iter().enumerate() {
+            let poison = workspace.poison_of(output, input, &self.usages);
+            let is_updated = poison.is_none() && (output.usage.read || workspace.is_zeroed(output));
+            poisons.push(poison);
+            starts.push(
+                workspace
+                    .original_of(output)
+                    .filter(|_| poison.is_some() || is_updated),
+            );
+            changing.extend((is_updated && workspace.is_roomy()).then_some(place));
+        }
+        // After the hooks, which may clear an output.
+        stage.run(baseline.ready()?, context, |device| {
+            changing.into_iter().try_for_each(|place| {
+                starts[place] = Some(device.keep(outputs[place].span)?.address);
+                Ok(())
+            })
+        })?;
+
+        let mut observation = Observation {
+            input,
+            expected: HashMap::new(),
+            probed: HashMap::new(),
+        };
+        for (output, (poison, start)) in outputs.iter().zip(poisons.into_iter().zip(starts)) {
+            let summary = stage.device.survey(output.span, &output.element, poison)?;
+            if input != Input::Given && 2 * summary.nans > output.count() - summary.poisoned {
+                return Ok(None);
+            }
+            let expected = Expected {
+                copy: stage.device.keep(output.span)?,
+                summary,
+                poison,
+                start,
+                spread: 0.0,
+            };
+            observation.expected.insert(output.span, expected);
+        }
+        let is_repeated = !outputs.is_empty() && (input == Input::Given || self.standard.may_race);
+        for _ in 0..usize::from(is_repeated) * REPEATS {
+            (stage.workspace).load(&mut *stage.device, input, &self.usages, &self.usages)?;
+            stage.run(baseline.ready()?, context, |_| Ok(()))?;
+            for output in &outputs {
+                if !self.take_repeat(stage, &mut observation, output)? {
+                    return Ok(None);
+                }
+            }
+        }
+        Ok(Some(observation))
+    }
+
+    /// Takes in what a further run left in `output`, and says whether the input is of any use.
+    fn take_repeat(
+        &mut self,
+        stage: &mut Stage<B>,
+        observation: &mut Observation,
+        output: &Output,
+    ) -> Result<bool, Fault> {
+        let (array, arrays) = (observation.array(output), observation.arrays(output));
+        let limits: Limits = Rule::equal(array).limits;
+        let found = stage.device.compare(arrays, &output.element, &limits)?;
+        if found.differing == 0 {
+            return Ok(true);
+        }
+        let how = found.describe(output.count(), true);
+        let is_shuffled = self.is_shuffled(stage, (array, arrays), &found)?;
+        if !(is_shuffled || output.usage.unordered || self.standard.baseline_may_vary) {
+            let race = Rejection::Unrepeatable(format!(
+                "{} changes from run to run {how}, with no atomic to explain that",
+                output.name
+            ));
+            return Err(verdict::race(stage, output, race));
+        }
+        let size = if is_shuffled { 0.0 } else { found.largest };
+        // Sums that overflow in one order and not in another.
+        if size.is_infinite() && observation.input != Input::Given {
+            return Ok(false);
+        }
+        self.varying.extend((!is_shuffled).then_some(output.span));
+        (self.checker).baseline_changed(self.standard.numerics, &output.name, (&how, size));
+        if let Some(expected) = observation.expected.get_mut(&output.span) {
+            expected.spread = expected.spread.max(size);
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,297 @@
+//! One run of a candidate, and how each of its outputs stands to the baseline's.
+
+use std::collections::hash_map::Entry;
+
+use tunewright::engine::{Context, Fault};
+use tunewright_core::check::{Agreement, Array, PartialSums, Rule, Totals, Usage};
+use tunewright_core::numerics::{Arrays, Comparison, Tolerances};
+
+use super::Outputs;
+use super::baseline::Expected;
+use super::probing::{Probes, Sensitivity};
+use crate::builder::Ready;
+use crate::stage::Stage;
+use crate::workspace::{Input, Output};
+use crate::{Device, DeviceArrays, KernelBackend};
+
+/// A larger array is no buffer of partial sums or of routed tokens, and is not brought to the host.
+const MAX_HOST_ELEMENTS: u64 = 1 << 27;
+
+/// What writes the outputs.
+pub(super) enum Subject<'k, B: KernelBackend> {
+    Kernel(&'k Ready<B>),
+    /// The user's function.
+    Reference,
+}
+
+impl<B: KernelBackend> Clone for Subject<'_, B> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<B: KernelBackend> Copy for Subject<'_, B> {}
+
+impl<B: KernelBackend> Subject<'_, B> {
+    pub fn usages(self, stage: &Stage<B>, baseline: &[Usage]) -> Vec<Usage> {
+        // It may round to any of the call's types, at any step.
+        let narrowest = Some(stage.workspace.narrowest_precision());
+        let of_reference = |usage: &Usage| Usage {
+            read_precision: narrowest,
+            working_precision: narrowest,
+            ..*usage
+        };
+        match self {
+            Self::Kernel(kernel) => kernel.description.usages.clone(),
+            Self::Reference => baseline.iter().map(of_reference).collect(),
+        }
+    }
+}
+
+/// How an output stands to the baseline's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Standing {
+    Identical,
+    /// Within the rule.
+    Rounded,
+    /// The same values in other places.
+    Shuffled,
+    Split(Totals),
+    Wrong,
+}
+
+pub(super) struct Compared {
+    pub output: Output,
+    pub input: Input,
+    pub rule: Rule,
+    pub arrays: DeviceArrays,
+    pub found: Comparison,
+    pub standing: Standing,
+}
+
+impl Compared {
+    pub fn passes(&self) -> bool {
+        !matches!(
+            self.standing,
+            Standing::Wrong | Standing::Split(Totals::Differ)
+        )
+    }
+
+    pub fn how(&self) -> String {
+        self.found.describe(self.output.count(), self.passes())
+    }
+
+    pub fn agreement(&self) -> Agreement {
+        match self.standing {
+            Standing::Identical => Agreement::Identical,
+            _ if self.passes() => Agreement::Close(self.how()),
+            _ => Agreement::Different(self.how()),
+        }
+    }
+}
+
+impl<B: KernelBackend> Outputs<B> {
+    /// Runs `subject` on the input of observation `number`, and compares what it wrote.
+    pub(super) fn examine(
+        &mut self,
+        stage: &mut Stage<B>,
+        number: usize,
+        subject: Subject<B>,
+        context: &Context,
+    ) -> Result<Vec<Compared>, Fault> {
+        let outputs = self.outputs(stage, subject.usages(stage, &self.usages));
+        let written = self.run(stage, number, (subject, &outputs), context)?;
+        let mut compared = self.compare_all(stage, number, subject, context)?;
+        compared.retain(|each| each.output.members.iter().any(|m| written.contains(m)));
+        Ok(compared)
+    }
+
+    /// Gives the positions of the arguments that it is to be judged by.
+    pub(super) fn run(
+        &mut self,
+        stage: &mut Stage<B>,
+        number: usize,
+        (subject, outputs): (Subject<B>, &[Output]),
+        context: &Context,
+    ) -> Result<Vec<usize>, Fault> {
+        let usages = subject.usages(stage, &self.usages);
+        let (observation, device) = (&mut self.observations[number], &mut *stage.device);
+        (stage.workspace).load(device, observation.input, &self.usages, &usages)?;
+        // What the baseline does not write must end as it began.
+        for output in outputs {
+            if let Entry::Vacant(place) = observation.expected.entry(output.span) {
+                place.insert(Expected {
+                    copy: device.keep(output.span)?,
+                    summary: device.survey(output.span, &output.element, None)?,
+                    poison: None,
+                    start: None,
+                    spread: 0.0,
+                });
+            }
+        }
+        match subject {
+            Subject::Kernel(kernel) => stage.run(kernel, context, |_| Ok(()))?,
+            Subject::Reference => return stage.builder.backend.write_reference(),
+        }
+        Ok(Vec::from_iter(0..usages.len()))
+    }
+
+    /// Compares what the last run of `subject` left. If that needs sensitivities that are not
+    /// known yet, they are measured, and it runs again.
+    pub(super) fn compare_all(
+        &mut self,
+        stage: &mut Stage<B>,
+        number: usize,
+        subject: Subject<B>,
+        context: &Context,
+    ) -> Result<Vec<Compared>, Fault> {
+        let usages = subject.usages(stage, &self.usages);
+        let (both, outputs) = (
+            self.beside(stage, usages.clone()),
+            self.outputs(stage, usages),
+        );
+        let all = [false, true].map(|for_ties| Probes::new(stage, &both, &outputs, for_ties));
+        'run: loop {
+            let mut compared = Vec::new();
+            for output in &outputs {
+                let probes = &all[usize::from(output.usage.is_index(&output.element))];
+                let known = self.observations[number].probed.get(&probes.probing);
+                let sensitivity = known
+                    .and_then(|known| known.sensitivities.get(&output.span))
+                    .copied();
+                let is_complete = known.is_some_and(|known| known.is_complete);
+                let mut each = self.compare(stage, number, output, sensitivity)?;
+                let is_measured = self.is_measured(output);
+                if let Subject::Kernel(kernel) = subject
+                    && !each.passes()
+                    && (sensitivity.is_some() || !is_measured)
+                {
+                    each.standing = self.as_partial_sums(stage, &each, kernel)?;
+                }
+                if !each.passes() && is_measured && !is_complete {
+                    self.probe(stage, number, probes, context)?;
+                    self.run(stage, number, (subject, &outputs), context)?;
+                    continue 'run;
+                }
+                compared.push(each);
+            }
+            return Ok(compared);
+        }
+    }
+
+    /// Whether its own sensitivity decides what `output` may differ by.
+    fn is_measured(&self, Output { usage, element, .. }: &Output) -> bool {
+        let is_fixed = element.float.is_some() && self.standard.tolerances != Tolerances::default();
+        usage.follows_floats(element) && !is_fixed && !usage.from_counter
+    }
+
+    fn compare(
+        &self,
+        stage: &mut Stage<B>,
+        number: usize,
+        output: &Output,
+        sensitivity: Option<Sensitivity>,
+    ) -> Result<Compared, Fault> {
+        let (observation, tolerances) = (&self.observations[number], self.standard.tolerances);
+        let (array, mut arrays) = (observation.array(output), observation.arrays(output));
+        let rule = match sensitivity.filter(|_| self.is_measured(output)) {
+            Some(sensitivity) => {
+                arrays.moves = Some(sensitivity.moves);
+                Rule::measured(array, &sensitivity.noise)
+            }
+            None if tolerances == Tolerances::default() => Rule::equal(array),
+            None => {
+                let spread = observation.expected[&output.span].spread;
+                Rule::fixed(
+                    array,
+                    tolerances,
+                    stage.workspace.narrowest_precision(),
+                    spread,
+                )
+            }
+        };
+        let found = stage
+            .device
+            .compare(arrays, &output.element, &rule.limits)?;
+        let standing = match found.differing {
+            0 => Standing::Identical,
+            _ if rule.admits(&found) => Standing::Rounded,
+            _ if self.is_shuffled(stage, (array, arrays), &found)? => Standing::Shuffled,
+            _ => Standing::Wrong,
+        };
+        Ok(Compared {
+            output: output.clone(),
+            input: observation.input,
+            rule,
+            arrays,
+            found,
+            standing,
+        })
+    }
+
+    /// Whether an atomic counter has put the baseline's values in other places.
+    pub(super) fn is_shuffled(
+        &self,
+        stage: &mut Stage<B>,
+        (array, arrays): (Array, DeviceArrays),
+        found: &Comparison,
+    ) -> Result<bool, Fault> {
+        if !array.usage.from_counter || found.multiset == array.baseline.multiset {
+            return Ok(array.usage.from_counter);
+        }
+        if array.element.float.is_none() || array.count > MAX_HOST_ELEMENTS {
+            return Ok(false);
+        }
+        let narrowest = stage.workspace.narrowest_precision();
+        let rule = Rule::unmeasured(array, self.standard.tolerances, narrowest);
+        on_host(&mut *stage.device, (arrays, &array), |arrays| {
+            rule.admits_in_any_order(arrays)
+        })
+    }
+
+    fn as_partial_sums(
+        &self,
+        stage: &mut Stage<B>,
+        each: &Compared,
+        kernel: &Ready<B>,
+    ) -> Result<Standing, Fault> {
+        let (array, baseline) = (&each.rule.array, &self.baseline.ready()?.description);
+        let is_sum = array.usage.is_sum && array.count <= MAX_HOST_ELEMENTS;
+        let grids = kernel
+            .description
+            .grid
+            .zip(baseline.grid)
+            .filter(|_| is_sum);
+        let (Some(grids), [layout]) = (grids, &each.output.layouts[..]) else {
+            return Ok(Standing::Wrong);
+        };
+        on_host(&mut *stage.device, (each.arrays, array), |arrays| {
+            let sums = PartialSums {
+                rule: &each.rule,
+                found: &each.found,
+                arrays,
+                layout,
+                grids: grids.into(),
+            };
+            Standing::Split(sums.judge())
+        })
+    }
+}
+
+fn on_host<T>(
+    device: &mut dyn Device,
+    (arrays, array): (DeviceArrays, &Array),
+    work: impl FnOnce(Arrays) -> T,
+) -> Result<T, Fault> {
+    let start = arrays.start.filter(|_| array.poison.is_none());
+    let start = start.map(|start| device.read(arrays.actual.at(start)));
+    let moves = arrays
+        .moves_span(&array.element)
+        .map(|span| device.read(span));
+    Ok(work(Arrays {
+        actual: &device.read(arrays.actual)?,
+        expected: &device.read(arrays.actual.at(arrays.expected))?,
+        start: start.transpose()?.as_deref(),
+        moves: moves.transpose()?.as_deref(),
+    }))
+}

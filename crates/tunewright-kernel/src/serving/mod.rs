@@ -1,0 +1,250 @@
+//! Finds the config for one call: a winner for work of its size, that is right for its class.
+
+mod recheck;
+
+use tunewright::Mode;
+use tunewright::engine::{self, Event, Job, Metric, Source, TuneError};
+use tunewright::store::{FORMAT, FailureKind, Finding, Key, Record, Size};
+use tunewright_core::Path;
+
+use crate::{Call, KernelBackend, KernelBench, Paste, Winners};
+use recheck::{Recheck, Rechecked};
+
+/// An old winner was tuned on other work if its baseline took this many times more or less time.
+const MAX_TIME_RATIO: f64 = 8.0;
+
+/// The answer for one call.
+#[derive(Clone, Debug)]
+pub struct Served {
+    /// What the call runs. It is the finding's winner unless that has given way.
+    pub path: Path,
+    /// Where the finding came from.
+    pub source: Source,
+    /// This process had the finding already.
+    pub was_known: bool,
+    /// The search that it goes by, if there is one.
+    pub finding: Option<Finding>,
+    /// The call has no work, so nothing was measured or checked.
+    pub is_empty: bool,
+}
+
+/// Serves `call` from `winners`, from the store, or by a search. `job` has no size in its key yet.
+pub fn tune<'a, B: KernelBackend>(
+    mut job: Job,
+    bench: &mut KernelBench<'a, B>,
+    (call, winners, paste): (&'a Call, &mut Winners, &Paste),
+    on_event: &mut dyn FnMut(Event),
+) -> Result<Served, TuneError> {
+    job.key.size = call.size();
+    bench.call = Some(call);
+    let mut serve = |job: &mut Job, bench: &mut KernelBench<'a, B>| {
+        Server {
+            job,
+            bench,
+            call,
+            winners,
+            paste,
+            on_event,
+        }
+        .serve()
+    };
+    if !call.is_empty() {
+        let served = serve(&mut job, bench);
+        if !bench.has_no_work {
+            return served;
+        }
+    }
+    if job.mode == Mode::Tune {
+        job.mode = Mode::Frozen;
+    }
+    let is_empty = true;
+    serve(&mut job, bench).map(|served| Served { is_empty, ..served })
+}
+
+struct Server<'s, 'j, 'a, B: KernelBackend> {
+    job: &'s mut Job<'j>,
+    bench: &'s mut KernelBench<'a, B>,
+    call: &'s Call,
+    winners: &'s mut Winners,
+    paste: &'s Paste,
+    on_event: &'s mut dyn FnMut(Event),
+}
+
+impl<B: KernelBackend> Server<'_, '_, '_, B> {
+    fn serve(mut self) -> Result<Served, TuneError> {
+        if self.job.mode == Mode::Off {
+            return self.search();
+        }
+        let is_tuning = self.job.mode == Mode::Tune;
+        let known = self.winners.take(&self.job.key);
+        if let Some(record) = known.filter(|_| !self.job.retune) {
+            return self.serve_from(record, Source::Store, true);
+        }
+        let in_memory = || self.winners.any(&self.job.key.size).filter(|_| !is_tuning);
+        let Some(record) = self.stored().or_else(in_memory) else {
+            return self.search();
+        };
+        if is_tuning && record.key.size.is_unknown() {
+            return self.adopt(record);
+        }
+        // A winner that passed for this very class, and no longer builds, is for the engine to replace.
+        let verdict = record
+            .finding
+            .verdicts
+            .get(&self.call.class(&record.finding.winner));
+        let is_sound = verdict != Some(&true) || self.recheck().builds(&record.finding.winner);
+        // The key leaves `reset_to_zero` out, so that records from before it mattered are found.
+        let failures = record
+            .finding
+            .trials
+            .iter()
+            .flat_map(|trial| &trial.failure);
+        let mut wanted = failures
+            .flat_map(|f| &f.remedy)
+            .flat_map(|r| &r.reset_to_zero);
+        self.job.retune |= is_tuning && wanted.any(|name| self.paste.reset_to_zero.contains(name));
+        if !is_sound || (is_tuning && (self.job.retune || self.job.continues)) {
+            self.job.key.size = record.key.size;
+            return self.search();
+        }
+        let was_known = self.winners.knows(&record);
+        self.serve_from(record, Source::Store, was_known)
+    }
+
+    /// The record of the nearest size that the mode allows, or else one from before records had
+    /// sizes. A failure of the store is reported by the search that follows.
+    fn stored(&self) -> Option<Record> {
+        let (store, key) = (&self.job.store, &self.job.key);
+        let load = |size: Size| {
+            let record = store.load(&key.of_size(size)).ok()??;
+            self.job
+                .space
+                .path_of(&record.finding.winner.design)
+                .map(|_| record)
+        };
+        let may_serve = |size: &Size| {
+            self.job.mode == Mode::Frozen || size.is_similar(&key.size) || size.is_unknown()
+        };
+        load(key.size.clone()).or_else(|| {
+            store
+                .sizes(key)
+                .into_iter()
+                .filter(may_serve)
+                .find_map(load)
+        })
+    }
+
+    fn search(mut self) -> Result<Served, TuneError> {
+        let outcome = engine::tune(self.job, self.bench.builder, self.bench, self.on_event)?;
+        let is_final = matches!(outcome.source, Source::Search | Source::Store);
+        let Some(finding) = outcome.finding.clone().filter(|_| is_final) else {
+            return Ok(Served {
+                path: outcome.winner.path,
+                source: outcome.source,
+                was_known: false,
+                finding: outcome.finding,
+                is_empty: false,
+            });
+        };
+        if outcome.source == Source::Search {
+            self.bench.warnings.extend(self.paste.rejections(&finding));
+        }
+        // The stored record says which search later verdicts belong to.
+        let stored = self.job.store.load(&self.job.key).ok().flatten();
+        let stored = stored.filter(|stored| stored.finding.winner == finding.winner);
+        let record = match stored {
+            Some(stored) => Record { finding, ..stored },
+            None => Record {
+                format: FORMAT,
+                key: self.job.key.clone(),
+                created: 0,
+                imported: false,
+                finding,
+            },
+        };
+        self.serve_from(record, outcome.source, false)
+    }
+
+    /// Takes over a winner that weaker checks admitted, if it passes today's on work like its own.
+    /// Otherwise it is only the first that a new search tries.
+    fn adopt(mut self, old: Record) -> Result<Served, TuneError> {
+        use FailureKind::{UnrepeatableOutput, WrongOutput};
+        let mut failures = old.finding.trials.iter().flat_map(|trial| &trial.failure);
+        // Those checks also rejected right configs.
+        let is_whole =
+            !failures.any(|failure| matches!(failure.kind, WrongOutput | UnrepeatableOutput));
+        let mut record = Record {
+            key: Key {
+                size: self.job.key.size.clone(),
+                ..old.key.clone()
+            },
+            ..old
+        };
+        let is_kept = is_whole && !self.job.retune && !self.job.continues && {
+            let is_timed = self.job.metric != Metric::Exact;
+            let mut recheck = self.recheck();
+            let is_like = |now: f64| {
+                let ratio = now / record.finding.baseline_metric;
+                ratio.max(1.0 / ratio) <= MAX_TIME_RATIO
+            };
+            recheck.passes(&record.finding)?
+                && (!is_timed || recheck.baseline_time()?.is_some_and(is_like))
+        };
+        if !is_kept {
+            self.job.hints = vec![record.finding.winner.design];
+            return self.search();
+        }
+        let class = self.call.class(&record.finding.winner);
+        record.finding.verdicts.insert(class, true);
+        if let Err(error) = self.job.store.publish_record(&record, |_| true) {
+            (self.on_event)(Event::StoreFailed(&error));
+        }
+        self.serve_from(record, Source::Store, false)
+    }
+
+    fn serve_from(
+        &mut self,
+        mut record: Record,
+        source: Source,
+        was_known: bool,
+    ) -> Result<Served, TuneError> {
+        let rechecked = self.recheck().first_that_passes(&record);
+        if let Ok(Rechecked { verdicts, .. }) = &rechecked
+            && !verdicts.is_empty()
+        {
+            record.finding.verdicts.extend(verdicts.iter().cloned());
+            if let Err(error) = self.job.store.add_verdicts(&record) {
+                (self.on_event)(Event::StoreFailed(&error));
+            }
+        }
+        let finding = record.finding.clone();
+        self.winners.add(record);
+        let Rechecked {
+            serving, rejected, ..
+        } = rechecked?;
+        if let Some((choice, failure)) = rejected {
+            let score = |design: &[_]| Some(finding.trial(design)?.score());
+            let times = score(&serving.choice.design).zip(score(&choice.design));
+            let slowdown = times
+                .map(|(now, before)| now / before)
+                .filter(|r| r.is_finite());
+            let warning = self
+                .paste
+                .giving_way((&choice, &failure), (&serving.choice, slowdown));
+            self.bench.warnings.push(warning);
+        }
+        Ok(Served {
+            path: serving.path,
+            source,
+            was_known,
+            finding: Some(finding),
+            is_empty: false,
+        })
+    }
+}
+
+impl<'j, 'a, B: KernelBackend> Server<'_, 'j, 'a, B> {
+    fn recheck(&mut self) -> Recheck<'_, 'j, 'a, B> {
+        Recheck::new(self.job, self.bench, self.call)
+    }
+}

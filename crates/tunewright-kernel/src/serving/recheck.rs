@@ -1,0 +1,221 @@
+//! A config can be right at one width and wrong at the next. So the first call of each class
+//! compares the winner with the baseline again.
+
+use std::sync::Arc;
+
+use tunewright::Mode;
+use tunewright::engine::{Bench, Builder, Candidate, Context, Fault, Job, TuneError};
+use tunewright::store::{Choice, Failure, Finding, Record};
+use tunewright_core::Design;
+use tunewright_core::numerics::Numerics;
+
+use crate::winners::ranking;
+use crate::{Call, Kernel, KernelBackend, KernelBench};
+
+/// When this many configs cannot serve as the baseline for a call, the fault is the call's.
+const MAX_BASELINES: usize = 64;
+
+/// When this many of them misbehave, likewise.
+const MAX_MISBEHAVING: usize = 8;
+
+pub(super) struct Rechecked {
+    pub serving: Candidate,
+    /// The verdicts that were reached now.
+    pub verdicts: Vec<(String, bool)>,
+    /// The best config that was found now to misbehave.
+    pub rejected: Option<(Choice, Failure)>,
+}
+
+pub(super) struct Recheck<'s, 'j, 'a, B: KernelBackend> {
+    job: &'s Job<'j>,
+    bench: &'s mut KernelBench<'a, B>,
+    call: &'s Call,
+    context: Context<'j>,
+    /// What candidates are compared with, once it has run.
+    baseline: Option<(Candidate, Arc<Kernel<B>>)>,
+    /// What has failed on this call.
+    failures: Vec<(Choice, Failure)>,
+}
+
+impl<'s, 'j, 'a, B: KernelBackend> Recheck<'s, 'j, 'a, B> {
+    pub fn new(job: &'s Job<'j>, bench: &'s mut KernelBench<'a, B>, call: &'s Call) -> Self {
+        Self {
+            job,
+            bench,
+            call,
+            context: Context::new(job.interrupt),
+            baseline: None,
+            failures: Vec::new(),
+        }
+    }
+
+    pub fn builds(&self, choice: &Choice) -> bool {
+        let usable = |winner| self.bench.builder.is_usable(&winner, &self.context);
+        self.candidate(&choice.design).is_some_and(usable)
+    }
+
+    /// Whether the winner of `finding` passes on this call.
+    pub fn passes(&mut self, finding: &Finding) -> Result<bool, TuneError> {
+        let winner = self.candidate(&finding.winner.design);
+        Ok(winner.map_or(Ok(false), |winner| self.verdict(&winner, finding, true))?)
+    }
+
+    /// The milliseconds of the baseline that the winner was compared with.
+    pub fn baseline_time(&mut self) -> Result<Option<f64>, TuneError> {
+        let Some((_, baseline)) = &self.baseline else {
+            return Ok(None);
+        };
+        // The first sample of a process can include the loading of the kernel.
+        let samples = self.bench.sample(&[baseline, baseline], &self.context)?;
+        Ok(samples.into_iter().flatten().reduce(f64::min))
+    }
+
+    /// The fastest config of `record` that builds for this call and passes on it.
+    pub fn first_that_passes(mut self, record: &Record) -> Result<Rechecked, TuneError> {
+        let finding = &record.finding;
+        let is_tuning = self.job.mode == Mode::Tune;
+        let (mut serving, mut verdicts) = (None, Vec::new());
+        for choice in ranking(record) {
+            let class = self.call.class(choice);
+            let known = finding.verdicts.get(&class).copied();
+            let candidate = self
+                .candidate(&choice.design)
+                .filter(|_| known != Some(false));
+            let Some(candidate) = candidate else {
+                continue;
+            };
+            let is_new = is_tuning && known.is_none();
+            let must_run = is_new && self.bench.standard.numerics != Numerics::Unchecked;
+            let passes = self.verdict(&candidate, finding, must_run)?;
+            verdicts.extend(is_new.then_some((class, passes)));
+            if passes {
+                serving = Some(candidate);
+                break;
+            }
+        }
+        if serving.is_none() {
+            serving = self.find_any(finding, is_tuning)?;
+        }
+        let Some(serving) = serving else {
+            let (choice, failure) = self.failures.into_iter().next().ok_or_else(|| {
+                TuneError::Broken("no config has passed on calls like this".to_owned())
+            })?;
+            let choice = Box::new(choice);
+            return Err(TuneError::Baseline { choice, failure });
+        };
+        let mut failures = self.failures.into_iter();
+        Ok(Rechecked {
+            rejected: failures.find(|(_, failure)| failure.is_misbehaviour()),
+            serving,
+            verdicts,
+        })
+    }
+
+    /// A config that lost the search, or never built there, may be all that serves this call.
+    fn find_any(&mut self, finding: &Finding, may_run: bool) -> Result<Option<Candidate>, Fault> {
+        if may_run {
+            return Ok(self.baseline(finding)?.map(|(baseline, _)| baseline));
+        }
+        let mut candidates = self.possible_baselines(finding).into_iter();
+        Ok(candidates.find(|candidate| self.builds(&candidate.choice)))
+    }
+
+    fn candidate(&self, design: &Design) -> Option<Candidate> {
+        let space = self.job.space;
+        space.path_of(design).map(|path| Candidate::at(space, path))
+    }
+
+    fn verdict(
+        &mut self,
+        candidate: &Candidate,
+        finding: &Finding,
+        must_run: bool,
+    ) -> Result<bool, Fault> {
+        loop {
+            if self.has_failed(candidate) {
+                return Ok(false);
+            }
+            let built = self.bench.builder.build(candidate, &self.context);
+            let Some(built) = self.blame(candidate, built)? else {
+                return Ok(false);
+            };
+            if !must_run {
+                return Ok(true);
+            }
+            let Some((baseline, kernel)) = self.baseline(finding)? else {
+                return Ok(false);
+            };
+            if baseline == *candidate || self.has_failed(candidate) {
+                return Ok(baseline == *candidate);
+            }
+            let checked = self.bench.check(&built, &self.context);
+            if let Err(Fault::Failed(_)) = checked {
+                let reviewed = self.bench.review_baseline(&kernel, &self.context);
+                if self.blame(&baseline, reviewed)?.is_none() {
+                    self.baseline = None;
+                    continue;
+                }
+            }
+            return Ok(self.blame(candidate, checked)?.is_some());
+        }
+    }
+
+    /// The search's baseline, and then the rest in their order, but for those known to be wrong.
+    fn possible_baselines(&self, finding: &Finding) -> Vec<Candidate> {
+        let space = self.job.space;
+        let others = space.paths_with_pauses().take(MAX_BASELINES).flatten();
+        let others = others.map(|path| Candidate::at(space, path));
+        let is_wrong = |Candidate { choice, .. }: &Candidate| {
+            let failure = finding
+                .trial(&choice.design)
+                .and_then(|trial| trial.failure.as_ref());
+            failure.is_some_and(Failure::is_misbehaviour)
+                || finding.verdicts.get(&self.call.class(choice)) == Some(&false)
+        };
+        let all = self
+            .candidate(&finding.baseline.design)
+            .into_iter()
+            .chain(others);
+        all.filter(|candidate| !is_wrong(candidate)).collect()
+    }
+
+    fn baseline(
+        &mut self,
+        finding: &Finding,
+    ) -> Result<Option<(Candidate, Arc<Kernel<B>>)>, Fault> {
+        let mut candidates = self.possible_baselines(finding).into_iter();
+        while self.baseline.is_none()
+            && self
+                .failures
+                .iter()
+                .filter(|(_, f)| f.is_misbehaviour())
+                .count()
+                < MAX_MISBEHAVING
+            && let Some(candidate) = candidates.find(|candidate| !self.has_failed(candidate))
+        {
+            let built = self.bench.builder.build(&candidate, &self.context);
+            let ran = built.and_then(|b| self.bench.set_reference(&b, &self.context).map(|_| b));
+            self.baseline = self.blame(&candidate, ran)?.map(|built| (candidate, built));
+        }
+        Ok(self.baseline.clone())
+    }
+
+    fn has_failed(&self, candidate: &Candidate) -> bool {
+        (self.failures.iter()).any(|(choice, _)| *choice == candidate.choice)
+    }
+
+    /// Notes a failure of `candidate`, and passes on what ends the check.
+    fn blame<T>(
+        &mut self,
+        candidate: &Candidate,
+        result: Result<T, Fault>,
+    ) -> Result<Option<T>, Fault> {
+        match result {
+            Err(Fault::Failed(failure)) => {
+                self.failures.push((candidate.choice.clone(), failure));
+                Ok(None)
+            }
+            result => result.map(Some),
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! Where one call's candidates run: the device, the workspace on it, and their protection.
+
+use tunewright::engine::{Context, Fault};
+use tunewright::store::{Failure, FailureKind};
+use tunewright_core::check::Usage;
+
+use crate::builder::Ready;
+use crate::protection::{HELPER_MEMORY, Protection};
+use crate::workspace::{Room, Workspace, ample_memory};
+use crate::{Argument, ArgumentCopy, Description, Device, Kernel, KernelBackend, KernelBuilder};
+
+/// With less free than this, tuning would take memory that the program is about to need.
+const MIN_FREE: u64 = 256 << 20;
+
+/// The helper comes first, so that it lets go of the arena before the device frees that.
+pub(crate) struct Stage<'a, B> {
+    pub protection: Protection,
+    pub workspace: Workspace,
+    pub device: Box<dyn Device + 'a>,
+    pub builder: &'a KernelBuilder<'a, B>,
+    /// What any candidate so far may have done to each argument.
+    pub touched: Vec<Usage>,
+}
+
+impl<'a, B: KernelBackend> Stage<'a, B> {
+    pub fn new(
+        builder: &'a KernelBuilder<'a, B>,
+        arguments: Vec<Argument>,
+        baseline: &Description,
+    ) -> Result<Self, Fault> {
+        let (backend, usages) = (builder.backend, baseline.usages_of(arguments.len()));
+        let wanted = ample_memory(&arguments, &usages) + HELPER_MEMORY;
+        let mut device = backend.open_device(&arguments, wanted)?;
+        // A fault that is waiting in the stream is the program's, and no candidate's.
+        device.synchronize()?;
+        let free = device.free_memory()?;
+        if free < MIN_FREE {
+            return Err(Fault::OutOfMemory);
+        }
+        let helper = backend.helper().and_then(|helper| match baseline.hidden {
+            Some(_) => Err("the kernel uses pointers that are not its arguments".to_owned()),
+            None => Ok(helper),
+        });
+        let mut protection = Protection::new(helper, free);
+        let sandboxed = protection.has_helper();
+        let workspace = Workspace::new(&mut *device, arguments, &usages, Room { free, sandboxed })?;
+        if !workspace.is_self_contained() {
+            protection.withdraw(match workspace.is_roomy() {
+                true => "an argument cannot be copied",
+                false => "there is no room to copy the arguments",
+            });
+        }
+        // What another stream wrote beside a view would be taken for a candidate's, and undone.
+        if workspace.has_views_in_place() {
+            device.synchronize_all()?;
+        }
+        if let Some(stream) = device.stream() {
+            protection.attach(workspace.arena(), &stream);
+        }
+        let copy = |(span, offset)| ArgumentCopy {
+            span,
+            offset,
+            buffer: device.buffer(span),
+        };
+        let copies = workspace.copies().into_iter().map(|place| place.map(copy));
+        backend.use_copies(copies.collect())?;
+        Ok(Self {
+            protection,
+            workspace,
+            device,
+            builder,
+            touched: usages,
+        })
+    }
+
+    /// Binds `kernel` to the copies.
+    pub fn admit<'k>(
+        &mut self,
+        kernel: &'k Kernel<B>,
+        mut description: Description,
+    ) -> Result<&'k Ready<B>, Fault> {
+        description.usages = description.usages_of(self.touched.len());
+        for (touched, usage) in self.touched.iter_mut().zip(&description.usages) {
+            *touched = touched.and(*usage);
+        }
+        let bound = self.builder.backend.bind(&kernel.compiled)?;
+        Ok(kernel.set_ready(Ready { bound, description }))
+    }
+
+    /// One whole run on what the workspace holds: the hooks, `between`, and the kernel to its end.
+    /// It fails if the kernel wrote outside its memory.
+    pub fn run(
+        &mut self,
+        kernel: &Ready<B>,
+        context: &Context,
+        between: impl FnOnce(&mut (dyn Device + 'a)) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        let (backend, usages) = (self.builder.backend, &kernel.description.usages);
+        self.workspace.watch(&mut *self.device, usages)?;
+        if !self.protection.has_helper() {
+            context.note_risk();
+        }
+        let ran = (backend.before(&kernel.bound))
+            .and_then(|()| between(&mut *self.device))
+            .and_then(|()| self.launch(kernel, context))
+            .and_then(|()| backend.after(&kernel.bound));
+        if !matches!(ran, Ok(()) | Err(Fault::Failed(_))) {
+            return ran;
+        }
+        // Also after a failure, so that the next run finds the guards whole.
+        match self.workspace.overrun(&mut *self.device, usages)? {
+            Some(overrun) => Err(Failure::new(FailureKind::Crash, overrun).into()),
+            None => ran,
+        }
+    }
+
+    fn launch(&mut self, kernel: &Ready<B>, context: &Context) -> Result<(), Fault> {
+        let (backend, stream) = (self.builder.backend, self.device.stream());
+        let shared = stream.as_ref().map(|s| (self.workspace.arena(), s));
+        let should_stop = &mut || backend.should_stop();
+        if (self.protection).run(backend.image(&kernel.bound), shared, should_stop, context)? {
+            return Ok(());
+        }
+        backend.launch(&kernel.bound)?;
+        self.device.synchronize().inspect_err(|fault| {
+            if let Fault::Broken(reason) = fault {
+                self.builder.fatal_crash.get_or_init(|| reason.clone());
+            }
+        })
+    }
+
+    /// Leaves the caller's memory as it was.
+    pub fn close(mut self) -> Result<(), Fault> {
+        self.workspace.put_back(&mut *self.device)?;
+        self.device.synchronize()
+    }
+}

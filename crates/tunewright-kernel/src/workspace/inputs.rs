@@ -1,0 +1,174 @@
+//! The inputs that candidates are checked on.
+
+use tunewright::engine::Fault;
+use tunewright_core::check::Usage;
+use tunewright_core::numerics::{Element, Pattern, mix};
+
+use super::{Region, Workspace};
+use crate::{Argument, Device, Span};
+
+/// Every bit set: NaN in the float types, and a value that no kernel computes by accident.
+const POISON: u8 = 0xff;
+
+/// Integers get this on one input instead, since -1 is a result that kernels do write.
+const INTEGER_POISON: u8 = 0xa5;
+
+/// What the arguments hold when a kernel starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Input {
+    /// The caller's data.
+    Given,
+    /// The caller's floats with random mantissas: as well conditioned as the real data, and sure
+    /// to need rounding.
+    Perturbed,
+    /// Random floats, and zeros in what is updated in place, so that the output is the change.
+    Cleared,
+    /// Random floats whose largest seldom tie.
+    Peaked,
+    /// Random floats of both signs.
+    Random,
+}
+
+impl Input {
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Given => "the call's input",
+            _ => "a generated input",
+        }
+    }
+}
+
+/// An array of floats that a kernel reads, and that may be nudged.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Movable {
+    pub span: Span,
+    pub element: Element,
+    pub usage: Usage,
+}
+
+impl Workspace {
+    pub(super) fn members<'w>(
+        &'w self,
+        region: &'w Region,
+    ) -> impl Iterator<Item = &'w Argument> + Clone {
+        region.group.members.iter().map(|&m| &self.arguments[m])
+    }
+
+    /// The type of a region's elements, if the whole of it can be treated as one ordinary array.
+    pub(super) fn plain_element(&self, region: &Region) -> Option<Element> {
+        let mut members = self.members(region);
+        let element = members.clone().next()?.element;
+        let aligned = region.work.address.is_multiple_of(element.bytes as u64);
+        (aligned && members.all(|member| member.element == element && !member.ignored))
+            .then_some(element)
+    }
+
+    /// As [`Workspace::plain_element`], for a copy whose contents are free to be replaced.
+    fn replaceable(&self, region: &Region) -> Option<Element> {
+        let zeroed = self.members(region).any(|member| member.zeroed);
+        self.plain_element(region)
+            .filter(|_| region.group.copied && !zeroed)
+    }
+
+    fn generated(&self, region: &Region, baseline: &[Usage]) -> Option<Element> {
+        let usage = region.group.usage(baseline);
+        let is_kept = self.members(region).any(|member| member.keeps_values);
+        let free = |e: &Element| e.float.is_some() && usage.read && !usage.steers && !is_kept;
+        self.replaceable(region).filter(free)
+    }
+
+    /// The byte that a region is filled with before each run on `input`, if it is.
+    pub(super) fn poison(&self, region: &Region, input: Input, baseline: &[Usage]) -> Option<u8> {
+        let (usage, element) = (region.group.usage(baseline), self.replaceable(region)?);
+        let is_other = input == Input::Random && element.float.is_none();
+        (usage.written && !usage.read).then_some(if is_other { INTEGER_POISON } else { POISON })
+    }
+
+    /// The inputs to check on.
+    pub fn inputs(&self, baseline: &[Usage]) -> Vec<Input> {
+        let regions = || self.regions.iter().filter(|_| self.roomy);
+        let generated = |is_in_place: bool| {
+            let mut generated = regions().filter(|r| self.generated(r, baseline).is_some());
+            generated.any(|region| region.group.usage(baseline).written == is_in_place)
+        };
+        let any = generated(false) || generated(true);
+        let mut outputs = self.outputs(baseline).into_iter();
+        let has_indices = outputs.any(|output| output.usage.is_index(&output.element));
+        let has_other_poison = |r| self.poison(r, Input::Random, baseline) == Some(INTEGER_POISON);
+        let inputs = [
+            (Input::Given, true),
+            (Input::Perturbed, any),
+            (Input::Cleared, generated(false) && generated(true)),
+            (Input::Peaked, any && has_indices),
+            (Input::Random, any || regions().any(has_other_poison)),
+        ];
+        let wanted = inputs.into_iter().filter(|(_, is_wanted)| *is_wanted);
+        wanted.map(|(input, _)| input).collect()
+    }
+
+    /// Whether generated data would reach an address or a loop bound of a kernel with `usages`.
+    pub fn would_be_steered(&self, baseline: &[Usage], usages: &[Usage]) -> bool {
+        let steered = |region: &Region| {
+            region.group.usage(usages).steers && self.generated(region, baseline).is_some()
+        };
+        self.regions.iter().any(steered)
+    }
+
+    /// The floats that may be nudged, and whether those are all that a kernel with `usages` reads.
+    /// A nudge of floats that steer could end in a fault, so it needs `is_protected`.
+    pub fn movable(&self, usages: &[Usage], is_protected: bool) -> (Vec<Movable>, bool) {
+        let is_input = |member: &Argument| member.element.float.is_some() && !member.zeroed;
+        let read = (self.regions.iter())
+            .filter(|region| region.group.usage(usages).read && self.members(region).any(is_input));
+        let movable = |region: &Region| {
+            let usage = region.group.usage(usages);
+            (is_protected || !usage.steers).then_some(Movable {
+                span: region.work,
+                element: self.replaceable(region)?,
+                usage,
+            })
+        };
+        let all: Vec<Option<Movable>> = read.map(movable).collect();
+        let are_all = !all.is_empty() && all.iter().all(Option::is_some);
+        (all.into_iter().flatten().collect(), are_all)
+    }
+
+    /// Sets the memory up for a kernel with `usages`. The baseline's usage decides what it holds,
+    /// so that it is the same for every candidate.
+    pub fn load(
+        &mut self,
+        device: &mut dyn Device,
+        input: Input,
+        baseline: &[Usage],
+        usages: &[Usage],
+    ) -> Result<(), Fault> {
+        self.reset(device, usages)?;
+        for (number, region) in (0..).zip(&self.regions) {
+            if let Some(poison) = self.poison(region, input, baseline) {
+                device.fill(region.work, poison)?;
+            } else if let Some(element) = self.generated(region, baseline) {
+                let pattern = match input {
+                    Input::Given => continue,
+                    Input::Cleared if region.group.usage(baseline).written => {
+                        device.fill(region.work, 0)?;
+                        continue;
+                    }
+                    Input::Perturbed => Pattern::Perturbed,
+                    Input::Peaked => Pattern::Peaked,
+                    Input::Cleared | Input::Random => Pattern::Random,
+                };
+                device.generate(region.work, &element, (pattern, mix(input as u64, number)))?;
+            }
+            // Only a key's first call finds them zeroed, and later calls are checked too.
+            for member in self
+                .members(region)
+                .filter(|m| m.zeroed && region.group.copied)
+            {
+                if member.layout(0).count() * member.element.bytes as u64 == member.span.length {
+                    device.fill(region.place_of(member), 0)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,104 @@
+//! A checksum of all that could put a call in another class of shape, constants or size of work.
+//! Calls that agree in it are served alike, so the winner is looked at again only for a new one.
+
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::{PyString, PyTuple};
+
+use super::argument::{DEEPEST_TUPLE, DIVISIBILITY, Kind};
+use super::tensor;
+
+/// No block is larger than 2 to this power, so further factors of two make no difference.
+const MAX_TWOS: u32 = 24;
+
+pub struct Shape<'r> {
+    pub checksum: u64,
+    /// The odd numbers that divide a block size in use.
+    divisors: &'r [u64],
+}
+
+impl<'r> Shape<'r> {
+    pub fn new(divisors: &'r [u64]) -> Self {
+        Self {
+            checksum: 0,
+            divisors,
+        }
+    }
+
+    #[inline]
+    pub fn add_word(&mut self, word: u64) {
+        let product =
+            u128::from(self.checksum ^ word ^ 0x2545_f491_4f6c_dd1d) * 0x9e37_79b9_7f4a_7c15;
+        self.checksum = product as u64 ^ (product >> 64) as u64;
+    }
+
+    /// What divides `count`, and the power of two that it rounds up to.
+    #[inline]
+    fn add_count(&mut self, count: u64) {
+        let twos = count.trailing_zeros().min(MAX_TWOS);
+        self.add_word(u64::from(twos << 8 | count.wrapping_sub(1).leading_zeros()));
+        for divisor in self.divisors {
+            self.add_word(count.is_multiple_of(*divisor).into());
+        }
+    }
+
+    #[inline]
+    pub fn add(&mut self, object: &Bound<PyAny>, kind: Kind, is_constant: bool, depth: usize) {
+        match kind {
+            Kind::Tensor(tensor) => {
+                self.add_word(tensor.address.is_multiple_of(DIVISIBILITY).into());
+                if tensor::visit_sizes(object, |size| self.add_count(size)).is_none() {
+                    self.add_sizes_of(object);
+                }
+            }
+            Kind::Int(value) if is_constant => self.add_word(value as u64),
+            Kind::Huge(value) if is_constant => self.add_word(value),
+            Kind::Float(value) if is_constant => self.add_word(value.to_bits()),
+            Kind::Int(value) => self.add_count(value.unsigned_abs()),
+            Kind::Huge(value) => self.add_count(value),
+            Kind::Float(_) => self.add_word(u64::MAX),
+            Kind::Bool(value) => self.add_word(u64::MAX - 1 - u64::from(value)),
+            Kind::None => self.add_word(u64::MAX - 3),
+            Kind::Other => self.add_other(object, is_constant, depth),
+        }
+    }
+
+    #[inline(never)]
+    fn add_other(&mut self, object: &Bound<PyAny>, is_constant: bool, depth: usize) {
+        if let Ok(tuple) = object.cast::<PyTuple>() {
+            self.add_word(tuple.len() as u64);
+            for item in tuple.iter().filter(|_| depth < DEEPEST_TUPLE) {
+                self.add(&item, Kind::of(&item), is_constant, depth + 1);
+            }
+            return;
+        }
+        let has_shape = !(is_constant || object.is_instance_of::<PyString>());
+        if has_shape && self.add_sizes_of(object) {
+            return;
+        }
+        match object.extract() {
+            Ok(value) => self.add(object, Kind::Int(value), is_constant, depth),
+            // What cannot be hashed is a list or the like, which Triton names by its text too.
+            Err(_) => {
+                let hash = object.hash().or_else(|_| object.repr()?.hash());
+                self.add_word(hash.unwrap_or(0) as u64);
+            }
+        }
+    }
+
+    /// For a descriptor, a subclass of tensor and the like. Says whether it is one.
+    #[inline(never)]
+    fn add_sizes_of(&mut self, object: &Bound<PyAny>) -> bool {
+        let shape = object
+            .getattr_opt(intern!(object.py(), "shape"))
+            .ok()
+            .flatten();
+        let Some(sizes) = shape.and_then(|shape| shape.try_iter().ok()) else {
+            return false;
+        };
+        // NumPy's integers have an empty shape too.
+        let has_memory = || object.hasattr("data_ptr").unwrap_or(false);
+        let sizes = sizes.filter_map(|size| size.ok()?.extract::<u64>().ok());
+        sizes.map(|size| self.add_count(size)).count() > 0 || has_memory()
+    }
+}

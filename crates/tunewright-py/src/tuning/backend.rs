@@ -1,0 +1,267 @@
+//! Triton, as the bench's back end. Each method is that of a `tunewright._triton.session.Session`.
+
+use std::sync::OnceLock;
+
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use tunewright::engine::{Candidate, Context, Facts, Fault};
+use tunewright::store::{Failure, FailureKind};
+use tunewright_core::check::Usage;
+use tunewright_cuda::sandbox::Image;
+use tunewright_cuda::{DeviceMemory, Launch, Replay};
+use tunewright_kernel::{
+    Argument, ArgumentCopy, Code, CudaDevice, Description, Device, Helper, KernelBackend,
+    cuda_fault,
+};
+
+use super::arguments::{TensorFacts, Use, hand_over};
+use super::compiler::Compiler;
+use super::gpu::Gpu;
+use super::host::Host;
+use super::torch_device::TorchDevice;
+use crate::dispatch::Prepared;
+
+pub struct TritonBackend<'a> {
+    pub host: &'a Host,
+    pub compiler: Compiler<'a>,
+    pub gpu: Option<&'a Gpu>,
+    pub is_exact: bool,
+}
+
+/// A `tunewright._triton.call.Texts`.
+#[derive(FromPyObject)]
+pub struct Texts {
+    ttir: String,
+    ttgir: String,
+    llir: String,
+    ptx: String,
+    fp_fusion: bool,
+    passed: String,
+    hash: String,
+}
+
+impl From<Texts> for Code {
+    fn from(texts: Texts) -> Self {
+        Self {
+            ttir: texts.ttir,
+            ttgir: texts.ttgir,
+            llir: texts.llir,
+            ptx: texts.ptx,
+            fp_fusion: texts.fp_fusion,
+            passed: texts.passed,
+            hash: texts.hash,
+        }
+    }
+}
+
+/// Why one kernel's arithmetic may not be the other's, or `None` if it is the same.
+#[pyfunction]
+pub fn keeps_order(kernel: Texts, baseline: Texts) -> Option<String> {
+    Code::from(kernel).departure_from(&baseline.into())
+}
+
+/// A `tunewright._triton.session.Inspection`.
+#[derive(FromPyObject)]
+struct Inspection {
+    ir: String,
+    owners: Vec<Option<usize>>,
+    tensors: usize,
+    uses: Option<Vec<Use>>,
+    grid: Option<[u64; 3]>,
+    texts: Option<Texts>,
+}
+
+/// A `tunewright._triton.session.Runnable`.
+#[derive(FromPyObject)]
+pub struct Runnable {
+    before: Option<Py<PyAny>>,
+    through_triton: Py<PyAny>,
+    after: Option<Py<PyAny>>,
+    prepared: Option<Py<Prepared>>,
+    cubin: PyBackedBytes,
+    name: String,
+}
+
+pub struct Runner {
+    /// Made when it is first timed in a graph, and dropped before the launch that it repeats.
+    replay: OnceLock<Option<Replay>>,
+    runnable: Runnable,
+}
+
+impl Runner {
+    fn prepared(&self) -> Option<&Prepared> {
+        self.runnable.prepared.as_ref().map(Py::get)
+    }
+}
+
+impl TritonBackend<'_> {
+    fn call(&self, function: Option<&Py<PyAny>>) -> Result<(), Fault> {
+        let call = |function: &Py<PyAny>| {
+            (self.host).on_behalf(FailureKind::Crash, |s| function.call0(s.py()).map(drop))
+        };
+        function.map_or(Ok(()), call)
+    }
+}
+
+impl KernelBackend for TritonBackend<'_> {
+    /// A `tunewright._triton.call.Compiled`.
+    type Compiled = Py<PyAny>;
+    type Bound = Runner;
+
+    fn compile(
+        &self,
+        candidate: &Candidate,
+        context: &Context,
+    ) -> (Result<Py<PyAny>, Fault>, Facts) {
+        (self.compiler.build(candidate, context), Facts::default())
+    }
+
+    fn describe(&self, compiled: &Py<PyAny>) -> Result<Description, Fault> {
+        self.compiler.load(compiled)?;
+        // The interpreter has to run a kernel to say what it does.
+        let found: Inspection = self.host.on_behalf(FailureKind::Crash, |session| {
+            (session.call_method1("inspect", (compiled, self.is_exact))?).extract()
+        })?;
+        let effects = match found.uses {
+            Some(uses) => Description::of_usages(uses.into_iter().map(Usage::from).collect()),
+            None => Description::of_ir(&found.ir, &found.owners, found.tensors),
+        };
+        Ok(Description {
+            grid: found.grid,
+            code: found.texts.map(Code::from),
+            ..effects
+        })
+    }
+
+    fn arguments(&self, baseline: &Description) -> Result<Vec<Argument>, Fault> {
+        let reach = match (baseline.is_opaque, baseline.hidden) {
+            (true, _) => "unknown",
+            (false, Some(_)) => "pointers",
+            (false, None) => "tensors",
+        };
+        let facts: Vec<TensorFacts> =
+            (self.host).own(|session| session.call_method1("tensors", (reach,))?.extract())?;
+        Ok(facts.into_iter().map(Argument::from).collect())
+    }
+
+    fn open_device(
+        &self,
+        arguments: &[Argument],
+        wanted: u64,
+    ) -> Result<Box<dyn Device + '_>, Fault> {
+        let Some(gpu) = self.gpu else {
+            return Ok(Box::new(TorchDevice(self.host)));
+        };
+        if gpu.stream.free_memory().map_err(cuda_fault)? < wanted {
+            self.host.own(|session| {
+                let device = session.getattr("device")?;
+                device.call_method0("release_unused_memory").map(drop)
+            })?;
+        }
+        let lent = arguments.iter().flat_map(|a| [a.storage, a.span]).collect();
+        // SAFETY: these are the call's tensors, and the allocations that they point to. The kernel
+        // is about to be given them, and the caller holds them until the tuning has ended.
+        let memory = unsafe { DeviceMemory::new(&gpu.stream, lent) }.map_err(cuda_fault)?;
+        Ok(Box::new(CudaDevice::new(memory)?))
+    }
+
+    fn use_copies(&self, copies: Vec<Option<ArgumentCopy>>) -> Result<(), Fault> {
+        hand_over(self.host, copies)
+    }
+
+    fn bind(&self, compiled: &Py<PyAny>) -> Result<Runner, Fault> {
+        let runnable = self.host.on_behalf(FailureKind::Crash, |session| {
+            session.call_method1("runnable", (compiled,))?.extract()
+        })?;
+        let replay = OnceLock::new();
+        Ok(Runner { replay, runnable })
+    }
+
+    fn launch(&self, runner: &Runner) -> Result<(), Fault> {
+        let Some((prepared, gpu)) = runner.prepared().zip(self.gpu) else {
+            return self.call(Some(&runner.runnable.through_triton));
+        };
+        // SAFETY: the launch was prepared in this context for arguments that the session keeps
+        // alive, and it holds its kernel.
+        unsafe { prepared.launch.on(&gpu.stream) }.map_err(|error| match error.is_out_of_memory() {
+            true => Fault::OutOfMemory,
+            false => Failure::new(FailureKind::Crash, error.to_string()).into(),
+        })
+    }
+
+    fn has_hook_before(&self, runner: &Runner) -> bool {
+        runner.runnable.before.is_some()
+    }
+
+    fn before(&self, runner: &Runner) -> Result<(), Fault> {
+        self.call(runner.runnable.before.as_ref())
+    }
+
+    fn after(&self, runner: &Runner) -> Result<(), Fault> {
+        self.call(runner.runnable.after.as_ref())
+    }
+
+    fn time(&self, compiled: &Py<PyAny>) -> Result<f64, Fault> {
+        self.host.on_behalf(FailureKind::Crash, |session| {
+            session.call_method1("bench", (compiled,))?.extract()
+        })
+    }
+
+    fn helper(&self) -> Result<Helper, String> {
+        let gpu = self.gpu.ok_or("the device is reached through torch")?;
+        match gpu.helper.is_empty() {
+            true => Err("no helper can be started".to_owned()),
+            false => Ok(Helper {
+                command: gpu.helper.clone(),
+                uuid: gpu.identity.uuid.clone(),
+            }),
+        }
+    }
+
+    fn image<'b>(&self, runner: &'b Runner) -> Option<(Image<'b>, &'b Launch)> {
+        let prepared = runner.prepared()?;
+        let image = Image {
+            cubin: &runner.runnable.cubin,
+            name: &runner.runnable.name,
+            pointers: &prepared.pointers,
+            scratch: prepared.scratch.as_ref().map(|(scratch, _)| *scratch),
+        };
+        Some((image, &prepared.launch))
+    }
+
+    fn graph<'b>(&self, runner: &'b Runner, copies: u32) -> Result<Option<&'b Replay>, Fault> {
+        if let Some(made) = runner.replay.get() {
+            return Ok(made.as_ref());
+        }
+        let prepared = runner.prepared().filter(|_| !self.has_hook_before(runner));
+        let made = match prepared.zip(self.gpu) {
+            // SAFETY: as in `launch`, and the graph is dropped before the launch is.
+            Some((prepared, gpu)) => unsafe { Replay::of(&prepared.launch, copies, &gpu.stream) },
+            None => Ok(None),
+        };
+        let made = made.map_err(cuda_fault)?;
+        // A graph's first run also uploads it, which is no part of a sample.
+        (made.as_ref().map_or(Ok(()), Replay::queue)).map_err(cuda_fault)?;
+        Ok(runner.replay.get_or_init(|| made).as_ref())
+    }
+
+    fn variant(&self, compiled: &Py<PyAny>, number: usize) -> Option<Result<Py<PyAny>, Fault>> {
+        let variant = self.host.on_behalf(FailureKind::BuildError, |session| {
+            session
+                .call_method1("variant", (compiled, number))?
+                .extract()
+                .map_err(Into::into)
+        });
+        variant.transpose()
+    }
+
+    fn write_reference(&self) -> Result<Vec<usize>, Fault> {
+        self.host.on_behalf(FailureKind::Crash, |session| {
+            session.call_method0("write_reference")?.extract()
+        })
+    }
+
+    fn should_stop(&self) -> bool {
+        self.host.should_stop()
+    }
+}

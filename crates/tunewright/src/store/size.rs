@@ -1,0 +1,92 @@
+//! The size of the work that a winner was tuned on, and the sizes that a key has winners for.
+
+use serde::{Deserialize, Serialize};
+
+use super::survey::record_files;
+use super::{Key, Store, read_record};
+
+/// A winner serves work whose every count is within this many doublings of its own.
+const MAX_DOUBLINGS: u32 = 3;
+
+/// Some counts that grow with the work, each rounded up to a power of two, with spaces between.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Size(String);
+
+impl Size {
+    /// The size of work with these counts.
+    pub fn of(counts: impl IntoIterator<Item = u64>) -> Self {
+        let rounded = |count: u64| {
+            count
+                .checked_next_power_of_two()
+                .unwrap_or(count)
+                .to_string()
+        };
+        Self(Vec::from_iter(counts.into_iter().map(rounded)).join(" "))
+    }
+
+    /// Whether the front end, or the release that stored the record, gave none.
+    pub fn is_unknown(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// As it is stored.
+    pub fn text(&self) -> &str {
+        &self.0
+    }
+
+    /// Whether one winner serves both.
+    pub fn is_similar(&self, other: &Self) -> bool {
+        self.distance(other).0 <= MAX_DOUBLINGS
+    }
+
+    /// The most doublings between two counts, and then their sum. Unknown sizes are the farthest.
+    pub fn distance(&self, other: &Self) -> (u32, u32) {
+        let exponents = |size: &Self| -> Option<Vec<u32>> {
+            let counts = size.0.split(' ');
+            counts
+                .map(|count| count.parse::<u64>().ok()?.checked_ilog2())
+                .collect()
+        };
+        match exponents(self).zip(exponents(other)) {
+            Some((ours, theirs)) if ours.len() == theirs.len() => {
+                let gaps = ours
+                    .iter()
+                    .zip(theirs)
+                    .map(|(ours, theirs)| ours.abs_diff(theirs));
+                gaps.fold((0, 0), |(most, sum), gap| (most.max(gap), sum + gap))
+            }
+            _ => (u32::MAX, u32::MAX),
+        }
+    }
+}
+
+impl Store {
+    /// The sizes for which `key` may have a record, the nearest to its own first.
+    pub fn sizes(&self, key: &Key) -> Vec<Size> {
+        let for_model = key.for_model();
+        let endings = [key, &for_model].map(|key| format!("{}.json", key.id_ending()));
+        let stem = self.stem(key).ok();
+        let files = stem
+            .iter()
+            .filter_map(|stem| stem.parent())
+            .flat_map(record_files);
+        let stored = files
+            .filter(|path| {
+                endings
+                    .iter()
+                    .any(|end| path.to_string_lossy().ends_with(end))
+            })
+            .filter_map(|path| Some(read_record(&path).ok()??.key.size));
+        let shipped = self.shipped().ok().flatten();
+        let shipped = shipped.iter().flat_map(|export| export.named(&key.name));
+        let preloaded = self.preloaded.iter().flat_map(|all| all.keys());
+        let in_memory = (shipped.map(|entry| &entry.key).chain(preloaded))
+            .filter(|other| other.name == key.name && other.input == key.input)
+            .filter(|other| other.for_model() == for_model.of_size(other.size.clone()))
+            .map(|other| other.size.clone());
+        let mut sizes: Vec<Size> = stored.chain(in_memory).collect();
+        sizes.sort_by_cached_key(|size| (size.distance(&key.size), size.clone()));
+        sizes.dedup();
+        sizes
+    }
+}
