@@ -108,14 +108,19 @@ def test_one_config_left_is_not_measured(x, counted):
     assert (kernel.best_config.kwargs, counted("trials")) == ({"BLOCK": 64}, 0)
 
 
-def test_reset_to_zero_zeroes_when_tuning_and_only_then(x):
+def test_reset_to_zero_zeroes_on_a_keys_first_call_in_each_process(x):
     out = torch.full((1,), 5.0, device=x.device)
     kernel = tuned(total, reset_to_zero=["out"])
     kernel[blocks](x, out, 128)
     assert out.item() == 8128
     kernel[blocks](x, out, 128)
-    tuned(total, reset_to_zero=["out"])[blocks](x, out, 128)
-    assert out.item() == 3 * 8128
+    assert out.item() == 2 * 8128
+    for mode in ("tune", "frozen", "off"):
+        restarted = tuned(total, reset_to_zero=["out"])
+        with tunewright.mode(mode):
+            restarted[blocks](x, out, 128)
+            restarted[blocks](x, out, 128)
+        assert out.item() == 2 * 8128
 
 
 def test_restore_value(x):

@@ -7,26 +7,8 @@ import triton.language as tl
 
 from kernels.common import blocks, failures, finding, tuned
 from tunewright import TuningWarning
-from tunewright._triton.session import Session, Texts
 
 N = 512
-
-READS_ONE_WRITES_OTHER = """module {
-  tt.func public @convert(%x: !tt.ptr<f32>, %out: !tt.ptr<f32>) {
-    %0 = tt.load %x : !tt.ptr<f32>
-    tt.store %out, %0 : !tt.ptr<f32>
-    tt.return
-  }
-}
-"""
-
-
-@pytest.fixture(autouse=True)
-def compiled_code(device, monkeypatch):
-    """The interpreter compiles nothing, so it is told what the kernel reads and writes."""
-    if device == "cpu":
-        texts = Texts(READS_ONE_WRITES_OTHER, "", "", "", True, "", "")
-        monkeypatch.setattr(Session, "inspect", lambda *_: (texts, [0, 1], 2))
 
 
 @triton.jit
@@ -85,25 +67,3 @@ def test_a_generated_input_on_which_the_baseline_fails_is_dropped(device, store)
     kernel = tuned(convert, {"BLOCK": [64, 128], "FAULT": ["none"]}, pre_hook=only_zeros)
     kernel[blocks](x, torch.empty_like(x), N)
     assert (failures(store), refused) == ([None, None], [64, 64])
-
-
-@triton.jit
-def stretch(x, out, n, BLOCK: tl.constexpr, COUNT: tl.constexpr, ERROR: tl.constexpr):
-    offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
-    values = tl.load(x + offsets)
-    factor = tl.where(offsets < COUNT, 1 + ERROR, 1.0)
-    tl.store(out + offsets, tl.where(values == 0, 0, tl.where(values < 0, -factor, factor)))
-
-
-@pytest.mark.parametrize(
-    ("given", "settings", "passes"), [(0, {}, True), (1, {}, False), (0, {"rtol": 1e-4}, False)]
-)
-def test_only_rare_and_small_outliers_on_generated_data_pass(
-    device, store, given, settings, passes
-):
-    x = torch.full((1 << 14,), float(given), device=device)
-    space = {"BLOCK": [4096], "COUNT": [1, 2], "ERROR": [0.0, 6e-4, 1e-3]}
-    with pytest.warns(TuningWarning):
-        tuned(stretch, space, **settings)[blocks](x, torch.empty_like(x), len(x))
-    wrong = "wrong_output"
-    assert failures(store) == [None, None if passes else wrong, wrong, None, wrong, wrong]

@@ -105,4 +105,5 @@ def test_its_origin_follows_the_thread_too(kernel):
         return kernel._origin()
 
     block(kernel)
+    block(kernel)
     assert (in_a_thread(with_tuning_off), kernel._origin()) == ("baseline", "winner")

@@ -73,9 +73,17 @@ def test_a_helper_that_cannot_start_leaves_tuning_to_this_process(store, monkeyp
     assert "the helper could not start" in record(store)["finding"]["notes"][0]
 
 
-def test_a_baseline_that_faults_in_the_helper_is_launched_with_a_warning(driver):
+def test_a_first_config_that_faults_in_the_helper_is_not_the_baseline(store):
+    with pytest.warns(tunewright.TuningWarning, match="1 of 2 configs were rejected"):
+        assert tune(128, 512) == 512
+    assert record(store)["finding"]["baseline"]["config"]["BLOCK"] == 512
+
+
+def test_if_every_config_faults_the_first_is_launched_with_a_warning(driver):
+    kernel = tunewright.autotune(space={"BLOCK": [64, 512]})(fill)
     with pytest.warns(tunewright.TuningWarning, match="the baseline failed with crash"):
-        assert tune(128, 512) == 128
+        kernel[(1, 1, DEPTH_OF_BLOCK[128])](X, 4096)
+    assert kernel.best_config.kwargs == {"BLOCK": 64}
     assert len(driver.take()) == 1
 
 

@@ -194,7 +194,10 @@ impl<B: KernelBackend> Bench<Arc<Kernel<B>>> for KernelBench<'_, B> {
         candidate: &Arc<Kernel<B>>,
         context: &Context,
     ) -> Result<Option<f64>, Fault> {
-        self.builder.is_alive()?;
+        // A back end may have to run it to say what it does.
+        if !self.session()?.stage.protection.has_helper() {
+            context.note_risk();
+        }
         let description = self.builder.backend.describe(&candidate.compiled)?;
         let _lock = self.lock();
         let Session {

@@ -41,8 +41,8 @@ impl Call {
     pub fn size(&self) -> Size {
         let counts = self.counts().map(|count| count.max(MIN_ELEMENTS));
         match self.is_any_size {
-            true => Size::of([1]),
-            false => Size::of(counts.chain([self.programs.unwrap_or(1)])),
+            true => Size::of([Some(1)]),
+            false => Size::of(counts.map(Some).chain([self.programs])),
         }
     }
 

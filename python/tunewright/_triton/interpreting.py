@@ -1,5 +1,6 @@
 """The interpreter compiles nothing, so what a kernel does with its tensors is seen in one run."""
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -53,9 +54,9 @@ class _Watcher:
         }
 
         def watched(name: str, stock: Any) -> Callable[..., Any]:
-            def method(*args: Any) -> Any:
+            def method(*args: Any, **keywords: Any) -> Any:
                 self.seen.add(name)
-                return watchers[name](stock, *args)
+                return watchers[name](functools.partial(stock, **keywords), *args)
 
             return method
 

@@ -14,26 +14,25 @@ pub const PROBES: usize = 4;
 /// A nudge breaks a tie the other way one time in four, so this many miss one tie in a million.
 pub const TIE_PROBES: usize = 48;
 
-/// A long sum loses about this many bits to the order of its terms.
-const SUM_BITS: u32 = 7;
-
 /// An error this many bits below a narrow output's last place is not held against it.
 const SPARE_BITS: u32 = 4;
 
 /// Nudges as coarse as an 8-bit float would hide every bug.
 const MIN_PRECISION: u32 = 5;
 
-/// Types with at least this precision have [`SUM_BITS`] to spare.
+/// Types with at least this precision have bits to spare for long sums.
 const WIDE_PRECISION: u32 = 16;
 
 /// The precision that is taken for a computation that shows none.
 const USUAL_PRECISION: u32 = 23;
 
-/// The precision that can be counted on after arithmetic in `precision`.
+/// The precision that can be counted on after arithmetic in `precision`. A long sum loses some
+/// bits to the order of its terms: 7 of float32's, and 12 of float64's.
 fn reliable(precision: u32) -> u32 {
     match precision {
-        WIDE_PRECISION.. => precision - SUM_BITS,
-        _ => precision.max(MIN_PRECISION),
+        ..WIDE_PRECISION => precision.max(MIN_PRECISION),
+        WIDE_PRECISION..=USUAL_PRECISION => precision - 7,
+        _ => precision - 12,
     }
 }
 
@@ -133,7 +132,7 @@ impl Noise {
 pub(super) fn sum_noise(precision: Option<u32>, element: &Element) -> f64 {
     let own = element.float.map_or(USUAL_PRECISION, |f| f.mantissa_bits);
     let bits = match precision.unwrap_or(own.max(USUAL_PRECISION)) {
-        wide @ WIDE_PRECISION.. => wide - SUM_BITS + 2,
+        wide @ WIDE_PRECISION.. => reliable(wide) + 2,
         narrow => narrow,
     };
     0.5_f64.powi(bits.min(own + SPARE_BITS + 2) as i32)

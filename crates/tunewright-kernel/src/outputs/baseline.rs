@@ -80,7 +80,9 @@ impl<B: KernelBackend> Outputs<B> {
             Numerics::Unchecked => vec![Input::Given],
             Numerics::Close | Numerics::Exact => stage.workspace.inputs(&outputs.usages),
         };
-        for input in inputs {
+        // An interpreter takes seconds for a run, and this input adds the least to the others.
+        let is_worth_it = |input: &Input| !standard.is_interpreted || *input != Input::Perturbed;
+        for input in inputs.into_iter().filter(is_worth_it) {
             match outputs.observe(stage, input, context) {
                 Ok(observation) => outputs.observations.extend(observation),
                 // Generated data may be outside what the kernel is meant for.
@@ -174,7 +176,8 @@ impl<B: KernelBackend> Outputs<B> {
             };
             observation.expected.insert(output.span, expected);
         }
-        let is_repeated = !outputs.is_empty() && (input == Input::Given || self.standard.may_race);
+        let is_repeated =
+            !outputs.is_empty() && (input == Input::Given || !self.standard.is_interpreted);
         for _ in 0..usize::from(is_repeated) * REPEATS {
             (stage.workspace).load(&mut *stage.device, input, &self.usages, &self.usages)?;
             stage.run(baseline.ready()?, context, |_| Ok(()))?;

@@ -31,8 +31,8 @@ pub struct Standard {
     pub has_reference: bool,
     /// Kernels call code that cannot be read, and whose atomics may make the baseline vary.
     pub baseline_may_vary: bool,
-    /// Programs run at once, unlike in an interpreter, so each input may show another race.
-    pub may_race: bool,
+    /// Programs run one at a time and slowly, so few repeats and inputs are worth their time.
+    pub is_interpreted: bool,
 }
 
 /// The baseline's outputs, against which everyone else's are checked.

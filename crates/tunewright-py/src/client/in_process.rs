@@ -50,7 +50,7 @@ impl Request {
             tolerances: Tolerances { rtol, atol },
             has_reference: false,
             baseline_may_vary: true,
-            may_race: true,
+            is_interpreted: false,
         })
     }
 

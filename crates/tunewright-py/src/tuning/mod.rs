@@ -136,7 +136,7 @@ impl Request {
             },
             has_reference: self.reference.is_some(),
             baseline_may_vary: false,
-            may_race: !self.interpreted,
+            is_interpreted: self.interpreted,
         }
     }
 

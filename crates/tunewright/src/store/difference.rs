@@ -93,6 +93,10 @@ impl Key {
             now: None,
             stored: Some(stored),
         }));
+        // A size follows from the rest of the key, and counts only where it alone is far off.
+        if found.len() > 1 || self.size.is_similar(&stored.size) {
+            found.retain(|difference| difference.field != "size");
+        }
         found
     }
 }

@@ -13,13 +13,11 @@ const MAX_DOUBLINGS: u32 = 3;
 pub struct Size(String);
 
 impl Size {
-    /// The size of work with these counts.
-    pub fn of(counts: impl IntoIterator<Item = u64>) -> Self {
-        let rounded = |count: u64| {
-            count
-                .checked_next_power_of_two()
-                .unwrap_or(count)
-                .to_string()
+    /// The size of work with these counts. One that is not known is near any other.
+    pub fn of(counts: impl IntoIterator<Item = Option<u64>>) -> Self {
+        let rounded = |count: Option<u64>| match count.and_then(u64::checked_next_power_of_two) {
+            Some(count) => count.to_string(),
+            None => "?".to_owned(),
         };
         Self(Vec::from_iter(counts.into_iter().map(rounded)).join(" "))
     }
@@ -41,22 +39,14 @@ impl Size {
 
     /// The most doublings between two counts, and then their sum. Unknown sizes are the farthest.
     pub fn distance(&self, other: &Self) -> (u32, u32) {
-        let exponents = |size: &Self| -> Option<Vec<u32>> {
-            let counts = size.0.split(' ');
-            counts
-                .map(|count| count.parse::<u64>().ok()?.checked_ilog2())
-                .collect()
-        };
-        match exponents(self).zip(exponents(other)) {
-            Some((ours, theirs)) if ours.len() == theirs.len() => {
-                let gaps = ours
-                    .iter()
-                    .zip(theirs)
-                    .map(|(ours, theirs)| ours.abs_diff(theirs));
-                gaps.fold((0, 0), |(most, sum), gap| (most.max(gap), sum + gap))
-            }
-            _ => (u32::MAX, u32::MAX),
+        let [ours, theirs] = [self, other].map(|size| Vec::from_iter(size.0.split_whitespace()));
+        if ours.is_empty() || ours.len() != theirs.len() {
+            return (u32::MAX, u32::MAX);
         }
+        let exponent = |count: &str| count.parse::<u64>().ok()?.checked_ilog2();
+        let gap = |(ours, theirs)| Some(exponent(ours)?.abs_diff(exponent(theirs)?));
+        let gaps = ours.into_iter().zip(theirs).filter_map(gap);
+        gaps.fold((0, 0), |(most, sum), gap| (most.max(gap), sum + gap))
     }
 }
 

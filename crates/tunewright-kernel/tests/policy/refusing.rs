@@ -1,0 +1,257 @@
+//! Configs that must lose. In each test the last config is the fastest.
+
+use tunewright::store::FailureKind::{Crash, OtherRounding, UnrepeatableOutput, WrongOutput};
+use tunewright_core::check::Usage;
+use tunewright_core::numerics::{Numerics, Tolerances};
+use tunewright_kernel::Origin;
+
+use crate::fake::*;
+
+#[test]
+fn a_logsumexp_that_drops_a_hundredth_loses_to_one_that_only_adds_in_another_order() {
+    const WIDTH: usize = 4000;
+    for dtype in ["float32", "bfloat16"] {
+        let kernel = |run: &mut Run| {
+            let kept = if run.block == 256 {
+                WIDTH - WIDTH / 100
+            } else {
+                WIDTH
+            };
+            for row in 0..4 {
+                let terms = (0..kept).map(|at| run.load(0, row * WIDTH + at).exp());
+                run.store(1, row, sum(run.block, terms).ln());
+            }
+        };
+        let tuned = Fake::new(&[1, 64, 256], kernel)
+            .with(("x", dtype), &[4, WIDTH], &normal(4 * WIDTH, 1), READ)
+            .with(
+                ("out", "float32"),
+                &[4],
+                &[0.0],
+                Usage {
+                    is_sum: false,
+                    ..SUM
+                },
+            )
+            .tune();
+        assert_eq!(tuned.failures(), [None, None, Some(WrongOutput)], "{dtype}");
+    }
+}
+
+#[test]
+fn a_sum_that_drops_one_term_loses_also_after_a_warm_up_on_zeros() {
+    for x in [normal(8 * 4096, 2), vec![0.0]] {
+        let tuned = row_sums(&[1, 32, 64], &x, 4096, |run, _| {
+            usize::from(run.block == 64)
+        })
+        .tune();
+        assert_eq!(tuned.failures(), [None, None, Some(WrongOutput)]);
+    }
+}
+
+#[test]
+fn an_update_in_place_is_judged_by_its_change() {
+    const COUNT: usize = 20_016;
+    for (dtype, rate) in [("float32", 1e-9), ("float32", 1e-5), ("bfloat16", 1e-5)] {
+        let kernel = move |run: &mut Run| {
+            for at in 0..COUNT / run.block * run.block {
+                let (weight, gradient) = (run.load(0, at), run.load(1, at));
+                let fused = (-gradient).mul_add(rate, weight);
+                run.store(
+                    0,
+                    at,
+                    if run.block == 1 {
+                        weight - rate * gradient
+                    } else {
+                        fused
+                    },
+                );
+            }
+        };
+        let tuned = Fake::new(&[1, 16, 32], kernel)
+            .with(("weight", dtype), &[COUNT], &normal(COUNT, 3), UPDATED)
+            .with(("gradient", "bfloat16"), &[COUNT], &normal(COUNT, 4), READ)
+            .tune();
+        assert_eq!(
+            tuned.failures(),
+            [None, None, Some(WrongOutput)],
+            "{dtype} {rate}"
+        );
+    }
+}
+
+#[test]
+fn a_decay_of_one_unit_in_the_last_place_may_not_be_skipped() {
+    const COUNT: usize = 50_100;
+    let kernel = |run: &mut Run| {
+        (0..COUNT / run.block * run.block).for_each(|at| run.store(0, at, 0.996 * run.load(0, at)));
+    };
+    let fake =
+        Fake::new(&[1, 1000], kernel).with(("w", "bfloat16"), &[COUNT], &normal(COUNT, 5), UPDATED);
+    assert_eq!(fake.tune().failures(), [None, Some(WrongOutput)]);
+}
+
+fn scaled(errors: &'static [f32], dtype: &str) -> Fake {
+    let kernel = move |run: &mut Run| {
+        (0..2048)
+            .for_each(|at| run.store(1, at, 1.3 * run.load(0, at) * (1.0 + errors[run.block])));
+    };
+    Fake::new(&Vec::from_iter(0..errors.len()), kernel)
+        .with(("x", dtype), &[2048], &normal(2048, 6), READ)
+        .with(("out", dtype), &[2048], &[0.0], WRITTEN)
+}
+
+#[test]
+fn a_scale_that_is_off_by_less_than_a_unit_in_the_last_place_shows_in_the_mean() {
+    let tuned = scaled(&[0.0, 1e-5, 3e-3], "bfloat16").tune();
+    assert_eq!(tuned.failures(), [None, None, Some(WrongOutput)]);
+}
+
+#[test]
+fn a_small_error_is_the_users_call_and_the_line_that_ends_the_warning_admits_it() {
+    let mut fake = scaled(&[0.0, 1e-3], "float32");
+    let tuned = fake.tune();
+    assert!(
+        tuned
+            .warning
+            .contains("is 2.00 times as fast as the winner"),
+        "{}",
+        tuned.warning
+    );
+    let rtol = tuned
+        .last_line()
+        .strip_prefix("rtol=")
+        .unwrap()
+        .parse()
+        .unwrap();
+    assert!(rtol < 1e-2);
+    fake.standard.tolerances.rtol = Some(rtol);
+    assert_eq!(fake.tune().block, 1);
+}
+
+#[test]
+fn a_gross_error_gets_no_line_to_paste() {
+    let warning = scaled(&[0.0, 1.0], "float32").tune().warning;
+    assert!(warning.contains("1 of 2 configs were rejected") && !warning.contains("admit"));
+}
+
+#[test]
+fn the_users_tolerance_decides_alone() {
+    let mut fake = scaled(&[0.0, 2e-7], "float32");
+    assert_eq!(fake.tune().block, 1);
+    fake.standard.tolerances = Tolerances {
+        rtol: Some(0.0),
+        atol: None,
+    };
+    assert_eq!(fake.tune().block, 0);
+}
+
+#[test]
+fn exact_takes_only_the_same_bytes() {
+    let mut fake = scaled(&[0.0, 0.0, 2e-7, 0.5], "float32");
+    fake.standard.numerics = Numerics::Exact;
+    assert_eq!(
+        fake.tune().failures(),
+        [None, None, Some(OtherRounding), Some(WrongOutput)]
+    );
+}
+
+#[test]
+fn a_config_may_not_round_to_a_narrower_type_than_the_call_has() {
+    let kernel = |run: &mut Run| {
+        let round = if run.block == 2 {
+            narrow
+        } else {
+            |value| value
+        };
+        (0..512).for_each(|at| run.store(1, at, 3.0 * round(run.load(0, at))));
+    };
+    let fake = Fake::new(&[1, 2], kernel)
+        .with(("x", "float32"), &[512], &normal(512, 7), READ)
+        .with(("out", "float32"), &[512], &[0.0], WRITTEN)
+        .described(|config, it| {
+            let precision = Some(if config.block == 2 { 7 } else { 23 });
+            (it.usages[0].read_precision, it.usages[1].working_precision) = (precision, precision);
+        });
+    assert!(fake.tune().last_line().starts_with("rtol="));
+}
+
+/// Copies 100 values, with this fault in the second config.
+fn copying(fault: fn(&mut Run), before: f32) -> Fake {
+    let kernel = move |run: &mut Run| {
+        (0..99).for_each(|at| run.store(1, at, run.load(0, at)));
+        match run.block {
+            1 => run.store(1, 99, run.load(0, 99)),
+            _ => fault(run),
+        }
+    };
+    Fake::new(&[1, 2], kernel)
+        .with(("x", "float32"), &[100], &[0.0], READ)
+        .with(("out", "float32"), &[100], &[before], WRITTEN)
+}
+
+#[test]
+fn a_skipped_write_an_overrun_and_a_race_lose() {
+    let overruns = |run: &mut Run| (99..101).for_each(|at| run.store(1, at, run.load(0, 99)));
+    let races = |run: &mut Run| {
+        run.store(
+            1,
+            99,
+            run.load(0, 99) * (1.0 + (run.number % 3) as f32 * 1.2e-7),
+        )
+    };
+    let faults = [
+        (drop_it as fn(&mut Run), WrongOutput),
+        (overruns, Crash),
+        (races, UnrepeatableOutput),
+    ];
+    for (fault, kind) in faults {
+        assert_eq!(copying(fault, 0.0).tune().failures(), [None, Some(kind)]);
+    }
+}
+
+fn drop_it(_: &mut Run) {}
+
+#[test]
+fn a_workspace_is_the_users_call_and_the_line_suits_where_it_goes() {
+    let kernel = |run: &mut Run| {
+        run.store(1, 0, run.load(0, 0));
+        run.store(2, 0, run.block as f32);
+    };
+    let mut fake = Fake::new(&[1, 2], kernel)
+        .with(("x", "float32"), &[1], &[1.0], READ)
+        .with(("out", "float32"), &[1], &[0.0], WRITTEN)
+        .with(("work", "int32"), &[1], &[0.0], WRITTEN);
+    (fake.paste.pattern, fake.paste.ignore) = ("lib.kernel".to_owned(), vec!["log".to_owned()]);
+    let lines = [
+        (Origin::Decorator, r#"ignore=["log", "work"]"#),
+        (
+            Origin::Patch,
+            r#"kernels={"lib.kernel": {"ignore": ["log", "work"]}}"#,
+        ),
+        (
+            Origin::Run,
+            r#""lib.kernel" = { ignore = ["log", "work"] }"#,
+        ),
+    ];
+    for (origin, line) in lines {
+        fake.paste.origin = origin;
+        assert_eq!(fake.tune().last_line(), line);
+    }
+    fake.arguments[2].ignored = true;
+    assert_eq!(fake.tune().block, 2);
+}
+
+#[test]
+fn a_kernel_that_cannot_be_read_is_not_tuned_on_zeros_nor_excused_anything() {
+    let unknown = |x: &[f32]| {
+        let fake = row_sums(&[1, 32, 64], x, 1024, |run, _| usize::from(run.block == 64));
+        fake.described(|_, it| (it.usages, it.is_opaque) = (vec![Usage::UNKNOWN; 2], true))
+    };
+    let blind = unknown(&[0.0]).serve(&tempfile::tempdir().unwrap(), &mut Default::default());
+    assert!(blind.is_err_and(|error| error.to_string().contains("all zeros")));
+    assert_eq!(
+        unknown(&normal(8192, 8)).tune().failures(),
+        [None, None, Some(WrongOutput)]
+    );
+}
