@@ -55,8 +55,9 @@ def autotune(
             baseline's compile.
         numerics: `"exact"`, `"close"` or `"unchecked"`. By default `TUNEWRIGHT_NUMERICS`, or else
             `"close"`.
-        rtol: The relative tolerance of `"close"`. By default it suits the dtypes.
-        atol: Its absolute tolerance. By default it suits the size of the output.
+        rtol: The relative tolerance of `"close"`. With neither this nor `atol`, the tolerance
+            follows how far rounding moves each output.
+        atol: Its absolute tolerance. By default `rtol` times the size of the output.
         ignore: Arguments whose contents are not compared, such as workspaces.
         reference: A function that takes the call's arguments as a dict, as Triton's hooks do, and
             gives the expected outputs as a dict by argument name.

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import itertools
 import json
 import time
 from types import SimpleNamespace
@@ -105,12 +106,18 @@ def test_nothing_is_measured_where_searching_is_forbidden(x, counted, store):
     assert (counted("trials"), counted("frozen_misses")) == (0, 2)
 
 
+DIFFERS = "differs from the baseline's in"
+# Each is within rounding, and no two runs in a row get the same.
+DRIFT = itertools.cycle([2e-7, -2e-7, 0])
+
+
 @pytest.mark.parametrize(
     ("spoil", "numerics", "reason"),
     [
-        (lambda _, outputs: outputs[1][3].add_(0.01), "close", "output 1 differs in 1 of 8"),
-        (lambda inputs, _: inputs[0][0].zero_(), "close", "input 0 differs in 32 of 256"),
-        (lambda _, outputs: outputs[0].mul_(1 + 1e-6), "exact", "output 0 differs in 8 of 8"),
+        (lambda _, outputs: outputs[1][3].add_(0.01), "close", f"`output 1` {DIFFERS} 1 of 8"),
+        (lambda inputs, _: inputs[0][0].zero_(), "close", f"`input 0` {DIFFERS} 32 of 256"),
+        (lambda _, outputs: outputs[0].mul_(1 + 1e-6), "exact", f"`output 0` {DIFFERS} 8 of 8"),
+        (lambda _, outputs: outputs[0].mul_(1 + next(DRIFT)), "close", "from run to run"),
         (lambda _, outputs: outputs[0].mul_(1 + 1e-6), "close", None),
         (lambda *_: 1 / 0, "unchecked", "ZeroDivisionError"),
     ],
@@ -171,7 +178,7 @@ def test_copies_of_inputs_alias_and_may_be_written_as_the_originals(x):
 
     before, computed = x.clone(), torch.ones(32, requires_grad=True) * 1
     graph = SimpleNamespace(device=x.device, values=[x[:4], x[3:], computed])
-    results = Runner(graph).results(Built(write))
+    results, _ = Runner(graph).warm_up(Built(write, has_atomics=False))
     assert results["output 0"].tolist() == [6] * 32
     assert results["gradient 0"].any()
     assert torch.equal(x, before)

@@ -58,9 +58,11 @@ impl Call {
             .collect();
         let mut blocks: Vec<i128> = sizes.iter().copied().map(i128::from).collect();
         for (place, &factor) in sizes.iter().enumerate().filter(|(_, f)| **f <= MAX_FACTOR) {
-            let others = blocks[..sizes.len()].to_vec().into_iter().enumerate();
-            let others = others.filter(|(other, _)| *other != place);
-            blocks.extend(others.map(|(_, size)| size * i128::from(factor)));
+            let others = sizes
+                .iter()
+                .enumerate()
+                .filter(|(other, _)| *other != place);
+            blocks.extend(others.map(|(_, &size)| i128::from(size) * i128::from(factor)));
         }
         let axes = self.shapes.iter().flatten().copied().map(i128::from);
         let divides: Vec<u8> = (self.integers.iter().copied().chain(axes))

@@ -65,7 +65,7 @@ fn the_fastest_right_variant_wins_and_is_remembered_for_its_key_and_version() {
     );
     assert_eq!(
         *seen.lock().unwrap(),
-        ["test: wrong is left out: its output is not the baseline's"]
+        ["test: wrong is left out: its output differs from the baseline's when they are compared"]
     );
 
     let again = || rivals(builder(store.path())).mode(Mode::Frozen);
@@ -87,6 +87,30 @@ fn the_fastest_right_variant_wins_and_is_remembered_for_its_key_and_version() {
         again().mode(Mode::Off).build().unwrap().choose(&7, never).0,
         30
     );
+}
+
+/// Runs variants, and spoils the answer of the one that sleeps for `milliseconds` on its second run.
+fn flaky(milliseconds: u64) -> impl FnMut(&Variant) -> u32 {
+    let mut runs = 0;
+    move |variant| {
+        runs += u32::from(variant.0 == milliseconds);
+        run(variant) + u32::from(variant.0 == milliseconds && runs == 2)
+    }
+}
+
+#[test]
+fn a_variant_that_is_right_only_at_first_does_not_win() {
+    let store = tempdir().unwrap();
+    let (tuner, seen) = warnings(builder(store.path()));
+    assert_eq!(tuner.choose(&7, flaky(1)).0, 30);
+    assert!(matches!(&seen.lock().unwrap()[..], [only] if only.contains("passed at first")));
+}
+
+#[test]
+fn a_baseline_that_does_not_repeat_itself_is_kept() {
+    let store = tempdir().unwrap();
+    let tuner = builder(store.path()).build().unwrap();
+    assert_eq!(tuner.choose(&7, flaky(30)).0, 30);
 }
 
 #[test]

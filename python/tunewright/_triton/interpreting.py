@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+import triton.language as tl
 from triton.runtime import interpreter
 
 from tunewright._triton import tensors
@@ -69,15 +70,17 @@ class _Watcher:
 
     def _touch(self, pointers: Any, mask: Any, **marks: bool) -> tuple[Any, list[int]]:
         """Gives the mask without what lies outside the copies, and the tensors that it reaches."""
+        # A descriptor's mask is a bare array, whose `data` is a buffer.
+        wanted = np.asarray(mask.data, dtype=bool)
         inside, places = np.zeros(pointers.data.shape, dtype=bool), []
         for place, view in enumerate(self._views):
             start, length = view.untyped_storage().data_ptr(), view.untyped_storage().nbytes()
             within = (pointers.data >= start) & (pointers.data < start + length)
             inside |= within
-            if (within & mask.data.astype(bool)).any():
+            if (within & wanted).any():
                 places.append(place)
                 vars(self._uses[place]).update({k: True for k, is_so in marks.items() if is_so})
-        return interpreter.TensorHandle(mask.data.astype(bool) & inside, mask.dtype), places
+        return interpreter.TensorHandle(wanted & inside, tl.int1), places
 
     def _load(self, stock: Any, pointers: Any, mask: Any, *rest: Any) -> Any:
         return stock(pointers, self._touch(pointers, mask, read=True)[0], *rest)

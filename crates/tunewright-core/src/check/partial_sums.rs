@@ -7,6 +7,13 @@ use crate::numerics::{Arrays, Comparison, Pair};
 /// Each slot's last rounding is at most a unit, and so many units cover any number of them.
 const ROUNDING_FACTOR: f64 = 3.0;
 
+/// Rounding leaves the average total within this share of what it may be off by.
+const MEAN_SHARE: f64 = 0.25;
+
+/// Where the slots are the same, they must differ by this many times what their totals may. Errors
+/// of both signs also cancel in a total, but by no more than chance.
+const MIN_CANCELLATION: f64 = 4.0;
+
 /// Where a tensor's elements lie in an array.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Layout {
@@ -80,6 +87,8 @@ struct Slots {
 struct Total {
     sums: [f64; 2],
     variance: f64,
+    /// The sum of the squared differences between its slots.
+    squares: f64,
 }
 
 impl PartialSums<'_> {
@@ -98,7 +107,8 @@ impl PartialSums<'_> {
         let agree = match changed[..] {
             [] => self.agree_on_a_fixed_grid(&slots),
             _ => {
-                self.follows_the_grid(&slots, &changed) && self.totals_agree(self.layout, &changed)
+                self.follows_the_grid(&slots, &changed)
+                    && self.totals_agree(self.layout, &changed, 0.0)
             }
         };
         match (agree, slots.is_split_anew) {
@@ -212,17 +222,19 @@ impl PartialSums<'_> {
                     offset: self.layout.offset,
                     axes: vec![(programs, width * stride), (width, stride)],
                 };
-                self.totals_agree(&rows, &[0])
+                self.totals_agree(&rows, &[0], MIN_CANCELLATION)
             }
             _ => (0..slots.extents.len()).any(|axis| {
-                slots.extents[axis][0] == programs && self.totals_agree(self.layout, &[axis])
+                slots.extents[axis][0] == programs
+                    && self.totals_agree(self.layout, &[axis], MIN_CANCELLATION)
             }),
         };
         fixed.into_iter().any(along)
     }
 
-    /// Whether the two agree once they are added up along the axes in `summed`.
-    fn totals_agree(&self, layout: &Layout, summed: &[usize]) -> bool {
+    /// Whether the two agree once they are added up along the axes in `summed`, and their slots
+    /// differ by at least `cancellation` times what the totals may.
+    fn totals_agree(&self, layout: &Layout, summed: &[usize], cancellation: f64) -> bool {
         let kept = (0..layout.axes.len()).filter(|axis| !summed.contains(axis));
         let kept: Vec<(usize, u64)> = kept.map(|axis| (axis, layout.axes[axis].0)).collect();
         let count: u64 = kept.iter().map(|(_, size)| size).product();
@@ -240,16 +252,29 @@ impl PartialSums<'_> {
                 total.variance += value.map_or(0.0, |value| (unit * value).powi(2));
             }
             total.variance += written[1].map_or(0.0, |wanted| self.allowance(wanted, pair).powi(2));
+            total.squares += (written[0].unwrap_or(0.0) - written[1].unwrap_or(0.0)).powi(2);
         });
-        let agrees = |total: &Total| {
+        let (mut shares, mut cancelled, mut allowed_in_all) = (0.0, 0.0, 0.0);
+        for total in &totals {
             let [value, wanted] = total.sums;
+            if value == wanted && total.squares == 0.0 {
+                continue;
+            }
+            if !(value.is_finite() && wanted.is_finite()) {
+                match value == wanted || (value.is_nan() && wanted.is_nan()) {
+                    true => continue,
+                    false => return false,
+                }
+            }
             let relative = limits.tolerance.rtol + limits.factor * limits.change_noise;
             let allowed = total.variance.sqrt() + limits.tolerance.atol + relative * wanted.abs();
-            match value.is_finite() && wanted.is_finite() {
-                true => (value - wanted).abs() <= allowed,
-                false => value == wanted || (value.is_nan() && wanted.is_nan()),
+            if (value - wanted).abs() > allowed {
+                return false;
             }
-        };
-        totals.iter().all(agrees)
+            shares += (value - wanted).abs() / allowed.max(f64::MIN_POSITIVE);
+            cancelled += total.squares.sqrt();
+            allowed_in_all += allowed;
+        }
+        shares <= 1.0 + MEAN_SHARE * count as f64 && cancelled >= cancellation * allowed_in_all
     }
 }

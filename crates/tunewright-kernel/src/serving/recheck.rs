@@ -18,6 +18,8 @@ const MAX_BASELINES: usize = 64;
 /// When this many of them misbehave, likewise.
 const MAX_MISBEHAVING: usize = 8;
 
+type Built<B> = (Candidate, Arc<Kernel<B>>);
+
 pub(super) struct Rechecked {
     pub serving: Candidate,
     /// The verdicts that were reached now.
@@ -32,7 +34,7 @@ pub(super) struct Recheck<'s, 'j, 'a, B: KernelBackend> {
     call: &'s Call,
     context: Context<'j>,
     /// What candidates are compared with, once it has run.
-    baseline: Option<(Candidate, Arc<Kernel<B>>)>,
+    baseline: Option<Built<B>>,
     /// What has failed on this call.
     failures: Vec<(Choice, Failure)>,
 }
@@ -179,10 +181,7 @@ impl<'s, 'j, 'a, B: KernelBackend> Recheck<'s, 'j, 'a, B> {
         all.filter(|candidate| !is_wrong(candidate)).collect()
     }
 
-    fn baseline(
-        &mut self,
-        finding: &Finding,
-    ) -> Result<Option<(Candidate, Arc<Kernel<B>>)>, Fault> {
+    fn baseline(&mut self, finding: &Finding) -> Result<Option<Built<B>>, Fault> {
         let mut candidates = self.possible_baselines(finding).into_iter();
         while self.baseline.is_none()
             && self

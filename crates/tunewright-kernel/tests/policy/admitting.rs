@@ -92,6 +92,21 @@ fn a_persistent_kernel_may_share_its_terms_out_anew_but_not_swap_its_sums() {
 }
 
 #[test]
+fn errors_that_cancel_by_chance_do_not_pass_for_partial_sums() {
+    let kernel = |run: &mut Run| {
+        for place in 0..64 * 4 {
+            let total: f32 = (0..16).map(|k| run.load(0, 16 * place + k)).sum();
+            let is_off = run.block > 1 && place % 16 == 0;
+            run.store(1, place, if is_off { 1.04 * total } else { total });
+        }
+    };
+    let fake = Fake::new(&[1, 2], kernel)
+        .with(("x", "bfloat16"), &[256, 16], &normal(4096, 3), READ)
+        .with(("out", "bfloat16"), &[64, 4], &[7.0], SUM);
+    assert_eq!(fake.on_grid(|_| 64).tune().block, 1);
+}
+
+#[test]
 fn sums_along_the_wrong_axis_lose_though_their_total_is_right() {
     let kernel = |run: &mut Run| {
         for line in 0..32 {

@@ -71,7 +71,7 @@ impl<V, W: Workload<V>> Variants<'_, V, W> {
     fn agreement_of(&mut self, variant: usize) -> Result<Agreement, Fault> {
         let output = self.output_of(variant)?;
         let agrees = |reference| self.workload.agrees(&output, reference);
-        let how = "by the workload's comparison".to_owned();
+        let how = "when they are compared".to_owned();
         Ok(
             match attempt(|| Ok(self.reference.as_ref().is_some_and(agrees)))? {
                 true => Agreement::Close(how),
