@@ -51,6 +51,13 @@ PROGRAMS = {
         EXAMPLE
         assert __name__ != "__main__" or os.path.exists("called-512-64")
     """,
+    "numerics 1": f"""
+        {TRITON}
+        EXAMPLE
+        x, out = torch.randn(2, 64)
+        exp[(1,)](x, out, 64)
+        assert tunewright.stats()["tunings"] == 1
+    """,
     "ops 1": f"""
         {TRITON}
         x, weight = torch.randn(3, 40), torch.randn(40)
