@@ -89,3 +89,17 @@ def test_memory_that_torch_holds_unused_counts_as_free(store):
     tuned(add_one, {"BLOCK": [512, 1024]})[blocks](x, out, len(x))
     torch.cuda.empty_cache()
     assert not any("could not be copied" in note for note in finding(store)["notes"])
+
+
+@triton.jit
+def look_up_largest(x, table, out, n, BLOCK: tl.constexpr):
+    columns = tl.arange(0, BLOCK)
+    values = tl.load(x + tl.program_id(0) * n + columns, columns < n, other=-float("inf"))
+    tl.store(out + tl.program_id(0), tl.load(table + tl.argmax(values, 0)))
+
+
+def test_zeros_that_steer_are_replaced_under_the_helper(store):
+    x, table = torch.zeros(32, 96, device="cuda"), torch.arange(96, device="cuda")
+    with pytest.warns(TuningWarning, match="on a generated input"):
+        tuned(look_up_largest, {"BLOCK": [128, 256, 64]})[(32,)](x, table, table[:32].clone(), 96)
+    assert failures(store) == [None, None, "wrong_output"]

@@ -47,8 +47,14 @@ def rms_norm(x, out, n, COLUMNS: tl.constexpr):
 def test_floats_that_reach_an_address_are_left_alone(store):
     x = torch.rand(N, device="cuda")
     out = torch.empty_like(x)
-    tuned(gather)[blocks](torch.zeros_like(x), x, out, N)
+    tuned(gather)[blocks](torch.full_like(x, 1e-12), x, out, N)
     assert (failures(store), out.unique().tolist()) == ([None, None], [x[0].item()])
+
+
+def test_zeros_whose_replacement_faults_are_left_alone_too(store):
+    x = torch.rand(N, device="cuda")
+    tuned(gather)[blocks](torch.zeros_like(x), x, torch.empty_like(x), N)
+    assert failures(store) == [None, None]
 
 
 def test_floats_that_reach_an_assert_are_left_alone(store):

@@ -175,3 +175,8 @@ def scheduled(x, counter, sums, partial, n):
         carried += total
         tile = tl.atomic_add(counter, 1)
     tl.store(partial + tl.program_id(0), carried)
+
+
+@triton.jit
+def count_positive(x, counts):
+    tl.store(counts + tl.program_id(0), tl.sum((tl.load(x + tl.arange(0, 64)) > 0).to(tl.int32)))

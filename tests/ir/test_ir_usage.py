@@ -149,3 +149,7 @@ def test_a_counter_hands_out_places_and_values():
 def test_a_tile_scheduler_disturbs_only_sums_across_tiles():
     _, counter, sums, partial = usages(kernels.scheduled, FP32, INT32, FP32, FP32, 5)
     assert (counter, sums, partial) == ({}, SUM, SUM | {"unordered": True})
+
+
+def test_a_count_is_a_sum():
+    assert usages(kernels.count_positive, FP32, INT32)[1] == {"is_sum": True, "selected": True}

@@ -102,7 +102,7 @@ def test_what_must_fit_in_the_cache_is_what_a_sample_touches(
 ):
     view = torch.zeros(1 << 16)[:256]
     kernel = tunewright.autotune(space={"ROWS": [1, 2]}, key=["n"])(row_sums)
-    kernel[(1,)](view, view if is_in_place else torch.zeros(2), 0)
+    kernel[(1,)](view, view if is_in_place else torch.zeros(2), 16)
     assert was_timed_warm(store) == is_timed_warm
 
 

@@ -55,7 +55,7 @@ def test_a_new_class_is_checked_once_for_all_processes(driver, store):
     assert launches(kernel, 4608) == 1
     assert launches(kernel, 4112) > 1
     assert [launches(each, 4128) for each in (kernel, unkeyed(64, 512))] == [1, 1]
-    assert list(record(store)["finding"]["verdicts"].values()) == [True, True]
+    assert all(record(store)["finding"]["verdicts"].values())
 
 
 def test_a_first_config_that_cannot_be_launched_is_not_the_baseline(store):

@@ -11,12 +11,18 @@ use tunewright_core::numerics::Numerics;
 use crate::outputs::Outputs;
 use crate::stage::Stage;
 use crate::timing::Timing;
+use crate::winners::ranking;
 use crate::{Argument, Call, Kernel, KernelBackend, KernelBuilder, Method, Standard};
 
 /// Begins the note that names the baseline's binary, so that a restart need not compile that.
 pub const HELD_TO: &str = "the order of arithmetic was held to that of kernel ";
 
+/// How many of a search's best get a verdict, so that they can vouch for a winner on later calls.
+const MAX_VERDICTS: usize = 8;
+
 const NOT_ALL_COPIED: &str = "some tensors could not be copied, and so got no generated values";
+
+const NO_WORK: &str = "the call has no work";
 
 const BLIND: &str = "the kernel's code cannot be read and its inputs are all zeros, on which a \
                      wrong config would pass";
@@ -30,7 +36,7 @@ pub struct KernelBench<'a, B: KernelBackend> {
     device_id: Option<String>,
     /// What a search's winner gets a verdict for.
     pub(crate) call: Option<&'a Call>,
-    /// The baseline's tensors turned out to be empty.
+    /// The baseline turned out to have nothing to do.
     pub(crate) has_no_work: bool,
     pub(crate) warnings: Vec<String>,
     pub(crate) session: Option<Session<'a, B>>,
@@ -158,7 +164,7 @@ impl<B: KernelBackend> Bench<Arc<Kernel<B>>> for KernelBench<'_, B> {
         let arguments = self.builder.backend.arguments(&description)?;
         self.has_no_work = has_no_work(&arguments, &description.usages_of(arguments.len()));
         if self.has_no_work {
-            return Err(Fault::Broken("the call has no work".to_owned()));
+            return Err(Fault::Broken(NO_WORK.to_owned()));
         }
         let mut stage = Stage::new(self.builder, arguments, &description)?;
         if self.standard.numerics == Numerics::Exact && !stage.workspace.is_roomy() {
@@ -166,7 +172,16 @@ impl<B: KernelBackend> Bench<Arc<Kernel<B>>> for KernelBench<'_, B> {
         }
         let _lock = self.lock();
         let observed = (stage.admit(baseline, description))
-            .and_then(|_| observe(&mut stage, baseline, self.standard, context));
+            .and_then(|_| observe(&mut stage, baseline, self.standard, context))
+            .and_then(|outputs| {
+                // As for a count of 0 beside buffers that were allocated ahead.
+                self.has_no_work =
+                    self.call.is_some_and(Call::may_be_idle) && outputs.is_idle(&mut stage)?;
+                match self.has_no_work {
+                    true => Err(Fault::Broken(NO_WORK.to_owned())),
+                    false => Ok(outputs),
+                }
+            });
         match observed {
             Ok(outputs) => {
                 self.session = Some(Session {
@@ -256,8 +271,12 @@ impl<B: KernelBackend> Bench<Arc<Kernel<B>>> for KernelBench<'_, B> {
         ];
         let notes = notes.into_iter().flatten().chain(session.outputs.notes());
         finding.notes.extend(notes);
-        let verdict = self.call.map(|call| (call.class(&finding.winner), true));
-        finding.verdicts.extend(verdict);
+        let passed = ranking(finding)
+            .take(MAX_VERDICTS)
+            .chain([&finding.baseline]);
+        let verdicts = passed.filter_map(|choice| Some((self.call?.class(choice), true)));
+        let verdicts = Vec::from_iter(verdicts);
+        finding.verdicts.extend(verdicts);
     }
 
     fn sample(

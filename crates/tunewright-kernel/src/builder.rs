@@ -1,5 +1,6 @@
 //! A back end, as the engine's builder.
 
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
 use tunewright::engine::{Builder, Candidate, Context, Facts, Fault};
@@ -15,6 +16,8 @@ pub struct Kernel<B: KernelBackend> {
 
 pub(crate) struct Ready<B: KernelBackend> {
     pub bound: B::Bound,
+    /// The number of the stage to whose memory it is bound.
+    pub stage: u64,
     /// With a usage for each of the stage's arguments.
     pub description: Description,
 }
@@ -40,6 +43,7 @@ pub struct KernelBuilder<'a, B> {
     pub(crate) backend: &'a B,
     /// How a candidate that ran in this process broke its context. Nothing works after that.
     pub(crate) fatal_crash: OnceLock<String>,
+    pub(crate) stages: AtomicU64,
 }
 
 impl<'a, B> KernelBuilder<'a, B> {
@@ -48,6 +52,7 @@ impl<'a, B> KernelBuilder<'a, B> {
         Self {
             backend,
             fatal_crash: OnceLock::new(),
+            stages: AtomicU64::new(0),
         }
     }
 

@@ -37,6 +37,11 @@ impl Call {
         self.programs == Some(0) || self.counts().max() == Some(0)
     }
 
+    /// Whether it has programs, and an integer of 0 that may leave them nothing to do.
+    pub fn may_be_idle(&self) -> bool {
+        self.programs != Some(0) && self.integers.contains(&0)
+    }
+
     /// What a winner is stored for.
     pub fn size(&self) -> Size {
         let counts = self.counts().map(|count| count.max(MIN_ELEMENTS));
@@ -47,7 +52,7 @@ impl Call {
     }
 
     /// The name of the verdict on `choice` for calls like this: those with the same constants, in
-    /// which its block sizes divide the same integers and axes.
+    /// which its block sizes divide the same integers and axes, and cover the same ones.
     pub(crate) fn class(&self, choice: &Choice) -> String {
         let constants = (choice.config.iter()).filter(|(name, _)| !self.options.contains(name));
         let sizes: Vec<i64> = constants
@@ -67,9 +72,11 @@ impl Call {
         let axes = self.shapes.iter().flatten().copied().map(i128::from);
         let divides: Vec<u8> = (self.integers.iter().copied().chain(axes))
             .flat_map(|number| {
-                blocks
+                let divides = blocks.iter().map(move |block| number % block == 0);
+                let covers = sizes
                     .iter()
-                    .map(move |block| u8::from(number % block == 0))
+                    .map(move |&size| number.unsigned_abs() <= size as u128);
+                divides.chain(covers).chain([number == 0]).map(u8::from)
             })
             .collect();
         let design = digest(choice.design.iter().map(ToString::to_string));

@@ -1,5 +1,7 @@
 //! Where one call's candidates run: the device, the workspace on it, and their protection.
 
+use std::sync::atomic::Ordering;
+
 use tunewright::engine::{Context, Fault};
 use tunewright::store::{Failure, FailureKind};
 use tunewright_core::check::Usage;
@@ -20,6 +22,7 @@ pub(crate) struct Stage<'a, B> {
     pub builder: &'a KernelBuilder<'a, B>,
     /// What any candidate so far may have done to each argument.
     pub touched: Vec<Usage>,
+    number: u64,
 }
 
 impl<'a, B: KernelBackend> Stage<'a, B> {
@@ -43,7 +46,8 @@ impl<'a, B: KernelBackend> Stage<'a, B> {
         });
         let mut protection = Protection::new(helper, free);
         let sandboxed = protection.has_helper();
-        let workspace = Workspace::new(&mut *device, arguments, &usages, Room { free, sandboxed })?;
+        let mut workspace =
+            Workspace::new(&mut *device, arguments, &usages, Room { free, sandboxed })?;
         if !workspace.is_self_contained() {
             protection.withdraw(match workspace.is_roomy() {
                 true => "an argument cannot be copied",
@@ -57,6 +61,7 @@ impl<'a, B: KernelBackend> Stage<'a, B> {
         if let Some(stream) = device.stream() {
             protection.attach(workspace.arena(), &stream);
         }
+        workspace.find_blanks(&mut *device, &usages, protection.has_helper())?;
         let copy = |(span, offset)| ArgumentCopy {
             span,
             offset,
@@ -70,6 +75,7 @@ impl<'a, B: KernelBackend> Stage<'a, B> {
             device,
             builder,
             touched: usages,
+            number: builder.stages.fetch_add(1, Ordering::Relaxed),
         })
     }
 
@@ -84,7 +90,17 @@ impl<'a, B: KernelBackend> Stage<'a, B> {
             *touched = touched.and(*usage);
         }
         let bound = self.builder.backend.bind(&kernel.compiled)?;
-        Ok(kernel.set_ready(Ready { bound, description }))
+        let ready = kernel.set_ready(Ready {
+            bound,
+            stage: self.number,
+            description,
+        });
+        match ready.stage == self.number {
+            true => Ok(ready),
+            false => Err(Fault::Broken(
+                "a candidate was to run on freed copies".to_owned(),
+            )),
+        }
     }
 
     /// One whole run on what the workspace holds: the hooks, `between`, and the kernel to its end.

@@ -1,6 +1,6 @@
 //! The records of one key that a process holds, one for each size of work that it has met.
 
-use tunewright::store::{Choice, Failure, Key, Record, Size, Trial};
+use tunewright::store::{Choice, Failure, Finding, Key, Record, Size, Trial};
 
 use crate::Call;
 
@@ -18,7 +18,7 @@ impl Winners {
         let record = &self.0[self.nearest(&call.size())?];
         let finding = &record.finding;
         let verdict = |choice: &Choice| finding.verdicts.get(&call.class(choice)).copied();
-        let best = ranking(record).find(|c| verdict(c) != Some(false))?;
+        let best = ranking(finding).find(|c| verdict(c) != Some(false))?;
         (!may_check || verdict(best).is_some()).then_some([best, &finding.baseline])
     }
 
@@ -66,8 +66,7 @@ impl Winners {
 }
 
 /// The winner, and then the others that passed their check, the fastest first.
-pub(crate) fn ranking(record: &Record) -> impl Iterator<Item = &Choice> {
-    let finding = &record.finding;
+pub(crate) fn ranking(finding: &Finding) -> impl Iterator<Item = &Choice> {
     let mut passed: Vec<&Trial> = finding.trials.iter().collect();
     passed.retain(|trial| trial.score().is_finite());
     passed.sort_by(|a, b| a.score().total_cmp(&b.score()));

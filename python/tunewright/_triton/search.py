@@ -148,8 +148,8 @@ class Search:
         return config
 
     def _serve_empty(self, config: Config, work: _native.Work) -> Config:
-        """The warm path sees an empty tensor, but would take an empty grid for real work."""
-        return self._serve(config) if work.has_empty_tensor else config
+        """The warm path sees a size of 0, but would take an empty grid for real work."""
+        return self._serve(config) if work.has_zero else config
 
     def _ask(
         self,

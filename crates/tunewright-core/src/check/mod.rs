@@ -5,6 +5,7 @@
 //! [`PartialSums`] what is only another way to split a sum.
 
 mod checker;
+mod layout;
 mod partial_sums;
 mod remedy;
 mod rule;
@@ -12,7 +13,8 @@ mod sensitivity;
 mod usage;
 
 pub use checker::{Agreement, Checker, REPEATS, Rejection, Repeat};
-pub use partial_sums::{Layout, PartialSums, Totals};
+pub use layout::Layout;
+pub use partial_sums::{PartialSums, Totals};
 pub use remedy::Remedy;
 pub use rule::{Array, Rule};
 pub use sensitivity::{Noise, PROBES, Steps, TIE_PROBES};

@@ -1,7 +1,7 @@
 //! Buffers with a slot for each program, which the caller adds up. Another block size splits the
 //! sum differently, so only the totals can agree.
 
-use super::Rule;
+use super::{Layout, Rule};
 use crate::numerics::{Arrays, Comparison, Pair};
 
 /// Each slot's last rounding is at most a unit, and so many units cover any number of them.
@@ -14,36 +14,9 @@ const MEAN_SHARE: f64 = 0.25;
 /// of both signs also cancel in a total, but by no more than chance.
 const MIN_CANCELLATION: f64 = 4.0;
 
-/// Where a tensor's elements lie in an array.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Layout {
-    /// The index of the first.
-    pub offset: u64,
-    /// The size and the stride of each axis.
-    pub axes: Vec<(u64, u64)>,
-}
-
-impl Layout {
-    /// How many elements it has.
-    pub fn count(&self) -> u64 {
-        self.axes.iter().map(|(size, _)| size).product()
-    }
-
-    /// Visits the index in the array, and the coordinates, of each element.
-    fn walk(&self, mut visit: impl FnMut(usize, &[u64])) {
-        let (mut index, mut coordinates) = (self.offset, vec![0; self.axes.len()]);
-        for _ in 0..self.count() {
-            visit(index as usize, &coordinates);
-            for (coordinate, &(size, stride)) in coordinates.iter_mut().zip(&self.axes).rev() {
-                (*coordinate, index) = (*coordinate + 1, index + stride);
-                if *coordinate < size {
-                    break;
-                }
-                (*coordinate, index) = (0, index - size * stride);
-            }
-        }
-    }
-}
+/// Slots that are correlated by more than this hold mostly the same terms. Then a boundary between
+/// them has slipped, and the terms were not shared out anew.
+const MAX_CORRELATION: f64 = 0.75;
 
 /// An output that differs from the baseline's, and that may hold partial sums.
 pub struct PartialSums<'a> {
@@ -53,8 +26,10 @@ pub struct PartialSums<'a> {
     pub found: &'a Comparison,
     /// Its contents.
     pub arrays: Arrays<'a>,
-    /// The tensor that the kernel was given.
-    pub layout: &'a Layout,
+    /// The tensors in it that the kernel was given.
+    pub layouts: &'a [Layout],
+    /// Integers in memory, such as the bounds of segments, say what the kernel reads.
+    pub is_indexed: bool,
     /// The grids of the candidate and the baseline.
     pub grids: [[u64; 3]; 2],
 }
@@ -75,6 +50,8 @@ pub enum Totals {
 struct Slots {
     /// For each axis, one more than the last coordinate that each wrote.
     extents: Vec<[u64; 2]>,
+    /// For each axis, the sides that wrote at each coordinate, as bits.
+    reached: Vec<Vec<u8>>,
     counts: [u64; 2],
     differing: u64,
     /// Some slot that both wrote differs by more than rounding.
@@ -87,29 +64,71 @@ struct Slots {
 struct Total {
     sums: [f64; 2],
     variance: f64,
-    /// The sum of the squared differences between its slots.
-    squares: f64,
+    slots: f64,
+    /// The sums of each side's squares, and of the products of the two.
+    squares: [f64; 2],
+    products: f64,
+}
+
+impl Total {
+    /// The sum of the squared differences between the two sides' slots.
+    fn distance(&self) -> f64 {
+        (self.squares[0] + self.squares[1] - 2.0 * self.products).max(0.0)
+    }
+
+    /// What that would be if they had nothing to do with each other.
+    fn unrelated_distance(&self) -> f64 {
+        self.squares[0] + self.squares[1] - 2.0 * self.sums[0] * self.sums[1] / self.slots
+    }
+}
+
+/// How far apart the slots of totals that agree are, added up over those totals.
+#[derive(Clone, Copy, Default)]
+struct Spread {
+    found: f64,
+    /// If the two sides had nothing to do with each other.
+    unrelated: f64,
+    /// What the totals may differ by.
+    allowed: f64,
+}
+
+impl Spread {
+    fn is_shared_anew(self) -> bool {
+        self.found >= MIN_CANCELLATION * self.allowed
+            && self.found >= (1.0 - MAX_CORRELATION).sqrt() * self.unrelated
+    }
 }
 
 impl PartialSums<'_> {
     /// Whether the number of slots follows the grid, and the totals agree.
     pub fn judge(&self) -> Totals {
-        let slots = self.slots();
+        let (mut differing, mut verdict) = (0, Totals::Inconclusive);
+        for layout in self.layouts {
+            let slots = self.slots(layout);
+            differing += slots.differing;
+            match (slots.differing > 0).then(|| self.judge_tensor(layout, &slots)) {
+                Some(Totals::Differ) => return Totals::Differ,
+                Some(Totals::Agree) => verdict = Totals::Agree,
+                Some(Totals::Inconclusive) | None => {}
+            }
+        }
+        match differing == self.found.differing {
+            true => verdict,
+            false => Totals::Differ,
+        }
+    }
+
+    fn judge_tensor(&self, layout: &Layout, slots: &Slots) -> Totals {
         // A dropped tail leaves the rest as it was, and may be too small to show in a total.
-        if slots.differing != self.found.differing
-            || (!slots.is_split_anew && slots.has_lone_values)
-        {
+        if !slots.is_split_anew && slots.has_lone_values {
             return Totals::Differ;
         }
         let axes = 0..slots.extents.len();
         let changed = axes.filter(|&axis| slots.extents[axis][0] != slots.extents[axis][1]);
         let changed: Vec<usize> = changed.collect();
         let agree = match changed[..] {
-            [] => self.agree_on_a_fixed_grid(&slots),
-            _ => {
-                self.follows_the_grid(&slots, &changed)
-                    && self.totals_agree(self.layout, &changed, 0.0)
-            }
+            [] => self.agree_on_a_fixed_grid(layout, slots),
+            _ => self.follows_the_grid(slots, &changed) && self.totals(layout, &changed).is_some(),
         };
         match (agree, slots.is_split_anew) {
             (false, _) => Totals::Differ,
@@ -126,7 +145,7 @@ impl PartialSums<'_> {
                 (bits != poison).then(|| element.value(bits))
             }
             (None, Some(start)) => {
-                let before = f64::from(array.usage.unordered) * element.value(start);
+                let before = f64::from(array.usage.read) * element.value(start);
                 let before = if before.is_finite() { before } else { 0.0 };
                 (bits != start).then(|| element.value(bits) - before)
             }
@@ -144,24 +163,31 @@ impl PartialSums<'_> {
 
     /// What a slot of the baseline's may be off by, its last rounding aside.
     fn allowance(&self, wanted: f64, pair: Pair) -> f64 {
-        let limits = &self.rule.limits;
+        let (limits, array) = (&self.rule.limits, &self.rule.array);
+        // Counts add up exactly.
+        if array.usage.is_index(&array.element) {
+            return 0.0;
+        }
         limits.factor * limits.noise(wanted, None, pair.moved)
     }
 
-    fn slots(&self) -> Slots {
+    fn slots(&self, layout: &Layout) -> Slots {
+        let unreached = |&(size, _): &(u64, u64)| vec![0; size as usize];
         let mut slots = Slots {
-            extents: vec![[0; 2]; self.layout.axes.len()],
+            extents: vec![[0; 2]; layout.axes.len()],
+            reached: layout.axes.iter().map(unreached).collect(),
             ..Slots::default()
         };
         let tolerance = self.rule.limits.tolerance;
-        self.layout.walk(|index, coordinates| {
+        layout.walk(|index, coordinates| {
             let pair = self.arrays.pair(index, &self.rule.array.element);
             let written = self.written(pair);
             slots.differing += u64::from(pair.actual != pair.expected);
             for side in (0..2).filter(|&side| written[side].is_some()) {
                 slots.counts[side] += 1;
-                for (extent, coordinate) in slots.extents.iter_mut().zip(coordinates) {
-                    extent[side] = extent[side].max(coordinate + 1);
+                for (axis, &coordinate) in coordinates.iter().enumerate() {
+                    slots.extents[axis][side] = slots.extents[axis][side].max(coordinate + 1);
+                    slots.reached[axis][coordinate as usize] |= 1 << side;
                 }
             }
             match written {
@@ -192,6 +218,22 @@ impl PartialSums<'_> {
             let extents = changed.iter().map(|&axis| slots.extents[axis][side]);
             extents.product::<u64>()
         });
+        // Slots that one side passes over are sums of their own, which it has merged with others.
+        // Only a flat buffer has gaps by nature, between its rows.
+        let is_shared = self.rule.array.usage.unordered;
+        let has_gaps = |&axis: &usize| {
+            let [ours, theirs] = slots.extents[axis];
+            let common = &slots.reached[axis][..ours.min(theirs) as usize];
+            common
+                .iter()
+                .any(|&sides| sides == 1 << u8::from(ours < theirs))
+        };
+        let has_rows = slots.reached.iter().filter(|axis| axis.len() > 1).count() > 1;
+        // On the caller's input, a slot whose sum is zero may look like a gap.
+        let is_plain = self.shows_writes() || self.rule.array.is_generated;
+        if (is_shared || has_rows) && is_plain && changed.iter().any(has_gaps) {
+            return false;
+        }
         let [ours, theirs] = slots.counts.map(u128::from);
         let follows = |programs: [u64; 2]| {
             let is_in_proportion =
@@ -204,9 +246,9 @@ impl PartialSums<'_> {
     }
 
     /// As many programs share the terms out differently, as in a persistent kernel.
-    fn agree_on_a_fixed_grid(&self, slots: &Slots) -> bool {
+    fn agree_on_a_fixed_grid(&self, layout: &Layout, slots: &Slots) -> bool {
         let is_permuted = self.found.multiset == self.rule.array.baseline.multiset;
-        if is_permuted || slots.counts[0] != slots.counts[1] {
+        if is_permuted || self.is_indexed || slots.counts[0] != slots.counts[1] {
             return false;
         }
         let fixed = self
@@ -215,26 +257,25 @@ impl PartialSums<'_> {
         let mut fixed: Vec<u64> = fixed.map(|[count, _]| count).collect();
         fixed.sort_unstable();
         fixed.dedup();
-        let along = |programs: u64| match self.layout.axes[..] {
+        let along = |programs: u64| match layout.axes[..] {
             [(_, stride)] if slots.extents[0][0].is_multiple_of(programs) => {
                 let width = slots.extents[0][0] / programs;
                 let rows = Layout {
-                    offset: self.layout.offset,
+                    offset: layout.offset,
                     axes: vec![(programs, width * stride), (width, stride)],
                 };
-                self.totals_agree(&rows, &[0], MIN_CANCELLATION)
+                self.totals(&rows, &[0]).is_some_and(Spread::is_shared_anew)
             }
             _ => (0..slots.extents.len()).any(|axis| {
                 slots.extents[axis][0] == programs
-                    && self.totals_agree(self.layout, &[axis], MIN_CANCELLATION)
+                    && (self.totals(layout, &[axis])).is_some_and(Spread::is_shared_anew)
             }),
         };
         fixed.into_iter().any(along)
     }
 
-    /// Whether the two agree once they are added up along the axes in `summed`, and their slots
-    /// differ by at least `cancellation` times what the totals may.
-    fn totals_agree(&self, layout: &Layout, summed: &[usize], cancellation: f64) -> bool {
+    /// `None` unless the two agree once they are added up along the axes in `summed`.
+    fn totals(&self, layout: &Layout, summed: &[usize]) -> Option<Spread> {
         let kept = (0..layout.axes.len()).filter(|axis| !summed.contains(axis));
         let kept: Vec<(usize, u64)> = kept.map(|axis| (axis, layout.axes[axis].0)).collect();
         let count: u64 = kept.iter().map(|(_, size)| size).product();
@@ -252,29 +293,36 @@ impl PartialSums<'_> {
                 total.variance += value.map_or(0.0, |value| (unit * value).powi(2));
             }
             total.variance += written[1].map_or(0.0, |wanted| self.allowance(wanted, pair).powi(2));
-            total.squares += (written[0].unwrap_or(0.0) - written[1].unwrap_or(0.0)).powi(2);
+            let [ours, theirs] = written.map(|value| value.unwrap_or(0.0));
+            total.slots += 1.0;
+            total.squares = [
+                total.squares[0] + ours * ours,
+                total.squares[1] + theirs * theirs,
+            ];
+            total.products += ours * theirs;
         });
-        let (mut shares, mut cancelled, mut allowed_in_all) = (0.0, 0.0, 0.0);
+        let (mut shares, mut spread) = (0.0, Spread::default());
         for total in &totals {
             let [value, wanted] = total.sums;
-            if value == wanted && total.squares == 0.0 {
+            if value == wanted && total.distance() == 0.0 {
                 continue;
             }
             if !(value.is_finite() && wanted.is_finite()) {
                 match value == wanted || (value.is_nan() && wanted.is_nan()) {
                     true => continue,
-                    false => return false,
+                    false => return None,
                 }
             }
             let relative = limits.tolerance.rtol + limits.factor * limits.change_noise;
             let allowed = total.variance.sqrt() + limits.tolerance.atol + relative * wanted.abs();
             if (value - wanted).abs() > allowed {
-                return false;
+                return None;
             }
             shares += (value - wanted).abs() / allowed.max(f64::MIN_POSITIVE);
-            cancelled += total.squares.sqrt();
-            allowed_in_all += allowed;
+            spread.found += total.distance().sqrt();
+            spread.unrelated += total.unrelated_distance().max(0.0).sqrt();
+            spread.allowed += allowed;
         }
-        shares <= 1.0 + MEAN_SHARE * count as f64 && cancelled >= cancellation * allowed_in_all
+        (shares <= 1.0 + MEAN_SHARE * count as f64).then_some(spread)
     }
 }

@@ -44,11 +44,14 @@ impl Remedy {
     ) -> bool {
         let is_padding = array.is_partly_written() && found.beyond <= found.skipped + found.extra;
         let scale = array.baseline.scale();
+        // Rounded integers are results, and so is what misses an update in place.
+        let is_result = array.usage.quantized && array.element.float.is_none()
+            || (array.poison.is_none() && found.extra == 0 && found.beyond <= found.skipped);
         if is_accumulated || (found.over_zeros > 0 && found.beyond == 0) {
             self.reset_to_zero.extend(names.iter().cloned());
         } else if array.element.float.is_some() && found.largest <= MAX_RTOL * scale {
             self.rtol.get_or_insert(0.0);
-        } else if is_padding || is_beside_right_outputs {
+        } else if is_padding || (is_beside_right_outputs && !is_result) {
             self.ignore.extend(names.iter().cloned());
         } else {
             return false;
@@ -65,7 +68,7 @@ impl Remedy {
         let errors = errors
             .iter()
             .copied()
-            .filter(|(error, scale)| error.is_finite() && *scale > 0.0);
+            .filter(|(error, scale)| error.is_normal() && *scale > 0.0);
         match given.atol {
             Some(_) => {
                 self.atol = errors

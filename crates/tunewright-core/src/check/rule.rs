@@ -3,7 +3,7 @@
 use super::checker::SPREAD_FACTOR;
 use super::sensitivity::{sum_noise, unit_noise};
 use super::{Noise, Steps, Usage};
-use crate::numerics::{Arrays, Comparison, Element, Float, Limits, Tolerance, Tolerances};
+use crate::numerics::{Arrays, Comparison, Element, Float, Limits, Tolerance, Tolerances, mix};
 
 /// How many times its noise an element may be off by.
 const NOISE_FACTOR: f64 = 8.0;
@@ -48,6 +48,16 @@ impl Array {
     /// Whether the baseline left some of what it was given unwritten.
     pub fn is_partly_written(&self) -> bool {
         self.baseline.poisoned > self.count.saturating_sub(self.viewed)
+    }
+
+    /// Whether the baseline left anything in it but zeros, NaN and masks.
+    pub fn has_values(&self) -> bool {
+        if self.element.float.is_some() {
+            return self.baseline.ordinary > 0;
+        }
+        let sum = |bits: u64, count: u64| mix(bits, 0).wrapping_mul(count);
+        let poison = sum(self.poison.unwrap_or(0), self.baseline.poisoned);
+        self.baseline.multiset != sum(0, self.written()).wrapping_add(poison)
     }
 
     fn written(&self) -> u64 {

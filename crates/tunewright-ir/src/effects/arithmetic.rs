@@ -73,6 +73,7 @@ impl Flow<'_> {
             }
             "histogram" => {
                 self.steering.extend(&op.operands);
+                self.graph.own[*op.results.first()?].is_sum = true;
                 self.pass(op, &[Compute]);
             }
             "int_to_ptr" => {
@@ -171,6 +172,10 @@ impl Flow<'_> {
             self.graph
                 .link_all(operand.unwrap_or(&[]), &[left, right], Step::Spread);
             self.graph.link_all(&[combined], result.unwrap_or(&[]), out);
+            // Other additions of integers are mostly addresses and loop counters.
+            let mut inner = op.blocks().flat_map(|block| &block.ops);
+            self.graph.own[combined].is_sum =
+                inner.any(|each| each.name == "arith.addi" && each.results == returned);
         }
     }
 

@@ -80,10 +80,18 @@ impl<B: KernelBackend> Outputs<B> {
             Numerics::Unchecked => vec![Input::Given],
             Numerics::Close | Numerics::Exact => stage.workspace.inputs(&outputs.usages),
         };
-        // An interpreter takes seconds for a run, and this input adds the least to the others.
-        let is_worth_it = |input: &Input| !standard.is_interpreted || *input != Input::Perturbed;
+        // An interpreter takes seconds for a run, and these add the least to the others.
+        let is_worth_it = |input: &Input| {
+            !(standard.is_interpreted && matches!(input, Input::Perturbed | Input::Peaked(16..)))
+        };
         for input in inputs.into_iter().filter(is_worth_it) {
             match outputs.observe(stage, input, context) {
+                // The zeros had a meaning after all.
+                Ok(None) | Err(Fault::Failed(_))
+                    if input != Input::Given && stage.workspace.keep_blanks() =>
+                {
+                    return Self::new(stage, baseline, standard, context);
+                }
                 Ok(observation) => outputs.observations.extend(observation),
                 // Generated data may be outside what the kernel is meant for.
                 Err(Fault::Failed(failure))
@@ -100,6 +108,35 @@ impl<B: KernelBackend> Outputs<B> {
         let given = self.observations.iter().take(1);
         let summaries = given.flat_map(|given| given.expected.values().map(|e| e.summary));
         summaries.map(|found| found.poisoned + found.nans).sum()
+    }
+
+    /// Whether the baseline wrote nothing, or the same zeros or masks whatever its inputs held.
+    pub fn is_idle(&self, stage: &mut Stage<B>) -> Result<bool, Fault> {
+        let [given, generated @ ..] = &self.observations[..] else {
+            return Ok(false);
+        };
+        let has_other_floats = !generated.is_empty() && stage.workspace.generates(&self.usages);
+        let outputs = self.outputs(stage, self.usages.clone());
+        for output in &outputs {
+            for observation in &self.observations {
+                let expected = observation.expected[&output.span];
+                let digest = expected.summary.digest;
+                let is_untouched = match (expected.poison, expected.start) {
+                    (Some(_), _) => expected.summary.poisoned == output.count(),
+                    (None, Some(start)) => {
+                        let before = output.span.at(start);
+                        stage.device.survey(before, &output.element, None)?.digest == digest
+                    }
+                    (None, None) => false,
+                };
+                let as_given = given.expected[&output.span].summary.digest == digest
+                    && !given.array(output).has_values();
+                if !(is_untouched || (as_given && has_other_floats)) {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(!outputs.is_empty())
     }
 
     /// Whether every float that the baseline only read is zero, so that any config would pass.
@@ -176,8 +213,11 @@ impl<B: KernelBackend> Outputs<B> {
             };
             observation.expected.insert(output.span, expected);
         }
-        let is_repeated =
-            !outputs.is_empty() && (input == Input::Given || !self.standard.is_interpreted);
+        let is_repeated = match input {
+            Input::Given => !outputs.is_empty(),
+            Input::Peaked(1..) => false,
+            _ => !(outputs.is_empty() || self.standard.is_interpreted),
+        };
         for _ in 0..usize::from(is_repeated) * REPEATS {
             (stage.workspace).load(&mut *stage.device, input, &self.usages, &self.usages)?;
             stage.run(baseline.ready()?, context, |_| Ok(()))?;

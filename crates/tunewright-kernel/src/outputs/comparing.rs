@@ -262,15 +262,19 @@ impl<B: KernelBackend> Outputs<B> {
             .grid
             .zip(baseline.grid)
             .filter(|_| is_sum);
-        let (Some(grids), [layout]) = (grids, &each.output.layouts[..]) else {
+        let Some(grids) = grids else {
             return Ok(Standing::Wrong);
         };
+        let mut arguments = stage.workspace.arguments.iter().zip(&self.usages);
+        let is_indexed =
+            arguments.any(|(a, used)| a.element.float.is_none() && used.read && used.steers);
         on_host(&mut *stage.device, (each.arrays, array), |arrays| {
             let sums = PartialSums {
                 rule: &each.rule,
                 found: &each.found,
                 arrays,
-                layout,
+                layouts: &each.output.layouts,
+                is_indexed,
                 grids: grids.into(),
             };
             Standing::Split(sums.judge())

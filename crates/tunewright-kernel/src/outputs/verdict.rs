@@ -10,13 +10,22 @@ use crate::KernelBackend;
 use crate::stage::Stage;
 use crate::workspace::Output;
 
-/// Slots of zero count as partial sums only if some input has shown them to be.
+/// Slots of zero count as partial sums only if some input has shown them to be. Likewise, zeros
+/// are skipped rightly only if some input gives the output other values too.
 pub(super) fn settle_inconclusive(runs: &mut [Vec<Compared>]) {
+    let filled = runs
+        .iter()
+        .flatten()
+        .filter(|each| each.rule.array.has_values());
+    let filled = Vec::from_iter(filled.map(|each| each.output.span));
     let is = |each: &Compared, totals| each.standing == Standing::Split(totals);
     let shown = runs.iter().flatten().filter(|each| is(each, Totals::Agree));
     let shown = Vec::from_iter(shown.map(|each| each.output.span));
     for each in runs.iter_mut().flatten() {
-        if is(each, Totals::Inconclusive) && !shown.contains(&each.output.span) {
+        let (span, skips) = (&each.output.span, each.found.over_zeros > 0);
+        if (is(each, Totals::Inconclusive) && !shown.contains(span))
+            || (skips && !filled.contains(span))
+        {
             each.standing = Standing::Wrong;
         }
     }

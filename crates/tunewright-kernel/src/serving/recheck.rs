@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tunewright::Mode;
 use tunewright::engine::{Bench, Builder, Candidate, Context, Fault, Job, TuneError};
-use tunewright::store::{Choice, Failure, Finding, Record};
+use tunewright::store::{Choice, Failure, FailureKind, Finding, Record};
 use tunewright_core::Design;
 use tunewright_core::numerics::Numerics;
 
@@ -17,6 +17,9 @@ const MAX_BASELINES: usize = 64;
 
 /// When this many of them misbehave, likewise.
 const MAX_MISBEHAVING: usize = 8;
+
+const OVERRULED: &str =
+    "it differs from two configs that agree, of which one has passed on such calls";
 
 type Built<B> = (Candidate, Arc<Kernel<B>>);
 
@@ -37,6 +40,8 @@ pub(super) struct Recheck<'s, 'j, 'a, B: KernelBackend> {
     baseline: Option<Built<B>>,
     /// What has failed on this call.
     failures: Vec<(Choice, Failure)>,
+    /// The name of the verdict on a baseline that was found to be wrong here.
+    overruled: Option<String>,
 }
 
 impl<'s, 'j, 'a, B: KernelBackend> Recheck<'s, 'j, 'a, B> {
@@ -48,6 +53,7 @@ impl<'s, 'j, 'a, B: KernelBackend> Recheck<'s, 'j, 'a, B> {
             context: Context::new(job.interrupt),
             baseline: None,
             failures: Vec::new(),
+            overruled: None,
         }
     }
 
@@ -77,7 +83,7 @@ impl<'s, 'j, 'a, B: KernelBackend> Recheck<'s, 'j, 'a, B> {
         let finding = &record.finding;
         let is_tuning = self.job.mode == Mode::Tune;
         let (mut serving, mut verdicts) = (None, Vec::new());
-        for choice in ranking(record) {
+        for choice in ranking(finding) {
             let class = self.call.class(choice);
             let known = finding.verdicts.get(&class).copied();
             let candidate = self
@@ -86,7 +92,8 @@ impl<'s, 'j, 'a, B: KernelBackend> Recheck<'s, 'j, 'a, B> {
             let Some(candidate) = candidate else {
                 continue;
             };
-            let is_new = is_tuning && known.is_none();
+            // A class that has failed one config is reason to doubt the verdicts on others.
+            let is_new = is_tuning && (known.is_none() || !verdicts.is_empty());
             let must_run = is_new && self.bench.standard.numerics != Numerics::Unchecked;
             let passes = self.verdict(&candidate, finding, must_run)?;
             verdicts.extend(is_new.then_some((class, passes)));
@@ -105,6 +112,7 @@ impl<'s, 'j, 'a, B: KernelBackend> Recheck<'s, 'j, 'a, B> {
             let choice = Box::new(choice);
             return Err(TuneError::Baseline { choice, failure });
         };
+        verdicts.extend(self.overruled.map(|class| (class, false)));
         let mut failures = self.failures.into_iter();
         Ok(Rechecked {
             rejected: failures.find(|(_, failure)| failure.is_misbehaviour()),
@@ -157,8 +165,46 @@ impl<'s, 'j, 'a, B: KernelBackend> Recheck<'s, 'j, 'a, B> {
                     self.baseline = None;
                     continue;
                 }
+                if self.is_vouched_for(candidate, &baseline, finding)? {
+                    let failure = Failure::new(FailureKind::WrongOutput, OVERRULED);
+                    self.overruled = Some(self.call.class(&baseline.choice));
+                    self.failures.push((baseline.choice, failure));
+                    return Ok(true);
+                }
             }
             return Ok(self.blame(candidate, checked)?.is_some());
+        }
+    }
+
+    /// A baseline can be wrong on a class that is new to it, too. Says whether it is such a class,
+    /// and `candidate` agrees with a config that has passed on calls like this.
+    fn is_vouched_for(
+        &mut self,
+        candidate: &Candidate,
+        baseline: &Candidate,
+        finding: &Finding,
+    ) -> Result<bool, Fault> {
+        let has_passed = |c: &Choice| finding.verdicts.get(&self.call.class(c)) == Some(&true);
+        let standard = self.bench.standard;
+        let is_open = standard.numerics == Numerics::Close && !standard.has_reference;
+        let witness = ranking(finding)
+            .filter(|c| is_open && !has_passed(&baseline.choice) && has_passed(c))
+            .filter_map(|choice| self.candidate(&choice.design))
+            .find(|witness| witness != candidate && !self.has_failed(witness));
+        let Some(witness) = witness else {
+            return Ok(false);
+        };
+        // The bench now loses the baseline's outputs.
+        self.baseline = None;
+        let kernel = self.bench.builder.build(&witness, &self.context);
+        let agreed = kernel.and_then(|kernel| {
+            self.bench.set_reference(&kernel, &self.context)?;
+            let built = self.bench.builder.build(candidate, &self.context)?;
+            self.bench.check(&built, &self.context)
+        });
+        match agreed {
+            Err(Fault::Failed(_)) => Ok(false),
+            agreed => agreed.map(|_| true),
         }
     }
 

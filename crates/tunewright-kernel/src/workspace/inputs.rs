@@ -1,7 +1,7 @@
 //! The inputs that candidates are checked on.
 
 use tunewright::engine::Fault;
-use tunewright_core::check::Usage;
+use tunewright_core::check::{Layout, Usage};
 use tunewright_core::numerics::{Element, Pattern, mix};
 
 use super::{Region, Workspace};
@@ -13,6 +13,12 @@ const POISON: u8 = 0xff;
 /// Integers get this on one input instead, since -1 is a result that kernels do write.
 const INTEGER_POISON: u8 = 0xa5;
 
+/// An argmax that drops a tenth is right nine times in ten, so it is tried on this many rows in all.
+const MIN_PICKS: u64 = 64;
+
+/// The inputs that are added for that go through at most this much memory.
+const MAX_PICKED_BYTES: u64 = 512 << 20;
+
 /// What the arguments hold when a kernel starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Input {
@@ -23,8 +29,8 @@ pub(crate) enum Input {
     Perturbed,
     /// Random floats, and zeros in what is updated in place, so that the output is the change.
     Cleared,
-    /// Random floats whose largest seldom tie.
-    Peaked,
+    /// Random floats whose largest seldom tie, by their number.
+    Peaked(u64),
     /// Random floats of both signs.
     Random,
 }
@@ -34,6 +40,15 @@ impl Input {
         match self {
             Self::Given => "the call's input",
             _ => "a generated input",
+        }
+    }
+
+    fn seed(self) -> u64 {
+        match self {
+            Self::Given | Self::Perturbed => 1,
+            Self::Cleared => 2,
+            Self::Random => 4,
+            Self::Peaked(number) => 3 + 2 * number,
         }
     }
 }
@@ -73,8 +88,37 @@ impl Workspace {
     fn generated(&self, region: &Region, baseline: &[Usage]) -> Option<Element> {
         let usage = region.group.usage(baseline);
         let is_kept = self.members(region).any(|member| member.keeps_values);
-        let free = |e: &Element| e.float.is_some() && usage.read && !usage.steers && !is_kept;
-        self.replaceable(region).filter(free)
+        let is_free = |e: &Element| region.is_blank || (e.float.is_some() && !usage.steers);
+        let element = self.replaceable(region).filter(is_free);
+        // Integers get random bytes.
+        let element = element.and_then(|e| e.float.map(|_| e).or(Element::named("float8_e4m3fn")));
+        element.filter(|_| usage.read && !is_kept)
+    }
+
+    /// Integers, and floats that steer, may have a meaning that random values would break. But if
+    /// they are all zeros, any config would pass on them. So then they are replaced, unless that
+    /// could end in a fault and the kernel is not `is_protected`.
+    pub fn find_blanks(
+        &mut self,
+        device: &mut dyn Device,
+        baseline: &[Usage],
+        is_protected: bool,
+    ) -> Result<(), Fault> {
+        for number in 0..self.regions.len() {
+            let region = &self.regions[number];
+            let usage = region.group.usage(baseline);
+            let is_in_question = |element: &Element| match element.float {
+                Some(_) => usage.steers && is_protected,
+                None => !usage.steers,
+            };
+            let element = self.replaceable(region).filter(is_in_question);
+            if let Some(element) = element.filter(|_| usage.read && !usage.written) {
+                let found = device.survey(region.work, &element, Some(0))?;
+                let count = region.work.length / element.bytes as u64;
+                self.regions[number].is_blank = found.poisoned == count;
+            }
+        }
+        Ok(())
     }
 
     /// The byte that a region is filled with before each run on `input`, if it is.
@@ -91,25 +135,47 @@ impl Workspace {
             let mut generated = regions().filter(|r| self.generated(r, baseline).is_some());
             generated.any(|region| region.group.usage(baseline).written == is_in_place)
         };
-        let any = generated(false) || generated(true);
-        let mut outputs = self.outputs(baseline).into_iter();
-        let has_indices = outputs.any(|output| output.usage.is_index(&output.element));
+        let any = self.generates(baseline);
+        let indices = self.outputs(baseline).into_iter();
+        let indices = indices.filter(|output| any && output.usage.is_index(&output.element));
+        let picks = indices.map(|output| output.layouts.iter().map(Layout::count).sum::<u64>());
+        let affordable = (MAX_PICKED_BYTES / self.arena.length.max(1)).max(1);
+        let peaked = picks
+            .min()
+            .map(|picks| MIN_PICKS.div_ceil(picks.max(1)).min(affordable));
         let has_other_poison = |r| self.poison(r, Input::Random, baseline) == Some(INTEGER_POISON);
         let inputs = [
             (Input::Given, true),
             (Input::Perturbed, any),
             (Input::Cleared, generated(false) && generated(true)),
-            (Input::Peaked, any && has_indices),
             (Input::Random, any || regions().any(has_other_poison)),
         ];
         let wanted = inputs.into_iter().filter(|(_, is_wanted)| *is_wanted);
-        wanted.map(|(input, _)| input).collect()
+        let mut inputs = Vec::from_iter(wanted.map(|(input, _)| input));
+        // The last input is the one that candidates are repeated on.
+        let place = inputs.len() - 1;
+        inputs.splice(place..place, (0..peaked.unwrap_or(0)).map(Input::Peaked));
+        inputs
+    }
+
+    /// Whether any argument gets generated values.
+    pub fn generates(&self, baseline: &[Usage]) -> bool {
+        self.roomy && (self.regions.iter()).any(|region| self.generated(region, baseline).is_some())
+    }
+
+    /// Undoes [`Workspace::find_blanks`], and says whether that had found any.
+    pub fn keep_blanks(&mut self) -> bool {
+        let regions = self.regions.iter_mut();
+        regions.fold(false, |any, region| {
+            std::mem::take(&mut region.is_blank) | any
+        })
     }
 
     /// Whether generated data would reach an address or a loop bound of a kernel with `usages`.
     pub fn would_be_steered(&self, baseline: &[Usage], usages: &[Usage]) -> bool {
         let steered = |region: &Region| {
-            region.group.usage(usages).steers && self.generated(region, baseline).is_some()
+            let is_new = region.group.usage(usages).steers && !region.group.usage(baseline).steers;
+            is_new && self.generated(region, baseline).is_some()
         };
         self.regions.iter().any(steered)
     }
@@ -154,10 +220,10 @@ impl Workspace {
                         continue;
                     }
                     Input::Perturbed => Pattern::Perturbed,
-                    Input::Peaked => Pattern::Peaked,
+                    Input::Peaked(_) => Pattern::Peaked,
                     Input::Cleared | Input::Random => Pattern::Random,
                 };
-                device.generate(region.work, &element, (pattern, mix(input as u64, number)))?;
+                device.generate(region.work, &element, (pattern, mix(input.seed(), number)))?;
             }
             // Only a key's first call finds them zeroed, and later calls are checked too.
             for member in self

@@ -35,6 +35,8 @@ struct Region {
     /// The caller's contents, where a kernel or another stream may change them meanwhile.
     saved: Option<Span>,
     guard_digests: [u64; 2],
+    /// It is an input of zeros, of a kind whose other values would not be replaced.
+    is_blank: bool,
 }
 
 impl Region {
@@ -99,6 +101,7 @@ impl Workspace {
                 work,
                 saved: None,
                 guard_digests: [0; 2],
+                is_blank: false,
             });
             // Other streams may be writing to the rest of an allocation, and all of it is compared.
             let region = &mut workspace.regions[number];

@@ -317,6 +317,26 @@ fn tiles_may_be_skipped_over_the_callers_zeros() {
 }
 
 #[test]
+fn counts_with_a_slot_for_each_program_must_add_up_exactly() {
+    let kernel = |run: &mut Run| {
+        for program in 0..512 / run.block {
+            let own = (program * run.block..(program + 1) * run.block).skip(run.block / 128);
+            let count = own.filter(|&at| run.load(0, at) > 0.0).count();
+            run.store(1, program, count as f32);
+        }
+    };
+    let counted = Usage {
+        selected: true,
+        ..SUM
+    };
+    let fake = Fake::new(&[32, 64, 128], kernel)
+        .with(("x", "float32"), &[512], &normal(512, 2), READ)
+        .with(("counts", "int32"), &[16], &[0.0], counted);
+    let tuned = fake.on_grid(|block| 512 / block).tune();
+    assert_eq!(tuned.failures(), [None, None, Some(WrongOutput)]);
+}
+
+#[test]
 fn padding_that_is_not_zero_is_the_users_call() {
     assert_eq!(
         lower_triangle(&[8, 2], 7.0).tune().last_line(),

@@ -255,3 +255,71 @@ fn a_kernel_that_cannot_be_read_is_not_tuned_on_zeros_nor_excused_anything() {
         [None, None, Some(WrongOutput)]
     );
 }
+
+#[test]
+fn sums_of_groups_may_not_be_merged_nor_their_boundaries_slip() {
+    let x = normal(1024, 5);
+    let merging = |run: &mut Run| {
+        for (program, column) in (0..256 / run.block).flat_map(|p| (0..4).map(move |c| (p, c))) {
+            let rows = program * run.block..(program + 1) * run.block;
+            let total = rows.map(|row| run.load(0, 4 * row + column)).sum();
+            run.store(1, 4 * (program * run.block / 32) + column, total);
+        }
+    };
+    let fake = Fake::new(&[32, 64], merging)
+        .with(("x", "float32"), &[256, 4], &x, READ)
+        .with(("out", "float32"), &[8, 4], &[0.0], SUM);
+    assert_eq!(fake.on_grid(|block| 256 / block).tune().block, 32);
+
+    let slipping = |run: &mut Run| {
+        for group in 0..16 {
+            let [low, high] = [group, group + 1].map(|edge| 60 * edge / run.block * run.block);
+            let total = (low..high).map(|at| run.load(0, at)).sum();
+            run.store(1, group, total);
+        }
+    };
+    let fake = Fake::new(&[4, 8], slipping)
+        .with(("x", "float32"), &[960], &x, READ)
+        .with(("out", "float32"), &[16], &[0.0], SUM);
+    assert_eq!(fake.on_grid(|_| 16).tune().block, 4);
+}
+
+#[test]
+fn a_wrong_argmax_of_one_row_is_caught() {
+    for width in [90, 180, 360, 720] {
+        let kernel = move |run: &mut Run| {
+            let seen = 0..width / run.block * run.block;
+            let pick = seen.max_by(|&a, &b| run.load(0, a).total_cmp(&run.load(0, b)));
+            run.store(1, 0, pick.unwrap() as f32);
+        };
+        let picked = Usage {
+            selected: true,
+            ..WRITTEN
+        };
+        let fake = Fake::new(&[1, width * 9 / 10], kernel)
+            .with(("logits", "float32"), &[width], &normal(width, 1), READ)
+            .with(("pick", "int32"), &[1], &[0.0], picked);
+        assert_eq!(fake.tune().block, 1, "{width}");
+    }
+}
+
+#[test]
+fn a_dropped_tail_loses_after_a_warm_up_on_zeros_that_are_integers_or_that_steer() {
+    let kernel = |run: &mut Run| {
+        (0..160 / run.block * run.block).for_each(|at| run.store(1, at, run.load(0, at)));
+    };
+    for (dtype, steers) in [("int32", false), ("float32", true)] {
+        let fake = Fake::new(&[32, 128], kernel)
+            .with(("x", dtype), &[160], &[0.0], Usage { steers, ..READ })
+            .with(("out", dtype), &[256], &[0.0], WRITTEN);
+        assert_eq!(fake.tune().block, 32, "{dtype}");
+    }
+    let sums = |run: &mut Run| {
+        let terms = (0..160 / run.block * run.block).map(|at| run.load(0, at));
+        run.store(1, 0, terms.sum());
+    };
+    let fake = Fake::new(&[32, 128], sums)
+        .with(("x", "int8"), &[160], &[0.0], READ)
+        .with(("out", "float32"), &[1], &[0.0], SUM);
+    assert_eq!(fake.tune().block, 32);
+}

@@ -169,3 +169,43 @@ fn an_older_search_that_rejected_a_config_is_run_again() {
         (256, Source::Search, true)
     );
 }
+
+/// Each config adds up one block of a row, and no more.
+fn one_block(blocks: &[usize], width: usize) -> Fake {
+    row_sums(blocks, &normal(1024, 1), width, |run, width| {
+        width.saturating_sub(run.block)
+    })
+}
+
+#[test]
+fn a_width_that_outgrows_the_block_is_a_new_class() {
+    let store = tempdir().unwrap();
+    assert_eq!(restart(&one_block(&[256, 64], 48), &store).0, 64);
+    assert_eq!(restart(&one_block(&[256, 64], 100), &store).0, 256);
+}
+
+#[test]
+fn a_baseline_that_is_wrong_on_a_new_class_does_not_unseat_a_winner_that_another_vouches_for() {
+    let store = tempdir().unwrap();
+    let fake = |width| one_block(&[64, 1024, 256], width);
+    assert_eq!(restart(&fake(64), &store).0, 256);
+    for is_checked in [true, false] {
+        assert_eq!(
+            restart(&fake(256), &store),
+            (256, Source::Store, is_checked)
+        );
+    }
+}
+
+#[test]
+fn a_count_of_zero_beside_full_buffers_stores_nothing() {
+    let store = tempdir().unwrap();
+    let mut idle = row_sums(&[1, 32], &normal(1024, 1), 128, |_, width| width);
+    idle.call.integers = vec![0];
+    assert_eq!(restart(&idle, &store).1, Source::Untuned);
+
+    let mut busy = whole_blocks(1024);
+    busy.call.integers.push(0);
+    assert_eq!(restart(&busy, &store).1, Source::Search);
+    assert_eq!(records(&store).len(), 1);
+}

@@ -32,13 +32,16 @@ impl<'r> Shape<'r> {
         self.checksum = product as u64 ^ (product >> 64) as u64;
     }
 
-    /// What divides `count`, and the power of two that it rounds up to.
+    /// What divides `count`, and the least block size of each kind that covers it.
     #[inline]
     fn add_count(&mut self, count: u64) {
         let twos = count.trailing_zeros().min(MAX_TWOS);
         self.add_word(u64::from(twos << 8 | count.wrapping_sub(1).leading_zeros()));
         for divisor in self.divisors {
-            self.add_word(count.is_multiple_of(*divisor).into());
+            let doublings = (count.wrapping_sub(1) / divisor).leading_zeros();
+            self.add_word(u64::from(
+                doublings << 1 | u32::from(count.is_multiple_of(*divisor)),
+            ));
         }
     }
 

@@ -38,9 +38,10 @@ impl Work {
         self.0.is_empty()
     }
 
+    /// Whether its arguments can show that it has no work, and not only its grid.
     #[getter]
-    fn has_empty_tensor(&self) -> bool {
-        self.0.shapes.iter().any(|shape| shape.contains(&0))
+    fn has_zero(&self) -> bool {
+        self.0.may_be_idle() || self.0.shapes.iter().any(|shape| shape.contains(&0))
     }
 }
 
