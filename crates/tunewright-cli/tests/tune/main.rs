@@ -1,6 +1,7 @@
 //! `tunewright tune`, as a user runs it. Metrics are scripted and waits are on files, so that a
 //! busy machine changes no result.
 
+mod answers;
 mod applying;
 mod bundles;
 mod cache;
@@ -13,6 +14,7 @@ mod estimates;
 mod example;
 mod failures;
 mod interrupts;
+mod keeping;
 mod listing;
 mod looking;
 mod machines;
@@ -26,4 +28,5 @@ mod saved;
 mod searching;
 mod setup;
 mod shipping;
+mod staleness;
 mod trees;
