@@ -220,3 +220,11 @@ fn the_baseline_is_doubted_only_when_all_the_others_agree_with_each_other() {
         assert_eq!(ended.json()["warnings"] != json!([]), is_doubted);
     }
 }
+
+#[test]
+fn large_values_do_not_excuse_a_small_one() {
+    let project = rounding();
+    let outputs = [0.001, 0.001_000_01, 0.002, 0.001].map(|loss| floats([1000.0, 1001.0, loss]));
+    project.outputs("y.bin", outputs);
+    assert_eq!(winner(project.tune(&["--json"])), 3);
+}

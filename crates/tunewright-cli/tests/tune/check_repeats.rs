@@ -63,7 +63,7 @@ fn close_allows_for_the_spread_of_a_baseline_that_does_not_repeat_itself() {
         project.check(TEXT);
         project.on_run(WAVERING);
         let ended = project.tune(&["--json"]).exits(0);
-        let result = ended.tells("the tolerance is wider by 4.000e-1").json();
+        let result = ended.tells("a wider tolerance, by up to 4.000e-1").json();
         assert_eq!(result["failures"], json!({"wrong_output": 1}));
         assert_eq!(result["best"]["X"], 3);
     }
@@ -107,4 +107,19 @@ fn a_baseline_that_first_changes_during_the_finals_is_kept_too() {
     project.on_run("[ $x = 5 ] && grep -q 4 runs && out=odd");
     let ended = project.tune(&["--json"]).exits(0).tells("so it stays");
     assert_eq!(ended.json()["decision"], "baseline");
+}
+
+#[test]
+fn a_line_that_changes_does_not_excuse_the_one_beside_it() {
+    for unit in [".5", ""] {
+        let project = Project::new();
+        project.check(TEXT);
+        project.on_run(&format!(
+            r#"sum=3.141593; [ $x != 1 ] || sum=3.2
+            out="sum $sum elapsed $((20 + $(wc -l < runs) % 3)){unit}""#
+        ));
+        let ended = project.tune(&["--json"]).tells("`3.2`, not `3.141593`");
+        assert_eq!(ended.json()["failures"], json!({"wrong_output": 1}));
+        assert_eq!(ended.json()["best"]["X"], 3);
+    }
 }

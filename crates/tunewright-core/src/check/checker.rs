@@ -75,7 +75,7 @@ impl Checker {
         self.unrepeatable.as_deref()
     }
 
-    /// What is added to a fixed tolerance for that.
+    /// The most that is added to the tolerance of a number for that.
     pub fn spread(&self) -> f64 {
         self.spread
     }

@@ -142,22 +142,6 @@ impl Comparison {
         (self.squares / self.ordinary.max(1) as f64).sqrt()
     }
 
-    /// Adds the bits at `index` of two arrays of which nothing else is known.
-    pub fn add(
-        &mut self,
-        index: u64,
-        [actual, expected]: [u64; 2],
-        element: &Element,
-        tolerance: Tolerance,
-    ) {
-        let pair = Pair {
-            actual,
-            expected,
-            ..Pair::default()
-        };
-        self.add_pair(index, pair, element, &tolerance.into());
-    }
-
     /// Adds the pair at `index`.
     pub fn add_pair(&mut self, index: u64, pair: Pair, element: &Element, limits: &Limits) {
         let Pair {

@@ -4,8 +4,10 @@ use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use tunewright_core::numerics::{Comparison, Element, Tolerance};
+use tunewright_core::check::Number;
+use tunewright_core::numerics::{Comparison, Element};
 
+use super::tally::Tally;
 use super::{Allowance, Difference};
 
 /// Numbers of one type that fill a file from `offset` on.
@@ -49,12 +51,8 @@ impl<'a> Array<'a> {
             let how = format!("in {name}: {ours}, not {theirs}");
             return Ok(Some(Difference::of_kind(how)));
         }
-        let scale = expected.compare(expected, Tolerance::default())?.scale();
-        let found = self.compare(expected, allowance.tolerance(&self.element, scale))?;
-        let is_spread = self.element.float.is_none()
-            && allowance.spread > 0.0
-            && found.largest <= allowance.spread;
-        let is_allowed = found.beyond == 0 || is_spread;
+        let found = self.compare(expected, allowance)?;
+        let is_allowed = found.beyond == 0;
         Ok((found.differing > 0).then(|| Difference {
             how: found.describe(self.count, is_allowed),
             size: found.largest,
@@ -67,13 +65,22 @@ impl<'a> Array<'a> {
         self.layout.iter().cloned().chain([length])
     }
 
-    fn compare(&self, expected: &Self, tolerance: Tolerance) -> io::Result<Comparison> {
+    fn compare(&self, expected: &Self, allowance: Allowance) -> io::Result<Comparison> {
         let (mut ours, mut theirs) = (self.reader()?, expected.reader()?);
-        let mut found = Comparison::EMPTY;
+        let mut tally = Tally::new(self.element, allowance)?;
+        let is_integer = self.element.float.is_none();
         for index in 0..self.count {
-            found.add(index, [ours()?, theirs()?], &self.element, tolerance);
+            let (given, wanted) = (ours()?, theirs()?);
+            let number = Number {
+                actual: self.element.value(given),
+                expected: self.element.value(wanted),
+                is_integer,
+                is_other_integer: is_integer && given != wanted,
+                ..Number::default()
+            };
+            tally.add(index, number, given != wanted)?;
         }
-        Ok(found)
+        Ok(tally.finish()?.found)
     }
 
     /// Gives the bits of one element after another.

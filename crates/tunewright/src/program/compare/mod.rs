@@ -3,12 +3,14 @@
 mod array;
 mod bytes;
 mod npy;
+mod tally;
 mod text;
+mod tokens;
 
 use std::io;
 use std::path::Path;
 
-use tunewright_core::numerics::{Element, Tolerance, Tolerances};
+use tunewright_core::numerics::{Element, Tolerances};
 
 use array::Array;
 
@@ -24,21 +26,14 @@ pub enum Format {
     Text(Element),
 }
 
-/// What floats may be off by.
+/// What numbers may be off by.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Allowance {
+pub struct Allowance<'a> {
     pub tolerances: Tolerances,
-    /// Added for a baseline that does not repeat itself.
-    pub spread: f64,
-}
-
-impl Allowance {
-    fn tolerance(&self, element: &Element, scale: f64) -> Tolerance {
-        let rtol = element.float.map_or(0.0, |float| float.rtol);
-        let mut tolerance = self.tolerances.for_output(rtol, scale);
-        tolerance.atol += self.spread;
-        tolerance
-    }
+    /// Keeps how far each number of the baseline has changed between runs. It need not exist.
+    pub noise_file: Option<&'a Path>,
+    /// The output is the baseline's too, so its differences go into `noise_file`.
+    pub is_baseline: bool,
 }
 
 #[derive(Debug, PartialEq)]

@@ -1,11 +1,14 @@
 //! Compares text in which decimals have a tolerance, and everything else but spacing is equal.
 
-use std::fs;
-use std::io;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
-use tunewright_core::numerics::{Comparison, Element};
+use tunewright_core::check::Number;
+use tunewright_core::numerics::Element;
 
+use super::tally::{Tally, Totals};
+use super::tokens::{Numeral, Tokens};
 use super::{Allowance, Difference};
 
 /// A reason has to fit in a table.
@@ -18,38 +21,64 @@ pub fn difference(
     element: &Element,
     allowance: Allowance,
 ) -> io::Result<Difference> {
-    let (actual, expected) = (fs::read(actual)?, fs::read(expected)?);
-    Ok(compare(&actual, &expected, element, allowance))
+    let texts = [File::open(actual)?, File::open(expected)?].map(BufReader::new);
+    compare(texts, Tally::new(*element, allowance)?)
 }
 
-fn compare(actual: &[u8], expected: &[u8], element: &Element, allowance: Allowance) -> Difference {
-    let tolerance = allowance.tolerance(element, scale(expected));
-    let (mut ours, mut theirs) = (tokens(actual), tokens(expected));
-    let (mut found, mut line, mut numbers) = (Comparison::EMPTY, 1, 0);
-    let mut first_beyond = None;
+fn compare(texts: [impl BufRead; 2], mut tally: Tally) -> io::Result<Difference> {
+    let [mut ours, mut theirs] = texts.map(Tokens::new);
+    let mut line = 1;
     loop {
-        let pair = [ours.next(), theirs.next()];
-        match (pair, pair.map(|token| token.and_then(Number::parse))) {
-            ([None, None], _) => break,
-            ([Some(b"\n"), Some(b"\n")], _) => line += 1,
-            (_, [Some(Number::Whole(a)), Some(Number::Whole(b))]) if a == b => numbers += 1,
-            (_, [Some(a), Some(b)]) if a.is_decimal() || b.is_decimal() => {
-                let bits = [a, b].map(|number| number.value().to_bits());
-                found.add(line, bits, &Element::FLOAT64, tolerance);
-                first_beyond = first_beyond.or((found.beyond > 0).then_some((line, pair)));
-                numbers += 1;
+        ours.advance()?;
+        theirs.advance()?;
+        let is_same = ours.token == theirs.token;
+        if is_same && ours.token == b"\n" {
+            line += 1;
+            continue;
+        }
+        let wanted = theirs.numeral();
+        let given = if is_same { wanted } else { ours.numeral() };
+        if let (Some(given), Some(wanted)) = (given, wanted) {
+            let is_integer = matches!((given, wanted), (Numeral::Whole(_), Numeral::Whole(_)));
+            let mut number = Number {
+                actual: given.value(),
+                expected: wanted.value(),
+                is_integer,
+                is_other_integer: is_integer && given != wanted,
+                ..Number::default()
+            };
+            let differs = !is_same && number.error() > 0.0;
+            // Where `0.5` meets `0.51`, the program prints as many digits as it needs.
+            if differs && ours.last_digit() == theirs.last_digit() {
+                number.last_digit = theirs.last_digit();
             }
-            ([a, b], _) if a == b => {}
-            _ => return Difference::of_kind(contrast(line, pair)),
+            tally.add(line, number, differs)?;
+        } else if !is_same || ours.token.is_empty() {
+            let how = contrast(
+                line,
+                [&ours.token, &theirs.token].map(|token| quoted(token)),
+            );
+            if ours.ends()? && theirs.ends()? {
+                return Ok(describe(tally.finish()?));
+            }
+            return Ok(Difference::of_kind(how));
         }
     }
+}
+
+fn describe(totals: Totals) -> Difference {
+    let (found, numbers) = (totals.found, totals.count);
     let size = if found.largest.is_finite() {
         format!("by up to {:.3e}", found.largest)
     } else {
         "with NaN or infinity on one side only".to_owned()
     };
-    let how = match (first_beyond, found.differing) {
-        (Some((line, pair)), _) => {
+    let how = match (totals.first_rejected, found.differing) {
+        (Some((line, number)), _) => {
+            let pair = [number.actual, number.expected].map(|value| match number.is_integer {
+                true => format!("`{value}`"),
+                false => format!("`{value:?}`"),
+            });
             let (count, first) = (found.beyond, contrast(line, pair));
             format!("in {count} of {numbers} numbers, {size}, first {first}")
         }
@@ -66,69 +95,17 @@ fn compare(actual: &[u8], expected: &[u8], element: &Element, allowance: Allowan
     }
 }
 
-/// Text mixes quantities, and one large total must not excuse errors in the rest. So the scale is
-/// the median size of the decimals.
-fn scale(text: &[u8]) -> f64 {
-    let decimals = tokens(text)
-        .filter_map(Number::parse)
-        .filter(Number::is_decimal);
-    let sizes = decimals.map(|number| number.value().abs());
-    let mut sizes: Vec<f64> = sizes.filter(|size| size.is_normal()).collect();
-    match sizes.len().checked_sub(1) {
-        Some(last) => *sizes.select_nth_unstable_by(last / 2, f64::total_cmp).1,
-        None => 0.0,
-    }
-}
-
-/// Words, and each other byte on its own, with spacing left out.
-fn tokens(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let in_word =
-        |byte: &u8| byte.is_ascii_alphanumeric() || b"+-._".contains(byte) || !byte.is_ascii();
-    let pieces = text
-        .trim_ascii_end()
-        .chunk_by(move |a, b| in_word(a) && in_word(b));
-    pieces.filter(|piece| !matches!(piece, [b' ' | b'\t' | b'\r']))
-}
-
-fn contrast(line: u64, pair: [Option<&[u8]>; 2]) -> String {
-    let [ours, theirs] = pair.map(|token| match token {
-        None => "the end of the file".to_owned(),
-        Some(b"\n") => "the end of the line".to_owned(),
-        Some(word) => {
-            let start = &word[..word.len().min(QUOTED_BYTES)];
-            format!("`{}`", String::from_utf8_lossy(start))
-        }
-    });
+fn contrast(line: u64, [ours, theirs]: [String; 2]) -> String {
     format!("on line {line}: {ours}, not {theirs}")
 }
 
-#[derive(Clone, Copy)]
-enum Number {
-    Whole(i128),
-    Decimal(f64),
-}
-
-impl Number {
-    /// What is too large for either kind, as a digest can be, counts as a word.
-    fn parse(token: &[u8]) -> Option<Self> {
-        let token = std::str::from_utf8(token).ok()?;
-        let unsigned = token.trim_start_matches(['+', '-']);
-        if unsigned.bytes().all(|byte| byte.is_ascii_digit()) {
-            return token.parse().ok().map(Self::Whole);
-        }
-        let value: f64 = token.parse().ok()?;
-        (value.is_finite() || unsigned.starts_with(char::is_alphabetic))
-            .then_some(Self::Decimal(value))
-    }
-
-    fn is_decimal(&self) -> bool {
-        matches!(self, Self::Decimal(_))
-    }
-
-    fn value(self) -> f64 {
-        match self {
-            Self::Whole(whole) => whole as f64,
-            Self::Decimal(value) => value,
+fn quoted(token: &[u8]) -> String {
+    match token {
+        b"" => "the end of the file".to_owned(),
+        b"\n" => "the end of the line".to_owned(),
+        word => {
+            let start = &word[..word.len().min(QUOTED_BYTES)];
+            format!("`{}`", String::from_utf8_lossy(start))
         }
     }
 }
@@ -139,12 +116,18 @@ mod tests {
 
     fn differ(actual: &str, expected: &str) -> Difference {
         let element = Element::named("float32").unwrap();
-        compare(
-            actual.as_bytes(),
-            expected.as_bytes(),
-            &element,
-            Allowance::default(),
-        )
+        // So small a buffer cuts most words in two.
+        let texts = [actual, expected].map(|text| BufReader::with_capacity(3, text.as_bytes()));
+        compare(texts, Tally::new(element, Allowance::default()).unwrap()).unwrap()
+    }
+
+    #[test]
+    fn a_long_text_is_compared_to_its_end() {
+        for start in ["0.5 ".repeat(1000), "7".repeat(8192), "x".repeat(4096)] {
+            let text = |end| format!("{start}{end}");
+            assert!(differ(&text(" x 1.00001"), &text(" x 1.0")).is_allowed);
+            assert!(!differ(&text("1.01"), &text("1.0")).is_allowed);
+        }
     }
 
     #[test]
@@ -153,6 +136,7 @@ mod tests {
             ("sum=1.00001, n=3\r\n", "sum = 1.0,  n=3"),
             (r#"{"a": [1, -0]}"#, r#"{"a": [0.99999, 0]}"#),
             ("1.5e3 -nan INF", "1500.0 NaN inf"),
+            ("0.124 1.26e3", "0.123 1.25e3"),
             ("1e-9 2.0 3.0", "-1e-9 2.0 3.0"),
         ] {
             assert!(differ(actual, expected).is_allowed, "{actual}");
@@ -167,6 +151,8 @@ mod tests {
                 "a\n1000000",
                 "on line 2: `1000001`, not `1000000`",
             ),
+            ("0.51", "0.5", "`0.51`, not `0.5`"),
+            ("9007199254740993", "9007199254740992", "by up to 1.000e0"),
             ("v1.00001", "v1.0", "`v1.00001`, not `v1.0`"),
             ("12e999", "13e999", "`12e999`"),
             ("1.0\n2.0", "1.0 2.0", "the end of the line, not `2.0`"),

@@ -25,8 +25,8 @@ pub fn warnings(checker: &Checker) -> Vec<String> {
         } else {
             let spread = checker.spread();
             format!(
-                "the baseline does not repeat itself, so the tolerance is wider by \
-                 {spread:.3e}: {how}"
+                "the baseline does not repeat itself, so each number that changes has a wider \
+                 tolerance, by up to {spread:.3e}: {how}"
             )
         }
     });

@@ -29,6 +29,7 @@ pub struct Judge<'a> {
     /// The first output that was rejected, kept to see whether the later ones agree with it.
     dissent: Output,
     findings_file: PathBuf,
+    noise_file: PathBuf,
     pub checker: Checker,
 }
 
@@ -42,6 +43,7 @@ impl<'a> Judge<'a> {
             reference: output.place_in(&baseline.beside_dir("reference")),
             dissent: output.place_in(&baseline.beside_dir("dissent")),
             findings_file: baseline.beside_dir("findings.json"),
+            noise_file: baseline.beside_dir("noise"),
             checker: Checker::default(),
         }
     }
@@ -79,7 +81,11 @@ impl<'a> Judge<'a> {
 
     /// Learns from a later run of the baseline how far it differs from itself.
     pub fn observe(&mut self, baseline: &Workspace, context: &Context) -> Result<(), Fault> {
-        let Some(found) = self.difference(baseline, &self.reference, context)? else {
+        let allowance = Allowance {
+            is_baseline: true,
+            ..self.allowance()
+        };
+        let Some(found) = self.compare(baseline, &self.reference, allowance, context)? else {
             return Ok(());
         };
         let (name, change) = (self.name(), (&*found.how, found.size));
@@ -166,10 +172,24 @@ impl<'a> Judge<'a> {
         other: &Output,
         context: &Context,
     ) -> Result<Option<Difference>, Fault> {
-        let allowance = Allowance {
+        self.compare(workspace, other, self.allowance(), context)
+    }
+
+    fn allowance(&self) -> Allowance<'_> {
+        Allowance {
             tolerances: self.check.tolerances,
-            spread: self.checker.spread(),
-        };
+            noise_file: Some(&self.noise_file),
+            is_baseline: false,
+        }
+    }
+
+    fn compare(
+        &self,
+        workspace: &Workspace,
+        other: &Output,
+        allowance: Allowance,
+        context: &Context,
+    ) -> Result<Option<Difference>, Fault> {
         let in_file = || {
             let file = self.commands.output(workspace).file;
             let found = self.check.format.difference(&file, &other.file, allowance);
