@@ -26,6 +26,7 @@ struct Report<'a> {
     estimate: Option<Estimates<'a>>,
     trials: usize,
     failures: BTreeMap<FailureKind, usize>,
+    outputs_compared: bool,
     warnings: &'a [String],
     interrupted: bool,
 }
@@ -87,6 +88,7 @@ pub fn render(file: &TuneFile, outcome: &Outcome) -> Result<String, Error> {
         failures: failures
             .map(|(kind, trials)| (kind, trials.len()))
             .collect(),
+        outputs_compared: finding.is_some() && file.active_check().is_some(),
         warnings: finding.map_or(&[], |finding| &finding.notes),
         interrupted: outcome.source == Source::Interrupted,
     };

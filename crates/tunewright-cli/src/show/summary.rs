@@ -19,6 +19,7 @@ pub fn render(file: &TuneFile, outcome: &Outcome, mode: Mode) -> String {
             rows.extend(
                 estimate_row(file, finding).filter(|_| outcome.source != Source::Interrupted),
             );
+            rows.extend(unchecked_row(file));
             rows.extend(failure_rows(file, finding));
             rows
         }
@@ -109,6 +110,15 @@ fn comparison(file: &TuneFile, finding: &Finding, source: Source) -> Vec<Row> {
         (_, None) => ("winner", format!("{percent:.1}%")),
     };
     vec![(label, best), baseline, ("gain", gain)]
+}
+
+fn unchecked_row(file: &TuneFile) -> Option<Row> {
+    let why = match (&file.check, file.active_check()) {
+        (_, Some(_)) => return None,
+        (Some(_), None) => "numerics is unchecked",
+        (None, None) => "there is no [check]",
+    };
+    Some(("outputs", format!("not compared, because {why}")))
 }
 
 fn forgone_row(percent: f64) -> Row {

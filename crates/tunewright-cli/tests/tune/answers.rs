@@ -1,1 +1,39 @@
-//! Placeholder.
+//! A candidate wins only by doing all of its work, from the same start as the others.
+
+use serde_json::json;
+
+use crate::project::Project;
+
+#[test]
+fn a_benchmark_that_reports_an_error_loses() {
+    let project = Project::new();
+    project.on_run(r#"[ $x != 1 ] || cost='1, "error_message": "out of memory"'"#);
+    let result = project.tune(&["--json"]).tells("out of memory").json();
+    assert_eq!(result["failures"], json!({"no_metric": 1}));
+    assert_eq!(result["best"]["X"], 3);
+}
+
+#[test]
+fn a_time_of_zero_loses_and_a_count_of_zero_wins() {
+    for (project, key, best) in [
+        (Project::new(), "real_time", 3),
+        (Project::noisy(), "mean", 3),
+        (Project::new(), "spills", 1),
+    ] {
+        project.edit("cost.total", &format!("cost.{key}"));
+        project.on_run(&format!(r#"cost="1, \"{key}\": $((x - 1))""#));
+        assert_eq!(project.json(&[])["best"]["X"], best, "{key}");
+    }
+}
+
+#[test]
+fn the_result_says_if_outputs_were_not_compared() {
+    let project = Project::new();
+    assert_eq!(project.json(&[])["outputs_compared"], true);
+    assert!(!project.tune(&[]).stdout.contains("not compared"));
+    project.edit("[check]\nfile = \"{dir}/out\"", "");
+    assert_eq!(project.json(&[])["outputs_compared"], false);
+    project
+        .tune(&[])
+        .prints("not compared, because there is no [check]");
+}

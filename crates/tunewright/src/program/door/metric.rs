@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
+use super::failed_benchmark::{complaint, impossible};
 use crate::program::{MetricFile, Template};
 
 /// Enough keys to spot a slip in a key path.
@@ -21,6 +22,7 @@ pub fn read_first(
     };
     let text = crate::text_file::read(&path).map_err(|error| format!("cannot be read: {error}"));
     text.and_then(|text| extract(&text, source.key.as_deref()))
+        .and_then(|value| impossible(source, value).map_or(Ok(value), Err))
         .map_err(|why| format!("{name} {why}"))
 }
 
@@ -33,6 +35,13 @@ fn extract(text: &str, key: Option<&str>) -> Result<f64, String> {
     let document = serde_json::from_str(text)
         .or_else(|_| serde_json::from_str(&with_nulls(text)))
         .map_err(|error| format!("is not JSON: {error}"))?;
+    // The flags of other benchmarks in the same file say nothing of this one.
+    let parents = key
+        .match_indices('.')
+        .filter_map(|(dot, _)| find(&document, &key[..dot]).ok());
+    if let Some(complaint) = parents.chain([&document]).find_map(complaint) {
+        return Err(format!("reports an error or a skip: {complaint}"));
+    }
     let value = find(&document, key).map_err(|nearest| {
         let keys = nearest
             .as_object()
@@ -164,6 +173,31 @@ mod tests {
         }
         assert!(numbers > 100);
         assert!(extract(&"[".repeat(1 << 20), Some("a")).is_err());
+    }
+
+    #[test]
+    fn an_error_or_a_skip_on_the_way_to_the_number_is_a_failure() {
+        let read = |fields| {
+            let text = format!(r#"{{"runs": [{{"t": 2, {fields}}}, {{"skipped": true}}]}}"#);
+            extract(&text, Some("runs.0.t"))
+        };
+        for fields in [
+            r#""error_occurred": true"#,
+            r#""isSkipped": true"#,
+            r#""error": "out of memory""#,
+            r#""status": "FAILED""#,
+            r#""success": false"#,
+            r#""exit_codes": [0, 1]"#,
+        ] {
+            assert!(read(fields).unwrap_err().contains("an error or a skip"));
+        }
+        for fields in [
+            r#""error_occurred": false, "error_message": """#,
+            r#""error": 0.5, "status": "ok", "exit_codes": [0]"#,
+            r#""error": "1e-7""#,
+        ] {
+            assert_eq!(read(fields), Ok(2.0), "{fields}");
+        }
     }
 
     #[test]
