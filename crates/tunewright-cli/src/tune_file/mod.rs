@@ -10,6 +10,7 @@ mod parameters;
 mod recorded;
 mod search;
 mod sections;
+mod shell_syntax;
 
 use std::ops::Deref;
 use std::path::Path;

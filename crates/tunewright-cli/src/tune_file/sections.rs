@@ -9,6 +9,7 @@ use tunewright_core::Config;
 
 use super::mistake::{Mistake, nearest};
 use super::node::{Node, Table};
+use super::shell_syntax;
 
 const LITERAL_BRACES: &str = "for literal braces, write {{ and }}";
 
@@ -39,6 +40,7 @@ impl Sections<'_> {
             let cure = "start the list with the program to run";
             return Err(command.mistake("the command names no program", cure));
         }
+        shell_syntax::refuse(&command, self.folder)?;
         Ok(Step::new(
             stage,
             words,

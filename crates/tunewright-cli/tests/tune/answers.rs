@@ -37,3 +37,23 @@ fn the_result_says_if_outputs_were_not_compared() {
         .tune(&[])
         .prints("not compared, because there is no [check]");
 }
+
+#[test]
+fn a_redirection_or_a_pipe_is_refused_with_the_command_to_write() {
+    for words in ["<', 'data.txt", "|', 'cat", ">{dir}/log", "2>&1"] {
+        let project = Project::new();
+        project.edit(
+            r#""run.sh", "{dir}""#,
+            &format!("'run.sh', '{{dir}}', '{words}'"),
+        );
+        let line = words.replace("', '", " ");
+        let cure = format!(r#"["sh", "-c", "sh run.sh {{dir}} {line}"]"#);
+        project.tune(&[]).exits(2).tells(&cure);
+    }
+    let project = Project::new();
+    project.edit(
+        r#""run.sh", "{dir}""#,
+        "'run.sh', '{dir}', '<f4', '>0.5', 'a|b'",
+    );
+    project.tune(&[]).exits(0);
+}
