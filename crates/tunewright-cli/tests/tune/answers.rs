@@ -1,8 +1,9 @@
 //! A candidate wins only by doing all of its work, from the same start as the others.
 
+use rustix::process::Signal;
 use serde_json::json;
 
-use crate::project::Project;
+use crate::project::{Ended, HANG, Project};
 
 #[test]
 fn a_benchmark_that_reports_an_error_loses() {
@@ -56,4 +57,35 @@ fn a_redirection_or_a_pipe_is_refused_with_the_command_to_write() {
         "'run.sh', '{dir}', '<f4', '>0.5', 'a|b'",
     );
     project.tune(&[]).exits(0);
+}
+
+/// The commands write their checked file over one of the user's.
+fn with_precious_file() -> Project {
+    let project = Project::new();
+    project.write("golden", "precious");
+    project.edit("{dir}/out", "golden");
+    project.on_run(&format!(
+        "echo $((x == 1)) > golden; if [ -e hold ]; then {HANG}; fi"
+    ));
+    project
+}
+
+#[test]
+fn a_checked_file_that_was_there_before_is_there_afterwards() {
+    let project = with_precious_file();
+    assert_eq!(project.json(&[])["best"]["X"], 3);
+    assert_eq!(project.read("golden"), "precious");
+    assert!(!project.path("golden.tunewright-old").exists());
+}
+
+#[test]
+fn after_a_kill_even_a_run_that_searches_nothing_puts_it_back() {
+    let project = with_precious_file();
+    project.write("hold", "");
+    Ended::wait(project.signal_at_hang(&mut project.command(&[]), Signal::KILL));
+    project.assert_hung_processes_end();
+    project.write("golden", "written since");
+    Ended::of(project.command(&[]).env("TUNEWRIGHT_MODE", "frozen")).exits(0);
+    assert_eq!(project.read("golden"), "precious");
+    assert_eq!(project.read("golden.tunewright-new"), "written since");
 }

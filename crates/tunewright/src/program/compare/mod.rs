@@ -1,7 +1,7 @@
 //! How one output file differs from another, by the kind of data in them.
 
 mod array;
-mod bytes;
+pub(super) mod bytes;
 mod npy;
 mod tally;
 mod text;

@@ -222,7 +222,9 @@ impl<'a, 'l> CommandBench<'a, 'l> {
         workspace: &Workspace,
         context: &Context,
     ) -> Result<f64, Fault> {
-        if workspace.has_built_results() && self.link.is_none() {
+        // Outside `{dir}`, the file that was there before is back in its place.
+        let mut files = self.commands.file.metric.iter().flat_map(|it| &it.files);
+        if workspace.has_built_results() && self.link.is_none() && files.all(Template::uses_dir) {
             return self.value(workspace, Duration::ZERO);
         }
         self.measure(workspace, Look::Again(workspace), context)
