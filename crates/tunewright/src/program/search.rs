@@ -75,6 +75,7 @@ impl Program {
         interrupt: Option<&AtomicBool>,
         on_event: &mut dyn FnMut(Event),
     ) -> Result<Searched, ProgramError> {
+        self.recover_results();
         let mut outputs = match mode {
             Mode::Off => Fields::new(),
             Mode::Tune | Mode::Frozen => search.store.notes(&key::settings(self)),
