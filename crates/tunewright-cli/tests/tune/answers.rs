@@ -89,3 +89,50 @@ fn after_a_kill_even_a_run_that_searches_nothing_puts_it_back() {
     assert_eq!(project.read("golden"), "precious");
     assert_eq!(project.read("golden.tunewright-new"), "written since");
 }
+
+#[test]
+fn every_run_finds_its_folder_as_the_build_left_it() {
+    for machines in [
+        "",
+        "[[machines]]\nname = 'here'\nconnect = ['env']\ngpus = []",
+    ] {
+        let project = Project::new();
+        let program = format!("program = '{}'", env!("CARGO_BIN_EXE_tunewright"));
+        let program = if machines.is_empty() { "" } else { &program };
+        project.check(&format!("command = ['true']\n{machines}\n{program}"));
+        project.on_build(r#"cd "$dir"; echo a > data; : > gone; touch -t 200101010000 old"#);
+        project.on_run(
+            r#"(cd "$dir" && mkdir made && rm gone && grep -q a data && echo b > data) || exit 1
+            [ -e build.sh ] && [ ! "$dir/old" -ot build.sh ] && exit 1; touch "$dir/old""#,
+        );
+        let result = project.json(&[]);
+        assert_eq!(
+            (&result["best"]["X"], &result["failures"]),
+            (&json!(1), &json!({}))
+        );
+    }
+}
+
+#[test]
+fn a_timed_build_starts_from_an_empty_folder_every_time() {
+    let project = Project::noisy();
+    project.edit("[run]\ncommand = [\"sh\", \"run.sh\", \"{dir}\"]", "");
+    project.on_build(r#"mkdir "$dir/objects" && sh run.sh "$dir""#);
+    assert_eq!(project.json(&[])["best"]["X"], 1);
+}
+
+#[test]
+fn an_output_beside_the_tune_file_does_not_stop_the_next_run_unless_it_is_the_users() {
+    let project = Project::new();
+    project.on_run("(set -C; echo $x > archive.gz) || exit 1");
+    assert_eq!(project.json(&[])["failures"], json!({}));
+    assert!(!project.path("archive.gz").exists());
+
+    let project = Project::new();
+    project.write("archive.gz", "precious");
+    project.on_run("(set -C; echo $x > archive.gz) || exit 1");
+    // File times are coarse.
+    std::thread::sleep(std::time::Duration::from_millis(20));
+    project.tune(&[]).exits(1).tells("archive.gz");
+    assert_eq!(project.read("archive.gz"), "precious");
+}

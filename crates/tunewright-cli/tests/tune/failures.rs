@@ -42,9 +42,7 @@ fn a_candidate_that_goes_wrong_only_in_the_finals_is_unrepeatable() {
 #[test]
 fn a_metric_left_by_an_earlier_run_is_not_believed() {
     let project = Project::noisy();
-    project.on_run(
-        r#"[ $x = 1 ] && [ -e "$dir/ran" ] && echo right > "$dir/out" && exit; : > "$dir/ran""#,
-    );
+    project.on_run(r#"[ $x = 1 ] && [ -e ran-$x ] && echo right > "$dir/out" && exit; : > ran-$x"#);
     assert_eq!(project.json(&[])["failures"], json!({"no_metric": 1}));
 }
 

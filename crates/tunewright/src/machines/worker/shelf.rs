@@ -1,6 +1,6 @@
 //! A worker's folder: each file that it was sent, by digest, and the copies that commands work on.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File, Metadata, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
@@ -113,7 +113,8 @@ impl Shelf {
         Ok(())
     }
 
-    /// Gives the files of `order` their names, and removes its old results.
+    /// Gives the files of `order` their names, and removes its old results and all else that an
+    /// earlier run left in `{dir}`.
     pub fn lay_out(&mut self, order: &Order) -> io::Result<()> {
         let root = self.root();
         if self.candidate != order.candidate {
@@ -121,6 +122,11 @@ impl Shelf {
             self.placed.retain(|name, _| !name.starts_with(CANDIDATE));
             let _ = fs::remove_dir_all(root.join(CANDIDATE));
         }
+        let sent = order
+            .entries
+            .iter()
+            .flat_map(|entry| entry.name.ancestors());
+        keep_only(&root, CANDIDATE.as_ref(), &sent.collect());
         make_room(&root, &order.folder, &Kind::Folder)?;
         for name in &order.wanted {
             let _ = fs::remove_file(root.join(name));
@@ -166,6 +172,24 @@ impl Shelf {
             parcel.add((name, &root.join(name)), &Digests::default(), &is_new)?;
         }
         Ok(parcel)
+    }
+}
+
+/// Removes all that `folder` holds but for `names`. Both start at `root`.
+fn keep_only(root: &Path, folder: &Path, names: &HashSet<&Path>) {
+    for entry in fs::read_dir(root.join(folder))
+        .into_iter()
+        .flatten()
+        .flatten()
+    {
+        let name = folder.join(entry.file_name());
+        let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
+        match (names.contains(&*name), is_folder) {
+            (true, true) => keep_only(root, &name, names),
+            (true, false) => {}
+            (false, true) => drop(fs::remove_dir_all(entry.path())),
+            (false, false) => drop(fs::remove_file(entry.path())),
+        }
     }
 }
 

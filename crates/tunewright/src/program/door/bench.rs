@@ -7,14 +7,15 @@ use std::time::Duration;
 use tunewright_core::check::REPEATS;
 
 use crate::engine::{Bench, Builder, Candidate, Context, Fault};
-use crate::machines::{Link, Returned};
+use crate::machines::Link;
 use crate::mutex::lock;
 use crate::store::{Failure, FailureKind, Finding};
 
 use super::judge::Judge;
+use super::leftovers::Leftovers;
 use super::step::with_log;
-use super::workspace::{Unjudged, Workspace};
-use super::{Commands, broken, findings};
+use super::workspace::Workspace;
+use super::{Commands, broken, findings, run};
 use crate::program::Template;
 
 const NO_POINTS: &str = "there was nothing to choose: no parameters are given, and the command wrote \
@@ -41,6 +42,7 @@ struct Standard<'a> {
     /// The baseline's output has been kept.
     is_adopted: bool,
     has_no_points: bool,
+    leftovers: Leftovers,
 }
 
 pub struct CommandBench<'a, 'l> {
@@ -95,6 +97,7 @@ impl<'a, 'l> CommandBench<'a, 'l> {
             baseline_dir: baseline.dir(),
             is_adopted: false,
             has_no_points: baseline.choice.design.is_empty(),
+            leftovers: Leftovers::since_the_start_of(baseline),
         };
     }
 
@@ -114,16 +117,20 @@ impl<'a, 'l> CommandBench<'a, 'l> {
             .write()
             .unwrap_or_else(PoisonError::into_inner);
         let standard = &mut *self.standard();
-        let Unjudged {
-            time,
-            old_results: _old_results,
-        } = match workspace.take_first_run() {
-            Some(made) => made,
-            None => self.run(workspace, returned, context)?,
+        let run = match returned.zip(commands.schedule.sampled) {
+            Some((returned, step)) => commands.take_in(returned, step, workspace, context),
+            None => commands.run_here(workspace, &mut standard.leftovers, context),
         };
-        let judged = self
-            .compare(standard, workspace, look, context)
-            .and_then(|()| self.value(workspace, time));
+        let judged = run.and_then(|run| {
+            self.compare(standard, workspace, look, context)?;
+            let value = self.value(workspace, run.time)?;
+            drop(run.old_results);
+            Ok(value)
+        });
+        if self.link.is_some() {
+            // `{dir}` travels with the next run.
+            run::reset(workspace)?;
+        }
         judged.map_err(|fault| match (fault, commands.file.steps().last()) {
             (Fault::Failed(failure), Some(step)) if failure.log.is_empty() => {
                 with_log(failure, step, workspace).into()
@@ -145,32 +152,6 @@ impl<'a, 'l> CommandBench<'a, 'l> {
         let measured = built.and_then(|()| self.measure(&spare, Look::Again(first), context));
         spare.remove();
         measured.map(drop)
-    }
-
-    /// Runs a candidate here, or takes in what a worker has `returned` of it.
-    fn run(
-        &self,
-        workspace: &Workspace,
-        returned: Option<Returned>,
-        context: &Context,
-    ) -> Result<Unjudged, Fault> {
-        let commands = self.commands;
-        if returned.is_none() {
-            commands.build_in_place(workspace, context)?;
-        }
-        // A build's own results are read after one run only, so they cannot be stale.
-        let may_be_stale =
-            |result: &&Template| !(result.uses_dir() && workspace.has_built_results());
-        let old_results =
-            commands.set_aside(commands.file.results().filter(may_be_stale), workspace)?;
-        let time = match (commands.schedule.sampled, returned) {
-            (Some(step), Some(returned)) => {
-                commands.take_back(returned, step, workspace, context)?
-            }
-            (Some(step), None) => commands.execute(step, workspace, context)?,
-            (None, _) => Duration::ZERO,
-        };
-        Ok(Unjudged { time, old_results })
     }
 
     fn compare(

@@ -1,0 +1,66 @@
+//! One run of a candidate, from the state that its first run had.
+
+use std::time::Duration;
+
+use super::leftovers::Leftovers;
+use super::workspace::{Unjudged, Workspace};
+use super::{Commands, broken, start_state};
+use crate::engine::{Context, Fault};
+use crate::machines::Returned;
+use crate::program::{Step, Template};
+
+impl Commands<'_> {
+    pub(super) fn run_here(
+        &self,
+        workspace: &Workspace,
+        leftovers: &mut Leftovers,
+        context: &Context,
+    ) -> Result<Unjudged, Fault> {
+        if let Some(made) = workspace.take_first_run() {
+            start_state::mark_empty(workspace).map_err(broken("mark a folder"))?;
+            return Ok(made);
+        }
+        self.build_in_place(workspace, context)?;
+        let Some(step) = self.schedule.sampled else {
+            return self.with_fresh_results(workspace, || Ok(Duration::ZERO));
+        };
+        let runs_once = self.file.is_exact() && self.file.active_check().is_none();
+        leftovers.around(self.file.folder_of(step), || {
+            if !runs_once {
+                reset(workspace)?;
+            }
+            self.with_fresh_results(workspace, || self.execute(step, workspace, context))
+        })
+    }
+
+    /// Takes in what a worker has `returned` of a run. Call [`reset`] once that has been judged.
+    pub(super) fn take_in(
+        &self,
+        returned: Returned,
+        step: &Step,
+        workspace: &Workspace,
+        context: &Context,
+    ) -> Result<Unjudged, Fault> {
+        reset(workspace)?;
+        self.with_fresh_results(workspace, || {
+            self.take_back(returned, step, workspace, context)
+        })
+    }
+
+    fn with_fresh_results(
+        &self,
+        workspace: &Workspace,
+        run: impl FnOnce() -> Result<Duration, Fault>,
+    ) -> Result<Unjudged, Fault> {
+        // A build's own results are read after one run only, so they cannot be stale.
+        let may_be_stale =
+            |result: &&Template| !(result.uses_dir() && workspace.has_built_results());
+        let old_results = self.set_aside(self.file.results().filter(may_be_stale), workspace)?;
+        let time = run()?;
+        Ok(Unjudged { time, old_results })
+    }
+}
+
+pub fn reset(workspace: &Workspace) -> Result<(), Fault> {
+    start_state::reset(workspace).map_err(broken("reset {dir} for the next run"))
+}
