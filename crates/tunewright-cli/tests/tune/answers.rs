@@ -136,3 +136,40 @@ fn an_output_beside_the_tune_file_does_not_stop_the_next_run_unless_it_is_the_us
     project.tune(&[]).exits(1).tells("archive.gz");
     assert_eq!(project.read("archive.gz"), "precious");
 }
+
+/// `make` writes the metric's value to `product`, beside the tune file.
+fn with_makefile(build: &str, product: &str) -> Project {
+    let project = Project::new();
+    project.write("Makefile", "x: data.txt\n\techo $(X) > x\n");
+    project.edit(r#"["./build.sh", "{X}", "{dir}"]"#, build);
+    project.write("run.sh", project.read("run.sh").replace("$dir/x", product));
+    project
+}
+
+#[test]
+fn make_in_the_projects_folder_remakes_each_candidate_and_the_baseline() {
+    let project = with_makefile("['sh', '-c', 'make -s X={X}']", "x");
+    project.write("x", "2\n");
+    let result = project.json(&[]);
+    assert_eq!(
+        (&result["best"]["X"], &result["baseline_metric"]),
+        (&json!(1), &json!(5.0))
+    );
+}
+
+#[test]
+fn builds_that_copy_one_stale_product_stop_the_search_and_truly_equal_ones_do_not() {
+    let build = r#"['sh', '-c', 'make -s X={X} && cp x "$0"', '{dir}']"#;
+    for left_by_the_user in ["5\n", "3\n"] {
+        let project = with_makefile(build, "$dir/x");
+        project.edit("[5, 3, 1, 4]", "[5, 3]");
+        project.write("x", left_by_the_user);
+        project
+            .tune(&[])
+            .exits(1)
+            .tells("put its objects and its product into {dir}");
+    }
+    let project = with_makefile(build, "$dir/x");
+    project.write("Makefile", "x:\n\techo 2 > x.$$$$; mv x.$$$$ x\n");
+    assert_eq!(project.json(&[])["decision"], "baseline");
+}

@@ -53,7 +53,7 @@ impl Commands<'_> {
 const PARTS_OF_AN_EMPTY_FOLDER: usize = 2;
 
 /// Adds all that a run could see of `path`, but for times.
-fn gather(path: &Path, passed_over: &[PathBuf], parts: &mut Vec<String>) -> Option<()> {
+pub(super) fn gather(path: &Path, passed_over: &[PathBuf], parts: &mut Vec<String>) -> Option<()> {
     let found = path.symlink_metadata().ok()?;
     parts.push(found.permissions().mode().to_string());
     if found.is_symlink() {
