@@ -9,6 +9,7 @@ mod fleet;
 mod home;
 mod judge;
 mod leftovers;
+mod make;
 pub mod metric;
 mod product;
 mod remote;
@@ -57,6 +58,7 @@ pub struct Commands<'a> {
     built_in_place: Mutex<Option<String>>,
     builders: Option<&'a dyn BuildsAbroad>,
     shipping: Shipping,
+    builds: Mutex<make::Builds>,
 }
 
 impl<'a> Commands<'a> {
@@ -71,6 +73,7 @@ impl<'a> Commands<'a> {
             built_in_place: Mutex::default(),
             builders: None,
             shipping: Shipping::default(),
+            builds: Mutex::default(),
         }
     }
 

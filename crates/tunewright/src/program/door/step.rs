@@ -50,10 +50,12 @@ impl Commands<'_> {
         }
         let files = self.hand_over(step, workspace);
         let files = files.map_err(broken("write a design"))?;
+        let mut variables = variables(step, workspace, files.as_ref()).to_vec();
+        variables.extend(self.make_variable(step, workspace));
         let launch = Launch {
             words,
             folder: self.file.folder_of(step),
-            variables: &variables(step, workspace, files.as_ref()),
+            variables: &variables,
             timeout: step.timeout,
         };
         let run = || self.children.run(&launch, || context.should_stop());
