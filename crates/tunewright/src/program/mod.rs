@@ -50,6 +50,8 @@ pub struct Program {
     /// `None` is the wall time of the last step.
     pub metric: Option<MetricFile>,
     pub check: Option<Check>,
+    /// For builds and runs that fail on this machine.
+    pub retry: Option<crate::machines::Retry>,
 }
 
 /// The stage that no choice affects.
@@ -128,6 +130,7 @@ impl Program {
             estimate: None,
             metric: None,
             check: None,
+            retry: None,
         }
     }
 
