@@ -118,6 +118,8 @@ impl TuneFile {
             });
         }
         machines::read(&top, &program, &mut search.machines)?;
+        let is_local = search.machines.list.is_empty();
+        program.retry = (is_local && top.get("retry").is_some()).then_some(search.machines.retry);
         let doubts = declared.map(|declared| parameters::unused(&program, &declared));
         let doubts = doubts.transpose()?.unwrap_or_default();
         Ok((Self { program, search }, doubts))

@@ -173,3 +173,15 @@ fn builds_that_copy_one_stale_product_stop_the_search_and_truly_equal_ones_do_no
     project.write("Makefile", "x:\n\techo 2 > x.$$$$; mv x.$$$$ x\n");
     assert_eq!(project.json(&[])["decision"], "baseline");
 }
+
+#[test]
+fn retry_gives_a_failing_build_or_run_on_this_machine_that_many_attempts() {
+    let project = Project::new();
+    project.edit("[check]", "[retry]\nattempts = 3\ncooldown = 0\n[check]");
+    project.on_build("[ $x != 1 ] || [ $(grep -c 1 builds) = 2 ]");
+    project.on_run("case $x-$(grep -c $x runs) in 1-[12] | 4-*) exit 1 ;; esac");
+    let result = project.json(&[]);
+    assert_eq!(result["best"]["X"], 1);
+    assert_eq!(result["failures"], json!({"crash": 1}));
+    assert_eq!(project.read("runs").matches('4').count(), 3);
+}

@@ -59,7 +59,7 @@ impl Commands<'_> {
         match self.builders.and_then(|builders| builders.build(&run)) {
             Some(returned) => self.take_back(returned?, build, workspace, context),
             None => {
-                let time = self.execute(build, workspace, context)?;
+                let time = self.retrying(context, || self.execute(build, workspace, context))?;
                 self.refuse_stale_build(build, workspace, context)?;
                 Ok(time)
             }

@@ -14,6 +14,7 @@ pub mod metric;
 mod product;
 mod remote;
 mod result_file;
+mod retry;
 mod run;
 mod schedule;
 mod snapshot;

@@ -20,17 +20,19 @@ impl Commands<'_> {
             start_state::mark_empty(workspace).map_err(broken("mark a folder"))?;
             return Ok(made);
         }
-        self.build_in_place(workspace, context)?;
+        self.retrying(context, || self.build_in_place(workspace, context))?;
         let Some(step) = self.schedule.sampled else {
             return self.with_fresh_results(workspace, || Ok(Duration::ZERO));
         };
-        let runs_once = self.file.is_exact() && self.file.active_check().is_none();
-        leftovers.around(self.file.folder_of(step), || {
+        let file = self.file;
+        let runs_once = file.is_exact() && file.active_check().is_none() && file.retry.is_none();
+        let run = || {
             if !runs_once {
                 reset(workspace)?;
             }
             self.with_fresh_results(workspace, || self.execute(step, workspace, context))
-        })
+        };
+        self.retrying(context, || leftovers.around(file.folder_of(step), run))
     }
 
     /// Takes in what a worker has `returned` of a run. Call [`reset`] once that has been judged.
