@@ -185,3 +185,15 @@ fn retry_gives_a_failing_build_or_run_on_this_machine_that_many_attempts() {
     assert_eq!(result["failures"], json!({"crash": 1}));
     assert_eq!(project.read("runs").matches('4').count(), 3);
 }
+
+#[test]
+fn a_run_that_takes_many_times_the_best_time_is_stopped_and_not_tried_again() {
+    let project = Project::new();
+    project.write(
+        "tune.toml",
+        "[parameters]\nT = [0, 120]\n[run]\ncommand = ['sleep', '{T}']",
+    );
+    let ended = project.tune(&["--json"]).tells("[run] was stopped after");
+    assert_eq!(ended.json()["failures"], json!({"timeout": 1}));
+    assert_eq!(project.json(&["--continue"])["trials"], 0);
+}

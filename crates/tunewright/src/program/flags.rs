@@ -61,7 +61,7 @@ const CUMULATIVE: [&str; 18] = [
 ];
 
 /// Changes to a command's arguments, made in this order.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Edits {
     /// Patterns, in which `*` is any text.
     pub remove: Vec<String>,

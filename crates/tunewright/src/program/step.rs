@@ -28,7 +28,7 @@ impl Stage {
 }
 
 /// `[prepare]`, `[build]`, `[run]`, or the command of `[check]`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Step {
     pub stage: Stage,
     pub command: Vec<Template>,

@@ -68,13 +68,13 @@ pub enum TemplateError {
     Unknown { span: Range<usize>, name: String },
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Template {
     text: String,
     parts: Vec<Part>,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 enum Part {
     Literal(String),
     Parameter(String),

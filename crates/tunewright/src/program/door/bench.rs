@@ -11,6 +11,7 @@ use crate::machines::Link;
 use crate::mutex::lock;
 use crate::store::{Failure, FailureKind, Finding};
 
+use super::cutoff::RunTimes;
 use super::judge::Judge;
 use super::leftovers::Leftovers;
 use super::step::with_log;
@@ -43,6 +44,7 @@ struct Standard<'a> {
     is_adopted: bool,
     has_no_points: bool,
     leftovers: Leftovers,
+    times: RunTimes,
 }
 
 pub struct CommandBench<'a, 'l> {
@@ -98,6 +100,7 @@ impl<'a, 'l> CommandBench<'a, 'l> {
             is_adopted: false,
             has_no_points: baseline.choice.design.is_empty(),
             leftovers: Leftovers::since_the_start_of(baseline),
+            times: RunTimes::beside(baseline),
         };
     }
 
@@ -108,7 +111,19 @@ impl<'a, 'l> CommandBench<'a, 'l> {
         context: &Context,
     ) -> Result<f64, Fault> {
         let commands = self.commands;
-        let abroad = self.link.as_mut().zip(commands.schedule.sampled);
+        let (is_baseline, cutoff) = {
+            let standard = self.standard();
+            let is_baseline = match look {
+                Look::Reference => true,
+                Look::First => false,
+                Look::Again(first) => first.dir() == standard.baseline_dir,
+            };
+            let (is_first, is_remote) = (matches!(look, Look::First), self.link.is_some());
+            let cutoff = standard.times.cutoff(commands.file, is_first, is_remote);
+            (is_baseline, cutoff.filter(|_| !is_baseline))
+        };
+        let cutoff = cutoff.as_ref();
+        let abroad = self.link.as_mut().zip(commands.sampled(cutoff));
         let returned = abroad.map(|(link, step)| commands.run_on(link, step, workspace, context));
         let returned = returned.transpose()?;
         // Results may have the same path for every candidate, so one is judged at a time.
@@ -117,13 +132,16 @@ impl<'a, 'l> CommandBench<'a, 'l> {
             .write()
             .unwrap_or_else(PoisonError::into_inner);
         let standard = &mut *self.standard();
-        let run = match returned.zip(commands.schedule.sampled) {
-            Some((returned, step)) => commands.take_in(returned, step, workspace, context),
-            None => commands.run_here(workspace, &mut standard.leftovers, context),
+        let run = match returned.zip(commands.sampled(cutoff)) {
+            Some((returned, step)) => commands
+                .take_in(returned, step, workspace, context)
+                .map_err(|fault| run::explain(cutoff, fault)),
+            None => commands.run_here(workspace, cutoff, &mut standard.leftovers, context),
         };
         let judged = run.and_then(|run| {
             self.compare(standard, workspace, look, context)?;
             let value = self.value(workspace, run.time)?;
+            standard.times.add(value, run.time, is_baseline);
             drop(run.old_results);
             Ok(value)
         });

@@ -3,6 +3,7 @@
 mod bench;
 mod build;
 mod builders;
+mod cutoff;
 mod failed_benchmark;
 mod findings;
 mod fleet;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::cutoff::Cutoff;
 use super::leftovers::Leftovers;
 use super::workspace::{Unjudged, Workspace};
 use super::{Commands, broken, start_state};
@@ -13,6 +14,7 @@ impl Commands<'_> {
     pub(super) fn run_here(
         &self,
         workspace: &Workspace,
+        cutoff: Option<&Cutoff>,
         leftovers: &mut Leftovers,
         context: &Context,
     ) -> Result<Unjudged, Fault> {
@@ -21,7 +23,7 @@ impl Commands<'_> {
             return Ok(made);
         }
         self.retrying(context, || self.build_in_place(workspace, context))?;
-        let Some(step) = self.schedule.sampled else {
+        let Some(step) = self.sampled(cutoff) else {
             return self.with_fresh_results(workspace, || Ok(Duration::ZERO));
         };
         let file = self.file;
@@ -33,6 +35,13 @@ impl Commands<'_> {
             self.with_fresh_results(workspace, || self.execute(step, workspace, context))
         };
         self.retrying(context, || leftovers.around(file.folder_of(step), run))
+            .map_err(|fault| explain(cutoff, fault))
+    }
+
+    /// The step that runs for every sample.
+    pub(super) fn sampled<'s>(&'s self, cutoff: Option<&'s Cutoff>) -> Option<&'s Step> {
+        let step = self.schedule.sampled?;
+        Some(cutoff.map_or(step, |cutoff| &cutoff.step))
     }
 
     /// Takes in what a worker has `returned` of a run. Call [`reset`] once that has been judged.
@@ -60,6 +69,13 @@ impl Commands<'_> {
         let old_results = self.set_aside(self.file.results().filter(may_be_stale), workspace)?;
         let time = run()?;
         Ok(Unjudged { time, old_results })
+    }
+}
+
+pub fn explain(cutoff: Option<&Cutoff>, fault: Fault) -> Fault {
+    match cutoff {
+        Some(cutoff) => cutoff.explain(fault),
+        None => fault,
     }
 }
 
