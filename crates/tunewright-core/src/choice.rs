@@ -33,7 +33,7 @@ impl fmt::Display for PlanId {
 }
 
 /// A place where one of several plans is taken.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Point {
     /// What is decided here: a parameter's name, or a compiler's own label.
     pub name: String,

@@ -4,7 +4,7 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use tunewright_core::constraint::Constraint;
-use tunewright_core::space::{Parameter, SpaceError, Step, TraceError, describe};
+use tunewright_core::space::{Next, Parameter, SpaceError, Step, TraceError, describe};
 use tunewright_core::{Path, PlanId, Point, Space, Value};
 
 fn tiles(a: &[i64], constraints: &[&str]) -> Result<Space, String> {
@@ -257,4 +257,37 @@ fn pruning_keeps_exactly_the_designs_for_which_the_whole_constraints_hold() {
         }
     }
     assert!(compared > 300, "{compared}");
+}
+
+#[test]
+fn a_long_list_with_a_constraint_gives_its_baseline_without_a_pause() {
+    let parameters = ["a", "b"].map(|name| Parameter {
+        name: name.into(),
+        values: (1..=60_000).map(Value::Int).collect(),
+    });
+    let constraints = ["a % 2 == 1".into(), "(a + b) % 3 == 2".into()];
+    let space = Space::grid(parameters.into(), &constraints).unwrap();
+    assert_eq!(space.paths_with_pauses().next(), Some(Some(vec![0, 0])));
+}
+
+#[test]
+fn long_designs_that_part_at_any_depth_are_told_apart() {
+    const POINTS: usize = 100;
+    let step = |(depth, &plan): (usize, &usize)| Step {
+        point: Point {
+            name: format!("loop {depth}"),
+            plans: vec![PlanId::Index(0), PlanId::Index(1)],
+        },
+        chosen: PlanId::Index(plan),
+    };
+    let ones_from = |first| Vec::from_iter((0..POINTS).map(|depth| usize::from(depth >= first)));
+    let mut space = Space::undiscovered();
+    for path in (0..=POINTS).map(ones_from) {
+        assert_ne!(space.next(&path), Next::End);
+        let trace = Vec::from_iter(path.iter().enumerate().map(step));
+        assert_eq!(space.learn(&trace).as_ref(), Ok(&path));
+        assert_eq!(space.trace(&path), trace);
+    }
+    assert!(space.paths().eq((0..=POINTS).rev().map(ones_from)));
+    assert_eq!(space.count_up_to(usize::MAX), None);
 }

@@ -60,10 +60,8 @@ impl Space {
             Shape::List(list) => list.table().rows[path[0]].clone(),
             Shape::Tree(tree) => {
                 let mut levels = vec![0; self.axes().len()];
-                for (depth, &plan) in path.iter().enumerate() {
-                    if let Some((axis, of_plans)) = tree.placing(&path[..depth]) {
-                        levels[*axis] = of_plans[plan];
-                    }
+                for (placed, plan) in tree.decisions(path) {
+                    levels[placed.axis] = placed.levels[plan];
                 }
                 levels
             }

@@ -32,7 +32,7 @@ struct Counter<'a> {
 pub(super) fn up_to(grid: &Grid, limit: usize) -> Option<usize> {
     let mut counter = Counter {
         grid,
-        sieve: Sieve::new(&grid.parameters),
+        sieve: Sieve::new(&grid.rules, &grid.parameters),
         path: Path::new(),
         limit,
         most_work: limit.saturating_mul(WORK_PER_DESIGN).clamp(WORK.0, WORK.1),
@@ -60,7 +60,7 @@ impl Counter<'_> {
             return Some(count);
         }
         let mut count: usize = 0;
-        let mut scan = Scan::new(grid.parameters[depth].values.len());
+        let mut scan = Scan::new(&grid.domains()[depth]);
         while let Some(plan) = scan.find(|&plan| self.sieve.has(depth, plan)) {
             self.path.push(plan);
             let below = self.below()?;

@@ -1,9 +1,17 @@
 //! Independent parameters with constraints: one decision point for each parameter.
 
+use std::sync::{Arc, OnceLock};
+
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
 use super::rules::Rules;
 use super::{Next, SpaceError, blame, checked_point, plan_identity};
 use crate::constraint::Constraint;
-use crate::{Config, PlanId, Point, Value};
+use crate::{Config, Path, PlanId, Point, Value};
+
+/// A grid is sparse if so many blind draws find no valid design.
+const SPARSE_THROWS: usize = 256;
 
 /// A name and the values that it can take, the baseline's first.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,6 +28,7 @@ pub(super) struct Grid {
     pub rules: Rules,
     points: Vec<Point>,
     constraints: Vec<Constraint>,
+    is_sparse: OnceLock<bool>,
 }
 
 impl Grid {
@@ -46,6 +55,7 @@ impl Grid {
             parameters,
             points,
             constraints,
+            is_sparse: OnceLock::new(),
         };
         blame::check_baseline(&grid, &grid.constraints)?;
         Ok(grid)
@@ -58,7 +68,32 @@ impl Grid {
             rules: Rules::new(&self.parameters, &constraints),
             points: self.points.clone(),
             constraints,
+            is_sparse: OnceLock::new(),
         }
+    }
+
+    /// For each parameter, the plans that no constraint on it alone rules out.
+    pub fn domains(&self) -> &[Arc<[usize]>] {
+        self.rules.domains(&self.parameters)
+    }
+
+    /// The first valid design among so many blind draws.
+    pub fn throw(&self, throws: usize, rng: &mut ChaCha8Rng) -> Option<Path> {
+        let mut path = Path::new();
+        let is_valid = |_| {
+            path.clear();
+            self.domains().iter().all(|domain| {
+                path.push(domain[rng.random_range(0..domain.len())]);
+                self.next(&path) != Next::Excluded
+            })
+        };
+        (0..throws).any(is_valid).then_some(path)
+    }
+
+    /// Whether it takes a walk to find a valid design.
+    pub fn is_sparse(&self) -> bool {
+        let probe = || self.throw(SPARSE_THROWS, &mut ChaCha8Rng::seed_from_u64(0));
+        *self.is_sparse.get_or_init(|| probe().is_none())
     }
 
     pub fn next(&self, prefix: &[usize]) -> Next<'_> {

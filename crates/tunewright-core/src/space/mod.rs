@@ -8,6 +8,7 @@ mod grid;
 mod list;
 mod nearby;
 mod rules;
+mod sparse;
 mod tree;
 mod unfold;
 mod walk;

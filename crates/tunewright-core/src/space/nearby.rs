@@ -4,11 +4,15 @@ use rand::RngExt;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
-use super::{Found, Next, Shape, Space, Walk};
+use super::tree::Placed;
+use super::{Found, Shape, Space, Walk};
 use crate::Path;
 
 /// Work for one short walk. Starting again beats staying in a barren corner.
 const SHORT_WALK: usize = 5_000;
+
+/// Enough to find a design in nearly every grid that is not sparse.
+const MAX_MORE_THROWS: usize = 1_000;
 
 /// Where a list lacks the config that is aimed at, the closest of this many takes its place.
 const STAND_INS: usize = 32;
@@ -20,15 +24,11 @@ impl Space {
         match &self.0 {
             Shape::List(list) => return Some(vec![rng.random_range(0..list.len())]),
             Shape::Grid(grid) => {
-                let mut path = Path::new();
-                for _ in 0..throws {
-                    path.clear();
-                    if grid.parameters.iter().all(|parameter| {
-                        path.push(rng.random_range(0..parameter.values.len()));
-                        grid.next(&path) != Next::Excluded
-                    }) {
-                        return Some(path);
-                    }
+                // Over long lists, one walk costs as much as very many throws.
+                let long_walk = self.breadth().saturating_sub(SHORT_WALK);
+                let more = long_walk / grid.parameters.len().max(1);
+                if let Some(path) = grid.throw(throws + more.min(MAX_MORE_THROWS), rng) {
+                    return Some(path);
                 }
             }
             Shape::Tree(_) => {}
@@ -105,7 +105,7 @@ impl Space {
     }
 
     /// The work of a walk that meets no dead end, generously.
-    fn breadth(&self) -> usize {
+    pub(super) fn breadth(&self) -> usize {
         match &self.0 {
             Shape::Grid(grid) => grid.rules.straight_work(&grid.parameters),
             Shape::List(_) | Shape::Tree(_) => 0,
@@ -117,7 +117,7 @@ impl Space {
             Shape::Grid(_) => aim.get(prefix.len()).copied(),
             Shape::List(list) => list.table().row_at.get(aim).copied(),
             Shape::Tree(tree) => {
-                let (axis, levels) = tree.placing(prefix)?;
+                let Placed { axis, levels, .. } = tree.placing(prefix)?;
                 levels
                     .iter()
                     .position(|level| Some(level) == aim.get(*axis))

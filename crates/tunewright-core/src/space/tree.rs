@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use indexmap::IndexSet;
+
 use super::Next;
 use super::axes::Axes;
 use crate::{Config, Path, PlanId, Point, Value};
@@ -38,15 +40,35 @@ pub enum TraceError {
     Fixed,
 }
 
+/// A point with its axis, and the level of each of its plans.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Placed {
+    point: Point,
+    pub axis: usize,
+    pub levels: Vec<usize>,
+}
+
+/// The decisions that one trial was the first to make, up to the end of its design.
+#[derive(Clone, Debug)]
+struct Branch {
+    /// How many decisions come before it.
+    start: usize,
+    plans: Vec<usize>,
+    /// For each plan, where its point is in [`Tree::points`].
+    points: Vec<usize>,
+    /// The branches that leave this one, by the depth and the plan at which they do.
+    forks: HashMap<(usize, usize), usize>,
+}
+
+/// A radix tree, so that a design costs memory in proportion to its length.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Tree {
-    /// The point after each prefix that a trial has passed; `None` where the design ended.
-    known: HashMap<Path, Option<Point>>,
+    /// The first starts at the root.
+    branches: Vec<Branch>,
+    points: IndexSet<Placed>,
     /// One axis for each name of a point. Level 0 is the plan that was taken when the point was
     /// first met, which is the program's default.
     pub axes: Axes,
-    /// The axis of each known point, and the level of each of its plans.
-    placed: HashMap<Path, (usize, Vec<usize>)>,
 }
 
 impl Tree {
@@ -63,58 +85,111 @@ impl Tree {
             .enumerate()
             .map(position)
             .collect::<Result<_, _>>()?;
-        // A clash can only come before the first new prefix, so a refused trace adds nothing.
-        for depth in 0..=path.len() {
-            let met = trace.get(depth).map(|step| &step.point);
-            let known = self.known.entry(path[..depth].to_vec());
-            if known.or_insert_with(|| met.cloned()).as_ref() != met {
+        let mut last_known = None;
+        for (branch, depth) in self.descend(&path) {
+            let known = self.point_at(branch, depth).map(|placed| &placed.point);
+            if known != trace.get(depth).map(|step| &step.point) {
                 return Err(TraceError::Unstable { depth });
             }
+            last_known = Some((branch, depth));
         }
-        self.place(trace, &path);
+        match last_known {
+            None => self.add_branch(trace, &path, 0),
+            Some((_, depth)) if depth == path.len() => {}
+            Some((parent, depth)) => {
+                let fork = self.branches.len();
+                (self.branches[parent].forks).insert((depth, path[depth]), fork);
+                self.add_branch(trace, &path, depth + 1);
+            }
+        }
         Ok(path)
     }
 
-    fn place(&mut self, trace: &[Step], path: &[usize]) {
+    fn add_branch(&mut self, trace: &[Step], path: &[usize], start: usize) {
         let mut meetings: HashMap<&str, usize> = HashMap::new();
+        let mut points = Vec::with_capacity(trace.len() - start);
         for (depth, Step { point, chosen }) in trace.iter().enumerate() {
             // A name that comes again along one design is another decision.
             let meeting = meetings.entry(&point.name).or_default();
             *meeting += 1;
-            if !self.placed.contains_key(&path[..depth]) {
+            if depth >= start {
                 let axis = self.axes.add_axis(&format!("{meeting} {}", point.name));
                 self.axes.add_level(axis, &value(chosen));
-                let levels = point
-                    .plans
-                    .iter()
-                    .map(|plan| self.axes.add_level(axis, &value(plan)));
-                self.placed
-                    .insert(path[..depth].to_vec(), (axis, levels.collect()));
+                let level = |plan| self.axes.add_level(axis, &value(plan));
+                let placed = Placed {
+                    point: point.clone(),
+                    axis,
+                    levels: point.plans.iter().map(level).collect(),
+                };
+                points.push(self.points.insert_full(placed).0);
+            }
+        }
+        self.branches.push(Branch {
+            start,
+            plans: path[start..].to_vec(),
+            points,
+            forks: HashMap::new(),
+        });
+    }
+
+    /// The branch and the length of each known prefix of `path`, from the empty one on.
+    fn descend(&self, path: &[usize]) -> impl Iterator<Item = (usize, usize)> {
+        let root = (!self.branches.is_empty()).then_some((0, 0));
+        std::iter::successors(root, |&(at, depth)| {
+            let (branch, plan) = (&self.branches[at], *path.get(depth)?);
+            if branch.plans.get(depth - branch.start) == Some(&plan) {
+                return Some((at, depth + 1));
+            }
+            Some((*branch.forks.get(&(depth, plan))?, depth + 1))
+        })
+    }
+
+    /// The branch in which `prefix` ends, if a trial has passed it.
+    fn branch_of(&self, prefix: &[usize]) -> Option<usize> {
+        let mut at = 0;
+        loop {
+            let branch = self.branches.get(at)?;
+            let depth = branch.start + shared_length(&branch.plans, &prefix[branch.start..]);
+            match prefix.get(depth) {
+                Some(&plan) => at = *branch.forks.get(&(depth, plan))?,
+                None => return Some(at),
             }
         }
     }
 
-    /// The axis of the point after `prefix`, and the level of each of its plans.
-    pub fn placing(&self, prefix: &[usize]) -> Option<&(usize, Vec<usize>)> {
-        self.placed.get(prefix)
+    /// `None` where the design ends.
+    fn point_at(&self, branch: usize, depth: usize) -> Option<&Placed> {
+        let branch = &self.branches[branch];
+        Some(&self.points[*branch.points.get(depth - branch.start)?])
+    }
+
+    /// The known points along `path`, each with the plan that it takes there.
+    pub fn decisions(&self, path: &[usize]) -> impl Iterator<Item = (&Placed, usize)> {
+        let points = self.descend(path);
+        let points = points.map_while(|(branch, depth)| self.point_at(branch, depth));
+        points.zip(path.iter().copied())
+    }
+
+    /// The point after `prefix`.
+    pub fn placing(&self, prefix: &[usize]) -> Option<&Placed> {
+        self.point_at(self.branch_of(prefix)?, prefix.len())
     }
 
     pub fn next(&self, prefix: &[usize]) -> Next<'_> {
-        match self.known.get(prefix) {
-            Some(Some(point)) => Next::Point(point),
+        let branch = self.branch_of(prefix);
+        match branch.map(|branch| self.point_at(branch, prefix.len())) {
+            Some(Some(placed)) => Next::Point(&placed.point),
             Some(None) => Next::End,
             None => Next::Unexplored,
         }
     }
 
     pub fn config(&self, path: &[usize]) -> Config {
-        let decision = |depth: usize| {
-            let point = self.known.get(&path[..depth])?.as_ref()?;
-            Some((&point.name, point.plans.get(path[depth])?))
-        };
+        let decisions = (self.decisions(path))
+            .map_while(|(Placed { point, .. }, plan)| Some((&point.name, point.plans.get(plan)?)));
         let mut config = Config::new();
         let mut meetings: HashMap<&str, usize> = HashMap::new();
-        for (name, plan) in (0..path.len()).map_while(decision) {
+        for (name, plan) in decisions {
             let meeting = meetings.entry(name).or_default();
             let mut label = name.clone();
             while config.contains_key(&label) {
@@ -128,9 +203,20 @@ impl Tree {
 
     /// How many designs there are, once every plan of every known point leads to something known.
     pub fn count(&self) -> Option<usize> {
-        let plans: usize = self.known.values().flatten().map(|p| p.plans.len()).sum();
-        (self.known.len() == 1 + plans).then(|| self.known.len() - self.placed.len())
+        let points = self.branches.iter().flat_map(|branch| &branch.points);
+        let others = points.map(|&point| self.points[point].levels.len() - 1);
+        (self.branches.len() == 1 + others.sum::<usize>()).then_some(self.branches.len())
     }
+}
+
+/// How many plans two paths begin with in common.
+fn shared_length(one: &[usize], other: &[usize]) -> usize {
+    /// Slices are compared far faster than their items one by one.
+    const BLOCK: usize = 32;
+    let blocks = one.chunks_exact(BLOCK).zip(other.chunks_exact(BLOCK));
+    let skipped = BLOCK * blocks.take_while(|(one, other)| one == other).count();
+    let rest = one[skipped..].iter().zip(&other[skipped..]);
+    skipped + rest.take_while(|(one, other)| one == other).count()
 }
 
 fn value(plan: &PlanId) -> Value {

@@ -40,10 +40,10 @@ impl Walk {
             remaining: Vec::new(),
             fruitful: 0,
             arrived: true,
-            sieve: Sieve::new(match &space.0 {
-                Shape::Grid(grid) => &grid.parameters,
-                Shape::List(_) | Shape::Tree(_) => &[],
-            }),
+            sieve: match &space.0 {
+                Shape::Grid(grid) => Sieve::new(&grid.rules, &grid.parameters),
+                Shape::List(_) | Shape::Tree(_) => Sieve::default(),
+            },
         };
         for &plan in prefix {
             walk.arrived &= walk.enter(space).is_some_and(|plans| plans.contains(&plan));
@@ -57,8 +57,8 @@ impl Walk {
         self.sieve.pin(parameter, plan);
     }
 
-    /// Walks to the next leaf, for at most about `effort` steps. `arrange` may reorder the plans
-    /// that follow a prefix; they are visited from the first.
+    /// Walks to the next leaf, and pauses at the first dead end after `effort` steps. `arrange` may
+    /// reorder the plans that follow a prefix; they are visited from the first.
     pub fn advance(
         &mut self,
         space: &Space,
@@ -66,7 +66,7 @@ impl Walk {
         mut arrange: impl FnMut(&[usize], &mut [usize]),
     ) -> Found {
         self.sieve.work = 0;
-        while self.sieve.work < effort {
+        loop {
             if std::mem::take(&mut self.arrived) {
                 match self.enter(space) {
                     Some(plans) if plans.is_empty() => {
@@ -78,6 +78,7 @@ impl Walk {
                         plans.reverse();
                         self.remaining.push(plans);
                     }
+                    None if self.sieve.work >= effort => return Found::NotYet,
                     None => {}
                 }
             }
@@ -93,7 +94,6 @@ impl Walk {
                 None => self.leave_point(space),
             }
         }
-        Found::NotYet
     }
 
     /// The steps that the last advance took.

@@ -13,7 +13,7 @@ use super::mcts::Mcts;
 use super::model::Model;
 use super::random::Random;
 use super::sequential::Sequential;
-use super::{Prior, Settings, Strategy, auto, unfolded};
+use super::{Prior, Settings, Strategy, auto, listed, unfolded};
 use crate::{Budget, Space};
 
 /// The strategies that ship with tunewright.
@@ -88,7 +88,7 @@ impl StrategyKind {
             Self::Sequential => unfolded::over(space, Sequential::new(usize::MAX, rng)),
             Self::Downsampled => unfolded::over(space, Sequential::new(settings.plans.get(), rng)),
             Self::Mcts => unfolded::over(space, Mcts::new(settings, rng)),
-            Self::Model => Box::new(Model::new(space, setup, rng)),
+            Self::Model => listed::over(space, setup, |space, setup| Model::new(space, setup, rng)),
         }
     }
 

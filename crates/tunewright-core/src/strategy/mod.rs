@@ -5,6 +5,7 @@ mod exhaustive;
 mod greedy;
 mod hinted;
 mod kind;
+mod listed;
 mod mcts;
 mod model;
 mod prior;

@@ -43,6 +43,15 @@ impl Prior {
         self.runs.is_empty()
     }
 
+    /// The same runs in another space, where `place` finds their designs.
+    pub(super) fn moved(&self, place: impl Fn(&[usize]) -> Option<Path>) -> Self {
+        let trial = |(path, score): &(Path, f64)| Some((place(path)?, *score));
+        let runs = self.runs.iter().map(|run| run.iter().filter_map(trial));
+        Self {
+            runs: runs.map(Iterator::collect).collect(),
+        }
+    }
+
     pub(super) fn runs(&self) -> &[Vec<(Path, f64)>] {
         &self.runs
     }

@@ -65,7 +65,11 @@ impl Unseen {
         if self.barren_stretches >= MOST_BARREN_STRETCHES {
             return Proposal::Done;
         }
-        let draws = if self.barren_stretches == 0 { DRAWS } else { 1 };
+        let is_costly = space.affordable_walks() < DRAWS && space.is_sparse();
+        let draws = match self.barren_stretches > 0 || is_costly {
+            true => 1,
+            false => DRAWS,
+        };
         let mut drawn = (0..draws).filter_map(|_| space.draw(THROWS, rng));
         match drawn.find(|path| self.contains(path)) {
             Some(path) => {

@@ -175,3 +175,17 @@ fn with_no_budget_auto_goes_on_while_trials_pay_and_stops_when_they_do_not() {
     };
     assert_eq!(search.run(gains_until_150).len(), 190);
 }
+
+#[test]
+fn auto_finds_the_best_of_the_few_valid_pairs_in_two_long_lists() {
+    let parameters = ["group", "work"].map(|name| Parameter {
+        name: name.into(),
+        values: (1..=32_768).map(Value::Int).collect(),
+    });
+    let constraints = ["32768 % work == 0", "32768 // work % group == 0"].map(String::from);
+    let space = Space::grid(parameters.into(), &constraints).unwrap();
+    assert_eq!(space.count_up_to(1_000), Some(136));
+    let doublings = |plan: usize, best: u32| f64::from((plan + 1).ilog2().abs_diff(best));
+    let cost = |path: &[usize]| doublings(path[0], 6) + doublings(path[1], 4);
+    assert_eq!(Search::new(Auto, &space, Some(40), 0).best(cost), 0.0);
+}

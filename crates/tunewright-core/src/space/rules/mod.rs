@@ -6,6 +6,8 @@ mod sieve;
 pub(super) use scan::Scan;
 pub(super) use sieve::Sieve;
 
+use std::sync::{Arc, OnceLock};
+
 use super::Parameter;
 use crate::Value;
 use crate::constraint::{Bounds, Constraint, Part};
@@ -21,7 +23,7 @@ struct Stage {
     folded: Option<Constraint>,
 }
 
-/// Every list here but the first two has an entry for each number of decided parameters, from none
+/// Every list from `ready` to `folded_context` has an entry for each number of decided parameters, from none
 /// to all. The parts that are folded out of clauses have the positions after the parameters'.
 #[derive(Clone, Debug)]
 pub(super) struct Rules {
@@ -40,6 +42,8 @@ pub(super) struct Rules {
     /// The same for the folded clauses: the decided parameters and the parts that they read.
     folded_context: Vec<Vec<usize>>,
     bounds: Vec<Option<Bounds>>,
+    /// Made by the first walk, so that looking up a winner does not pay for it.
+    domains: OnceLock<Vec<Arc<[usize]>>>,
 }
 
 impl Rules {
@@ -57,6 +61,7 @@ impl Rules {
             context: lists(parameters),
             folded_context: lists(parameters),
             bounds: parameters.iter().map(|p| Bounds::of(&p.values)).collect(),
+            domains: OnceLock::new(),
         };
         for clause in constraints.iter().flat_map(Constraint::clauses) {
             rules.add(parameters, clause);
@@ -71,12 +76,6 @@ impl Rules {
     fn add(&mut self, parameters: &[Parameter], whole: Constraint) {
         let (clause, reads) = (self.clauses.len(), whole.reads());
         self.decided[reads.last().map_or(0, |last| last + 1)].push(clause);
-        if reads.len() == 1 {
-            self.sifting[0].push(Stage {
-                clause,
-                folded: None,
-            });
-        }
         let is_whole =
             |p: usize| !(parameters[p].values.iter()).any(|v| matches!(v, Value::Float(_)));
         let mut folded =
@@ -104,10 +103,26 @@ impl Rules {
         self.clauses.push(whole);
     }
 
+    /// For each parameter, the plans that keep the clauses which read no other.
+    pub fn domains(&self, parameters: &[Parameter]) -> &[Arc<[usize]>] {
+        let domain = |(position, parameter): (usize, &Parameter)| {
+            let decided = self.decided[position + 1].iter();
+            let clauses = decided.map(|&clause| &self.clauses[clause]);
+            let own = Vec::from_iter(clauses.filter(|clause| clause.reads().len() == 1));
+            let keeps = |&plan: &usize| {
+                (own.iter())
+                    .all(|clause| clause.holds(|_| &parameter.values[plan]).unwrap_or(false))
+            };
+            (0..parameter.values.len()).filter(keeps).collect()
+        };
+        (self.domains).get_or_init(|| parameters.iter().enumerate().map(domain).collect())
+    }
+
     /// The most work that a walk from the first parameter to the last takes with no dead end.
     pub fn straight_work(&self, parameters: &[Parameter]) -> usize {
+        let domains = self.domains(parameters);
         let work = |clause: &Constraint| {
-            let sifted = clause.reads().last().map(|&p| parameters[p].values.len());
+            let sifted = clause.reads().last().map(|&p| domains[p].len());
             1 + clause.reads().len() + sifted.unwrap_or(0)
         };
         parameters.len() + self.clauses.iter().map(work).sum::<usize>()

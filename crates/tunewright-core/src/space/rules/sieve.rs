@@ -1,14 +1,17 @@
 //! The state of a walk through a grid's rules.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::{Parameter, Rules, Scan, Stage};
 use crate::Value;
 use crate::constraint::{Bounds, Constraint};
 
 /// The values that remain possible for each open parameter, as a walk goes down and up.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(in crate::space) struct Sieve {
+    /// The plans to look at. A long list with few usable values then costs what those few do.
+    domains: Vec<Arc<[usize]>>,
     possible: Vec<Vec<bool>>,
     /// Each removed value, as the depth that removed it, its parameter and its position.
     removed: Vec<(usize, usize, usize)>,
@@ -21,26 +24,24 @@ pub(in crate::space) struct Sieve {
 }
 
 impl Sieve {
-    pub fn new(parameters: &[Parameter]) -> Self {
+    pub fn new(rules: &Rules, parameters: &[Parameter]) -> Self {
         Self {
+            domains: rules.domains(parameters).to_vec(),
             possible: parameters
                 .iter()
                 .map(|p| vec![true; p.values.len()])
                 .collect(),
-            removed: Vec::new(),
-            parts: Vec::new(),
-            unfolded_from: None,
-            work: 0,
+            ..Self::default()
         }
     }
 
     /// Leaves a parameter only one plan, for good.
     pub fn pin(&mut self, parameter: usize, plan: usize) {
-        self.possible[parameter].fill(false);
-        self.possible[parameter][plan] = true;
+        let domain = &mut self.domains[parameter];
+        *domain = domain.binary_search(&plan).iter().map(|_| plan).collect();
     }
 
-    /// Whether a plan remains for a parameter.
+    /// Whether a plan of its domain remains for a parameter.
     pub fn has(&self, parameter: usize, plan: usize) -> bool {
         self.possible[parameter][plan]
     }
@@ -48,7 +49,7 @@ impl Sieve {
     /// The plans that remain for a parameter.
     pub fn plans(&self, parameter: usize) -> impl DoubleEndedIterator<Item = usize> + '_ {
         let possible = &self.possible[parameter];
-        (0..possible.len()).filter(|&plan| possible[plan])
+        (self.domains[parameter].iter().copied()).filter(|&plan| possible[plan])
     }
 
     /// Moves to `prefix`, whose parent the sieve has entered and not left. False at a dead end.
@@ -58,7 +59,8 @@ impl Sieve {
             self.possible[parameter][plan] = true;
         }
         self.work += 1 + rules.bounding[depth].len() + rules.sifting[depth].len();
-        (depth > 0 || rules.allows_last_of(parameters, prefix))
+        let has_plans = || self.domains.iter().all(|domain| !domain.is_empty());
+        (depth > 0 || rules.allows_last_of(parameters, prefix) && has_plans())
             && self.fold(rules, parameters, prefix)
             && self.bound(rules, parameters, prefix)
             && (rules.sifting[depth].iter())
@@ -180,7 +182,8 @@ impl Sieve {
             rules.clauses[stage.clause].reads(),
         );
         let open = reads[reads.len() - 1];
-        let mut scan = Scan::new(self.possible[open].len());
+        let domain = Arc::clone(&self.domains[open]);
+        let mut scan = Scan::new(&domain);
         let (mut any_left, mut may_hold) = (false, true);
         while let Some(plan) = scan.next() {
             if !self.possible[open][plan] {

@@ -16,6 +16,9 @@ const MOST_NEIGHBOURS: usize = 48;
 /// The most values of one axis among them, so that a long axis leaves room for the others.
 const MOST_PER_AXIS: usize = 32;
 
+/// About this many designs are surrounded for each trial, and share the walks that it can afford.
+const SURROUNDS_PER_TRIAL: usize = 4;
+
 /// Searches for a design that find none, after which the space is too sparse to go on.
 const MOST_MISSES: usize = 16;
 
@@ -72,22 +75,28 @@ impl Pool {
         let levels = space.levels(centre);
         let mut changes = Vec::new();
         for (axis, parameter) in space.axes().iter().enumerate() {
-            let count = parameter.values.len();
+            let domain = space.domain(axis);
+            let count = domain.map_or(parameter.values.len(), <[usize]>::len);
             let picked = index::sample(rng, count, count.min(MOST_PER_AXIS)).into_iter();
             changes.extend(
                 picked
+                    .map(|place| domain.map_or(place, |domain| domain[place]))
                     .filter(|&level| level != levels[axis])
                     .map(|level| (axis, level)),
             );
         }
         changes.shuffle(rng);
+        let mut walks_left = space.affordable_walks() / SURROUNDS_PER_TRIAL;
         let changed = changes
             .into_iter()
             .take(MOST_NEIGHBOURS)
-            .map(|(axis, level)| {
+            .filter_map(|(axis, level)| {
                 let mut aim = levels.clone();
                 aim[axis] = level;
-                space.toward(&aim, &[axis], rng)
+                if space.domain(axis).is_some() && !space.admits(&aim) {
+                    walks_left = walks_left.checked_sub(1)?;
+                }
+                Some(space.toward(&aim, &[axis], rng))
             });
         self.add(space, features, until_sparse(changed));
         true
@@ -137,6 +146,10 @@ impl Pool {
 
 /// Up to `count` designs at random.
 pub(super) fn drawn(space: &Space, count: usize, rng: &mut ChaCha8Rng) -> Vec<Path> {
+    let count = match space.is_sparse() {
+        true => count.min(space.affordable_walks()),
+        false => count,
+    };
     until_sparse((0..count).map(|_| space.draw(THROWS, rng)))
 }
 
