@@ -1,11 +1,12 @@
 //! One running worker, seen from the tuning run.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
@@ -17,6 +18,9 @@ use crate::child::Finished;
 
 /// More than this before the greeting is no banner.
 const LONGEST_BANNER: usize = 1 << 20;
+
+/// A longer gap between two looks at the clock was spent suspended by Ctrl-Z, and does not count.
+const MAX_CLOCK_STEP: Duration = Duration::from_secs(1);
 
 /// A worker that takes longer to end a command is not worth keeping.
 const CANCEL_LIMIT: Duration = Duration::from_secs(2);
@@ -79,11 +83,24 @@ impl Connection {
     }
 
     fn greeting(&mut self, wait: Wait) -> io::Result<String> {
+        // Only a worker's own lines are signs of life, so a banner does not put the limit off.
+        let (looked, spent) = (Cell::new(Instant::now()), Cell::new(Duration::ZERO));
+        let should_stop = &|| {
+            let step = looked.replace(Instant::now()).elapsed();
+            spent.set(spent.get() + step.min(MAX_CLOCK_STEP));
+            spent.get() >= wait.limit || (wait.should_stop)()
+        };
         let mut banner = Vec::new();
         let error = loop {
-            let line = match self.input.next_line(wait) {
+            let line = match self.input.next_line(Wait {
+                should_stop,
+                ..wait
+            }) {
                 Ok(_) if banner.len() > LONGEST_BANNER => break io::Error::other("it has no end"),
                 Ok(line) => String::from_utf8_lossy(&line).into_owned(),
+                Err(error) if error.kind() == ErrorKind::Interrupted && !(wait.should_stop)() => {
+                    break wait.timed_out();
+                }
                 Err(error) => break error,
             };
             match line.split_once(GREETING) {

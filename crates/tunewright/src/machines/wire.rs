@@ -31,6 +31,12 @@ pub struct Wait<'a> {
 }
 
 impl Wait<'_> {
+    pub fn timed_out(self) -> io::Error {
+        let limit = humantime::format_duration(self.limit);
+        let silence = format!("there was no answer for {limit}");
+        io::Error::new(ErrorKind::TimedOut, silence)
+    }
+
     fn until_ready(self, pipe: &File, readiness: PollFlags) -> io::Result<()> {
         // Patrols are counted, so that time spent suspended by Ctrl-Z is not.
         let mut waited = Duration::ZERO;
@@ -40,9 +46,7 @@ impl Wait<'_> {
             }
             waited += PATROL;
             if waited >= self.limit {
-                let limit = humantime::format_duration(self.limit);
-                let silence = format!("there was no answer for {limit}");
-                return Err(io::Error::new(ErrorKind::TimedOut, silence));
+                return Err(self.timed_out());
             }
         }
         Err(ErrorKind::Interrupted.into())
@@ -117,9 +121,18 @@ impl Reader {
     }
 
     pub fn message<T: DeserializeOwned>(&mut self, wait: Wait) -> io::Result<T> {
+        let stray =
+            |text: &[u8]| io::Error::other(format!("`{}` came in place of a message", quote(text)));
+        // Chatter, such as a row of dots, may never end its line.
+        if self.line.is_empty() {
+            self.fill(wait)?;
+            if !matches!(self.pipe.buffer(), [b'{' | b'"', ..]) {
+                let mut lines = self.pipe.buffer().split(|&byte| byte == b'\n');
+                return Err(stray(lines.next().unwrap_or_default()));
+            }
+        }
         let line = self.next_line(wait)?;
-        serde_json::from_slice(&line)
-            .map_err(|_| io::Error::other(format!("`{}` came in place of a message", quote(&line))))
+        serde_json::from_slice(&line).map_err(|_| stray(&line))
     }
 
     pub fn file(&mut self, contents: &Contents, path: &Path, wait: Wait) -> io::Result<()> {

@@ -172,3 +172,16 @@ fn the_end_of_a_time_budget_cancels_a_run_and_keeps_its_worker() {
     );
     assert_eq!(lab.words("connections"), ["a", "b"]);
 }
+
+#[test]
+fn a_connector_that_only_chatters_is_given_up() {
+    for chatter in [
+        "while echo queued; do sleep 0.05; done",
+        "while printf .; do sleep 0.05; done",
+    ] {
+        let lab = Lab::new(&["a"]);
+        lab.edit("attempts = 2", "attempts = 1\ntimeout = '500ms'");
+        lab.on_connect(chatter);
+        lab.tune(&[]).exits(1).tells("no answer for 500ms");
+    }
+}
