@@ -7,6 +7,35 @@ use super::TIME;
 /// A spreadsheet keeps what follows this as text.
 pub const TEXT_MARK: char = '\'';
 
+/// A spreadsheet may be set to split a line at any of these, and then sees no quotes.
+const SEPARATORS: [char; 5] = [',', ';', '|', ':', ' '];
+
+/// Whether a spreadsheet would run a cell that begins with `text`.
+pub fn is_formula(text: &str) -> bool {
+    let text = text.trim_start_matches(|c: char| c.is_whitespace() || c == '"');
+    text.starts_with(['=', '+', '-', '@'])
+}
+
+/// `text` with a mark after each separator that a formula follows. A mark that is there already
+/// gets another, so that [`without_inner_marks`] can tell them apart.
+pub fn with_inner_marks(text: &str) -> String {
+    let mut marked = String::new();
+    for (at, c) in text.char_indices() {
+        marked.push(c);
+        let rest = &text[at + c.len_utf8()..];
+        if SEPARATORS.contains(&c) && (is_formula(rest) || rest.starts_with(TEXT_MARK)) {
+            marked.push(TEXT_MARK);
+        }
+    }
+    marked
+}
+
+fn without_inner_marks(text: &str) -> String {
+    let is_added = |at: usize, c: char| c == TEXT_MARK && text[..at].ends_with(SEPARATORS);
+    let kept = text.char_indices().filter(|&(at, c)| !is_added(at, c));
+    kept.map(|(_, c)| c).collect()
+}
+
 /// How data frames and spreadsheets write that there is no time.
 const NO_TIME: [&str; 10] = [
     "", "-", "na", "n/a", "#n/a", "nan", "inf", "infinity", "null", "none",
@@ -67,7 +96,7 @@ impl DecimalMark {
 
     pub fn value(self, cell: &str) -> Value {
         if let Some(text) = cell.strip_prefix(TEXT_MARK) {
-            return text.into();
+            return Value::Text(without_inner_marks(text));
         }
         let number = |text: String| {
             let float = || text.parse().ok().map(Value::Float);
@@ -98,5 +127,13 @@ impl DecimalMark {
                 "`{TIME}` is `{cell}`; give a number above zero, or nothing for a failure"
             )),
         }
+    }
+}
+
+#[test]
+fn inner_marks_are_dropped_on_reading() {
+    for text in ["a;=1", "-O2 -g", "a;'b", "a; '' \"=b", "it's"] {
+        let cell = format!("{TEXT_MARK}{}", with_inner_marks(text));
+        assert_eq!(DecimalMark::default().value(&cell), text.into());
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use tunewright::store::{Finding, Scale, Trial, Unit};
 use tunewright_core::Value;
 
-use super::cells::{DecimalMark, TEXT_MARK};
+use super::cells::{DecimalMark, TEXT_MARK, is_formula, with_inner_marks};
 use super::{MEASURED, layout};
 use crate::exit::Error;
 use crate::show::record;
@@ -81,10 +81,10 @@ fn cell(value: &Value) -> String {
 /// Marked where a spreadsheet would run it as a formula, or a reader would take it for another value.
 fn text(words: &str) -> String {
     let words = printable(words);
-    let is_formula = words.trim_start().starts_with(['=', '+', '-', '@']);
+    let marked = with_inner_marks(&words);
     let reads_back = DecimalMark::default().value(words.trim()) == Value::Text(words.clone());
-    match is_formula || !reads_back {
-        true => format!("{TEXT_MARK}{words}"),
+    match is_formula(&words) || marked != words || !reads_back {
+        true => format!("{TEXT_MARK}{marked}"),
         false => words,
     }
 }
