@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::claim::{BADGE, JOURNAL, WORK_EXTENSIONS};
+use super::ownership::{is_foreign, is_store_folder, key_files};
 use super::process::{Process, age, files_of_kind};
 use super::survey::entries;
 use super::{Lock, Record, Store, StoreError, atomic, check_private, failed_to, publish};
@@ -43,20 +44,6 @@ pub struct Unfinished {
     pub idle: Duration,
 }
 
-fn is_digest(text: &str, length: usize) -> bool {
-    text.len() == length && text.bytes().all(|byte| byte.is_ascii_hexdigit())
-}
-
-/// The files of keys in `folder` that have one of `extensions`.
-fn key_files(folder: &Path, extensions: &[&str]) -> Vec<PathBuf> {
-    let is_wanted = |path: &PathBuf| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let parts = name.split_once('.');
-        parts.is_some_and(|(stem, end)| is_digest(stem, 32) && extensions.contains(&end))
-    };
-    entries(folder).filter(is_wanted).collect()
-}
-
 fn may_be_running(work: &Path, holds_lock: bool) -> bool {
     let (own, badges) = (Process::current(), files_of_kind(work, BADGE));
     !(badges.iter()).all(|badge| own.outlived_maker_of(badge, holds_lock))
@@ -73,12 +60,7 @@ impl Store {
             }
             _ => {}
         }
-        let is_ours = |path: &PathBuf| {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            let end = name.rsplit_once('-').map(|(_, end)| end);
-            end.is_some_and(|end| is_digest(end, 8)) && path.is_dir()
-        };
-        Ok(entries(root).filter(is_ours).collect())
+        Ok(entries(root).filter(|it| is_store_folder(it)).collect())
     }
 
     /// Reads all that is stored, and changes nothing.
@@ -94,6 +76,7 @@ impl Store {
                     Ok(record) => all
                         .records
                         .extend(record.map(|record| Stored { path, record })),
+                    Err(_) if is_foreign(&path) => {}
                     Err(error) => all.problems.push(error),
                 }
             }
@@ -135,6 +118,8 @@ impl Store {
             false => fs::remove_file(path),
         };
         drop(lock);
+        // Once it is empty, nothing shows any more that the folder is ours.
+        let _ = path.parent().map(fs::remove_dir);
         match removed {
             Err(error) if error.kind() != io::ErrorKind::NotFound => {
                 Err(failed_to("remove", path)(error))

@@ -8,6 +8,7 @@ mod inventory;
 mod key;
 mod lock;
 mod notes;
+mod ownership;
 mod private;
 mod process;
 mod publish;

@@ -64,7 +64,7 @@ impl Process {
         format!("{kind}-{host}-{boot}-{pid_space}-{pid}-{start}-")
     }
 
-    fn maker_of(file: &Path) -> Option<Self> {
+    pub fn maker_of(file: &Path) -> Option<Self> {
         let mut parts = file.file_name()?.to_str()?.split('-').skip(1);
         let mut next = || parts.next().map(str::to_owned);
         Some(Self {
