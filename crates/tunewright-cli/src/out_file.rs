@@ -1,32 +1,132 @@
-//! Writes a command's result to a file, whole or not at all.
+//! Writes a command's result to a file, whole or not at all, and never over the user's own.
 
-use std::fs::{self, Permissions};
-use std::io::{self, Write};
+use std::fs::{self, File, Permissions};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+
+use tunewright::store::{Key, digest_file};
+use tunewright::text_file;
 
 use crate::exit::Error;
 
 /// Less the umask, as for any file that a user makes.
 const MODE: u32 = 0o666;
 
-pub fn write(path: &Path, text: &str) -> Result<(), Error> {
-    // `report -o tune.toml` is a slip for `report tune.toml`, and would cost the user that file.
-    if path.extension().is_some_and(|it| it == "toml") && path.exists() {
-        return Err(Error::usage(&format!(
-            "-o names the file to write, and would overwrite {}\nhelp: give a tune file without -o",
-            path.display()
-        )));
-    }
-    replace(path, text)
-        .map_err(|error| Error::failed(&format!("cannot write {}: {error}", path.display())))
+/// Enough of a file to tell what it is.
+const HEAD_BYTES: u64 = 1 << 20;
+
+/// What a command writes.
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Design,
+    Export,
+    Table,
+    Report,
+    Object,
+    AnnotatedSource,
 }
 
-fn replace(path: &Path, text: &str) -> io::Result<()> {
+impl Kind {
+    /// Whether a file that begins with `head` is an earlier result of this kind, or holds that
+    /// place by its `extension` and has no other data.
+    fn may_replace(self, head: &[u8], extension: &str) -> bool {
+        let text = text_file::decode(head);
+        let text = text.unwrap_or_else(|_| String::from_utf8_lossy(head).into_owned());
+        let compact: String = text.split_whitespace().collect();
+        let is_spare_json = extension == "json" && !compact.starts_with(['{', '[']);
+        let has_field =
+            |name| compact.starts_with('{') && compact.contains(&format!("\"{name}\":["));
+        match self {
+            Self::Design => {
+                has_field("design") && !has_field("winners") && !has_field("trials")
+                    || is_spare_json
+            }
+            Self::Export => has_field("winners") || is_spare_json,
+            Self::Table => {
+                text.lines()
+                    .take(1)
+                    .any(|header| header.contains("bench_ms"))
+                    || (extension == "csv" && text.lines().count() == 1)
+            }
+            Self::Report => {
+                text.contains("tunewright report</title>")
+                    || (extension == "html" && !text.contains('<'))
+            }
+            // The type of an ELF file that is yet to be linked is 1.
+            Self::Object => {
+                extension == "o" || (head.starts_with(b"\x7fELF") && head.get(16) == Some(&1))
+            }
+            Self::AnnotatedSource => extension == "c",
+        }
+    }
+}
+
+/// Refuses a `path` that holds something other than an earlier result, or an input of `keys`.
+/// `report -o tune.toml` is a slip for `report tune.toml`, and would cost the user that file.
+pub fn check<'k>(
+    path: &Path,
+    kind: Kind,
+    keys: impl IntoIterator<Item = &'k Key>,
+) -> Result<(), Error> {
+    let real = path.canonicalize().ok();
+    let Some(real) = real.filter(|real| real.is_file() && !is_stream(path)) else {
+        return Ok(());
+    };
+    let mut head = Vec::new();
+    File::open(&real)
+        .and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head))
+        .map_err(|error| cannot_write(path, &error))?;
+    let extension = real.extension().unwrap_or_default().to_string_lossy();
+    if head.is_empty() {
+        return Ok(());
+    }
+    // By contents, since a key does not say where its project is.
+    let digest = digest_file(&real).map_err(|error| cannot_write(path, &error))?;
+    let mut inputs = keys.into_iter().flat_map(|key| key.input.values());
+    let (what, cure) = if extension == "toml" {
+        (
+            "which may be a tune file",
+            "give a tune file without the flag",
+        )
+    } else if inputs.any(|input| *input == digest) {
+        ("which is an input of the search", "give another name")
+    } else if !kind.may_replace(&head, &extension) {
+        (
+            "which holds something else",
+            "give another name, or remove the file first",
+        )
+    } else {
+        return Ok(());
+    };
+    Err(Error::usage(&format!(
+        "the output would overwrite {}, {what}\nhelp: {cure}",
+        path.display()
+    )))
+}
+
+/// Call [`check`] first.
+pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), Error> {
+    replace(path, contents.as_ref()).map_err(|error| cannot_write(path, &error))
+}
+
+/// Such a name may lead to a file that the shell has opened.
+fn is_stream(path: &Path) -> bool {
+    let streams = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"];
+    streams.iter().any(|stream| path.starts_with(stream))
+}
+
+fn cannot_write(path: &Path, error: &io::Error) -> Error {
+    Error::failed(&format!("cannot write {}: {error}", path.display()))
+}
+
+fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let real = path.canonicalize().ok().filter(|_| !is_stream(path));
+    let path = real.as_deref().unwrap_or(path);
     let old = path.symlink_metadata().ok();
-    // Links, pipes and devices are written through.
+    // Streams, pipes and devices are written through.
     if old.as_ref().is_some_and(|old| !old.is_file()) {
-        return fs::write(path, text);
+        return fs::write(path, contents);
     }
     let path = std::path::absolute(path)?;
     let mut file = tempfile::Builder::new()
@@ -40,7 +140,7 @@ fn replace(path: &Path, text: &str) -> io::Result<()> {
     if let Some(old) = old {
         file.as_file().set_permissions(old.permissions())?;
     }
-    file.write_all(text.as_bytes())?;
+    file.write_all(contents)?;
     file.as_file().sync_data()?;
     file.persist(path)?;
     Ok(())

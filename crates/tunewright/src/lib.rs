@@ -17,6 +17,8 @@ pub mod program;
 #[doc(hidden)]
 pub mod replay;
 #[doc(hidden)]
+pub mod secrets;
+#[doc(hidden)]
 pub mod store;
 #[doc(hidden)]
 pub mod text_file;

@@ -1,14 +1,17 @@
 //! `tunewright cache export` and `tunewright cache import`.
 
+use std::path::Path;
+
 use tunewright::store::{Export, Imported, Store, Stored};
 
 use super::{ExportArgs, ImportArgs};
 use crate::exit::Error;
+use crate::out_file::{self, Kind};
 use crate::selection::{OfFile, Shelf};
 use crate::show::json;
 use crate::show::number::counted;
-use crate::show::terminal::printable;
-use crate::{out_file, table_file};
+use crate::show::terminal::{self, printable};
+use crate::table_file;
 
 pub fn export(args: &ExportArgs) -> Result<String, Error> {
     let shelf = Shelf::with_shipped()?;
@@ -17,24 +20,41 @@ pub fn export(args: &ExportArgs) -> Result<String, Error> {
     if records.is_empty() {
         return Err(Error::failed("nothing is stored, so nothing is exported"));
     }
-    let (text, contents) = if args.csv {
-        trials(&records)?
-    } else {
+    let render = |merged: Option<&Path>| {
+        if args.csv {
+            return trials(&records);
+        }
         let mut export = (shelf.store).export(records.iter().map(|stored| &stored.record));
-        if let Some(path) = args.out.as_ref().filter(|path| args.merge && path.exists()) {
+        if let Some(path) = merged.filter(|path| path.exists()) {
             export.merge(Export::read(path)?);
         }
         let text = export.text().map_err(json::unwritable)?;
-        (json::harmless(&text), counted(export.count(), "winner"))
+        Ok((json::harmless(&text), counted(export.count(), "winner")))
     };
-    let Some(path) = &args.out else {
-        return Ok(text);
+    let Some(path) = args.out.as_deref() else {
+        return Ok(render(None)?.0);
     };
-    out_file::write(path, &text)?;
-    Ok(printable(&format!(
-        "wrote {contents} to {}",
-        path.display()
-    )))
+    let write = || {
+        let (text, contents) = render(args.merge.then_some(path))?;
+        let kind = if args.csv { Kind::Table } else { Kind::Export };
+        out_file::check(path, kind, records.iter().map(|it| &it.record.key))?;
+        out_file::write(path, text)?;
+        Ok(printable(&format!(
+            "wrote {contents} to {}",
+            path.display()
+        )))
+    };
+    if !args.merge {
+        return write();
+    }
+    Export::exclusively(path, |flaw| {
+        if let Some(why) = flaw {
+            terminal::warn(&format!(
+                "file locks do not work here ({why}), so merge from one process at a time"
+            ));
+        }
+        write()
+    })?
 }
 
 fn trials(records: &[&Stored]) -> Result<(String, String), Error> {

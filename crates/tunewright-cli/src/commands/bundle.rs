@@ -15,10 +15,10 @@ pub fn run(args: &BundleArgs) -> Result<u8, Error> {
         .ok_or_else(|| {
             Error::failed("no search is stored for this tune file; run `tunewright tune` first")
         })?;
-    if let Some(surprise) =
+    for warning in
         Interrupt::during(|context| file.bundle(&finding, args.trial, &args.out, context))?
     {
-        terminal::warn(&surprise);
+        terminal::warn(&warning);
     }
     let script = args.out.join("replay.sh");
     terminal::print(&printable(&format!(

@@ -8,6 +8,8 @@ use tunewright_core::Budget;
 
 use crate::args::TuneArgs;
 use crate::exit::{self, Error};
+use crate::out_file::{self, Kind};
+use crate::selection::key_of;
 use crate::show::progress::Progress;
 use crate::show::{json, summary, terminal};
 use crate::signals::Interrupt;
@@ -18,6 +20,10 @@ pub fn run(args: &TuneArgs) -> Result<u8, Error> {
     let mut file = TuneFile::load(&args.file)?;
     file.search = overruled(file.search.clone(), args);
     warn_of_surprises(args, &file, mode);
+    file.secrets().register();
+    if let Some(path) = args.save_design.as_ref().filter(|path| path.exists()) {
+        out_file::check(path, Kind::Design, [&key_of(&file)?])?;
+    }
 
     let interrupt = Interrupt::listen().map_err(Interrupt::refused)?;
     let Searched {
@@ -41,9 +47,10 @@ pub fn run(args: &TuneArgs) -> Result<u8, Error> {
     }
     if let Some(path) = &args.save_design {
         let design = SavedDesign::of(&outcome.winner.choice.design, outcome.finding.as_ref());
-        design
-            .save(path)
-            .map_err(|error| Error::failed(&error.to_string()))?;
+        let text = serde_json::to_string_pretty(&design).map_err(json::unwritable)?;
+        // A command may have made the file since.
+        out_file::check(path, Kind::Design, [])?;
+        out_file::write(path, text + "\n")?;
     }
     Ok(exit::RESULT)
 }

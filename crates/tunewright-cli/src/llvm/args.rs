@@ -9,6 +9,7 @@ use super::pragmas::is_same_file;
 use super::work::folder_of;
 use crate::args::{count, strategy};
 use crate::exit::Error;
+use crate::out_file::{self, Kind};
 
 /// These decide what Clang produces, which the stages need to decide themselves.
 const OWN_FLAGS: [&str; 6] = ["-c", "-o", "-S", "-E", "-emit-llvm", "-fsyntax-only"];
@@ -151,9 +152,28 @@ impl LlvmArgs {
                 .chain(annotate)
                 .any(|output| is_same_file(input, output))
         };
-        match inputs().find(is_replaced) {
-            Some(input) => refuse(format!("the output would replace {}", input.display())),
-            None => Ok(()),
+        let named = Vec::from_iter(self.flags.iter().map(PathBuf::from));
+        if let Some(input) = inputs().chain(&named).find(is_replaced) {
+            return refuse(format!("the output would replace {}", input.display()));
+        }
+        if let Some(object) = &self.output {
+            out_file::check(object, Kind::Object, [])?;
+        }
+        let place =
+            |path: &PathBuf| Some(folder_of(path).canonicalize().ok()?.join(path.file_name()?));
+        match &self.annotate {
+            Some(source)
+                if self
+                    .output
+                    .as_ref()
+                    .is_some_and(|it| place(it) == place(source)) =>
+            {
+                refuse("-o and --annotate name the same file".to_owned())
+            }
+            Some(source) if !is_same_file(source, &self.file) => {
+                out_file::check(source, Kind::AnnotatedSource, [])
+            }
+            _ => Ok(()),
         }
     }
 }

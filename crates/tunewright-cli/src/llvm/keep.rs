@@ -1,8 +1,7 @@
 //! Writes what the user keeps of a winner: its object file, and its source with pragmas.
 
-use std::fs::{self, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
+use std::io::Write;
 use std::path::Path;
 
 use super::LlvmArgs;
@@ -12,10 +11,63 @@ use super::stages::Stages;
 use super::tools;
 use super::work::folder_of;
 use crate::exit::Error;
+use crate::out_file;
 use crate::show::terminal;
 
+/// The user's files as they were before the search, which may take long enough to edit them in.
+pub struct Originals {
+    source: Vec<u8>,
+    /// What `--annotate` would replace.
+    annotated: Option<Vec<u8>>,
+}
+
+impl Originals {
+    pub fn read(args: &LlvmArgs) -> Result<Self, Error> {
+        Ok(Self {
+            source: tools::read(&args.file)?,
+            annotated: args.annotate.as_deref().and_then(contents),
+        })
+    }
+}
+
+fn contents(path: &Path) -> Option<Vec<u8>> {
+    path.is_file().then(|| fs::read(path).ok())?
+}
+
+/// Refuses an output that is a file which the sources include.
+pub fn check_includes(args: &LlvmArgs, stages: &Stages) -> Result<(), Error> {
+    let outputs = args.output.iter().chain(&args.annotate);
+    let mut outputs = Vec::from_iter(outputs.filter(|output| output.is_file()));
+    outputs.retain(|output| !pragmas::is_same_file(output, &args.file));
+    let linked = args.link.iter();
+    let sources = linked.filter(|file| file.extension().is_some_and(|it| it == "c"));
+    for source in sources.chain([&args.file]).filter(|_| !outputs.is_empty()) {
+        let mut compile = stages
+            .compiler
+            .compile(source, &stages.work.join("includes.i"));
+        let said = tools::run(compile.args(["-E", "-H"]))?;
+        // Each is on a line of its own, after a dot for each level.
+        for included in said.errors.lines().filter_map(|line| line.split_once(". ")) {
+            let is_it = |output: &&Path| pragmas::is_same_file(output, included.1.as_ref());
+            if let Some(output) = outputs.iter().map(|it| it.as_path()).find(is_it) {
+                return Err(Error::usage(&format!(
+                    "the output would replace {}, which {} includes",
+                    output.display(),
+                    source.display()
+                )));
+            }
+        }
+    }
+    Ok(())
+}
+
 /// Says whether the pragmas give the same code as the object.
-pub fn write(args: &LlvmArgs, stages: &Stages, design: &Design) -> Result<bool, Error> {
+pub fn write(
+    args: &LlvmArgs,
+    stages: &Stages,
+    design: &Design,
+    originals: &Originals,
+) -> Result<bool, Error> {
     let object = stages.work.join("winner.o");
     stages.build(design, &object)?;
     let reproduce = design.is_empty() || pragmas::reproduce(stages, &args.file, design, &object);
@@ -26,7 +78,7 @@ pub fn write(args: &LlvmArgs, stages: &Stages, design: &Design) -> Result<bool, 
         );
     }
     if let Some(output) = &args.output {
-        replace(output, &tools::read(&object)?)?;
+        out_file::write(output, tools::read(&object)?)?;
     }
     if let Some(output) = &args.annotate {
         let is_elsewhere = |file: &str| !pragmas::is_same_file(&args.file, file.as_ref());
@@ -36,28 +88,32 @@ pub fn write(args: &LlvmArgs, stages: &Stages, design: &Design) -> Result<bool, 
                 "--annotate leaves {file} alone; add the pragma at its line {line}"
             ));
         }
-        replace(
-            output,
-            &pragmas::annotate(&args.file, design, Style::Lines)?,
-        )?;
+        let text = pragmas::annotate(&args.file, &originals.source, design, Style::Lines);
+        if contents(output).is_some_and(|now| originals.annotated != Some(now)) {
+            return Err(write_beside(output, &text));
+        }
+        out_file::write(output, text)?;
     }
     Ok(reproduce)
 }
 
-/// Whole or not at all, since the file may be the user's source.
-fn replace(path: &Path, contents: &[u8]) -> Result<(), Error> {
-    let attempt = || -> io::Result<()> {
-        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let old = fs::metadata(&path).ok();
-        if old.as_ref().is_some_and(|old| !old.is_file()) {
-            return fs::write(path, contents);
-        }
-        let permissions = old.map_or(Permissions::from_mode(0o666), |old| old.permissions());
-        let mut file = tempfile::Builder::new()
-            .permissions(permissions)
-            .tempfile_in(folder_of(&path))?;
-        file.write_all(contents)?;
-        Ok(file.persist(path).map(drop)?)
+/// Keeps both the user's edits and the search's result, and says where.
+fn write_beside(edited: &Path, text: &[u8]) -> Error {
+    let stem = edited.file_stem().unwrap_or_default().display();
+    let written = tempfile::Builder::new()
+        .prefix(&format!("{stem}.tuned-"))
+        .suffix(".c")
+        .tempfile_in(folder_of(edited))
+        .and_then(|mut file| file.write_all(text).and_then(|()| Ok(file.keep()?.1)));
+    let rest = match written {
+        Ok(path) => format!(
+            "the source as it was, with the pragmas, is in {}",
+            path.display()
+        ),
+        Err(why) => format!("no copy with the pragmas could be written: {why}"),
     };
-    attempt().map_err(|why| Error::failed(&format!("cannot write {}: {why}", path.display())))
+    Error::failed(&format!(
+        "{} was edited during the search, and is left as it is\n{rest}",
+        edited.display()
+    ))
 }

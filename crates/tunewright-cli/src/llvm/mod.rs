@@ -65,7 +65,9 @@ fn tune(args: &LlvmArgs, interrupt: &AtomicBool) -> Result<(), Error> {
     let folder = work::absolute(".".as_ref())?;
     let program = Program::new(args, &folder)?;
     let work = Work::new(args.keep.as_deref())?;
+    let originals = keep::Originals::read(args)?;
     let stages = begin(args, &folder, &work.path)?;
+    keep::check_includes(args, &stages)?;
     let file = tune_file::create(args, &stages, &program)?;
 
     let will_search = mode == Mode::Tune && (args.retune || !is_stored(&file)?);
@@ -99,7 +101,7 @@ fn tune(args: &LlvmArgs, interrupt: &AtomicBool) -> Result<(), Error> {
         sites: &survey.sites,
         design: &design,
         pragmas_match: is_final
-            .then(|| keep::write(args, &stages, &design))
+            .then(|| keep::write(args, &stages, &design, &originals))
             .transpose()?,
     };
     terminal::print(&match args.json {

@@ -17,9 +17,8 @@ pub enum Style {
     Operators,
 }
 
-/// The text of `file`, with a pragma before each of its loops that has hints.
-pub fn annotate(file: &Path, design: &Design, style: Style) -> Result<Vec<u8>, Error> {
-    let text = tools::read(file)?;
+/// The `text` of `file`, with a pragma before each of its loops that has hints.
+pub fn annotate(file: &Path, text: &[u8], design: &Design, style: Style) -> Vec<u8> {
     let mut lines: Vec<Vec<u8>> = text
         .split_inclusive(|&byte| byte == b'\n')
         .map(Vec::from)
@@ -47,7 +46,7 @@ pub fn annotate(file: &Path, design: &Design, style: Style) -> Result<Vec<u8>, E
         };
         line.splice(column..column, pragma);
     }
-    Ok(lines.concat())
+    lines.concat()
 }
 
 /// Whether one whole run of Clang, with the pragmas in the source, gives the code of `object`.
@@ -58,7 +57,11 @@ pub fn reproduce(stages: &Stages, source: &Path, design: &Design, object: &Path)
         let files: BTreeSet<&str> = design.keys().map(|place| &*place.file).collect();
         for (index, file) in files.into_iter().enumerate() {
             let copy = stages.work.join(format!("pragmas-{index}.c"));
-            tools::write(&copy, annotate(file.as_ref(), design, Style::Operators)?)?;
+            let text = tools::read(file.as_ref())?;
+            tools::write(
+                &copy,
+                annotate(file.as_ref(), &text, design, Style::Operators),
+            )?;
             compile.args(["-Xclang", "-remap-file", "-Xclang"]);
             compile.arg(format!("{file};{}", copy.display()));
         }

@@ -14,10 +14,11 @@ mod verdict;
 
 use std::path::PathBuf;
 
+use tunewright::secrets::Secrets;
 use tunewright::store::Record;
 
 use crate::exit::{self, Error};
-use crate::out_file;
+use crate::out_file::{self, Kind};
 use crate::selection::{OfFile, Shelf};
 use crate::show::terminal::{self, printable};
 
@@ -35,11 +36,19 @@ pub struct ReportArgs {
 pub fn run(args: &ReportArgs) -> Result<u8, Error> {
     let shelf = Shelf::with_shipped()?;
     let selected = shelf.select(&args.what, OfFile::Current)?;
-    let records: Vec<&Record> = selected.iter().map(|stored| &stored.record).collect();
+    let mut records: Vec<Record> = selected.iter().map(|it| it.record.clone()).collect();
     if records.is_empty() {
         return Err(Error::failed("nothing is stored yet; tune something first"));
     }
-    out_file::write(&args.out, &page::render(&records).into_string())?;
+    out_file::check(&args.out, Kind::Report, records.iter().map(|it| &it.key))?;
+    // A stored log may hold a secret that was not known as one when it was written.
+    let secrets = Secrets::of_process();
+    let trials = records.iter_mut().flat_map(|it| &mut it.finding.trials);
+    for failure in trials.filter_map(|trial| trial.failure.as_mut()) {
+        secrets.redact_failure(failure);
+    }
+    let page = page::render(&Vec::from_iter(&records));
+    out_file::write(&args.out, page.into_string())?;
     terminal::print(&printable(&format!("wrote {}", args.out.display())))?;
     Ok(exit::RESULT)
 }

@@ -69,6 +69,21 @@ fn bad_flags_are_refused_and_the_source_is_untouched() {
 }
 
 #[test]
+fn no_output_replaces_an_included_file_or_a_script() {
+    let folder = Folder::with("#include \"part.c\"");
+    folder.write("part.c", LOOP);
+    for (flags, words) in [
+        (&["--annotate", "part.c"][..], "includes"),
+        (&["--annotate", "size.sh"], "would overwrite"),
+        (&["-o", "part.c"], "would overwrite"),
+        (&["-o", "both", "--annotate", "./both"], "the same file"),
+    ] {
+        assert_ends(&mut folder.llvm(flags, &[]), 2, words);
+    }
+    assert_eq!(folder.read("part.c"), LOOP.as_bytes());
+}
+
+#[test]
 fn a_file_with_no_loops_keeps_its_baseline() {
     let folder = Folder::with("int next(int x) { return x + 1; }");
     let result = folder.json(&["-o", "out.o"], &[]);

@@ -179,3 +179,27 @@ fn a_candidate_with_other_output_cannot_win() {
     assert_eq!(result["decision"], "baseline");
     assert_eq!(result["failures"]["wrong_output"], 1);
 }
+
+#[test]
+fn an_edit_during_the_search_is_kept_and_the_pragmas_go_beside_it() {
+    let folder = Folder::with(SUM);
+    let script = text(folder.read("size.sh"));
+    folder.write(
+        "size.sh",
+        &format!("echo '// edited' > 'my loops.c'\n{script}"),
+    );
+    let more = [
+        "--reorder-floats",
+        "--measure",
+        "2",
+        "--annotate",
+        "my loops.c",
+    ];
+    let mut llvm = folder.llvm(&[&BY_SIZE[..], &more].concat(), &[TARGET]);
+    let ended = llvm.output().unwrap();
+    assert_eq!(ended.status.code(), Some(1));
+    assert_eq!(text(folder.read("my loops.c")), "// edited\n");
+    let errors = text(ended.stderr);
+    let copy = text(folder.read(errors.trim_end().rsplit_once(" is in ").unwrap().1));
+    assert!(copy.contains("#pragma clang loop") && copy.contains("sum += a[i]"));
+}

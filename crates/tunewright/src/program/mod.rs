@@ -10,6 +10,7 @@ mod enumerate;
 mod flags;
 mod key;
 mod search;
+mod secrets;
 mod step;
 mod template;
 

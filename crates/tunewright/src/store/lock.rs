@@ -3,9 +3,10 @@
 use std::fs::{self, File, TryLockError};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use super::StoreError;
 use super::private::open_for_append;
+use super::{Export, StoreError};
 
 /// An attempt is lost only to a holder that lets go at the same moment.
 const MOST_ATTEMPTS: usize = 8;
@@ -32,6 +33,27 @@ impl Lock {
             return Ok(Some(Self { path, file, flaw }));
         }
         Ok(None)
+    }
+}
+
+impl Export {
+    /// Runs `update` while no other process does so for the file at `path`. Where the file system
+    /// has no locks, `update` is told why.
+    pub fn exclusively<T>(
+        path: &Path,
+        update: impl FnOnce(Option<&str>) -> T,
+    ) -> Result<T, StoreError> {
+        const POLL: Duration = Duration::from_millis(10);
+        // The file itself is replaced, and a lock on it would go with the old one.
+        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let name = path.file_name().unwrap_or_default().display();
+        let beside = path.with_file_name(format!(".{name}.tunewright-lock"));
+        loop {
+            if let Some(lock) = Lock::try_new(beside.clone())? {
+                return Ok(update(lock.flaw.as_deref()));
+            }
+            std::thread::sleep(POLL);
+        }
     }
 }
 

@@ -2,11 +2,14 @@
 
 mod copies;
 mod script;
+mod scrub;
 
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fs;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
@@ -15,8 +18,10 @@ use super::{Filling, MetricFile, Program, ProgramError, Template};
 use crate::child::{Children, End, Launch};
 use crate::client::SavedDesign;
 use crate::engine::{Context, Fault};
+use crate::secrets::Secrets;
 use crate::store::{FailureKind, Finding, Trial};
 use copies::Copies;
+use scrub::scrub;
 
 const SCRIPT: &str = "replay.sh";
 const PREPARED: &str = "prepared";
@@ -27,14 +32,15 @@ const RECORDED: &str = "recorded";
 
 impl Program {
     /// Writes the trial with this `number`, counted from 1, or else the winner, into `folder`, and
-    /// replays it there for its log and metrics. Gives a warning if that ends otherwise.
+    /// replays it there for its log and metrics. Warns if that ends otherwise, and of the secrets
+    /// that are left out.
     pub fn bundle(
         &self,
         finding: &Finding,
         number: Option<usize>,
         folder: &Path,
         context: &Context,
-    ) -> Result<Option<String>, ProgramError> {
+    ) -> Result<Vec<String>, ProgramError> {
         let trial = match number {
             Some(number) => number
                 .checked_sub(1)
@@ -57,7 +63,8 @@ impl Program {
         }
         let commands = Commands::new(self, None);
         let prepared = commands.prepared(context)?;
-        let write = || -> io::Result<_> {
+        let (secrets, mut scrubbed) = (self.secrets(), BTreeSet::new());
+        let mut write = || -> io::Result<_> {
             fs::create_dir_all(folder)?;
             let folder = folder.canonicalize()?;
             let copies = Copies::make(self, &trial.choice.config, &folder)?;
@@ -68,32 +75,47 @@ impl Program {
                 folder.join(DESIGN),
                 serde_json::to_vec(&trial.choice.design)?,
             )?;
-            fs::write(
-                folder.join(SCRIPT),
-                script::render(self, &trial.choice.config, &copies),
-            )?;
+            let (script, needed) = script::render(self, &trial.choice.config, &copies, &secrets);
+            fs::write(folder.join(SCRIPT), script)?;
             fs::set_permissions(folder.join(SCRIPT), fs::Permissions::from_mode(0o755))?;
-            Ok((folder, copies))
+            scrub(&folder, &secrets, &mut scrubbed)?;
+            Ok((folder, copies, needed))
         };
-        let (folder, copies) = write().map_err(broken("write the bundle"))?;
-        let succeeded = self.replay(&folder, context)?;
-        let description = self.describe(finding, trial, succeeded, &folder, &copies);
+        let (folder, copies, needed) = write().map_err(broken("write the bundle"))?;
+        let replayed = self.replay(&folder, &secrets, &needed, context);
+        // Also after an interrupt, since the commands may have written secrets by then.
+        scrub(&folder, &secrets, &mut BTreeSet::new()).map_err(broken("write the bundle"))?;
+        let succeeded = replayed?;
+        let description = self.describe(finding, trial, succeeded, &folder, &copies, &secrets);
         fs::write(folder.join("trial.json"), format!("{description:#}\n"))
             .map_err(broken("write the bundle"))?;
-        Ok(surprise(trial, succeeded))
+        let mut warnings = omissions(&needed, &scrubbed, &folder);
+        warnings.extend(surprise(trial, succeeded));
+        Ok(warnings)
     }
 
     /// Says whether every command succeeded.
-    fn replay(&self, folder: &Path, context: &Context) -> Result<bool, Fault> {
+    fn replay(
+        &self,
+        folder: &Path,
+        secrets: &Secrets,
+        needed: &[(&str, &str)],
+        context: &Context,
+    ) -> Result<bool, Fault> {
+        let variables = needed.iter();
+        let variables = variables.map(|&(name, value)| (name, Some(OsStr::new(value))));
         let launch = Launch {
             words: &["/bin/sh", SCRIPT, RECORDED].map(Into::into),
             folder,
-            variables: &[],
+            variables: &Vec::from_iter(variables),
             timeout: self.steps().map(|step| step.timeout).sum(),
         };
         let finished = Children::default().run(&launch, || context.should_stop());
         let finished = finished.map_err(broken("replay the trial"))?;
-        fs::write(folder.join("log.txt"), finished.output).map_err(broken("write the bundle"))?;
+        let mut secrets = secrets.clone();
+        secrets.add_text(&finished.output);
+        let log = secrets.redact(&finished.output);
+        fs::write(folder.join("log.txt"), log).map_err(broken("write the bundle"))?;
         match finished.end {
             End::Stopped => Err(Fault::Stopped),
             End::Exited(status, _) => Ok(status.success()),
@@ -108,6 +130,7 @@ impl Program {
         succeeded: bool,
         folder: &Path,
         copies: &Copies,
+        secrets: &Secrets,
     ) -> serde_json::Value {
         let (config, dir) = (&trial.choice.config, folder.join(RECORDED));
         let filling = Filling {
@@ -120,9 +143,12 @@ impl Program {
         };
         let replayed = |source: &MetricFile| metric::read_first(source, locate).ok();
         let estimate = self.estimate.as_ref().map(|estimate| &estimate.source);
-        let commands = self
-            .commands()
-            .map(|step| (step.stage.name().to_owned(), step.for_shell(config).into()));
+        let commands = self.commands().map(|step| {
+            let command = secrets.redact(&step.for_shell(config));
+            (step.stage.name().to_owned(), command.into())
+        });
+        let mut failure = trial.failure.clone();
+        failure.iter_mut().for_each(|it| secrets.redact_failure(it));
         let SavedDesign { design, points } = SavedDesign::of(&trial.choice.design, Some(finding));
         json!({
             "name": self.name,
@@ -132,7 +158,7 @@ impl Program {
             "commands": serde_json::Map::from_iter(commands),
             "samples": Vec::from_iter(trial.samples.iter().map(|sample| self.turned(*sample))),
             "estimate": estimate.zip(trial.estimate).map(|(source, value)| source.turned(value)),
-            "failure": trial.failure,
+            "failure": failure,
             "replayed": {
                 "succeeded": succeeded,
                 "metric": self.metric.as_ref().and_then(replayed),
@@ -140,6 +166,18 @@ impl Program {
             },
         })
     }
+}
+
+/// What the user must know of the secrets that the bundle lacks.
+fn omissions(needed: &[(&str, &str)], scrubbed: &BTreeSet<PathBuf>, folder: &Path) -> Vec<String> {
+    let variables = needed.iter().map(|(name, _)| {
+        format!("a secret is left out of the commands; {SCRIPT} takes it from the variable {name}")
+    });
+    let files = scrubbed.iter().map(|path| {
+        let path = path.strip_prefix(folder).unwrap_or(path).display();
+        format!("secrets are left out of {path}")
+    });
+    variables.chain(files).collect()
 }
 
 fn surprise(trial: &Trial, succeeded: bool) -> Option<String> {

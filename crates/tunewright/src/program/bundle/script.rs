@@ -10,6 +10,7 @@ use crate::client::protocol;
 use crate::program::key::tidy;
 use crate::program::step::quoted;
 use crate::program::{Filling, Program, Step};
+use crate::secrets::Secrets;
 
 /// Stands on both sides of the name of a shell variable. No argument can hold it.
 const MARK: char = '\0';
@@ -23,7 +24,13 @@ mkdir -p -- "${1:-$here/replay}"
 dir=$(CDPATH= cd -- "${1:-$here/replay}" && pwd)
 "#;
 
-pub fn render(program: &Program, config: &Config, copies: &Copies) -> String {
+/// Also gives the secrets that the script takes from variables, each with its name.
+pub fn render<'s>(
+    program: &Program,
+    config: &Config,
+    copies: &Copies,
+    secrets: &'s Secrets,
+) -> (String, Vec<(&'s str, &'s str)>) {
     use protocol::{DIR, ENUMERATE, FORK, PREPARE, TRACE};
     let (design, prepared) = (protocol::DESIGN, protocol::PREPARED);
     let mut lines = vec![
@@ -33,10 +40,20 @@ pub fn render(program: &Program, config: &Config, copies: &Copies) -> String {
     if program.prepare.is_some() {
         lines.push(format!("export {prepared}=\"$here/{PREPARED}\""));
     }
+    let mut needed = Vec::new();
+    let mut hide = |mut word: String| {
+        for secret @ (name, value) in secrets.all() {
+            if word.contains(value) {
+                word = word.replace(value, &format!("{MARK}{name}{MARK}"));
+                needed.extend((!needed.contains(&secret)).then_some(secret));
+            }
+        }
+        word
+    };
     for (number, step) in program.steps().enumerate() {
         let folder = in_bundle(copies, program.folder_of(step));
         lines.extend([String::new(), format!("cd {}", for_shell(&folder))]);
-        let mut line = command(program, step, config, copies);
+        let mut line = command(program, step, config, copies, &mut hide);
         if number == 0 && program.space.grows() {
             lines.push(r#": > "$here/trace.jsonl""#.to_owned());
             line =
@@ -44,10 +61,18 @@ pub fn render(program: &Program, config: &Config, copies: &Copies) -> String {
         }
         lines.push(line);
     }
-    format!("{START}{}\n", lines.join("\n"))
+    let demand = |(name, _): &(&str, &str)| format!(": \"${{{name}:?set it to the secret}}\"\n");
+    let demands: String = needed.iter().map(demand).collect();
+    (format!("{START}{demands}{}\n", lines.join("\n")), needed)
 }
 
-fn command(program: &Program, step: &Step, config: &Config, copies: &Copies) -> String {
+fn command(
+    program: &Program,
+    step: &Step,
+    config: &Config,
+    copies: &Copies,
+    hide: &mut dyn FnMut(String) -> String,
+) -> String {
     let (dir, prepared) = (
         format!("{MARK}dir{MARK}"),
         format!("{MARK}here{MARK}/{PREPARED}"),
@@ -66,7 +91,7 @@ fn command(program: &Program, step: &Step, config: &Config, copies: &Copies) -> 
     }
     let words = words
         .iter()
-        .map(|word| for_shell(&relocated(&word.to_string_lossy(), copies)));
+        .map(|word| for_shell(&hide(relocated(&word.to_string_lossy(), copies))));
     words.collect::<Vec<_>>().join(" ")
 }
 
