@@ -1,8 +1,10 @@
 //! Files that appear whole or not at all, and leave nothing behind when their writer is killed.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::process::{Resource, getrlimit};
 use tempfile::NamedTempFile;
@@ -26,10 +28,27 @@ pub(super) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
+/// Whether this write to `folder` should sweep it. A large folder is swept seldom, so that filling
+/// it takes time in proportion to its size.
+pub(super) fn is_sweep_due(folder: &Path) -> bool {
+    const FILES_PER_SKIPPED_SWEEP: usize = 16;
+    thread_local!(static SKIPS: RefCell<HashMap<PathBuf, usize>> = RefCell::default());
+    SKIPS.with_borrow_mut(|skips| {
+        let skips = skips.entry(folder.to_owned()).or_default();
+        let is_due = *skips == 0;
+        *skips = match is_due {
+            true => super::survey::entries(folder).count() / FILES_PER_SKIPPED_SWEEP,
+            false => *skips - 1,
+        };
+        is_due
+    })
+}
+
 /// Removes the temporary files of writers that were killed.
 pub(super) fn sweep(folder: &Path) {
     for file in files_of_kind(folder, TEMPORARY) {
-        if Process::current().outlived_maker_of(&file, false) {
+        if Process::maker_of(&file).is_some() && Process::current().outlived_maker_of(&file, false)
+        {
             // One that stays is met again by the next writer.
             let _ = fs::remove_file(file);
         }

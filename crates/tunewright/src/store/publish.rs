@@ -62,8 +62,10 @@ impl Store {
         let (folder, stem) = self.prepare(key)?;
         let path = stem.with_extension("json");
         let bytes = serialise(record).map_err(failed_to("write", &path))?;
-        atomic::sweep(&folder);
-        sweep_elections(&folder);
+        if atomic::is_sweep_due(&folder) {
+            atomic::sweep(&folder);
+            sweep_elections(&folder);
+        }
         for _ in 0..MOST_ATTEMPTS {
             let is_published = match stamp(&path) {
                 None => create(&path, &bytes)?,
