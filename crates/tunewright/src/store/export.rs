@@ -192,6 +192,18 @@ impl Export {
         self.0.get(key)
     }
 
+    /// The winners whose keys sort before `key` and from it on, each side from the nearest outwards.
+    pub(super) fn around(
+        &self,
+        key: &Key,
+    ) -> (
+        impl Iterator<Item = &Entry> + use<'_>,
+        impl Iterator<Item = &Entry> + use<'_>,
+    ) {
+        let (before, after) = (self.0.range(..key).rev(), self.0.range(key..));
+        (before.map(|it| it.1), after.map(|it| it.1))
+    }
+
     pub(super) fn entries(&self) -> impl Iterator<Item = &Entry> {
         self.0.values()
     }

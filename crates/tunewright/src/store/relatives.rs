@@ -14,7 +14,7 @@ impl Recent {
     pub fn relatives(&self, key: &Key) -> Vec<&Record> {
         let is_related =
             |other: &Key| other.name == key.name && other.phase == key.phase && other != key;
-        let records = self.0.iter();
+        let records = self.all();
         let mut related: Vec<&Record> = records.filter(|record| is_related(&record.key)).collect();
         related.sort_by(|a, b| distance(key, &a.key).total_cmp(&distance(key, &b.key)));
         related

@@ -50,6 +50,13 @@ impl Size {
     }
 }
 
+impl Key {
+    /// The size of `other`, if it differs from this key in nothing else.
+    pub(super) fn size_in(&self, other: &Self) -> Option<Size> {
+        (self.of_size(other.size.clone()) == *other).then(|| other.size.clone())
+    }
+}
+
 impl Store {
     /// The sizes for which `key` may have a record, the nearest to its own first.
     pub fn sizes(&self, key: &Key) -> Vec<Size> {
@@ -68,12 +75,15 @@ impl Store {
             })
             .filter_map(|path| Some(read_record(&path).ok()??.key.size));
         let shipped = self.shipped().ok().flatten();
-        let shipped = shipped.iter().flat_map(|export| export.named(&key.name));
-        let preloaded = self.preloaded.iter().flat_map(|all| all.keys());
-        let in_memory = (shipped.map(|entry| &entry.key).chain(preloaded))
-            .filter(|other| other.name == key.name && other.input == key.input)
-            .filter(|other| other.for_model() == for_model.of_size(other.size.clone()))
-            .map(|other| other.size.clone());
+        // The size comes last in a key, so those that differ in nothing else lie side by side.
+        let first = for_model.of_size(Size::default());
+        let shipped = shipped.iter().flat_map(|export| export.around(&first).1);
+        let shipped = shipped.map_while(|entry| first.size_in(&entry.key));
+        let preloaded = self
+            .preloaded
+            .iter()
+            .flat_map(|all| [key, &for_model].map(|key| all.sizes(key)));
+        let in_memory = shipped.chain(preloaded.flatten());
         let mut sizes: Vec<Size> = stored.chain(in_memory).collect();
         sizes.sort_by_cached_key(|size| (size.distance(&key.size), size.clone()));
         sizes.dedup();

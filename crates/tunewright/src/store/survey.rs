@@ -1,19 +1,19 @@
 //! Looking at many records at once: to explain a miss, or to hold winners in memory.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use super::export::Entry;
-use super::{Key, Record, Store, StoreError, check_private, read_record};
+use super::export::{Entry, Export};
+use super::{Key, Record, Size, Store, StoreError, check_private, read_record};
 
 /// At most this many records are compared with a key, so that doing so never slows a first call.
 const MOST_COMPARED: usize = 32;
 
 /// Winners that were read ahead of time, without their trials.
 #[derive(Clone, Debug, Default)]
-pub struct Preloaded(Arc<HashMap<Key, Record>>);
+pub struct Preloaded(Arc<BTreeMap<Key, Record>>);
 
 impl Preloaded {
     /// How many there are.
@@ -21,8 +21,10 @@ impl Preloaded {
         self.0.len()
     }
 
-    pub(super) fn keys(&self) -> impl Iterator<Item = &Key> {
-        self.0.keys()
+    /// The sizes for which `key` has a winner.
+    pub(super) fn sizes(&self, key: &Key) -> Vec<Size> {
+        let later = self.0.range(key.of_size(Size::default())..);
+        later.map_while(|(other, _)| key.size_in(other)).collect()
     }
 
     pub(super) fn get(&self, key: &Key) -> Option<Record> {
@@ -63,7 +65,7 @@ impl Store {
             .flat_map(|folder| record_files(&folder))
             .filter_map(|path| read_record(&path).ok()?);
         let shipped = shipped.iter().flat_map(|export| export.entries());
-        let mut records: HashMap<Key, Record> = HashMap::new();
+        let mut records: BTreeMap<Key, Record> = BTreeMap::new();
         for mut record in stored.chain(shipped.map(Entry::record)) {
             record.finding.trials = Vec::new();
             if records.get(&record.key).is_none_or(|known| known.imported) {
@@ -73,7 +75,7 @@ impl Store {
         Ok(Preloaded(Arc::new(records)))
     }
 
-    /// The newest readable records with the name of `key`, and those in `TUNEWRIGHT_WINNERS`.
+    /// The newest readable records with the name of `key`, and the nearest in `TUNEWRIGHT_WINNERS`.
     pub fn recent(&self, key: &Key) -> Recent {
         let stem = self.stem(key).ok();
         let folder = stem.as_deref().and_then(Path::parent);
@@ -83,16 +85,69 @@ impl Store {
         });
         let newest = files.into_iter().take(MOST_COMPARED);
         let mut records: Vec<Record> = newest.filter_map(|path| read_record(&path).ok()?).collect();
-        records.extend(self.shipped_under(&key.name));
-        Recent(records)
+        let mut unread = None;
+        match self.shipped().ok().flatten() {
+            Some(export) if export.named(&key.name).nth(MOST_COMPARED).is_some() => {
+                records.extend(
+                    neighbours(&export, &key.for_model())
+                        .into_iter()
+                        .map(Entry::record),
+                );
+                unread = Some(Unread {
+                    store: self.clone(),
+                    name: key.name.clone(),
+                    records: OnceLock::new(),
+                });
+            }
+            _ => records.extend(self.shipped_under(&key.name)),
+        }
+        Recent(records, unread)
     }
+}
+
+/// The few winners that sort next to `key`, and so share its first fields. Where those have another
+/// source, say, the ones among them that have its input too.
+fn neighbours<'a>(export: &'a Export, key: &Key) -> Vec<&'a Entry> {
+    let beside = |key: &Key| {
+        let (before, after) = export.around(key);
+        let both = after.take(1).chain(before.take(1));
+        Vec::from_iter(both.filter(|entry| entry.key.name == key.name))
+    };
+    let with_its_input = |entry: &Entry| Key {
+        input: key.input.clone(),
+        phase: key.phase.clone(),
+        size: key.size.clone(),
+        ..entry.key.clone()
+    };
+    let closer = beside(key)
+        .into_iter()
+        .flat_map(|it| beside(&with_its_input(it)));
+    let closer = closer.map(|entry| (&entry.key, entry));
+    BTreeMap::from_iter(closer).into_values().collect()
+}
+
+/// The many winners of one name in `TUNEWRIGHT_WINNERS`. Only a search is worth reading them all for.
+#[derive(Clone, Debug)]
+struct Unread {
+    store: Store,
+    name: String,
+    records: OnceLock<Vec<Record>>,
 }
 
 /// The newest records of one name.
 #[derive(Clone, Debug, Default)]
-pub struct Recent(pub(super) Vec<Record>);
+pub struct Recent(pub(super) Vec<Record>, Option<Unread>);
 
 impl Recent {
+    /// These, and the shipped winners that were too many to compare with a key.
+    pub(super) fn all(&self) -> impl Iterator<Item = &Record> {
+        let unread = self.1.iter().flat_map(|unread| {
+            (unread.records).get_or_init(|| unread.store.shipped_under(&unread.name))
+        });
+        let is_new = |record: &&Record| self.0.iter().all(|known| known.key != record.key);
+        self.0.iter().chain(unread.filter(is_new))
+    }
+
     /// Why there is no record for `key`: how it differs from the nearest recent one of its name.
     /// `None` if there is none of that name.
     pub fn explain_miss(&self, key: &Key) -> Option<String> {
