@@ -196,9 +196,11 @@ pub struct Failure {
     /// The group that it is counted in.
     pub kind: FailureKind,
     /// The cause, on one line.
+    #[serde(serialize_with = "crate::secrets::redacted")]
     pub reason: String,
     /// The end of what the candidate or its compiler printed.
     #[serde(default, skip_serializing_if = "String::is_empty")]
+    #[serde(serialize_with = "crate::secrets::redacted")]
     pub log: String,
     /// What would admit it, where that could be the user's call.
     #[serde(default, skip_serializing_if = "Option::is_none")]
