@@ -30,7 +30,8 @@ impl From<StoreError> for Error {
 }
 
 pub enum Target {
-    TuneFile(Box<TuneFile>),
+    /// With the test of whether a key is its own.
+    TuneFile(Box<TuneFile>, Box<dyn Fn(&Key) -> bool>),
     Names(Vec<String>),
     Id(String),
 }
@@ -82,7 +83,11 @@ impl Shelf {
     }
 
     pub fn target(&self, word: &str) -> Result<Target, Error> {
-        let tune_file = || Ok(Target::TuneFile(Box::new(TuneFile::load(Path::new(word))?)));
+        let tune_file = || {
+            let file = TuneFile::load(Path::new(word))?;
+            let owns = Box::new(file.owner_of());
+            Ok(Target::TuneFile(Box::new(file), owns))
+        };
         let mut known: Vec<&str> = (self.all.records.iter())
             .map(|stored| stored.record.key.name.as_str())
             .collect();
@@ -128,7 +133,7 @@ impl Shelf {
         let mut meant = vec![words.is_empty(); self.all.records.len()];
         for word in words {
             let target = match (self.target(word)?, of_file) {
-                (Target::TuneFile(file), OfFile::Current) => Target::Id(self.current(&file)?),
+                (Target::TuneFile(file, _), OfFile::Current) => Target::Id(self.current(&file)?),
                 (target, _) => target,
             };
             for (meant, stored) in meant.iter_mut().zip(&self.all.records) {
@@ -170,16 +175,23 @@ pub enum OfFile {
 }
 
 impl Target {
+    /// Those of which it means everything. A default name is other projects' too.
     pub fn names(&self) -> &[String] {
         match self {
-            Self::TuneFile(file) => std::slice::from_ref(&file.name),
+            Self::TuneFile(file, _) if file.project().is_empty() => {
+                std::slice::from_ref(&file.name)
+            }
             Self::Names(names) => names,
-            Self::Id(_) => &[],
+            Self::TuneFile(..) | Self::Id(_) => &[],
         }
     }
 
     pub fn covers(&self, key: &Key) -> bool {
-        self.names().contains(&key.name) || matches!(self, Self::Id(id) if *id == key.id())
+        match self {
+            Self::TuneFile(_, owns) => owns(key),
+            Self::Names(names) => names.contains(&key.name),
+            Self::Id(id) => *id == key.id(),
+        }
     }
 }
 

@@ -26,7 +26,7 @@ struct Explanation {
 pub fn run(args: &OneArgs) -> Result<String, Error> {
     let shelf = Shelf::with_shipped()?;
     let found = match shelf.target(&args.what)? {
-        Target::TuneFile(file) => look_up(&shelf, &key_of(&file)?),
+        Target::TuneFile(file, _) => look_up(&shelf, &key_of(&file)?),
         target => {
             let records = shelf.all.records.iter().map(|stored| &stored.record);
             let meant = records.filter(|record| target.covers(&record.key));

@@ -96,7 +96,7 @@ fn under_nohup_a_hangup_changes_nothing() {
 #[test]
 fn a_second_process_waits_for_the_first_and_takes_its_winner() {
     let project = Project::new();
-    project.on_build("until [ -e go ]; do sleep 0.01; done");
+    project.on_build("until [ -e ../go ]; do sleep 0.01; done");
     let first = project.command(&ONE_JOB).spawn().unwrap();
     wait_until("the first one builds", || project.path("builds").exists());
     let progress = std::fs::File::create(project.path("progress")).unwrap();
@@ -104,7 +104,7 @@ fn a_second_process_waits_for_the_first_and_takes_its_winner() {
     wait_until("the second one waits", || {
         project.read("progress").contains("waiting")
     });
-    project.write("go", "");
+    project.write("../go", "");
     let sources = [first, second].map(|child| Ended::wait(child).json()["source"].clone());
     assert_eq!(sources, ["search", "cache"]);
 }

@@ -1,6 +1,18 @@
 //! Child processes: each in its own process group, with a time limit, and none left behind.
 
+mod observe;
 mod output;
+#[cfg(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+))]
+mod seccomp;
+#[cfg(not(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+)))]
+#[path = "no_seccomp.rs"]
+mod seccomp;
 mod watchdog;
 
 use std::ffi::{OsStr, OsString};
@@ -16,6 +28,7 @@ use rustix::process::{
     Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid,
 };
 
+pub use observe::{Access, Observer, Use};
 use output::Output;
 use watchdog::Watchdog;
 
@@ -65,14 +78,23 @@ pub struct Children {
 impl Children {
     /// Runs a command to its end. An error is this machine's fault, and not the command's.
     pub fn run(&self, launch: &Launch, should_stop: impl Fn() -> bool) -> io::Result<Finished> {
+        self.run_with(launch, &should_stop, |output| spawn(launch, output))
+    }
+
+    fn run_with(
+        &self,
+        launch: &Launch,
+        should_stop: &dyn Fn() -> bool,
+        spawn: impl FnOnce(PipeWriter) -> io::Result<(Child, Instant)>,
+    ) -> io::Result<Finished> {
         self.watchdog.start();
         let (reader, writer) = io::pipe()?;
         let mut output = Output::new(reader)?;
-        let end = match spawn(launch, writer) {
+        let end = match spawn(writer) {
             Ok((mut child, began)) => {
                 let pid = Pid::from_child(&child);
                 self.watchdog.watch(pid);
-                let waited = supervise(pid, began + launch.timeout, &mut output, &should_stop);
+                let waited = supervise(pid, began + launch.timeout, &mut output, should_stop);
                 // Until it is reaped, the child keeps its group's number from being used again.
                 self.watchdog.release(pid);
                 let status = child.wait()?;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tunewright_core::strategy::{Settings, StrategyKind};
 use tunewright_core::{Budget, Design, Space};
 
-use super::{Candidate, Fault, OwnStrategy, PriorFrom};
+use super::{Candidate, Dependencies, Fault, OwnStrategy, PriorFrom};
 use crate::Mode;
 use crate::store::{Choice, Failure, Finding, Key, Scale, Store, StoreError, Trial, digest};
 
@@ -19,6 +19,8 @@ pub struct Job<'a> {
     pub other_keys: Vec<Key>,
     /// What the lock and the journal go by, if not by `key`.
     pub journal_key: Option<Key>,
+    /// The part of the key that only running the candidates shows.
+    pub dependencies: Option<&'a dyn Dependencies>,
     /// The candidates.
     pub space: &'a Space,
     /// Where winners are kept.
@@ -30,6 +32,8 @@ pub struct Job<'a> {
     /// Searches on from the trials of a stored record, which cost none of the budget, and replaces
     /// that record. `retune` overrules it.
     pub continues: bool,
+    /// Searches on from a record that a smaller budget cut short. Its trials count toward this one.
+    pub extends: bool,
     /// Designs to try right after the baseline. Those that the space lacks are passed over.
     pub hints: Vec<Design>,
     /// Decides what to try.
@@ -73,11 +77,13 @@ impl<'a> Job<'a> {
             },
             other_keys: Vec::new(),
             journal_key: None,
+            dependencies: None,
             space,
             store: Store::from_env(),
             mode,
             retune: false,
             continues: false,
+            extends: false,
             hints: Vec::new(),
             strategy: StrategyKind::default(),
             settings: Settings::default(),

@@ -13,6 +13,7 @@ mod finals;
 mod fleet;
 mod job;
 mod ledger;
+mod lookup;
 mod prior;
 mod proposals;
 mod run;
@@ -20,20 +21,20 @@ mod search;
 mod shortlist;
 mod tasks;
 
-use std::cmp::Reverse;
 use std::time::{Duration, Instant};
 
 pub(crate) use discovery::instability;
 pub use door::{Bench, Builder, Candidate, Context, Facts, Fault};
 pub use fleet::{Fleet, Home, Work};
 pub use job::{Baseline, Event, Job, Metric, Outcome, Source, TuneError};
+pub use lookup::{Dependencies, answering_key, is_answered};
 pub use prior::PriorFrom;
 pub(crate) use prior::prior_of;
 pub use proposals::OwnStrategy;
 pub use tasks::catch_panic;
 
 use crate::Mode;
-use crate::store::{Claim, Record, StoreError};
+use crate::store::{Claim, Fields, Record, StoreError};
 use run::{Past, Run};
 
 const LOCK_POLL: Duration = Duration::from_millis(20);
@@ -82,18 +83,13 @@ pub fn tune_across<B: Builder>(
             trials: 0,
         })
     };
-    let load = |reporter: &mut Reporter| {
-        let keys = [&job.key].into_iter().chain(&job.other_keys);
-        let mut records =
-            Vec::from_iter(keys.filter_map(|key| reporter.store(job.store.load(key))?));
-        records.sort_by_key(|record| Reverse(record.created));
-        records.into_iter()
-    };
     let searches_again = job.mode == Mode::Tune && (job.retune || job.continues);
     let stored = |reporter: &mut Reporter| {
-        load(reporter)
-            .filter(|_| !searches_again)
-            .find_map(from_record)
+        let records = (!searches_again).then(|| lookup::records(job, reporter))?;
+        let mut answers = records
+            .into_iter()
+            .filter(|it| !lookup::is_outgrown(job, it));
+        answers.find_map(from_record)
     };
 
     if job.mode == Mode::Off {
@@ -102,13 +98,9 @@ pub fn tune_across<B: Builder>(
     if let Some(outcome) = stored(reporter) {
         return Ok(outcome);
     }
-    let continued = |reporter: &mut Reporter| {
-        let record = (searches_again && !job.retune).then(|| load(reporter).next())??;
-        Some(record.finding)
-    };
-    let replaces = job.retune || continued(reporter).is_some();
     let recent = job.store.recent(&job.key);
-    if !replaces && let Some(reason) = recent.explain_miss(&job.key) {
+    let replaces = job.retune || lookup::continued(job, &recent, reporter).is_some();
+    if !replaces && let Some(reason) = lookup::explain_miss(job, &recent) {
         reporter.send(Event::Missed(&format!(
             "no stored winner applies: {reason}"
         )));
@@ -116,26 +108,39 @@ pub fn tune_across<B: Builder>(
     if job.mode == Mode::Frozen {
         return baseline::untuned(job, builder, &context);
     }
-    let claim = wait_for_claim(job, replaces, &context, reporter);
+    let mut claim = wait_for_claim(job, replaces, &context, reporter);
     // Whoever held the claim before may have finished the work.
-    let earlier = continued(reporter);
+    let earlier = lookup::continued(job, &recent, reporter);
     let replaces = job.retune || earlier.is_some();
     let outcome = match stored(reporter) {
         Some(outcome) => Ok(outcome),
         None => {
-            let past = Past { earlier, recent };
+            if let Some(dependencies) = job.dependencies {
+                let inherited = earlier.as_ref().map(|record| &record.key.dependencies);
+                if !dependencies.begin(claim.as_ref().and_then(Claim::folder), inherited) {
+                    claim.iter_mut().for_each(Claim::start_over);
+                }
+            }
+            let past = Past {
+                earlier: earlier.map(|record| record.finding),
+                unverified: lookup::unverified(job, reporter).map(|it| it.finding.winner.design),
+                recent,
+            };
             let mut run = Run::new(job, builder, bench, reporter, claim.as_ref(), context, past);
             run.fleet = fleet;
             run.finish()
         }
     };
     let outcome = outcome.map(|mut outcome| {
-        if let (Source::Search, Some(finding)) = (outcome.source, &outcome.finding) {
+        if let (Source::Search, Some(finding)) = (outcome.source, &outcome.finding)
+            && let Some(used) = (job.dependencies).map_or(Some(Fields::new()), Dependencies::end)
+        {
             let home = fleet.map(|fleet| fleet.home().key);
-            let key = home.as_ref().unwrap_or(&job.key);
+            let key = &home.as_ref().unwrap_or(&job.key).depending_on(used);
+            let is_final = |r: &Record| believed(r).is_some() && !lookup::is_outgrown(job, r);
             let published = job
                 .store
-                .publish(key, finding, |r| !replaces && believed(r).is_some());
+                .publish(key, finding, |r| !replaces && is_final(r));
             let first = match reporter.store(published) {
                 Some(first) => first.and_then(from_record),
                 // Another process may have published where this one could not.

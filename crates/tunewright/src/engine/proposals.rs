@@ -53,7 +53,7 @@ impl Proposals {
     pub fn start<B: Builder>(run: &Run<B>, leads: Vec<Design>) -> Result<Self, Halt> {
         let (job, space) = (run.job, &*run.space);
         let earlier = job.prior.runs(&job.key, &run.recent);
-        let mut hints = VecDeque::from(job.hints.clone());
+        let mut hints = VecDeque::from_iter(run.unverified.iter().chain(&job.hints).cloned());
         if space.grows() {
             // A prior holds only what is known to be in the space.
             hints.extend(winners_of(&earlier));

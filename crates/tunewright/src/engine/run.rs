@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use tunewright_core::{Budget, Path, Space};
+use tunewright_core::{Budget, Design, Path, Space};
 
 use super::discovery::locate;
 use super::examiner::{Evidence, Examiner};
@@ -13,7 +13,7 @@ use super::{
     Bench, Builder, Candidate, Context, Event, Fault, Fleet, Job, Metric, Outcome, Reporter,
     Source, TuneError,
 };
-use crate::store::{Claim, Failure, FailureKind, Finding, Recent, Trial};
+use crate::store::{Claim, CutShort, Failure, FailureKind, Finding, Recent, Trial};
 
 /// Why a search ends before its verdict.
 pub(super) enum Halt {
@@ -62,6 +62,8 @@ pub(super) struct Decision {
 pub(super) struct Past {
     /// What this search continues.
     pub earlier: Option<Finding>,
+    /// The winner of a record that does not say what it depends on.
+    pub unverified: Option<Design>,
     pub recent: Recent,
 }
 
@@ -90,6 +92,9 @@ pub(super) struct Run<'a, 'r, B: Builder> {
     pub incumbent: Option<Path>,
     /// Builds have said that they survive a design that does not fit.
     pub recovers: bool,
+    /// A stored winner that is tried first.
+    pub unverified: Option<Design>,
+    pub cut_short: Option<CutShort>,
     new_trials: usize,
     /// How long the runs that this one follows had searched.
     earlier_seconds: f64,
@@ -104,7 +109,11 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
         reporter: &'a mut Reporter<'r>,
         claim: Option<&'a Claim>,
         context: Context<'a>,
-        Past { earlier, recent }: Past,
+        Past {
+            earlier,
+            unverified,
+            recent,
+        }: Past,
     ) -> Self {
         let (mut ledger, mut space) = (Ledger::new(), Cow::Borrowed(job.space));
         let mut take_over = |trials: &[Trial]| {
@@ -142,6 +151,8 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
             space,
             screened: HashMap::new(),
             recovers: false,
+            unverified,
+            cut_short: None,
             new_trials: 0,
         }
     }
@@ -180,6 +191,7 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
                 finals_seconds: (self.finals_began).map_or(0.0, |at| at.elapsed().as_secs_f64()),
                 scale: self.job.scale.clone(),
                 omitted_trials: 0,
+                cut_short: self.cut_short,
                 forgone_percent: self.ledger.forgone_percent(),
                 trials: self.ledger.into_trials(),
                 ..Finding::default()
@@ -250,7 +262,12 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
     /// The job's budget, with room for the trials that were paid for before.
     pub fn budget(&self) -> Budget {
         let Budget { trials, time } = self.job.budget;
-        let trials = trials.map(|trials| trials.saturating_add(self.inherited));
+        let free = if self.job.continues {
+            self.inherited
+        } else {
+            0
+        };
+        let trials = trials.map(|trials| trials.saturating_add(free));
         Budget { trials, time }
     }
 

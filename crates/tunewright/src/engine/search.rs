@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use tunewright_core::{Design, Path};
+use tunewright_core::{Budget, Design, Path};
 
 use super::discovery::Settled;
 use super::examiner::Evidence;
@@ -11,6 +11,7 @@ use super::proposals::Proposals;
 use super::run::{Halt, Run};
 use super::tasks::{Build, Done, Exam, Tasks};
 use super::{Builder, Candidate, Context, Fault, Fleet, Metric};
+use crate::store::CutShort;
 
 /// For each product that is being examined, the designs that have built it too.
 type Twins<Built> = HashMap<String, Vec<Settled<Built>>>;
@@ -18,6 +19,9 @@ type Twins<Built> = HashMap<String, Vec<Settled<Built>>>;
 /// Where builds pause for measuring, each job builds this many between pauses, so that one slow
 /// build does not leave the other cores idle for long.
 const BUILDS_PER_PAUSE: usize = 2;
+
+/// Bounds the walk through a sparse space that looks for an untried design.
+const MAX_PAUSES: usize = 16;
 
 impl<'a, B: Builder> Run<'a, '_, B> {
     pub(super) fn search(&mut self, leads: Vec<Design>) -> Result<(), Halt> {
@@ -48,11 +52,29 @@ impl<'a, B: Builder> Run<'a, '_, B> {
             }
             ended
         });
+        self.cut_short = self
+            .spent_budget(&context)
+            .filter(|_| !self.has_tried_all());
         match ended {
             Ok(()) | Err(Halt::Stopped) if context.is_interrupted() => Err(Halt::Stopped),
             Err(Halt::Stopped) if context.is_late() => Ok(()),
             ended => ended,
         }
+    }
+
+    fn spent_budget(&self, context: &Context) -> Option<CutShort> {
+        let Budget { trials, time } = self.budget();
+        let trials = trials.filter(|trials| self.ledger.count() >= *trials);
+        let time = time.filter(|_| context.is_late());
+        (trials.map(CutShort::Trials)).or(time.map(|time| CutShort::Seconds(time.as_secs_f64())))
+    }
+
+    /// `false` also where that is not quickly known.
+    fn has_tried_all(&self) -> bool {
+        let mut paths = self.space.paths_with_pauses();
+        let is_tried = |path: Path| self.ledger.get(&path).is_some();
+        let first = paths.by_ref().take(self.ledger.count() + MAX_PAUSES);
+        !self.space.grows() && first.flatten().all(is_tried) && paths.next().is_none()
     }
 
     fn has_jobs(&self) -> bool {

@@ -5,7 +5,7 @@ use std::path::Path;
 use tunewright_core::Config;
 
 use super::door::{Builders, CommandBench, Commands, NONE_LEFT, Reference, Workers};
-use super::key::{self, OutputWatch};
+use super::key::{self, Tracker};
 use super::{Filling, Program, ProgramError, Schedule, Search};
 use crate::Mode;
 use crate::engine::{self, Context, Event, Job, Outcome, Source, TuneError};
@@ -20,7 +20,7 @@ impl Program {
     pub(super) fn tune_abroad(
         &self,
         (job, search): (&mut Job, &Search),
-        watch: &OutputWatch,
+        tracker: &Tracker,
         on_event: &mut dyn FnMut(Event),
     ) -> Result<Outcome, ProgramError> {
         self.keep_results_inside()?;
@@ -48,15 +48,15 @@ impl Program {
             return self.look_up(job, on_event);
         }
         let stored = self.look_up(job, &mut |_| {})?;
-        if stored.source == Source::Store && !(job.retune || job.continues) {
+        job.mode = mode;
+        if stored.source == Source::Store && engine::is_answered(job) {
             return Ok(stored);
         }
 
         roster.call(true, &context);
         remember(&roster);
         name_devices(job, &local, &roster.devices());
-        job.mode = mode;
-        let ended = self.search_with(&mut roster, (job, search), (&local, watch), on_event);
+        let ended = self.search_with(&mut roster, (job, search), (&local, tracker), on_event);
         remember(&roster);
         match ended {
             Err(_) if context.should_stop() => Ok(Outcome {
@@ -97,7 +97,7 @@ impl Program {
         &self,
         roster: &mut Roster,
         (job, search): (&mut Job, &Search),
-        (key, watch): (&Key, &OutputWatch),
+        (key, tracker): (&Key, &Tracker),
         on_event: &mut dyn FnMut(Event),
     ) -> Result<Outcome, TuneError> {
         let (links, mut builders) = roster.links();
@@ -109,7 +109,7 @@ impl Program {
             job.jobs = search.jobs.unwrap_or(builders.len());
         }
         let builders = Builders::new(builders);
-        let commands = Commands::new(self, Some(watch)).building_in(&builders);
+        let commands = Commands::new(self, Some(tracker)).building_in(&builders);
         let reference = Reference::default();
         // Collected anew, to be borrowed for no longer than `commands` lives.
         let links = links.into_iter().collect();

@@ -20,6 +20,7 @@ use tunewright_core::Space;
 use tunewright_core::numerics::{Numerics, Tolerances};
 use tunewright_core::space::Parameter;
 
+use crate::store::Key;
 pub use apply::Applied;
 use compare::Format;
 pub use door::Schedule;
@@ -200,6 +201,37 @@ impl Program {
         self.metric
             .as_ref()
             .map_or(value, |metric| metric.turned(value))
+    }
+
+    /// What tells it from other programs of its name: its folder, if the name is only that of its
+    /// tune file, and else nothing.
+    pub fn project(&self) -> String {
+        let text = crate::text_file::read(&self.folder.join(format!("{}.toml", self.name)));
+        let sets_name = |line: &str| {
+            let key = line
+                .split_once('=')
+                .map(|(key, _)| key.trim().trim_matches(['"', '\'']));
+            key == Some("name")
+        };
+        let is_named = |text: String| {
+            let mut top = text.lines().take_while(|line| !line.starts_with('['));
+            top.any(sets_name)
+        };
+        if text.map_or(true, is_named) {
+            return String::new();
+        }
+        let folder = self.folder.canonicalize();
+        (folder.as_ref().unwrap_or(&self.folder).display()).to_string()
+    }
+
+    /// Whether `key` is that of a search of this program, as it is now or as it once was.
+    pub fn owner_of(&self) -> impl Fn(&Key) -> bool + use<> {
+        let (project, own) = (self.project(), key::settings(self));
+        move |key| {
+            // An import does not say which project it is from, but its commands give a hint.
+            let is_alike = key.project.is_empty() && key.source == own.source;
+            key.name == own.name && (key.project == project || is_alike)
+        }
     }
 
     fn folder_of<'a>(&'a self, step: &'a Step) -> &'a Path {

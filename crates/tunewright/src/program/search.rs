@@ -7,11 +7,11 @@ use tunewright_core::Budget;
 use tunewright_core::space::describe;
 use tunewright_core::strategy::{Settings, StrategyKind};
 
-use super::door::{CommandBench, Commands, Reference};
-use super::key::{self, OutputWatch};
+use super::door::{CommandBench, Commands, Observed, Reference};
+use super::key::{self, Tracker};
 use super::{Program, ProgramError, Schedule};
 use crate::Mode;
-use crate::engine::{self, Event, Fault, Job, Metric, Outcome, PriorFrom, Source, TuneError};
+use crate::engine::{self, Event, Fault, Job, Metric, Outcome, PriorFrom, TuneError};
 use crate::machines::Machines;
 use crate::store::{Failure, FailureKind, Fields, Key, Scale, Store, Unit};
 
@@ -86,12 +86,14 @@ impl Program {
                 .map(|name| (name.clone(), String::new())),
         );
         let key = key::complete(self, &outputs)?;
-        let watch = OutputWatch::new(self, &key, &search.store, outputs);
+        let tracker = Tracker::new(self, &key, &search.store, outputs);
         let is_local = search.machines.list.is_empty() || mode == Mode::Off;
         let mut job = Job {
             store: search.store.clone(),
             retune: search.retune,
             continues: search.continues,
+            extends: true,
+            dependencies: Some(&tracker),
             strategy: search.strategy,
             settings: search.settings,
             prior: PriorFrom::store_if(search.prior),
@@ -114,21 +116,18 @@ impl Program {
             )
         };
         let outcome = if is_local {
-            let (commands, reference) = (Commands::new(self, Some(&watch)), Reference::default());
-            let bench = &mut CommandBench::new(&commands, &reference);
+            let (commands, reference) = (Commands::new(self, Some(&tracker)), Reference::default());
+            let bench = &mut Observed::new(CommandBench::new(&commands, &reference), &commands);
             engine::tune(&job, &commands, bench, on_event).map_err(|error| self.explain(error))?
         } else {
-            self.tune_abroad((&mut job, search), &watch, on_event)?
+            self.tune_abroad((&mut job, search), &tracker, on_event)?
         };
 
         let mut warnings = Vec::new();
-        if outcome.source == Source::Search
-            && let Ok(after) = key::complete(self, &watch.into_outputs())
-            && let Some(name) = key::changed_file(&key, &after)
-        {
+        if let Some(name) = tracker.edited() {
             warnings.push(format!(
-                "`{name}` changed during the search, so the next run will search again; if a \
-                 command writes it, have it write into {{dir}}"
+                "`{name}` changed during the search, so nothing is stored and the next run will \
+                 search again; if a command writes it, have it write into {{dir}}"
             ));
         }
         warnings.extend(
@@ -139,7 +138,7 @@ impl Program {
         );
         Ok(Searched {
             outcome,
-            key: answering_key(job),
+            key: engine::answering_key(&job),
             warnings,
         })
     }
@@ -186,16 +185,6 @@ impl Program {
             "the baseline{baseline} failed\n{failure}\nhelp: {cure}"
         ))
     }
-}
-
-/// Of the keys that would do for `job`, the one with the newest record.
-fn answering_key(job: Job) -> Key {
-    if job.other_keys.is_empty() {
-        return job.key;
-    }
-    let keys = job.other_keys.into_iter().chain([job.key.clone()]);
-    let created = |key: &Key| Some(job.store.load(key).ok()??.created);
-    keys.max_by_key(created).unwrap_or(job.key)
 }
 
 /// The reason, and below it the log, indented.

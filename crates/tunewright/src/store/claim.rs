@@ -137,6 +137,19 @@ impl Claim {
         let _ = self.journal.set_len(0);
     }
 
+    /// Forgets the trials of other runs, and the links that lead to their builds.
+    pub fn start_over(&mut self) {
+        self.disown_trials();
+        self.earlier.clear();
+        let entries = fs::read_dir(&self.folder.0).into_iter().flatten().flatten();
+        for link in entries
+            .map(|entry| entry.path())
+            .filter(|it| it.is_symlink())
+        {
+            let _ = fs::remove_file(link);
+        }
+    }
+
     /// Ends the search, and removes what was kept for resuming it.
     pub fn finish(self) {
         // Leftovers take space but do no harm, so a failure here is not worth a warning.

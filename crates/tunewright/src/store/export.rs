@@ -204,6 +204,12 @@ impl Export {
         (before.map(|it| it.1), after.map(|it| it.1))
     }
 
+    /// Those whose keys differ from `key`, which has no dependencies, in nothing else.
+    pub(super) fn variants<'a>(&'a self, key: &'a Key) -> impl Iterator<Item = &'a Entry> {
+        let later = self.0.range(key..).map(|(_, entry)| entry);
+        later.take_while(move |entry| entry.key.depending_on(Fields::new()) == *key)
+    }
+
     pub(super) fn entries(&self) -> impl Iterator<Item = &Entry> {
         self.0.values()
     }

@@ -7,9 +7,9 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::Size;
+use super::{Dependency, Size};
 
-/// So many digits of an id depend on the size.
+/// So many digits of an id depend on the size and the dependencies.
 const SIZE_DIGITS: usize = 8;
 
 /// Named facts, kept readable so that a miss can be explained.
@@ -37,21 +37,27 @@ pub struct Key {
     /// How much work the call was, where the rest of the key leaves that open: see [`Size`].
     #[serde(default, skip_serializing_if = "Size::is_unknown")]
     pub size: Size,
+    /// The folder of a program whose name is only a default, and so may be another's too.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub project: String,
+    /// What a program's commands were seen to use, by the text of each [`Dependency`].
+    #[serde(default, skip_serializing_if = "Fields::is_empty")]
+    pub dependencies: Fields,
 }
 
 impl Key {
     /// The name of the key's files. Changing how it is made would orphan every stored record.
     pub fn id(&self) -> String {
         let id = self.id_of_any_size();
-        match self.size.is_unknown() {
-            true => id,
-            false => {
-                digest([&*id, self.size.text()])[..SIZE_DIGITS].to_owned() + &id[SIZE_DIGITS..]
-            }
+        if self.size.is_unknown() && self.dependencies.is_empty() {
+            return id;
         }
+        let dependencies = (self.dependencies.iter()).flat_map(|(name, value)| [&**name, &**value]);
+        let start = digest([&*id, self.size.text()].into_iter().chain(dependencies));
+        start[..SIZE_DIGITS].to_owned() + &id[SIZE_DIGITS..]
     }
 
-    /// How the ids of this key end, whatever its size.
+    /// How the ids of this key end, whatever its size and dependencies.
     pub(super) fn id_ending(&self) -> String {
         self.id_of_any_size().split_off(SIZE_DIGITS)
     }
@@ -64,18 +70,31 @@ impl Key {
         }
     }
 
+    /// The same key with `dependencies`.
+    pub fn depending_on(&self, dependencies: Fields) -> Self {
+        Self {
+            dependencies,
+            ..self.clone()
+        }
+    }
+
     fn id_of_any_size(&self) -> String {
         let group = |fields: &Fields| digest(fields.iter().flat_map(|(name, value)| [name, value]));
-        digest([
-            &self.name,
-            &group(&self.device),
-            &group(&self.versions),
-            &self.source,
-            &self.candidates,
-            &self.numerics,
-            &group(&self.input),
-            &self.phase,
-        ])
+        let project = Some(&self.project).filter(|project| !project.is_empty());
+        digest(
+            [
+                &self.name,
+                &group(&self.device),
+                &group(&self.versions),
+                &self.source,
+                &self.candidates,
+                &self.numerics,
+                &group(&self.input),
+                &self.phase,
+            ]
+            .into_iter()
+            .chain(project),
+        )
     }
 
     /// The key as it is on every device of this one's model.
@@ -88,6 +107,9 @@ impl Key {
         if key.versions.contains_key("compiler") {
             key.versions.remove("driver");
         }
+        key.project.clear();
+        (key.dependencies)
+            .retain(|name, _| !Dependency::parse(name).is_some_and(|it| it.is_local()));
         key
     }
 

@@ -2,6 +2,7 @@
 
 mod atomic;
 mod claim;
+mod dependency;
 mod difference;
 mod export;
 mod inventory;
@@ -24,14 +25,16 @@ mod winners;
 use std::io;
 use std::path::{Path, PathBuf};
 
+pub(crate) use atomic::replace as replace_file;
 pub use claim::Claim;
+pub use dependency::{ABSENT, Dependency};
 pub use difference::Difference;
 pub use export::Export;
 pub use inventory::{Inventory, Stored, Unfinished};
 pub use key::{Fields, Key, digest, digest_file};
 use lock::Lock;
 use private::{check_private, make_private, read_private};
-pub use record::{Choice, FORMAT, Failure, FailureKind, Finding, Record, Trial};
+pub use record::{Choice, CutShort, FORMAT, Failure, FailureKind, Finding, Record, Trial};
 pub use scale::{Scale, Unit};
 pub use shipping::Imported;
 pub use size::Size;

@@ -73,6 +73,19 @@ pub struct Finding {
     /// How many more were tried, and left behind by an export.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub omitted_trials: usize,
+    /// The limit that ended the search while there was more to try.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cut_short: Option<CutShort>,
+}
+
+/// The part of a budget that ran out.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CutShort {
+    /// The number of trials.
+    Trials(usize),
+    /// The time.
+    Seconds(f64),
 }
 
 fn is_zero(count: &usize) -> bool {

@@ -10,10 +10,19 @@ const OTHER_SIZE: f64 = 1.0;
 const OTHER_VERSIONS: f64 = 0.5;
 
 impl Recent {
+    /// All of them, the newest of the store's first.
+    pub fn records(&self) -> &[Record] {
+        &self.0
+    }
+
     /// Those with the name and phase of `key` but another key, the most alike first.
     pub fn relatives(&self, key: &Key) -> Vec<&Record> {
-        let is_related =
-            |other: &Key| other.name == key.name && other.phase == key.phase && other != key;
+        let is_related = |other: &Key| {
+            other.name == key.name
+                && other.phase == key.phase
+                && other != key
+                && key.may_share_project(other)
+        };
         let records = self.all();
         let mut related: Vec<&Record> = records.filter(|record| is_related(&record.key)).collect();
         related.sort_by(|a, b| distance(key, &a.key).total_cmp(&distance(key, &b.key)));

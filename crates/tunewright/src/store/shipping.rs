@@ -1,12 +1,14 @@
 //! Winners that were measured elsewhere, and that the user has chosen to trust: by importing them,
 //! or by naming their file in `TUNEWRIGHT_WINNERS`.
 
+use std::collections::{HashMap, HashSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use super::export::{Entry, Export};
-use super::{Key, Record, Store, StoreError, Stored};
+use super::survey::record_files;
+use super::{Key, Record, Store, StoreError, Stored, read_record};
 use crate::mutex::lock;
 
 const VARIABLE: &str = "TUNEWRIGHT_WINNERS";
@@ -42,7 +44,16 @@ impl Store {
     /// Stores the winners of `export`. What was measured here is never replaced.
     pub fn import(&self, export: &Export) -> Result<Imported, StoreError> {
         let mut counts = Imported::default();
+        let mut measured = HashMap::new();
         for entry in export.entries() {
+            if !entry.key.dependencies.is_empty()
+                && (measured.entry(&entry.key.name))
+                    .or_insert_with(|| self.measured_here(&entry.key))
+                    .contains(&entry.key)
+            {
+                counts.passed_over += 1;
+                continue;
+            }
             let key = entry.key.for_notes();
             let (known, mut notes) = (self.own_notes(&key), entry.outputs.clone());
             notes.extend(known.clone());
@@ -60,6 +71,18 @@ impl Store {
             } += 1;
         }
         Ok(counts)
+    }
+
+    /// The keys that an export would give the store's own records with the name of `key`.
+    fn measured_here(&self, key: &Key) -> HashSet<Key> {
+        let stem = self.stem(key).ok();
+        let files = stem
+            .iter()
+            .filter_map(|stem| stem.parent())
+            .flat_map(record_files);
+        let records = files.filter_map(|path| read_record(&path).ok()?);
+        let own = records.filter(|record| !record.imported);
+        own.map(|record| record.key.for_model()).collect()
     }
 
     /// The file that `TUNEWRIGHT_WINNERS` names. It is read again only when it changes.

@@ -12,6 +12,7 @@ mod judge;
 mod leftovers;
 mod make;
 pub mod metric;
+mod observed;
 mod product;
 mod remote;
 mod result_file;
@@ -27,8 +28,9 @@ mod workspace;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
 
-use super::key::OutputWatch;
+use super::key::Tracker;
 use super::search::with_its_log;
 use super::{MetricFile, Prepare, Program, Template};
 use crate::child::Children;
@@ -39,6 +41,7 @@ pub use bench::{CommandBench, Reference};
 pub use builders::Builders;
 use builders::BuildsAbroad;
 pub use fleet::{NONE_LEFT, Workers};
+pub use observed::Observed;
 use remote::Shipping;
 use result_file::SetAside;
 pub use schedule::Schedule;
@@ -51,7 +54,9 @@ pub use workspace::{Purpose, Workspace};
 pub struct Commands<'a> {
     file: &'a Program,
     schedule: Schedule<'a>,
-    outputs: Option<&'a OutputWatch<'a>>,
+    tracker: Option<&'a Tracker<'a>>,
+    /// The value of the sampled command counts just now, so nothing may slow it.
+    is_timing: AtomicBool,
     children: Children,
     workspaces: Workspaces,
     /// There once `[prepare]` has run.
@@ -64,11 +69,12 @@ pub struct Commands<'a> {
 }
 
 impl<'a> Commands<'a> {
-    pub fn new(file: &'a Program, outputs: Option<&'a OutputWatch<'a>>) -> Self {
+    pub fn new(file: &'a Program, tracker: Option<&'a Tracker<'a>>) -> Self {
         Self {
             file,
             schedule: Schedule::of(file),
-            outputs,
+            tracker,
+            is_timing: AtomicBool::new(false),
             children: Children::default(),
             workspaces: Workspaces::default(),
             prepared: Mutex::default(),

@@ -58,11 +58,7 @@ impl Commands<'_> {
             variables: &variables,
             timeout: step.timeout,
         };
-        let run = || self.children.run(&launch, || context.should_stop());
-        let finished = match self.outputs {
-            Some(outputs) => outputs.around(step.stage, &workspace.choice.config, run),
-            None => run(),
-        };
+        let finished = self.launch(&launch, step, workspace, context);
         let finished = finished.map_err(broken("run a command"))?;
         self.conclude(finished, step, workspace, context)
     }

@@ -185,6 +185,11 @@ impl Workspace {
         self.dir.clone()
     }
 
+    /// Holds the folders of all candidates.
+    pub fn root(&self) -> &Path {
+        root_of(&self.folder)
+    }
+
     pub fn log(&self, stage: Stage) -> PathBuf {
         self.folder.join(stage.name()).with_extension("log")
     }

@@ -135,7 +135,7 @@ fn included(line: &str) -> Option<&str> {
 }
 
 /// The way from `folder` to `path`, which is the same wherever the project lies.
-fn seen_from(folder: &Path, path: &Path) -> PathBuf {
+pub(super) fn seen_from(folder: &Path, path: &Path) -> PathBuf {
     let shared = folder.iter().zip(path).take_while(|(a, b)| a == b).count();
     let up = folder.iter().skip(shared).map(|_| Component::ParentDir);
     up.chain(path.components().skip(shared)).collect()

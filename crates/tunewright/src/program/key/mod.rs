@@ -1,8 +1,16 @@
-//! What a program's winner depends on. The file's place, comments and `[search]` do not count.
+//! What a program's winner depends on. Comments and `[search]` do not count.
+//!
+//! As in ccache's direct mode, what the commands name finds the records that may apply, and each
+//! of those lists what its commands were seen to use.
 
+mod accesses;
+mod current;
 pub(super) mod headers;
 mod named;
 mod outputs;
+mod places;
+mod tracker;
+mod variables;
 
 use std::fs;
 use std::io;
@@ -16,7 +24,7 @@ use tunewright_core::numerics::Numerics;
 use crate::program::compare::Format;
 use crate::program::{Check, MetricFile, Program, ProgramError, Step, Template};
 pub use named::{Named, by_candidate, by_step, programs_of, tidy};
-pub use outputs::OutputWatch;
+pub use tracker::Tracker;
 
 /// The part of the key that needs no file to be read.
 pub fn settings(file: &Program) -> Key {
@@ -109,10 +117,11 @@ fn numerics(check: &Check) -> String {
     text
 }
 
-/// The whole key, but for the candidate set. `outputs` are those that [`OutputWatch`] has found.
+/// The whole key, but for the candidate set and the dependencies. `outputs` are those that earlier searches have found.
 pub fn complete(file: &Program, outputs: &Fields) -> Result<Key, ProgramError> {
     let mut key = Key {
         device: cpu_identity(),
+        project: file.project(),
         ..settings(file)
     };
     let headers = headers::of_any_candidate(file, outputs);

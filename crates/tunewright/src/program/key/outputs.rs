@@ -5,7 +5,7 @@
 //! the key said of it at first, and later keys go on saying that.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::SystemTime;
 
 use crate::mutex::lock;
@@ -17,7 +17,7 @@ use super::named::{self, Named};
 use crate::program::{Program, Stage};
 
 /// Someone may save a source file while one command runs, but not while every one does.
-const CHANGES_OF_AN_OUTPUT: usize = 2;
+pub(super) const CHANGES_OF_AN_OUTPUT: usize = 2;
 
 pub struct OutputWatch<'a> {
     file: &'a Program,
@@ -65,11 +65,8 @@ impl<'a> OutputWatch<'a> {
         result
     }
 
-    pub fn into_outputs(self) -> Fields {
-        self.seen
-            .into_inner()
-            .unwrap_or_else(PoisonError::into_inner)
-            .outputs
+    pub fn outputs(&self) -> Fields {
+        lock(&self.seen).outputs.clone()
     }
 
     fn stamp(&self, name: &str) -> Option<(u64, Option<SystemTime>)> {

@@ -1,0 +1,71 @@
+//! Runs a command, and reports each file that it or its descendants use.
+
+use std::io::{self, PipeWriter};
+use std::path::PathBuf;
+use std::sync::mpsc::sync_channel;
+use std::thread;
+
+use super::seccomp::Listener;
+use super::{Children, Finished, Launch, spawn};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Use {
+    /// Asks whether it exists, or for its size or time.
+    Probe,
+    Read,
+    Execute,
+    /// Opens it for both reading and writing.
+    Update,
+    /// Creates, replaces, appends to or removes it.
+    Write,
+}
+
+pub struct Access {
+    /// Absolute, and otherwise as the process wrote it.
+    pub path: PathBuf,
+    pub was_relative: bool,
+    pub kind: Use,
+}
+
+pub trait Observer: Sync {
+    /// Called before the access happens, while the process waits.
+    fn access(&self, access: Access);
+
+    /// The system does not show what some process does.
+    fn blinded(&self);
+}
+
+impl Children {
+    /// As [`Children::run`]. The command is slowed by some microseconds for each file.
+    pub fn observe(
+        &self,
+        launch: &Launch,
+        should_stop: impl Fn() -> bool,
+        observer: &dyn Observer,
+    ) -> io::Result<Finished> {
+        thread::scope(|scope| {
+            let (end, _ends_when_dropped) = io::pipe()?;
+            let (sender, receiver) = sync_channel::<Listener>(1);
+            thread::Builder::new().spawn_scoped(scope, move || {
+                if let Ok(listener) = receiver.recv() {
+                    listener.serve(&end, observer);
+                }
+            })?;
+            // A filter holds for the thread that installs it and for all that this starts, for
+            // good. So it gets a thread of its own, which ends once the child is there.
+            let filtered = move |output: PipeWriter| {
+                match Listener::install() {
+                    Ok(listener) => drop(sender.send(listener)),
+                    Err(_) => observer.blinded(),
+                }
+                spawn(launch, output)
+            };
+            self.run_with(launch, &should_stop, |output| {
+                let starter =
+                    thread::Builder::new().spawn_scoped(scope, move || filtered(output))?;
+                let lost = |_| io::Error::other("the thread that starts it failed");
+                starter.join().map_err(lost)?
+            })
+        })
+    }
+}

@@ -1,0 +1,137 @@
+//! Something that a program's commands were seen to use, and the records that list such things.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use super::survey::record_files;
+use super::{Key, Record, Store, StoreError, read_record_in_place};
+
+/// The value of a file that is not there, or of a variable that is not set.
+pub const ABSENT: &str = "absent";
+
+/// Each search of an edited project adds a record, and a look-up must not slow down for good.
+const MAX_VARIANTS: usize = 64;
+
+/// A name among a key's dependencies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dependency<'a> {
+    /// A file of the project, by its path from the program's folder.
+    File(&'a str),
+    /// A file that came with the machine, by its absolute path.
+    SystemFile(&'a str),
+    /// The names of the files that match, such as `src/*.c`.
+    Listing(&'a str),
+    /// The names of all files below a folder.
+    Tree(&'a str),
+    /// A program of the project that is found in `PATH`.
+    Program(&'a str),
+    /// Any other program that is found there.
+    SystemProgram(&'a str),
+    /// An environment variable.
+    Variable(&'a str),
+    /// One that says where things lie on this machine.
+    SystemVariable(&'a str),
+    /// The GPUs' `model`, or which `card` they are and their driver.
+    Gpu(&'a str),
+    /// By which `method` the others were found. It keeps the list from being empty.
+    Observation(&'a str),
+}
+
+impl<'a> Dependency<'a> {
+    const KINDS: [fn(&'a str) -> Self; 10] = [
+        Self::File,
+        Self::SystemFile,
+        Self::Listing,
+        Self::Tree,
+        Self::Program,
+        Self::SystemProgram,
+        Self::Variable,
+        Self::SystemVariable,
+        Self::Gpu,
+        Self::Observation,
+    ];
+
+    fn parts(self) -> (&'static str, &'a str) {
+        match self {
+            Self::File(name) => ("file ", name),
+            Self::SystemFile(name) => ("system file ", name),
+            Self::Listing(name) => ("the list of ", name),
+            Self::Tree(name) => ("the tree of ", name),
+            Self::Program(name) => ("program ", name),
+            Self::SystemProgram(name) => ("system program ", name),
+            Self::Variable(name) => ("variable ", name),
+            Self::SystemVariable(name) => ("system variable ", name),
+            Self::Gpu(name) => ("GPU ", name),
+            Self::Observation(name) => ("observation ", name),
+        }
+    }
+
+    /// The reverse of its `Display`.
+    pub fn parse(text: &'a str) -> Option<Self> {
+        let mut kinds = Self::KINDS.iter();
+        kinds.find_map(|kind| text.strip_prefix(kind("").parts().0).map(kind))
+    }
+
+    /// Whether it stays behind when a winner is exported.
+    pub fn is_local(self) -> bool {
+        matches!(
+            self,
+            Self::SystemFile(_)
+                | Self::SystemProgram(_)
+                | Self::SystemVariable(_)
+                | Self::Tree(_)
+                | Self::Gpu("card")
+        )
+    }
+}
+
+impl fmt::Display for Dependency<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (kind, name) = self.parts();
+        write!(f, "{kind}{name}")
+    }
+}
+
+impl Store {
+    /// The records that are for `key` if their dependencies still hold, read as they are asked for:
+    /// those measured here, the newest first, then `TUNEWRIGHT_WINNERS`, and then imports.
+    pub fn variants(&self, key: &Key) -> impl Iterator<Item = Result<Record, StoreError>> {
+        let for_model = key.for_model();
+        let own = self.stored_variants(key);
+        let own = own.filter(|it| !it.as_ref().is_ok_and(|record| record.imported));
+        let imports = self.stored_variants(&for_model);
+        let imports = imports.filter(|it| it.as_ref().is_ok_and(|record| record.imported));
+        let shipped = std::iter::once(for_model).flat_map(|key| match self.shipped() {
+            Ok(None) => Vec::new(),
+            Ok(Some(export)) => export.variants(&key).map(|it| Ok(it.record())).collect(),
+            Err(error) => vec![Err(error)],
+        });
+        (own.chain(shipped).chain(imports))
+            .filter(|it| !it.as_ref().is_ok_and(|it| it.key.dependencies.is_empty()))
+    }
+
+    fn stored_variants(
+        &self,
+        key: &Key,
+    ) -> impl Iterator<Item = Result<Record, StoreError>> + use<> {
+        let ending = key.id_ending() + ".json";
+        let (mut files, error): (Vec<PathBuf>, _) = match self.stem(key) {
+            Ok(stem) => (
+                stem.parent().into_iter().flat_map(record_files).collect(),
+                None,
+            ),
+            Err(error) => (Vec::new(), Some(error)),
+        };
+        files.retain(|path| {
+            path.as_os_str()
+                .as_encoded_bytes()
+                .ends_with(ending.as_bytes())
+        });
+        files.sort_by_cached_key(|path| {
+            std::cmp::Reverse(path.metadata().and_then(|file| file.modified()).ok())
+        });
+        let newest = files.into_iter().take(MAX_VARIANTS);
+        let records = newest.filter_map(|path| read_record_in_place(&path).transpose());
+        records.chain(error.map(Err))
+    }
+}
