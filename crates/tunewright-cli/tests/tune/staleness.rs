@@ -126,6 +126,31 @@ fn no_sample_of_a_noisy_metric_comes_from_an_observed_run() {
 }
 
 #[test]
+fn an_interpreter_counts_and_so_does_the_link_by_which_a_program_is_found() {
+    let project = Project::new();
+    let place = project.cache().with_file_name("");
+    for name in ["one", "two"] {
+        fs::create_dir(place.join(name)).unwrap();
+        std::os::unix::fs::symlink("/bin/sh", place.join(name).join("sh")).unwrap();
+    }
+    let interpreter = place.join("interpreter");
+    fs::copy("/bin/true", &interpreter).unwrap();
+    project.script("tool", "");
+    project.write("tool", format!("#!{}\n", interpreter.display()));
+    project.on_build("./tool; true");
+    let source = |name| {
+        let path = format!("{}:/usr/bin:/bin", place.join(name).display());
+        project.answer(&[], &[("PATH", &path)]).1
+    };
+    assert_eq!(
+        ["one", "one", "two"].map(source),
+        ["search", "cache", "search"]
+    );
+    fs::copy("/bin/false", &interpreter).unwrap();
+    assert_eq!(source("two"), "search");
+}
+
+#[test]
 fn a_file_that_was_looked_for_counts_when_it_comes() {
     let project = Project::new();
     project.on_run("[ -e flipped ] && cost=$((10 - x))");

@@ -207,10 +207,15 @@ impl Accesses {
             let program = path.file_name().and_then(|name| name.to_str());
             let is_found =
                 |name: &&str| current::on_path(places, name).is_some_and(|it| it == path);
-            match (program.filter(|_| file.is_executed).filter(is_found), &own) {
+            let program = program.filter(|_| file.is_executed).filter(is_found);
+            // Where it is found counts too: the Pythons of two environments are links to one file.
+            if let Some(program) = program.filter(|_| own.is_none() || path.is_symlink()) {
+                add(Dependency::SystemProgram(program), mark);
+            }
+            match (program, &own) {
                 _ if has.contains(path) => {}
                 (Some(program), Some(_)) => add(Dependency::Program(program), mark),
-                (Some(program), None) => add(Dependency::SystemProgram(program), mark),
+                (Some(_), None) => {}
                 (None, Some(own)) => add(Dependency::File(own), mark),
                 (None, None) => add(Dependency::SystemFile(name), mark),
             }

@@ -81,7 +81,7 @@ fn contents(path: &Path) -> Option<String> {
 fn size_and_time(path: &Path) -> Option<String> {
     let file = path.metadata().ok()?;
     Some(digest([format!(
-        "{} {}.{}",
+        "{path:?} {} {}.{}",
         file.len(),
         file.mtime(),
         file.mtime_nsec()

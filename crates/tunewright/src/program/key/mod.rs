@@ -5,6 +5,7 @@
 
 mod accesses;
 mod current;
+mod execution;
 pub(super) mod headers;
 mod named;
 mod outputs;

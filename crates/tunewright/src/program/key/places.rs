@@ -21,7 +21,13 @@ const CACHES: [&str; 4] = ["__pycache__", ".git", ".ccache", ".nv"];
 const TOOL_CACHES: [&str; 5] = ["ccache", "sccache", "go-build", "pip", "uv"];
 
 /// Installed packages, wherever they lie.
-const PACKAGES: [&str; 3] = ["site-packages", "dist-packages", "node_modules"];
+const PACKAGES: [&str; 5] = [
+    "site-packages",
+    "dist-packages",
+    "node_modules",
+    ".venv",
+    "venv",
+];
 
 /// Unrelated things lie side by side in these.
 const SHARED: [&str; 4] = ["/usr/local", "/usr/src", "/usr/share", "/var/lib"];

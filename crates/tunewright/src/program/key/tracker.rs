@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::fs;
 use std::hash::{BuildHasher, RandomState};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock};
 
 use super::accesses::Accesses;
+use super::execution::Execution;
 use super::outputs::OutputWatch;
 use super::places::Places;
 use super::{current, variables};
-use crate::child::{Access, Observer, Use};
+use crate::child::Observer;
 use crate::engine::Dependencies;
 use crate::mutex::lock;
 use crate::program::door::Workspace;
@@ -26,89 +26,18 @@ const SAVED: &str = "observed";
 /// A larger file is data, and is not searched for the names of variables.
 const MAX_SCANNED_BYTES: u64 = 16 << 20;
 
-/// These have a server do their work, out of sight.
-const CLIENTS: [&str; 11] = [
-    "docker", "podman", "bazel", "bazelisk", "buck2", "gradle", "gradlew", "mvnd", "sccache",
-    "ssh", "srun",
-];
-
-const GPU_DEVICES: [&str; 4] = ["/dev/nvidia", "/dev/kfd", "/dev/dri/", "/dev/dxg"];
-
 pub struct Tracker<'a> {
     file: &'a Program,
     key: &'a Key,
     outputs: OutputWatch<'a>,
     store: &'a Store,
     places: OnceLock<Places>,
-    accesses: Mutex<Accesses>,
+    pub(super) accesses: Mutex<Accesses>,
     inherited: Mutex<Fields>,
     saved: OnceLock<PathBuf>,
     /// A program needs the privileges that an observed one cannot gain.
-    must_not_observe: AtomicBool,
+    pub(super) must_not_observe: AtomicBool,
     edited: OnceLock<String>,
-}
-
-/// One execution of a command.
-struct Execution<'t> {
-    tracker: &'t Tracker<'t>,
-    /// Random, so that it differs from those of an interrupted run too.
-    id: u64,
-    /// Holds the candidates' folders.
-    scratch: &'t Path,
-    prepared: Option<&'t Path>,
-}
-
-impl Observer for Execution<'_> {
-    fn access(
-        &self,
-        Access {
-            path,
-            was_relative,
-            kind,
-        }: Access,
-    ) {
-        let (tracker, places) = (self.tracker, self.tracker.places());
-        let text = path.to_string_lossy();
-        let is_gpu =
-            GPU_DEVICES.iter().any(|it| text.starts_with(it)) || text.ends_with("/libcuda.so.1");
-        if is_gpu && kind != Use::Probe && path.exists() {
-            lock(&tracker.accesses).uses_gpu = true;
-        }
-        if kind == Use::Execute
-            && let Ok(program) = path.metadata()
-        {
-            let gains_privileges = program.mode() & 0o4000 != 0
-                && program.uid() != rustix::process::geteuid().as_raw();
-            (tracker.must_not_observe).fetch_or(gains_privileges, Ordering::Relaxed);
-            if gains_privileges || CLIENTS.iter().any(|name| path.ends_with(name)) {
-                self.blinded();
-            }
-        }
-        let path = places.normal(&path);
-        let is_scratch = (path.starts_with(self.scratch)
-            && !places.folder.starts_with(self.scratch))
-            || self
-                .prepared
-                .is_some_and(|prepared| path.starts_with(prepared));
-        if !is_scratch && !places.is_ignored(&path) {
-            let access = Access {
-                path,
-                was_relative,
-                kind,
-            };
-            lock(&tracker.accesses).note(&access, self.id, places);
-        }
-    }
-
-    fn blinded(&self) {
-        let accesses = &mut *lock(&self.tracker.accesses);
-        if !accesses.counts_folder() {
-            accesses.survey(self.tracker.places());
-            accesses.uses_gpu |= ["/dev/nvidiactl", "/dev/kfd"]
-                .iter()
-                .any(|it| Path::new(it).exists());
-        }
-    }
 }
 
 impl<'a> Tracker<'a> {
@@ -128,7 +57,7 @@ impl<'a> Tracker<'a> {
         }
     }
 
-    fn places(&self) -> &Places {
+    pub(super) fn places(&self) -> &Places {
         (self.places).get_or_init(|| Places::new(&self.file.folder, self.store.root().ok()))
     }
 
