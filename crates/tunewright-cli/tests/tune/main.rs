@@ -3,6 +3,7 @@
 
 mod answers;
 mod applying;
+mod blame;
 mod bundles;
 mod cache;
 mod check_command;

@@ -1,5 +1,6 @@
 //! Child processes: each in its own process group, with a time limit, and none left behind.
 
+mod descendants;
 mod observe;
 mod output;
 #[cfg(all(
@@ -28,6 +29,7 @@ use rustix::process::{
     Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid,
 };
 
+use descendants::Descendants;
 pub use observe::{Access, Observer, Use};
 use output::Output;
 use watchdog::Watchdog;
@@ -78,23 +80,27 @@ pub struct Children {
 impl Children {
     /// Runs a command to its end. An error is this machine's fault, and not the command's.
     pub fn run(&self, launch: &Launch, should_stop: impl Fn() -> bool) -> io::Result<Finished> {
-        self.run_with(launch, &should_stop, |output| spawn(launch, output))
+        self.run_with(launch, &should_stop, |output, marks| {
+            spawn(launch, output, &marks)
+        })
     }
 
     fn run_with(
         &self,
         launch: &Launch,
         should_stop: &dyn Fn() -> bool,
-        spawn: impl FnOnce(PipeWriter) -> io::Result<(Child, Instant)>,
+        spawn: impl FnOnce(PipeWriter, String) -> io::Result<(Child, Instant)>,
     ) -> io::Result<Finished> {
         self.watchdog.start();
         let (reader, writer) = io::pipe()?;
+        let descendants = Descendants::new(&reader)?;
         let mut output = Output::new(reader)?;
-        let end = match spawn(writer) {
+        let end = match spawn(writer, descendants.marks()) {
             Ok((mut child, began)) => {
                 let pid = Pid::from_child(&child);
-                self.watchdog.watch(pid);
+                self.watchdog.watch(pid, &descendants.mark);
                 let waited = supervise(pid, began + launch.timeout, &mut output, should_stop);
+                descendants.kill(pid, began.elapsed());
                 // Until it is reaped, the child keeps its group's number from being used again.
                 self.watchdog.release(pid);
                 let status = child.wait()?;
@@ -111,7 +117,7 @@ impl Children {
     }
 }
 
-fn spawn(launch: &Launch, output: PipeWriter) -> io::Result<(Child, Instant)> {
+fn spawn(launch: &Launch, output: PipeWriter, marks: &str) -> io::Result<(Child, Instant)> {
     let (program, arguments) = launch.words.split_first().ok_or(io::ErrorKind::NotFound)?;
     let mut command = if program.as_encoded_bytes().contains(&b'/') {
         Command::new(launch.folder.join(program))
@@ -128,6 +134,7 @@ fn spawn(launch: &Launch, output: PipeWriter) -> io::Result<(Child, Instant)> {
         .args(arguments)
         .current_dir(launch.folder)
         .env("PWD", launch.folder)
+        .env(descendants::VARIABLE, marks)
         .process_group(0)
         .stdin(Stdio::null())
         .stdout(output.try_clone()?)

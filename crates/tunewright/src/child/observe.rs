@@ -53,16 +53,16 @@ impl Children {
             })?;
             // A filter holds for the thread that installs it and for all that this starts, for
             // good. So it gets a thread of its own, which ends once the child is there.
-            let filtered = move |output: PipeWriter| {
+            let filtered = move |output: PipeWriter, marks: String| {
                 match Listener::install() {
                     Ok(listener) => drop(sender.send(listener)),
                     Err(_) => observer.blinded(),
                 }
-                spawn(launch, output)
+                spawn(launch, output, &marks)
             };
-            self.run_with(launch, &should_stop, |output| {
+            self.run_with(launch, &should_stop, |output, marks| {
                 let starter =
-                    thread::Builder::new().spawn_scoped(scope, move || filtered(output))?;
+                    thread::Builder::new().spawn_scoped(scope, move || filtered(output, marks))?;
                 let lost = |_| io::Error::other("the thread that starts it failed");
                 starter.join().map_err(lost)?
             })

@@ -10,10 +10,17 @@ use rustix::process::Pid;
 
 use crate::mutex::lock;
 
-/// Each line lists the live groups. However this process ends, its end of the pipe closes.
+/// Each line lists the live commands, as `GROUP:MARK`. However this process ends, its end of the pipe closes.
 const SCRIPT: &str = r#"live=
 while read -r line; do live=$line; done
-for group in $live; do kill -s KILL -- "-$group"; done"#;
+for command in $live; do kill -s KILL -- "-${command%:*}"; done
+read -r own _ < /proc/self/stat && [ "$own" = $$ ] || exit
+for command in $live; do
+    for file in $(grep -lsF -e ":${command#*:}" /proc/[0-9]*/environ); do
+        file=${file#/proc/}
+        kill -s KILL "${file%/*}"
+    done
+done"#;
 
 /// A shell in a process group of its own. Where none can be started, tuning goes on without it.
 #[derive(Default)]
@@ -21,7 +28,7 @@ pub struct Watchdog(OnceLock<Option<Mutex<Shell>>>);
 
 struct Shell {
     process: Child,
-    groups: Vec<Pid>,
+    groups: Vec<(Pid, String)>,
 }
 
 impl Watchdog {
@@ -41,15 +48,15 @@ impl Watchdog {
         });
     }
 
-    pub fn watch(&self, group: Pid) {
-        self.change(|groups| groups.push(group));
+    pub fn watch(&self, group: Pid, mark: &str) {
+        self.change(|groups| groups.push((group, mark.to_owned())));
     }
 
     pub fn release(&self, group: Pid) {
-        self.change(|groups| groups.retain(|other| *other != group));
+        self.change(|groups| groups.retain(|(other, _)| *other != group));
     }
 
-    fn change(&self, change: impl FnOnce(&mut Vec<Pid>)) {
+    fn change(&self, change: impl FnOnce(&mut Vec<(Pid, String)>)) {
         let Some(Some(shell)) = self.0.get() else {
             return;
         };
@@ -58,7 +65,7 @@ impl Watchdog {
         let groups = shell
             .groups
             .iter()
-            .map(|group| group.as_raw_nonzero().to_string());
+            .map(|(group, mark)| format!("{}:{mark}", group.as_raw_nonzero()));
         let line = groups.collect::<Vec<_>>().join(" ") + "\n";
         if let Some(pipe) = &mut shell.process.stdin {
             // Someone may have killed the shell.

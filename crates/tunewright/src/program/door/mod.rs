@@ -1,6 +1,7 @@
 //! What the engine needs of a program: building, checking and measuring through its commands.
 
 mod bench;
+mod blame;
 mod build;
 mod builders;
 mod cutoff;

@@ -13,6 +13,7 @@ use crate::store::{Failure, FailureKind};
 
 use tunewright_core::space;
 
+use super::blame::excuse;
 use super::workspace::{Purpose, Workspace};
 use super::{Commands, broken};
 use crate::child::{End, Finished, Launch};
@@ -91,6 +92,16 @@ impl Commands<'_> {
         workspace: &Workspace,
         context: &Context,
     ) -> Result<Duration, Fault> {
+        if let End::Exited(status, _) = finished.end
+            && let Some(fault) = excuse(
+                (status, &finished.output),
+                step.stage,
+                &workspace.dir(),
+                context,
+            )
+        {
+            return Err(fault);
+        }
         fs::write(workspace.log(step.stage), &finished.output).map_err(broken("write a log"))?;
 
         let kind = match step.stage {
@@ -106,8 +117,6 @@ impl Commands<'_> {
                     .map(|()| time);
             }
             End::Stopped => return Err(Fault::Stopped),
-            // A job scheduler signals the children too, and that is no fault of theirs.
-            End::Exited(..) if context.should_stop() => return Err(Fault::Stopped),
             End::Exited(status, _) => Failure::new(kind, exit_reason(status, &finished.output)),
             End::NotStarted(error) if step.stage == Stage::Check => {
                 let reason = start_reason(step, workspace, &error);
