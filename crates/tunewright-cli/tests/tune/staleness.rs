@@ -171,6 +171,18 @@ fn a_file_that_was_made_once_and_is_now_read_counts() {
 }
 
 #[test]
+fn a_file_that_is_touched_or_edited_in_place_and_then_read_counts() {
+    for change in ["touch best", "sed -i s/x/y/ best"] {
+        let project = Project::new();
+        project.on_run(&format!("{change}; [ $x != $(cat best) ] || cost=0.5"));
+        for best in [3, 4] {
+            project.write("best", best.to_string());
+            project.searches_once_for(best);
+        }
+    }
+}
+
+#[test]
 fn variables_count_if_they_steer_or_are_named_and_only_their_digests_are_kept() {
     let project = Project::new();
     project.on_run(r#"[ $x != "$FAVOURITE" ] || cost=0.5"#);

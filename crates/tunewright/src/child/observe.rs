@@ -16,7 +16,9 @@ pub enum Use {
     Execute,
     /// Opens it for both reading and writing.
     Update,
-    /// Creates, replaces, appends to or removes it.
+    /// Opens it for writing, and keeps what it holds.
+    Append,
+    /// Creates, replaces or removes it.
     Write,
 }
 

@@ -151,9 +151,8 @@ impl Listener {
             // SAFETY: it holds only integers, and the kernel wants it zeroed.
             let mut call: seccomp_notif = unsafe { std::mem::zeroed() };
             // SAFETY: the request writes one `seccomp_notif`.
-            if !calls.contains(PollFlags::IN)
-                || unsafe { libc::ioctl(fd, RECEIVE as _, &raw mut call) } != 0
-            {
+            let mut receive = || unsafe { libc::ioctl(fd, RECEIVE as _, &raw mut call) };
+            if !calls.contains(PollFlags::IN) || receive() != 0 {
                 continue;
             }
             if report(&call, observer).is_err_and(|e| e.kind() == io::ErrorKind::PermissionDenied) {
@@ -235,8 +234,9 @@ fn use_of(flags: i32) -> Use {
     match flags & libc::O_ACCMODE {
         _ if flags & libc::O_PATH != 0 || flags & libc::O_TMPFILE == libc::O_TMPFILE => Use::Probe,
         libc::O_RDONLY => Use::Read,
-        libc::O_RDWR if flags & (libc::O_TRUNC | libc::O_EXCL) == 0 => Use::Update,
-        _ => Use::Write,
+        _ if flags & (libc::O_TRUNC | libc::O_EXCL) != 0 => Use::Write,
+        libc::O_RDWR => Use::Update,
+        _ => Use::Append,
     }
 }
 

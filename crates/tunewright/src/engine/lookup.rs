@@ -10,8 +10,11 @@ use crate::store::{CutShort, Fields, Key, Recent, Record, Trial};
 
 /// The part of a key that only running the candidates shows, such as the files that they read.
 pub trait Dependencies: Debug + Sync {
-    /// What a record with the list `stored` would list today. `known` keeps values between calls.
-    fn current(&self, stored: &Fields, known: &mut Fields) -> Fields;
+    /// What a record with the list `stored` would list today. Values are kept between calls.
+    fn current(&self, stored: &Fields) -> Fields;
+
+    /// Time has passed, so the values that were kept may no longer hold.
+    fn forget(&self);
 
     /// A search begins, perhaps from a record with the list `inherited`. Says whether the trials
     /// that an interrupted run left in `folder` still hold.
@@ -26,10 +29,10 @@ fn keys<'a>(job: &'a Job) -> impl Iterator<Item = &'a Key> {
     [&job.key].into_iter().chain(&job.other_keys)
 }
 
-fn holds(job: &Job, record: &Record, known: &mut Fields) -> bool {
+fn holds(job: &Job, record: &Record) -> bool {
     let stored = &record.key.dependencies;
     job.dependencies.is_none_or(|dependencies| {
-        let now = record.key.depending_on(dependencies.current(stored, known));
+        let now = record.key.depending_on(dependencies.current(stored));
         let now = if record.imported {
             now.for_model()
         } else {
@@ -41,7 +44,6 @@ fn holds(job: &Job, record: &Record, known: &mut Fields) -> bool {
 
 /// The records that apply, the newest first.
 pub(super) fn records(job: &Job, reporter: &mut Reporter) -> Vec<Record> {
-    let known = &mut Fields::new();
     let mut records = Vec::from_iter(keys(job).filter_map(|key| match job.dependencies {
         None => reporter.store(job.store.load(key))?,
         Some(_) => {
@@ -50,7 +52,7 @@ pub(super) fn records(job: &Job, reporter: &mut Reporter) -> Vec<Record> {
             let variants = job.store.variants(key);
             let mut readable =
                 variants.filter_map(|it| it.map_err(|error| trouble = Some(error)).ok());
-            let found = readable.find(|record| holds(job, record, known));
+            let found = readable.find(|record| holds(job, record));
             drop(readable);
             found.or_else(|| reporter.store(Err(trouble?)))
         }
@@ -109,9 +111,8 @@ fn with_other_candidates(job: &Job, recent: &Recent) -> Option<Record> {
         keys(job).any(|own| *own == key)
             && job.space.path_of(&record.finding.baseline.design) == job.space.paths().next()
     };
-    let known = &mut Fields::new();
     let mut alike = recent.records().iter().filter(|record| is_alike(record));
-    let mut record = alike.find(|record| holds(job, record, known))?.clone();
+    let mut record = alike.find(|record| holds(job, record))?.clone();
     // A twin cannot win, so it has to be tried itself if its original has gone.
     let stands = |trial: &Trial| {
         trial
@@ -131,7 +132,7 @@ fn probable_key(job: &Job, recent: &Recent) -> Key {
     let variant = job.store.variants(&job.key).find_map(Result::ok);
     let mut others = (variant.iter().chain(recent.records())).map(|record| &record.key);
     let listed = others.find(|key| job.key.may_share_project(key) && !key.dependencies.is_empty());
-    let now = listed.map(|key| dependencies.current(&key.dependencies, &mut Fields::new()));
+    let now = listed.map(|key| dependencies.current(&key.dependencies));
     job.key.depending_on(now.unwrap_or_default())
 }
 

@@ -110,6 +110,8 @@ pub fn tune_across<B: Builder>(
     }
     let mut claim = wait_for_claim(job, replaces, &context, reporter);
     // Whoever held the claim before may have finished the work.
+    job.dependencies
+        .inspect(|dependencies| dependencies.forget());
     let earlier = lookup::continued(job, &recent, reporter);
     let replaces = job.retune || earlier.is_some();
     let outcome = match stored(reporter) {

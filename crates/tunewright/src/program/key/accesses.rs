@@ -42,8 +42,9 @@ struct History {
     stamp: Stamp,
     was_relative: bool,
     is_executed: bool,
-    /// It was opened before any command had written it.
+    /// It was opened for reading before any command had replaced it.
     is_read_first: bool,
+    is_replaced: bool,
     /// The last command that wrote it, and how many have.
     writer: Option<u64>,
     writers: usize,
@@ -58,6 +59,7 @@ impl History {
             was_relative: false,
             is_executed: false,
             is_read_first: false,
+            is_replaced: false,
             writer: None,
             writers: 0,
             is_reused: false,
@@ -89,11 +91,12 @@ impl Accesses {
         let mut file = (before.clone()).unwrap_or_else(|| History::new(Stamp::of(path)));
         file.was_relative |= was_relative;
         file.is_executed |= kind == Use::Execute;
-        if !matches!(kind, Use::Probe | Use::Write) {
-            file.is_read_first |= file.writer.is_none() && file.stamp != Stamp::Absent;
+        file.is_replaced |= kind == Use::Write;
+        if matches!(kind, Use::Read | Use::Execute | Use::Update) {
+            file.is_read_first |= !file.is_replaced && file.stamp != Stamp::Absent;
             file.is_reused |= file.writer.is_some_and(|writer| writer != command);
         }
-        let writes = matches!(kind, Use::Update | Use::Write);
+        let writes = matches!(kind, Use::Update | Use::Append | Use::Write);
         if writes && file.writer != Some(command) && file.writers < CHANGES_OF_AN_OUTPUT {
             (file.writer, file.writers) = (Some(command), file.writers + 1);
         }

@@ -34,6 +34,8 @@ pub struct Tracker<'a> {
     places: OnceLock<Places>,
     pub(super) accesses: Mutex<Accesses>,
     inherited: Mutex<Fields>,
+    /// The values that look-ups have worked out.
+    known: Mutex<Fields>,
     saved: OnceLock<PathBuf>,
     /// A program needs the privileges that an observed one cannot gain.
     pub(super) must_not_observe: AtomicBool,
@@ -51,6 +53,7 @@ impl<'a> Tracker<'a> {
             places: OnceLock::new(),
             accesses: Mutex::default(),
             inherited: Mutex::default(),
+            known: Mutex::default(),
             saved: OnceLock::new(),
             must_not_observe: AtomicBool::new(false),
             edited: OnceLock::new(),
@@ -197,8 +200,12 @@ impl<'a> Tracker<'a> {
 }
 
 impl Dependencies for Tracker<'_> {
-    fn current(&self, stored: &Fields, known: &mut Fields) -> Fields {
-        current::all(self.places(), stored, known)
+    fn current(&self, stored: &Fields) -> Fields {
+        current::all(self.places(), stored, &mut lock(&self.known))
+    }
+
+    fn forget(&self) {
+        lock(&self.known).clear();
     }
 
     fn begin(&self, folder: Option<&Path>, inherited: Option<&Fields>) -> bool {
@@ -217,7 +224,8 @@ impl Dependencies for Tracker<'_> {
 
     fn end(&self) -> Option<Fields> {
         let (accesses, inherited) = (lock(&self.accesses), lock(&self.inherited));
-        let mut used = self.current(&inherited, &mut Fields::new());
+        self.forget();
+        let mut used = self.current(&inherited);
         used.extend(accesses.dependencies(self.places(), &self.covered()));
         used.extend(self.variables(&used, &variables::environment()));
         let method = if accesses.counts_folder() {
