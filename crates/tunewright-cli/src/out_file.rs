@@ -83,7 +83,9 @@ pub fn check<'k>(
     }
     // By contents, since a key does not say where its project is.
     let digest = digest_file(&real).map_err(|error| cannot_write(path, &error))?;
-    let mut inputs = keys.into_iter().flat_map(|key| key.input.values());
+    let mut inputs = keys
+        .into_iter()
+        .flat_map(|key| key.input.values().chain(key.dependencies.values()));
     let (what, cure) = if extension == "toml" {
         (
             "which may be a tune file",
