@@ -186,6 +186,18 @@ impl Target {
         }
     }
 
+    /// The id of a tune file's unfinished search.
+    pub fn journal_id(&self) -> Option<String> {
+        let Self::TuneFile(file, _) = self else {
+            return None;
+        };
+        let key = Key {
+            project: file.project(),
+            ..key_of(file).ok()?.depending_on(Default::default())
+        };
+        Some(key.id())
+    }
+
     pub fn covers(&self, key: &Key) -> bool {
         match self {
             Self::TuneFile(_, owns) => owns(key),

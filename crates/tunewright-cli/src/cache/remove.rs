@@ -46,6 +46,7 @@ pub fn prune(args: &PruneArgs) -> Result<String, Error> {
         let purpose = Key {
             source: String::new(),
             versions: Fields::new(),
+            dependencies: Fields::new(),
             ..record.key.clone()
         };
         let newest = *newest.entry(purpose).or_insert(record.created);
@@ -72,9 +73,14 @@ pub fn clear(args: &ClearArgs) -> Result<String, Error> {
     let shelf = Shelf::open()?;
     let targets = args.what.iter().map(|word| shelf.target(word));
     let targets = targets.collect::<Result<Vec<_>, _>>()?;
+    let journals = Vec::from_iter(targets.iter().filter_map(|target| target.journal_id()));
     let is_meant = |path: &Path| {
         let mut names = targets.iter().flat_map(|target| target.names());
-        targets.is_empty() || names.any(|name| Store::is_filed_under(path, name))
+        targets.is_empty()
+            || journals
+                .iter()
+                .any(|id| path.file_stem() == Some(id.as_ref()))
+            || names.any(|name| Store::is_filed_under(path, name))
     };
     let records = shelf.all.records.iter().filter(|Stored { record, .. }| {
         targets.is_empty() || targets.iter().any(|target| target.covers(&record.key))

@@ -137,8 +137,8 @@ fn warn_if_unfaithful(stages: &Stages) -> Result<(), Error> {
 }
 
 fn is_stored(file: &TuneFile) -> Result<bool, Error> {
-    let found = file.tune(&file.search, Mode::Frozen, None, &mut |_| {})?;
-    Ok(found.outcome.source == Source::Store)
+    let searched = file.tune(&file.search, Mode::Frozen, None, &mut |_| {})?;
+    Ok(searched.is_answered)
 }
 
 fn search(file: &TuneFile, mode: Mode, interrupt: &AtomicBool) -> Result<Outcome, Error> {

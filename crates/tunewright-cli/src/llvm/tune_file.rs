@@ -23,6 +23,8 @@ pub fn create(args: &LlvmArgs, stages: &Stages, program: &Program) -> Result<Tun
     let path = stages.work.join("tune.toml");
     tools::write(&path, text(args, stages, program))?;
     let mut file = TuneFile::load(&path)?;
+    // It follows from the inputs, and only a search makes it.
+    file.disregard(SITES);
     file.search = Search {
         strategy: args.strategy,
         budget: Budget {

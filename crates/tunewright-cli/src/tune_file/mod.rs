@@ -78,6 +78,11 @@ impl TuneFile {
         Ok(file)
     }
 
+    /// Keeps a file that the commands read out of the key.
+    pub fn disregard(&mut self, name: &str) {
+        self.program.outputs.push(name.to_owned());
+    }
+
     pub fn parse(
         source: &str,
         path: &Path,

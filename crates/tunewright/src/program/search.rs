@@ -58,6 +58,8 @@ pub struct Searched {
     pub outcome: Outcome,
     /// What it was looked up under.
     pub key: Key,
+    /// Whether `tune` mode would now take a stored winner, and not search.
+    pub is_answered: bool,
     /// What the user should hear of, the finding's notes among it.
     pub warnings: Vec<String>,
 }
@@ -139,6 +141,11 @@ impl Program {
         Ok(Searched {
             outcome,
             key: engine::answering_key(&job),
+            is_answered: mode != Mode::Off
+                && engine::is_answered(&Job {
+                    mode: Mode::Tune,
+                    ..job
+                }),
             warnings,
         })
     }
