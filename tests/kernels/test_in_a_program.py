@@ -165,3 +165,24 @@ def test_ctrl_c_ends_the_call_and_the_next_one_resumes(block_of, counted):
     with pytest.raises(KeyboardInterrupt):
         block_of(kernel)
     assert (block_of(kernel), counted("trials")) == (64, 3)
+
+
+def test_exiting_while_another_thread_tunes_does_not_abort(script, device, store):
+    start = script(f"""
+        import threading, time, torch
+        from kernels.common import add_one, blocks, tuned
+
+        is_tuning = threading.Event()
+
+        def do_bench(call, quantiles):
+            is_tuning.set()
+            time.sleep(0.05)
+            return [1.0] * len(quantiles)
+
+        kernel = tuned(add_one, {{"BLOCK": [32], "num_stages": range(1, 200)}}, do_bench=do_bench)
+        x = torch.zeros(32, device="{device}")
+        threading.Thread(target=kernel[blocks], args=(x, x, 32), daemon=True).start()
+        is_tuning.wait()
+    """)
+    assert start().wait() == 0
+    assert not list(store.rglob("*.json"))

@@ -8,6 +8,7 @@ mod cell;
 mod client;
 mod compile;
 mod dispatch;
+mod exit;
 mod mode;
 mod stats;
 mod tuning;
@@ -37,6 +38,13 @@ mod _native {
     #[pymodule_export]
     #[allow(non_upper_case_globals)]
     const __version__: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_init]
+    fn init(module: &Bound<PyModule>) -> PyResult<()> {
+        let handler = wrap_pyfunction!(crate::exit::stop_tunings, module)?;
+        let atexit = module.py().import("atexit")?;
+        atexit.call_method1("register", (handler,)).map(drop)
+    }
 
     /// Runs the command line, and gives its exit code.
     #[pyfunction]

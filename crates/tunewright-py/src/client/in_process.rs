@@ -98,7 +98,7 @@ pub fn tune_in_process(
     trials: Py<PyAny>,
     request: Request,
 ) -> PyResult<(Option<Found>, Option<String>)> {
-    let backend = GraphBackend(Host::new(trials));
+    let backend = GraphBackend(Host::new(py, trials)?);
     let (builder, standard) = (KernelBuilder::new(&backend), request.standard()?);
     let gpu = request.gpu.as_ref().map(|(_, uuid, ..)| uuid.clone());
     let space = Space::undiscovered();

@@ -11,6 +11,7 @@ use tunewright::client::{ClientError, Tuning};
 use tunewright::engine::{Event, catch_panic};
 
 use super::{Found, limit, raised};
+use crate::exit::ExitGuard;
 use crate::value_error;
 
 /// How often Python's signal handlers get to run.
@@ -74,6 +75,7 @@ impl Request {
 #[pyfunction]
 pub fn tune_own_command(py: Python, request: Request) -> PyResult<Option<Found>> {
     let (tuning, interrupted) = (&request.tuning()?, &AtomicBool::new(false));
+    let exit = ExitGuard::new(py)?;
     let tuned = py.detach(|| {
         std::thread::scope(|scope| {
             let (sender, receiver) = channel();
@@ -88,6 +90,7 @@ pub fn tune_own_command(py: Python, request: Request) -> PyResult<Option<Found>>
                     Ok(ended) => return ended.map_err(raised),
                     Err(RecvTimeoutError::Disconnected) => return Ok(None),
                     Err(RecvTimeoutError::Timeout) => Python::attach(|py| py.check_signals())
+                        .and(exit.check())
                         .inspect_err(|_| interrupted.store(true, Relaxed))?,
                 }
             }

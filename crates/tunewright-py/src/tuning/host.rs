@@ -8,6 +8,8 @@ use pyo3::prelude::*;
 use tunewright::engine::Fault;
 use tunewright::store::{Failure, FailureKind};
 
+use crate::exit::ExitGuard;
+
 /// The most of an exception's text that a record keeps.
 const LOG_CHARS: usize = 2000;
 
@@ -17,15 +19,17 @@ pub struct Host {
     /// Ctrl-C, or another exception that is not an error, to be raised again once the loop ends.
     interruption: Mutex<Option<PyErr>>,
     pub interrupted: AtomicBool,
+    exit: ExitGuard,
 }
 
 impl Host {
-    pub fn new(session: Py<PyAny>) -> Self {
-        Self {
+    pub fn new(py: Python, session: Py<PyAny>) -> PyResult<Self> {
+        Ok(Self {
             session,
             interruption: Mutex::default(),
             interrupted: AtomicBool::new(false),
-        }
+            exit: ExitGuard::new(py)?,
+        })
     }
 
     /// Python work that is the tuner's own, so that an exception ends the tuning.
@@ -58,6 +62,10 @@ impl Host {
         kind: Option<FailureKind>,
         work: impl for<'py> FnOnce(&Bound<'py, PyAny>) -> PyResult<T>,
     ) -> Result<T, Fault> {
+        // The work is still done, since it may be what puts the caller's memory back.
+        if let Err(exit) = self.exit.check() {
+            self.interrupt(exit);
+        }
         Python::attach(|py| {
             work(self.session.bind(py)).map_err(|error| self.judge(py, error, kind))
         })
@@ -91,7 +99,7 @@ impl Host {
     /// Runs Python's signal handlers, and says whether the tuning has been interrupted.
     pub fn should_stop(&self) -> bool {
         // A handler's own exception, an alarm's for one, ends the call as Ctrl-C does.
-        if let Err(error) = Python::attach(|py| py.check_signals()) {
+        if let Err(error) = Python::attach(|py| py.check_signals()).and(self.exit.check()) {
             self.interrupt(error);
         }
         self.interrupted.load(Relaxed)

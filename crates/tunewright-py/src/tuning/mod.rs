@@ -253,7 +253,7 @@ pub fn tune(
 ) -> PyResult<Outcome> {
     let request: Request = request.extract()?;
     let numerics = request.numerics.parse().map_err(value_error)?;
-    let host = Host::new(session);
+    let host = Host::new(py, session)?;
     let outcome = py.detach(|| {
         let mut job = request.job(&space.0, numerics)?;
         job.interrupt = Some(&host.interrupted);

@@ -1,0 +1,58 @@
+//! Python ends a daemon thread wherever it stands, which inside a tuning would abort the process.
+//! So an exit first stops the tunings of other threads, as Ctrl-C would, and waits for them.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::thread::{self, ThreadId};
+use std::time::Duration;
+
+use pyo3::exceptions::PySystemExit;
+use pyo3::prelude::*;
+
+const POLL: Duration = Duration::from_millis(5);
+
+/// The thread that runs the exit handlers. A later one of those may still tune.
+static EXITING: OnceLock<ThreadId> = OnceLock::new();
+
+/// The process that [`RUNNING`] is for. A fork has none of its parent's threads.
+static OWNER: AtomicU32 = AtomicU32::new(0);
+static RUNNING: AtomicU32 = AtomicU32::new(0);
+
+/// Holds an exit back while it lives.
+pub struct ExitGuard(ThreadId);
+
+impl ExitGuard {
+    pub fn new(_: Python) -> PyResult<Self> {
+        if OWNER.swap(std::process::id(), Relaxed) != std::process::id() {
+            RUNNING.store(0, Relaxed);
+        }
+        RUNNING.fetch_add(1, Relaxed);
+        let guard = Self(thread::current().id());
+        guard.check().map(|()| guard)
+    }
+
+    /// `SystemExit`, which ends a thread in silence, once another thread exits.
+    pub fn check(&self) -> PyResult<()> {
+        match EXITING.get() {
+            Some(exiting) if *exiting != self.0 => Err(PySystemExit::new_err(())),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Drop for ExitGuard {
+    fn drop(&mut self) {
+        RUNNING.fetch_sub(1, Relaxed);
+    }
+}
+
+/// For `atexit`.
+#[pyfunction]
+pub fn stop_tunings(py: Python) -> PyResult<()> {
+    EXITING.get_or_init(|| thread::current().id());
+    while OWNER.load(Relaxed) == std::process::id() && RUNNING.load(Relaxed) > 0 {
+        py.detach(|| thread::sleep(POLL));
+        py.check_signals()?;
+    }
+    Ok(())
+}
