@@ -115,7 +115,8 @@ def test_tuning_is_opt_in_and_an_op_says_where_its_config_came_from(
 def test_many_batch_sizes_are_tuned_without_a_warning(copies, counted):
     weight = torch.ones(4096)
     with tunewright.mode("tune"), torch.inference_mode():
-        for power in range(10):
+        # One row passes a 0, beside which a stand-in that writes nothing looks like no work.
+        for power in range(1, 11):
             ops.rms_norm(torch.ones(1 << power, 4096), weight)
     assert counted("tunings") == 10
 

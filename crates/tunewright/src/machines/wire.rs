@@ -126,7 +126,7 @@ impl Reader {
         // Chatter, such as a row of dots, may never end its line.
         if self.line.is_empty() {
             self.fill(wait)?;
-            if !matches!(self.pipe.buffer(), [b'{' | b'"', ..]) {
+            if !matches!(self.pipe.buffer(), [b'{' | b'[' | b'"', ..]) {
                 let mut lines = self.pipe.buffer().split(|&byte| byte == b'\n');
                 return Err(stray(lines.next().unwrap_or_default()));
             }
