@@ -101,9 +101,10 @@ class TorchDevice:
             torch_arrays.generate(chunk, form, pattern, generator)
 
     def compare(self, addresses: Addresses, name: str, limits: Any) -> torch_arrays.Comparison:
-        found = torch_arrays.Comparison()
+        numbers, poison = limits
+        found, limits = torch_arrays.Comparison(), torch_arrays.Limits._make([*numbers, poison])
         for number, arrays in enumerate(self._arrays(addresses, name)):
-            found.add(number * _CHUNK, arrays, torch_arrays.Limits(*limits))
+            found.add(number * _CHUNK, arrays, limits)
         return found
 
     def add_moves(

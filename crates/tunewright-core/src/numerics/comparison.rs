@@ -58,6 +58,19 @@ impl From<Tolerance> for Limits {
 }
 
 impl Limits {
+    /// The numbers that a device's pass over `element` takes, in its order.
+    pub fn parameters(&self, element: &Element) -> [f64; 7] {
+        [
+            element.sentinel_size(),
+            self.tolerance.rtol,
+            self.tolerance.atol,
+            self.factor,
+            self.least_noise,
+            self.value_noise,
+            self.change_noise,
+        ]
+    }
+
     /// The noise of an element that was `start` before the run, and that should be `wanted`.
     pub fn noise(&self, wanted: f64, start: Option<f64>, moved: f64) -> f64 {
         let start = start.filter(|_| self.poison.is_none());

@@ -68,15 +68,7 @@ impl Kernels {
         element: &Element,
         limits: &Limits,
     ) -> Result<Comparison, CudaError> {
-        let floats = [
-            element.sentinel_size(),
-            limits.tolerance.rtol,
-            limits.tolerance.atol,
-            limits.factor,
-            limits.least_noise,
-            limits.value_noise,
-            limits.change_noise,
-        ];
+        let floats = limits.parameters(element);
         let mut launch = self.over_pairs(self.compare, arrays, element);
         launch.parameters.extend(floats.map(f64::to_bits));
         let poison = [limits.poison.is_some().into(), limits.poison.unwrap_or(0)];

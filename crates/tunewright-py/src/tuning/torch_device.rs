@@ -108,13 +108,7 @@ impl Device for TorchDevice<'_> {
         limits: &Limits,
     ) -> Result<Comparison, Fault> {
         let limits = (
-            element.sentinel_size(),
-            limits.tolerance.rtol,
-            limits.tolerance.atol,
-            limits.factor,
-            limits.least_noise,
-            limits.value_noise,
-            limits.change_noise,
+            limits.parameters(element),
             limits.poison.map(u64::cast_signed),
         );
         let found: Found = self.ask("compare", (addresses(arrays), element.name, limits))?;

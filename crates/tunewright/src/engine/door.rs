@@ -2,7 +2,7 @@
 
 use std::path::Path as Folder;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tunewright_core::space::Step;
 use tunewright_core::{Design, Path, Space};
@@ -99,6 +99,15 @@ impl<'a> Context<'a> {
     /// Whether a long step should end now with [`Fault::Stopped`].
     pub fn should_stop(&self) -> bool {
         self.is_interrupted() || is_set(self.abandoned) || self.is_late()
+    }
+
+    /// Waits for `time`, or until [`Context::should_stop`].
+    pub fn pause(&self, time: Duration) {
+        const POLL: Duration = Duration::from_millis(10);
+        let began = Instant::now();
+        while began.elapsed() < time && !self.should_stop() {
+            std::thread::sleep(POLL.min(time));
+        }
     }
 
     /// Notes that the candidate being checked is about to run where it could end this process,

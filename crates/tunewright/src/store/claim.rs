@@ -13,6 +13,7 @@ use tempfile::NamedTempFile;
 use super::lock::Lock;
 use super::private::{check_private, make_private, open_for_append, read_private};
 use super::process::{Process, files_of_kind};
+use super::survey::entries;
 use super::{Choice, Failure, FailureKind, StoreError, Trial, atomic, failed_to};
 
 pub(super) const WORK_EXTENSIONS: [&str; 2] = ["work", "rework"];
@@ -141,11 +142,7 @@ impl Claim {
     pub fn start_over(&mut self) {
         self.disown_trials();
         self.earlier.clear();
-        let entries = fs::read_dir(&self.folder.0).into_iter().flatten().flatten();
-        for link in entries
-            .map(|entry| entry.path())
-            .filter(|it| it.is_symlink())
-        {
+        for link in entries(&self.folder.0).filter(|it| it.is_symlink()) {
             let _ = fs::remove_file(link);
         }
     }

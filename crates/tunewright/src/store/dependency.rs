@@ -1,9 +1,7 @@
 //! Something that a program's commands were seen to use, and the records that list such things.
 
 use std::fmt;
-use std::path::PathBuf;
 
-use super::survey::record_files;
 use super::{Key, Record, Store, StoreError, read_record_in_place};
 
 /// The value of a file that is not there, or of a variable that is not set.
@@ -115,11 +113,8 @@ impl Store {
         key: &Key,
     ) -> impl Iterator<Item = Result<Record, StoreError>> + use<> {
         let ending = key.id_ending() + ".json";
-        let (mut files, error): (Vec<PathBuf>, _) = match self.stem(key) {
-            Ok(stem) => (
-                stem.parent().into_iter().flat_map(record_files).collect(),
-                None,
-            ),
+        let (mut files, error) = match self.files_beside(key) {
+            Ok(files) => (files, None),
             Err(error) => (Vec::new(), Some(error)),
         };
         files.retain(|path| {

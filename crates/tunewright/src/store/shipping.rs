@@ -7,7 +7,6 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use super::export::{Entry, Export};
-use super::survey::record_files;
 use super::{Key, Record, Store, StoreError, Stored, read_record};
 use crate::mutex::lock;
 
@@ -75,11 +74,7 @@ impl Store {
 
     /// The keys that an export would give the store's own records with the name of `key`.
     fn measured_here(&self, key: &Key) -> HashSet<Key> {
-        let stem = self.stem(key).ok();
-        let files = stem
-            .iter()
-            .filter_map(|stem| stem.parent())
-            .flat_map(record_files);
+        let files = self.files_beside(key).into_iter().flatten();
         let records = files.filter_map(|path| read_record(&path).ok()?);
         let own = records.filter(|record| !record.imported);
         own.map(|record| record.key.for_model()).collect()

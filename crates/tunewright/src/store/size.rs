@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::survey::record_files;
 use super::{Key, Store, read_record};
 
 /// A winner serves work whose every count is within this many doublings of its own.
@@ -62,11 +61,7 @@ impl Store {
     pub fn sizes(&self, key: &Key) -> Vec<Size> {
         let for_model = key.for_model();
         let endings = [key, &for_model].map(|key| format!("{}.json", key.id_ending()));
-        let stem = self.stem(key).ok();
-        let files = stem
-            .iter()
-            .filter_map(|stem| stem.parent())
-            .flat_map(record_files);
+        let files = self.files_beside(key).into_iter().flatten();
         let stored = files
             .filter(|path| {
                 endings
@@ -75,7 +70,7 @@ impl Store {
             })
             .filter_map(|path| Some(read_record(&path).ok()??.key.size));
         let shipped = self.shipped().ok().flatten();
-        // The size comes last in a key, so those that differ in nothing else lie side by side.
+        // A kernel's key ends with its size, so those that differ in nothing else lie side by side.
         let first = for_model.of_size(Size::default());
         let shipped = shipped.iter().flat_map(|export| export.around(&first).1);
         let shipped = shipped.map_while(|entry| first.size_in(&entry.key));

@@ -41,7 +41,7 @@ pub(super) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
         .map(|entry| entry.path())
 }
 
-pub(super) fn record_files(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+fn record_files(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     entries(folder).filter(|path| {
         path.extension()
             .is_some_and(|extension| extension == "json")
@@ -49,6 +49,12 @@ pub(super) fn record_files(folder: &Path) -> impl Iterator<Item = PathBuf> + use
 }
 
 impl Store {
+    /// The files of the records with the name of `key`.
+    pub(super) fn files_beside(&self, key: &Key) -> Result<Vec<PathBuf>, StoreError> {
+        let stem = self.stem(key)?;
+        Ok(stem.parent().into_iter().flat_map(record_files).collect())
+    }
+
     /// Reads every record that can be read.
     pub fn preload(&self) -> Result<Preloaded, StoreError> {
         let shipped = self.shipped()?;
@@ -77,9 +83,7 @@ impl Store {
 
     /// The newest readable records with the name of `key`, and the nearest in `TUNEWRIGHT_WINNERS`.
     pub fn recent(&self, key: &Key) -> Recent {
-        let stem = self.stem(key).ok();
-        let folder = stem.as_deref().and_then(Path::parent);
-        let mut files: Vec<PathBuf> = folder.into_iter().flat_map(record_files).collect();
+        let mut files = self.files_beside(key).unwrap_or_default();
         files.sort_by_cached_key(|path| {
             std::cmp::Reverse(path.metadata().and_then(|file| file.modified()).ok())
         });

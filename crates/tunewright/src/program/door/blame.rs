@@ -3,7 +3,7 @@
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::ExitStatus;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
@@ -12,7 +12,6 @@ use crate::program::Stage;
 
 /// A shutdown or a job scheduler signals one process after another, and may reach this one last.
 const SIGNAL_GRACE: Duration = Duration::from_secs(2);
-const POLL: Duration = Duration::from_millis(10);
 
 /// Shells report a program that a signal ended as this plus the signal's number.
 const SIGNAL_EXIT_BASE: i32 = 128;
@@ -37,10 +36,7 @@ pub(super) fn excuse(
 ) -> Option<Fault> {
     let signal = (status.signal()).or(status.code().map(|code| code - SIGNAL_EXIT_BASE));
     if matches!(signal, Some(SIGTERM | SIGINT | SIGHUP)) {
-        let began = Instant::now();
-        while !context.should_stop() && began.elapsed() < SIGNAL_GRACE {
-            std::thread::sleep(POLL);
-        }
+        context.pause(SIGNAL_GRACE);
     }
     if !status.success() && context.should_stop() {
         return Some(Fault::Stopped);

@@ -1,13 +1,8 @@
 //! `[retry]` on this machine: a command that fails gets further attempts.
 
-use std::time::{Duration, Instant};
-
 use super::Commands;
 use crate::engine::{Context, Fault};
 use crate::store::FailureKind;
-
-/// How often a pause looks for an interrupt.
-const POLL: Duration = Duration::from_millis(25);
 
 impl Commands<'_> {
     /// A command that timed out gets none, since each would cost as much again.
@@ -24,10 +19,7 @@ impl Commands<'_> {
                 Err(Fault::Failed(failure)) if failure.kind != FailureKind::Timeout => {}
                 ended => return ended,
             }
-            let began = Instant::now();
-            while began.elapsed() < retry.cooldown && !context.should_stop() {
-                std::thread::sleep(POLL.min(retry.cooldown));
-            }
+            context.pause(retry.cooldown);
         }
         attempt()
     }
