@@ -1,6 +1,6 @@
 //! Exit codes, and the errors that end a command.
 
-use tunewright::program::ProgramError;
+use tunewright_program::ProgramError;
 
 use crate::show::terminal::printable;
 

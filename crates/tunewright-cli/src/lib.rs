@@ -22,15 +22,14 @@ mod tune_file;
 use std::ffi::OsString;
 use std::io::Write;
 
-use clap::Parser;
-use tunewright::engine::catch_panic;
-
 use args::{Args, Command};
+use clap::Parser;
 #[doc(hidden)]
 pub use duration::parse as parse_duration;
 use exit::Error;
 #[doc(hidden)]
 pub use tune_file::kernels::read as read_kernels;
+use tunewright_engine::catch_panic;
 
 /// Runs the command line `args`, which starts with the program's name, and gives the exit code.
 ///

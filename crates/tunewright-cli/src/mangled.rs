@@ -7,12 +7,11 @@ use std::path::Path;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use tunewright::client::{SavedDesign, protocol};
-use tunewright::engine::catch_panic;
-use tunewright::program::compare::{Allowance, Format};
-use tunewright::store::{Export, Record};
-use tunewright::text_file;
 use tunewright_core::numerics::{Element, Numerics};
+use tunewright_engine::store::{Export, Record};
+use tunewright_engine::{catch_panic, text_file};
+use tunewright_program::compare::{Allowance, Format};
+use tunewright_program::{SavedDesign, protocol};
 
 use crate::tune_file::TuneFile;
 use crate::{duration, report, table_file};

@@ -5,8 +5,8 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use tunewright::store::{Key, digest_file};
-use tunewright::text_file;
+use tunewright_engine::store::{Key, digest_file};
+use tunewright_engine::text_file;
 
 use crate::exit::Error;
 

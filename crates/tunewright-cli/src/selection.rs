@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use tunewright::Mode;
-use tunewright::store::{Inventory, Key, Record, Store, StoreError, Stored};
+use tunewright_engine::Mode;
+use tunewright_engine::store::{Inventory, Key, Record, Store, StoreError, Stored};
 
 use crate::exit::Error;
 use crate::show::terminal;

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::flag;
-use tunewright::engine::Context;
-use tunewright::program::ProgramError;
+use tunewright_engine::Context;
+use tunewright_program::ProgramError;
 
 use crate::exit::Error;
 

@@ -3,11 +3,11 @@
 use std::ffi::OsString;
 use std::sync::Arc;
 
-use tunewright::engine::{Candidate, Context, Facts, Fault};
 use tunewright_core::check::Layout;
 use tunewright_core::numerics::Element;
 use tunewright_cuda::sandbox::Image;
 use tunewright_cuda::{Buffer, Launch, Replay};
+use tunewright_engine::{Candidate, Context, Facts, Fault};
 
 use crate::{Description, Device, Span};
 

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use tunewright::engine::{Bench, Context, Fault};
-use tunewright::host::DeviceLock;
-use tunewright::store::{Failure, FailureKind, Finding};
 use tunewright_core::check::Usage;
 use tunewright_core::numerics::Numerics;
+use tunewright_engine::host::DeviceLock;
+use tunewright_engine::store::{Failure, FailureKind, Finding};
+use tunewright_engine::{Bench, Context, Fault};
 
 use crate::outputs::Outputs;
 use crate::stage::Stage;

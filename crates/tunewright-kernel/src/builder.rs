@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
-use tunewright::engine::{Builder, Candidate, Context, Facts, Fault};
+use tunewright_engine::{Builder, Candidate, Context, Facts, Fault};
 
 use crate::{Description, KernelBackend};
 

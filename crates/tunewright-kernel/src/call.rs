@@ -1,7 +1,7 @@
 //! What a call's key leaves open: how much work it is, and its class of shape and constants.
 
-use tunewright::store::{Choice, Size, digest};
 use tunewright_core::Value;
+use tunewright_engine::store::{Choice, Size, digest};
 
 /// Tensors up to this size are no work to speak of, however they differ.
 const MIN_ELEMENTS: u64 = 256;

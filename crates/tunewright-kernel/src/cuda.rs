@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use tunewright::engine::Fault;
 use tunewright_core::numerics::{Comparison, Element, Limits, Moves, Pattern};
 use tunewright_cuda::{Buffer, CudaError, CudaStream, DeviceMemory, StackMark, Timer};
+use tunewright_engine::Fault;
 
 use crate::{Cache, Device, DeviceArrays, Span};
 

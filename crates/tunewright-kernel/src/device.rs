@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use tunewright::engine::Fault;
 use tunewright_core::numerics::{Comparison, Element, Limits, Moves, Pattern};
 use tunewright_cuda::{Buffer, CudaStream};
+use tunewright_engine::Fault;
 
 use crate::{DeviceArrays, Span};
 

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use tunewright::engine::{Context, Fault};
-use tunewright::store::{Failure, FailureKind};
 use tunewright_cuda::sandbox::{Image, Sandbox, SandboxError};
 use tunewright_cuda::{CudaStream, Launch};
+use tunewright_engine::store::{Failure, FailureKind};
+use tunewright_engine::{Context, Fault};
 
 use crate::{Helper, Span};
 

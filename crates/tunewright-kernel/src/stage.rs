@@ -2,9 +2,9 @@
 
 use std::sync::atomic::Ordering;
 
-use tunewright::engine::{Context, Fault};
-use tunewright::store::{Failure, FailureKind};
 use tunewright_core::check::Usage;
+use tunewright_engine::store::{Failure, FailureKind};
+use tunewright_engine::{Context, Fault};
 
 use crate::builder::Ready;
 use crate::protection::{HELPER_MEMORY, Protection};

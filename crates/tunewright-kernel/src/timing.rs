@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use tunewright::engine::Fault;
-use tunewright::store::Failure;
+use tunewright_engine::Fault;
+use tunewright_engine::store::Failure;
 
 use crate::stage::Stage;
 use crate::{Cache, Kernel, KernelBackend, cuda_fault};

@@ -3,9 +3,9 @@
 
 use std::sync::Arc;
 
-use tunewright::engine::{Context, Fault};
-use tunewright::store::{Failure, FailureKind};
 use tunewright_core::numerics::Numerics;
+use tunewright_engine::store::{Failure, FailureKind};
+use tunewright_engine::{Context, Fault};
 
 use crate::bench::Session;
 use crate::outputs::Outputs;

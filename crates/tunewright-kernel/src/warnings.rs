@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use tunewright::store::{Choice, Failure, Finding};
 use tunewright_core::check::Remedy;
 use tunewright_core::measure::typical;
 use tunewright_core::space::describe;
+use tunewright_engine::store::{Choice, Failure, Finding};
 
 /// A warning spells out this many rejections, and counts the rest.
 const REJECTIONS_SHOWN: usize = 3;

@@ -1,6 +1,6 @@
 //! The records of one key that a process holds, one for each size of work that it has met.
 
-use tunewright::store::{Choice, Failure, Finding, Key, Record, Size, Trial};
+use tunewright_engine::store::{Choice, Failure, Finding, Key, Record, Size, Trial};
 
 use crate::Call;
 

@@ -2,8 +2,8 @@
 
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
-use tunewright::store::Store;
 use tunewright_cuda::{Identity, own_contexts};
+use tunewright_engine::store::Store;
 
 fn failed(error: impl ToString) -> PyErr {
     PyRuntimeError::new_err(error.to_string())

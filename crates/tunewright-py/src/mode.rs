@@ -2,10 +2,11 @@
 
 use std::cell::Cell;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use pyo3::prelude::*;
-use tunewright::Mode;
+use tunewright_engine::Mode;
 
 use crate::value_error;
 

@@ -1,6 +1,7 @@
 //! The process-wide counters of `tunewright.stats()`.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use pyo3::prelude::*;
 

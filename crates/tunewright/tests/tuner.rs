@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use cudarc::driver::{CudaContext, CudaSlice};
 use tempfile::tempdir;
-use tunewright::store::Store;
 use tunewright::{CudaStream, Mode, RunError, Tuner, TunerBuilder, Workload};
+use tunewright_engine::store::Store;
 
 /// A variant sleeps for so many milliseconds and gives an answer. With none, it panics.
 type Variant = (u64, Option<u32>);

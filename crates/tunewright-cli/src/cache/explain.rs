@@ -2,7 +2,7 @@
 //! program, but a miss there leaves a record, and that is compared with those that came before.
 
 use serde::Serialize;
-use tunewright::store::{Difference, Key, Record};
+use tunewright_engine::store::{Difference, Key, Record};
 
 use super::OneArgs;
 use crate::exit::Error;

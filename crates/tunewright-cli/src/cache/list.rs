@@ -1,7 +1,7 @@
 //! `tunewright cache list`.
 
-use tunewright::store::{Key, Stored};
 use tunewright_core::Config;
+use tunewright_engine::store::{Key, Stored};
 
 use super::ListArgs;
 use crate::exit::Error;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use tunewright::store::{Fields, Key, Record, Store, StoreError, Stored};
+use tunewright_engine::store::{Fields, Key, Record, Store, StoreError, Stored};
 
 use super::{ClearArgs, PruneArgs};
 use crate::exit::Error;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use tunewright::store::{Export, Imported, Store, Stored};
+use tunewright_engine::store::{Export, Imported, Store, Stored};
 
 use super::{ExportArgs, ImportArgs};
 use crate::exit::Error;

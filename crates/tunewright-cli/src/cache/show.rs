@@ -1,6 +1,6 @@
 //! `tunewright cache show`.
 
-use tunewright::store::{Record, Stored};
+use tunewright_engine::store::{Record, Stored};
 
 use super::OneArgs;
 use crate::exit::Error;

@@ -1,10 +1,9 @@
 //! `tunewright apply`: builds a finished design.
 
 use serde_json::json;
-use tunewright::Mode;
-use tunewright::client::SavedDesign;
-use tunewright::program::Applied;
 use tunewright_core::space::describe;
+use tunewright_engine::Mode;
+use tunewright_program::{Applied, SavedDesign};
 
 use crate::args::ApplyArgs;
 use crate::exit::{self, Error};

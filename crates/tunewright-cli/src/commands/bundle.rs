@@ -1,6 +1,6 @@
 //! `tunewright bundle`: writes a stored trial out as a folder that reproduces it.
 
-use tunewright::Mode;
+use tunewright_engine::Mode;
 
 use crate::args::BundleArgs;
 use crate::exit::{self, Error};

@@ -9,8 +9,7 @@ pub mod space;
 pub mod tune;
 pub mod worker;
 
-use tunewright::Mode;
-use tunewright::engine::{Event, Outcome};
+use tunewright_engine::{Event, Mode, Outcome};
 
 use crate::exit::Error;
 use crate::show::terminal::{self, printable};

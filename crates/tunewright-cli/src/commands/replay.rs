@@ -1,9 +1,9 @@
 //! `tunewright replay`: scores a strategy on a recorded table.
 
 use serde::Serialize;
-use tunewright::replay::{Replayed, Search, Table};
-use tunewright::store::Finding;
 use tunewright_core::strategy::StrategyKind;
+use tunewright_engine::replay::{Replayed, Search, Table};
+use tunewright_engine::store::Finding;
 
 use crate::args::ReplayArgs;
 use crate::exit::{self, Error};

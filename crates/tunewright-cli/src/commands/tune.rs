@@ -1,10 +1,8 @@
 //! `tunewright tune`: hands a tune file to the engine, and prints what comes of it.
 
-use tunewright::Mode;
-use tunewright::client::SavedDesign;
-use tunewright::engine::Source;
-use tunewright::program::{Schedule, Search, Searched};
 use tunewright_core::Budget;
+use tunewright_engine::{Mode, Source};
+use tunewright_program::{SavedDesign, Schedule, Search, Searched};
 
 use crate::args::TuneArgs;
 use crate::exit::{self, Error};

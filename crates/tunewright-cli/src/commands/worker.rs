@@ -1,6 +1,6 @@
 //! `tunewright worker`: what `connect` starts on another machine.
 
-use tunewright::machines::worker;
+use tunewright_program::machines::worker;
 
 use crate::exit::Error;
 use crate::signals::Interrupt;

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use tunewright::Mode;
-use tunewright::host::{DeviceKey, cpu_identity};
 use tunewright_core::numerics::Numerics;
 use tunewright_cuda::Identity;
+use tunewright_engine::Mode;
+use tunewright_engine::host::{DeviceKey, cpu_identity};
 
 use super::{Check, Status};
 use crate::show::number::counted;

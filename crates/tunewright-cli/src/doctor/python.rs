@@ -6,9 +6,9 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-use tunewright::child::{Children, End, Launch};
-use tunewright::program::ProgramError;
-use tunewright::store::{Fields, Store};
+use tunewright_engine::store::{Fields, Store};
+use tunewright_program::ProgramError;
+use tunewright_program::child::{Children, End, Launch};
 
 use super::{Check, Status};
 use crate::exit::Error;

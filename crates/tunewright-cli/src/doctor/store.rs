@@ -1,7 +1,7 @@
 //! The store's health.
 
-use tunewright::Mode;
-use tunewright::store::{Store, StoreError};
+use tunewright_engine::Mode;
+use tunewright_engine::store::{Store, StoreError};
 
 use super::{Check, Status};
 use crate::show::number::counted;

@@ -3,13 +3,16 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use tunewright_core::Budget;
+use tunewright_core::numerics::Element;
 use tunewright_core::strategy::StrategyKind;
+use tunewright_llvm::{LoopOptions, folder_of, is_same_file};
+use tunewright_program::Search;
 
-use super::pragmas::is_same_file;
-use super::work::folder_of;
 use crate::args::{count, strategy};
 use crate::exit::Error;
 use crate::out_file::{self, Kind};
+use crate::show::terminal;
 
 /// These decide what Clang produces, which the stages need to decide themselves.
 const OWN_FLAGS: [&str; 6] = ["-c", "-o", "-S", "-E", "-emit-llvm", "-fsyntax-only"];
@@ -59,12 +62,12 @@ pub struct LlvmArgs {
     pub reorder_floats: bool,
 
     /// How close: the relative tolerance [default: 1e-4, or by --dtype]
-    #[arg(long, value_name = "X", requires = "reorder_floats")]
+    #[arg(long, value_name = "X", requires = "reorder_floats", value_parser = tolerance)]
     pub rtol: Option<f64>,
 
     /// The type of the numbers in the output, such as float32; needed if it is binary
-    #[arg(long, value_name = "TYPE", requires = "reorder_floats")]
-    pub dtype: Option<String>,
+    #[arg(long, value_name = "TYPE", requires = "reorder_floats", value_parser = dtype)]
+    pub dtype: Option<Element>,
 
     /// Also tune loops that have less than 1% of the estimated cycles
     #[arg(long)]
@@ -110,12 +113,59 @@ pub struct LlvmArgs {
     #[arg(long)]
     pub json: bool,
 
-    /// Be the tune file's build command: FILE is the saved stages, and this is {dir}
+    /// Be a search's build command: FILE is the saved stages, and this is {dir}
     #[arg(long, value_name = "DIR", hide = true)]
     pub candidate: Option<PathBuf>,
 }
 
+fn dtype(name: &str) -> Result<Element, String> {
+    let known = Vec::from_iter(Element::ALL.iter().map(|element| element.name));
+    Element::named(name).ok_or_else(|| format!("use one of {}", known.join(", ")))
+}
+
+fn tolerance(text: &str) -> Result<f64, &'static str> {
+    let number = text
+        .parse()
+        .ok()
+        .filter(|it: &f64| *it >= 0.0 && it.is_finite());
+    number.ok_or("give a finite number of 0 or more, such as 1e-5")
+}
+
 impl LlvmArgs {
+    pub fn options(&self) -> LoopOptions {
+        LoopOptions {
+            file: self.file.clone(),
+            flags: self.flags.clone(),
+            link: self.link.clone(),
+            run: self.run.clone(),
+            timeout: self.timeout,
+            metric: self.metric.clone(),
+            check: self.check.clone(),
+            reorder_floats: self.reorder_floats,
+            rtol: self.rtol,
+            dtype: self.dtype,
+            all_loops: self.all_loops,
+            measure: self.measure,
+            jobs: self.jobs,
+            keep: self.keep.clone(),
+            tell: terminal::interject,
+        }
+    }
+
+    pub fn search(&self) -> Search {
+        Search {
+            strategy: self.strategy,
+            budget: Budget {
+                trials: self.trials,
+                time: self.time,
+            },
+            seed: self.seed,
+            jobs: self.jobs,
+            retune: self.retune,
+            ..Search::default()
+        }
+    }
+
     /// Finds the mistakes that would otherwise show only after a search.
     pub fn check(&self) -> Result<(), Error> {
         let refuse = |message: String| Err(Error::usage(&message));

@@ -4,12 +4,9 @@ use std::fs;
 use std::io::Write;
 use std::path::Path;
 
-use super::LlvmArgs;
-use super::hints::Design;
-use super::pragmas::{self, Style};
-use super::stages::Stages;
-use super::tools;
-use super::work::folder_of;
+use tunewright_llvm::{Design, LoopTuner, Style, annotate, folder_of, is_same_file};
+
+use super::args::LlvmArgs;
 use crate::exit::Error;
 use crate::out_file;
 use crate::show::terminal;
@@ -24,7 +21,9 @@ pub struct Originals {
 impl Originals {
     pub fn read(args: &LlvmArgs) -> Result<Self, Error> {
         Ok(Self {
-            source: tools::read(&args.file)?,
+            source: fs::read(&args.file).map_err(|why| {
+                Error::failed(&format!("cannot read {}: {why}", args.file.display()))
+            })?,
             annotated: args.annotate.as_deref().and_then(contents),
         })
     }
@@ -35,20 +34,15 @@ fn contents(path: &Path) -> Option<Vec<u8>> {
 }
 
 /// Refuses an output that is a file which the sources include.
-pub fn check_includes(args: &LlvmArgs, stages: &Stages) -> Result<(), Error> {
+pub fn check_includes(args: &LlvmArgs, tuner: &LoopTuner) -> Result<(), Error> {
     let outputs = args.output.iter().chain(&args.annotate);
     let mut outputs = Vec::from_iter(outputs.filter(|output| output.is_file()));
-    outputs.retain(|output| !pragmas::is_same_file(output, &args.file));
+    outputs.retain(|output| !is_same_file(output, &args.file));
     let linked = args.link.iter();
     let sources = linked.filter(|file| file.extension().is_some_and(|it| it == "c"));
     for source in sources.chain([&args.file]).filter(|_| !outputs.is_empty()) {
-        let mut compile = stages
-            .compiler
-            .compile(source, &stages.work.join("includes.i"));
-        let said = tools::run(compile.args(["-E", "-H"]))?;
-        // Each is on a line of its own, after a dot for each level.
-        for included in said.errors.lines().filter_map(|line| line.split_once(". ")) {
-            let is_it = |output: &&Path| pragmas::is_same_file(output, included.1.as_ref());
+        for included in tuner.includes(source)? {
+            let is_it = |output: &&Path| is_same_file(output, &included);
             if let Some(output) = outputs.iter().map(|it| it.as_path()).find(is_it) {
                 return Err(Error::usage(&format!(
                     "the output would replace {}, which {} includes",
@@ -64,13 +58,11 @@ pub fn check_includes(args: &LlvmArgs, stages: &Stages) -> Result<(), Error> {
 /// Says whether the pragmas give the same code as the object.
 pub fn write(
     args: &LlvmArgs,
-    stages: &Stages,
+    tuner: &LoopTuner,
     design: &Design,
     originals: &Originals,
 ) -> Result<bool, Error> {
-    let object = stages.work.join("winner.o");
-    stages.build(design, &object)?;
-    let reproduce = design.is_empty() || pragmas::reproduce(stages, &args.file, design, &object);
+    let (object, reproduce) = tuner.build(design)?;
     if !reproduce {
         terminal::warn(
             "the pragmas do not compile to the code that was checked and measured, as when a \
@@ -78,17 +70,17 @@ pub fn write(
         );
     }
     if let Some(output) = &args.output {
-        out_file::write(output, tools::read(&object)?)?;
+        out_file::write(output, &object)?;
     }
     if let Some(output) = &args.annotate {
-        let is_elsewhere = |file: &str| !pragmas::is_same_file(&args.file, file.as_ref());
+        let is_elsewhere = |file: &str| !is_same_file(&args.file, file.as_ref());
         for place in design.keys().filter(|place| is_elsewhere(&place.file)) {
             let (file, line) = (&place.file, place.line);
             terminal::warn(&format!(
                 "--annotate leaves {file} alone; add the pragma at its line {line}"
             ));
         }
-        let text = pragmas::annotate(&args.file, &originals.source, design, Style::Lines);
+        let text = annotate(&args.file, &originals.source, design, Style::Lines);
         if contents(output).is_some_and(|now| originals.annotated != Some(now)) {
             return Err(write_beside(output, &text));
         }

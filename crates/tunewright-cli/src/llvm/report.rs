@@ -1,12 +1,9 @@
 //! What a run prints: a tune file's result, with the loops and their pragmas.
 
 use serde_json::{Value, json};
-use tunewright::Mode;
-use tunewright::engine::Outcome;
+use tunewright_engine::{Mode, Outcome};
+use tunewright_llvm::{Design, Hints, Place, Plan, Site};
 
-use super::hints::{Design, Hints};
-use super::loops::Place;
-use super::site::{Plan, Site};
 use crate::exit::Error;
 use crate::show::terminal::printable;
 use crate::show::{json as tune_json, summary};

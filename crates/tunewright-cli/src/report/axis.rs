@@ -1,6 +1,6 @@
 //! Places numbers along a side of a chart, and picks round ones to mark.
 
-use tunewright::store::Scale;
+use tunewright_engine::store::Scale;
 
 use crate::show::number;
 

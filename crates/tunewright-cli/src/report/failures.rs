@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use maud::{Markup, html};
-use tunewright::store::{Failure, FailureKind, Trial};
+use tunewright_engine::store::{Failure, FailureKind, Trial};
 
 use super::search::Search;
 use crate::show::terminal::printable;

@@ -14,8 +14,8 @@ mod verdict;
 
 use std::path::PathBuf;
 
-use tunewright::secrets::Secrets;
-use tunewright::store::Record;
+use tunewright_engine::secrets::Secrets;
+use tunewright_engine::store::Record;
 
 use crate::exit::{self, Error};
 use crate::out_file::{self, Kind};

@@ -1,7 +1,7 @@
 //! The page around the searches, and the parts of each in their order.
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use tunewright::store::Record;
+use tunewright_engine::store::Record;
 
 use super::search::Search;
 use super::{effects, failures, progress, tables, time, tree, verdict};

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use maud::{Markup, html};
-use tunewright::store::{Scale, Unit};
+use tunewright_engine::store::{Scale, Unit};
 
 use super::axis::{Axis, bounds, label};
 use super::search::{Search, caption};

@@ -1,6 +1,6 @@
 //! A finding, with what several parts of the page need to know of it.
 
-use tunewright::store::{Finding, Scale, Trial};
+use tunewright_engine::store::{Finding, Scale, Trial};
 
 use crate::show::terminal::printable;
 use crate::show::{number, record};

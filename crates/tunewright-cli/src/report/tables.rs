@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use maud::{Markup, PreEscaped, html};
 use serde_json::{Value as Json, json};
-use tunewright::store::{Record, Trial};
 use tunewright_core::Value;
+use tunewright_engine::store::{Record, Trial};
 
 use super::search::Search;
 use crate::selection::short_id;

@@ -1,7 +1,7 @@
 //! Where the search's time went.
 
 use maud::{Markup, html};
-use tunewright::store::Trial;
+use tunewright_engine::store::Trial;
 
 use super::axis::percent;
 use super::search::Search;

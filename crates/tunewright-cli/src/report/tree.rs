@@ -4,8 +4,8 @@
 use std::collections::HashMap;
 
 use maud::{Markup, html};
-use tunewright::store::Trial;
 use tunewright_core::{PlanId, Point};
+use tunewright_engine::store::Trial;
 
 use super::search::Search;
 use crate::show::terminal::printable;

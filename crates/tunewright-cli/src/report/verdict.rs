@@ -1,8 +1,8 @@
 //! What was picked, and how it compares with the baseline.
 
 use maud::{Markup, html};
-use tunewright::store::{Choice, Finding, Trial, Verdict};
 use tunewright_core::measure::quantile;
+use tunewright_engine::store::{Choice, Finding, Trial, Verdict};
 
 use super::axis::{Axis, bounds, label, percent};
 use super::search::{Search, caption};

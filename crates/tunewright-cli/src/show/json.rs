@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use tunewright::engine::{Outcome, Source};
-use tunewright::store::{FailureKind, Finding, Trial, Verdict};
 use tunewright_core::{Config, Design};
+use tunewright_engine::store::{FailureKind, Finding, Trial, Verdict};
+use tunewright_engine::{Outcome, Source};
 
 use crate::exit::Error;
 use crate::tune_file::TuneFile;

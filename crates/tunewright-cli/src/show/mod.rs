@@ -12,8 +12,8 @@ pub mod tree;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use tunewright::store::{Choice, FailureKind, Finding, Trial};
 use tunewright_core::space::describe;
+use tunewright_engine::store::{Choice, FailureKind, Finding, Trial};
 
 use crate::tune_file::TuneFile;
 

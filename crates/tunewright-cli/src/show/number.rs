@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tunewright::store::Scale;
+use tunewright_engine::store::Scale;
 
 use crate::tune_file::TuneFile;
 

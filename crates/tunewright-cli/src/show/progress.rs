@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use tunewright::engine::Event;
-use tunewright::store::{Choice, Trial};
 use tunewright_core::Budget;
 use tunewright_core::strategy::StrategyKind;
+use tunewright_engine::Event;
+use tunewright_engine::store::{Choice, Trial};
 
 use super::terminal::{printable, tell};
 use super::{departures, number};

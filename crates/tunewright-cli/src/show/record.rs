@@ -2,8 +2,8 @@
 
 use std::time::{Duration, SystemTime};
 
-use tunewright::store::{Choice, Finding, Key, Record};
 use tunewright_core::space::describe;
+use tunewright_engine::store::{Choice, Finding, Key, Record};
 
 /// The last second that has a four-digit year.
 const LAST_DATE: u64 = 253_402_300_799;

@@ -1,8 +1,7 @@
 //! The result for people: a short table.
 
-use tunewright::Mode;
-use tunewright::engine::{Outcome, Source};
-use tunewright::store::{Finding, Verdict};
+use tunewright_engine::store::{Finding, Verdict};
+use tunewright_engine::{Mode, Outcome, Source};
 
 use super::terminal::printable;
 use super::{departures, failures, number, screening};

@@ -2,7 +2,7 @@
 //! nothing here recurses.
 
 use serde_json::json;
-use tunewright::program::{Enumeration, Row};
+use tunewright_program::{Enumeration, Row};
 
 use super::terminal::printable;
 

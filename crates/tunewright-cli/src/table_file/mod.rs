@@ -8,15 +8,15 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
+use cells::DecimalMark;
 use flate2::bufread::MultiGzDecoder;
-use tunewright::replay::Table;
-use tunewright::text_file;
+use layout::{Column, Layout};
 use tunewright_core::Config;
+use tunewright_engine::replay::Table;
+use tunewright_engine::text_file;
+pub use write::write;
 
 use crate::exit::Error;
-use cells::DecimalMark;
-use layout::{Column, Layout};
-pub use write::write;
 
 const TIME: &str = "time_ms";
 

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use tunewright::store::{Finding, Scale, Trial, Unit};
 use tunewright_core::Value;
+use tunewright_engine::store::{Finding, Scale, Trial, Unit};
 
 use super::cells::{DecimalMark, TEXT_MARK, is_formula, with_inner_marks};
 use super::{MEASURED, layout};

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use tunewright::program::{Edits, Filling, Program, Stage, Step, Template};
 use tunewright_core::Config;
+use tunewright_program::{Edits, Filling, Program, Stage, Step, Template};
 
 use super::mistake::Mistake;
 use super::node::{Node, Table};

@@ -1,10 +1,8 @@
 //! `[check]`: what a candidate's output is held to.
 
-use std::path::Path;
-
-use tunewright::program::compare::Format;
-use tunewright::program::{Check, Compared, Stage, Step, Template};
 use tunewright_core::numerics::{Element, Numerics, Tolerances};
+use tunewright_program::compare::{Format, FormatError};
+use tunewright_program::{Check, Compared, Stage, Step, Template};
 
 use super::mistake::{Mistake, suggest};
 use super::node::{Node, Table};
@@ -18,12 +16,6 @@ const KEYS: [&str; 8] = [
 ];
 const TOLERANCE_KEYS: [&str; 2] = ["rtol", "atol"];
 const TYPE_KEYS: [&str; 2] = ["format", "dtype"];
-
-const FORMATS: [&str; 4] = ["bytes", "binary", "npy", "text"];
-const TEXT_EXTENSIONS: [&str; 4] = ["txt", "csv", "tsv", "json"];
-
-/// Text seldom shows more digits than this type has.
-const TEXT_DTYPE: &str = "float32";
 
 const NAME_THE_TYPE: &str =
     r#"say what the file holds, as in dtype = "float32" for raw numbers, or format = "text""#;
@@ -100,33 +92,20 @@ fn file_format(table: &Table, file: &Template, mode: Option<Numerics>) -> Result
 
 fn format(table: &Table, file: &Template) -> Result<Format, Mistake> {
     let element = table.read("dtype", element)?;
-    let extension = Path::new(file.text()).extension().unwrap_or_default();
-    let implied = match &*extension.to_string_lossy().to_lowercase() {
-        "npy" => "npy",
-        text if TEXT_EXTENSIONS.contains(&text) => "text",
-        _ if element.is_some() => "binary",
-        _ => "bytes",
-    };
-    let name = table.read("format", |node| one_of(node, &FORMATS))?;
-    let (problem, cure) = match (name.unwrap_or(implied), element) {
-        ("bytes", None) => return Ok(Format::Bytes),
-        ("npy", None) => return Ok(Format::Npy),
-        ("binary", Some(element)) => return Ok(Format::Binary(element)),
-        ("bytes", _) => (
-            "bytes have no type",
-            r#"remove it, or write format = "binary""#,
-        ),
-        ("npy", _) => ("a .npy file says its own type", "remove it"),
-        ("text", _) => match element.or(Element::named(TEXT_DTYPE)) {
-            Some(element) if element.float.is_some() => return Ok(Format::Text(element)),
-            _ => (
-                "in text, `dtype` is the type of the decimals",
-                "name a float type, or remove it; integers must always be equal",
-            ),
-        },
-        _ => return Err(table.missing("dtype", r#"dtype = "float32""#)),
-    };
-    Err(table.require("dtype", "")?.key_mistake(problem, cure))
+    let name = table.read("format", |node| one_of(node, &Format::NAMES))?;
+    let name = name.unwrap_or(Format::implied_by(file.text(), element));
+    Format::new(name, element).or_else(|error| {
+        let cure = match error {
+            FormatError::TypedBytes => r#"remove it, or write format = "binary""#,
+            FormatError::TypedNpy => "remove it",
+            FormatError::IntegerText => {
+                "name a float type, or remove it; integers must always be equal"
+            }
+            FormatError::UntypedBinary => "",
+        };
+        let dtype = table.require("dtype", r#"dtype = "float32""#)?;
+        Err(dtype.key_mistake(error.to_string(), cure))
+    })
 }
 
 fn first_of<'a>(table: &Table<'a>, keys: &[&str]) -> Option<Node<'a>> {

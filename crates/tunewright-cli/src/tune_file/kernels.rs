@@ -13,7 +13,7 @@ const DURATIONS: [&str; 2] = ["time", "compile_timeout"];
 /// The file at `path` as the JSON that `tunewright.patch` takes for `kernels`, or else an error
 /// that is ready for the terminal. `known` are the names of the arguments.
 pub fn read(path: &Path, known: &[&str]) -> Result<String, String> {
-    let source = tunewright::text_file::read(path)
+    let source = tunewright_engine::text_file::read(path)
         .map_err(|error| format!("error: cannot read {}: {error}", path.display()))?;
     parse(&source, known).map_err(|mistake| mistake.as_error(&source, path))
 }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use tunewright::machines::{Machine, Machines, Retry, Route};
-use tunewright::program::Program;
+use tunewright_program::Program;
+use tunewright_program::machines::{Machine, Machines, Retry, Route};
 
 use super::mistake::Mistake;
 use super::node::{Node, Table};

@@ -11,20 +11,21 @@ mod recorded;
 mod search;
 mod sections;
 mod shell_syntax;
+pub mod write;
 
 use std::ops::Deref;
 use std::path::Path;
 
-use toml::de::DeTable;
-use tunewright::program::{PREPARED, Prepare, Program, Search, Stage};
-use tunewright_core::numerics::Numerics;
-
-use crate::exit::{self, Error};
-use crate::show::terminal::tell;
 use mistake::Mistake;
 pub use mistake::nearest;
 use node::{Node, Table};
 use sections::Sections;
+use toml::de::DeTable;
+use tunewright_core::numerics::Numerics;
+use tunewright_program::{PREPARED, Prepare, Program, Search, Stage};
+
+use crate::exit::{self, Error};
+use crate::show::terminal::tell;
 
 const MOST_WARNINGS: usize = 10;
 
@@ -45,7 +46,7 @@ const SECTIONS: [&str; 10] = [
 /// A tune file with no mistake in it.
 #[derive(Debug)]
 pub struct TuneFile {
-    program: Program,
+    pub program: Program,
     pub search: Search,
 }
 
@@ -61,7 +62,7 @@ impl TuneFile {
     /// Reads the file at `path`, and prints its warnings.
     pub fn load(path: &Path) -> Result<Self, Error> {
         let unreadable = |error| Error::usage(&format!("cannot read {}: {error}", path.display()));
-        let source = tunewright::text_file::read(path).map_err(unreadable)?;
+        let source = tunewright_engine::text_file::read(path).map_err(unreadable)?;
         let absolute = std::path::absolute(path).map_err(unreadable)?;
         let numerics = check::default_numerics()?;
         let (file, doubts) =
@@ -76,11 +77,6 @@ impl TuneFile {
             tell(&format!("warning: {more} more are not shown"));
         }
         Ok(file)
-    }
-
-    /// Keeps a file that the commands read out of the key.
-    pub fn disregard(&mut self, name: &str) {
-        self.program.outputs.push(name.to_owned());
     }
 
     pub fn parse(

@@ -1,9 +1,9 @@
 //! `[parameters]` and `constraints`, and the space that they make.
 
 use toml::de::DeValue;
-use tunewright::program::{DIR, Program, Step};
 use tunewright_core::space::{Parameter, SpaceError};
 use tunewright_core::{Space, Value};
+use tunewright_program::{DIR, Program, Step};
 
 use super::TOP_KEYS;
 use super::mistake::Mistake;

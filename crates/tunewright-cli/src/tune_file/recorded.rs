@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use regex_lite::Regex;
 use serde::Deserialize;
-use tunewright::text_file;
+use tunewright_engine::text_file;
 
 use super::mistake::Mistake;
 use super::node::Node;

@@ -2,9 +2,9 @@
 
 use std::num::NonZeroUsize;
 
-use tunewright::program::Search;
 use tunewright_core::Budget;
 use tunewright_core::strategy::{NodeValue, Settings, StrategyKind};
+use tunewright_program::Search;
 
 use super::mistake::{Mistake, suggest};
 use super::node::{Node, Table};

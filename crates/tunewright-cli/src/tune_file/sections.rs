@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use tunewright::program::{
+use tunewright_core::Config;
+use tunewright_program::{
     Compared, DIR, Estimate, Filling, MetricFile, Stage, Step, Template, TemplateError,
 };
-use tunewright_core::Config;
 
 use super::mistake::{Mistake, nearest};
 use super::node::{Node, Table};

@@ -1,7 +1,9 @@
 //! `tunewright report`, in a real browser.
 
 use serde_json::{Value, json};
-use tunewright::store::{Choice, Failure, FailureKind, Finding, Key, Scale, Store, Trial, Unit};
+use tunewright_engine::store::{
+    Choice, Failure, FailureKind, Finding, Key, Scale, Store, Trial, Unit,
+};
 
 use crate::looking::FILE;
 use crate::project::{Ended, Project};

@@ -2,9 +2,8 @@
 
 use std::fs;
 
-use serde_json::{Value, json};
-
 use rustix::process::Signal;
+use serde_json::{Value, json};
 
 use crate::project::{Ended, HANG, Project};
 

@@ -25,11 +25,11 @@ mod range;
 mod shortcut;
 mod syntax;
 
+use std::ops::Range;
+
 pub(crate) use bounds::Bounds;
 pub use error::{EvalError, ParseError};
 pub(crate) use folding::Part;
-
-use std::ops::Range;
 
 use crate::Value;
 

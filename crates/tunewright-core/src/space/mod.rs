@@ -14,14 +14,14 @@ mod unfold;
 mod walk;
 
 pub use error::SpaceError;
+use grid::Grid;
 pub use grid::Parameter;
+use list::List;
+use tree::Tree;
 pub use tree::{Step, TraceError};
 pub(crate) use walk::{Found, Walk};
 
 use crate::{Config, Design, Path, PlanId, Point};
-use grid::Grid;
-use list::List;
-use tree::Tree;
 
 /// What follows a partial design.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,12 +3,12 @@
 
 mod module;
 
+pub(crate) use module::Module;
 use tunewright_core::numerics::{Comparison, Element, Limits, Moves, Pattern};
 
 use crate::driver::CudaError;
 use crate::memory::Pinned;
 use crate::{Buffer, CudaStream, DeviceArrays, Launch, Parameters, Span};
-pub(crate) use module::Module;
 
 const PTX: &str = concat!(
     include_str!("common.ptx"),

@@ -10,13 +10,13 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use cudarc::driver::sys;
-
-use crate::driver::read;
-use crate::{CudaStream, Launch, Span};
 pub use helper::serve;
 use process::Process;
 use protocol::Request;
 pub use protocol::Scratch;
+
+use crate::driver::read;
+use crate::{CudaStream, Launch, Span};
 
 /// Far more than creating a context takes, even on a busy host.
 const START_LIMIT: Duration = Duration::from_secs(30);

@@ -12,14 +12,14 @@ mod history;
 mod memory;
 mod on_chip;
 
-use tunewright_core::check::Usage;
-
-use crate::Unreadable;
-use crate::mlir::{Module, text};
 use flow::Flow;
 use graph::{Node, Step};
 use history::History;
 use memory::{Kind, Memory, Store};
+use tunewright_core::check::Usage;
+
+use crate::Unreadable;
+use crate::mlir::{Module, text};
 
 /// A launch passes at most 32 KiB of parameters, and each argument costs one search of the graph.
 const MOST_ARGUMENTS: usize = 4096;

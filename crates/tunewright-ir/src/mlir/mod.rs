@@ -6,9 +6,9 @@ pub mod text;
 mod types;
 
 use foldhash::HashMap;
+pub use types::Tensor;
 
 use crate::Unreadable;
-pub use types::Tensor;
 
 /// An SSA value, numbered densely across the module.
 pub type ValueId = usize;

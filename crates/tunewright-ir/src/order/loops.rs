@@ -3,13 +3,12 @@
 use super::arithmetic::bounded;
 use super::bounds::Bounds;
 use super::carried::{Carried, Loop, chunk};
-use super::digest;
 use super::evaluate::{Evaluated, Evaluator};
-use super::idle;
 use super::index::{Atom, Factor, Index, Kind, Uses};
 use super::memory::Scope;
 use super::terms::{Depends, Loops, Term, TermId};
 use super::value::{Footprint, Value};
+use super::{digest, idle};
 use crate::Unreadable;
 use crate::mlir::Op;
 

@@ -11,7 +11,8 @@ use super::digest;
 use super::layout::{Owner, describe, owners};
 use super::reductions::sole_operation;
 use crate::Unreadable;
-use crate::mlir::{Module, Op, Tensor, text::attribute};
+use crate::mlir::text::attribute;
+use crate::mlir::{Module, Op, Tensor};
 
 /// A tensor core instruction sums this many bits of each row of its first operand.
 const INSTRUCTION_DEPTH_BITS: u32 = 256;

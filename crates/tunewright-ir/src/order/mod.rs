@@ -28,12 +28,13 @@ mod value;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use crate::Unreadable;
-use crate::mlir::Module;
 use evaluate::Evaluator;
 use fusion::Fusion;
 use lowering::Lowering;
 use terms::{TermId, Terms};
+
+use crate::Unreadable;
+use crate::mlir::Module;
 
 /// The text of a compiled kernel, as `CompiledKernel.asm` holds it.
 #[derive(Debug, Clone, Copy)]

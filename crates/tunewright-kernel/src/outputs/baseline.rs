@@ -3,10 +3,10 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use tunewright::engine::{Context, Fault};
-use tunewright::store::FailureKind;
 use tunewright_core::check::{Array, Checker, REPEATS, Rejection, Rule};
 use tunewright_core::numerics::{Comparison, Limits, Numerics};
+use tunewright_engine::store::FailureKind;
+use tunewright_engine::{Context, Fault};
 
 use super::probing::{Probed, Probing};
 use super::{Outputs, Standard, verdict};

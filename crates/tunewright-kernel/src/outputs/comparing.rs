@@ -2,9 +2,9 @@
 
 use std::collections::hash_map::Entry;
 
-use tunewright::engine::{Context, Fault};
 use tunewright_core::check::{Agreement, Array, PartialSums, Rule, Totals, Usage};
 use tunewright_core::numerics::{Arrays, Comparison, Tolerances};
+use tunewright_engine::{Context, Fault};
 
 use super::Outputs;
 use super::baseline::Expected;

@@ -8,17 +8,17 @@ mod verdict;
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use tunewright::engine::{Context, Fault};
-use tunewright::store::{Failure, FailureKind};
+use baseline::Observation;
+use comparing::{Compared, Subject};
 use tunewright_core::check::{Checker, REPEATS, Repeat, Usage};
 use tunewright_core::numerics::{Numerics, Tolerances};
+use tunewright_engine::store::{Failure, FailureKind};
+use tunewright_engine::{Context, Fault};
 
 use crate::builder::Ready;
 use crate::stage::Stage;
 use crate::workspace::{Input, Output};
 use crate::{Kernel, KernelBackend, Span};
-use baseline::Observation;
-use comparing::{Compared, Subject};
 
 /// What outputs are held to.
 #[derive(Clone, Copy, Debug, Default)]

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use tunewright::engine::{Context, Fault};
 use tunewright_core::check::{Noise, PROBES, REPEATS, Steps, TIE_PROBES, Usage};
 use tunewright_core::numerics::{Limits, Moves, Nudge, Pattern, mix};
+use tunewright_engine::{Context, Fault};
 
 use super::Outputs;
 use super::baseline::Observation;

@@ -1,8 +1,8 @@
 //! What a candidate's outputs on all the inputs come to.
 
-use tunewright::engine::Fault;
-use tunewright::store::Failure;
 use tunewright_core::check::{Agreement, Rejection, Remedy, Totals, Usage};
+use tunewright_engine::Fault;
+use tunewright_engine::store::Failure;
 
 use super::Outputs;
 use super::comparing::{Compared, Standing};

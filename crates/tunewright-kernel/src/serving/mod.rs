@@ -2,13 +2,12 @@
 
 mod recheck;
 
-use tunewright::Mode;
-use tunewright::engine::{self, Event, Job, Metric, Source, TuneError};
-use tunewright::store::{FORMAT, FailureKind, Finding, Key, Record, Size};
+use recheck::{Recheck, Rechecked};
 use tunewright_core::Path;
+use tunewright_engine::store::{FORMAT, FailureKind, Finding, Key, Record, Size};
+use tunewright_engine::{Event, Job, Metric, Mode, Source, TuneError};
 
 use crate::{Call, KernelBackend, KernelBench, Paste, Winners};
-use recheck::{Recheck, Rechecked};
 
 /// An old winner was tuned on other work if its baseline took this many times more or less time.
 const MAX_TIME_RATIO: f64 = 8.0;
@@ -135,7 +134,8 @@ impl<B: KernelBackend> Server<'_, '_, '_, B> {
     }
 
     fn search(mut self) -> Result<Served, TuneError> {
-        let outcome = engine::tune(self.job, self.bench.builder, self.bench, self.on_event)?;
+        let outcome =
+            tunewright_engine::tune(self.job, self.bench.builder, self.bench, self.on_event)?;
         let is_final = matches!(outcome.source, Source::Search | Source::Store);
         let Some(finding) = outcome.finding.clone().filter(|_| is_final) else {
             return Ok(Served {

@@ -3,11 +3,10 @@
 
 use std::sync::Arc;
 
-use tunewright::Mode;
-use tunewright::engine::{Bench, Builder, Candidate, Context, Fault, Job, TuneError};
-use tunewright::store::{Choice, Failure, FailureKind, Finding, Record};
 use tunewright_core::Design;
 use tunewright_core::numerics::Numerics;
+use tunewright_engine::store::{Choice, Failure, FailureKind, Finding, Record};
+use tunewright_engine::{Bench, Builder, Candidate, Context, Fault, Job, Mode, TuneError};
 
 use crate::winners::ranking;
 use crate::{Call, Kernel, KernelBackend, KernelBench};

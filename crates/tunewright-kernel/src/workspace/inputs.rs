@@ -1,8 +1,8 @@
 //! The inputs that candidates are checked on.
 
-use tunewright::engine::Fault;
 use tunewright_core::check::{Layout, Usage};
 use tunewright_core::numerics::{Element, Pattern, mix};
+use tunewright_engine::Fault;
 
 use super::{Region, Workspace};
 use crate::{Argument, Device, Span};

@@ -4,9 +4,9 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use tunewright::engine::Fault;
 use tunewright_core::check::Usage;
 use tunewright_core::numerics::{Element, Limits};
+use tunewright_engine::Fault;
 
 use super::layout::{Group, SURROUNDINGS};
 use crate::{Argument, Device, DeviceArrays, Span};

@@ -5,16 +5,16 @@ mod layout;
 mod margins;
 mod outputs;
 
-use tunewright::engine::Fault;
-use tunewright_core::check::Usage;
-use tunewright_core::numerics::Element;
-
-use crate::{Argument, Device, Span};
 pub(crate) use inputs::{Input, Movable};
 use layout::{Group, plan};
 pub(crate) use layout::{Room, ample_memory};
 use margins::Margins;
 pub(crate) use outputs::Output;
+use tunewright_core::check::Usage;
+use tunewright_core::numerics::Element;
+use tunewright_engine::Fault;
+
+use crate::{Argument, Device, Span};
 
 /// Wider than the overrun of any one block of a kernel that forgot its mask.
 const GUARD_BYTES: u64 = 64 << 10;

@@ -1,8 +1,8 @@
 //! Legitimate differences, each beside a bug that looks like it.
 
-use tunewright::store::FailureKind::{UnrepeatableOutput, WrongOutput};
 use tunewright_core::check::Usage;
 use tunewright_core::numerics::mix;
+use tunewright_engine::store::FailureKind::{UnrepeatableOutput, WrongOutput};
 
 use crate::fake::*;
 

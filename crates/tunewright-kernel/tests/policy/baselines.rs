@@ -1,9 +1,9 @@
 //! When the first config is the one at fault.
 
-use tunewright::engine::TuneError;
-use tunewright::store::FailureKind::{OutOfResources, UnrepeatableOutput, WrongOutput};
 use tunewright_core::check::Usage;
 use tunewright_core::numerics::Numerics;
+use tunewright_engine::TuneError;
+use tunewright_engine::store::FailureKind::{OutOfResources, UnrepeatableOutput, WrongOutput};
 
 use crate::fake::*;
 

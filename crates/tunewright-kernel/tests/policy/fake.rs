@@ -1,17 +1,17 @@
 //! A back end whose kernels are closures. Of its configs, the later is always the faster.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use tempfile::TempDir;
-use tunewright::Mode;
-use tunewright::engine::{
-    Baseline, Candidate, Context, Facts, Fault, Job, Metric, Source, TuneError,
-};
-use tunewright::store::{Failure, FailureKind, Finding, Key, Store};
 use tunewright_core::check::Usage;
 use tunewright_core::numerics::{Element, mix};
 use tunewright_core::{PlanId, Space, Value};
+use tunewright_engine::store::{Failure, FailureKind, Finding, Key, Store};
+use tunewright_engine::{
+    Baseline, Candidate, Context, Facts, Fault, Job, Metric, Mode, Source, TuneError,
+};
 use tunewright_kernel::*;
 
 use crate::host::{Host, Memory};

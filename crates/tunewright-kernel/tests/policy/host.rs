@@ -2,8 +2,8 @@
 
 use std::sync::{Mutex, MutexGuard};
 
-use tunewright::engine::Fault;
 use tunewright_core::numerics::{Arrays, Comparison, Element, Limits, Moves, Pattern};
+use tunewright_engine::Fault;
 use tunewright_kernel::{Cache, Device, DeviceArrays, Span};
 
 /// An address is a position in it.

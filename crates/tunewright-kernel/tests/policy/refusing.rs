@@ -1,8 +1,10 @@
 //! Configs that must lose. In each test the last config is the fastest.
 
-use tunewright::store::FailureKind::{Crash, OtherRounding, UnrepeatableOutput, WrongOutput};
 use tunewright_core::check::Usage;
 use tunewright_core::numerics::{Numerics, Tolerances};
+use tunewright_engine::store::FailureKind::{
+    Crash, OtherRounding, UnrepeatableOutput, WrongOutput,
+};
 use tunewright_kernel::Origin;
 
 use crate::fake::*;

@@ -3,9 +3,8 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use tempfile::{TempDir, tempdir};
-use tunewright::Mode;
-use tunewright::engine::Source;
-use tunewright::store::{Record, Size, Store};
+use tunewright_engine::store::{Record, Size, Store};
+use tunewright_engine::{Mode, Source};
 use tunewright_kernel::Winners;
 
 use crate::fake::*;

@@ -2,9 +2,8 @@
 //!
 //! A process waits while its copy works, so a run never takes more than the one job it counts as.
 
-use std::fs;
-use std::io;
 use std::os::fd::RawFd;
+use std::{fs, io};
 
 use libc::pid_t;
 use pyo3::prelude::*;

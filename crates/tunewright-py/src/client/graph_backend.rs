@@ -1,9 +1,9 @@
 //! Inductor, as the bench's back end. Each method is that of a `tunewright._inductor.trials.Trials`.
 
 use pyo3::prelude::*;
-use tunewright::engine::{Candidate, Context, Facts, Fault};
-use tunewright::store::{Failure, FailureKind, digest};
 use tunewright_core::check::Usage;
+use tunewright_engine::store::{Failure, FailureKind, digest};
+use tunewright_engine::{Candidate, Context, Facts, Fault};
 use tunewright_kernel::{Argument, ArgumentCopy, Description, Device, KernelBackend};
 
 use super::Session;

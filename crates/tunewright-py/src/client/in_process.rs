@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use pyo3::prelude::*;
 use tunewright::client::ClientError;
-use tunewright::engine::{self, Event, Job, Metric, Source, catch_panic};
-use tunewright::host::{DeviceKey, cpu_identity, gpu_identity};
-use tunewright::store::{Fields, Key, digest};
 use tunewright_core::numerics::Tolerances;
 use tunewright_core::{Budget, Space};
 use tunewright_cuda::Identity;
+use tunewright_engine::host::{DeviceKey, cpu_identity, gpu_identity};
+use tunewright_engine::store::{Fields, Key, digest};
+use tunewright_engine::{Event, Job, Metric, Source, catch_panic};
 use tunewright_kernel::{KernelBench, KernelBuilder, Method, Standard};
 
 use super::graph_backend::GraphBackend;
@@ -117,7 +117,7 @@ pub fn tune_in_process(
     };
     let (ended, warnings) = py.detach(|| {
         let mut bench = KernelBench::new(&builder, standard, Method::ByBackend, gpu);
-        let ended = catch_panic(|| engine::tune(&job, &builder, &mut bench, on_event));
+        let ended = catch_panic(|| tunewright_engine::tune(&job, &builder, &mut bench, on_event));
         (ended, bench.close())
     });
     if let Some(error) = backend.0.take_interruption() {

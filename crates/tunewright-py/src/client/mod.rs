@@ -9,15 +9,14 @@ mod tiles;
 
 use std::time::Duration;
 
-use pyo3::prelude::*;
-use tunewright::client::{ClientError, SavedDesign, Verdict};
-use tunewright::store::Finding;
-use tunewright_core::PlanId;
-
 pub use in_process::tune_in_process;
 pub use own_command::tune_own_command;
+use pyo3::prelude::*;
 pub use session::Session;
 pub use tiles::rank_tiles;
+use tunewright::client::{ClientError, SavedDesign, Verdict};
+use tunewright_core::PlanId;
+use tunewright_engine::store::Finding;
 
 /// What a search found.
 #[pyclass(frozen, module = "tunewright._native")]

@@ -2,13 +2,14 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
 use pyo3::prelude::*;
 use tunewright::client::{ClientError, Tuning};
-use tunewright::engine::{Event, catch_panic};
+use tunewright_engine::{Event, catch_panic};
 
 use super::{Found, limit, raised};
 use crate::exit::ExitGuard;

@@ -2,10 +2,10 @@
 
 use pyo3::prelude::*;
 use tunewright::client::{self, Label, Offer, Role, Roofline, SavedDesign};
-use tunewright::engine::Facts;
 use tunewright_core::roofline::{self, Attributes};
 use tunewright_core::space::Step;
 use tunewright_core::{PlanId, Point};
+use tunewright_engine::Facts;
 
 use super::{Id, forks, raised};
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
-use tunewright::engine::catch_panic;
+use tunewright_engine::catch_panic;
 
 use super::order::{Job, Order, Ticket, Verdict};
 use super::share::Presence;

@@ -4,7 +4,7 @@ use std::fs::{File, OpenOptions, TryLockError};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
-use tunewright::store::digest;
+use tunewright_engine::store::digest;
 
 const MOST_SEATS: usize = 1024;
 

@@ -11,7 +11,7 @@ use std::time::Duration;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use tunewright::engine::catch_panic;
+use tunewright_engine::catch_panic;
 
 use super::order::{Job, Order, Verdict};
 

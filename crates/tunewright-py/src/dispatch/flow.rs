@@ -3,7 +3,7 @@
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyTuple};
-use tunewright::Mode;
+use tunewright_engine::Mode;
 
 use super::argument::Signature;
 use super::call::{Call, Invocation};

@@ -21,21 +21,21 @@ mod watched_grid;
 
 use std::thread::ThreadId;
 
-use foldhash::HashMap;
-use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
-use pyo3::{PyTraverseError, PyVisit, intern};
-use tunewright_cuda::current_context;
-
-use crate::cell::GilCell;
 pub use argument::DIVISIBILITY;
 use call::Invocation;
 use flow::dispatch;
+use foldhash::HashMap;
 pub use last_calls::LastCalls;
 pub use launching::Prepared;
 use launching::{Launching, Place};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+use pyo3::{PyTraverseError, PyVisit, intern};
 pub use route::Route;
 pub use tensor::learn_torch;
+use tunewright_cuda::current_context;
+
+use crate::cell::GilCell;
 
 /// Whether there is a CUDA driver to launch through.
 #[pyfunction]

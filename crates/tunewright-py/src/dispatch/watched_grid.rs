@@ -1,7 +1,8 @@
 //! Triton launches with the very dict that it gives a grid function, which can so replace arguments.
 //! Looking for that on each call would cost time, so the first call of each class does.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;

@@ -1,9 +1,9 @@
 //! A call's tensors, what a kernel does with them, and their copies, between Python and the bench.
 
 use pyo3::prelude::*;
-use tunewright::engine::Fault;
 use tunewright_core::check::Usage;
 use tunewright_core::numerics::Element;
+use tunewright_engine::Fault;
 use tunewright_kernel::{Argument, ArgumentCopy, Span};
 
 use super::gpu::Arena;

@@ -4,11 +4,11 @@ use std::sync::OnceLock;
 
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use tunewright::engine::{Candidate, Context, Facts, Fault};
-use tunewright::store::{Failure, FailureKind};
 use tunewright_core::check::Usage;
 use tunewright_cuda::sandbox::Image;
 use tunewright_cuda::{DeviceMemory, Launch, Replay};
+use tunewright_engine::store::{Failure, FailureKind};
+use tunewright_engine::{Candidate, Context, Facts, Fault};
 use tunewright_kernel::{
     Argument, ArgumentCopy, Code, CudaDevice, Description, Device, Helper, KernelBackend,
     cuda_fault,

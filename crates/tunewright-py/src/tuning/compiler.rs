@@ -1,15 +1,16 @@
 //! Has Triton compile a config: in a search on the other cores, and otherwise right here.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread::ThreadId;
 use std::time::Duration;
 
 use pyo3::prelude::*;
-use tunewright::engine::{Candidate, Context, Fault};
-use tunewright::store::{Failure, FailureKind};
 use tunewright_core::Path;
+use tunewright_engine::store::{Failure, FailureKind};
+use tunewright_engine::{Candidate, Context, Fault};
 
 use super::host::Host;
 use crate::compile::{self, Job, Ticket, Verdict};

@@ -1,12 +1,13 @@
 //! Calls into the Python side of a tuning, and sorts out what its exceptions mean.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
-use tunewright::engine::Fault;
-use tunewright::store::{Failure, FailureKind};
+use tunewright_engine::Fault;
+use tunewright_engine::store::{Failure, FailureKind};
 
 use crate::exit::ExitGuard;
 

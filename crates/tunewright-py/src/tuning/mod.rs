@@ -15,19 +15,6 @@ mod winners;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use pyo3::prelude::*;
-use tunewright::Mode;
-use tunewright::engine::{Baseline, Event, Job, Metric, catch_panic};
-use tunewright::host::{DeviceKey, cpu_identity, gpu_identity};
-use tunewright::store::{Fields, Key, Preloaded, Scale, Store, Unit, digest};
-use tunewright_core::numerics::{Numerics, Tolerances};
-use tunewright_core::strategy::StrategyKind;
-use tunewright_core::{Budget, Path};
-use tunewright_cuda::Identity;
-use tunewright_kernel::{KernelBench, KernelBuilder, Method, Origin, Paste, Standard};
-
-use crate::stats::Counter;
-use crate::{compile, value_error};
 use backend::TritonBackend;
 pub use backend::keeps_order;
 pub use bucket::{Buckets, alignment_of};
@@ -36,8 +23,20 @@ pub use gpu::{Arena, Gpu};
 use host::Host;
 pub use outcome::Outcome;
 use progress::Progress;
+use pyo3::prelude::*;
 pub use space::{Space, satisfy};
+use tunewright_core::numerics::{Numerics, Tolerances};
+use tunewright_core::strategy::StrategyKind;
+use tunewright_core::{Budget, Path};
+use tunewright_cuda::Identity;
+use tunewright_engine::host::{DeviceKey, cpu_identity, gpu_identity};
+use tunewright_engine::store::{Fields, Key, Preloaded, Scale, Store, Unit, digest};
+use tunewright_engine::{Baseline, Event, Job, Metric, Mode, catch_panic};
+use tunewright_kernel::{KernelBench, KernelBuilder, Method, Origin, Paste, Standard};
 pub use winners::{Winners, Work};
+
+use crate::stats::Counter;
+use crate::{compile, value_error};
 
 /// A close call may hold up a first call for this long, twice. It buys hundreds of samples of a
 /// small kernel, and a large one is steady enough to need few.

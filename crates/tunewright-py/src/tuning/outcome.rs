@@ -1,9 +1,9 @@
 //! The answer for one call, as Python reads it.
 
 use pyo3::prelude::*;
-use tunewright::engine::{Source, TuneError};
 use tunewright_core::measure::quantile;
 use tunewright_core::{Path, Space};
+use tunewright_engine::{Source, TuneError};
 use tunewright_kernel::{HELD_TO, Paste, Served};
 
 use crate::stats::Counter;

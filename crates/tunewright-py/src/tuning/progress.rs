@@ -5,7 +5,7 @@ use std::thread::Scope;
 use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
-use tunewright::engine::Event;
+use tunewright_engine::Event;
 
 use super::host::Host;
 

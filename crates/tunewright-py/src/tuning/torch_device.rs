@@ -3,8 +3,8 @@
 use pyo3::call::PyCallArgs;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use tunewright::engine::Fault;
 use tunewright_core::numerics::{Comparison, Element, Limits, Moves, Pattern};
+use tunewright_engine::Fault;
 use tunewright_kernel::{Cache, Device, DeviceArrays, Span};
 
 use super::host::Host;

@@ -6,9 +6,8 @@ mod passes;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use tunewright::client::{self, PassError, Passes, Pipeline, Tuning};
-
 use machine::Instruction;
+use tunewright::client::{self, PassError, Passes, Pipeline, Tuning};
 
 struct Compile {
     source: PathBuf,

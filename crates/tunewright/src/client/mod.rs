@@ -23,11 +23,8 @@
 //! same names and plans, whenever the same plans were taken before them. [`Tuning`] starts a search
 //! from inside the compiler, and [`Pipeline`] runs the passes before the first point only once.
 
-mod design;
 mod offer;
 mod pipeline;
-#[doc(hidden)]
-pub mod protocol;
 mod scope;
 mod session;
 mod tuned;
@@ -39,38 +36,17 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, Mutex};
 
-use crate::mutex::lock;
-
-pub use design::{Misfit, SavedDesign};
 pub use offer::{Label, Offer, Roofline};
 pub use pipeline::{PassError, Passes, Pipeline};
 pub use scope::{Added, Scope};
 pub use session::{Role, Session};
 pub use tuned::Tuned;
 pub use tunewright_core::PlanId;
+use tunewright_engine::mutex::lock;
+pub use tunewright_engine::store::Verdict;
+use tunewright_program::protocol;
+pub use tunewright_program::{ClientError, Misfit, SavedDesign};
 pub use tuning::Tuning;
-
-pub use crate::store::Verdict;
-
-/// Why a point gave no plan, or a search no result.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum ClientError {
-    /// The plans of a point cannot be chosen from.
-    #[error("the decision point `{point}` {flaw}")]
-    Point {
-        /// Its name.
-        point: String,
-        /// What is wrong with it.
-        flaw: String,
-    },
-    /// A design or a trace cannot be read or written.
-    #[error("{0}")]
-    File(String),
-    /// The compiler's own search failed. It can carry on with its defaults.
-    #[error("{0}")]
-    Tuning(String),
-}
 
 struct Process {
     /// Spares a process that is not being tuned the lock.

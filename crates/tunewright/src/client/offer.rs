@@ -3,9 +3,9 @@
 use serde_json::Value;
 use tunewright_core::PlanId;
 use tunewright_core::roofline::{self, Attributes};
+use tunewright_program::protocol::{Line, repeated};
 
 use super::ClientError;
-use super::protocol::{Line, repeated};
 
 /// What is said of a plan.
 #[derive(Clone, Debug, Default)]

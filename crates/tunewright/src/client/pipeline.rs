@@ -5,10 +5,10 @@ use std::path::Path;
 use std::sync::atomic::AtomicBool;
 
 use tempfile::TempDir;
+use tunewright_engine::Event;
+use tunewright_program::protocol::{self, path_in};
 
-use super::protocol::{self, path_in};
 use super::{ClientError, Session, Tuned, Tuning, warn, with_session};
-use crate::engine::Event;
 
 /// Beside the saved state, the names of the passes that are still to run.
 const REMAINING: &str = "passes.json";
@@ -112,7 +112,7 @@ impl Pipeline {
             };
             match tune() {
                 Ok(found) => tuned = found,
-                Err(error) if crate::engine::Context::new(interrupt).should_stop() => {
+                Err(error) if tunewright_engine::Context::new(interrupt).should_stop() => {
                     return Err(error);
                 }
                 Err(error) => warn(format_args!("not tuned: {error}")),

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use tunewright_core::PlanId;
+use tunewright_program::protocol::{self, Entry, Line, path_in};
 
-use super::protocol::{self, Entry, Line, path_in};
 use super::{ClientError, Misfit, Offer, SavedDesign};
 
 /// What a process is run for.

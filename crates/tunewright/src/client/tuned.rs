@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use tempfile::TempDir;
+use tunewright_engine::Context;
+use tunewright_engine::store::Finding;
+use tunewright_program::Program;
 
 use super::tuning::failed;
 use super::{ClientError, SavedDesign, Verdict, warn};
-use crate::engine::Context;
-use crate::program::Program;
-use crate::store::Finding;
 
 /// What a compiler's own search found.
 #[derive(Debug)]

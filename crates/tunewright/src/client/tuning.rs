@@ -8,15 +8,14 @@ use std::time::Duration;
 use tempfile::TempDir;
 use tunewright_core::numerics::{Numerics, Tolerances};
 use tunewright_core::strategy::StrategyKind;
-
-use super::{ClientError, Role, Session, Tuned, candidate_dir, warn, with_session};
-use crate::Mode;
-use crate::engine::{Event, Source};
-use crate::program::compare::Format;
-use crate::program::{
+use tunewright_engine::store::Store;
+use tunewright_engine::{Event, Mode, Source};
+use tunewright_program::compare::Format;
+use tunewright_program::{
     Check, Estimate, MetricFile, Prepare, Program, Search, Stage, Step, Template,
 };
-use crate::store::Store;
+
+use super::{ClientError, Role, Session, Tuned, candidate_dir, warn, with_session};
 
 /// The files in which a value may be, and its key path.
 type Reading = (Vec<String>, String);

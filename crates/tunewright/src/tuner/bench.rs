@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 use tunewright_core::check::{Agreement, Checker, REPEATS, Repeat};
 use tunewright_core::numerics::Numerics;
 use tunewright_cuda::{CudaError, CudaStream, Timer};
+use tunewright_engine::host::DeviceLock;
+use tunewright_engine::store::{Failure, FailureKind};
+use tunewright_engine::{Bench, Builder, Candidate, Context, Fault, catch_panic};
 
 use super::workload::{RunError, Workload};
-use crate::engine::{Bench, Builder, Candidate, Context, Fault, catch_panic};
-use crate::host::DeviceLock;
-use crate::store::{Failure, FailureKind};
 
 /// A sample on the CPU adds up runs until it is this long, far above the clock's resolution.
 const SHORTEST_SAMPLE: Duration = Duration::from_micros(200);

@@ -9,13 +9,12 @@ use std::time::Duration;
 
 use tunewright_core::{Budget, Config, PlanId, Space};
 use tunewright_cuda::CudaStream;
+use tunewright_engine::store::Store;
+use tunewright_engine::{Mode, OwnStrategy};
 
 use super::Tuner;
 use super::table::Table;
-use crate::Mode;
-use crate::engine::OwnStrategy;
 use crate::search::{self, Strategy, StrategyKind, Value};
-use crate::store::Store;
 
 /// Why a [`Tuner`] could not be made: it has no variants, two with one name, a value that is not
 /// finite, or a bad mode.

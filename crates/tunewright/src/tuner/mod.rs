@@ -10,18 +10,17 @@ use std::hash::Hash;
 use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
-use serde::Serialize;
-use tunewright_core::Space;
-use tunewright_core::check::Checker;
-use tunewright_cuda::Identity;
-
-use crate::engine::{self, Event, Job, Metric, PriorFrom, catch_panic};
-use crate::host::{cpu_identity, gpu_identity};
-use crate::store::{FailureKind, Fields, Key, Scale, Unit, digest_file};
 use bench::{Compiled, Variants};
 use builder::Settings;
 pub use builder::{BuildError, TunerBuilder};
+use serde::Serialize;
 use table::Table;
+use tunewright_core::Space;
+use tunewright_core::check::Checker;
+use tunewright_cuda::Identity;
+use tunewright_engine::host::{cpu_identity, gpu_identity};
+use tunewright_engine::store::{FailureKind, Fields, Key, Scale, Unit, digest_file};
+use tunewright_engine::{Event, Job, Metric, PriorFrom, catch_panic};
 use workload::Pure;
 pub use workload::{RunError, Workload};
 
@@ -123,7 +122,7 @@ impl<K: Hash + Eq + Clone + Serialize, V> Tuner<K, V> {
         workload: impl FnOnce() -> W,
     ) -> Result<usize, RunError> {
         let settings = &self.settings;
-        if self.variants.len() == 1 || settings.mode == crate::Mode::Off {
+        if self.variants.len() == 1 || settings.mode == tunewright_engine::Mode::Off {
             return Ok(0);
         }
         let identity = settings.stream.as_ref().map(Identity::of).transpose()?;
@@ -155,20 +154,22 @@ impl<K: Hash + Eq + Clone + Serialize, V> Tuner<K, V> {
             reference: None,
             checker: Checker::default(),
         };
-        let outcome = engine::tune(&job, &Compiled, &mut bench, &mut |event| match event {
-            Event::StoreFailed(error) => self.warn(&error.to_string()),
-            Event::Trial { trial, .. } => {
-                if let Some(failure) = &trial.failure
-                    && let FailureKind::WrongOutput | FailureKind::UnrepeatableOutput = failure.kind
-                {
-                    self.warn(&format!(
-                        "{} is left out: {}",
-                        trial.choice.design[0], failure.reason
-                    ));
+        let outcome =
+            tunewright_engine::tune(&job, &Compiled, &mut bench, &mut |event| match event {
+                Event::StoreFailed(error) => self.warn(&error.to_string()),
+                Event::Trial { trial, .. } => {
+                    if let Some(failure) = &trial.failure
+                        && let FailureKind::WrongOutput | FailureKind::UnrepeatableOutput =
+                            failure.kind
+                    {
+                        self.warn(&format!(
+                            "{} is left out: {}",
+                            trial.choice.design[0], failure.reason
+                        ));
+                    }
                 }
-            }
-            _ => {}
-        })?;
+                _ => {}
+            })?;
         if let Some(how) = bench.checker.unrepeatable() {
             self.warn(&format!(
                 "the baseline does not repeat itself, so it stays: {how}"

@@ -7,7 +7,7 @@ use std::hash::{BuildHasher, Hash};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
 
-use crate::mutex::lock;
+use tunewright_engine::mutex::lock;
 
 const FIRST_SLOTS: usize = 64;
 

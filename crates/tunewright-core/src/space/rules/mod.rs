@@ -3,10 +3,10 @@
 mod scan;
 mod sieve;
 
+use std::sync::{Arc, OnceLock};
+
 pub(super) use scan::Scan;
 pub(super) use sieve::Sieve;
-
-use std::sync::{Arc, OnceLock};
 
 use super::Parameter;
 use crate::Value;

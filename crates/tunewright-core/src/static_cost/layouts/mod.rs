@@ -25,12 +25,11 @@ mod error;
 mod order;
 mod stretches;
 
+use assignment::Assignment;
 pub use error::GraphError;
-
 use indexmap::{IndexMap, IndexSet};
 
 use super::Search;
-use assignment::Assignment;
 
 /// The trials of [`Graph::choose`] for each layout of each op.
 const TRIALS_PER_LAYOUT: usize = 300;

@@ -6,12 +6,12 @@ mod tree;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 use rand_chacha::ChaCha8Rng;
+use tree::{Node, State, Tree};
 
 use super::unseen::Unseen;
 use super::{NodeValue, Proposal, Settings, Strategy};
 use crate::space::Next;
 use crate::{Path, Space};
-use tree::{Node, State, Tree};
 
 /// The weight of a node's uncertainty, in units of the spread of the scores seen.
 const EXPLORATION_OF_BEST: f64 = 0.7;

@@ -12,15 +12,15 @@ mod pool;
 mod process;
 mod targets;
 
+use features::Features;
+use pool::Pool;
+use process::Process;
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
 use super::unseen::Unseen;
 use super::{Prior, Proposal, Setup, Strategy};
 use crate::{Path, Space};
-use features::Features;
-use pool::Pool;
-use process::Process;
 
 /// The most finished trials that a refit puts in the process. Its cost grows with their square.
 const MOST_MODELLED: usize = 256;

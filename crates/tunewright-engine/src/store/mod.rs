@@ -1,0 +1,267 @@
+//! Winners on disk: one JSON record for each key, published atomically and read without locks.
+
+mod atomic;
+mod claim;
+mod dependency;
+mod difference;
+mod export;
+mod inventory;
+mod key;
+mod lock;
+mod notes;
+mod ownership;
+mod private;
+mod process;
+mod publish;
+mod record;
+mod relatives;
+mod scale;
+mod shipping;
+mod size;
+mod survey;
+mod verdict;
+mod winners;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub use atomic::replace as replace_file;
+pub use claim::Claim;
+pub use dependency::{ABSENT, Dependency};
+pub use difference::Difference;
+pub use export::Export;
+pub use inventory::{Inventory, Stored, Unfinished};
+pub use key::{Fields, Key, digest, digest_file};
+use lock::Lock;
+use private::{check_private, make_private, read_private};
+pub use record::{Choice, CutShort, FORMAT, Failure, FailureKind, Finding, Record, Trial};
+pub use scale::{Scale, Unit};
+pub use shipping::Imported;
+pub use size::Size;
+pub use survey::{Preloaded, Recent};
+pub use verdict::Verdict;
+pub(crate) use verdict::rank_by_estimate;
+
+/// Far above a record of 100,000 trials, and still quick to refuse.
+const LARGEST_RECORD: u64 = 256 << 20;
+
+/// Why the store could not be used. None of these stops tuning.
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    /// No variable says where the store is.
+    #[error("there is no folder for stored winners; set TUNEWRIGHT_CACHE_DIR")]
+    Homeless,
+    /// Someone else could plant records in the folder.
+    #[error("{path} is not used, because {why}; {cure}")]
+    Untrusted {
+        /// The folder.
+        path: PathBuf,
+        /// What is wrong with it.
+        why: &'static str,
+        /// How to put that right.
+        cure: &'static str,
+    },
+    /// The file system refused.
+    #[error("cannot {action} {path}: {source}")]
+    Io {
+        /// What was being done.
+        action: &'static str,
+        /// To what.
+        path: PathBuf,
+        /// The system's reason.
+        source: io::Error,
+    },
+    /// A file is not a record for its key.
+    #[error("{path} is ignored, because it is damaged: {why}")]
+    Damaged {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        why: String,
+    },
+    /// Records are stored as usual, but searches do not wait for each other.
+    #[error(
+        "file locks do not work in {path} ({why}), so processes may repeat each other's search"
+    )]
+    NoLocks {
+        /// The store's folder.
+        path: PathBuf,
+        /// What shows it.
+        why: String,
+    },
+    /// A later release wrote the record.
+    #[error("{path} has format {format}, which needs a newer tunewright; it is left as it is")]
+    Newer {
+        /// The file.
+        path: PathBuf,
+        /// Its format's version.
+        format: u32,
+    },
+    /// A file of exported winners cannot be used.
+    #[error("cannot read the winners in {path}: {why}")]
+    BadExport {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        why: String,
+    },
+}
+
+fn failed_to(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> StoreError {
+    let path = path.to_owned();
+    move |source| StoreError::Io {
+        action,
+        path,
+        source,
+    }
+}
+
+/// A folder of records. Making one touches no file.
+#[derive(Clone, Debug, Default)]
+pub struct Store {
+    root: Option<PathBuf>,
+    /// An export whose winners serve where the folder has none.
+    winners_file: Option<PathBuf>,
+    preloaded: Option<Preloaded>,
+}
+
+impl Store {
+    /// The store in `root`, and behind it the file in `TUNEWRIGHT_WINNERS`.
+    pub fn at(root: impl Into<PathBuf>) -> Self {
+        let root = root.into();
+        // Children and later calls may run in another folder.
+        let root = std::path::absolute(&root).unwrap_or(root);
+        Self {
+            root: Some(root),
+            ..Self::without_folder()
+        }
+    }
+
+    /// A store that has only `preloaded`, and cannot be written.
+    pub fn in_memory(preloaded: Preloaded) -> Self {
+        Self {
+            preloaded: Some(preloaded),
+            ..Self::default()
+        }
+    }
+
+    fn without_folder() -> Self {
+        Self {
+            winners_file: shipping::file_from_env(),
+            ..Self::default()
+        }
+    }
+
+    /// The store in `TUNEWRIGHT_CACHE_DIR`, or else in the user's cache folder.
+    pub fn from_env() -> Self {
+        let set = |name| {
+            let value = std::env::var_os(name).filter(|value| !value.is_empty());
+            value.map(PathBuf::from)
+        };
+        let caches = || {
+            let named = set("XDG_CACHE_HOME").filter(|path| path.is_absolute());
+            named.or_else(|| Some(std::env::home_dir()?.join(".cache")))
+        };
+        let root = set("TUNEWRIGHT_CACHE_DIR").or_else(|| Some(caches()?.join("tunewright")));
+        root.map_or_else(Self::without_folder, Self::at)
+    }
+
+    /// Its folder.
+    pub fn root(&self) -> Result<&Path, StoreError> {
+        self.root.as_deref().ok_or(StoreError::Homeless)
+    }
+
+    /// The record for `key`: one that was measured here, or else one that the user has vouched for.
+    pub fn load(&self, key: &Key) -> Result<Option<Record>, StoreError> {
+        if let Some(preloaded) = &self.preloaded {
+            return Ok(preloaded.get(key));
+        }
+        match self.load_exactly(key) {
+            Ok(Some(record)) if !record.imported => Ok(Some(record)),
+            Ok(imported) => Ok(self.load_trusted(key)?.or(imported)),
+            // A file of winners serves also where the folder cannot be used at all.
+            Err(error) => match self.load_trusted(key) {
+                Ok(Some(record)) => Ok(Some(record)),
+                Err(graver @ StoreError::BadExport { .. }) => Err(graver),
+                Ok(None) | Err(_) => Err(error),
+            },
+        }
+    }
+
+    fn load_exactly(&self, key: &Key) -> Result<Option<Record>, StoreError> {
+        read_record_in_place(&self.stem(key)?.with_extension("json"))
+    }
+
+    /// The right to search for `key`, or `None` while another process has it. A retune keeps its
+    /// own journal, so that it starts afresh and can still be resumed.
+    pub fn try_claim(&self, key: &Key, retune: bool) -> Result<Option<Claim>, StoreError> {
+        let (_, stem) = self.prepare(key)?;
+        let lock = Lock::try_new(stem.with_extension("lock"))?;
+        lock.map(|lock| Claim::new(stem, retune, Some(lock)))
+            .transpose()
+    }
+
+    /// A place beside the process that has the right to search for `key`, and is taking too long.
+    pub fn share_claim(&self, key: &Key, retune: bool) -> Result<Claim, StoreError> {
+        Claim::new(self.prepare(key)?.1, retune, None)
+    }
+
+    /// The path of the key's files, less their extension, in folders that can be trusted.
+    fn stem(&self, key: &Key) -> Result<PathBuf, StoreError> {
+        let root = self.root()?;
+        let folder = root.join(key::folder_name(&key.name));
+        check_private(root)?;
+        check_private(&folder)?;
+        Ok(folder.join(key.id()))
+    }
+
+    /// Makes the key's folder, and gives it with [`Store::stem`].
+    fn prepare(&self, key: &Key) -> Result<(PathBuf, PathBuf), StoreError> {
+        let mut folder = self.stem(key)?;
+        folder.pop();
+        make_private(&folder)?;
+        // Looked at again, since someone else may have made the folder in between.
+        Ok((folder, self.stem(key)?))
+    }
+}
+
+/// The record at `path`, if a look-up would find it there.
+fn read_record_in_place(path: &Path) -> Result<Option<Record>, StoreError> {
+    let place = |key: &Key| format!("{}/{}.json", key::folder_name(&key.name), key.id());
+    match read_record(path)? {
+        Some(record) if !path.ends_with(place(&record.key)) => Err(StoreError::Damaged {
+            path: path.to_owned(),
+            why: "it holds another key".to_owned(),
+        }),
+        record => Ok(record),
+    }
+}
+
+fn read_record(path: &Path) -> Result<Option<Record>, StoreError> {
+    #[derive(serde::Deserialize)]
+    struct Versioned {
+        format: u32,
+    }
+    let damaged = |why: String| StoreError::Damaged {
+        path: path.to_owned(),
+        why,
+    };
+    let Some(text) = read_private(path)? else {
+        return Ok(None);
+    };
+    let format = match serde_json::from_slice::<Record>(&text) {
+        Ok(record) if record.format == FORMAT => return Ok(Some(record)),
+        Ok(record) => record.format,
+        Err(error) => match serde_json::from_slice(&text) {
+            Ok(Versioned { format }) if format != FORMAT => format,
+            _ => return Err(damaged(error.to_string())),
+        },
+    };
+    if format > FORMAT {
+        return Err(StoreError::Newer {
+            path: path.to_owned(),
+            format,
+        });
+    }
+    Err(damaged(format!("there is no format {format}")))
+}

@@ -1,0 +1,132 @@
+//! Estimates with `llvm-mca` how many cycles each loop takes in one run of the program.
+
+use std::cmp::Reverse;
+use std::fmt::Write;
+use std::path::Path;
+use std::process::Command;
+
+use tunewright_program::ProgramError;
+
+use crate::assembly::{self, Body};
+use crate::counts::Count;
+use crate::hints::Design;
+use crate::ir::Module;
+use crate::stages::Stages;
+use crate::{marks, tools, work};
+
+/// Enough passes through a body that filling the pipeline hardly counts.
+const PASSES: u32 = 100;
+
+/// For each loop of the IR, its own cycles without those of inner loops. One that has no
+/// iterations in `counts` is not simulated.
+pub fn cycles(
+    stages: &Stages,
+    design: &Design,
+    counts: &[Count],
+) -> Result<Vec<f64>, ProgramError> {
+    let scratch = work::scratch(&stages.work)?;
+    let dir = scratch.path();
+    let module = marks::marked(&stages.saved()?, &stages.loops, design);
+    let optimised = stages.optimise(&module, &dir.join("marked"))?;
+    let mut llc = Command::new(&stages.compiler.tools.llc);
+    llc.args(["-O3", &stages.compiler.relocation, "-o", "-"]);
+    let assembly = tools::run(llc.arg(optimised))?.output;
+
+    let mut bodies = assembly::bodies(&assembly, &stages.loops);
+    bodies.retain(|body| counts[body.of].iterations > 0);
+    bodies.sort_by_key(|body| (body.of, Reverse((body.step, body.instructions.len()))));
+    bodies.dedup_by_key(|body| (body.of, body.step));
+    let simulated = simulate(stages, &module, &bodies, dir)?;
+
+    let total = |(index, count): (usize, &Count)| {
+        let own = bodies
+            .iter()
+            .zip(&simulated)
+            .filter(|(body, _)| body.of == index);
+        let own: Vec<_> = own
+            .map(|(body, &cycles)| (f64::from(body.step), cycles))
+            .collect();
+        count.entries as f64 * one_run(&own, count.trips())
+    };
+    Ok(counts.iter().enumerate().map(total).collect())
+}
+
+/// The `cycles` of a source loop's `copies` for each of their iterations, if they ran.
+pub fn per_iteration(copies: &[usize], cycles: &[f64], counts: &[Count]) -> Option<f64> {
+    let iterations: u64 = copies.iter().map(|&copy| counts[copy].iterations).sum();
+    let cycles: f64 = copies.iter().map(|&copy| cycles[copy]).sum();
+    (iterations > 0).then(|| cycles / iterations as f64)
+}
+
+/// `bodies` are steps and cycles, the longest step first. Each does as many of the remaining
+/// iterations as fill it, and the last does the rest.
+fn one_run(bodies: &[(f64, f64)], trips: f64) -> f64 {
+    let (mut left, mut total) = (trips, 0.0);
+    for (at, (step, cycles)) in bodies.iter().enumerate() {
+        let is_last = at + 1 == bodies.len();
+        let passes = if is_last {
+            left / step
+        } else {
+            (left / step).floor()
+        };
+        total += passes * cycles;
+        left -= passes * step;
+    }
+    total
+}
+
+/// The cycles of one pass through each of `bodies`.
+fn simulate(
+    stages: &Stages,
+    module: &Module,
+    bodies: &[Body],
+    dir: &Path,
+) -> Result<Vec<f64>, ProgramError> {
+    if bodies.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut regions = String::new();
+    for body in bodies {
+        let code = body.instructions.join("\n");
+        let _ = writeln!(regions, "# LLVM-MCA-BEGIN\n{code}\n# LLVM-MCA-END");
+    }
+    let input = dir.join("bodies.s");
+    tools::write(&input, regions)?;
+
+    let triple = module.quoted("target triple", "=");
+    let cpu = module.quoted("attributes", r#""target-cpu"="#);
+    let mut mca = Command::new(&stages.compiler.tools.mca);
+    mca.args(triple.map(|triple| format!("-mtriple={triple}")))
+        .args(cpu.map(|cpu| format!("-mcpu={cpu}")))
+        .arg(format!("-iterations={PASSES}"))
+        .args([
+            "-all-views=false",
+            "-summary-view",
+            "-skip-unsupported-instructions=any",
+        ]);
+    let summary = tools::run(mca.arg(input))?.output;
+    let totals = summary
+        .lines()
+        .filter_map(|line| line.strip_prefix("Total Cycles:"));
+    let totals = totals.filter_map(|total| total.trim().parse::<f64>().ok());
+    let cycles: Vec<f64> = totals.map(|total| total / f64::from(PASSES)).collect();
+    if cycles.len() != bodies.len() {
+        return Err(ProgramError::failed(
+            "llvm-mca could not simulate every loop",
+        ));
+    }
+    Ok(cycles)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn iterations_that_do_not_fill_a_vector_are_charged_to_the_remainder() {
+        let bodies = [(32.0, 4.0), (8.0, 2.0), (1.0, 1.5)];
+        assert_eq!(one_run(&bodies, 64.0), 8.0);
+        assert_eq!(one_run(&bodies, 42.0), 4.0 + 2.0 + 3.0);
+        assert_eq!(one_run(&bodies[..1], 16.0), 2.0);
+    }
+}

@@ -1,0 +1,150 @@
+//! LLVM IR as `opt -S` prints it: one instruction, label or metadata node on each line.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::path::Path;
+
+use tunewright_program::ProgramError;
+
+use crate::tools;
+
+#[derive(Clone)]
+pub struct Module {
+    /// An edit may put several lines in one entry, so that no entry moves.
+    pub lines: Vec<String>,
+    /// The line of each numbered metadata node.
+    nodes: Vec<usize>,
+}
+
+pub struct Function<'m> {
+    /// Its node of debug information, such as `!8`.
+    pub scope: Option<&'m str>,
+    pub entry: Range<usize>,
+    /// The other blocks, by label.
+    pub blocks: HashMap<&'m str, Range<usize>>,
+}
+
+impl Module {
+    pub fn load(path: &Path) -> Result<Self, ProgramError> {
+        let bytes = tools::read(path)?;
+        let text = String::from_utf8_lossy(&bytes);
+        let lines: Vec<String> = text.lines().map(Into::into).collect();
+        let is_node = |line: &str| {
+            line.split_once(" = ")
+                .and_then(|(id, _)| number(id))
+                .is_some()
+        };
+        let nodes = (0..lines.len()).filter(|&at| is_node(&lines[at])).collect();
+        Ok(Self { lines, nodes })
+    }
+
+    pub fn save(&self, path: &Path) -> Result<(), ProgramError> {
+        tools::write(path, self.lines.join("\n") + "\n")
+    }
+
+    /// The definition of a node such as `!8`.
+    pub fn node(&self, id: &str) -> Option<&str> {
+        let line = &self.lines[*self.nodes.get(number(id)?)?];
+        Some(line.split_once(" = ")?.1)
+    }
+
+    /// The node that the field `name` of `node` refers to.
+    pub fn follow(&self, node: &str, name: &str) -> Option<&str> {
+        self.node(field(node, name)?)
+    }
+
+    /// Adds a loop's node, whose first operand is itself, and gives its id.
+    pub fn add_loop_node(&mut self, operands: &[String]) -> String {
+        let id = format!("!{}", self.nodes.len());
+        let operands: String = operands.iter().map(|text| format!(", {text}")).collect();
+        self.nodes.push(self.lines.len());
+        self.lines
+            .push(format!("{id} = distinct !{{{id}{operands}}}"));
+        id
+    }
+
+    /// Those with a body, in order.
+    pub fn functions(&self) -> Vec<Function<'_>> {
+        let starts = (0..self.lines.len()).filter(|&at| self.lines[at].starts_with("define "));
+        starts.map(|start| self.function(start)).collect()
+    }
+
+    fn function(&self, start: usize) -> Function<'_> {
+        let block = |first: usize| {
+            let rest = self.lines[first..].iter();
+            first
+                ..first
+                    + rest
+                        .take_while(|line| !line.is_empty() && *line != "}")
+                        .count()
+        };
+        let body = (start + 1..self.lines.len()).take_while(|&at| self.lines[at] != "}");
+        let blocks = body.filter_map(|at| Some((label(&self.lines[at])?, block(at + 1))));
+        let entry_is_labelled = self
+            .lines
+            .get(start + 1)
+            .is_some_and(|line| label(line).is_some());
+        Function {
+            scope: attachment(&self.lines[start], "dbg"),
+            entry: block(start + 1 + usize::from(entry_is_labelled)),
+            blocks: blocks.collect(),
+        }
+    }
+
+    /// The first string that follows `prefix` on a line that begins with `start`.
+    pub fn quoted(&self, start: &str, prefix: &str) -> Option<&str> {
+        let mut lines = self.lines.iter().filter(|line| line.starts_with(start));
+        lines.find_map(|line| line.split_once(prefix)?.1.split('"').nth(1))
+    }
+}
+
+fn number(id: &str) -> Option<usize> {
+    id.strip_prefix('!')?.parse().ok()
+}
+
+fn label(line: &str) -> Option<&str> {
+    let (label, _) = line.split_once(':')?;
+    (!line.starts_with([' ', ';'])).then_some(label)
+}
+
+/// The id of the node that is attached to an instruction or a function as `kind`.
+pub fn attachment<'l>(line: &'l str, kind: &str) -> Option<&'l str> {
+    line.rsplit_once(&format!(" !{kind} "))?
+        .1
+        .split([',', ' '])
+        .next()
+}
+
+/// Attaches `node` in place of the one that is attached as `kind`, if there is one.
+pub fn reattach(line: &mut String, kind: &str, node: &str) {
+    if let Some(old) = attachment(line, kind) {
+        *line = line.replace(&format!(" !{kind} {old}"), &format!(" !{kind} {node}"));
+    }
+}
+
+/// A field of a node of debug information. A string keeps its escapes, and loses its quotes.
+pub fn field<'n>(node: &'n str, name: &str) -> Option<&'n str> {
+    let after = |lead: &str| Some(node.split_once(&format!("{lead}{name}: "))?.1);
+    let rest = after("(").or_else(|| after(", "))?;
+    match rest.strip_prefix('"') {
+        Some(string) => string.split('"').next(),
+        None => rest.split([',', ')']).next(),
+    }
+}
+
+/// In IR's strings, a backslash comes before another or before a byte's two hex digits.
+pub fn unescape(string: &str) -> String {
+    let mut bytes = Vec::new();
+    let mut rest = string;
+    while let Some((plain, escape)) = rest.split_once('\\') {
+        let byte = escape
+            .get(..2)
+            .and_then(|hex| u8::from_str_radix(hex, 16).ok());
+        bytes.extend(plain.bytes().chain([byte.unwrap_or(b'\\')]));
+        rest = escape
+            .get(1 + usize::from(byte.is_some())..)
+            .unwrap_or_default();
+    }
+    bytes.extend(rest.bytes());
+    String::from_utf8_lossy(&bytes).into_owned()
+}

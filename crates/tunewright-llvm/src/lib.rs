@@ -1,0 +1,40 @@
+//! Tunes how LLVM vectorises and unrolls the loops of a C file.
+//!
+//! [`LoopTuner`] compiles as far as the vectoriser and surveys the loops. It gives the engine a
+//! program whose build command is tunewright again, as a compiler with decision points.
+
+#![expect(missing_docs, reason = "a name that says it all gets no comment")]
+
+mod assembly;
+mod candidate;
+mod commands;
+mod counts;
+mod estimate;
+mod hints;
+mod ir;
+mod loops;
+mod marks;
+mod offer;
+mod options;
+mod passes;
+mod points;
+mod pragmas;
+mod probe;
+mod run_command;
+mod shortlist;
+mod site;
+mod stages;
+mod survey;
+mod tools;
+mod tuner;
+mod work;
+
+pub use candidate::build as build_candidate;
+pub use hints::{Design, Hints};
+pub use loops::Place;
+pub use options::LoopOptions;
+pub use pragmas::{Style, annotate, is_same_file};
+pub use site::{Plan, Site};
+pub use survey::Survey;
+pub use tuner::LoopTuner;
+pub use work::folder_of;

@@ -1,0 +1,94 @@
+//! Finds out, once, which loops a search covers and what it may ask of each.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use tunewright_program::ProgramError;
+
+use crate::counts::{self, Count};
+use crate::hints::Design;
+use crate::loops::{self, Loop, Place};
+use crate::offer::Offer;
+use crate::options::LoopOptions;
+use crate::run_command::{self, RunCommand};
+use crate::site::{Plan, Site};
+use crate::stages::Stages;
+use crate::{estimate, probe, work};
+
+/// A loop with less of the estimated cycles could not give a gain that can be measured.
+const LEAST_SHARE: f64 = 0.01;
+
+#[derive(Default)]
+pub struct Survey {
+    /// The loop with the most cycles is first.
+    pub sites: Vec<Site>,
+    /// For each loop of the IR.
+    pub counts: Vec<Count>,
+}
+
+impl Survey {
+    pub fn take(
+        options: &LoopOptions,
+        stages: &Stages,
+        program: &RunCommand,
+        interrupt: &AtomicBool,
+    ) -> Result<Self, ProgramError> {
+        let loops = &stages.loops;
+        let places: Vec<&Place> = loops::places(loops).into_iter().collect();
+        if places.is_empty() {
+            return Ok(Self::default());
+        }
+        let dir = work::scratch(&stages.work)?;
+        counts::build(stages, dir.path(), &dir.path().join(run_command::NAME))?;
+        program.run_once(dir.path(), || interrupt.load(Ordering::Relaxed))?;
+        let counted = counts::read(dir.path(), loops.len());
+        let is_counted = counted.is_some();
+        let counts = counted.unwrap_or_else(|| {
+            (options.tell)("warning: the program left no count of its loops, as after `_exit`, so all are tuned",
+            );
+            vec![Count::ASSUMED; loops.len()]
+        });
+        let cycles = estimate::cycles(stages, &Design::new(), &counts)?;
+        let all_cycles = cycles.iter().sum::<f64>().max(1.0);
+
+        let mut sites = Vec::new();
+        for (&place, answers) in places.iter().zip(probe::ask(stages, &places)?) {
+            let copies = loops::copies(loops, place);
+            let any = |test: fn(&Loop) -> bool| copies.iter().any(|&copy| test(&loops[copy]));
+            let share = copies.iter().map(|&copy| cycles[copy]).sum::<f64>() / all_cycles;
+            let trips = copies.iter().map(|&copy| counts[copy].trips());
+            let offer = Offer {
+                answers,
+                may_reorder: options.reorder_floats,
+                has_near_dependence: any(|copy| copy.has_near_dependence),
+                is_outer: copies.iter().all(|&copy| loops::height(loops, copy) > 0),
+                trips: trips.fold(0.0, f64::max) as u32,
+            };
+            let estimate = estimate::per_iteration(&copies, &cycles, &counts);
+            let left_alone = if any(|copy| copy.origin.iter().any(|origin| origin.has_own_hints)) {
+                Some("it has hints of its own, from a pragma or from -fno-unroll-loops or -O1")
+            } else if estimate.is_none() {
+                Some("it never ran")
+            } else if is_counted && share < LEAST_SHARE && !options.all_loops {
+                Some("too little of the time; --all-loops tunes it")
+            } else {
+                None
+            };
+            let changes = left_alone.map_or_else(|| offer.changes(), |_| Vec::new());
+            sites.push(Site {
+                place: place.clone(),
+                copies,
+                share: is_counted.then_some(share),
+                estimate,
+                note: left_alone.or(offer.note()).map(Into::into),
+                plans: changes.into_iter().map(Plan::new).collect(),
+            });
+        }
+        let share = |site: &Site| site.share.unwrap_or(0.0);
+        sites.sort_by(|one, other| share(other).total_cmp(&share(one)));
+        Ok(Self { sites, counts })
+    }
+
+    pub fn has_plans(&self) -> bool {
+        self.sites.iter().any(|site| !site.plans.is_empty())
+    }
+}

@@ -1,0 +1,102 @@
+//! The steps before and after a search.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+
+use tunewright_core::Config;
+use tunewright_program::{Program, ProgramError};
+
+use crate::hints::Design;
+use crate::options::LoopOptions;
+use crate::run_command::RunCommand;
+use crate::stages::{Compiler, Stages};
+use crate::survey::Survey;
+use crate::tools::{self, Tools};
+use crate::work::{self, Work};
+use crate::{commands, points, pragmas, shortlist};
+
+/// One C file, compiled as far as no choice affects it.
+pub struct LoopTuner {
+    options: LoopOptions,
+    run: RunCommand,
+    stages: Stages,
+    _work: Work,
+}
+
+impl LoopTuner {
+    pub fn new(options: LoopOptions) -> Result<Self, ProgramError> {
+        let folder = work::absolute(".".as_ref())?;
+        let run = RunCommand::new(&options, &folder)?;
+        let work = Work::new(options.keep.as_deref())?;
+        let compiler = Compiler {
+            tools: Tools::find()?,
+            flags: options.flags.clone(),
+            folder,
+            relocation: String::new(),
+        };
+        let mut stages = Stages::begin(compiler, &options.file, &work.path)?;
+        for file in &options.link {
+            stages.add_linked(file)?;
+        }
+        work::save(&work.path.join(work::STAGES), &stages)?;
+        Ok(Self {
+            options,
+            run,
+            stages,
+            _work: work,
+        })
+    }
+
+    /// What the engine tunes. A search of it needs [`LoopTuner::offer`] first.
+    pub fn program(&self) -> Result<Program, ProgramError> {
+        commands::program(&self.options, &self.stages, &self.run)
+    }
+
+    /// Finds the loops, how hot they are, and their plans.
+    pub fn survey(&self, interrupt: &AtomicBool) -> Result<Survey, ProgramError> {
+        Survey::take(&self.options, &self.stages, &self.run, interrupt)
+    }
+
+    /// Shortlists the plans of `survey`, and makes them the decision points of the builds.
+    pub fn offer(&self, survey: &mut Survey, interrupt: &AtomicBool) -> Result<(), ProgramError> {
+        if survey.has_plans() {
+            if !self.stages.is_faithful()? {
+                (self.options.tell)(
+                    "warning: with these flags, resuming at the vectoriser gives other bytes than \
+                     one run of Clang, so a winner may differ from the baseline in more than its \
+                     loops",
+                );
+            }
+            shortlist::draw_up(&self.options, &self.stages, survey, interrupt)?;
+        }
+        work::save(&self.stages.work.join(work::SITES), &survey.sites)
+    }
+
+    /// The hints that a trial's config stands for.
+    pub fn design_of(&self, config: &Config) -> Design {
+        points::design_of(config, &self.stages.loops)
+    }
+
+    /// The object file of `design`, and whether its pragmas compile to the same code.
+    pub fn build(&self, design: &Design) -> Result<(Vec<u8>, bool), ProgramError> {
+        let (stages, object) = (&self.stages, self.stages.work.join("winner.o"));
+        stages.build(design, &object)?;
+        let is_reproduced =
+            design.is_empty() || pragmas::reproduce(stages, &self.options.file, design, &object);
+        Ok((tools::read(&object)?, is_reproduced))
+    }
+
+    /// The files that `source` includes, directly or not.
+    pub fn includes(&self, source: &Path) -> Result<Vec<PathBuf>, ProgramError> {
+        let output = self.stages.work.join("includes.i");
+        let said = tools::run(
+            self.stages
+                .compiler
+                .compile(source, &output)
+                .args(["-E", "-H"]),
+        )?;
+        // Each is on a line of its own, after a dot for each level.
+        let lines = said.errors.lines().filter_map(|line| line.split_once(". "));
+        Ok(lines.map(|(_, name)| name.into()).collect())
+    }
+}

@@ -1,0 +1,229 @@
+//! Child processes: each in its own process group, with a time limit, and none left behind.
+
+mod descendants;
+mod observe;
+mod output;
+#[cfg(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+))]
+mod seccomp;
+#[cfg(not(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+)))]
+#[path = "no_seccomp.rs"]
+mod seccomp;
+mod watchdog;
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, PipeReader, PipeWriter};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use descendants::Descendants;
+pub use observe::{Access, Observer, Use};
+use output::Output;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::{Errno, retry_on_intr};
+use rustix::process::{
+    Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid,
+};
+use watchdog::Watchdog;
+
+/// How often a wait looks at the clock and for an interrupt. A child's exit is seen at once.
+const PATROL: Timespec = Timespec {
+    tv_sec: 0,
+    tv_nsec: 25_000_000,
+};
+
+/// A program cannot start while it is open for writing, as it may be for a moment after its
+/// build, until the stragglers that were killed have gone.
+const BUSY_TRIES: usize = 100;
+const BUSY_PAUSE: Duration = Duration::from_millis(10);
+
+/// A command to run.
+pub struct Launch<'a> {
+    /// The program and its arguments.
+    pub words: &'a [OsString],
+    /// Where it runs. Absolute.
+    pub folder: &'a Path,
+    /// Changes to this process's environment. `None` removes a variable.
+    pub variables: &'a [(&'a str, Option<&'a OsStr>)],
+    pub timeout: Duration,
+}
+
+pub enum End {
+    /// With its wall time.
+    Exited(ExitStatus, Duration),
+    TimedOut,
+    Stopped,
+    /// The program is missing, or is no program.
+    NotStarted(io::Error),
+}
+
+pub struct Finished {
+    pub end: End,
+    /// Its standard output and standard error, with the middle left out if they are long.
+    pub output: String,
+}
+
+/// Starts children, from any thread. If this process dies, those that are running are killed.
+#[derive(Default)]
+pub struct Children {
+    watchdog: Watchdog,
+}
+
+impl Children {
+    /// Runs a command to its end. An error is this machine's fault, and not the command's.
+    pub fn run(&self, launch: &Launch, should_stop: impl Fn() -> bool) -> io::Result<Finished> {
+        self.run_with(launch, &should_stop, |output, marks| {
+            spawn(launch, output, &marks)
+        })
+    }
+
+    fn run_with(
+        &self,
+        launch: &Launch,
+        should_stop: &dyn Fn() -> bool,
+        spawn: impl FnOnce(PipeWriter, String) -> io::Result<(Child, Instant)>,
+    ) -> io::Result<Finished> {
+        self.watchdog.start();
+        let (reader, writer) = io::pipe()?;
+        let descendants = Descendants::new(&reader)?;
+        let mut output = Output::new(reader)?;
+        let end = match spawn(writer, descendants.marks()) {
+            Ok((mut child, began)) => {
+                let pid = Pid::from_child(&child);
+                self.watchdog.watch(pid, &descendants.mark);
+                let waited = supervise(pid, began + launch.timeout, &mut output, should_stop);
+                descendants.kill(pid, began.elapsed());
+                // Until it is reaped, the child keeps its group's number from being used again.
+                self.watchdog.release(pid);
+                let status = child.wait()?;
+                match waited? {
+                    (None, exited) => End::Exited(status, exited - began),
+                    (Some(cut_short), _) => cut_short,
+                }
+            }
+            Err(error) if is_shortage(&error) => return Err(error),
+            Err(error) => End::NotStarted(error),
+        };
+        let output = output.finish();
+        Ok(Finished { end, output })
+    }
+}
+
+fn spawn(launch: &Launch, output: PipeWriter, marks: &str) -> io::Result<(Child, Instant)> {
+    let (program, arguments) = launch.words.split_first().ok_or(io::ErrorKind::NotFound)?;
+    let mut command = if program.as_encoded_bytes().contains(&b'/') {
+        Command::new(launch.folder.join(program))
+    } else {
+        Command::new(program)
+    };
+    for (name, value) in launch.variables {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
+    command
+        .args(arguments)
+        .current_dir(launch.folder)
+        .env("PWD", launch.folder)
+        .env(descendants::VARIABLE, marks)
+        .process_group(0)
+        .stdin(Stdio::null())
+        .stdout(output.try_clone()?)
+        .stderr(output);
+    let mut tries = 0;
+    loop {
+        let began = Instant::now();
+        match command.spawn() {
+            Err(error)
+                if error.kind() == io::ErrorKind::ExecutableFileBusy && tries < BUSY_TRIES =>
+            {
+                tries += 1;
+                std::thread::sleep(BUSY_PAUSE);
+            }
+            spawned => return spawned.map(|child| (child, began)),
+        }
+    }
+}
+
+fn is_shortage(error: &io::Error) -> bool {
+    let errno = Errno::from_io_error(error);
+    matches!(
+        errno,
+        Some(Errno::AGAIN | Errno::NOMEM | Errno::MFILE | Errno::NFILE)
+    )
+}
+
+/// Waits for the child and kills its group, whatever happens, but does not reap it. Gives the
+/// reason if it was cut short, and the moment at which it exited.
+fn supervise(
+    pid: Pid,
+    deadline: Instant,
+    output: &mut Output,
+    should_stop: &dyn Fn() -> bool,
+) -> io::Result<(Option<End>, Instant)> {
+    let kill = || {
+        // These fail only if there is nobody left. The child may have left its own group.
+        let _ = kill_process_group(pid, Signal::KILL);
+        let _ = kill_process(pid, Signal::KILL);
+    };
+    let waited = std::thread::scope(|scope| {
+        let (exit, exit_signal) = io::pipe()?;
+        // A thread that only waits reads the clock at the exit itself.
+        let timer = std::thread::Builder::new().spawn_scoped(scope, move || {
+            has_exited(pid, WaitIdOptions::empty());
+            let exited = Instant::now();
+            drop(exit_signal);
+            exited
+        })?;
+        let cut_short = patrol(&exit, output, || {
+            if should_stop() {
+                return Some(End::Stopped);
+            }
+            // After Ctrl-Z the deadline may be long past for a child that ended in good time.
+            let is_late = Instant::now() >= deadline && !has_exited(pid, WaitIdOptions::NOHANG);
+            is_late.then_some(End::TimedOut)
+        });
+        kill();
+        let exited = timer
+            .join()
+            .map_err(|_| io::Error::other("the timer failed"))?;
+        Ok((cut_short?, exited))
+    });
+    waited.inspect_err(|_| kill())
+}
+
+fn has_exited(pid: Pid, patience: WaitIdOptions) -> bool {
+    let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT | patience;
+    !matches!(
+        retry_on_intr(|| waitid(WaitId::Pid(pid), options)),
+        Ok(None)
+    )
+}
+
+/// Drains `output` until `exit` closes or there is a reason to wait no longer.
+fn patrol(
+    exit: &PipeReader,
+    output: &mut Output,
+    reason_to_end: impl Fn() -> Option<End>,
+) -> io::Result<Option<End>> {
+    loop {
+        let pipes = [Some(exit), output.open_pipe()].into_iter().flatten();
+        let mut pipes: Vec<PollFd> = pipes.map(|pipe| PollFd::new(pipe, PollFlags::IN)).collect();
+        retry_on_intr(|| poll(&mut pipes, Some(&PATROL)))?;
+        if !pipes[0].revents().is_empty() {
+            return Ok(None);
+        }
+        output.read_some();
+        if let Some(end) = reason_to_end() {
+            return Ok(Some(end));
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! How one output file differs from another, by the kind of data in them.
+
+mod array;
+pub(super) mod bytes;
+mod npy;
+mod tally;
+mod text;
+mod tokens;
+
+use std::io;
+use std::path::Path;
+
+use array::Array;
+use tunewright_core::numerics::{Element, Tolerances};
+
+/// What a checked file holds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Format {
+    /// Nothing is known of it, so it must be equal.
+    Bytes,
+    /// Little-endian numbers, one after another.
+    Binary(Element),
+    Npy,
+    /// Words and numbers. The type is that of the decimals, before they were printed.
+    Text(Element),
+}
+
+/// What numbers may be off by.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Allowance<'a> {
+    pub tolerances: Tolerances,
+    /// Keeps how far each number of the baseline has changed between runs. It need not exist.
+    pub noise_file: Option<&'a Path>,
+    /// The output is the baseline's too, so its differences go into `noise_file`.
+    pub is_baseline: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Difference {
+    /// Follows "differs from the baseline's".
+    pub how: String,
+    /// The largest error. Infinite if no tolerance could cover the difference.
+    pub size: f64,
+    pub is_allowed: bool,
+}
+
+impl Difference {
+    pub fn of_kind(how: impl Into<String>) -> Self {
+        Self {
+            how: how.into(),
+            size: f64::INFINITY,
+            is_allowed: false,
+        }
+    }
+}
+
+/// Why a format and a type do not go together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum FormatError {
+    #[error("bytes have no type")]
+    TypedBytes,
+    #[error("a .npy file says its own type")]
+    TypedNpy,
+    #[error("in text, `dtype` is the type of the decimals")]
+    IntegerText,
+    #[error("binary numbers need a type")]
+    UntypedBinary,
+}
+
+impl Format {
+    pub const NAMES: [&str; 4] = ["bytes", "binary", "npy", "text"];
+
+    /// The name of the format that a file called `file` has by default.
+    pub fn implied_by(file: &str, dtype: Option<Element>) -> &'static str {
+        let extension = Path::new(file).extension().unwrap_or_default();
+        match &*extension.to_string_lossy().to_lowercase() {
+            "npy" => "npy",
+            "txt" | "csv" | "tsv" | "json" => "text",
+            _ if dtype.is_some() => "binary",
+            _ => "bytes",
+        }
+    }
+
+    /// The format with one of [`Format::NAMES`].
+    pub fn new(name: &str, dtype: Option<Element>) -> Result<Self, FormatError> {
+        match (name, dtype) {
+            ("bytes", None) => Ok(Self::Bytes),
+            ("bytes", _) => Err(FormatError::TypedBytes),
+            ("npy", None) => Ok(Self::Npy),
+            ("npy", _) => Err(FormatError::TypedNpy),
+            // Text seldom shows more digits than float32 has.
+            ("text", _) => (dtype.or(Element::named("float32")))
+                .filter(|element| element.float.is_some())
+                .map(Self::Text)
+                .ok_or(FormatError::IntegerText),
+            _ => dtype.map(Self::Binary).ok_or(FormatError::UntypedBinary),
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Bytes => "bytes",
+            Self::Binary(_) => "binary",
+            Self::Npy => "npy",
+            Self::Text(_) => "text",
+        }
+    }
+
+    /// What keeps the file from having this format, in words that follow its name.
+    pub fn flaw(self, path: &Path) -> io::Result<Option<String>> {
+        Ok(match self {
+            Self::Binary(element) => Array::whole(path, element)?.err(),
+            Self::Npy => npy::open(path)?.err(),
+            Self::Bytes | Self::Text(_) => None,
+        })
+    }
+
+    /// `None` if the files hold the same bits.
+    pub fn difference(
+        self,
+        actual: &Path,
+        expected: &Path,
+        allowance: Allowance,
+    ) -> io::Result<Option<Difference>> {
+        let Some(in_bytes) = bytes::difference(actual, expected)? else {
+            return Ok(None);
+        };
+        let arrays = match self {
+            Self::Bytes => return Ok(Some(Difference::of_kind(in_bytes))),
+            Self::Text(element) => {
+                return text::difference(actual, expected, &element, allowance).map(Some);
+            }
+            Self::Binary(element) => [
+                Array::whole(actual, element)?,
+                Array::whole(expected, element)?,
+            ],
+            Self::Npy => [npy::open(actual)?, npy::open(expected)?],
+        };
+        match arrays {
+            [Ok(actual), Ok(expected)] => actual.difference(&expected, allowance),
+            [Err(flaw), _] => Ok(Some(Difference::of_kind(format!("in that it {flaw}")))),
+            [_, Err(_)] => Ok(Some(Difference::of_kind(in_bytes))),
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Signs that a benchmark did not do its work, though it ended well and reported a number.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::MetricFile;
+
+/// The fields by which Google Benchmark, NVBench and their like flag a result, in lower case and
+/// without `_`.
+const BAD_IF_SET: [&str; 11] = [
+    "erroroccurred",
+    "errormessage",
+    "error",
+    "errors",
+    "exception",
+    "skipped",
+    "isskipped",
+    "skip",
+    "skipmessage",
+    "skipreason",
+    "failed",
+];
+const BAD_IF_FALSE: [&str; 4] = ["success", "succeeded", "ok", "passed"];
+const BAD_STATUSES: [&str; 3] = ["error", "fail", "skip"];
+
+/// What people write in a field for errors when there was none.
+const NO_ERROR: [&str; 7] = ["", "none", "null", "no", "false", "ok", "success"];
+
+const TIME_WORDS: [&str; 6] = ["time", "times", "latency", "duration", "elapsed", "seconds"];
+const TIME_UNITS: [&str; 7] = ["s", "sec", "secs", "ms", "us", "ns", "millis"];
+
+/// A reason has to fit in a table.
+const QUOTED_CHARS: usize = 80;
+
+/// The fields of `object` that tell of an error or a skip, if it has any.
+pub fn complaint(object: &Value) -> Option<String> {
+    let fields = object.as_object()?.iter();
+    let quoted: Vec<String> = fields
+        .filter(|(name, value)| is_bad(&name.to_lowercase().replace('_', ""), value))
+        .map(|(name, value)| format!("{name} is {:.QUOTED_CHARS$}", value.to_string()))
+        .collect();
+    (!quoted.is_empty()).then(|| quoted.join(", "))
+}
+
+fn is_bad(name: &str, value: &Value) -> bool {
+    match value {
+        Value::Bool(true) => BAD_IF_SET.contains(&name),
+        Value::Bool(false) => BAD_IF_FALSE.contains(&name),
+        Value::String(text) => {
+            let text = text.trim().to_lowercase();
+            // A number named `error` is a margin or a residual.
+            let is_message = !NO_ERROR.contains(&&*text) && text.parse::<f64>().is_err();
+            (BAD_IF_SET.contains(&name) && is_message)
+                || (name == "status" && BAD_STATUSES.iter().any(|bad| text.starts_with(bad)))
+        }
+        // As hyperfine writes them.
+        Value::Array(codes) if name == "exitcodes" => codes.iter().any(|code| code != 0),
+        _ => false,
+    }
+}
+
+/// Whether the key of `source`, or else the name of its file, speaks of a time.
+pub fn is_named_as_time(source: &MetricFile) -> bool {
+    let file = || {
+        Path::new(source.files.first()?.text())
+            .file_stem()?
+            .to_str()
+    };
+    let name = source.key.as_deref().or_else(file).unwrap_or_default();
+    let is_time = |word: &str| {
+        TIME_UNITS.contains(&word) || TIME_WORDS.iter().any(|time| word.ends_with(time))
+    };
+    let name = name.to_lowercase();
+    !source.maximize && name.split(|c: char| !c.is_alphabetic()).any(is_time)
+}
+
+/// Why no run that did its work can have `value`. The text follows the file's name.
+pub fn impossible(source: &MetricFile, value: f64) -> Option<String> {
+    if is_named_as_time(source) {
+        return (value <= 0.0).then(|| format!("gives a time of {value}, so nothing was timed"));
+    }
+    (value == 0.0 && !source.exact && !source.maximize).then(|| {
+        "gives 0, so nothing was timed; for a count that can be 0, set exact = true".to_owned()
+    })
+}

@@ -1,0 +1,132 @@
+//! Decides which commands are observed: all but those whose time counts.
+//!
+//! Where the sampled command is timed, the run that checks a candidate is observed and its value
+//! dropped. That is done for the baseline, and once for each value of each parameter.
+
+use std::collections::HashSet;
+use std::io;
+use std::sync::atomic::Ordering;
+
+use tunewright_engine::store::{Failure, Finding};
+use tunewright_engine::{Bench, Candidate, Context, Fault};
+
+use super::{CommandBench, Commands, Workspace};
+use crate::Step;
+use crate::child::{Finished, Launch};
+
+impl Commands<'_> {
+    pub(super) fn launch(
+        &self,
+        launch: &Launch,
+        step: &Step,
+        workspace: &Workspace,
+        context: &Context,
+    ) -> io::Result<Finished> {
+        let should_stop = || context.should_stop();
+        let Some(tracker) = self.tracker else {
+            return self.children.run(launch, should_stop);
+        };
+        let is_sampled = (self.schedule.sampled).is_some_and(|it| it.stage == step.stage);
+        let is_timed = is_sampled && self.is_timing.load(Ordering::Relaxed);
+        tracker.around(step.stage, workspace, |observer| {
+            match observer.filter(|_| !is_timed) {
+                Some(observer) => self.children.observe(launch, should_stop, observer),
+                None => self.children.run(launch, should_stop),
+            }
+        })
+    }
+}
+
+/// A bench on this machine, whose noisy values all come from runs that nothing observed.
+pub struct Observed<'a, 'l> {
+    bench: CommandBench<'a, 'l>,
+    commands: &'a Commands<'a>,
+    /// The values that an observed run has had, each with its parameter.
+    covered: HashSet<(String, String)>,
+}
+
+impl<'a, 'l> Observed<'a, 'l> {
+    pub fn new(bench: CommandBench<'a, 'l>, commands: &'a Commands<'a>) -> Self {
+        Self {
+            bench,
+            commands,
+            covered: HashSet::new(),
+        }
+    }
+
+    fn values_of(&self, candidate: &Workspace) -> Vec<(String, String)> {
+        let config = &candidate.choice.config;
+        let parameters = self.commands.file.parameters.iter();
+        (parameters.filter_map(|it| Some((it.name.clone(), config.get(&it.name)?.to_string()))))
+            .collect()
+    }
+
+    fn timed<T>(&mut self, work: impl FnOnce(&mut CommandBench) -> T) -> T {
+        let is_noisy = !self.commands.file.is_exact();
+        self.commands.is_timing.store(is_noisy, Ordering::Relaxed);
+        let result = work(&mut self.bench);
+        self.commands.is_timing.store(false, Ordering::Relaxed);
+        result
+    }
+
+    /// What is left of the `value` of an observed run of `candidate`.
+    fn cover(&mut self, candidate: &Workspace, value: Option<f64>) -> Option<f64> {
+        self.covered.extend(self.values_of(candidate));
+        value.filter(|_| self.commands.file.is_exact())
+    }
+}
+
+impl Bench<Workspace> for Observed<'_, '_> {
+    fn set_reference(
+        &mut self,
+        baseline: &Workspace,
+        context: &Context,
+    ) -> Result<Option<f64>, Fault> {
+        let value = self.bench.set_reference(baseline, context)?;
+        Ok(self.cover(baseline, value))
+    }
+
+    fn restore_reference(&mut self, baseline: &Workspace) -> bool {
+        self.bench.restore_reference(baseline)
+    }
+
+    fn check(&mut self, candidate: &Workspace, context: &Context) -> Result<Option<f64>, Fault> {
+        // The only command of a tree has run already, observed, to show the design.
+        let has_run = self.commands.schedule.is_serial && self.commands.file.steps().count() == 1;
+        let values = self.values_of(candidate);
+        if !has_run && values.iter().all(|value| self.covered.contains(value)) {
+            return self.timed(|bench| bench.check(candidate, context));
+        }
+        let value = self.bench.check(candidate, context)?;
+        Ok(self.cover(candidate, value))
+    }
+
+    fn repeat(
+        &mut self,
+        winner: &Candidate,
+        built: Option<Workspace>,
+        context: &Context,
+    ) -> Result<(), Fault> {
+        self.bench.repeat(winner, built, context)
+    }
+
+    fn keeps_baseline(&self) -> bool {
+        self.bench.keeps_baseline()
+    }
+
+    fn review_baseline(&mut self, baseline: &Workspace, context: &Context) -> Result<(), Fault> {
+        self.bench.review_baseline(baseline, context)
+    }
+
+    fn annotate(&self, finding: &mut Finding) {
+        self.bench.annotate(finding);
+    }
+
+    fn sample(
+        &mut self,
+        round: &[&Workspace],
+        context: &Context,
+    ) -> Result<Vec<Result<f64, Failure>>, Fault> {
+        self.timed(|bench| bench.sample(round, context))
+    }
+}

@@ -1,0 +1,181 @@
+//! What a program's winner depends on. Comments and `[search]` do not count.
+//!
+//! As in ccache's direct mode, what the commands name finds the records that may apply, and each
+//! of those lists what its commands were seen to use.
+
+mod accesses;
+mod current;
+mod execution;
+pub(super) mod headers;
+mod named;
+mod outputs;
+mod places;
+mod tracker;
+mod variables;
+
+use std::path::Path;
+use std::{fs, io};
+
+pub use named::{Named, by_candidate, by_step, programs_of, tidy};
+use serde_json::{Value, json};
+pub use tracker::Tracker;
+use tunewright_core::numerics::Numerics;
+use tunewright_engine::host::cpu_identity;
+use tunewright_engine::store::{Fields, Key, digest, digest_file};
+
+use crate::compare::Format;
+use crate::{Check, MetricFile, Program, ProgramError, Step, Template};
+
+/// The part of the key that needs no file to be read.
+pub fn settings(file: &Program) -> Key {
+    // What a program does not use adds nothing, so that its stored winners stay valid.
+    let mut extras = Fields::new();
+    let mut add = |name: &str, value: Value| extras.insert(name.to_owned(), value.to_string());
+    if let Some(prepare) = file.prepare_step() {
+        add("prepare", step(prepare));
+    }
+    if let Some(estimate) = &file.estimate {
+        add("estimate", metric(&estimate.source));
+    }
+    if !file.product.is_empty() {
+        add("product", texts(&file.product));
+    }
+    let settings = json!([
+        file.build.as_ref().map(step),
+        file.run.as_ref().map(step),
+        file.metric.as_ref().map(metric),
+        file.check.as_ref().map(|check| json!([
+            check.file.as_ref().map(Template::text),
+            check.command.as_ref().map(step)
+        ])),
+    ]);
+    Key {
+        name: file.name.clone(),
+        source: digest(
+            [&settings.to_string()]
+                .into_iter()
+                .chain(extras.iter().flat_map(<[_; 2]>::from)),
+        ),
+        numerics: file
+            .active_check()
+            .map_or(Numerics::Unchecked.to_string(), numerics),
+        ..Key::default()
+    }
+}
+
+fn texts(templates: &[Template]) -> Value {
+    templates.iter().map(Template::text).collect()
+}
+
+fn step(step: &Step) -> Value {
+    let (words, timeout, edits) = (
+        texts(&step.command),
+        step.timeout.as_secs_f64(),
+        &step.edits,
+    );
+    if edits.is_empty() && step.folder.is_none() {
+        return json!([words, timeout]);
+    }
+    let replace = edits
+        .replace
+        .iter()
+        .map(|(old, new)| json!([old, texts(new)]));
+    let folder = step.folder.as_ref().map(|folder| folder.to_string_lossy());
+    json!([
+        words,
+        timeout,
+        folder,
+        edits.remove,
+        Value::from_iter(replace),
+        texts(&edits.force)
+    ])
+}
+
+fn metric(metric: &MetricFile) -> Value {
+    let files = match &metric.files[..] {
+        [only] => only.text().into(),
+        files => texts(files),
+    };
+    json!([files, metric.key, metric.exact, metric.maximize])
+}
+
+/// Readable, since a miss quotes it.
+fn numerics(check: &Check) -> String {
+    let mut text = check.numerics.to_string();
+    match check.format {
+        Format::Bytes => {}
+        Format::Binary(element) => text += &format!(" {}", element.name),
+        Format::Npy => text += " npy",
+        Format::Text(element) => text += &format!(" {} text", element.name),
+    }
+    for (name, value) in [
+        ("rtol", check.tolerances.rtol),
+        ("atol", check.tolerances.atol),
+    ] {
+        text.extend(value.map(|value| format!(" {name}={value:e}")));
+    }
+    text
+}
+
+/// The whole key, but for the candidate set and the dependencies. `outputs` are those that earlier searches have found.
+pub fn complete(file: &Program, outputs: &Fields) -> Result<Key, ProgramError> {
+    let mut key = Key {
+        device: cpu_identity(),
+        project: file.project(),
+        ..settings(file)
+    };
+    let headers = headers::of_any_candidate(file, outputs);
+    let headers = headers.into_iter().map(Named::File);
+    for named in named::by_any_candidate(file).into_iter().chain(headers) {
+        match named {
+            Named::OnPath(name) => {
+                let path = which::which_in(&name, std::env::var_os("PATH"), &file.folder);
+                let contents = path.ok().and_then(|path| digest_file(&path).ok());
+                key.versions.insert(name, contents.unwrap_or_default());
+            }
+            Named::File(name) => {
+                let read = || digest_plain_file(&file.folder.join(&name)).unwrap_or_default();
+                let contents = outputs.get(&name).cloned().unwrap_or_else(read);
+                if !contents.is_empty() {
+                    key.input.insert(name, contents);
+                }
+            }
+        }
+    }
+    for input in &file.inputs {
+        let contents = digest_tree(&file.folder.join(input)).map_err(|error| {
+            ProgramError::Input(format!("cannot read the input `{input}`: {error}"))
+        })?;
+        key.input.insert(input.clone(), contents);
+    }
+    Ok(key)
+}
+
+/// The first file that the two keys disagree on.
+pub fn changed_file<'k>(before: &'k Key, after: &'k Key) -> Option<&'k String> {
+    let mut names = before.input.keys().chain(after.input.keys());
+    names.find(|name| before.input.get(*name) != after.input.get(*name))
+}
+
+fn digest_plain_file(path: &Path) -> Option<String> {
+    // Opening a pipe would wait for ever.
+    path.is_file().then(|| digest_file(path).ok())?
+}
+
+/// A file's contents, or the names and contents of all that a folder holds.
+fn digest_tree(path: &Path) -> io::Result<String> {
+    if !path.is_dir() {
+        return digest_file(path);
+    }
+    let mut entries = fs::read_dir(path)?.collect::<io::Result<Vec<_>>>()?;
+    entries.sort_by_key(fs::DirEntry::file_name);
+    let mut parts = Vec::new();
+    for entry in entries {
+        // Links to folders are not followed, since they may lead in a circle.
+        if entry.file_type()?.is_dir() || entry.path().is_file() {
+            parts.push(entry.file_name().to_string_lossy().into_owned());
+            parts.push(digest_tree(&entry.path())?);
+        }
+    }
+    Ok(digest(parts))
+}

@@ -1,0 +1,139 @@
+//! `tunewright worker`: runs the commands that come on standard input, one at a time.
+
+mod shelf;
+mod station;
+
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::os::fd::AsFd;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::Duration;
+
+use shelf::Shelf;
+use station::Station;
+use tunewright_engine::mutex::lock;
+
+use super::parcel::Kind;
+use super::protocol::{GREETING, Opened, Order, Reply, Request, Setup, VERSION, out_of_turn};
+use super::wire::{Reader, Wait, Writer, is_closed};
+
+/// Serves until the input closes or `interrupt` is set, and leaves nothing behind.
+pub fn serve(interrupt: &AtomicBool) -> io::Result<()> {
+    let worker = Worker {
+        output: Mutex::new(Writer(io::stdout().as_fd().try_clone_to_owned()?.into())),
+        is_working: AtomicBool::new(true),
+        should_stop: &|| interrupt.load(Relaxed),
+    };
+    let input = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+    match worker.attend(&mut Reader::new(input)) {
+        Err(error) if is_closed(&error) || error.kind() == ErrorKind::Interrupted => Ok(()),
+        ended => ended,
+    }
+}
+
+struct Worker<'a> {
+    output: Mutex<Writer>,
+    /// The other side is waiting, and needs signs of life.
+    is_working: AtomicBool,
+    should_stop: &'a (dyn Fn() -> bool + Sync),
+}
+
+impl Worker<'_> {
+    fn wait(&self) -> Wait<'_> {
+        Wait {
+            limit: Duration::MAX,
+            should_stop: self.should_stop,
+        }
+    }
+
+    fn say(&self, reply: &Reply) -> io::Result<()> {
+        lock(&self.output).message(reply, self.wait())
+    }
+
+    fn attend(&self, input: &mut Reader) -> io::Result<()> {
+        let greeting = format!("{GREETING}{VERSION} {}\n", env!("CARGO_PKG_VERSION"));
+        lock(&self.output).bytes(greeting.as_bytes(), self.wait())?;
+        let Request::Open(setup) = input.message(self.wait())? else {
+            return Err(out_of_turn());
+        };
+        std::thread::scope(|scope| {
+            let (_until_the_end, end) = channel::<()>();
+            let period = setup.heartbeat;
+            std::thread::Builder::new().spawn_scoped(scope, move || {
+                while end.recv_timeout(period) == Err(RecvTimeoutError::Timeout) {
+                    if self.is_working.load(Relaxed) {
+                        let _ = self.say(&Reply::Alive);
+                    }
+                }
+            })?;
+            self.take_orders(input, setup)
+        })
+    }
+
+    fn take_orders(&self, input: &mut Reader, setup: Setup) -> io::Result<()> {
+        let mut shelf = Shelf::new()?;
+        let station = Station::open(setup)?;
+        self.say(&Reply::Opened(Opened {
+            folder: shelf.root(),
+            device: station.device.clone(),
+            gpus: station.gpus,
+        }))?;
+        loop {
+            self.is_working.store(false, Relaxed);
+            let order = match input.message(self.wait())? {
+                Request::Run(order) => order,
+                Request::Cancel => continue,
+                _ => return Err(out_of_turn()),
+            };
+            self.is_working.store(true, Relaxed);
+            self.fetch(&order, &mut shelf, input)?;
+            self.carry_out(&order, &station, &mut shelf, input)?;
+        }
+    }
+
+    fn fetch(&self, order: &Order, shelf: &mut Shelf, input: &mut Reader) -> io::Result<()> {
+        let missing = shelf.lacks(order)?;
+        self.say(&Reply::Need(missing.clone()))?;
+        for digest in missing {
+            match input.message(self.wait())? {
+                Request::File(contents) if contents.digest == digest => {
+                    input.file(&contents, &shelf.path_of(&digest), self.wait())?;
+                }
+                _ => return Err(out_of_turn()),
+            }
+        }
+        Ok(())
+    }
+
+    fn carry_out(
+        &self,
+        order: &Order,
+        station: &Station,
+        shelf: &mut Shelf,
+        input: &Reader,
+    ) -> io::Result<()> {
+        let is_called_off = || (self.should_stop)() || input.has_news();
+        let waiting = |why: String| drop(self.say(&Reply::Waiting(why)));
+        let finished = match station.run(order, shelf, &is_called_off, &waiting)? {
+            Ok(finished) => finished,
+            Err(why) => return self.say(&Reply::Busy(why)),
+        };
+        let parcel = shelf.gather(order)?;
+        let reply = Reply::Ended {
+            end: finished.end.into(),
+            output: finished.output,
+            entries: parcel.entries.clone(),
+        };
+        let mut output = lock(&self.output);
+        output.message(&reply, self.wait())?;
+        for entry in &parcel.entries {
+            if let Kind::File { contents, .. } = &entry.kind {
+                output.file(contents, &parcel.sources[&contents.digest].1, self.wait())?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,226 @@
+//! Text with placeholders: `{NAME}`, `{dir}`, `{prepare.dir}`, and in `[check]` those for what it
+//! compares.
+
+use std::ffi::OsString;
+use std::ops::Range;
+use std::path::Path;
+
+use tunewright_core::Config;
+
+/// The placeholder for a candidate's own folder.
+pub const DIR: &str = "dir";
+
+/// The placeholder for the folder of the stage that runs once.
+pub const PREPARED: &str = "prepare.dir";
+
+/// A path that only the command of `[check]` may name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Compared {
+    CandidateFile,
+    BaselineFile,
+    BaselineDir,
+}
+
+impl Compared {
+    pub const ALL: [Self; 3] = [Self::CandidateFile, Self::BaselineFile, Self::BaselineDir];
+
+    /// No parameter's name has a dot.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::CandidateFile => "candidate.file",
+            Self::BaselineFile => "baseline.file",
+            Self::BaselineDir => "baseline.dir",
+        }
+    }
+}
+
+/// Says where each of them is.
+pub type Locate<'a> = &'a dyn Fn(Compared) -> &'a Path;
+
+/// What the placeholders stand for.
+#[derive(Clone, Copy)]
+pub struct Filling<'a> {
+    pub config: &'a Config,
+    pub dir: &'a Path,
+    pub prepared: &'a Path,
+    /// Without it, what is compared keeps its placeholder.
+    pub locate: Option<Locate<'a>>,
+}
+
+impl<'a> Filling<'a> {
+    /// For showing to a user. The prepared folder keeps its placeholder.
+    pub fn shown(config: &'a Config, dir: &'a str) -> Self {
+        Self {
+            config,
+            dir: Path::new(dir),
+            prepared: Path::new("{prepare.dir}"),
+            locate: None,
+        }
+    }
+}
+
+/// Why a text is no template.
+#[derive(Debug, thiserror::Error)]
+pub enum TemplateError {
+    #[error("this brace has no partner")]
+    Unpaired { span: Range<usize> },
+    #[error("`{{{name}}}` is not a placeholder")]
+    Unknown { span: Range<usize>, name: String },
+}
+
+#[derive(Clone, Debug)]
+pub struct Template {
+    text: String,
+    parts: Vec<Part>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Part {
+    Literal(String),
+    Parameter(String),
+    Dir,
+    Prepared,
+    Compared(Compared),
+}
+
+impl Template {
+    /// `text` may use `{dir}` and the placeholders in `names`. An error's span is within `text`.
+    pub fn parse(text: &str, names: &[&str]) -> Result<Self, TemplateError> {
+        let mut parts = Vec::new();
+        let mut at = 0;
+        while at < text.len() {
+            let rest = &text[at..];
+            let (part, length) = match rest.find(['{', '}']).unwrap_or(rest.len()) {
+                0 if rest.starts_with("{{") || rest.starts_with("}}") => {
+                    (Part::Literal(rest[..1].to_owned()), 2)
+                }
+                0 => placeholder(rest, at, names)?,
+                length => (Part::Literal(rest[..length].to_owned()), length),
+            };
+            parts.push(part);
+            at += length;
+        }
+        let text = text.to_owned();
+        Ok(Self { text, parts })
+    }
+
+    /// Stands for `text` itself, braces and all.
+    pub fn literal(text: &str) -> Self {
+        Self {
+            text: text.replace('{', "{{").replace('}', "}}"),
+            parts: vec![Part::Literal(text.to_owned())],
+        }
+    }
+
+    /// Stands for `text`, in which only `{dir}` is a placeholder.
+    pub fn with_dir(text: &str) -> Self {
+        let pieces = Vec::from_iter(text.split("{dir}").map(Self::literal));
+        let parts = pieces
+            .iter()
+            .flat_map(|it| [Part::Dir, it.parts[0].clone()]);
+        Self {
+            text: Vec::from_iter(pieces.iter().map(Self::text)).join("{dir}"),
+            parts: parts.skip(1).collect(),
+        }
+    }
+
+    /// As it was written.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn expand(&self, filling: Filling) -> OsString {
+        let mut expanded = OsString::new();
+        for part in &self.parts {
+            match part {
+                Part::Literal(text) => expanded.push(text),
+                Part::Parameter(name) => {
+                    expanded.push(
+                        filling
+                            .config
+                            .get(name)
+                            .map(ToString::to_string)
+                            .unwrap_or_default(),
+                    );
+                }
+                Part::Dir => expanded.push(filling.dir),
+                Part::Prepared => expanded.push(filling.prepared),
+                Part::Compared(compared) => match filling.locate {
+                    Some(locate) => expanded.push(locate(*compared)),
+                    None => expanded.push(format!("{{{}}}", compared.name())),
+                },
+            }
+        }
+        expanded
+    }
+
+    pub fn uses(&self, parameter: &str) -> bool {
+        self.parts
+            .iter()
+            .any(|part| matches!(part, Part::Parameter(name) if name == parameter))
+    }
+
+    pub fn uses_dir(&self) -> bool {
+        self.parts.contains(&Part::Dir)
+    }
+
+    pub fn uses_prepared(&self) -> bool {
+        self.parts.contains(&Part::Prepared)
+    }
+
+    pub fn names(&self, compared: Compared) -> bool {
+        self.parts.contains(&Part::Compared(compared))
+    }
+
+    pub fn is_literal(&self) -> bool {
+        self.parts
+            .iter()
+            .all(|part| matches!(part, Part::Literal(_)))
+    }
+}
+
+/// The placeholder that `rest` starts with, and its length.
+fn placeholder(rest: &str, at: usize, names: &[&str]) -> Result<(Part, usize), TemplateError> {
+    let Some((name, _)) = rest.strip_prefix('{').and_then(|rest| rest.split_once('}')) else {
+        return Err(TemplateError::Unpaired { span: at..at + 1 });
+    };
+    let length = name.len() + "{}".len();
+    let part = match name {
+        DIR => Part::Dir,
+        _ if !names.contains(&name) => {
+            let (span, name) = (at..at + length, name.to_owned());
+            return Err(TemplateError::Unknown { span, name });
+        }
+        PREPARED => Part::Prepared,
+        _ => {
+            let compared = Compared::ALL.into_iter().find(|path| path.name() == name);
+            compared.map_or_else(|| Part::Parameter(name.to_owned()), Part::Compared)
+        }
+    };
+    Ok((part, length))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn doubled_braces_are_literal_and_values_are_not_expanded_again() {
+        let template = Template::parse("{dir}/é{{{A}}}{{A}}", &["A"]).unwrap();
+        let config = Config::from_iter([("A".to_owned(), "{dir}".into())]);
+        assert_eq!(
+            template.expand(Filling::shown(&config, "/d")),
+            "/d/é{{dir}}{A}"
+        );
+    }
+
+    #[test]
+    fn a_mistake_marks_the_bytes_at_fault() {
+        let span = |text| match Template::parse(text, &["A"]).unwrap_err() {
+            TemplateError::Unpaired { span } | TemplateError::Unknown { span, .. } => span,
+        };
+        assert_eq!(span("é{B}"), 2..5);
+        assert_eq!(span("{A}}"), 3..4);
+        assert_eq!(span("x{A"), 1..2);
+    }
+}
