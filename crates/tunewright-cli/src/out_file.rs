@@ -78,22 +78,22 @@ pub fn check<'k>(
         .and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head))
         .map_err(|error| cannot_write(path, &error))?;
     let extension = real.extension().unwrap_or_default().to_string_lossy();
-    if head.is_empty() {
-        return Ok(());
-    }
-    // By contents, since a key does not say where its project is.
+    // By name and contents, since a key does not say where its project is.
     let digest = digest_file(&real).map_err(|error| cannot_write(path, &error))?;
+    let name = real.file_name().unwrap_or_default().to_string_lossy();
     let mut inputs = keys
         .into_iter()
-        .flat_map(|key| key.input.values().chain(key.dependencies.values()));
-    let (what, cure) = if extension == "toml" {
+        .flat_map(|key| key.input.iter().chain(&key.dependencies));
+    let (what, cure) = if extension == "toml" && !head.is_empty() {
         (
             "which may be a tune file",
             "give a tune file without the flag",
         )
-    } else if inputs.any(|input| *input == digest) {
+    } else if inputs
+        .any(|input| *input.1 == digest && (!head.is_empty() || input.0.ends_with(&*name)))
+    {
         ("which is an input of the search", "give another name")
-    } else if !kind.may_replace(&head, &extension) {
+    } else if !head.is_empty() && !kind.may_replace(&head, &extension) {
         (
             "which holds something else",
             "give another name, or remove the file first",

@@ -12,7 +12,10 @@ use crate::store::Failure;
 const MIN_LENGTH: usize = 6;
 
 /// A value in a `.env` file that is this long, and mixes letters and digits, counts under any name.
-const MIN_UNNAMED_LENGTH: usize = 20;
+const MIN_UNNAMED_LENGTH: usize = 12;
+
+/// A value that is this long counts also under a name such as `GITHUB_TOKEN_CI`.
+const MIN_LIKELY_LENGTH: usize = 12;
 
 /// How much of a secret counts as one where a log was cut.
 const MIN_FRAGMENT: usize = 8;
@@ -103,7 +106,12 @@ impl Secrets {
     }
 
     fn add_variable(&mut self, name: &str, value: &str) {
-        if is_secret_name(name) {
+        let upper = name.to_ascii_uppercase();
+        let may_be_one = upper
+            .split('_')
+            .any(|word| ["TOKEN", "KEY", "PASS"].contains(&word));
+        let is_text = value.contains(char::is_alphabetic) && !value.contains(' ');
+        if is_secret_name(name) || (may_be_one && is_text && value.len() >= MIN_LIKELY_LENGTH) {
             self.add(name, value);
         }
         self.add_urls(value);
@@ -148,7 +156,8 @@ impl Secrets {
         const HIDDEN: &str = "***";
         let mut text = text.to_owned();
         for (_, value) in self.all() {
-            text = text.replace(value, HIDDEN);
+            let quoted = serde_json::Value::from(value).to_string();
+            text = (text.replace(value, HIDDEN)).replace(&quoted[1..quoted.len() - 1], HIDDEN);
             let cuts = (1..value.len()).filter_map(|at| value.split_at_checked(at));
             let starts = cuts.clone().rev().map(|(start, _)| start);
             let mut starts = starts.filter(|start| start.len() >= MIN_FRAGMENT);

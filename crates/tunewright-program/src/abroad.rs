@@ -109,7 +109,7 @@ impl Program {
         }
         let builders = Builders::new(builders);
         let commands = Commands::new(self, Some(tracker)).building_in(&builders);
-        let reference = Reference::default();
+        let reference = Reference::new(search.budget.time);
         // Collected anew, to be borrowed for no longer than `commands` lives.
         let links = links.into_iter().collect();
         let workers = Workers::new(links, (&commands, &reference), &search.machines, key);

@@ -43,6 +43,10 @@ pub struct Program {
     pub name: String,
     /// Absolute. Commands run here, and relative paths start here.
     pub folder: PathBuf,
+    /// Where it is described. It is not among the files that a winner depends on.
+    pub tune_file: Option<PathBuf>,
+    /// The name is only that of the tune file, and so may be other projects' too.
+    pub has_default_name: bool,
     pub inputs: Vec<String>,
     /// Files that a command names, and that the winner does not depend on.
     pub outputs: Vec<String>,
@@ -138,6 +142,8 @@ impl Program {
         Self {
             name,
             folder,
+            tune_file: None,
+            has_default_name: false,
             inputs: Vec::new(),
             outputs: Vec::new(),
             parameters: Vec::new(),
@@ -223,19 +229,7 @@ impl Program {
     /// What tells it from other programs of its name: its folder, if the name is only that of its
     /// tune file, and else nothing.
     pub fn project(&self) -> String {
-        let text =
-            tunewright_engine::text_file::read(&self.folder.join(format!("{}.toml", self.name)));
-        let sets_name = |line: &str| {
-            let key = line
-                .split_once('=')
-                .map(|(key, _)| key.trim().trim_matches(['"', '\'']));
-            key == Some("name")
-        };
-        let is_named = |text: String| {
-            let mut top = text.lines().take_while(|line| !line.starts_with('['));
-            top.any(sets_name)
-        };
-        if text.map_or(true, is_named) {
+        if !self.has_default_name {
             return String::new();
         }
         let folder = self.folder.canonicalize();

@@ -9,7 +9,7 @@ use tunewright_core::strategy::{Settings, StrategyKind};
 use tunewright_engine::store::{Failure, FailureKind, Fields, Key, Scale, Store, Unit};
 use tunewright_engine::{Event, Fault, Job, Metric, Mode, Outcome, PriorFrom, TuneError};
 
-use super::door::{CommandBench, Commands, Observed, Reference};
+use super::door::{Backups, CommandBench, Commands, Observed, Reference};
 use super::key::{self, Tracker};
 use super::{Program, ProgramError, Schedule};
 use crate::machines::Machines;
@@ -77,6 +77,7 @@ impl Program {
         on_event: &mut dyn FnMut(Event),
     ) -> Result<Searched, ProgramError> {
         self.recover_results();
+        Backups::new(&self.folder).restore();
         let mut outputs = match mode {
             Mode::Off => Fields::new(),
             Mode::Tune | Mode::Frozen => search.store.notes(&key::settings(self)),
@@ -117,7 +118,10 @@ impl Program {
             )
         };
         let outcome = if is_local {
-            let (commands, reference) = (Commands::new(self, Some(&tracker)), Reference::default());
+            let (commands, reference) = (
+                Commands::new(self, Some(&tracker)),
+                Reference::new(search.budget.time),
+            );
             let bench = &mut Observed::new(CommandBench::new(&commands, &reference), &commands);
             tunewright_engine::tune(&job, &commands, bench, on_event)
                 .map_err(|error| self.explain(error))?

@@ -36,6 +36,8 @@ pub struct Step {
     /// Where it runs, if not in the program's folder. Absolute.
     pub folder: Option<PathBuf>,
     pub timeout: Duration,
+    /// The user has set it.
+    pub has_own_timeout: bool,
     /// It finds `{dir}` in its environment, and so need not name it.
     pub finds_dir: bool,
 }
@@ -52,6 +54,7 @@ impl Step {
             edits: Edits::default(),
             folder: None,
             timeout: timeout.unwrap_or(Self::DEFAULT_TIMEOUT),
+            has_own_timeout: timeout.is_some(),
             finds_dir: false,
         }
     }

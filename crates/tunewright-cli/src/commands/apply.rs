@@ -52,7 +52,7 @@ pub fn run(args: &ApplyArgs) -> Result<u8, Error> {
 
 fn stored_winner(file: &TuneFile) -> Result<Option<SavedDesign>, Error> {
     let mode = super::mode()?;
-    let finding = super::look_up(file, mode)?.finding;
+    let finding = super::look_up(file, mode)?.outcome.finding;
     if finding.is_none() && mode != Mode::Off {
         terminal::warn(
             "no winner is stored, so the baseline is built; `tunewright tune` finds one",

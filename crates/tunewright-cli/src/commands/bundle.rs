@@ -10,14 +10,13 @@ use crate::tune_file::TuneFile;
 
 pub fn run(args: &BundleArgs) -> Result<u8, Error> {
     let file = TuneFile::load(&args.file)?;
-    let finding = super::look_up(&file, Mode::Frozen)?
-        .finding
-        .ok_or_else(|| {
-            Error::failed("no search is stored for this tune file; run `tunewright tune` first")
-        })?;
-    for warning in
-        Interrupt::during(|context| file.bundle(&finding, args.trial, &args.out, context))?
-    {
+    let found = super::look_up(&file, Mode::Frozen)?;
+    let finding = found.outcome.finding.ok_or_else(|| {
+        Error::failed("no search is stored for this tune file; run `tunewright tune` first")
+    })?;
+    for warning in Interrupt::during(|context| {
+        file.bundle((&finding, &found.key), args.trial, &args.out, context)
+    })? {
         terminal::warn(&warning);
     }
     let script = args.out.join("replay.sh");

@@ -9,7 +9,8 @@ pub mod space;
 pub mod tune;
 pub mod worker;
 
-use tunewright_engine::{Event, Mode, Outcome};
+use tunewright_engine::{Event, Mode};
+use tunewright_program::Searched;
 
 use crate::exit::Error;
 use crate::show::terminal::{self, printable};
@@ -20,7 +21,7 @@ fn mode() -> Result<Mode, Error> {
 }
 
 /// The stored winner, or else the baseline. No command runs.
-fn look_up(file: &TuneFile, mode: Mode) -> Result<Outcome, Error> {
+fn look_up(file: &TuneFile, mode: Mode) -> Result<Searched, Error> {
     let mode = if mode == Mode::Off {
         mode
     } else {
@@ -31,5 +32,5 @@ fn look_up(file: &TuneFile, mode: Mode) -> Result<Outcome, Error> {
         Event::StoreFailed(error) => terminal::warn(&error.to_string()),
         _ => {}
     });
-    Ok(found?.outcome)
+    Ok(found?)
 }

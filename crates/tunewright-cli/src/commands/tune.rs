@@ -25,7 +25,10 @@ pub fn run(args: &TuneArgs) -> Result<u8, Error> {
 
     let interrupt = Interrupt::listen().map_err(Interrupt::refused)?;
     let Searched {
-        outcome, warnings, ..
+        outcome,
+        warnings,
+        key,
+        ..
     } = {
         let mut progress = Progress::new(&file);
         file.tune(&file.search, mode, Some(interrupt.flag()), &mut |event| {
@@ -46,8 +49,8 @@ pub fn run(args: &TuneArgs) -> Result<u8, Error> {
     if let Some(path) = &args.save_design {
         let design = SavedDesign::of(&outcome.winner.choice.design, outcome.finding.as_ref());
         let text = serde_json::to_string_pretty(&design).map_err(json::unwritable)?;
-        // A command may have made the file since.
-        out_file::check(path, Kind::Design, [])?;
+        // A command may have made the file since, or turned out to read it.
+        out_file::check(path, Kind::Design, [&key])?;
         out_file::write(path, text + "\n")?;
     }
     Ok(exit::RESULT)

@@ -8,7 +8,7 @@ use super::TIME;
 pub const TEXT_MARK: char = '\'';
 
 /// A spreadsheet may be set to split a line at any of these, and then sees no quotes.
-const SEPARATORS: [char; 5] = [',', ';', '|', ':', ' '];
+const SEPARATORS: [char; 8] = [',', ';', '|', ':', ' ', '\t', '\n', '\r'];
 
 /// Whether a spreadsheet would run a cell that begins with `text`.
 pub fn is_formula(text: &str) -> bool {

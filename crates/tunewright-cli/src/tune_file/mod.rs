@@ -92,6 +92,8 @@ impl TuneFile {
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
         let name = top.read("name", Node::text)?.unwrap_or(&stem);
         let mut program = Program::new(name.to_owned(), folder.to_owned());
+        program.tune_file = Some(path.to_owned());
+        program.has_default_name = top.get("name").is_none();
         let inputs = top.read("inputs", |list| sections::inputs(list, folder))?;
         program.inputs = inputs.unwrap_or_default();
         let declared = top.read("parameters", Node::table)?;

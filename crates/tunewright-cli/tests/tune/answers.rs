@@ -137,41 +137,47 @@ fn an_output_beside_the_tune_file_does_not_stop_the_next_run_unless_it_is_the_us
     assert_eq!(project.read("archive.gz"), "precious");
 }
 
-/// `make` writes the metric's value to `product`, beside the tune file.
-fn with_makefile(build: &str, product: &str) -> Project {
-    let project = Project::new();
-    project.write("Makefile", "x: data.txt\n\techo $(X) > x\n");
-    project.edit(r#"["./build.sh", "{X}", "{dir}"]"#, build);
-    project.write("run.sh", project.read("run.sh").replace("$dir/x", product));
-    project
-}
-
 #[test]
-fn make_in_the_projects_folder_remakes_each_candidate_and_the_baseline() {
-    let project = with_makefile("['sh', '-c', 'make -s X={X}']", "x");
-    project.write("x", "2\n");
-    let result = project.json(&[]);
-    assert_eq!(
-        (&result["best"]["X"], &result["baseline_metric"]),
-        (&json!(1), &json!(5.0))
-    );
-}
-
-#[test]
-fn builds_that_copy_one_stale_product_stop_the_search_and_truly_equal_ones_do_not() {
-    let build = r#"['sh', '-c', 'make -s X={X} && cp x "$0"', '{dir}']"#;
-    for left_by_the_user in ["5\n", "3\n"] {
-        let project = with_makefile(build, "$dir/x");
-        project.edit("[5, 3, 1, 4]", "[5, 3]");
-        project.write("x", left_by_the_user);
-        project
-            .tune(&[])
-            .exits(1)
-            .tells("put its objects and its product into {dir}");
+fn a_run_that_skips_its_work_or_fails_over_its_last_output_starts_without_that() {
+    for script in [
+        "[ -e out ] && exit; echo data > out; echo $1 >> works",
+        "mkdir out || exit; echo data > out/file; echo $1 >> works",
+    ] {
+        let project = Project::new();
+        project.write("run.sh", script);
+        project.write(
+            "tune.toml",
+            "parameters.X = [1, 2]\nrun.command = ['sh', 'run.sh', '{X}']",
+        );
+        assert_eq!(project.json(&[])["failures"], json!({}));
+        assert!(project.read("works").matches('2').count() > 1, "{script}");
+        assert!(!project.path("out").exists());
     }
-    let project = with_makefile(build, "$dir/x");
-    project.write("Makefile", "x:\n\techo 2 > x.$$$$; mv x.$$$$ x\n");
-    assert_eq!(project.json(&[])["decision"], "baseline");
+}
+
+#[test]
+fn errors_count_in_whatever_form_a_benchmark_reports_them() {
+    for (fields, best) in [
+        (r#""errors": ["out of memory"]"#, 3),
+        (r#""error": {"code": 2, "message": "lost"}"#, 3),
+        (r#""failed": 1"#, 3),
+        (r#""result": "failed""#, 3),
+        (r#""errors": [], "failed": 0, "error": 1"#, 1),
+        (r#""errors": [0.5], "error": {"max": 0.5}"#, 1),
+    ] {
+        let project = Project::new();
+        project.on_run(&format!("[ $x != 1 ] || cost='1, {fields}'"));
+        assert_eq!(project.json(&[])["best"]["X"], best, "{fields}");
+    }
+}
+
+#[test]
+fn a_run_that_hangs_does_not_use_up_the_time_of_a_search_for_a_size() {
+    let project = Project::new();
+    project.on_run("[ $x != 3 ] || sleep 120");
+    let result = project.json(&["--time", "8", "--strategy", "exhaustive"]);
+    assert_eq!(result["failures"], json!({"timeout": 1}));
+    assert_eq!(result["best"]["X"], 1);
 }
 
 #[test]

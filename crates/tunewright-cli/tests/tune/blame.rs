@@ -71,3 +71,21 @@ fn a_candidate_that_gets_a_shutdowns_signal_first_is_not_blamed() {
     Ended::wait(search).exits(143);
     assert_eq!(project.json(&[])["failures"], json!({}));
 }
+
+#[test]
+fn a_candidates_own_words_about_sizes_do_not_end_the_search() {
+    let project = Project::new();
+    project.on_run("[ $x != 1 ] || { echo tile file too large; exit 1; }");
+    assert_eq!(project.json(&[])["best"]["X"], 3);
+}
+
+#[test]
+fn a_file_that_a_limit_cut_short_is_excused_though_the_script_goes_on() {
+    let project = Project::new();
+    project.on_run(r#"[ $x != 1 ] || head -c 900000 /dev/zero > "$dir/big" || out=short"#);
+    let mut limited = project.program("sh");
+    let line = r#"ulimit -f 400; exec "$0" tune "my projéct/tune.toml""#;
+    let ended = Ended::of(limited.args(["-c", line, env!("CARGO_BIN_EXE_tunewright")]));
+    ended.exits(1).tells("ulimit -f");
+    assert_eq!(project.json(&[])["best"]["X"], 1);
+}

@@ -153,11 +153,24 @@ fn a_bundle_has_the_headers_that_its_sources_include_and_no_others() {
 #[test]
 fn a_bundle_that_misses_a_file_says_so() {
     let project = Project::new();
-    project.write("header", "");
-    project.on_build("cat header");
+    // What lies among installed packages is not the project's.
+    std::fs::create_dir(project.path("venv")).unwrap();
+    project.write("venv/header", "");
+    project.on_build("cat venv/header");
     project.json(&[]);
     project
         .run("bundle", &["-o", "bundle"])
         .exits(0)
         .tells("list that in `inputs`");
+}
+
+#[test]
+fn a_bundle_has_the_files_that_the_commands_were_seen_to_read() {
+    let project = Project::new();
+    project.write("unnamed.txt", "right");
+    project.on_run("out=$(cat unnamed.txt) || exit");
+    project.json(&[]);
+    let ended = project.run("bundle", &["-o", "my projéct/bundle"]).exits(0);
+    assert_eq!(ended.stderr, "");
+    assert_eq!(project.read("bundle/recorded/out"), "right\n");
 }

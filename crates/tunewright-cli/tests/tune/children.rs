@@ -143,3 +143,12 @@ fn an_exact_metric_may_come_from_the_build_while_the_run_is_checked() {
     project.edit("{dir}/metrics.json\"\nkey = \"cost.total\"", "{dir}/x\"");
     assert_eq!(project.json(&[])["best_metric"], 1.0);
 }
+
+#[test]
+fn a_process_that_drops_its_session_its_output_and_its_environment_still_ends() {
+    let project = Project::new();
+    let hide = "env -i setsid sh -c 'echo $$ >> pids; exec sleep 120' > /dev/null 2>&1";
+    project.on_build(&format!("{hide} & until [ -s pids ]; do sleep 0.01; done"));
+    project.json(&["--trials", "1"]);
+    project.assert_hung_processes_end();
+}

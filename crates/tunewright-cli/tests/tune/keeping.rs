@@ -200,3 +200,47 @@ Y = ["a;=1+1", "b|@c", "d; \"+2", "e,-3 -4", "f;'g", "f;g"]"#,
         );
     }
 }
+
+#[test]
+fn a_checked_file_outlasts_a_build_that_cleans_and_a_run_that_empties_its_folder() {
+    for (build, run) in [("rm -f kept/out", ""), ("", "rm -r kept; mkdir kept")] {
+        let project = Project::new();
+        std::fs::create_dir(project.path("kept")).unwrap();
+        project.write("kept/out", "precious");
+        project.check("file = 'kept/out'");
+        project.on_build(build);
+        project.on_run(&format!("{run}\necho right > kept/out"));
+        assert_eq!(project.json(&["--jobs", "1"])["best"]["X"], 1);
+        assert_eq!(project.read("kept/out"), "precious");
+        assert!(!project.path(".tunewright-old").exists());
+    }
+}
+
+#[test]
+fn a_design_is_not_saved_over_a_file_that_the_search_turned_out_to_read() {
+    let project = Project::new();
+    project.write("repeats.json", "3");
+    project.on_run("cat repeats.json");
+    let ended = project.tune(&["--save-design", "my projéct/repeats.json"]);
+    ended.exits(2).tells("an input of the search");
+    assert_eq!(project.read("repeats.json"), "3");
+}
+
+#[test]
+fn secrets_with_longer_names_and_from_a_sourced_file_stay_out_of_the_report() {
+    let project = Project::new();
+    std::fs::create_dir(project.path("conf")).unwrap();
+    project.write("conf/.env", "API_KEY=from-a-file\n");
+    project.on_run(". conf/.env; [ $x != 4 ] || { echo $API_KEY $GITHUB_TOKEN_CI; exit 1; }");
+    Ended::of(
+        project
+            .command(&[])
+            .env("GITHUB_TOKEN_CI", "from-a-variable"),
+    )
+    .exits(0);
+    project
+        .run("report", &["-o", "my projéct/report.html"])
+        .exits(0);
+    let report = project.read("report.html");
+    assert!(report.contains("*** ***") && !report.contains("from-a-"));
+}

@@ -21,6 +21,7 @@ mod looking;
 mod machines;
 mod mistakes;
 mod project;
+mod rebuilding;
 mod recorded;
 mod reports;
 mod results;

@@ -346,3 +346,102 @@ fn a_winner_with_no_list_of_files_serves_when_frozen_and_else_is_tried_first() {
         (5, "none".into())
     );
 }
+
+/// Runs `script` for a metric, by which 1 is best until `change` has run in the project.
+#[track_caller]
+fn assert_noticed(setup: &str, script: &str, change: &str) {
+    let project = Project::new();
+    let shell = |line| {
+        let mut shell = project.program("sh");
+        Ended::of(shell.args(["-c", line]).current_dir(project.path(""))).exits(0)
+    };
+    shell(setup);
+    project.on_run(&format!("best=1; {script}; [ $x != $best ] || cost=0"));
+    project.searches_once_for(1);
+    project.write("unrelated.py", "");
+    project.has_stored(1);
+    shell(change);
+    project.searches_once_for(4);
+}
+
+#[test]
+fn files_behind_links_count_and_so_do_the_links() {
+    let (setup, edit) = (
+        "mkdir a b; echo 1 > a/n; echo 4 > b/n; ln -s a now",
+        "echo 4 > a/n",
+    );
+    let into_dir = r#"ln -s "$PWD/a" "$dir/in"; best=$(cat "$dir/in/n")"#;
+    assert_noticed(setup, into_dir, edit);
+    assert_noticed(setup, r#"ln a/n "$dir/n"; best=$(cat "$dir/n")"#, edit);
+    assert_noticed(setup, "best=$(cd -P now; cat n)", "ln -sfn b now");
+}
+
+#[test]
+fn new_files_count_where_a_command_would_have_found_them() {
+    let last = "best=$( (echo 1; find in -type f | sort | xargs cat) | tail -n 1)";
+    assert_noticed("mkdir in", last, "echo 4 > in/a");
+    assert_noticed("mkdir in; echo 1 > in/a.txt", last, "echo 4 > in/b.csv");
+    assert_noticed(
+        "mkdir in; echo 1 > in/a",
+        last,
+        "mkdir in/b; echo 4 > in/b/c",
+    );
+    assert_noticed("", "[ ! -f ../own ] || best=4", "touch ../own");
+    assert_noticed(
+        "printf 'try: from fast import n\nexcept ImportError: n = 1\nprint(n)' > best.py",
+        "best=$(python3 best.py)",
+        "mkdir fast; echo 'n = 4' > fast/__init__.py",
+    );
+}
+
+#[test]
+fn a_saved_design_does_not_count_as_a_new_input() {
+    let project = Project::new();
+    project.write("sizes.json", "[]");
+    project.on_run("ls > /dev/null; cat sizes.json");
+    project.json(&["--save-design", "my projéct/best.json"]);
+    project.has_stored(1);
+}
+
+#[test]
+fn a_file_that_a_timed_run_reads_for_one_combination_of_values_counts() {
+    let project = Project::noisy();
+    project.edit("X = [5, 3, 1, 4]", "X = [5, 3]\nY = [1, 2]");
+    project.edit(r#""run.sh", "{dir}""#, r#""run.sh", "{dir}", "{Y}""#);
+    project.on_run("cost=$(cat cost-$x-$2)");
+    for (name, cost) in [("5-1", "9"), ("5-2", "8"), ("3-1", "2"), ("3-2", "7")] {
+        project.write(&format!("cost-{name}"), cost);
+    }
+    let best = || project.json(&["--strategy", "exhaustive"])["best"].clone();
+    assert_eq!(best(), json!({"X": 3, "Y": 1}));
+    project.write("cost-3-2", "1");
+    assert_eq!(best(), json!({"X": 3, "Y": 2}));
+}
+
+#[test]
+fn a_variable_counts_that_is_only_tested_for() {
+    for text in ["ifdef FAST\n", "if 'FAST' in os.environ:"] {
+        let project = Project::new();
+        project.write("data.txt", text);
+        project.searches_once_for(1);
+        assert_eq!(project.answer(&[], &[("FAST", "1")]).1, "search", "{text}");
+    }
+}
+
+#[test]
+fn an_edit_to_an_input_that_is_opened_for_updating_stores_nothing() {
+    let project = Project::new();
+    project.write("base", "old");
+    project
+        .on_run(": <> base; [ $x != 1 ] || { touch done; until [ -e go ]; do sleep 0.01; done; }");
+    let child = project
+        .command(&["--strategy", "exhaustive"])
+        .spawn()
+        .unwrap();
+    crate::project::wait_until("a run waits", || project.path("done").exists());
+    project.write("base", "edited");
+    project.write("go", "");
+    Ended::wait(child)
+        .exits(0)
+        .tells("`base` changed during the search");
+}

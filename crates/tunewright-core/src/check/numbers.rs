@@ -10,6 +10,10 @@ pub const NEIGHBOURS: usize = 256;
 /// Within this many units in the last place of its neighbours, a value is zero but for rounding.
 const FLOOR_UNITS: f64 = 4.0;
 
+/// Neighbours that are few, or that no rounding has changed, may be other quantities altogether.
+/// They count as no larger than this.
+const MAX_UNRELATED_SCALE: f64 = 1024.0;
+
 /// Fewer numbers than this say nothing about each other's errors.
 const MIN_SAMPLE: usize = 32;
 
@@ -129,13 +133,16 @@ impl NumberRule {
         // One large total must not excuse errors in the rest, so the median sets the scale.
         let scale = median(values().map(size), 1);
         // Where most are zero but for rounding, as in an identity matrix, so is the median.
-        let unit = scale.max(largest.min(1.0));
+        let mut unit = scale.max(largest.min(1.0));
         let epsilon = self.element.float.map_or(0.0, |float| float.epsilon());
 
         let (count, negative) = (
             values().count(),
             values().filter(|n| n.expected < 0.0).count(),
         );
+        if count < MIN_SAMPLE || values().all(|n| size(n) < scale || n.error() == 0.0) {
+            unit = unit.min(MAX_UNRELATED_SCALE);
+        }
         let cancels = count >= MIN_SAMPLE && negative.min(count - negative) * SIGN_RARITY >= count;
         let cancellation = cancels.then(|| {
             let usual = median(values().map(Number::error), 1);
@@ -201,6 +208,8 @@ mod tests {
         assert!(passes(pair(1.0, 1.0), pair(3e-8, -1e-8)));
         assert!(!passes(pair(1e8, 1e8), pair(0.6, 0.5)));
         assert!(!passes(pair(0.6, 0.5), pair(-1e30, -1e30)));
+        assert!(!passes(pair(0.002, 0.001), pair(1e6, 1e6)));
+        assert!(passes(pair(0.06, -0.06), pair(1e6 + 0.06, 1e6)));
     }
 
     #[test]

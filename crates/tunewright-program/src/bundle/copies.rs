@@ -19,7 +19,13 @@ pub struct Copies {
 }
 
 impl Copies {
-    pub fn make(program: &Program, config: &Config, bundle: &Path) -> io::Result<Self> {
+    /// `used` are the project's files that the search was seen to read.
+    pub fn make(
+        program: &Program,
+        config: &Config,
+        used: &[PathBuf],
+        bundle: &Path,
+    ) -> io::Result<Self> {
         let home = tidy(&program.folder);
         let named = by_candidate(program, config)
             .into_iter()
@@ -32,6 +38,7 @@ impl Copies {
         let mut files: Vec<PathBuf> = named
             .filter(|path| path.starts_with(&home) && path.is_file())
             .collect();
+        files.extend_from_slice(used);
         files.extend(program.inputs.iter().map(|input| tidy(&home.join(input))));
         let folders = program.steps().map(|step| tidy(program.folder_of(step)));
         let mut folders: Vec<PathBuf> = folders.chain([home.clone()]).collect();

@@ -13,14 +13,15 @@ use std::{fs, io};
 use copies::Copies;
 use scrub::scrub;
 use serde_json::json;
-use tunewright_engine::secrets::Secrets;
-use tunewright_engine::store::{FailureKind, Finding, Trial};
-use tunewright_engine::{Context, Fault};
+use tunewright_engine::secrets::{Secrets, is_env_file};
+use tunewright_engine::store::{Dependency, FailureKind, Finding, Key, Trial};
+use tunewright_engine::{Context, Fault, text_file};
 
 use super::door::{Commands, broken, copy_tree, metric};
 use super::{Filling, MetricFile, Program, ProgramError, Template};
 use crate::SavedDesign;
 use crate::child::{Children, End, Launch};
+use crate::key::tidy;
 
 const SCRIPT: &str = "replay.sh";
 const PREPARED: &str = "prepared";
@@ -35,7 +36,7 @@ impl Program {
     /// that are left out.
     pub fn bundle(
         &self,
-        finding: &Finding,
+        (finding, key): (&Finding, &Key),
         number: Option<usize>,
         folder: &Path,
         context: &Context,
@@ -62,11 +63,24 @@ impl Program {
         }
         let commands = Commands::new(self, None);
         let prepared = commands.prepared(context)?;
-        let (secrets, mut scrubbed) = (self.secrets(), BTreeSet::new());
+        let used = key
+            .dependencies
+            .keys()
+            .filter_map(|name| match Dependency::parse(name)? {
+                Dependency::File(name) => {
+                    Some(tidy(&self.folder.join(name))).filter(|it| it.is_file())
+                }
+                _ => None,
+            });
+        let used = Vec::from_iter(used);
+        let (mut secrets, mut scrubbed) = (self.secrets(), BTreeSet::new());
+        for file in used.iter().filter(|file| is_env_file(file)) {
+            secrets.add_env_file(&text_file::read(file).unwrap_or_default());
+        }
         let mut write = || -> io::Result<_> {
             fs::create_dir_all(folder)?;
             let folder = folder.canonicalize()?;
-            let copies = Copies::make(self, &trial.choice.config, &folder)?;
+            let copies = Copies::make(self, &trial.choice.config, &used, &folder)?;
             if let Some(prepared) = &prepared {
                 copy_tree(prepared, &folder.join(PREPARED))?;
             }

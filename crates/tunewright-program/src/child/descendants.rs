@@ -1,6 +1,7 @@
 //! Finds and kills what a command started outside its process group, as `timeout` and `setsid` do.
 //!
-//! Such a process still has the command's mark in its environment, or its pipe as output.
+//! Such a process still has the command's mark in its environment or among its limits, or its pipe
+//! as output.
 
 use std::fs;
 use std::hash::{BuildHasher, RandomState};
@@ -20,6 +21,8 @@ const MAX_ROUNDS: usize = 16;
 /// No system hands out all of its process ids in this time.
 const SHORT: Duration = Duration::from_millis(500);
 
+const MIN_MARK: u64 = 10_u64.pow(15);
+
 static INHERITED: LazyLock<String> = LazyLock::new(|| std::env::var(VARIABLE).unwrap_or_default());
 
 pub struct Descendants {
@@ -32,7 +35,8 @@ pub struct Descendants {
 impl Descendants {
     pub fn new(output: impl AsFd) -> std::io::Result<Self> {
         Ok(Self {
-            mark: format!("{:016x}", RandomState::new().hash_one(std::process::id())),
+            mark: (MIN_MARK + RandomState::new().hash_one(std::process::id()) % MIN_MARK)
+                .to_string(),
             pipe: format!("pipe:[{}]", rustix::fs::fstat(output)?.st_ino).into(),
         })
     }
@@ -40,6 +44,20 @@ impl Descendants {
     /// The command's value of [`VARIABLE`].
     pub fn marks(&self) -> String {
         format!("{}:{}", *INHERITED, self.mark)
+    }
+
+    /// Makes the mark the limit on the file locks of `first`. Linux ignores that limit, and it is
+    /// inherited also by a process that clears its environment.
+    pub fn brand(&self, first: Pid) {
+        #[cfg(target_os = "linux")]
+        {
+            use rustix::process::{Resource, Rlimit, getrlimit, prlimit};
+            let limit = Rlimit {
+                current: self.mark.parse().ok(),
+                ..getrlimit(Resource::Locks)
+            };
+            let _ = prlimit(Some(first), Resource::Locks, limit);
+        }
     }
 
     /// Kills those of the command `first`, which was started `age` ago.
@@ -70,8 +88,21 @@ impl Descendants {
                     && String::from_utf8_lossy(it).contains(&self.mark)
             })
         };
-        writes("fd/1") || writes("fd/2") || fs::read(process.join("environ")).is_ok_and(is_marked)
+        writes("fd/1")
+            || writes("fd/2")
+            || fs::read(process.join("environ")).is_ok_and(is_marked)
+            || fs::read_to_string(process.join("limits")).is_ok_and(|it| it.contains(&self.mark))
     }
+}
+
+/// The parent of `pid`, its parent, and so on.
+pub fn ancestors(pid: u32) -> impl Iterator<Item = u32> {
+    let parent = |pid: &u32| {
+        let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+        let line = status.lines().find_map(|line| line.strip_prefix("PPid:"))?;
+        line.trim().parse().ok()
+    };
+    std::iter::successors(parent(&pid), parent)
 }
 
 /// The processes that may be younger than `first`. A large machine has too many to examine them

@@ -24,6 +24,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use descendants::Descendants;
+pub use descendants::ancestors;
 pub use observe::{Access, Observer, Use};
 use output::Output;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -70,6 +71,12 @@ pub struct Finished {
     pub output: String,
 }
 
+impl Finished {
+    pub fn is_success(&self) -> bool {
+        matches!(self.end, End::Exited(status, _) if status.success())
+    }
+}
+
 /// Starts children, from any thread. If this process dies, those that are running are killed.
 #[derive(Default)]
 pub struct Children {
@@ -97,6 +104,7 @@ impl Children {
         let end = match spawn(writer, descendants.marks()) {
             Ok((mut child, began)) => {
                 let pid = Pid::from_child(&child);
+                descendants.brand(pid);
                 self.watchdog.watch(pid, &descendants.mark);
                 let waited = supervise(pid, began + launch.timeout, &mut output, should_stop);
                 descendants.kill(pid, began.elapsed());

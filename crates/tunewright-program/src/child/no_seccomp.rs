@@ -11,5 +11,5 @@ impl Listener {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    pub fn serve(self, _end: &PipeReader, _observer: &dyn Observer) {}
+    pub fn serve(self, _end: &PipeReader, _observer: &[&dyn Observer]) {}
 }

@@ -27,14 +27,16 @@ pub struct Access {
     pub path: PathBuf,
     pub was_relative: bool,
     pub kind: Use,
+    /// The thread that does it.
+    pub pid: u32,
 }
 
 pub trait Observer: Sync {
     /// Called before the access happens, while the process waits.
-    fn access(&self, access: Access);
+    fn access(&self, access: &Access);
 
     /// The system does not show what some process does.
-    fn blinded(&self);
+    fn blinded(&self) {}
 }
 
 impl Children {
@@ -43,14 +45,14 @@ impl Children {
         &self,
         launch: &Launch,
         should_stop: impl Fn() -> bool,
-        observer: &dyn Observer,
+        observers: &[&dyn Observer],
     ) -> io::Result<Finished> {
         thread::scope(|scope| {
             let (end, _ends_when_dropped) = io::pipe()?;
             let (sender, receiver) = sync_channel::<Listener>(1);
             thread::Builder::new().spawn_scoped(scope, move || {
                 if let Ok(listener) = receiver.recv() {
-                    listener.serve(&end, observer);
+                    listener.serve(&end, observers);
                 }
             })?;
             // A filter holds for the thread that installs it and for all that this starts, for
@@ -58,7 +60,7 @@ impl Children {
             let filtered = move |output: PipeWriter, marks: String| {
                 match Listener::install() {
                     Ok(listener) => drop(sender.send(listener)),
-                    Err(_) => observer.blinded(),
+                    Err(_) => observers.iter().for_each(|it| it.blinded()),
                 }
                 spawn(launch, output, &marks)
             };

@@ -48,6 +48,7 @@ enum Effect {
 }
 
 const PROBE: Effect = Effect::Is(Use::Probe);
+const READ: Effect = Effect::Is(Use::Read);
 const WRITE: Effect = Effect::Is(Use::Write);
 const EXECUTE: Effect = Effect::Is(Use::Execute);
 
@@ -64,6 +65,7 @@ const CALLS: &[(c_long, bool, &[usize], Effect)] = &[
     (libc::SYS_renameat2, true, &[1, 3], WRITE),
     (libc::SYS_unlinkat, true, &[1], WRITE),
     (libc::SYS_mkdirat, true, &[1], WRITE),
+    (libc::SYS_linkat, true, &[1], READ),
     (libc::SYS_linkat, true, &[3], WRITE),
     (libc::SYS_symlinkat, true, &[2], WRITE),
     (libc::SYS_truncate, false, &[0], WRITE),
@@ -84,6 +86,8 @@ const CALLS: &[(c_long, bool, &[usize], Effect)] = &[
     (libc::SYS_unlink, false, &[0], WRITE),
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_mkdir, false, &[0], WRITE),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_link, false, &[0], READ),
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_link, false, &[1], WRITE),
     #[cfg(target_arch = "x86_64")]
@@ -134,7 +138,7 @@ impl Listener {
     }
 
     /// Reports calls and lets them through, until `end` closes or no process is left.
-    pub fn serve(self, end: &PipeReader, observer: &dyn Observer) {
+    pub fn serve(self, end: &PipeReader, observers: &[&dyn Observer]) {
         let fd = self.0.as_raw_fd();
         // SAFETY: the argument is a plain number. An older kernel refuses it, and is only slower.
         unsafe { libc::ioctl(fd, SET_FLAGS as _, SYNC_WAKE_UP) };
@@ -155,8 +159,9 @@ impl Listener {
             if !calls.contains(PollFlags::IN) || receive() != 0 {
                 continue;
             }
-            if report(&call, observer).is_err_and(|e| e.kind() == io::ErrorKind::PermissionDenied) {
-                observer.blinded();
+            if report(&call, observers).is_err_and(|e| e.kind() == io::ErrorKind::PermissionDenied)
+            {
+                observers.iter().for_each(|it| it.blinded());
             }
             let mut reply = seccomp_notif_resp {
                 id: call.id,
@@ -194,11 +199,12 @@ fn filter() -> Vec<sock_filter> {
     filter
 }
 
-fn report(call: &seccomp_notif, observer: &dyn Observer) -> io::Result<()> {
+fn report(call: &seccomp_notif, observers: &[&dyn Observer]) -> io::Result<()> {
     let (pid, arguments) = (call.pid, call.data.args);
-    let known = CALLS.iter().find(|it| it.0 == c_long::from(call.data.nr));
-    let &(_, has_folder, places, effect) = known.ok_or(io::ErrorKind::NotFound)?;
-    for &place in places {
+    let known = CALLS.iter().filter(|it| it.0 == c_long::from(call.data.nr));
+    for (place, &(_, has_folder, _, effect)) in
+        known.flat_map(|it| it.2.iter().map(move |&place| (place, it)))
+    {
         let mut path = read_path(pid, arguments[place])?;
         // That is a call on a descriptor, whose opening has been seen.
         if path.as_os_str().is_empty() {
@@ -221,11 +227,13 @@ fn report(call: &seccomp_notif, observer: &dyn Observer) -> io::Result<()> {
             };
             path = std::fs::read_link(link)?.join(path);
         }
-        observer.access(Access {
+        let access = Access {
             path,
             was_relative,
             kind,
-        });
+            pid,
+        };
+        observers.iter().for_each(|it| it.access(&access));
     }
     Ok(())
 }

@@ -15,7 +15,7 @@ while read -r line; do live=$line; done
 for command in $live; do kill -s KILL -- "-${command%:*}"; done
 read -r own _ < /proc/self/stat && [ "$own" = $$ ] || exit
 for command in $live; do
-    for file in $(grep -lsF -e ":${command#*:}" /proc/[0-9]*/environ); do
+    for file in $(grep -lsF -e "${command#*:}" /proc/[0-9]*/environ /proc/[0-9]*/limits); do
         file=${file#/proc/}
         kill -s KILL "${file%/*}"
     done

@@ -32,7 +32,19 @@ enum Look<'a> {
 
 /// What all the benches of a search hold their candidates to.
 #[derive(Default)]
-pub struct Reference<'a>(Mutex<Standard<'a>>);
+pub struct Reference<'a> {
+    standard: Mutex<Standard<'a>>,
+    time_budget: Option<Duration>,
+}
+
+impl Reference<'_> {
+    pub fn new(time_budget: Option<Duration>) -> Self {
+        Self {
+            standard: Mutex::default(),
+            time_budget,
+        }
+    }
+}
 
 #[derive(Default)]
 struct Standard<'a> {
@@ -83,7 +95,7 @@ impl<'a, 'l> CommandBench<'a, 'l> {
     }
 
     fn standard(&self) -> MutexGuard<'l, Standard<'a>> {
-        lock(&self.reference.0)
+        lock(&self.reference.standard)
     }
 
     fn begin(&self, baseline: &Workspace) {
@@ -99,7 +111,7 @@ impl<'a, 'l> CommandBench<'a, 'l> {
             is_adopted: false,
             has_no_points: baseline.choice.design.is_empty(),
             leftovers: Leftovers::since_the_start_of(baseline),
-            times: RunTimes::beside(baseline),
+            times: RunTimes::beside(baseline, self.reference.time_budget),
         };
     }
 
@@ -214,6 +226,10 @@ impl<'a, 'l> CommandBench<'a, 'l> {
         Ok(value * self.scale)
     }
 
+    pub(super) fn remove_before_each_run(&self, files: Vec<PathBuf>) {
+        self.standard().leftovers.known.extend(files);
+    }
+
     /// A value of a candidate that has run before.
     pub(super) fn sample_one(
         &mut self,
@@ -286,6 +302,7 @@ impl Bench<Workspace> for CommandBench<'_, '_> {
         let checked = judge.flat_map(|judge| findings::warnings(&judge.checker));
         let pointless = standard.has_no_points.then(|| NO_POINTS.to_owned());
         finding.notes.extend(checked.chain(pointless));
+        finding.notes.extend(self.commands.rebuilds.warning());
     }
 
     fn sample(

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::ExitStatus;
 use std::time::Duration;
 
+use rustix::process::{Resource, getrlimit};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use tunewright_engine::{Context, Fault};
 
@@ -20,12 +21,8 @@ const FULL: &str = "a disk is full";
 const LIMITED: &str = "a file reached the limit on its size (`ulimit -f`)";
 
 /// How the C library words each, in lower case.
-const COMPLAINTS: [(&str, &str); 4] = [
-    ("no space left on device", FULL),
-    ("quota exceeded", FULL),
-    ("file too large", LIMITED),
-    ("file size limit exceeded", LIMITED),
-];
+const NO_SPACE: [&str; 2] = ["no space left on device", "quota exceeded"];
+const TOO_LARGE: [&str; 2] = ["file too large", "file size limit exceeded"];
 
 /// What ends the search in place of a command's ending with `status`, having written into `dir`.
 pub(super) fn excuse(
@@ -41,17 +38,17 @@ pub(super) fn excuse(
     if !status.success() && context.should_stop() {
         return Some(Fault::Stopped);
     }
-    let complaint = || {
-        let output = output.to_ascii_lowercase();
-        let mut complaints = COMPLAINTS.iter();
-        complaints.find_map(|(words, cause)| output.contains(words).then_some(*cause))
-    };
-    let cause = match signal {
-        Some(SIGXFSZ) => LIMITED,
-        // Many programs take no notice of a write that fails.
-        _ if is_full(dir) => FULL,
-        _ if status.success() => return None,
-        _ => complaint()?,
+    let (output, limit) = (
+        output.to_ascii_lowercase(),
+        getrlimit(Resource::Fsize).current,
+    );
+    let says = |complaints: [&str; 2]| complaints.iter().any(|words| output.contains(words));
+    // Many programs take no notice of a write that fails.
+    let cause = match limit {
+        _ if signal == Some(SIGXFSZ) => LIMITED,
+        Some(limit) if says(TOO_LARGE) || has_file_of(limit, dir) => LIMITED,
+        _ if is_full(dir) || (says(NO_SPACE) && !status.success()) => FULL,
+        _ => return None,
     };
     Some(Fault::Broken(format!(
         "[{}] could not write, because {cause}; it was writing into {}\nhelp: once there is room, \
@@ -59,6 +56,14 @@ pub(super) fn excuse(
         stage.name(),
         dir.display()
     )))
+}
+
+fn has_file_of(size: u64, folder: &Path) -> bool {
+    let mut entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.any(|entry| match entry.metadata() {
+        Ok(found) if found.is_dir() => has_file_of(size, &entry.path()),
+        found => found.is_ok_and(|found| found.len() == size),
+    })
 }
 
 fn is_full(dir: &Path) -> bool {

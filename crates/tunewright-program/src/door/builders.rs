@@ -59,11 +59,7 @@ impl Commands<'_> {
         let run = |link: &mut Link| self.run_on(link, build, workspace, context);
         match self.builders.and_then(|builders| builders.build(&run)) {
             Some(returned) => self.take_back(returned?, build, workspace, context),
-            None => {
-                let time = self.retrying(context, || self.execute(build, workspace, context))?;
-                self.refuse_stale_build(build, workspace, context)?;
-                Ok(time)
-            }
+            None => self.retrying(context, || self.execute(build, workspace, context)),
         }
     }
 }

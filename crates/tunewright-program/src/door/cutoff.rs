@@ -19,6 +19,12 @@ const LENIENT: (u32, Duration) = (10, Duration::from_secs(4));
 /// If wall time is the metric, a first run that needs more than this has lost anyway.
 const STRICT: (u32, Duration) = (5, Duration::from_secs(1));
 
+/// Where the metric is a size or a count, a slow run can win, and only one that hangs is stopped.
+const GENEROUS: (u32, Duration) = (100, Duration::from_secs(10));
+
+/// A time budget is to last for at least this many runs that are stopped.
+const STOPS_PER_BUDGET: u32 = 4;
+
 /// A first run may have costs that later ones lack. The baseline's longest run had them too.
 const BASELINE_FACTOR: u32 = 2;
 
@@ -31,6 +37,8 @@ pub struct RunTimes {
     baseline: Duration,
     #[serde(skip)]
     file: PathBuf,
+    #[serde(skip)]
+    budget: Option<Duration>,
 }
 
 /// The measured step, with a timeout that follows from the best run.
@@ -40,11 +48,15 @@ pub struct Cutoff {
 }
 
 impl RunTimes {
-    pub fn beside(baseline: &Workspace) -> Self {
+    pub fn beside(baseline: &Workspace, budget: Option<Duration>) -> Self {
         let file = baseline.beside_dir("run-times.json");
         let text = fs::read(&file).unwrap_or_default();
         let kept: Self = serde_json::from_slice(&text).unwrap_or_default();
-        Self { file, ..kept }
+        Self {
+            file,
+            budget,
+            ..kept
+        }
     }
 
     /// Takes in a run that passed its check.
@@ -62,25 +74,31 @@ impl RunTimes {
         }
     }
 
-    /// `None` if the user has set a timeout, or if a slow run can win, as it can by its size.
+    /// `None` if the user has set a timeout.
     pub fn cutoff(&self, program: &Program, is_first: bool, is_remote: bool) -> Option<Cutoff> {
         let step = program.steps().last()?;
         let metric = program.metric.as_ref();
         let is_speed = metric.is_none_or(|metric| !metric.exact || is_named_as_time(metric));
-        let (_, best) = self
-            .best
-            .filter(|_| is_speed && step.timeout == Step::DEFAULT_TIMEOUT)?;
+        let (_, best) = self.best.filter(|_| !step.has_own_timeout)?;
         let usual = if is_remote {
             best.max(self.baseline)
         } else {
             best
         };
-        let is_strict = is_first && metric.is_none();
-        let (factor, grace) = if is_strict { STRICT } else { LENIENT };
-        let timeout = usual
-            .saturating_mul(factor)
-            .max(self.baseline.saturating_mul(BASELINE_FACTOR));
-        let timeout = timeout.saturating_add(grace);
+        let limit = |(factor, grace): (u32, Duration)| {
+            let longest = self.baseline.saturating_mul(BASELINE_FACTOR);
+            usual
+                .saturating_mul(factor)
+                .max(longest)
+                .saturating_add(grace)
+        };
+        let timeout = match is_speed {
+            true if is_first && metric.is_none() => limit(STRICT),
+            true => limit(LENIENT),
+            false => limit(GENEROUS),
+        };
+        let share = self.budget.map_or(timeout, |time| time / STOPS_PER_BUDGET);
+        let timeout = timeout.min(share.max(limit((LENIENT.0, STRICT.1))));
         (timeout < step.timeout).then(|| Cutoff {
             step: Step {
                 timeout,

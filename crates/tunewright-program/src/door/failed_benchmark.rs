@@ -8,7 +8,7 @@ use crate::MetricFile;
 
 /// The fields by which Google Benchmark, NVBench and their like flag a result, in lower case and
 /// without `_`.
-const BAD_IF_SET: [&str; 11] = [
+const BAD_IF_SET: [&str; 12] = [
     "erroroccurred",
     "errormessage",
     "error",
@@ -20,8 +20,10 @@ const BAD_IF_SET: [&str; 11] = [
     "skipmessage",
     "skipreason",
     "failed",
+    "failures",
 ];
 const BAD_IF_FALSE: [&str; 4] = ["success", "succeeded", "ok", "passed"];
+const STATUS_FIELDS: [&str; 4] = ["status", "result", "outcome", "state"];
 const BAD_STATUSES: [&str; 3] = ["error", "fail", "skip"];
 
 /// What people write in a field for errors when there was none.
@@ -34,16 +36,17 @@ const TIME_UNITS: [&str; 7] = ["s", "sec", "secs", "ms", "us", "ns", "millis"];
 const QUOTED_CHARS: usize = 80;
 
 /// The fields of `object` that tell of an error or a skip, if it has any.
-pub fn complaint(object: &Value) -> Option<String> {
+/// Counts are heeded only if it `is_innermost`: further out they are those of other benchmarks.
+pub fn complaint(object: &Value, is_innermost: bool) -> Option<String> {
     let fields = object.as_object()?.iter();
     let quoted: Vec<String> = fields
-        .filter(|(name, value)| is_bad(&name.to_lowercase().replace('_', ""), value))
+        .filter(|(name, value)| is_bad(&name.to_lowercase().replace('_', ""), value, is_innermost))
         .map(|(name, value)| format!("{name} is {:.QUOTED_CHARS$}", value.to_string()))
         .collect();
     (!quoted.is_empty()).then(|| quoted.join(", "))
 }
 
-fn is_bad(name: &str, value: &Value) -> bool {
+fn is_bad(name: &str, value: &Value, counts: bool) -> bool {
     match value {
         Value::Bool(true) => BAD_IF_SET.contains(&name),
         Value::Bool(false) => BAD_IF_FALSE.contains(&name),
@@ -52,11 +55,27 @@ fn is_bad(name: &str, value: &Value) -> bool {
             // A number named `error` is a margin or a residual.
             let is_message = !NO_ERROR.contains(&&*text) && text.parse::<f64>().is_err();
             (BAD_IF_SET.contains(&name) && is_message)
-                || (name == "status" && BAD_STATUSES.iter().any(|bad| text.starts_with(bad)))
+                || (STATUS_FIELDS.contains(&name)
+                    && BAD_STATUSES.iter().any(|bad| text.starts_with(bad)))
         }
         // As hyperfine writes them.
         Value::Array(codes) if name == "exitcodes" => codes.iter().any(|code| code != 0),
-        _ => false,
+        Value::Number(count) => {
+            counts && name != "error" && BAD_IF_SET.contains(&name) && count.as_u64() > Some(0)
+        }
+        Value::Array(items) => {
+            items
+                .iter()
+                .any(|it| !it.is_number() && is_bad(name, it, false))
+                && BAD_IF_SET.contains(&name)
+        }
+        Value::Object(fields) => {
+            fields
+                .values()
+                .any(|it| it.is_string() && is_bad(name, it, false))
+                && BAD_IF_SET.contains(&name)
+        }
+        Value::Null => false,
     }
 }
 

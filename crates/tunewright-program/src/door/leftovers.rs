@@ -19,13 +19,16 @@ use super::{Workspace, broken};
 pub struct Leftovers {
     /// When the search began, by the clock of the files. Older files are the user's.
     since: Option<SystemTime>,
-    known: BTreeSet<PathBuf>,
+    /// Holds the folders of the candidates.
+    own: PathBuf,
+    pub known: BTreeSet<PathBuf>,
 }
 
 impl Leftovers {
     pub fn since_the_start_of(baseline: &Workspace) -> Self {
         Self {
             since: created(&baseline.dir()),
+            own: baseline.root().to_owned(),
             known: BTreeSet::new(),
         }
     }
@@ -46,15 +49,24 @@ impl Leftovers {
         let is_mark = |c: char| c.is_whitespace() || "'\"`‘’:;,=<>()".contains(c);
         let words = failure.log.split(is_mark);
         let paths = words.map(|word| folder.join(word.trim_end_matches('.')));
-        let suspects: BTreeSet<PathBuf> = paths.filter(|it| self.is_suspect(it, before)).collect();
+        let suspects: BTreeSet<PathBuf> = paths
+            .filter(|it| {
+                self.is_suspect(it, before)
+                    && !self.own.starts_with(it)
+                    && !it.starts_with(&self.own)
+            })
+            .collect();
         if suspects.is_empty() {
             return Err(failure.into());
         }
-        let aside: Result<Vec<_>, _> = suspects.iter().map(|path| SetAside::new(path)).collect();
+        let aside: Result<Vec<_>, _> = suspects
+            .iter()
+            .map(|path| SetAside::of_any_kind(path))
+            .collect();
         let aside = aside.map_err(broken("move an earlier run's file away"))?;
         self.remove();
         match run() {
-            Ok(_) if suspects.iter().all(|path| path.is_file()) => {}
+            Ok(_) if suspects.iter().all(|path| path.exists()) => {}
             Ok(_) | Err(Fault::Failed(_)) => return Err(failure.into()),
             Err(fault) => return Err(fault),
         }
@@ -66,7 +78,8 @@ impl Leftovers {
 
     /// A program that a build has left there is none.
     fn is_suspect(&self, path: &Path, before: SystemTime) -> bool {
-        let is_data = |file: fs::Metadata| file.is_file() && file.mode() & 0o111 == 0;
+        let is_data =
+            |file: fs::Metadata| file.is_dir() || (file.is_file() && file.mode() & 0o111 == 0);
         let times = self.since.zip(created(path));
         times.is_some_and(|(since, made)| (since..before).contains(&made))
             && path.symlink_metadata().is_ok_and(is_data)
@@ -74,7 +87,7 @@ impl Leftovers {
 
     fn remove(&self) {
         for path in &self.known {
-            let _ = fs::remove_file(path);
+            let _ = fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
         }
     }
 }

@@ -38,9 +38,10 @@ fn extract(text: &str, key: Option<&str>) -> Result<f64, String> {
         .map_err(|error| format!("is not JSON: {error}"))?;
     // The flags of other benchmarks in the same file say nothing of this one.
     let parents = key
-        .match_indices('.')
+        .rmatch_indices('.')
         .filter_map(|(dot, _)| find(&document, &key[..dot]).ok());
-    if let Some(complaint) = parents.chain([&document]).find_map(complaint) {
+    let mut outwards = parents.chain([&document]).enumerate();
+    if let Some(complaint) = outwards.find_map(|(depth, it)| complaint(it, depth == 0)) {
         return Err(format!("reports an error or a skip: {complaint}"));
     }
     let value = find(&document, key).map_err(|nearest| {
@@ -95,7 +96,7 @@ fn find<'v>(value: &'v Value, path: &str) -> Result<&'v Value, &'v Value> {
         return Ok(found);
     }
     let mut nearest = value;
-    for (dot, _) in path.match_indices('.') {
+    for (dot, _) in path.rmatch_indices('.') {
         match child(&path[..dot]).map(|child| find(child, &path[dot + 1..])) {
             Some(Ok(found)) => return Ok(found),
             Some(Err(deeper)) => nearest = deeper,

@@ -1,5 +1,6 @@
 //! What the engine needs of a program: building, checking and measuring through its commands.
 
+mod backup;
 mod bench;
 mod blame;
 mod build;
@@ -11,10 +12,10 @@ mod fleet;
 mod home;
 mod judge;
 mod leftovers;
-mod make;
 pub mod metric;
 mod observed;
 mod product;
+mod rebuild;
 mod remote;
 mod result_file;
 mod retry;
@@ -24,13 +25,15 @@ mod snapshot;
 mod start_state;
 mod station;
 mod step;
+mod targets;
 mod workspace;
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Mutex, OnceLock};
 
+pub use backup::Backups;
 pub use bench::{CommandBench, Reference};
 pub use builders::Builders;
 use builders::BuildsAbroad;
@@ -47,9 +50,9 @@ use tunewright_engine::{Context, Fault};
 use workspace::Workspaces;
 pub use workspace::{Purpose, Workspace};
 
-use super::key::Tracker;
+use super::key::{Places, Tracker};
 use super::search::with_its_log;
-use super::{MetricFile, Prepare, Program, Template};
+use super::{Filling, MetricFile, Prepare, Program, Template};
 use crate::child::Children;
 
 /// Runs a program's commands, each candidate in a workspace of its own.
@@ -67,7 +70,18 @@ pub struct Commands<'a> {
     built_in_place: Mutex<Option<String>>,
     builders: Option<&'a dyn BuildsAbroad>,
     shipping: Shipping,
-    builds: Mutex<make::Builds>,
+    rebuilds: rebuild::Rebuilds,
+    backups: Mutex<Backups>,
+    places: OnceLock<Places>,
+}
+
+impl Drop for Commands<'_> {
+    fn drop(&mut self) {
+        // Outside a search, the build is the one that the user wants.
+        if self.tracker.is_some() {
+            self.rebuilds.expire_all();
+        }
+    }
 }
 
 impl<'a> Commands<'a> {
@@ -83,19 +97,25 @@ impl<'a> Commands<'a> {
             built_in_place: Mutex::default(),
             builders: None,
             shipping: Shipping::default(),
-            builds: Mutex::default(),
+            rebuilds: Default::default(),
+            backups: Mutex::new(Backups::new(&file.folder)),
+            places: OnceLock::new(),
         }
     }
 
-    pub fn building_in(self, builders: &'a Builders) -> Self {
-        Self {
-            builders: Some(builders),
-            ..self
-        }
+    pub fn building_in(mut self, builders: &'a Builders) -> Self {
+        self.builders = Some(builders);
+        self
     }
 
     /// An empty workspace for `choice`.
     pub fn workspace(&self, choice: &Choice, context: &Context) -> Result<Workspace, Fault> {
+        let results = self.file.results().chain(self.file.estimate_files());
+        for result in results.filter(|it| !it.uses_dir() && self.tracker.is_some()) {
+            let name = result.expand(Filling::shown(&choice.config, ""));
+            let action = format!("keep a copy of {}", result.text());
+            (lock(&self.backups).keep(name.as_ref())).map_err(broken(&action))?;
+        }
         let prepared = self.prepared(context)?;
         let workspace = self.workspaces.create(choice, prepared, context.folder);
         workspace.map_err(broken("make a folder for a candidate"))
@@ -129,6 +149,10 @@ impl<'a> Commands<'a> {
             *prepared = workspace.prepared;
         }
         Ok(prepared.clone())
+    }
+
+    fn places(&self) -> &Places {
+        (self.places).get_or_init(|| Places::new(&self.file.folder, None))
     }
 
     fn path(&self, result: &Template, workspace: &Workspace) -> PathBuf {

@@ -1,18 +1,19 @@
 //! Decides which commands are observed: all but those whose time counts.
 //!
 //! Where the sampled command is timed, the run that checks a candidate is observed and its value
-//! dropped. That is done for the baseline, and once for each value of each parameter.
+//! dropped. That is done for the baseline, and once for each value of each parameter. If that shows
+//! that candidates read different files, it is done for all.
 
 use std::collections::HashSet;
-use std::io;
 use std::sync::atomic::Ordering;
 
 use tunewright_engine::store::{Failure, Finding};
 use tunewright_engine::{Bench, Candidate, Context, Fault};
 
-use super::{CommandBench, Commands, Workspace};
+use super::{CommandBench, Commands, Workspace, broken};
 use crate::Step;
-use crate::child::{Finished, Launch};
+use crate::child::{Finished, Launch, Observer};
+use crate::key::Tracker;
 
 impl Commands<'_> {
     pub(super) fn launch(
@@ -21,18 +22,28 @@ impl Commands<'_> {
         step: &Step,
         workspace: &Workspace,
         context: &Context,
-    ) -> io::Result<Finished> {
-        let should_stop = || context.should_stop();
-        let Some(tracker) = self.tracker else {
-            return self.children.run(launch, should_stop);
-        };
+    ) -> Result<Finished, Fault> {
         let is_sampled = (self.schedule.sampled).is_some_and(|it| it.stage == step.stage);
         let is_timed = is_sampled && self.is_timing.load(Ordering::Relaxed);
-        tracker.around(step.stage, workspace, |observer| {
-            match observer.filter(|_| !is_timed) {
-                Some(observer) => self.children.observe(launch, should_stop, observer),
-                None => self.children.run(launch, should_stop),
+        let run = |observers: &[&dyn Observer]| {
+            let should_stop = || context.should_stop();
+            match is_timed || observers.is_empty() {
+                true => self.children.run(launch, should_stop),
+                false => self.children.observe(launch, should_stop, observers),
             }
+        };
+        self.rebuilding((step, workspace), is_timed, |other| {
+            let finished = match self.tracker {
+                None => run(other.as_slice()),
+                Some(tracker) => tracker.around(step.stage, workspace, |own| match own {
+                    Some(own) => run(&Vec::from_iter([own].into_iter().chain(other))),
+                    None => {
+                        other.inspect(|other| other.blinded());
+                        run(&[])
+                    }
+                }),
+            };
+            finished.map_err(broken("run a command"))
         })
     }
 }
@@ -43,6 +54,7 @@ pub struct Observed<'a, 'l> {
     commands: &'a Commands<'a>,
     /// The values that an observed run has had, each with its parameter.
     covered: HashSet<(String, String)>,
+    inputs_vary: bool,
 }
 
 impl<'a, 'l> Observed<'a, 'l> {
@@ -51,6 +63,7 @@ impl<'a, 'l> Observed<'a, 'l> {
             bench,
             commands,
             covered: HashSet::new(),
+            inputs_vary: false,
         }
     }
 
@@ -83,6 +96,15 @@ impl Bench<Workspace> for Observed<'_, '_> {
         context: &Context,
     ) -> Result<Option<f64>, Fault> {
         let value = self.bench.set_reference(baseline, context)?;
+        let tracker = self.commands.tracker;
+        // A program that finds its output in place may skip its work, and only the clock would tell.
+        if let Some(tracker) = tracker.filter(|_| self.commands.file.metric.is_none())
+            && !tracker.unread_outputs(false).is_empty()
+        {
+            self.bench.sample_one(baseline, context)?;
+            self.bench
+                .remove_before_each_run(tracker.unread_outputs(true));
+        }
         Ok(self.cover(baseline, value))
     }
 
@@ -94,11 +116,15 @@ impl Bench<Workspace> for Observed<'_, '_> {
         // The only command of a tree has run already, observed, to show the design.
         let has_run = self.commands.schedule.is_serial && self.commands.file.steps().count() == 1;
         let values = self.values_of(candidate);
-        if !has_run && values.iter().all(|value| self.covered.contains(value)) {
+        let is_covered = values.iter().all(|value| self.covered.contains(value));
+        if !has_run && is_covered && !self.inputs_vary {
             return self.timed(|bench| bench.check(candidate, context));
         }
-        let value = self.bench.check(candidate, context)?;
-        Ok(self.cover(candidate, value))
+        let inputs = || self.commands.tracker.map(Tracker::inputs_of_last_step);
+        let before = inputs();
+        let value = self.bench.check(candidate, context);
+        self.inputs_vary |= inputs() != before;
+        Ok(self.cover(candidate, value?))
     }
 
     fn repeat(

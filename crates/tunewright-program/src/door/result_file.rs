@@ -27,12 +27,18 @@ impl SetAside {
     /// `None` if there is no old file.
     pub fn new(path: &Path) -> io::Result<Option<Self>> {
         recover(path)?;
-        match path.symlink_metadata() {
-            Err(_) => return Ok(None),
-            Ok(found) if !found.is_file() => {
-                return Err(io::Error::other("it is not a plain file"));
-            }
-            Ok(_) => {}
+        if path.symlink_metadata().is_ok() && !path.is_file() {
+            return Err(io::Error::other(
+                "it is not a plain file; name one in {dir}",
+            ));
+        }
+        Self::of_any_kind(path)
+    }
+
+    /// The same, also for a folder.
+    pub fn of_any_kind(path: &Path) -> io::Result<Option<Self>> {
+        if path.symlink_metadata().is_err() {
+            return Ok(None);
         }
         if with_suffix(path, ASIDE).exists() {
             return Err(io::Error::other(
@@ -49,8 +55,12 @@ impl SetAside {
 
 impl Drop for SetAside {
     fn drop(&mut self) {
+        let aside = with_suffix(&self.path, ASIDE);
+        if aside.symlink_metadata().is_ok_and(|it| it.is_dir()) {
+            let _ = fs::remove_dir_all(&self.path);
+        }
         // If this fails, the next run recovers it.
-        let _ = fs::rename(with_suffix(&self.path, ASIDE), &self.path);
+        let _ = fs::rename(aside, &self.path);
         // A child that is just being started would keep the lock.
         let _ = self.file.as_ref().map(File::unlock);
     }
@@ -66,17 +76,26 @@ fn recover(path: &Path) -> io::Result<()> {
     if let Err(TryLockError::WouldBlock) = file.try_lock() {
         return Ok(());
     }
-    // The killed command may have written this, but so may the user since then.
-    if path.is_file() && bytes::difference(path, &aside)?.is_some() {
+    let moved = put_back(&aside, path);
+    let _ = file.unlock();
+    moved
+}
+
+/// Moves the `old` file to `path`, unless that has the same contents.
+pub fn put_back(old: &Path, path: &Path) -> io::Result<()> {
+    if path.is_file() {
+        if bytes::difference(path, old)?.is_none() && !old.is_symlink() {
+            return fs::remove_file(old);
+        }
+        // A command may have written this, but so may the user.
         let mut displaced = with_suffix(path, DISPLACED);
         while displaced.exists() {
             displaced = with_suffix(&displaced, "~");
         }
         fs::rename(path, displaced)?;
     }
-    let moved = fs::rename(&aside, path);
-    let _ = file.unlock();
-    moved
+    path.parent().map(fs::create_dir_all).transpose()?;
+    fs::rename(old, path).or_else(|_| fs::copy(old, path).and_then(|_| fs::remove_file(old)))
 }
 
 fn with_suffix(path: &Path, suffix: &str) -> PathBuf {

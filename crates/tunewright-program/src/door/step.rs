@@ -49,16 +49,14 @@ impl Commands<'_> {
         }
         let files = self.hand_over(step, workspace);
         let files = files.map_err(broken("write a design"))?;
-        let mut variables = variables(step, workspace, files.as_ref()).to_vec();
-        variables.extend(self.make_variable(step, workspace));
+        let variables = variables(step, workspace, files.as_ref());
         let launch = Launch {
             words,
             folder: self.file.folder_of(step),
             variables: &variables,
             timeout: step.timeout,
         };
-        let finished = self.launch(&launch, step, workspace, context);
-        let finished = finished.map_err(broken("run a command"))?;
+        let finished = self.launch(&launch, step, workspace, context)?;
         self.conclude(finished, step, workspace, context)
     }
 

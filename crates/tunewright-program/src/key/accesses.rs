@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use tunewright_engine::store::{Dependency, Fields};
 
 use super::current::{self, GENERATED};
+use super::listings::{self, Listed};
 use super::outputs::CHANGES_OF_AN_OUTPUT;
 use super::places::Places;
 use crate::child::{Access, Use};
@@ -50,6 +51,22 @@ struct History {
     writers: usize,
     /// A command has read what another wrote.
     is_reused: bool,
+    is_read: bool,
+    is_read_by_last_step: bool,
+    /// The last step looked for it before it was there, and did so again in a later run.
+    is_sought: bool,
+    is_sought_again: bool,
+    /// How many commands found it changed when they opened it for updating, and how it last was.
+    changes: usize,
+    latest: Option<Stamp>,
+}
+
+/// One execution of a command.
+#[derive(Clone, Copy)]
+pub struct Command {
+    /// Random, so that it differs from those of an interrupted run too.
+    pub id: u64,
+    pub is_last_step: bool,
 }
 
 impl History {
@@ -63,6 +80,12 @@ impl History {
             writer: None,
             writers: 0,
             is_reused: false,
+            is_read: false,
+            is_read_by_last_step: false,
+            is_sought: false,
+            is_sought_again: false,
+            changes: 0,
+            latest: None,
         }
     }
 }
@@ -73,6 +96,8 @@ pub struct Accesses {
     /// Where commands cannot be observed: each file of the folder as last seen, and how often it
     /// has changed. One that a command made starts as an output.
     folder: Option<BTreeMap<String, (Stamp, usize)>>,
+    /// The folders that Python has listed to find modules.
+    pub import_folders: BTreeSet<PathBuf>,
     pub uses_gpu: bool,
     /// There is something new since this was last cleared.
     #[serde(skip)]
@@ -80,11 +105,16 @@ pub struct Accesses {
 }
 
 impl Accesses {
-    pub fn note(&mut self, access: &Access, command: u64, places: &Places) {
+    pub fn note(&mut self, access: &Access, command: Command, places: &Places) {
+        let Command {
+            id: command,
+            is_last_step,
+        } = command;
         let &Access {
             ref path,
             was_relative,
             kind,
+            ..
         } = access;
         let Some(name) = path.to_str() else { return };
         let before = self.files.get(name).cloned();
@@ -95,6 +125,16 @@ impl Accesses {
         if matches!(kind, Use::Read | Use::Execute | Use::Update) {
             file.is_read_first |= !file.is_replaced && file.stamp != Stamp::Absent;
             file.is_reused |= file.writer.is_some_and(|writer| writer != command);
+            file.is_read = true;
+            file.is_read_by_last_step |= is_last_step;
+        }
+        if kind == Use::Probe && is_last_step {
+            file.is_sought |= file.writers == 0 && file.stamp == Stamp::Absent;
+            file.is_sought_again |= file.writer.is_some_and(|writer| writer != command);
+        }
+        if kind == Use::Update && file.changes < CHANGES_OF_AN_OUTPUT {
+            let now = Stamp::of(path);
+            file.changes += usize::from(file.latest.replace(now).is_some_and(|it| it != now));
         }
         let writes = matches!(kind, Use::Update | Use::Append | Use::Write);
         if writes && file.writer != Some(command) && file.writers < CHANGES_OF_AN_OUTPUT {
@@ -102,7 +142,8 @@ impl Accesses {
         }
         if before.as_ref() != Some(&file) {
             // A compiler's temporary files are new each time, and not worth saving for.
-            self.has_grown |= file.stamp != Stamp::Absent || places.is_in_root(path);
+            self.has_grown |=
+                file.stamp != Stamp::Absent || was_relative || places.is_in_root(path);
             self.files.insert(name.to_owned(), file);
         }
     }
@@ -127,6 +168,40 @@ impl Accesses {
             *changes += usize::from(std::mem::replace(stamp, now) != now);
         }
         self.has_grown = true;
+    }
+
+    /// How many of the project's files the last step has read.
+    pub fn inputs_of_last_step(&self, places: &Places) -> usize {
+        let is_own = |(name, file): &(&String, &History)| {
+            file.is_read_by_last_step
+                && file.stamp.is_file()
+                && places
+                    .in_project(name.as_ref(), file.was_relative)
+                    .is_some()
+        };
+        self.files
+            .iter()
+            .filter(|it| it.1.writers == 0)
+            .filter(is_own)
+            .count()
+    }
+
+    /// The project's files that one run looked for and then wrote, and that nothing has read. With
+    /// `were_found`, only those that a later run looked at and left alone.
+    pub fn unread_outputs(&self, places: &Places, were_found: bool) -> Vec<PathBuf> {
+        let files = self.files.iter().filter(|(_, file)| {
+            file.is_sought
+                && file.is_replaced
+                && file.writers == 1
+                && !file.is_read
+                && (file.is_sought_again || !were_found)
+        });
+        let paths = files.map(|(name, _)| PathBuf::from(name));
+        // An empty file is a program's note to itself.
+        let has_data = |path: &Path| path.metadata().is_ok_and(|it| it.is_file() && it.len() > 0);
+        paths
+            .filter(|path| places.is_in_root(path) && has_data(path))
+            .collect()
     }
 
     pub fn has_met(&self, path: &Path) -> bool {
@@ -154,7 +229,11 @@ impl Accesses {
             let is_new =
                 || file.stamp == Stamp::Absent && places.is_in_root(path) && path.is_file();
             let is_output = || surveyed(name).is_some_and(|it| it.1 >= CHANGES_OF_AN_OUTPUT);
-            file.writers == 0
+            // A database is opened for writing also where it is only read.
+            let changes =
+                || file.changes + usize::from(file.latest.is_some_and(|it| it != Stamp::of(path)));
+            let is_database = file.is_read_first && !file.is_replaced && file.writers > 1;
+            (file.writers == 0 || (is_database && places.is_in_root(path) && changes() == 1))
                 && ((file.stamp.is_file() && Stamp::of(path) != file.stamp) || is_new())
                 && !(self.is_made(path) || is_output())
         });
@@ -193,7 +272,9 @@ impl Accesses {
                 }
                 // Its coming would change what the commands do.
                 Stamp::Absent
-                    if places.is_in_root(path) && own.is_some() && !self.is_made(path) =>
+                    if (file.was_relative || places.is_in_root(path))
+                        && own.is_some()
+                        && !self.is_made(path) =>
                 {
                     ""
                 }
@@ -201,12 +282,6 @@ impl Accesses {
                 _ if is_kept && file.writers == 1 && file.is_reused => GENERATED,
                 _ => continue,
             };
-            if let Some(pattern) = own
-                .as_ref()
-                .and_then(|own| self.listing_of(path, file, own))
-            {
-                add(Dependency::Listing(&pattern), "");
-            }
             let program = path.file_name().and_then(|name| name.to_str());
             let is_found =
                 |name: &&str| current::on_path(places, name).is_some_and(|it| it == path);
@@ -221,6 +296,21 @@ impl Accesses {
                 (Some(_), None) => {}
                 (None, Some(own)) => add(Dependency::File(own), mark),
                 (None, None) => add(Dependency::SystemFile(name), mark),
+            }
+        }
+        for pattern in self.listings(places) {
+            add(Dependency::Listing(&pattern), "");
+        }
+        for path in self
+            .importable(places)
+            .into_iter()
+            .chain(self.links(places))
+        {
+            if let Some(own) = places
+                .in_project(&path, true)
+                .filter(|_| !has.contains(&path))
+            {
+                add(Dependency::File(&own), "");
             }
         }
         for (name, (_, changes)) in self.folder.iter().flatten() {
@@ -241,16 +331,79 @@ impl Accesses {
         found
     }
 
-    /// A command that lists a folder and reads a file in it may read all of that file's kind.
-    fn listing_of(&self, path: &Path, file: &History, own: &str) -> Option<String> {
-        let folder = self.files.get(path.parent()?.to_str()?)?;
-        let (own, extension) = (Path::new(own), path.extension());
-        // Beside the tune file, that would be a Makefile and whatever it builds.
-        let has_kind = extension.is_some() || own.components().count() > 1;
-        let pattern = own
-            .with_file_name("*")
-            .with_extension(extension.unwrap_or_default());
-        let is_input = file.is_read_first && file.writers == 0 && !file.is_executed;
-        (folder.is_read_first && is_input && has_kind).then(|| pattern.display().to_string())
+    /// The project's files and folders that were there before the search, and were read.
+    fn inputs<'a>(&'a self, places: &'a Places) -> impl Iterator<Item = (&'a Path, &'a History)> {
+        let files = self
+            .files
+            .iter()
+            .map(|(name, file)| (Path::new(name), file));
+        files.filter(|(path, file)| {
+            file.is_read_first
+                && file.writers == 0
+                && places.in_project(path, file.was_relative).is_some()
+                && !self.is_made(path)
+        })
+    }
+
+    fn listings(&self, places: &Places) -> Vec<String> {
+        let mut by_folder: BTreeMap<&Path, Vec<(&Path, &History)>> = BTreeMap::new();
+        for (path, file) in self.inputs(places).filter(|(_, file)| !file.is_executed) {
+            by_folder
+                .entry(path.parent().unwrap_or(path))
+                .or_default()
+                .push((path, file));
+        }
+        let written = self.files.iter().filter(|(_, file)| file.writers > 0);
+        let written = BTreeSet::from_iter(written.filter_map(|(name, _)| Path::new(name).parent()));
+        let folders = self
+            .inputs(places)
+            .filter(|(_, it)| it.stamp == Stamp::Folder);
+        let patterns = folders.flat_map(|(path, _)| {
+            let inside = by_folder.get(path).into_iter().flatten();
+            let (files, folders): (Vec<_>, Vec<_>) = inside.partition(|(_, it)| it.stamp.is_file());
+            let listed = Listed {
+                path,
+                name: &places.in_project(path, true).unwrap_or_default(),
+                inputs: files.into_iter().map(|(path, _)| path).collect(),
+                has_outputs: written.contains(path),
+                has_listed_folder: !folders.is_empty(),
+            };
+            listed.patterns()
+        });
+        patterns.collect()
+    }
+
+    /// Where a new module or package would be found for one that the project imports.
+    fn importable(&self, places: &Places) -> Vec<PathBuf> {
+        // A module with a compiled copy is only looked at.
+        let is_source = |name: &&String| {
+            name.ends_with(".py") && places.in_project(name.as_ref(), false).is_some()
+        };
+        let mut modules = BTreeSet::new();
+        for name in self.files.keys().filter(is_source) {
+            let source = std::fs::read(name).unwrap_or_default();
+            modules.extend(listings::imports(&String::from_utf8_lossy(&source)).map(str::to_owned));
+        }
+        let names = modules
+            .iter()
+            .flat_map(|it| [format!("{it}.py"), format!("{it}/__init__.py")]);
+        let paths = names.flat_map(|name| self.import_folders.iter().map(move |it| it.join(&name)));
+        paths.filter(|path| !path.exists()).collect()
+    }
+
+    /// The links that may have led to the inputs. After `cd`, calls name only where one leads.
+    fn links(&self, places: &Places) -> Vec<PathBuf> {
+        let reached = self.inputs(places).flat_map(|(path, _)| path.ancestors());
+        let reached = BTreeSet::from_iter(reached.chain([&*places.folder]));
+        let folders = reached
+            .iter()
+            .filter(|it| places.in_project(it, false).is_some());
+        let entries = folders.flat_map(std::fs::read_dir).flatten().flatten();
+        let links = entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_symlink()));
+        let leads_there = |link: &PathBuf| {
+            link.canonicalize()
+                .is_ok_and(|it| reached.contains(&*it) && !places.folder.starts_with(it))
+        };
+        links.map(|it| it.path()).filter(leads_there).collect()
     }
 }

@@ -9,7 +9,7 @@ use tunewright_engine::host::gpu_identity;
 use tunewright_engine::store::{ABSENT, Dependency, Fields, digest, digest_file};
 
 use super::places::Places;
-use super::variables;
+use super::{listings, variables};
 
 /// Begins the value of a file that the commands make if it is missing.
 pub const GENERATED: &str = "generated ";
@@ -49,7 +49,7 @@ pub fn value(places: &Places, dependency: Dependency) -> String {
         Dependency::SystemProgram(name) => {
             on_path(places, name).and_then(|path| size_and_time(&path))
         }
-        Dependency::Listing(pattern) => listing(&places.folder.join(pattern)),
+        Dependency::Listing(pattern) => listings::value(&places.folder, pattern),
         Dependency::Tree(_) => Some(digest(places.all_files().iter().filter_map(|path| {
             Some(
                 path.strip_prefix(&places.folder)
@@ -74,7 +74,8 @@ fn contents(path: &Path) -> Option<String> {
     // Opening a pipe would wait for ever.
     let found = path.metadata().ok()?;
     let read = found.is_file().then(|| digest_file(path).ok());
-    Some(read.flatten().unwrap_or_else(|| "present".to_owned()))
+    let target = || Some(format!("a link to {}", fs::read_link(path).ok()?.display()));
+    Some((read.flatten().or_else(target)).unwrap_or_else(|| "present".to_owned()))
 }
 
 /// A compiler and its libraries are too large to read for each look-up.
@@ -86,19 +87,6 @@ fn size_and_time(path: &Path) -> Option<String> {
         file.mtime(),
         file.mtime_nsec()
     )]))
-}
-
-/// The names that match a last part of `*` or `*.EXTENSION`.
-fn listing(pattern: &Path) -> Option<String> {
-    let entries = fs::read_dir(pattern.parent()?).ok()?.flatten();
-    let mut names = Vec::from_iter(entries.map(|entry| PathBuf::from(entry.file_name())));
-    names.retain(|name| {
-        name.extension() == pattern.extension() && !name.to_string_lossy().starts_with('.')
-    });
-    names.sort();
-    Some(digest(
-        names.iter().map(|name| name.as_os_str().as_encoded_bytes()),
-    ))
 }
 
 /// The GPUs that a command would see: their models, or else all that is known of them.

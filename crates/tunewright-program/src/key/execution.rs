@@ -1,14 +1,19 @@
 //! Takes in what the processes of one command do.
 
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::sync::atomic::Ordering;
 
 use tunewright_engine::mutex::lock;
+use tunewright_engine::secrets::{Secrets, is_env_file};
+use tunewright_engine::text_file;
 
 use super::Tracker;
+use super::accesses::Command;
 use crate::child::{Access, Observer, Use};
 
 /// These have a server do their work, out of sight.
@@ -22,29 +27,67 @@ const GPU_DEVICES: [&str; 4] = ["/dev/nvidia", "/dev/kfd", "/dev/dri/", "/dev/dx
 /// One execution of a command.
 pub struct Execution<'t> {
     pub tracker: &'t Tracker<'t>,
-    /// Random, so that it differs from those of an interrupted run too.
-    pub id: u64,
+    pub command: Command,
     /// Holds the candidates' folders.
     pub scratch: &'t Path,
     pub prepared: Option<&'t Path>,
+    pub importers: Mutex<Importers>,
+}
+
+/// Python's importer lists a folder once in each process, right after it has asked for its time.
+#[derive(Default)]
+pub struct Importers {
+    last_probe: HashMap<u32, PathBuf>,
+    listed: HashSet<(u32, PathBuf)>,
+}
+
+impl Importers {
+    fn is_importing(
+        &mut self,
+        Access {
+            path, kind, pid, ..
+        }: &Access,
+    ) -> bool {
+        let before = match kind {
+            Use::Probe => self.last_probe.insert(*pid, path.clone()),
+            _ => self.last_probe.remove(pid),
+        };
+        let is_python = |exe: PathBuf| exe.to_string_lossy().contains("python");
+        let is_module = |it: fs::DirEntry| it.path().extension().is_some_and(|it| it == "py");
+        *kind == Use::Read
+            && before.as_ref() == Some(path)
+            && fs::read_dir(path).is_ok_and(|entries| entries.flatten().any(is_module))
+            && fs::read_link(format!("/proc/{pid}/exe")).is_ok_and(is_python)
+            && self.listed.insert((*pid, path.clone()))
+    }
 }
 
 impl Execution<'_> {
-    fn note(&self, path: &Path, was_relative: bool, kind: Use) {
+    fn is_scratch(&self, path: &Path) -> bool {
+        (path.starts_with(self.scratch) && !self.tracker.places().folder.starts_with(self.scratch))
+            || self.prepared.is_some_and(|it| path.starts_with(it))
+    }
+
+    fn note(&self, access: &Access) {
         let (tracker, places) = (self.tracker, self.tracker.places());
-        let path = places.normal(path);
-        let is_scratch = (path.starts_with(self.scratch)
-            && !places.folder.starts_with(self.scratch))
-            || self
-                .prepared
-                .is_some_and(|prepared| path.starts_with(prepared));
-        if !is_scratch && !places.is_ignored(&path) {
-            let access = Access {
-                path,
-                was_relative,
-                kind,
-            };
-            lock(&tracker.accesses).note(&access, self.id, places);
+        let mut path = places.normal(&access.path);
+        // A link in a candidate's folder may lead to an input.
+        if self.is_scratch(&path) && matches!(access.kind, Use::Read | Use::Execute | Use::Update) {
+            path = path.canonicalize().unwrap_or(path);
+        }
+        if self.is_scratch(&path) || places.is_ignored(&path) {
+            return;
+        }
+        if access.kind == Use::Read && is_env_file(&path) {
+            let mut secrets = Secrets::default();
+            secrets.add_env_file(&text_file::read(&path).unwrap_or_default());
+            secrets.register();
+        }
+        let accesses = &mut *lock(&tracker.accesses);
+        if places.in_project(&path, false).is_some() && lock(&self.importers).is_importing(access) {
+            accesses.import_folders.insert(path);
+        } else {
+            accesses.note(&Access { path, ..*access }, self.command, places);
         }
     }
 }
@@ -58,14 +101,8 @@ fn interpreter_of(program: &Path) -> Option<PathBuf> {
 }
 
 impl Observer for Execution<'_> {
-    fn access(
-        &self,
-        Access {
-            path,
-            was_relative,
-            kind,
-        }: Access,
-    ) {
+    fn access(&self, access: &Access) {
+        let (path, kind) = (&access.path, access.kind);
         let tracker = self.tracker;
         let text = path.to_string_lossy();
         let is_gpu =
@@ -83,11 +120,16 @@ impl Observer for Execution<'_> {
                 self.blinded();
             }
             // The kernel starts it with no call of its own.
-            if let Some(interpreter) = program.is_file().then(|| interpreter_of(&path)).flatten() {
-                self.note(&interpreter, false, Use::Read);
+            if let Some(interpreter) = program.is_file().then(|| interpreter_of(path)).flatten() {
+                self.note(&Access {
+                    path: interpreter,
+                    was_relative: false,
+                    kind: Use::Read,
+                    pid: access.pid,
+                });
             }
         }
-        self.note(&path, was_relative, kind);
+        self.note(access);
     }
 
     fn blinded(&self) {

@@ -7,6 +7,7 @@ mod accesses;
 mod current;
 mod execution;
 pub(super) mod headers;
+mod listings;
 mod named;
 mod outputs;
 mod places;
@@ -17,6 +18,7 @@ use std::path::Path;
 use std::{fs, io};
 
 pub use named::{Named, by_candidate, by_step, programs_of, tidy};
+pub use places::Places;
 use serde_json::{Value, json};
 pub use tracker::Tracker;
 use tunewright_core::numerics::Numerics;

@@ -17,7 +17,14 @@ const VOLATILE: [&str; 7] = [
 ];
 
 /// Tools keep these up to date by themselves, from files that do count.
-const CACHES: [&str; 4] = ["__pycache__", ".git", ".ccache", ".nv"];
+const CACHES: [&str; 6] = [
+    "__pycache__",
+    ".git",
+    ".ccache",
+    ".nv",
+    "CMakeFiles",
+    ".tunewright-old",
+];
 const TOOL_CACHES: [&str; 5] = ["ccache", "sccache", "go-build", "pip", "uv"];
 
 /// Installed packages, wherever they lie.

@@ -11,7 +11,7 @@ use tunewright_engine::Dependencies;
 use tunewright_engine::mutex::lock;
 use tunewright_engine::store::{Dependency, Fields, Key, Store, replace_file};
 
-use super::accesses::Accesses;
+use super::accesses::{Accesses, Command};
 use super::execution::Execution;
 use super::outputs::OutputWatch;
 use super::places::Places;
@@ -73,7 +73,11 @@ impl<'a> Tracker<'a> {
     ) -> T {
         let execution = Execution {
             tracker: self,
-            id: RandomState::new().hash_one(stage),
+            command: Command {
+                id: RandomState::new().hash_one(stage),
+                is_last_step: self.file.steps().last().is_some_and(|it| it.stage == stage),
+            },
+            importers: Mutex::default(),
             scratch: workspace.root(),
             prepared: workspace.prepared.as_deref(),
         };
@@ -92,6 +96,16 @@ impl<'a> Tracker<'a> {
             self.save(accesses);
         }
         result
+    }
+
+    /// See [`Accesses::inputs_of_last_step`].
+    pub fn inputs_of_last_step(&self) -> usize {
+        lock(&self.accesses).inputs_of_last_step(self.places())
+    }
+
+    /// See [`Accesses::unread_outputs`].
+    pub fn unread_outputs(&self, were_found: bool) -> Vec<PathBuf> {
+        lock(&self.accesses).unread_outputs(self.places(), were_found)
     }
 
     /// The file that changed during a search, so that its result was not stored.
@@ -115,14 +129,14 @@ impl<'a> Tracker<'a> {
             .input
             .keys()
             .filter(|name| !outputs.contains_key(*name));
-        let tune_files = [format!("{}.toml", self.file.name), "tune.toml".to_owned()];
-        let names = inputs.chain(&self.file.outputs).chain(&tune_files);
+        let names = inputs.chain(&self.file.outputs);
         let programs = self
             .key
             .versions
             .keys()
             .filter_map(|name| current::on_path(places, name));
         let paths = names.map(|name| places.folder.join(name)).chain(programs);
+        let paths = paths.chain(self.file.tune_file.clone());
         paths.map(|path| places.normal(&path)).collect()
     }
 

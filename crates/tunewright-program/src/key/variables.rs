@@ -76,10 +76,25 @@ pub fn find_named(text: &[u8], environment: &Fields, named: &mut BTreeSet<String
         if word.first().is_none_or(u8::is_ascii_digit) {
             continue;
         }
+        let after = text.get(start..).unwrap_or_default();
+        let has_env = |text: &[u8]| text.windows(3).any(|it| it.eq_ignore_ascii_case(b"env"));
+        // Make's conditionals, but not the preprocessor's.
+        let line = before
+            .rsplit(|byte| *byte == b'\n')
+            .next()
+            .unwrap_or_default();
         let is_looked_up = match before {
+            _ if matches!(
+                line.trim_ascii(),
+                b"ifdef" | b"ifndef" | b"else ifdef" | b"else ifndef"
+            ) =>
+            {
+                true
+            }
             [.., b'$'] | [.., b'$', b'{' | b'('] => true,
             [.., b'"' | b'\'' | b'{'] => {
-                before.windows(3).any(|it| it.eq_ignore_ascii_case(b"env"))
+                let is_member = after.starts_with(b" in ") || after.starts_with(b" not in ");
+                has_env(before) || (is_member && has_env(&after[..REACH.min(after.len())]))
             }
             _ => before.ends_with(b"env."),
         };

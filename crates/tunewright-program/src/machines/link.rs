@@ -14,7 +14,6 @@ use super::ray::Bridge;
 use super::turn::Turn;
 use super::wire::Wait;
 use super::{Device, Machines};
-use crate::child::End;
 
 const PAUSE_POLL: Duration = Duration::from_millis(10);
 
@@ -244,11 +243,9 @@ impl Link {
                 &mut |why: &str| self.say_once(format!("waiting for `{}`: {why}", self.name));
             match sent.and_then(|()| connection.receive((&order, room), wait, waiting)) {
                 Ok(returned) => {
-                    let end = &returned.finished.end;
-                    let is_success = matches!(end, End::Exited(status, _) if status.success());
                     (self.connection, self.attempts) = (Some((connection, folder)), 0);
                     self.runs += 1;
-                    self.failed_runs += usize::from(!is_success);
+                    self.failed_runs += usize::from(!returned.finished.is_success());
                     return Ok(returned);
                 }
                 Err(error) => self.lose(Some(connection), &error, &subject, context),

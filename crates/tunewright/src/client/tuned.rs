@@ -4,7 +4,7 @@ use std::path::Path;
 
 use tempfile::TempDir;
 use tunewright_engine::Context;
-use tunewright_engine::store::Finding;
+use tunewright_engine::store::{Finding, Key};
 use tunewright_program::Program;
 
 use super::tuning::failed;
@@ -15,6 +15,7 @@ use super::{ClientError, SavedDesign, Verdict, warn};
 pub struct Tuned {
     pub(super) program: Program,
     pub(super) finding: Finding,
+    pub(super) key: Key,
     pub(super) trials: usize,
     /// Kept for bundles.
     pub(super) _prepared: Option<TempDir>,
@@ -43,9 +44,12 @@ impl Tuned {
 
     /// Writes a trial, counted from 1, or else the winner, as a folder that reproduces it.
     pub fn bundle(&self, trial: Option<usize>, folder: &Path) -> Result<(), ClientError> {
-        let bundled = self
-            .program
-            .bundle(&self.finding, trial, folder, &Context::new(None));
+        let bundled = self.program.bundle(
+            (&self.finding, &self.key),
+            trial,
+            folder,
+            &Context::new(None),
+        );
         bundled.map_err(failed)?.iter().for_each(warn);
         Ok(())
     }

@@ -237,6 +237,7 @@ impl Tuning {
         let tuned = Tuned {
             program,
             finding,
+            key: searched.key,
             trials: outcome.trials,
             _prepared: prepared,
         };

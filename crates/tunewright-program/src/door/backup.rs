@@ -1,0 +1,92 @@
+//! Copies of the result files that were there before a search. Any command may remove or overwrite
+//! those, as `make clean` does.
+
+use std::collections::HashMap;
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use tunewright_engine::store::digest;
+
+use super::result_file::put_back;
+
+/// In the program's folder. Each copy has a link beside it, which says where it belongs.
+const FOLDER: &str = ".tunewright-old";
+
+const LINK: &str = "place";
+
+/// Dropping it puts the files back.
+pub struct Backups {
+    home: PathBuf,
+    folder: PathBuf,
+    /// Each is locked, which tells other processes that this one will put it back.
+    copies: HashMap<PathBuf, Option<File>>,
+}
+
+impl Backups {
+    pub fn new(program_folder: &Path) -> Self {
+        Self {
+            home: program_folder.to_owned(),
+            folder: program_folder.join(FOLDER),
+            copies: HashMap::new(),
+        }
+    }
+
+    /// Copies the file `name`, if it is there when it is first asked for.
+    pub fn keep(&mut self, name: &Path) -> io::Result<()> {
+        let path = self.home.join(name);
+        if self.copies.contains_key(&path) {
+            return Ok(());
+        }
+        let copy = self
+            .folder
+            .join(digest([name.as_os_str().as_encoded_bytes()]));
+        let is_file = path.symlink_metadata().is_ok_and(|it| it.is_file());
+        let mut held = None;
+        // No command will remove anything from a folder that cannot be written.
+        if is_file && !copy.exists() && fs::create_dir_all(&self.folder).is_ok() {
+            let file = File::create(&copy)?;
+            // Not every file system has locks.
+            let _ = file.try_lock();
+            fs::copy(&path, &copy)?;
+            file.set_modified(path.metadata()?.modified()?)?;
+            // Made last, so that half a copy is never put back.
+            std::os::unix::fs::symlink(name, copy.with_extension(LINK))?;
+            held = Some(file);
+        }
+        self.copies.insert(path, held);
+        Ok(())
+    }
+
+    /// Puts back those that no running search holds.
+    pub fn restore(&self) {
+        let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
+        for copy in entries
+            .map(|it| it.path())
+            .filter(|it| it.extension().is_none())
+        {
+            let is_held = |file: File| matches!(file.try_lock(), Err(TryLockError::WouldBlock));
+            if File::open(&copy).is_ok_and(is_held) {
+                continue;
+            }
+            let link = copy.with_extension(LINK);
+            let restored = match fs::read_link(&link) {
+                Ok(name) => put_back(&copy, &self.home.join(name)),
+                Err(_) => fs::remove_file(&copy),
+            };
+            // What fails is tried again by the next run.
+            let _ = restored.and_then(|()| fs::remove_file(link));
+        }
+        let _ = fs::remove_dir(&self.folder);
+    }
+}
+
+impl Drop for Backups {
+    fn drop(&mut self) {
+        for file in self.copies.values().flatten() {
+            // A child that is just being started would keep the lock.
+            let _ = file.unlock();
+        }
+        self.restore();
+    }
+}
