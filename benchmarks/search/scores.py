@@ -25,7 +25,7 @@ import chart
 BUDGETS = (25, 50, 100)
 OTHER_STRATEGIES = ("greedy", "mcts", "sequential", "downsampled", "random")
 
-# Measured on the 17 tables that docs/search.md describes.
+# Measured on the 17 tables that docs/benchmarks.md describes.
 PEERS = {
     "Optuna, GP": {25: 0.878, 50: 0.950},
     "Kernel Tuner, its best": {25: 0.862, 50: 0.913, 100: 0.949},

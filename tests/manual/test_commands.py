@@ -4,21 +4,20 @@ import subprocess
 
 from manual.examples import CHECKOUT, examples
 
-# Searches get a small budget, and the installed command stands for the one that cargo would build.
+# Searches get a small budget.
 FUNCTIONS = """
 tunewright() {
     case $1 in
-        tune | llvm) set -- "$1" --trials 2 --time 1s "${@:2}" ;;
+        tune | llvm) [[ $* == *--trials* ]] || set -- "$1" --trials 2 --time 1s "${@:2}" ;;
     esac
     command python -m tunewright "$@"
 }
-cargo() { [[ "$1 $2 $3" == "run --release --" ]] && tunewright "${@:4}"; }
 """
 
 # These install, test or benchmark, so only the files that they name are checked.
 LONG = ("cargo b", "cargo install", "cargo test", "pip ", "python benchmarks/", "scripts/")
 
-BEFORE = {"results": "tunewright tune tune.toml"}
+BEFORE = {"winners": "tunewright tune tune.toml"}
 
 
 @examples("sh")

@@ -5,7 +5,7 @@ import re
 import pytest
 
 import tunewright
-from manual.examples import CHECKOUT, PAGES
+from manual.examples import CHECKOUT, PAGES, TUTORIALS
 
 
 def prose(page):
@@ -24,7 +24,9 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "page", [*PAGES, *TUTORIALS, CHECKOUT / "CHANGELOG.md"], ids=lambda page: page.stem
+)
 def test_links_lead_somewhere(page):
     for file, anchor in links(page):
         assert file.exists()
@@ -32,7 +34,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    readme, *pages = PAGES
+    readme, *pages = [*PAGES, *TUTORIALS]
     assert {page.resolve() for page in pages} <= {file for file, _ in links(readme)}
 
 

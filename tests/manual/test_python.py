@@ -70,7 +70,12 @@ PROGRAMS = {
         kernel[(1,)](*torch.zeros(3, 8), 8, 8)
         assert tunewright.stats()["tunings"] == 1
     """,
-    "triton 2": f"""
+    "triton 2": """
+        import types, tunewright
+        model, x = lambda x: types.SimpleNamespace(backward=lambda: None), None
+        EXAMPLE
+    """,
+    "triton 3": f"""
         {TRITON}
         step, x = torch.t, torch.randn(2, 3)
         EXAMPLE

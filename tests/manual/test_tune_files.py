@@ -20,9 +20,9 @@ exact = true
 REST = {
     "checking 1": WRITES_FILES,
     "checking 2": WRITES_FILES,
-    "command-line 2": '[parameters]\nCPU = ["generic", "native"]',
-    "command-line 3": '[parameters]\nOPT = ["-O2", "-O3"]\nTILE = [8]',
-    "constraints 1": WRITES_FILES.replace(
+    "tune-files 2": '[parameters]\nOPT = ["-O2", "-O3"]\nTILE = [8]',
+    "tune-files 3": '[parameters]\nCPU = ["generic", "native"]',
+    "reference 1": WRITES_FILES.replace(
         "[run]", 'BM = [8]\nBN = [8]\nBK = [8]\nORDER = ["IKJ"]\nWARPS = [4]\n[run]'
     ),
 }
