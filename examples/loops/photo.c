@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MOST_PIXELS = 4096 };
+enum { MAX_PIXELS = 4096 };
 
-static uint8_t rgb[2][3 * MOST_PIXELS], grey[2][MOST_PIXELS];
+static uint8_t rgb[2][3 * MAX_PIXELS], grey[2][MAX_PIXELS];
 
 static void to_grey(uint8_t *restrict out, const uint8_t *in, long pixels) {
     for (long i = 0; i < pixels; i++)
@@ -29,8 +29,8 @@ static float brightness(const uint8_t *row, long pixels) {
 }
 
 int main(int argc, char **argv) {
-    long pixels = argc > 1 ? atol(argv[1]) : MOST_PIXELS;
-    if (pixels < 16 || pixels > MOST_PIXELS) return 2;
+    long pixels = argc > 1 ? atol(argv[1]) : MAX_PIXELS;
+    if (pixels < 16 || pixels > MAX_PIXELS) return 2;
     for (long i = 0; i < 3 * pixels; i++) {
         rgb[0][i] = i * i >> 3;
         rgb[1][i] = i * 7;
