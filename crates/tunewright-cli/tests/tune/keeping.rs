@@ -232,15 +232,13 @@ fn secrets_with_longer_names_and_from_a_sourced_file_stay_out_of_the_report() {
     std::fs::create_dir(project.path("conf")).unwrap();
     project.write("conf/.env", "API_KEY=from-a-file\n");
     project.on_run(". conf/.env; [ $x != 4 ] || { echo $API_KEY $GITHUB_TOKEN_CI; exit 1; }");
-    Ended::of(
-        project
-            .command(&[])
-            .env("GITHUB_TOKEN_CI", "from-a-variable"),
-    )
-    .exits(0);
-    project
-        .run("report", &["-o", "my projéct/report.html"])
-        .exits(0);
+    for (name, flags) in [
+        ("tune", &[][..]),
+        ("report", &["-o", "my projéct/report.html"]),
+    ] {
+        let mut command = project.subcommand(name, flags);
+        Ended::of(command.env("GITHUB_TOKEN_CI", "from-a-variable")).exits(0);
+    }
     let report = project.read("report.html");
     assert!(report.contains("*** ***") && !report.contains("from-a-"));
 }

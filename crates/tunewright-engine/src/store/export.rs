@@ -18,8 +18,12 @@ const EXPORT_FORMAT: u32 = 1;
 const LARGEST_MIB: usize = 256;
 
 /// Winners, each for every device of a model. The order in which they are added does not matter.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Export(BTreeMap<Key, Entry>);
+#[derive(Clone, Debug, Default)]
+pub struct Export {
+    winners: BTreeMap<Key, Entry>,
+    /// The `outputs` of all that were added, so that a look-up need not go through the winners.
+    notes: BTreeMap<Key, Fields>,
+}
 
 #[derive(Serialize, Deserialize)]
 #[serde(
@@ -172,16 +176,27 @@ impl Export {
 
     /// How many winners it has.
     pub fn count(&self) -> usize {
-        self.0.len()
+        self.winners.len()
     }
 
     /// Takes in the winners of `other`. Of two for one key, the later stays.
     pub fn merge(&mut self, other: Self) {
-        other.0.into_values().for_each(|entry| self.add(entry));
+        other
+            .winners
+            .into_values()
+            .for_each(|entry| self.add(entry));
+    }
+
+    pub(super) fn notes(&self, key: &Key) -> Option<&Fields> {
+        self.notes.get(key)
     }
 
     pub(super) fn add(&mut self, entry: Entry) {
-        match self.0.entry(entry.key.clone()) {
+        if !entry.outputs.is_empty() {
+            let notes = self.notes.entry(entry.key.for_notes()).or_default();
+            notes.extend(entry.outputs.clone());
+        }
+        match self.winners.entry(entry.key.clone()) {
             Slot::Vacant(slot) => drop(slot.insert(entry)),
             Slot::Occupied(mut slot) if entry.displaces(slot.get()) => drop(slot.insert(entry)),
             Slot::Occupied(_) => {}
@@ -189,7 +204,7 @@ impl Export {
     }
 
     pub(super) fn get(&self, key: &Key) -> Option<&Entry> {
-        self.0.get(key)
+        self.winners.get(key)
     }
 
     /// The winners whose keys sort before `key` and from it on, each side from the nearest outwards.
@@ -200,18 +215,18 @@ impl Export {
         impl Iterator<Item = &Entry> + use<'_>,
         impl Iterator<Item = &Entry> + use<'_>,
     ) {
-        let (before, after) = (self.0.range(..key).rev(), self.0.range(key..));
+        let (before, after) = (self.winners.range(..key).rev(), self.winners.range(key..));
         (before.map(|it| it.1), after.map(|it| it.1))
     }
 
     /// Those whose keys differ from `key`, which has no dependencies, in nothing else.
     pub(super) fn variants<'a>(&'a self, key: &'a Key) -> impl Iterator<Item = &'a Entry> {
-        let later = self.0.range(key..).map(|(_, entry)| entry);
+        let later = self.winners.range(key..).map(|(_, entry)| entry);
         later.take_while(move |entry| entry.key.depending_on(Fields::new()) == *key)
     }
 
     pub(super) fn entries(&self) -> impl Iterator<Item = &Entry> {
-        self.0.values()
+        self.winners.values()
     }
 
     pub(super) fn named<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Entry> {
@@ -219,7 +234,7 @@ impl Export {
             name: name.to_owned(),
             ..Key::default()
         };
-        let later = self.0.range(first..).map(|(_, entry)| entry);
+        let later = self.winners.range(first..).map(|(_, entry)| entry);
         later.take_while(move |entry| entry.key.name == name)
     }
 }

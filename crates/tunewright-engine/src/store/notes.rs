@@ -10,9 +10,9 @@ impl Store {
     /// The notes kept for `key`. Notes can be learnt again, so unreadable ones count as none.
     pub fn notes(&self, key: &Key) -> Fields {
         let shipped = self.shipped().ok().flatten();
-        let entries = shipped.iter().flat_map(|export| export.named(&key.name));
-        let entries = entries.filter(|entry| entry.key.for_notes() == *key);
-        let mut notes: Fields = entries.flat_map(|entry| entry.outputs.clone()).collect();
+        let mut notes = shipped
+            .and_then(|it| it.notes(key).cloned())
+            .unwrap_or_default();
         notes.extend(self.own_notes(key));
         notes
     }

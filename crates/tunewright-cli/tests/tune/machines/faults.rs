@@ -165,6 +165,7 @@ fn ray_without_the_python_package_says_what_to_install() {
 fn the_end_of_a_time_budget_cancels_a_run_and_keeps_its_worker() {
     let lab = Lab::new(&["a", "b"]);
     lab.on_run("[ $x = 20 ] || sleep 60");
+    lab.edit("[run]", "[run]\ntimeout = '10m'");
     let result = lab.tune(&["--time", "2s"]).exits(0).json();
     assert_eq!(
         (&result["decision"], &result["trials"]),
