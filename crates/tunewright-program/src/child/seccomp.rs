@@ -188,10 +188,16 @@ fn filter() -> Vec<sock_filter> {
     let load = |at: usize| instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, at as u32, 0, 0);
     let skip = |k, equal, unequal| instruction(libc::BPF_JMP | libc::BPF_JEQ, k, equal, unequal);
     let give = |verdict| instruction(libc::BPF_RET, verdict, 0, 0);
+    let flags = std::mem::offset_of!(libc::seccomp_data, args) + 3 * size_of::<u64>();
+    let is_fstat = libc::AT_EMPTY_PATH as u32;
     let mut filter = vec![
         load(std::mem::offset_of!(libc::seccomp_data, arch)),
-        skip(ARCH, 0, CALLS.len() + 1),
+        skip(ARCH, 0, CALLS.len() + 4),
         load(std::mem::offset_of!(libc::seccomp_data, nr)),
+        // The C library's `fstat` is this call with no path, and follows most opens.
+        skip(libc::SYS_newfstatat as u32, 0, 2),
+        load(flags),
+        skip(is_fstat, CALLS.len(), CALLS.len() + 1),
     ];
     let calls = CALLS.iter().enumerate();
     filter.extend(calls.map(|(place, call)| skip(call.0 as u32, CALLS.len() - place, 0)));

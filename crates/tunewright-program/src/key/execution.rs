@@ -84,7 +84,7 @@ impl Execution<'_> {
             secrets.register();
         }
         let accesses = &mut *lock(&tracker.accesses);
-        if places.in_project(&path, false).is_some() && lock(&self.importers).is_importing(access) {
+        if lock(&self.importers).is_importing(access) && places.in_project(&path, false).is_some() {
             accesses.import_folders.insert(path);
         } else {
             accesses.note(&Access { path, ..*access }, self.command, places);
