@@ -23,7 +23,7 @@ SPACE = {
 # Larger sums than these do not fit in registers.
 CONSTRAINTS = ["BM * BN <= 8192 * num_warps"]
 BUDGET = 30
-RIVALS = 12
+CANDIDATES = 12
 
 
 def tuned(arguments, **settings):
@@ -49,7 +49,7 @@ def main():
         timings = tuned(arguments, strategy="exhaustive", numerics="unchecked").configs_timings
         launches = {
             config: functools.partial(gemm[tiles], *arguments, **config.all_kwargs())
-            for config in [winner, *sorted(timings, key=timings.get)[:RIVALS]]
+            for config in [winner, *sorted(timings, key=timings.get)[:CANDIDATES]]
         }
         times = interleaved(launches, rounds=7, warmup=5, rep=20)
     best = min(times, key=times.get)

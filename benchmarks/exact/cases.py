@@ -11,7 +11,7 @@ import torch
 from triton import cdiv
 
 BF16, FP16, FP32, FP8 = torch.bfloat16, torch.float16, torch.float32, torch.float8_e4m3fn
-MOST_SPLITS = 4
+MAX_SPLITS = 4
 
 
 @dataclass
@@ -115,10 +115,10 @@ def split_gemm(dtype, k, form):
         label("split_gemm", dtype, f"k={k}", form),
         dot_kernels.split_gemm,
         [((m, k), dtype), ((k, n), dtype)],
-        (MOST_SPLITS, m, n),
+        (MAX_SPLITS, m, n),
         (m, n, k),
         lambda c: (m // c["BM"], n // c["BN"], c["SPLIT"]),
-        space(BM=[32, 64], BN=[32, 64], BK=[32, 64], SPLIT=[1, 2, MOST_SPLITS]),
+        space(BM=[32, 64], BN=[32, 64], BK=[32, 64], SPLIT=[1, 2, MAX_SPLITS]),
         {"FORM": form},
     )
 

@@ -25,7 +25,7 @@ RUNS = 6
 ULPS, NOISES, FLOOR = 2, 4, 32 * torch.finfo(torch.float32).eps
 
 # Right configs that are further apart than this share of the rms differ in layout, not rounding.
-_MOST_NOISE = 0.25
+_MAX_NOISE = 0.25
 
 _GUARD_BYTES = 256 << 10
 
@@ -106,7 +106,7 @@ class Reference:
             if math.isinf(noise):
                 raise RuntimeError(f"the original does not repeat its `{name}`")
             between = _noise(other[name], wanted)
-            is_rounding = between > noise and between <= _MOST_NOISE * _rms(wanted.double())
+            is_rounding = between > noise and between <= _MAX_NOISE * _rms(wanted.double())
             self.noise[name] = between if is_rounding else noise
 
     def effect_of(self, launch):

@@ -1,6 +1,6 @@
 """How far each kernel's fixed launch is behind the best single config, over both presets.
 
-The rivals are all that suit either preset, in any order of arithmetic. A config's figure is the
+The candidates are all that suit either preset, in any order of arithmetic. A config's figure is the
 geometric mean of its device time in a CUDA graph on the two. Exits with 1 if a fixed launch is
 more than 10% behind.
 """
@@ -25,7 +25,7 @@ import tunewright
 from tunewright import ops
 
 ROUNDS = 3
-MOST_BEHIND = 0.1
+MAX_BEHIND = 0.1
 
 
 def compile_in_parallel(call, configs):
@@ -91,8 +91,8 @@ def main():
             found |= {k.name: compare(k, calls) for k, calls in calls_by_kernel(name).items()}
             if args.json:
                 args.json.write_text(json.dumps(found, indent=1))
-    if slow := [name for name, kernel in found.items() if kernel["behind"] > MOST_BEHIND]:
-        sys.exit(f"more than {MOST_BEHIND:.0%} behind: {', '.join(slow)}")
+    if slow := [name for name, kernel in found.items() if kernel["behind"] > MAX_BEHIND]:
+        sys.exit(f"more than {MAX_BEHIND:.0%} behind: {', '.join(slow)}")
 
 
 if __name__ == "__main__":

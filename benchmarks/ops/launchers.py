@@ -42,7 +42,7 @@ class Recorded:
     args: tuple
 
     def configs(self, *, in_any_order):
-        """The fixed launch, and then its rivals."""
+        """The fixed launch, and then its candidates."""
         named = dict(zip(self.kernel.tuner.arg_names, self.args, strict=False))
         return self.kernel.configs(named, in_any_order=in_any_order)
 

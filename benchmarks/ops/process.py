@@ -19,7 +19,7 @@ from presets import WORKLOADS, as_tuple, results, same_bytes, with_grads
 import tunewright
 from tunewright import ops
 
-# Where the first call of a kernel that has rivals must get its config.
+# Where the first call of a kernel that has candidates must get its config.
 FIRST_SOURCE = {"cold": "tuning", "restarted": "disk", "untuned": "fixed"}
 
 
@@ -73,12 +73,12 @@ class Subject:
             call, before = step(self.op, self.inputs, self.trained, phase), tunewright.stats()
             calls, took = record(self.op, functools.partial(timing.wall_time, call))
             seconds[phase], self.launched[phase] = took / 1e6, calls
-            with_rivals = [c.kernel for c in calls if len(c.configs(in_any_order=False)) > 1]
-            sources = {kernel.latest().source for kernel in with_rivals}
+            with_candidates = [c.kernel for c in calls if len(c.configs(in_any_order=False)) > 1]
+            sources = {kernel.latest().source for kernel in with_candidates}
             require(sources <= {FIRST_SOURCE[role]}, f"{self.label}: {role}, but from {sources}")
             for counter, owner in [("tunings", "cold"), ("disk_hits", "restarted")]:
                 grown = tunewright.stats()[counter] - before[counter]
-                wanted = len(with_rivals) if role == owner else 0
+                wanted = len(with_candidates) if role == owner else 0
                 require(grown == wanted, f"{self.label}: {grown} {counter} when {role}")
         return seconds | {"both": sum(seconds.values())}
 

@@ -9,12 +9,12 @@ CLOCKS = ("eager", "graph")
 CEILINGS = {"share_of_copy_bandwidth": "a copy", "share_of_cublas": "cuBLAS"}
 
 # Medians closer than this are the same, however tight their ranges.
-LEAST_DIFFERENCE = 0.01
+MIN_DIFFERENCE = 0.01
 
 
 def verdict(ours, theirs):
     """Each has a median for each process."""
-    if abs(median(ours) / median(theirs) - 1) >= LEAST_DIFFERENCE:
+    if abs(median(ours) / median(theirs) - 1) >= MIN_DIFFERENCE:
         if max(ours) < min(theirs):
             return "faster"
         if min(ours) > max(theirs):
@@ -36,7 +36,7 @@ def judged(times, cost):
         "launcher_alone": verdict(times["fixed"], times["stock"]),
         "tuning_alone": verdict(times["tuned"], times["fixed"]),
         "calls_to_break_even": {
-            rival: break_even(times["tuned"], times[rival], cost) for rival in ("stock", "fixed")
+            candidate: break_even(times["tuned"], times[candidate], cost) for candidate in ("stock", "fixed")
         },
     }
 

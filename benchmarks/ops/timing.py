@@ -1,4 +1,4 @@
-"""Times rivals in shuffled rounds, eagerly and in CUDA graphs. All times are in microseconds."""
+"""Times candidates in shuffled rounds, eagerly and in CUDA graphs. All times are in microseconds."""
 
 import random
 import statistics
@@ -11,7 +11,7 @@ ROUNDS = 9
 # A sample has calls enough to last about this long.
 EAGER_MICROSECONDS = 3000
 GRAPH_MICROSECONDS = 1000
-MOST_CALLS = 100
+MAX_CALLS = 100
 
 HEAD_START_CYCLES = 400_000
 
@@ -33,7 +33,7 @@ def wall_time(call, calls=1):
 
 
 def calls_for(microseconds, sample=EAGER_MICROSECONDS):
-    return max(2, min(round(sample / microseconds), MOST_CALLS))
+    return max(2, min(round(sample / microseconds), MAX_CALLS))
 
 
 def captured(call, calls, pool):

@@ -17,7 +17,7 @@ from typing import Any
 from tunewright import _native
 
 # A thread's history is halved at this length. A graph that old has long been freed.
-_LONGEST_HISTORY = 20_000
+_MAX_HISTORY = 20_000
 
 _TAG = "_tunewright_mode"
 
@@ -38,8 +38,8 @@ class _History:
         if changes and changes[-1][0] >= upcoming:
             changes.pop()
         changes.append((upcoming, name))
-        if len(changes) > _LONGEST_HISTORY:
-            del changes[: _LONGEST_HISTORY // 2]
+        if len(changes) > _MAX_HISTORY:
+            del changes[: _MAX_HISTORY // 2]
 
     def now(self) -> str:
         return self._changes[-1][1] if self._changes else ""

@@ -45,8 +45,8 @@ def fuses(x, **arguments):
 
 
 @pytest.fixture
-def rig(monkeypatch):
-    """Makes the baseline slow, and lets `spoil` at the inputs and outputs of its rivals."""
+def device_stub(monkeypatch):
+    """Makes the baseline slow, and lets `spoil` at the inputs and outputs of its candidates."""
 
     def install(spoil=lambda inputs, outputs: None):
         real, built = compiling.candidate, []
@@ -69,8 +69,8 @@ def rig(monkeypatch):
     return install
 
 
-def test_a_winner_is_stored_and_applied_and_never_meets_other_code(x, rig, counted, script):
-    built = rig()
+def test_a_winner_is_stored_and_applied_and_never_meets_other_code(x, device_stub, counted, script):
+    built = device_stub()
     assert fuses(x)
     _, (result,) = tune(both, (x,))
     assert [is_fused(code) for code in built] == [True, False]
@@ -122,8 +122,8 @@ DRIFT = itertools.cycle([2e-7, -2e-7, 0])
         (lambda *_: 1 / 0, "unchecked", "ZeroDivisionError"),
     ],
 )
-def test_a_rival_wins_only_with_the_baselines_results(x, rig, spoil, numerics, reason):
-    rig(spoil)
+def test_a_candidate_wins_only_with_the_baselines_results(x, device_stub, spoil, numerics, reason):
+    device_stub(spoil)
     before = x.clone()
     _, (result,) = tune(both, (x,), numerics=numerics)
     assert torch.equal(x, before)
@@ -131,7 +131,7 @@ def test_a_rival_wins_only_with_the_baselines_results(x, rig, spoil, numerics, r
     assert [reason in failure for failure in result.failures] == [True] * (reason is not None)
 
 
-def test_a_training_step_is_tuned_with_its_backward_pass_and_leaves_no_trace(x, rig):
+def test_a_training_step_is_tuned_with_its_backward_pass_and_leaves_no_trace(x, device_stub):
     class Block(torch.nn.Module):
         def __init__(self):
             super().__init__()
@@ -151,7 +151,7 @@ def test_a_training_step_is_tuned_with_its_backward_pass_and_leaves_no_trace(x, 
 
     block, backend = Block(), Backend(strategy="exhaustive", trials=2)
     expected = step(copy.deepcopy(block))
-    rig()
+    device_stub()
     torch.testing.assert_close(step(block, backend=backend), expected)
     (result,) = backend.results
     assert (result.verdict, result.failures) == ("improvement", [])

@@ -96,7 +96,7 @@ def test_the_roofline_rule_saves_traffic(kernels, function, shapes, default, by_
 
 @pytest.mark.gpu
 @pytest.mark.parametrize(("function", "shapes"), [(linear_gelu, LINEAR), (softmax, ROWS)])
-def test_rivals_run_on_a_gpu(function, shapes):
+def test_candidates_run_on_a_gpu(function, shapes):
     inputs = [torch.randn(shape, device="cuda", dtype=torch.float16) / 4 for shape in shapes]
     compiled, (result,) = tune(function, inputs, trials=2)
     assert (result.trials, result.failures) == (2, [])

@@ -26,11 +26,11 @@ def untuned(monkeypatch):
             kernel.tuner.configs_timings = {}
 
 
-def admitted_rivals(call):
+def admitted_candidates(call):
     timings = call.kernel.tuner.configs_timings
-    rivals = call.configs(in_any_order=False)[1:]
-    assert set(rivals) <= set(timings), "the search left some out"
-    return [config for config in rivals if timings[config][0] < math.inf]
+    candidates = call.configs(in_any_order=False)[1:]
+    assert set(candidates) <= set(timings), "the search left some out"
+    return [config for config in candidates if timings[config][0] < math.inf]
 
 
 @pytest.mark.parametrize("inputs", [*PRESETS, "ragged float16", "ragged float32"])
@@ -46,13 +46,13 @@ def test_every_admitted_candidate_gives_the_fixed_launchs_bytes(name, inputs):
         calls, _ = record(ops.get_op(name), lambda: run(fresh()))
     compared = 0
     for call in calls:
-        admitted = admitted_rivals(call)
+        admitted = admitted_candidates(call)
         assert admitted or len(call.configs(in_any_order=False)) == 1, call.kernel.name
         for config in admitted:
             given = fresh()
             with launching({call.kernel: only(call.kernel, config)}):
-                rival = run(given)
-            assert same_bytes(rival, run(given)), f"{call.kernel.name} with {config}"
+                candidate = run(given)
+            assert same_bytes(candidate, run(given)), f"{call.kernel.name} with {config}"
             compared += 1
     print(f"{name}, {inputs}: compared {compared}")
     assert compared

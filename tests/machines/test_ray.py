@@ -25,7 +25,7 @@ name = "cluster"
 ray = "%s"
 """
 
-# A compiler with one decision point. A rival's build waits until both nodes have had one.
+# A compiler with one decision point. A candidate's build waits until both nodes have had one.
 BUILD = """
 x=$(tr -dc 0-9 < "$TUNEWRIGHT_DESIGN"); x=${x:-8}
 plans='["8", "7", "6", "5", "4", "3", "2", "1"]'

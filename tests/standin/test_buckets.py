@@ -137,7 +137,7 @@ def test_a_time_budget_gives_the_best_so_far_and_a_later_run_goes_on():
 
 
 @pytest.mark.parametrize("strategy", ["random", "greedy", "sequential", "mcts", "model"])
-def test_every_strategy_is_open_to_this_door(strategy, counted):
+def test_every_strategy_is_open_to_this_front_end(strategy, counted):
     space = {"BLOCK": [64, 128, 512], "num_warps": [4, 2]}
     kernel = tunewright.autotune(space=space, key=["n"], strategy=strategy, trials=3)(fill)
     kernel[blocks](X, 4096)

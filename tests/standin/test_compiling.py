@@ -66,7 +66,7 @@ def failures(store):
 
 
 @pytest.mark.skipif(CORES < 2, reason="needs two cores")
-def test_rivals_compile_elsewhere_while_the_baseline_does(tune, tmp_path):
+def test_candidates_compile_elsewhere_while_the_baseline_does(tune, tmp_path):
     assert tune([64, 128], [(64, 1.5)]) == 128
     (first, _, end), (second, began, _) = (compiles(tmp_path)[size] for size in (64, 128))
     assert len({first, second, HOME}) == 3

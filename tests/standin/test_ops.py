@@ -45,15 +45,15 @@ def test_the_kernels_that_split_rows_compile():
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_exact_admits_a_rival_from_the_middle_of_each_space(name):
+def test_exact_admits_a_candidate_from_the_middle_of_each_space(name):
     compared = 0
     for call in launches_of(name, torch.bfloat16, width=128):
-        fixed, *rivals = call.configs(in_any_order=False)
+        fixed, *candidates = call.configs(in_any_order=False)
         jit = call.kernel.tuner.fn
         given = Call(jit.arg_names, call.args, {"grid": call.grid})
-        for rival in rivals[len(rivals) // 2 :][:1]:
-            texts = [given.compiled(jit, config).texts() for config in (rival, fixed)]
-            assert _native.keeps_order(*texts) is None, f"{call.kernel.name} with {rival}"
+        for candidate in candidates[len(candidates) // 2 :][:1]:
+            texts = [given.compiled(jit, config).texts() for config in (candidate, fixed)]
+            assert _native.keeps_order(*texts) is None, f"{call.kernel.name} with {candidate}"
             compared += 1
     assert compared
 

@@ -9,18 +9,18 @@ use clap::{Parser, Subcommand};
 use tunewright_core::strategy::StrategyKind;
 
 /// More designs than this take hours to list with a real compiler, and nobody reads them.
-pub const LARGEST_LISTED: usize = 10_000;
+pub const MAX_LISTED: usize = 10_000;
 
 /// Finds the fastest variant of a program that still gives the right answer, and remembers it.
 #[derive(Debug, Parser)]
 #[command(name = "tunewright", bin_name = "tunewright", version)]
 pub struct Args {
     #[command(subcommand)]
-    pub command: Command,
+    pub command: Subcommands,
 }
 
 #[derive(Debug, Subcommand)]
-pub enum Command {
+pub enum Subcommands {
     /// Build, check and measure the candidates of a tune file, and print the winner
     Tune(TuneArgs),
     /// Run a Python program with every triton.autotune kernel on tunewright
@@ -105,7 +105,7 @@ pub struct SpaceArgs {
     pub file: PathBuf,
 
     /// Refuse a space with more designs than this
-    #[arg(long, value_name = "N", value_parser = count, default_value_t = LARGEST_LISTED)]
+    #[arg(long, value_name = "N", value_parser = count, default_value_t = MAX_LISTED)]
     pub limit: usize,
 
     /// How many builds run at once [default: the number of cores]

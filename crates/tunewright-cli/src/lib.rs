@@ -22,7 +22,7 @@ mod tune_file;
 use std::ffi::OsString;
 use std::io::Write;
 
-use args::{Args, Command};
+use args::{Args, Subcommands};
 use clap::Parser;
 #[doc(hidden)]
 pub use duration::parse as parse_duration;
@@ -48,20 +48,20 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
 
 fn dispatch(args: impl IntoIterator<Item = OsString>) -> Result<u8, Error> {
     match Args::try_parse_from(args).map(|args| args.command) {
-        Ok(Command::Tune(args)) => commands::tune::run(&args),
-        Ok(Command::Run { words }) => commands::run::run(&words),
-        Ok(Command::Space(args)) => commands::space::run(&args),
-        Ok(Command::Apply(args)) => commands::apply::run(&args),
-        Ok(Command::Bundle(args)) => commands::bundle::run(&args),
-        Ok(Command::Worker) => commands::worker::run(),
-        Ok(Command::Replay(args)) => commands::replay::run(&args),
-        Ok(Command::Llvm(args)) => llvm::run(&args),
-        Ok(Command::Report(args)) => report::run(&args),
-        Ok(Command::Cache(command)) => cache::run(&command),
-        Ok(Command::Doctor(args)) => doctor::run(&args),
-        Ok(Command::Init(args)) => commands::setup::init(&args),
-        Ok(Command::Schema) => commands::setup::schema(),
-        Ok(Command::Completions { shell }) => commands::setup::completions(shell),
+        Ok(Subcommands::Tune(args)) => commands::tune::run(&args),
+        Ok(Subcommands::Run { words }) => commands::run::run(&words),
+        Ok(Subcommands::Space(args)) => commands::space::run(&args),
+        Ok(Subcommands::Apply(args)) => commands::apply::run(&args),
+        Ok(Subcommands::Bundle(args)) => commands::bundle::run(&args),
+        Ok(Subcommands::Worker) => commands::worker::run(),
+        Ok(Subcommands::Replay(args)) => commands::replay::run(&args),
+        Ok(Subcommands::Llvm(args)) => llvm::run(&args),
+        Ok(Subcommands::Report(args)) => report::run(&args),
+        Ok(Subcommands::Cache(command)) => cache::run(&command),
+        Ok(Subcommands::Doctor(args)) => doctor::run(&args),
+        Ok(Subcommands::Init(args)) => commands::setup::init(&args),
+        Ok(Subcommands::Schema) => commands::setup::schema(),
+        Ok(Subcommands::Completions { shell }) => commands::setup::completions(shell),
         Err(message) => {
             let _ = message.print();
             Ok(if message.use_stderr() {

@@ -18,7 +18,7 @@ const HEAD_BYTES: u64 = 1 << 20;
 
 /// What a command writes.
 #[derive(Clone, Copy)]
-pub enum Kind {
+pub enum OutputKind {
     Design,
     Export,
     Table,
@@ -27,7 +27,7 @@ pub enum Kind {
     AnnotatedSource,
 }
 
-impl Kind {
+impl OutputKind {
     /// Whether a file that begins with `head` is an earlier result of this kind, or holds that
     /// place by its `extension` and has no other data.
     fn may_replace(self, head: &[u8], extension: &str) -> bool {
@@ -66,7 +66,7 @@ impl Kind {
 /// `report -o tune.toml` is a slip for `report tune.toml`, and would cost the user that file.
 pub fn check<'k>(
     path: &Path,
-    kind: Kind,
+    kind: OutputKind,
     keys: impl IntoIterator<Item = &'k Key>,
 ) -> Result<(), Error> {
     let real = path.canonicalize().ok();

@@ -14,7 +14,7 @@ use crate::tune_file::{TuneFile, nearest};
 const SHOWN_ID: usize = 12;
 
 /// Fewer digits would too easily be a slip for a name.
-const SHORTEST_ID: usize = 4;
+const MIN_ID: usize = 4;
 
 pub fn short_id(record: &Record) -> String {
     record.key.id()[..SHOWN_ID].to_owned()
@@ -37,12 +37,12 @@ pub enum Target {
 }
 
 /// The environment's store, read.
-pub struct Shelf {
+pub struct StoreListing {
     pub store: Store,
     pub all: Inventory,
 }
 
-impl Shelf {
+impl StoreListing {
     pub fn open() -> Result<Self, Error> {
         let store = Store::from_env();
         let all = store.inventory()?;
@@ -108,7 +108,7 @@ impl Shelf {
         }
         let has_id = |stored: &&Stored| stored.record.key.id().starts_with(word);
         match Vec::from_iter(self.all.records.iter().filter(has_id))[..] {
-            _ if word.len() < SHORTEST_ID => {}
+            _ if word.len() < MIN_ID => {}
             [] => {}
             [only] => return Ok(Target::Id(only.record.key.id())),
             _ => {

@@ -29,6 +29,6 @@ pub use memory::{Buffer, Span};
 pub use replay::Replay;
 pub use stack::StackMark;
 pub use stream::CudaStream;
-pub use tensor_map::{MOST_RANK, TensorMap};
+pub use tensor_map::{MAX_RANK, TensorMap};
 pub use timer::Timer;
 pub use usage::{other_use, own_contexts};

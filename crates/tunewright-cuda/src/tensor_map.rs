@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::driver::{CudaError, check, read, symbol};
 
 /// The most dimensions that a map can have.
-pub const MOST_RANK: usize = 5;
+pub const MAX_RANK: usize = 5;
 
 const L2_PROMOTION_128_BYTES: u32 = 2;
 
@@ -48,11 +48,11 @@ pub struct TensorMap {
     /// How many entries of each array count.
     pub rank: usize,
     /// In elements.
-    pub shape: [u64; MOST_RANK],
+    pub shape: [u64; MAX_RANK],
     /// In bytes, so the first is an element's size.
-    pub strides: [u64; MOST_RANK],
+    pub strides: [u64; MAX_RANK],
     /// The elements of one tile.
-    pub block: [u32; MOST_RANK],
+    pub block: [u32; MAX_RANK],
 }
 
 /// A `CUtensorMap`.
@@ -76,7 +76,7 @@ impl TensorMap {
                 self.shape.as_ptr(),
                 self.strides[1..].as_ptr(),
                 self.block.as_ptr(),
-                [1; MOST_RANK].as_ptr(),
+                [1; MAX_RANK].as_ptr(),
                 0,
                 self.swizzle,
                 L2_PROMOTION_128_BYTES,

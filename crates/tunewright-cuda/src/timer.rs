@@ -41,7 +41,7 @@ pub struct Timer {
 
 impl Timer {
     /// A sample that took the host longer than this to queue may include some of that time.
-    pub const LONGEST_HOLD: Duration = Duration::from_micros(1500);
+    pub const MAX_HOLD: Duration = Duration::from_micros(1500);
 
     /// A timer for work on `stream`.
     pub fn new(stream: &CudaStream) -> Result<Self, CudaError> {

@@ -18,7 +18,7 @@ type Handle = *mut c_void;
 const SUCCESS: c_int = 0;
 const INSUFFICIENT_SIZE: c_int = 7;
 
-const MOST_PROCESSES: usize = 256;
+const MAX_PROCESSES: usize = 256;
 
 /// More than an idle card has allocated, and less than a context takes.
 const HIDDEN_CONTEXT_BYTES: u64 = 128 << 20;
@@ -72,7 +72,7 @@ impl Nvml {
     /// `kind` is `Compute` or `Graphics`.
     fn processes(&self, device: Handle, kind: &str) -> Option<usize> {
         type List = unsafe extern "C" fn(Handle, *mut c_uint, *mut [u64; 4]) -> c_int;
-        let (mut count, mut list) = (MOST_PROCESSES as c_uint, [[0; 4]; MOST_PROCESSES]);
+        let (mut count, mut list) = (MAX_PROCESSES as c_uint, [[0; 4]; MAX_PROCESSES]);
         // SAFETY: that is its signature, and an entry of the list has at most 32 bytes.
         let result = unsafe {
             let function =

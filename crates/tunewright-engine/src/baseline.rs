@@ -5,15 +5,15 @@ use std::time::Instant;
 use tunewright_core::{Design, Path};
 
 use super::discovery::Settled;
-use super::examiner::Evidence;
-use super::ledger::Ledger;
+use super::evaluator::Evaluation;
+use super::history::TrialHistory;
 use super::run::{Halt, Run, blame};
 use super::tasks::Build;
 use super::{Baseline, Builder, Candidate, Context, Fault, Job, Outcome, Source, TuneError};
 use crate::store::{Choice, Failure, FailureKind, Trial};
 
 /// When this many designs in a row do not build, the fault is not in the designs.
-const MOST_BASELINE_TRIES: usize = 256;
+const MAX_BASELINE_TRIES: usize = 256;
 
 /// Likewise for those that crash, hang or race, each of which costs far more to find out.
 const MAX_MISBEHAVING: usize = 16;
@@ -30,7 +30,7 @@ fn first_built<T>(
 ) -> Result<T, Halt> {
     let tries = match job.baseline {
         Baseline::First => 1,
-        Baseline::FirstThatWorks => MOST_BASELINE_TRIES,
+        Baseline::FirstThatWorks => MAX_BASELINE_TRIES,
     };
     // A tree's baseline takes the program's default at every point.
     let defaults = job.space.grows().then(|| Some(Path::new()));
@@ -93,7 +93,7 @@ impl<B: Builder> Run<'_, '_, B> {
             let path = self.in_full(path);
             let candidate = Candidate::at(&self.space, path.clone());
             let mut restored = None;
-            if let Some(earlier) = self.ledger.get(&path).cloned() {
+            if let Some(earlier) = self.history.get(&path).cloned() {
                 if let Some(failure) = earlier.failure {
                     return Ok(Err((earlier.choice, failure)));
                 }
@@ -133,19 +133,19 @@ impl<B: Builder> Run<'_, '_, B> {
         }
 
         let failed = |failure| baseline_failed(&trial.choice, failure);
-        if self.ledger.get(&path).is_some() {
+        if self.history.get(&path).is_some() {
             self.baseline = Some(path.clone());
-            (self.fleet).inspect(|fleet| fleet.set_unit(self.ledger.score(&path)));
+            (self.pool).inspect(|pool| pool.set_unit(self.history.score(&path)));
         } else {
-            let evidence = self
-                .examiner()
+            let evaluation = self
+                .evaluator()
                 .first_look(self.bench, &built, first, &context);
-            let evidence = Evidence {
+            let evaluation = Evaluation {
                 time: began.elapsed(),
-                machine: self.home().map(|home| home.name),
-                ..blame(evidence)?.map_err(failed)?
+                machine: self.primary().map(|primary| primary.name),
+                ..blame(evaluation)?.map_err(failed)?
             };
-            self.enter(evidence, &mut trial);
+            self.enter(evaluation, &mut trial);
             self.baseline = Some(path.clone());
             self.record(&path, trial);
         }
@@ -154,26 +154,26 @@ impl<B: Builder> Run<'_, '_, B> {
 
     /// Fails the baseline and all that agreed with it, and forgets what was held against the rest.
     pub(super) fn overrule_baseline(&mut self, baseline: &Path, failure: Failure) {
-        let old = std::mem::replace(&mut self.ledger, Ledger::new());
-        self.claim.inspect(|claim| claim.disown_trials());
+        let old = std::mem::replace(&mut self.history, TrialHistory::new());
+        self.key_lock.inspect(|key_lock| key_lock.disown_trials());
         self.baseline = None;
-        let accomplice = "it gives the output of a baseline that was outvoted";
+        let agreed = "it gives the output of a baseline that was outvoted";
         for (path, mut trial) in old.paths().to_vec().into_iter().zip(old.into_trials()) {
             trial.failure = Some(match trial.failure {
                 _ if path == *baseline => failure.clone(),
                 // Those before it were passed over for faults of their own.
                 Some(own) if own.kind == FailureKind::WrongOutput && path > *baseline => continue,
                 Some(own) if own.kind != FailureKind::OtherRounding => own,
-                _ => Failure::new(FailureKind::WrongOutput, accomplice),
+                _ => Failure::new(FailureKind::WrongOutput, agreed),
             });
-            self.ledger.add(&path, trial);
+            self.history.add(&path, trial);
             self.journal(&path);
         }
     }
 
     /// An earlier run has shown where a tree's defaults lead: to its first trial.
     fn in_full(&self, path: Path) -> Path {
-        let first = self.ledger.paths().first().filter(|_| self.space.grows());
+        let first = self.history.paths().first().filter(|_| self.space.grows());
         first.cloned().unwrap_or(path)
     }
 }

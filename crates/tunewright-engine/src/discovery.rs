@@ -135,7 +135,7 @@ impl<B: Builder> Run<'_, '_, B> {
             StrategyKind::Auto | StrategyKind::Greedy | StrategyKind::Model
         );
         let leader = self
-            .ledger
+            .history
             .best_guided()
             .filter(|_| self.recovers && climbs);
         let design = &mut candidate.choice.design;

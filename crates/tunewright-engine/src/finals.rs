@@ -13,11 +13,11 @@ use super::{Builder, Candidate, Event, Fault, Metric};
 /// second if the shortest confirmation needs it.
 const FINALS_SHARE: (f64, f64) = (0.25, 0.6);
 
-const SHORTEST_CONFIRMATION: u32 = ((Race::FINALISTS + 1) * Confirmation::LEAST_ROUNDS) as u32;
+const MIN_CONFIRMATION: u32 = ((Race::FINALISTS + 1) * Confirmation::MIN_ROUNDS) as u32;
 
 /// A round of more than this many is shared out among machines. That is quicker, but adds the
 /// error of their baselines, which a close call cannot afford.
-const MOST_ON_ONE_MACHINE: usize = 8;
+const MAX_ON_ONE_MACHINE: usize = 8;
 
 struct Entrant<Built> {
     path: Path,
@@ -30,7 +30,7 @@ impl<B: Builder> Run<'_, '_, B> {
         let time = self.job.budget.time?;
         let reserve = match self.job.metric {
             Metric::Exact if self.job.shortlist.is_none() => Duration::ZERO,
-            _ => (self.sample_time * SHORTEST_CONFIRMATION)
+            _ => (self.sample_time * MIN_CONFIRMATION)
                 .clamp(time.mul_f64(FINALS_SHARE.0), time.mul_f64(FINALS_SHARE.1)),
         };
         self.began.checked_add(time - reserve)
@@ -54,20 +54,20 @@ impl<B: Builder> Run<'_, '_, B> {
             built,
         }];
         // Contenders can fail late, and then those that the time budget left out get their turn.
-        while entrants.len() == 1 && !self.ledger.ranked_contenders().is_empty() {
+        while entrants.len() == 1 && !self.history.ranked_contenders().is_empty() {
             entrants.extend(self.race(patience)?);
         }
 
         let confirmation = loop {
             let mut confirmation = Confirmation::new(entrants.len() - 1, self.job.seed);
-            let (home, allowed) = (self.home(), patience.min(self.time_left()));
+            let (primary, allowed) = (self.primary(), patience.min(self.time_left()));
             let announce = |round, entrants| Event::Confirming { round, entrants };
             self.hold(&mut confirmation, &entrants, allowed, announce)?;
             // Rounds from two machines confirm nothing for either.
-            if self.home() == home {
+            if self.primary() == primary {
                 break confirmation;
             }
-            entrants.retain(|entrant| self.ledger.score(&entrant.path).is_finite());
+            entrants.retain(|entrant| self.history.score(&entrant.path).is_finite());
         };
         Ok(confirmation.verdict().map(|verdict| Decision {
             winner: entrants[verdict.winner].path.clone(),
@@ -80,17 +80,17 @@ impl<B: Builder> Run<'_, '_, B> {
     /// With an exact metric nothing is raced, so only a would-be winner is run again.
     pub(super) fn best_that_repeats(&mut self, baseline: &Path) -> Result<Option<Decision>, Halt> {
         loop {
-            self.bring_finalists_home(baseline)?;
-            let Some(path) = self.best_rival(baseline).cloned() else {
+            self.measure_finalists_on_primary(baseline)?;
+            let Some(path) = self.best_candidate(baseline).cloned() else {
                 break;
             };
             let winner = Candidate::at(&self.space, path.clone());
-            let (home, built) = (self.home(), self.ledger.withdraw(&path));
+            let (primary, built) = (self.primary(), self.history.withdraw(&path));
             match blame(self.bench.repeat(&winner, built, &self.context))? {
-                Ok(()) if self.home() == home => break,
+                Ok(()) if self.primary() == primary => break,
                 Ok(()) => {}
                 Err(failure) => {
-                    self.ledger.amend(&path, Err(failure));
+                    self.history.amend(&path, Err(failure));
                     self.journal(&path);
                 }
             }
@@ -99,7 +99,7 @@ impl<B: Builder> Run<'_, '_, B> {
     }
 
     fn race(&mut self, patience: Duration) -> Result<Vec<Entrant<B::Built>>, Halt> {
-        let mut paths = self.ledger.ranked_contenders();
+        let mut paths = self.history.ranked_contenders();
         // A confirmed winner does not lose its place to a lucky first look.
         paths.sort_by_key(|path| Some(path) != self.incumbent.as_ref());
         paths.truncate(self.affordable_entrants());
@@ -123,8 +123,8 @@ impl<B: Builder> Run<'_, '_, B> {
     fn affordable_entrants(&self) -> usize {
         let sample_time = self.sample_time.max(Duration::from_nanos(1));
         let samples = self.time_left().div_duration_f64(sample_time) as usize;
-        match samples.checked_sub(SHORTEST_CONFIRMATION as usize) {
-            Some(spare) => (spare / Race::LEAST_ROUNDS).max(Race::FINALISTS),
+        match samples.checked_sub(MIN_CONFIRMATION as usize) {
+            Some(spare) => (spare / Race::MIN_ROUNDS).max(Race::FINALISTS),
             None => 1,
         }
     }
@@ -132,7 +132,7 @@ impl<B: Builder> Run<'_, '_, B> {
     /// A contender's build. One from an interrupted run that is gone is built and checked again.
     pub(super) fn take_build(&mut self, path: &Path) -> Result<Option<B::Built>, Halt> {
         let candidate = Candidate::at(&self.space, path.clone());
-        let kept = self.ledger.withdraw(path);
+        let kept = self.history.withdraw(path);
         if let Some(built) = kept.or_else(|| self.builder.restore(&candidate, &self.context)) {
             return Ok(Some(built));
         }
@@ -141,7 +141,7 @@ impl<B: Builder> Run<'_, '_, B> {
             built.and_then(|built| self.bench.check(&built, &self.context).map(|_| built));
         let checked = blame(checked)?;
         if let Err(failure) = &checked {
-            self.ledger.amend(path, Err(failure.clone()));
+            self.history.amend(path, Err(failure.clone()));
             self.journal(path);
         }
         Ok(checked.ok())
@@ -177,8 +177,8 @@ impl<B: Builder> Run<'_, '_, B> {
 
     fn sample_round(&mut self, order: &[&Entrant<B::Built>]) -> Result<Vec<Option<f64>>, Halt> {
         let builds: Vec<&B::Built> = order.iter().map(|entrant| &entrant.built).collect();
-        let results = match self.fleet.filter(|_| builds.len() > MOST_ON_ONE_MACHINE) {
-            Some(fleet) => fleet.share_out(&builds, &self.context)?,
+        let results = match self.pool.filter(|_| builds.len() > MAX_ON_ONE_MACHINE) {
+            Some(pool) => pool.share_out(&builds, &self.context)?,
             None => self.bench.sample(&builds, &self.context)?,
         };
         let mut values = Vec::with_capacity(order.len());
@@ -191,7 +191,7 @@ impl<B: Builder> Run<'_, '_, B> {
                 return Err(baseline_failed(&baseline.choice, failure.clone()));
             }
             let value = result.as_ref().ok().copied();
-            self.ledger.amend(path, result);
+            self.history.amend(path, result);
             if value.is_none() {
                 self.journal(path);
             }

@@ -70,7 +70,7 @@ pub struct DeviceLock(Option<File>);
 
 impl DeviceLock {
     /// A holder that is stuck must not stall the others for good.
-    const LONGEST_WAIT: Duration = Duration::from_secs(60);
+    const MAX_WAIT: Duration = Duration::from_secs(60);
     const POLL: Duration = Duration::from_micros(200);
 
     /// Waits for the GPU called `uuid`. Where no lock can be had, measuring goes on without.
@@ -79,7 +79,7 @@ impl DeviceLock {
         let file = open_for_locking(&path);
         let began = Instant::now();
         while let Ok(Err(TryLockError::WouldBlock)) = file.as_ref().map(File::try_lock)
-            && began.elapsed() < Self::LONGEST_WAIT
+            && began.elapsed() < Self::MAX_WAIT
         {
             std::thread::sleep(Self::POLL);
         }
@@ -152,7 +152,7 @@ mod tests {
         assert_eq!(acquired.recv(), Ok(1));
         assert!(acquired.recv_timeout(Duration::from_millis(100)).is_err());
         drop(held);
-        assert_eq!(acquired.recv_timeout(DeviceLock::LONGEST_WAIT / 2), Ok(0));
+        assert_eq!(acquired.recv_timeout(DeviceLock::MAX_WAIT / 2), Ok(0));
     }
 
     #[test]

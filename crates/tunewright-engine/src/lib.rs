@@ -7,16 +7,16 @@
 
 mod baseline;
 mod discovery;
-mod door;
-mod examiner;
+mod evaluator;
 mod finals;
-mod fleet;
+mod front_end;
+mod history;
 pub mod host;
 mod job;
-mod ledger;
 mod lookup;
 mod mode;
 pub mod mutex;
+mod pool;
 mod prior;
 mod proposals;
 pub mod replay;
@@ -31,18 +31,18 @@ pub mod text_file;
 use std::time::{Duration, Instant};
 
 pub use discovery::instability;
-pub use door::{Bench, Builder, Candidate, Context, Facts, Fault};
-pub use fleet::{Fleet, Home, Work};
+pub use front_end::{Bench, Builder, Candidate, Context, Facts, Fault};
 pub use job::{Baseline, Event, Job, Metric, Outcome, Source, TuneError};
 pub use lookup::{Dependencies, answering_key, is_answered};
 pub use mode::{Mode, UnknownMode};
+pub use pool::{BenchTask, Primary, WorkerPool};
 pub use prior::PriorFrom;
 pub(crate) use prior::prior_of;
 pub use proposals::OwnStrategy;
 use run::{Past, Run};
 pub use tasks::catch_panic;
 
-use crate::store::{Claim, Fields, Record, StoreError};
+use crate::store::{Fields, KeyLock, Record, StoreError};
 
 const LOCK_POLL: Duration = Duration::from_millis(20);
 
@@ -56,12 +56,12 @@ pub fn tune<B: Builder>(
     tune_across(job, builder, bench, None, on_event)
 }
 
-/// As [`tune`], on the machines of `fleet`. The winner is stored for the one that confirmed it.
+/// As [`tune`], on the machines of `pool`. The winner is stored for the one that confirmed it.
 pub fn tune_across<B: Builder>(
     job: &Job,
     builder: &B,
     bench: &mut dyn Bench<B::Built>,
-    fleet: Option<&dyn Fleet<B::Built>>,
+    pool: Option<&dyn WorkerPool<B::Built>>,
     on_event: &mut dyn FnMut(Event),
 ) -> Result<Outcome, TuneError> {
     let reporter = &mut Reporter {
@@ -115,8 +115,8 @@ pub fn tune_across<B: Builder>(
     if job.mode == Mode::Frozen {
         return baseline::untuned(job, builder, &context);
     }
-    let mut claim = wait_for_claim(job, replaces, &context, reporter);
-    // Whoever held the claim before may have finished the work.
+    let mut key_lock = wait_for_lock(job, replaces, &context, reporter);
+    // Whoever held the lock before may have finished the work.
     job.dependencies
         .inspect(|dependencies| dependencies.forget());
     let earlier = lookup::continued(job, &recent, reporter);
@@ -126,8 +126,8 @@ pub fn tune_across<B: Builder>(
         None => {
             if let Some(dependencies) = job.dependencies {
                 let inherited = earlier.as_ref().map(|record| &record.key.dependencies);
-                if !dependencies.begin(claim.as_ref().and_then(Claim::folder), inherited) {
-                    claim.iter_mut().for_each(Claim::start_over);
+                if !dependencies.begin(key_lock.as_ref().and_then(KeyLock::folder), inherited) {
+                    key_lock.iter_mut().for_each(KeyLock::start_over);
                 }
             }
             let past = Past {
@@ -135,8 +135,16 @@ pub fn tune_across<B: Builder>(
                 unverified: lookup::unverified(job, reporter).map(|it| it.finding.winner.design),
                 recent,
             };
-            let mut run = Run::new(job, builder, bench, reporter, claim.as_ref(), context, past);
-            run.fleet = fleet;
+            let mut run = Run::new(
+                job,
+                builder,
+                bench,
+                reporter,
+                key_lock.as_ref(),
+                context,
+                past,
+            );
+            run.pool = pool;
             run.finish()
         }
     };
@@ -144,8 +152,8 @@ pub fn tune_across<B: Builder>(
         if let (Source::Search, Some(finding)) = (outcome.source, &outcome.finding)
             && let Some(used) = (job.dependencies).map_or(Some(Fields::new()), Dependencies::end)
         {
-            let home = fleet.map(|fleet| fleet.home().key);
-            let key = &home.as_ref().unwrap_or(&job.key).depending_on(used);
+            let primary = pool.map(|pool| pool.primary().key);
+            let key = &primary.as_ref().unwrap_or(&job.key).depending_on(used);
             let is_final = |r: &Record| believed(r).is_some() && !lookup::is_outgrown(job, r);
             let published = job
                 .store
@@ -162,36 +170,36 @@ pub fn tune_across<B: Builder>(
         outcome
     });
     // Reported last, so that it never takes the place of a graver failure.
-    if let Some(error) = claim.as_ref().and_then(Claim::lock_failure) {
+    if let Some(error) = key_lock.as_ref().and_then(KeyLock::lock_failure) {
         reporter.store::<()>(Err(error));
     }
     let resumable = match &outcome {
         Ok(outcome) => outcome.source == Source::Interrupted,
-        Err(_) => claim.as_ref().is_some_and(Claim::has_trials),
+        Err(_) => key_lock.as_ref().is_some_and(KeyLock::has_trials),
     };
-    if let Some(claim) = claim.filter(|_| !resumable) {
-        claim.finish();
+    if let Some(key_lock) = key_lock.filter(|_| !resumable) {
+        key_lock.finish();
     }
     outcome
 }
 
 /// `None` means that the search goes ahead with no journal.
-fn wait_for_claim(
+fn wait_for_lock(
     job: &Job,
     replaces: bool,
     context: &Context,
     reporter: &mut Reporter,
-) -> Option<Claim> {
+) -> Option<KeyLock> {
     let began = Instant::now();
     let key = job.journal_key.as_ref().unwrap_or(&job.key);
     let mut event = Event::Waiting;
     loop {
-        let claim = reporter.store(job.store.try_claim(key, replaces))?;
-        if claim.is_some() || context.is_interrupted() {
-            return claim;
+        let key_lock = reporter.store(job.store.try_lock_key(key, replaces))?;
+        if key_lock.is_some() || context.is_interrupted() {
+            return key_lock;
         }
         if began.elapsed() >= job.lock_wait {
-            return reporter.store(job.store.share_claim(key, replaces));
+            return reporter.store(job.store.share_key_lock(key, replaces));
         }
         reporter.send(std::mem::replace(&mut event, Event::StillWaiting));
         std::thread::sleep(LOCK_POLL);

@@ -12,7 +12,7 @@ use super::run::{Halt, Run};
 use super::{Builder, Candidate, Context, TuneError, catch_panic};
 
 /// A strategy that repeats itself this often in a row has nothing new to offer.
-const MOST_REPEATS: usize = 10_000;
+const MAX_REPEATS: usize = 10_000;
 
 type Start = dyn Fn(&Space) -> Box<dyn Strategy> + Send + Sync;
 
@@ -120,7 +120,7 @@ impl Proposals {
 
     fn ask(&mut self, space: &Space, context: &Context) -> Result<Option<Candidate>, Halt> {
         let mut repeats = 0;
-        while repeats < MOST_REPEATS && !context.should_stop() {
+        while repeats < MAX_REPEATS && !context.should_stop() {
             match catch_panic(|| self.strategy.ask(space)).map_err(broken)? {
                 Proposal::Try(path) if !space.admits(&path) => {
                     return Err(broken(format!(

@@ -20,7 +20,7 @@ pub struct Table {
 
 /// How to search a table.
 #[derive(Clone, Copy, Debug)]
-pub struct Search {
+pub struct ReplayOptions {
     /// Decides what to try.
     pub strategy: StrategyKind,
     /// The budget, if there is one.
@@ -65,7 +65,7 @@ impl Table {
     }
 
     /// Searches the table as a list of configs, whose baseline is its first row with a time.
-    pub fn replay(&self, search: Search, prior: &[Finding]) -> Result<Replayed, TuneError> {
+    pub fn replay(&self, search: ReplayOptions, prior: &[Finding]) -> Result<Replayed, TuneError> {
         let job = Job {
             store: Store::default(),
             strategy: search.strategy,

@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 use tunewright_core::{Budget, Design, Path, Space};
 
 use super::discovery::locate;
-use super::examiner::{Evidence, Examiner};
-use super::ledger::Ledger;
+use super::evaluator::{Evaluation, Evaluator};
+use super::history::TrialHistory;
 use super::{
-    Bench, Builder, Candidate, Context, Event, Fault, Fleet, Job, Metric, Outcome, Reporter,
-    Source, TuneError,
+    Bench, Builder, Candidate, Context, Event, Fault, Job, Metric, Outcome, Reporter, Source,
+    TuneError, WorkerPool,
 };
-use crate::store::{Claim, CutShort, Failure, FailureKind, Finding, Recent, Trial};
+use crate::store::{CutShort, Failure, FailureKind, Finding, KeyLock, Recent, Trial};
 
 /// Why a search ends before its verdict.
 pub(super) enum Halt {
@@ -73,11 +73,11 @@ pub(super) struct Run<'a, 'r, B: Builder> {
     pub space: Cow<'a, Space>,
     pub builder: &'a B,
     pub bench: &'a mut dyn Bench<B::Built>,
-    pub fleet: Option<&'a dyn Fleet<B::Built>>,
+    pub pool: Option<&'a dyn WorkerPool<B::Built>>,
     pub reporter: &'a mut Reporter<'r>,
-    pub claim: Option<&'a Claim>,
+    pub key_lock: Option<&'a KeyLock>,
     pub context: Context<'a>,
-    pub ledger: Ledger<B::Built>,
+    pub history: TrialHistory<B::Built>,
     /// The builds that wait for the end of the search to be measured.
     pub screened: HashMap<Path, B::Built>,
     pub began: Instant,
@@ -107,7 +107,7 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
         builder: &'a B,
         bench: &'a mut dyn Bench<B::Built>,
         reporter: &'a mut Reporter<'r>,
-        claim: Option<&'a Claim>,
+        key_lock: Option<&'a KeyLock>,
         context: Context<'a>,
         Past {
             earlier,
@@ -115,18 +115,18 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
             recent,
         }: Past,
     ) -> Self {
-        let (mut ledger, mut space) = (Ledger::new(), Cow::Borrowed(job.space));
+        let (mut history, mut space) = (TrialHistory::new(), Cow::Borrowed(job.space));
         let mut take_over = |trials: &[Trial]| {
             for trial in trials {
                 if let Some(path) = locate(&mut space, trial) {
-                    ledger.add(&path, trial.clone());
+                    history.add(&path, trial.clone());
                 }
             }
-            ledger.count()
+            history.count()
         };
         let inherited = take_over(earlier.as_ref().map_or(&[], |earlier| &earlier.trials));
-        take_over(claim.map_or(&[], Claim::earlier_trials));
-        let trials = ledger.paths().iter().filter_map(|path| ledger.get(path));
+        take_over(key_lock.map_or(&[], KeyLock::earlier_trials));
+        let trials = history.paths().iter().filter_map(|path| history.get(path));
         let ends = trials.filter_map(|trial| trial.ended_seconds);
         Self {
             earlier_seconds: ends.fold(0.0, f64::max),
@@ -134,14 +134,14 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
             job,
             builder,
             bench,
-            fleet: None,
+            pool: None,
             reporter,
-            claim,
+            key_lock,
             context: Context {
-                folder: claim.and_then(Claim::folder),
+                folder: key_lock.and_then(KeyLock::folder),
                 ..context
             },
-            ledger,
+            history,
             began: Instant::now(),
             baseline: None,
             sample_time: Duration::ZERO,
@@ -160,19 +160,19 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
     pub fn finish(mut self) -> Result<Outcome, TuneError> {
         self.reporter.send(Event::Started {
             planned: self.planned_trials(),
-            resumed: self.ledger.count(),
+            resumed: self.history.count(),
         });
         let (source, decision) = match self.decide() {
             Ok(decision) => (Source::Search, Some(decision)),
             Err(Halt::Stopped) => (Source::Interrupted, self.best_so_far()),
             Err(Halt::Error(error)) => return Err(error),
             Err(Halt::Unstable(reason)) => {
-                self.claim.inspect(|claim| claim.disown_trials());
+                self.key_lock.inspect(|key_lock| key_lock.disown_trials());
                 return Err(TuneError::Broken(reason));
             }
         };
         // The verdict is given as the machine that reached it measures.
-        let scale = self.home().map_or(1.0, |home| home.scale);
+        let scale = self.primary().map_or(1.0, |primary| primary.scale);
         let space = &*self.space;
         let winner = match &decision {
             Some(decision) => decision.winner.clone(),
@@ -192,8 +192,8 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
                 scale: self.job.scale.clone(),
                 omitted_trials: 0,
                 cut_short: self.cut_short,
-                forgone_percent: self.ledger.forgone_percent(),
-                trials: self.ledger.into_trials(),
+                forgone_percent: self.history.forgone_percent(),
+                trials: self.history.into_trials(),
                 ..Finding::default()
             });
         finding.iter_mut().for_each(|f| self.bench.annotate(f));
@@ -231,22 +231,22 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
 
     pub fn best_so_far(&self) -> Option<Decision> {
         let baseline = self.baseline.as_ref()?;
-        Some(self.by_scores(baseline, self.best_rival(baseline).unwrap_or(baseline)))
+        Some(self.by_scores(baseline, self.best_candidate(baseline).unwrap_or(baseline)))
     }
 
     /// The best trial, if it is better than the baseline.
-    pub fn best_rival(&self, baseline: &Path) -> Option<&Path> {
-        let ledger = &self.ledger;
-        ledger
+    pub fn best_candidate(&self, baseline: &Path) -> Option<&Path> {
+        let history = &self.history;
+        history
             .best()
-            .filter(|best| ledger.score(best) < ledger.score(baseline))
+            .filter(|best| history.score(best) < history.score(baseline))
     }
 
     fn by_scores(&self, baseline: &Path, winner: &Path) -> Decision {
         Decision {
             winner: winner.clone(),
-            baseline_metric: self.ledger.score(baseline),
-            best_metric: self.ledger.score(winner),
+            baseline_metric: self.history.score(baseline),
+            best_metric: self.history.score(winner),
             margin: None,
         }
     }
@@ -272,60 +272,61 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
     }
 
     /// Checks a trial's build and takes its first samples.
-    pub fn examine(
+    pub fn measure(
         &mut self,
         trial: &mut Trial,
         built: &B::Built,
         context: &Context,
     ) -> Result<(), Halt> {
         let context = &Context {
-            on_trial: self.claim.map(|claim| (claim, &trial.choice)),
+            on_trial: self.key_lock.map(|key_lock| (key_lock, &trial.choice)),
             ..*context
         };
-        let evidence = match self.fleet {
-            Some(fleet) => self.examiner().examine_in(fleet, built, context),
-            None => self.examiner().examine(self.bench, built, context),
+        let evaluation = match self.pool {
+            Some(pool) => self.evaluator().evaluate_in(pool, built, context),
+            None => self.evaluator().measure(self.bench, built, context),
         };
-        self.claim.inspect(|claim| claim.clear_risk());
-        self.enter(evidence.map_err(Halt::from)?, trial);
+        self.key_lock.inspect(|key_lock| key_lock.clear_risk());
+        self.enter(evaluation.map_err(Halt::from)?, trial);
         Ok(())
     }
 
-    pub fn examiner(&self) -> Examiner {
-        Examiner {
+    pub fn evaluator(&self) -> Evaluator {
+        Evaluator {
             metric: self.job.metric,
-            leader: self.ledger.leader(),
+            leader: self.history.leader(),
         }
     }
 
-    pub fn enter(&mut self, evidence: Evidence, trial: &mut Trial) {
-        self.sample_time = evidence.sample_time.unwrap_or(self.sample_time);
-        (trial.samples, trial.failure) = (evidence.samples, evidence.failure);
-        (trial.machine, trial.measure_seconds) = (evidence.machine, evidence.time.as_secs_f64());
+    pub fn enter(&mut self, evaluation: Evaluation, trial: &mut Trial) {
+        self.sample_time = evaluation.sample_time.unwrap_or(self.sample_time);
+        (trial.samples, trial.failure) = (evaluation.samples, evaluation.failure);
+        (trial.machine, trial.measure_seconds) =
+            (evaluation.machine, evaluation.time.as_secs_f64());
     }
 
-    /// Enters a finished trial in the ledger and the journal, and reports it.
+    /// Enters a finished trial in the history and the journal, and reports it.
     pub fn record(&mut self, path: &Path, mut trial: Trial) {
         trial.ended_seconds = Some(self.earlier_seconds + self.began.elapsed().as_secs_f64());
-        self.ledger.add(path, trial.clone());
+        self.history.add(path, trial.clone());
         self.new_trials += 1;
         self.journal(path);
-        let baseline = self.baseline.as_ref().map(|path| self.ledger.guide(path));
+        let baseline = self.baseline.as_ref().map(|path| self.history.guide(path));
         self.reporter.send(Event::Trial {
             trial: &trial,
-            finished: self.ledger.count(),
-            scores: baseline.zip(self.ledger.best_guided().map(Trial::guide)),
+            finished: self.history.count(),
+            scores: baseline.zip(self.history.best_guided().map(Trial::guide)),
         });
     }
 
     pub fn journal(&mut self, path: &[usize]) {
-        if let (Some(claim), Some(trial)) = (self.claim, self.ledger.get(path)) {
-            self.reporter.store(claim.journal(trial));
+        if let (Some(key_lock), Some(trial)) = (self.key_lock, self.history.get(path)) {
+            self.reporter.store(key_lock.journal(trial));
         }
     }
 
     pub fn nominate(&mut self, path: Path, built: Option<B::Built>) {
-        for loser in self.ledger.nominate(path, built) {
+        for loser in self.history.nominate(path, built) {
             self.builder.discard(loser);
         }
     }

@@ -6,14 +6,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use tunewright_core::{Budget, Design, Path};
 
 use super::discovery::Settled;
-use super::examiner::Evidence;
+use super::evaluator::Evaluation;
 use super::proposals::Proposals;
 use super::run::{Halt, Run};
-use super::tasks::{Build, Done, Exam, Tasks};
-use super::{Builder, Candidate, Context, Fault, Fleet, Metric};
+use super::tasks::{Build, BuiltTrial, Done, Tasks};
+use super::{Builder, Candidate, Context, Fault, Metric, WorkerPool};
 use crate::store::CutShort;
 
-/// For each product that is being examined, the designs that have built it too.
+/// For each product that is being evaluated, the designs that have built it too.
 type Twins<Built> = HashMap<String, Vec<Settled<Built>>>;
 
 /// Where builds pause for measuring, each job builds this many between pauses, so that one slow
@@ -26,8 +26,8 @@ const MAX_PAUSES: usize = 16;
 impl<'a, B: Builder> Run<'a, '_, B> {
     pub(super) fn search(&mut self, leads: Vec<Design>) -> Result<(), Halt> {
         let proposals = &mut Proposals::start(self, leads)?;
-        for path in self.ledger.paths().to_vec() {
-            proposals.tell(&self.space, &path, self.ledger.guide(&path))?;
+        for path in self.history.paths().to_vec() {
+            proposals.tell(&self.space, &path, self.history.guide(&path))?;
             if Some(&path) != self.baseline.as_ref() {
                 self.nominate(path, None);
             }
@@ -45,9 +45,9 @@ impl<'a, B: Builder> Run<'a, '_, B> {
             let ended = self.try_proposals(proposals, tasks, &context);
             abandoned.store(true, Ordering::Relaxed);
             // What the other machines had finished is not lost with the one that failed.
-            while tasks.exams > 0 {
-                if let Some(Done::Exam(exam, Ok(evidence))) = tasks.wait() {
-                    self.pass(*exam, evidence);
+            while tasks.evaluations > 0 {
+                if let Some(Done::Evaluation(built_trial, Ok(evaluation))) = tasks.wait() {
+                    self.pass(*built_trial, evaluation);
                 }
             }
             ended
@@ -64,7 +64,7 @@ impl<'a, B: Builder> Run<'a, '_, B> {
 
     fn spent_budget(&self, context: &Context) -> Option<CutShort> {
         let Budget { trials, time } = self.budget();
-        let trials = trials.filter(|trials| self.ledger.count() >= *trials);
+        let trials = trials.filter(|trials| self.history.count() >= *trials);
         let time = time.filter(|_| context.is_late());
         (trials.map(CutShort::Trials)).or(time.map(|time| CutShort::Seconds(time.as_secs_f64())))
     }
@@ -72,8 +72,8 @@ impl<'a, B: Builder> Run<'a, '_, B> {
     /// `false` also where that is not quickly known.
     fn has_tried_all(&self) -> bool {
         let mut paths = self.space.paths_with_pauses();
-        let is_tried = |path: Path| self.ledger.get(&path).is_some();
-        let first = paths.by_ref().take(self.ledger.count() + MAX_PAUSES);
+        let is_tried = |path: Path| self.history.get(&path).is_some();
+        let first = paths.by_ref().take(self.history.count() + MAX_PAUSES);
         !self.space.grows() && first.flatten().all(is_tried) && paths.next().is_none()
     }
 
@@ -81,9 +81,9 @@ impl<'a, B: Builder> Run<'a, '_, B> {
         self.job.jobs > 1 && !self.job.simulates_jobs
     }
 
-    /// The fleet, if it can examine several candidates at once.
-    fn lanes(&self) -> Option<&'a dyn Fleet<B::Built>> {
-        self.fleet.filter(|fleet| fleet.size() > 1)
+    /// The pool, if it can measure several candidates at once.
+    fn lanes(&self) -> Option<&'a dyn WorkerPool<B::Built>> {
+        self.pool.filter(|pool| pool.size() > 1)
     }
 
     fn pauses(&self) -> bool {
@@ -123,7 +123,7 @@ impl<'a, B: Builder> Run<'a, '_, B> {
         let mut twins = Twins::new();
         loop {
             let has_room = |tasks: &Tasks<B>, ready: usize| match lanes {
-                Some(fleet) => tasks.builds + ready + tasks.exams < jobs + fleet.size(),
+                Some(pool) => tasks.builds + ready + tasks.evaluations < jobs + pool.size(),
                 None => overlaps || tasks.builds + ready < batch,
             };
             while tasks.builds < jobs
@@ -140,11 +140,11 @@ impl<'a, B: Builder> Run<'a, '_, B> {
                     ready.push(build);
                     continue;
                 }
-                Some(Done::Exam(exam, evidence)) => {
-                    let product = exam.trial.product.as_ref();
+                Some(Done::Evaluation(built_trial, evaluation)) => {
+                    let product = built_trial.trial.product.as_ref();
                     let waiting = product.and_then(|product| twins.remove(product));
-                    let path = self.pass(*exam, evidence?);
-                    proposals.tell(&self.space, &path, self.ledger.guide(&path))?;
+                    let path = self.pass(*built_trial, evaluation?);
+                    proposals.tell(&self.space, &path, self.history.guide(&path))?;
                     for twin in waiting.into_iter().flatten() {
                         self.evaluate(twin, proposals, context)?;
                     }
@@ -165,14 +165,14 @@ impl<'a, B: Builder> Run<'a, '_, B> {
                     continue;
                 }
                 let settled = self.settle(build)?;
-                let is_new = self.ledger.original_of(&settled.trial).is_none();
-                let fleet = lanes.filter(|_| is_new && self.job.shortlist.is_none());
+                let is_new = self.history.original_of(&settled.trial).is_none();
+                let pool = lanes.filter(|_| is_new && self.job.shortlist.is_none());
                 let product = settled.trial.product.clone();
                 let waiting = product.as_ref().and_then(|product| twins.get_mut(product));
-                match (fleet, waiting, settled) {
+                match (pool, waiting, settled) {
                     (_, Some(waiting), twin) => waiting.push(twin),
                     (
-                        Some(fleet),
+                        Some(pool),
                         _,
                         Settled {
                             path,
@@ -181,7 +181,7 @@ impl<'a, B: Builder> Run<'a, '_, B> {
                         },
                     ) => {
                         twins.extend(product.map(|product| (product, Vec::new())));
-                        tasks.examine(Exam { path, trial, built }, self.examiner(), fleet)?;
+                        tasks.measure(BuiltTrial { path, trial, built }, self.evaluator(), pool)?;
                     }
                     (.., settled) => self.evaluate(settled, proposals, context)?,
                 }
@@ -189,12 +189,12 @@ impl<'a, B: Builder> Run<'a, '_, B> {
         }
     }
 
-    /// Records an exam that has ended, and gives its path.
-    fn pass(&mut self, mut exam: Exam<B::Built>, evidence: Evidence) -> Path {
-        self.enter(evidence, &mut exam.trial);
-        self.record(&exam.path, exam.trial);
-        self.nominate(exam.path.clone(), Some(exam.built));
-        exam.path
+    /// Records an evaluation that has ended, and gives its path.
+    fn pass(&mut self, mut built_trial: BuiltTrial<B::Built>, evaluation: Evaluation) -> Path {
+        self.enter(evaluation, &mut built_trial.trial);
+        self.record(&built_trial.path, built_trial.trial);
+        self.nominate(built_trial.path.clone(), Some(built_trial.built));
+        built_trial.path
     }
 
     fn evaluate(
@@ -207,7 +207,7 @@ impl<'a, B: Builder> Run<'a, '_, B> {
         proposals: &mut Proposals,
         context: &Context,
     ) -> Result<(), Halt> {
-        match (built, self.ledger.original_of(&trial), self.job.shortlist) {
+        match (built, self.history.original_of(&trial), self.job.shortlist) {
             (Err(failure), ..) => {
                 (trial.failure, trial.product) = (Some(failure), None);
                 self.record(&path, trial);
@@ -225,11 +225,11 @@ impl<'a, B: Builder> Run<'a, '_, B> {
             }
             (Ok(_), None, None) if context.is_interrupted() => return Err(Halt::Stopped),
             (Ok(built), None, None) => {
-                self.examine(&mut trial, &built, context)?;
+                self.measure(&mut trial, &built, context)?;
                 self.record(&path, trial);
                 self.nominate(path.clone(), Some(built));
             }
         }
-        proposals.tell(&self.space, &path, self.ledger.guide(&path))
+        proposals.tell(&self.space, &path, self.history.guide(&path))
     }
 }

@@ -18,11 +18,11 @@ impl<B: Builder> Run<'_, '_, B> {
         }
     }
 
-    /// The rivals with the best estimates, and their stand-ins.
+    /// The candidates with the best estimates, and their stand-ins.
     fn shortlist(&self, places: usize) -> Vec<Path> {
-        let ranked = self.ledger.by_estimate().into_iter();
-        let rivals = ranked.filter(|path| Some(*path) != self.baseline.as_ref());
-        rivals
+        let ranked = self.history.by_estimate().into_iter();
+        let candidates = ranked.filter(|path| Some(*path) != self.baseline.as_ref());
+        candidates
             .take(places.saturating_mul(TRIES_PER_PLACE))
             .cloned()
             .collect()
@@ -35,13 +35,13 @@ impl<B: Builder> Run<'_, '_, B> {
                 break;
             }
             self.measure_once(path)?;
-            filled += usize::from(self.ledger.score(path).is_finite());
+            filled += usize::from(self.history.score(path).is_finite());
         }
         Ok(())
     }
 
     fn measure_once(&mut self, path: &Path) -> Result<(), Halt> {
-        let trial = self.ledger.get(path);
+        let trial = self.history.get(path);
         let waiting = trial.filter(|trial| trial.samples.is_empty() && trial.failure.is_none());
         let Some(mut trial) = waiting.cloned() else {
             return Ok(());
@@ -52,11 +52,11 @@ impl<B: Builder> Run<'_, '_, B> {
         };
         let context = self.context;
         match &built {
-            Ok(built) => self.examine(&mut trial, built, &context)?,
+            Ok(built) => self.measure(&mut trial, built, &context)?,
             Err(failure) => trial.failure = Some(failure.clone()),
         }
         self.reporter.send(Event::Measured(&trial));
-        self.ledger.add(path, trial);
+        self.history.add(path, trial);
         self.journal(path);
         self.nominate(path.clone(), built.ok());
         Ok(())

@@ -1,4 +1,4 @@
-//! Building several candidates at once, and examining several if there are machines for that.
+//! Building several candidates at once, and evaluating several if there are machines for that.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use tunewright_core::Path;
 
-use super::examiner::{Evidence, Examiner};
-use super::{Builder, Candidate, Context, Facts, Fault, Fleet};
+use super::evaluator::{Evaluation, Evaluator};
+use super::{Builder, Candidate, Context, Facts, Fault, WorkerPool};
 use crate::store::Trial;
 
 /// Runs `work`, and turns a panic into its message.
@@ -47,7 +47,7 @@ impl<Built> Build<Built> {
     }
 }
 
-pub(super) struct Exam<Built> {
+pub(super) struct BuiltTrial<Built> {
     pub path: Path,
     pub trial: Trial,
     pub built: Built,
@@ -55,7 +55,7 @@ pub(super) struct Exam<Built> {
 
 pub(super) enum Done<Built> {
     Build(Build<Built>),
-    Exam(Box<Exam<Built>>, Result<Evidence, Fault>),
+    Evaluation(Box<BuiltTrial<Built>>, Result<Evaluation, Fault>),
 }
 
 pub(super) struct Tasks<'scope, 'env, B: Builder> {
@@ -68,7 +68,7 @@ pub(super) struct Tasks<'scope, 'env, B: Builder> {
     started: usize,
     /// Those that have started and not been collected.
     pub builds: usize,
-    pub exams: usize,
+    pub evaluations: usize,
 }
 
 impl<'scope, 'env, B: Builder> Tasks<'scope, 'env, B> {
@@ -86,7 +86,7 @@ impl<'scope, 'env, B: Builder> Tasks<'scope, 'env, B> {
             receiver,
             started: 0,
             builds: 0,
-            exams: 0,
+            evaluations: 0,
         }
     }
 
@@ -122,28 +122,29 @@ impl<'scope, 'env, B: Builder> Tasks<'scope, 'env, B> {
         Ok(())
     }
 
-    pub fn examine(
+    pub fn measure(
         &mut self,
-        exam: Exam<B::Built>,
-        examiner: Examiner,
-        fleet: &'env dyn Fleet<B::Built>,
+        built_trial: BuiltTrial<B::Built>,
+        evaluator: Evaluator,
+        pool: &'env dyn WorkerPool<B::Built>,
     ) -> Result<(), Fault> {
         let context = self.context;
         self.start(move || {
-            let evidence = catch_panic(|| examiner.examine_in(fleet, &exam.built, &context));
+            let evaluation =
+                catch_panic(|| evaluator.evaluate_in(pool, &built_trial.built, &context));
             let broken = |message| Err(Fault::Broken(format!("a measurement {message}")));
-            Done::Exam(Box::new(exam), evidence.unwrap_or_else(broken))
+            Done::Evaluation(Box::new(built_trial), evaluation.unwrap_or_else(broken))
         })?;
-        self.exams += 1;
+        self.evaluations += 1;
         Ok(())
     }
 
     /// The next task to end, or `None` if none is running.
     pub fn wait(&mut self) -> Option<Done<B::Built>> {
-        let done = (self.builds + self.exams > 0).then(|| self.receiver.recv().ok())??;
+        let done = (self.builds + self.evaluations > 0).then(|| self.receiver.recv().ok())??;
         match done {
             Done::Build(_) => self.builds -= 1,
-            Done::Exam(..) => self.exams -= 1,
+            Done::Evaluation(..) => self.evaluations -= 1,
         }
         Some(done)
     }

@@ -5,11 +5,11 @@ use std::io::{self, Read};
 use std::path::Path;
 
 /// Far above any tune file or metric file, and still quick to refuse.
-const LARGEST_MIB: usize = 16;
+const MAX_MIB: usize = 16;
 
 /// The text of a file of moderate size.
 pub fn read(path: &Path) -> io::Result<String> {
-    read_up_to(path, LARGEST_MIB)
+    read_up_to(path, MAX_MIB)
 }
 
 /// The text of a file of at most `largest_mib`.

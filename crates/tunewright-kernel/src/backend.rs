@@ -9,7 +9,7 @@ use tunewright_cuda::sandbox::Image;
 use tunewright_cuda::{Buffer, Launch, Replay};
 use tunewright_engine::{Candidate, Context, Facts, Fault};
 
-use crate::{Description, Device, Span};
+use crate::{Description, KernelDevice, Span};
 
 /// A tensor that a kernel is given.
 #[derive(Clone, Debug)]
@@ -59,7 +59,7 @@ pub struct ArgumentCopy {
 
 /// How to start a helper process for a GPU.
 #[derive(Clone, Debug)]
-pub struct Helper {
+pub struct HelperCommand {
     /// Starts a process that calls [`tunewright_cuda::sandbox::serve`].
     pub command: Vec<OsString>,
     /// The GPU's UUID.
@@ -95,7 +95,7 @@ pub trait KernelBackend: Sync {
         &self,
         arguments: &[Argument],
         wanted: u64,
-    ) -> Result<Box<dyn Device + '_>, Fault>;
+    ) -> Result<Box<dyn KernelDevice + '_>, Fault>;
 
     /// From now on kernels are bound to these copies, one for each argument that has one.
     fn use_copies(&self, copies: Vec<Option<ArgumentCopy>>) -> Result<(), Fault>;
@@ -127,7 +127,7 @@ pub trait KernelBackend: Sync {
     }
 
     /// How to start a helper process, or why there can be none.
-    fn helper(&self) -> Result<Helper, String> {
+    fn helper(&self) -> Result<HelperCommand, String> {
         Err("its kernels can be launched only in this process".to_owned())
     }
 

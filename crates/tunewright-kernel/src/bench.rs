@@ -12,7 +12,7 @@ use crate::outputs::Outputs;
 use crate::stage::Stage;
 use crate::timing::Timing;
 use crate::winners::ranking;
-use crate::{Argument, Call, Kernel, KernelBackend, KernelBuilder, Method, Standard};
+use crate::{Argument, Call, CheckSettings, Kernel, KernelBackend, KernelBuilder, Method};
 
 /// Begins the note that names the baseline's binary, so that a restart need not compile that.
 pub const HELD_TO: &str = "the order of arithmetic was held to that of kernel ";
@@ -30,7 +30,7 @@ const BLIND: &str = "the kernel's code cannot be read and its inputs are all zer
 /// Runs one call's candidates. Call [`KernelBench::close`] when done.
 pub struct KernelBench<'a, B: KernelBackend> {
     pub(crate) builder: &'a KernelBuilder<'a, B>,
-    pub(crate) standard: Standard,
+    pub(crate) standard: CheckSettings,
     method: Method,
     /// Names the device for taking turns on it. `None` for the CPU.
     device_id: Option<String>,
@@ -56,7 +56,7 @@ impl<'a, B: KernelBackend> KernelBench<'a, B> {
     /// `device_id` names a GPU, on which processes take turns.
     pub fn new(
         builder: &'a KernelBuilder<'a, B>,
-        standard: Standard,
+        standard: CheckSettings,
         method: Method,
         device_id: Option<String>,
     ) -> Self {
@@ -137,7 +137,7 @@ fn has_no_work(arguments: &[Argument], usages: &[Usage]) -> bool {
 fn observe<B: KernelBackend>(
     stage: &mut Stage<B>,
     baseline: &Arc<Kernel<B>>,
-    standard: Standard,
+    standard: CheckSettings,
     context: &Context,
 ) -> Result<Outputs<B>, Fault> {
     let description = &baseline.ready()?.description;

@@ -7,7 +7,7 @@ use tunewright_core::numerics::{Comparison, Element, Limits, Moves, Pattern};
 use tunewright_cuda::{Buffer, CudaError, CudaStream, DeviceMemory, StackMark, Timer};
 use tunewright_engine::Fault;
 
-use crate::{Cache, Device, DeviceArrays, Span};
+use crate::{Cache, DeviceArrays, KernelDevice, Span};
 
 /// The stream and the memory that one tuning works on.
 #[derive(Debug)]
@@ -46,7 +46,7 @@ impl CudaDevice {
     }
 }
 
-impl Device for CudaDevice {
+impl KernelDevice for CudaDevice {
     fn free_memory(&mut self) -> Result<u64, Fault> {
         self.memory.stream().free_memory().map_err(cuda_fault)
     }
@@ -118,7 +118,7 @@ impl Device for CudaDevice {
 
     fn stop(&mut self) -> Result<bool, Fault> {
         self.timer()?.stop().map_err(cuda_fault)?;
-        Ok(self.sample_began.elapsed() > Timer::LONGEST_HOLD)
+        Ok(self.sample_began.elapsed() > Timer::MAX_HOLD)
     }
 
     fn elapsed(&mut self) -> Result<f64, Fault> {

@@ -18,8 +18,8 @@ pub enum Cache {
 }
 
 /// A device's memory and clock. Operations take effect in order, and before any later launch.
-pub trait Device {
-    /// The bytes that [`Device::allocate`] could give.
+pub trait KernelDevice {
+    /// The bytes that [`KernelDevice::allocate`] could give.
     fn free_memory(&mut self) -> Result<u64, Fault>;
 
     /// Memory that lasts as long as this object.
@@ -83,7 +83,7 @@ pub trait Device {
     }
 }
 
-impl dyn Device + '_ {
+impl dyn KernelDevice + '_ {
     /// A copy of what `span` holds now.
     pub(crate) fn keep(&mut self, span: Span) -> Result<Span, Fault> {
         let copy = self.allocate(span.length)?;

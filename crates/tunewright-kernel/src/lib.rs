@@ -2,7 +2,7 @@
 //! gives a [`KernelBuilder`] and a [`KernelBench`] to the engine, or to [`tune`].
 //!
 //! Candidates run on copies between guard bands; what cannot be copied is saved and put back. It
-//! all happens on the device, through [`Device`].
+//! all happens on the device, through [`KernelDevice`].
 
 #![forbid(unsafe_code)]
 
@@ -23,16 +23,16 @@ mod warnings;
 mod winners;
 mod workspace;
 
-pub use backend::{Argument, ArgumentCopy, Helper, KernelBackend};
+pub use backend::{Argument, ArgumentCopy, HelperCommand, KernelBackend};
 pub use bench::{HELD_TO, KernelBench};
 pub use builder::{Kernel, KernelBuilder};
 pub use call::Call;
 pub use cuda::{CudaDevice, cuda_fault};
 pub use description::{Code, Description};
-pub use device::{Cache, Device};
-pub use outputs::Standard;
+pub use device::{Cache, KernelDevice};
+pub use outputs::CheckSettings;
 pub use serving::{Served, tune};
 pub use timing::Method;
 pub use tunewright_cuda::{DeviceArrays, Span};
-pub use warnings::{Origin, Paste};
+pub use warnings::{SettingsHint, SettingsOrigin};
 pub use winners::Winners;

@@ -7,7 +7,7 @@ use tunewright_cuda::{CudaStream, Launch};
 use tunewright_engine::store::{Failure, FailureKind};
 use tunewright_engine::{Context, Fault};
 
-use crate::{Helper, Span};
+use crate::{HelperCommand, Span};
 
 /// A candidate counts as hung after this long, plus [`HANG_FACTOR`] times the baseline's run.
 const HANG_ALLOWANCE: Duration = Duration::from_secs(1);
@@ -28,8 +28,8 @@ pub(crate) struct Protection {
 
 impl Protection {
     /// Starts the helper without waiting for it, if there can be one.
-    pub fn new(helper: Result<Helper, String>, free_memory: u64) -> Self {
-        let open = |Helper { command, uuid }| match Sandbox::is_warm(&uuid) {
+    pub fn new(helper: Result<HelperCommand, String>, free_memory: u64) -> Self {
+        let open = |HelperCommand { command, uuid }| match Sandbox::is_warm(&uuid) {
             false if free_memory < HELPER_MEMORY => {
                 Err("the device has no room for a helper".to_owned())
             }

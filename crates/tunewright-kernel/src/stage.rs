@@ -9,7 +9,9 @@ use tunewright_engine::{Context, Fault};
 use crate::builder::Ready;
 use crate::protection::{HELPER_MEMORY, Protection};
 use crate::workspace::{Room, Workspace, ample_memory};
-use crate::{Argument, ArgumentCopy, Description, Device, Kernel, KernelBackend, KernelBuilder};
+use crate::{
+    Argument, ArgumentCopy, Description, Kernel, KernelBackend, KernelBuilder, KernelDevice,
+};
 
 /// With less free than this, tuning would take memory that the program is about to need.
 const MIN_FREE: u64 = 256 << 20;
@@ -18,7 +20,7 @@ const MIN_FREE: u64 = 256 << 20;
 pub(crate) struct Stage<'a, B> {
     pub protection: Protection,
     pub workspace: Workspace,
-    pub device: Box<dyn Device + 'a>,
+    pub device: Box<dyn KernelDevice + 'a>,
     pub builder: &'a KernelBuilder<'a, B>,
     /// What any candidate so far may have done to each argument.
     pub touched: Vec<Usage>,
@@ -109,7 +111,7 @@ impl<'a, B: KernelBackend> Stage<'a, B> {
         &mut self,
         kernel: &Ready<B>,
         context: &Context,
-        between: impl FnOnce(&mut (dyn Device + 'a)) -> Result<(), Fault>,
+        between: impl FnOnce(&mut (dyn KernelDevice + 'a)) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
         let (backend, usages) = (self.builder.backend, &kernel.description.usages);
         self.workspace.watch(&mut *self.device, usages)?;

@@ -10,7 +10,7 @@ use tunewright_engine::{Context, Fault};
 use crate::bench::Session;
 use crate::outputs::Outputs;
 use crate::stage::Stage;
-use crate::{Kernel, KernelBackend, KernelBench, Standard};
+use crate::{CheckSettings, Kernel, KernelBackend, KernelBench};
 
 /// How many variants of the baseline are asked, if so many compile and run.
 const VOTERS: usize = 2;
@@ -32,7 +32,7 @@ impl<B: KernelBackend> KernelBench<'_, B> {
             return Ok(());
         }
         // Voters round in their own way, which is beside the point.
-        let standard = Standard {
+        let standard = CheckSettings {
             numerics: Numerics::Close,
             ..self.standard
         };
@@ -54,7 +54,7 @@ impl<B: KernelBackend> KernelBench<'_, B> {
 }
 
 impl<B: KernelBackend> Session<'_, B> {
-    fn poll(&mut self, standard: Standard, context: &Context) -> Result<bool, Fault> {
+    fn poll(&mut self, standard: CheckSettings, context: &Context) -> Result<bool, Fault> {
         let voters = self.dissenting_voters(context)?;
         let stage = &mut self.stage;
         let dissenters = &self.dissenters[..self.dissenters.len().min(MAX_DISSENTERS)];
@@ -63,21 +63,22 @@ impl<B: KernelBackend> Session<'_, B> {
             if let [first, others @ ..] = dissenters
                 && !others.is_empty()
                 && dissenters.len() == self.outputs.checker.compared()
-                && let Some(mut rival) =
+                && let Some(mut candidate) =
                     unless_failed(Outputs::new(stage, first, standard, context))?
             {
-                let agreeing = count_agreeing(&mut rival, stage, others, context)?;
+                let agreeing = count_agreeing(&mut candidate, stage, others, context)?;
                 (0..=agreeing).for_each(|_| self.outputs.checker.add_dissenter());
             }
             return Ok(false);
         };
-        let Some(mut rival) = unless_failed(Outputs::new(stage, first, standard, context))? else {
+        let Some(mut candidate) = unless_failed(Outputs::new(stage, first, standard, context))?
+        else {
             return Ok(false);
         };
         // Kernels that all read what nothing wrote agree with each other too.
-        Ok(rival.blanks() <= self.outputs.blanks()
-            && count_agreeing(&mut rival, stage, others, context)? == others.len()
-            && count_agreeing(&mut rival, stage, dissenters, context)? > 0)
+        Ok(candidate.blanks() <= self.outputs.blanks()
+            && count_agreeing(&mut candidate, stage, others, context)? == others.len()
+            && count_agreeing(&mut candidate, stage, dissenters, context)? > 0)
     }
 
     /// The baseline's variants, if none of them agrees with it.
@@ -115,13 +116,13 @@ impl<B: KernelBackend> Session<'_, B> {
 }
 
 fn count_agreeing<B: KernelBackend>(
-    rival: &mut Outputs<B>,
+    candidate: &mut Outputs<B>,
     stage: &mut Stage<B>,
     kernels: &[Arc<Kernel<B>>],
     context: &Context,
 ) -> Result<usize, Fault> {
     kernels.iter().try_fold(0, |count, kernel| {
-        let passed = unless_failed(rival.check(stage, kernel.ready()?, context))?;
+        let passed = unless_failed(candidate.check(stage, kernel.ready()?, context))?;
         Ok(count + usize::from(passed.is_some()))
     })
 }

@@ -12,7 +12,7 @@ const REJECTIONS_SHOWN: usize = 3;
 
 /// Where a kernel's settings are written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Origin {
+pub enum SettingsOrigin {
     /// In `tunewright.autotune`.
     #[default]
     Decorator,
@@ -24,9 +24,9 @@ pub enum Origin {
 
 /// What a line to paste must say besides the remedy.
 #[derive(Clone, Debug, Default)]
-pub struct Paste {
+pub struct SettingsHint {
     /// Where it goes.
-    pub origin: Origin,
+    pub origin: SettingsOrigin,
     /// A pattern that matches the kernel.
     pub pattern: String,
     /// What is ignored already.
@@ -35,7 +35,7 @@ pub struct Paste {
     pub reset_to_zero: Vec<String>,
 }
 
-impl Paste {
+impl SettingsHint {
     /// The warning for a search. Configs that compile and then misbehave point to a fault in the
     /// kernel.
     pub fn rejections(&self, finding: &Finding) -> Option<String> {
@@ -96,18 +96,18 @@ impl Paste {
         };
         let pattern = quoted(&self.pattern);
         let (place, line) = match self.origin {
-            Origin::Decorator => (
+            SettingsOrigin::Decorator => (
                 "tunewright.autotune",
                 joined(&|name, value| format!("{name}={value}")),
             ),
-            Origin::Patch => {
+            SettingsOrigin::Patch => {
                 let entries = joined(&|name, value| format!("\"{name}\": {value}"));
                 (
                     "tunewright.patch",
                     format!("kernels={{{pattern}: {{{entries}}}}}"),
                 )
             }
-            Origin::Run => {
+            SettingsOrigin::Run => {
                 let entries = joined(&|name, value| format!("{name} = {value}"));
                 let place = "the top of the file for tunewright run --kernels";
                 (place, format!("{pattern} = {{ {entries} }}"))

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use tunewright_program::{ProgramError, protocol};
 
-use crate::site::Site;
+use crate::site::LoopSite;
 use crate::stages::Stages;
 use crate::work::{self, SITES};
 use crate::{points, run_command, tools};
@@ -19,7 +19,7 @@ pub fn build(stages_file: &Path, dir: &Path) -> Result<(), ProgramError> {
         ..work::load(stages_file)?
     };
     let prepared = protocol::path_in(protocol::PREPARED);
-    let sites: Vec<Site> = work::load(&prepared.as_ref().unwrap_or(&stages.work).join(SITES))?;
+    let sites: Vec<LoopSite> = work::load(&prepared.as_ref().unwrap_or(&stages.work).join(SITES))?;
     let design =
         points::decide(&sites).map_err(|error| ProgramError::failed(&error.to_string()))?;
 

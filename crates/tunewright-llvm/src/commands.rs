@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use tunewright_core::numerics::{Numerics, Tolerances};
 use tunewright_program::compare::Format;
 use tunewright_program::{
-    Check, MetricFile, Prepare, Program, ProgramError, Stage, Step, Template,
+    Check, CommandStep, MetricFile, Prepare, Program, ProgramError, Stage, Template,
 };
 
 use crate::candidate::OBJECT;
@@ -29,7 +29,7 @@ pub fn program(
     let inputs = own.chain(stages.linked.clone()).chain(run.inputs());
     let step = |stage, words: &[&str], timeout| {
         let words = words.iter().map(|word| Template::with_dir(word));
-        Step::new(stage, words.collect(), timeout)
+        CommandStep::new(stage, words.collect(), timeout)
     };
     let file = |name: &str| match name.starts_with("{dir}") {
         true => Template::with_dir(name),

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use tunewright_program::ProgramError;
 
-use crate::ir::Module;
+use crate::ir::IrModule;
 use crate::loops::Loop;
 use crate::stages::Stages;
 use crate::tools;
@@ -88,7 +88,7 @@ pub fn read(dir: &Path, loops: usize) -> Option<Vec<Count>> {
 }
 
 /// Each counter is a variable that no pointer reaches, so LLVM can lift it out of its loop.
-fn counted(mut module: Module, loops: &[Loop]) -> Module {
+fn counted(mut module: IrModule, loops: &[Loop]) -> IrModule {
     let mut report = String::new();
     for (index, found) in loops.iter().enumerate() {
         let [entries, iterations] =
@@ -117,7 +117,7 @@ fn counted(mut module: Module, loops: &[Loop]) -> Module {
     module
 }
 
-fn increment(module: &mut Module, block: &Range<usize>, counter: &str) {
+fn increment(module: &mut IrModule, block: &Range<usize>, counter: &str) {
     let mut lines = block.clone();
     let Some(at) = lines.find(|&at| !module.lines[at].contains(" = phi ")) else {
         return;

@@ -9,8 +9,8 @@ use tunewright_program::ProgramError;
 
 use crate::assembly::{self, Body};
 use crate::counts::Count;
-use crate::hints::Design;
-use crate::ir::Module;
+use crate::hints::LoopHints;
+use crate::ir::IrModule;
 use crate::stages::Stages;
 use crate::{marks, tools, work};
 
@@ -21,7 +21,7 @@ const PASSES: u32 = 100;
 /// iterations in `counts` is not simulated.
 pub fn cycles(
     stages: &Stages,
-    design: &Design,
+    design: &LoopHints,
     counts: &[Count],
 ) -> Result<Vec<f64>, ProgramError> {
     let scratch = work::scratch(&stages.work)?;
@@ -78,7 +78,7 @@ fn one_run(bodies: &[(f64, f64)], trips: f64) -> f64 {
 /// The cycles of one pass through each of `bodies`.
 fn simulate(
     stages: &Stages,
-    module: &Module,
+    module: &IrModule,
     bodies: &[Body],
     dir: &Path,
 ) -> Result<Vec<f64>, ProgramError> {

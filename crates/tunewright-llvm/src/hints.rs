@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::ir::{self, Module};
-use crate::loops::{Loop, Place};
+use crate::ir::{self, IrModule};
+use crate::loops::{Loop, SourcePosition};
 
 /// `None` leaves a choice to LLVM.
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
@@ -16,7 +16,7 @@ pub struct Hints {
 }
 
 /// The hints of the loops that have any.
-pub type Design = BTreeMap<Place, Hints>;
+pub type LoopHints = BTreeMap<SourcePosition, Hints>;
 
 impl Hints {
     /// Such as `w16-i2` or `u4`.
@@ -79,7 +79,7 @@ impl Hints {
 }
 
 /// Gives every copy of a loop its hints, as a pragma would.
-pub fn apply(module: &mut Module, loops: &[Loop], design: &Design) {
+pub fn apply(module: &mut IrModule, loops: &[Loop], design: &LoopHints) {
     for origin in loops.iter().flat_map(|found| &found.origin) {
         if let Some(hints) = design.get(&origin.place) {
             let operands = origin.properties.iter().cloned().chain(hints.properties());

@@ -9,14 +9,14 @@ use tunewright_program::ProgramError;
 use crate::tools;
 
 #[derive(Clone)]
-pub struct Module {
+pub struct IrModule {
     /// An edit may put several lines in one entry, so that no entry moves.
     pub lines: Vec<String>,
     /// The line of each numbered metadata node.
     nodes: Vec<usize>,
 }
 
-pub struct Function<'m> {
+pub struct IrFunction<'m> {
     /// Its node of debug information, such as `!8`.
     pub scope: Option<&'m str>,
     pub entry: Range<usize>,
@@ -24,7 +24,7 @@ pub struct Function<'m> {
     pub blocks: HashMap<&'m str, Range<usize>>,
 }
 
-impl Module {
+impl IrModule {
     pub fn load(path: &Path) -> Result<Self, ProgramError> {
         let bytes = tools::read(path)?;
         let text = String::from_utf8_lossy(&bytes);
@@ -64,12 +64,12 @@ impl Module {
     }
 
     /// Those with a body, in order.
-    pub fn functions(&self) -> Vec<Function<'_>> {
+    pub fn functions(&self) -> Vec<IrFunction<'_>> {
         let starts = (0..self.lines.len()).filter(|&at| self.lines[at].starts_with("define "));
         starts.map(|start| self.function(start)).collect()
     }
 
-    fn function(&self, start: usize) -> Function<'_> {
+    fn function(&self, start: usize) -> IrFunction<'_> {
         let block = |first: usize| {
             let rest = self.lines[first..].iter();
             first
@@ -84,7 +84,7 @@ impl Module {
             .lines
             .get(start + 1)
             .is_some_and(|line| label(line).is_some());
-        Function {
+        IrFunction {
             scope: attachment(&self.lines[start], "dbg"),
             entry: block(start + 1 + usize::from(entry_is_labelled)),
             blocks: blocks.collect(),

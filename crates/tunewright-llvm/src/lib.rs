@@ -30,11 +30,11 @@ mod tuner;
 mod work;
 
 pub use candidate::build as build_candidate;
-pub use hints::{Design, Hints};
-pub use loops::Place;
+pub use hints::{Hints, LoopHints};
+pub use loops::SourcePosition;
 pub use options::LoopOptions;
 pub use pragmas::{Style, annotate, is_same_file};
-pub use site::{Plan, Site};
+pub use site::{LoopPlan, LoopSite};
 pub use survey::Survey;
 pub use tuner::LoopTuner;
 pub use work::folder_of;

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::ir::{self, Function, Module};
+use crate::ir::{self, IrFunction, IrModule};
 
 /// The last analysis knows blocks only by name, so the loops are printed again once all have one.
 pub const ANALYSES: &str = "function(print<loops>,instnamer,print<loops>,print<access-info>)";
@@ -22,21 +22,21 @@ const HINTS: [&str; 5] = [
 
 /// Where a loop begins in the source.
 #[derive(Clone, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
-pub struct Place {
+pub struct SourcePosition {
     pub file: String,
     pub line: usize,
     pub column: usize,
     pub function: String,
 }
 
-impl Place {
+impl SourcePosition {
     pub fn for_people(&self) -> String {
         format!("{}:{} in {}", self.file, self.line, self.function)
     }
 }
 
 /// The name of its decision point.
-impl fmt::Display for Place {
+impl fmt::Display for SourcePosition {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "{}:{}:{}", self.function, self.line, self.column)
     }
@@ -46,7 +46,7 @@ impl fmt::Display for Place {
 #[derive(Deserialize, Serialize)]
 pub struct Loop {
     /// `None` for one that no loop statement gave, as with `goto`.
-    pub origin: Option<Origin>,
+    pub origin: Option<LoopOrigin>,
     pub parent: Option<usize>,
     pub depth: usize,
     /// Its function's node of debug information.
@@ -61,8 +61,8 @@ pub struct Loop {
 }
 
 #[derive(Deserialize, Serialize)]
-pub struct Origin {
-    pub place: Place,
+pub struct LoopOrigin {
+    pub place: SourcePosition,
     /// The line of the branch that carries the loop's properties.
     pub latch: usize,
     pub properties: Vec<String>,
@@ -70,7 +70,7 @@ pub struct Origin {
 }
 
 /// The loops that [`ANALYSES`] printed for `module`, each after the one around it.
-pub fn find(module: &Module, printed: &str) -> Vec<Loop> {
+pub fn find(module: &IrModule, printed: &str) -> Vec<Loop> {
     let mut loops: Vec<Loop> = Vec::new();
     let sections: Vec<&str> = printed.split("Loop info for function ").skip(1).collect();
     for (function, sections) in module.functions().iter().zip(sections.chunks_exact(2)) {
@@ -94,13 +94,13 @@ pub fn find(module: &Module, printed: &str) -> Vec<Loop> {
 }
 
 /// The source's loops, in order.
-pub fn places(loops: &[Loop]) -> BTreeSet<&Place> {
+pub fn places(loops: &[Loop]) -> BTreeSet<&SourcePosition> {
     let origins = loops.iter().flat_map(|found| &found.origin);
     origins.map(|origin| &origin.place).collect()
 }
 
 /// The indexes of the loops that come from `place`.
-pub fn copies(loops: &[Loop], place: &Place) -> Vec<usize> {
+pub fn copies(loops: &[Loop], place: &SourcePosition) -> Vec<usize> {
     let is_copy = |&at: &usize| loops[at].origin.iter().any(|origin| origin.place == *place);
     (0..loops.len()).filter(is_copy).collect()
 }
@@ -138,7 +138,7 @@ fn limited_headers(section: &str) -> HashSet<&str> {
         .collect()
 }
 
-fn describe(module: &Module, function: &Function, blocks: &[&str]) -> Option<Loop> {
+fn describe(module: &IrModule, function: &IrFunction, blocks: &[&str]) -> Option<Loop> {
     let lines = |block: &&str| function.blocks.get(name(block)).cloned();
     let header = lines(blocks.first()?)?;
     let (_, predecessors) = module.lines[header.start - 1].split_once("; preds = ")?;
@@ -162,7 +162,7 @@ fn describe(module: &Module, function: &Function, blocks: &[&str]) -> Option<Loo
     })
 }
 
-fn origin(module: &Module, latch: usize) -> Option<Origin> {
+fn origin(module: &IrModule, latch: usize) -> Option<LoopOrigin> {
     let node = module.node(ir::attachment(&module.lines[latch], "llvm.loop")?)?;
     let operands = node.split_once('{')?.1.strip_suffix('}')?.split(", ");
     let properties: Vec<String> = operands.skip(1).map(Into::into).collect();
@@ -172,7 +172,7 @@ fn origin(module: &Module, latch: usize) -> Option<Origin> {
             .iter()
             .any(|hint| node.contains(&format!("llvm.loop.{hint}")))
     };
-    Some(Origin {
+    Some(LoopOrigin {
         place: place(module, nodes().find(|node| node.contains("!DILocation("))?)?,
         latch,
         has_own_hints: nodes().any(is_hint),
@@ -180,12 +180,12 @@ fn origin(module: &Module, latch: usize) -> Option<Origin> {
     })
 }
 
-fn place(module: &Module, location: &str) -> Option<Place> {
+fn place(module: &IrModule, location: &str) -> Option<SourcePosition> {
     let scope = module.follow(location, "scope")?;
     let mut scopes = std::iter::successors(Some(scope), |scope| module.follow(scope, "scope"));
     let function = scopes.find(|scope| scope.contains("!DISubprogram("))?;
     let number = |name| ir::field(location, name).and_then(|text| text.parse().ok());
-    Some(Place {
+    Some(SourcePosition {
         file: file(module.follow(scope, "file")?)?,
         line: number("line")?,
         column: number("column").unwrap_or(0),

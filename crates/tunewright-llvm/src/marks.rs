@@ -1,15 +1,15 @@
 //! Moves each loop to a source line of its own, so that remarks and machine code can be traced to
 //! one copy of it, whatever was inlined. A marked module is only ever analysed.
 
-use crate::hints::{self, Design};
-use crate::ir::{self, Module};
+use crate::hints::{self, LoopHints};
+use crate::ir::{self, IrModule};
 use crate::loops::Loop;
 
 /// Past the end of any real file.
 const FIRST_LINE: usize = 1 << 30;
 
 /// A copy of `module` with the hints of `design`, and with marks.
-pub fn marked(module: &Module, loops: &[Loop], design: &Design) -> Module {
+pub fn marked(module: &IrModule, loops: &[Loop], design: &LoopHints) -> IrModule {
     let mut module = module.clone();
     hints::apply(&mut module, loops, design);
     for (index, found) in loops.iter().enumerate() {
@@ -39,7 +39,7 @@ pub fn marked_loop(line: &str) -> Option<usize> {
 }
 
 /// Remarks name the first location among a loop's properties.
-fn mark_start(module: &mut Module, latch: usize, mark: String) {
+fn mark_start(module: &mut IrModule, latch: usize, mark: String) {
     let node = ir::attachment(&module.lines[latch], "llvm.loop").and_then(|id| module.node(id));
     let properties = node.and_then(|node| node.split_once(", ")?.1.strip_suffix('}'));
     let operands: Vec<String> = [mark]

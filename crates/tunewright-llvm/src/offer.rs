@@ -2,19 +2,19 @@
 //! and that are not what LLVM does by itself.
 
 use crate::hints::Hints;
-use crate::probe::{Answers, Shape};
+use crate::probe::{Answers, LoopShape};
 
 const INTERLEAVES: [u32; 4] = [1, 2, 4, 8];
 const UNROLLS: [u32; 5] = [1, 2, 4, 8, 16];
 
 /// Each step of unrolling an outer loop copies all the loops within it.
-const MOST_OUTER_UNROLL: u32 = 4;
+const MAX_OUTER_UNROLL: u32 = 4;
 
 /// Past this, registers spill and one compile can take many seconds. A step may be longer if it
 /// is at most twice that of the untuned loop.
-const LONGEST_STEP: u32 = 64;
+const MAX_STEP: u32 = 64;
 
-pub struct Offer {
+pub struct PlanRules {
     pub answers: Answers,
     pub may_reorder: bool,
     pub has_near_dependence: bool,
@@ -23,7 +23,7 @@ pub struct Offer {
     pub trips: u32,
 }
 
-impl Offer {
+impl PlanRules {
     /// Those with fewer clauses are first.
     pub fn changes(&self) -> Vec<Hints> {
         let or_none = |counts: Vec<u32>| [None].into_iter().chain(counts.into_iter().map(Some));
@@ -92,16 +92,17 @@ impl Offer {
 
     fn unrolls(&self, width: Option<u32>, interleave: Option<u32>) -> Vec<u32> {
         let shapes = self.shapes(width);
-        let is_scalar = |shape: &Shape| shape.width * interleave.unwrap_or(shape.interleave) == 1;
+        let is_scalar =
+            |shape: &LoopShape| shape.width * interleave.unwrap_or(shape.interleave) == 1;
         // The vectoriser marks its loop against unrolling, which only a known trip count undoes.
-        let own_count = |shape: &Shape| match is_scalar(shape) || shape.is_counted {
+        let own_count = |shape: &LoopShape| match is_scalar(shape) || shape.is_counted {
             true => shape.unroll,
             false => 1,
         };
         // LLVM 19 loses a count that shares a pragma with a width or an interleave count.
         let takes_count = self.answers.takes_unroll && width.is_none() && interleave.is_none();
         let is_useful = |count: u32| {
-            (count <= MOST_OUTER_UNROLL || !self.is_outer)
+            (count <= MAX_OUTER_UNROLL || !self.is_outer)
                 && self.fits(shapes, |shape| shape.width * shape.interleave * count)
         };
         let counts = UNROLLS
@@ -120,7 +121,7 @@ impl Offer {
         self.answers.widths.iter().any(|(width, _)| *width > 1)
     }
 
-    fn shapes(&self, width: Option<u32>) -> &[Shape] {
+    fn shapes(&self, width: Option<u32>) -> &[LoopShape] {
         let forced = self
             .answers
             .widths
@@ -130,13 +131,13 @@ impl Offer {
     }
 
     /// `step` gives the iterations that one pass through the loop would do.
-    fn fits(&self, shapes: &[Shape], step: impl Fn(&Shape) -> u32) -> bool {
+    fn fits(&self, shapes: &[LoopShape], step: impl Fn(&LoopShape) -> u32) -> bool {
         let own = self
             .answers
             .unhinted
             .iter()
             .map(|shape| 2 * shape.width * shape.interleave);
-        let longest = own.fold(LONGEST_STEP, u32::max).min(self.trips);
+        let longest = own.fold(MAX_STEP, u32::max).min(self.trips);
         shapes.iter().any(|shape| step(shape) <= longest)
     }
 }

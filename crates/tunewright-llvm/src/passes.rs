@@ -9,13 +9,13 @@ const CACHED_ANALYSES: &str =
     "require<globals-aa>,function(invalidate<aa>),require<profile-summary>";
 
 #[derive(Debug, Deserialize, PartialEq, Serialize)]
-pub struct Passes {
+pub struct PassList {
     pub before: String,
     /// From the vectoriser on.
     pub after: String,
 }
 
-impl Passes {
+impl PassList {
     /// The groups that are open at the cut are closed before it, and opened again after it.
     pub fn cut(list: &str) -> Option<Self> {
         let (before, after) = list.trim().split_at(list.trim().find(VECTORISER)?);
@@ -42,12 +42,12 @@ mod tests {
 
     #[test]
     fn both_halves_are_whole_lists() {
-        let passes = Passes::cut("a,f(b),f<x;y>(c,loop(d),loop-vectorize<z;>,e),g\n").unwrap();
+        let passes = PassList::cut("a,f(b),f<x;y>(c,loop(d),loop-vectorize<z;>,e),g\n").unwrap();
         assert_eq!(passes.before, "a,f(b),f<x;y>(c,loop(d))");
         assert_eq!(
             passes.after,
             format!("{CACHED_ANALYSES},f<x;y>(loop-vectorize<z;>,e),g")
         );
-        assert_eq!(Passes::cut("always-inline,function(verify)"), None);
+        assert_eq!(PassList::cut("always-inline,function(verify)"), None);
     }
 }

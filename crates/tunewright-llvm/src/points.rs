@@ -3,17 +3,17 @@
 use tunewright::client::{self, ClientError};
 use tunewright_core::{Config, Value};
 
-use crate::hints::{Design, Hints};
+use crate::hints::{Hints, LoopHints};
 use crate::loops::{self, Loop};
-use crate::site::Site;
+use crate::site::LoopSite;
 
 /// The id of the default.
 const NO_CHANGE: &str = "keep";
 
 /// Meets every point, and takes the plans that this process was told to.
-pub fn decide(sites: &[Site]) -> Result<Design, ClientError> {
-    let mut design = Design::new();
-    for Site { place, plans, .. } in sites.iter().filter(|site| !site.plans.is_empty()) {
+pub fn decide(sites: &[LoopSite]) -> Result<LoopHints, ClientError> {
+    let mut design = LoopHints::new();
+    for LoopSite { place, plans, .. } in sites.iter().filter(|site| !site.plans.is_empty()) {
         let (point, subject) = (place.to_string(), place.for_people());
         let mut scope = client::scope(&point);
         scope
@@ -32,7 +32,7 @@ pub fn decide(sites: &[Site]) -> Result<Design, ClientError> {
 
 /// The design of a trial. It goes by the names of points and plans, so that a stored winner needs
 /// no survey.
-pub fn design_of(config: &Config, loops: &[Loop]) -> Design {
+pub fn design_of(config: &Config, loops: &[Loop]) -> LoopHints {
     let places = loops::places(loops).into_iter();
     let hinted = places.filter_map(|place| match config.get(&place.to_string())? {
         Value::Text(id) => Some((place.clone(), Hints::from_id(id)?)),

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use tunewright_program::ProgramError;
 
-use crate::hints::Design;
+use crate::hints::LoopHints;
 use crate::stages::Stages;
 use crate::tools;
 
@@ -19,7 +19,7 @@ pub enum Style {
 }
 
 /// The `text` of `file`, with a pragma before each of its loops that has hints.
-pub fn annotate(file: &Path, text: &[u8], design: &Design, style: Style) -> Vec<u8> {
+pub fn annotate(file: &Path, text: &[u8], design: &LoopHints, style: Style) -> Vec<u8> {
     let mut lines: Vec<Vec<u8>> = text
         .split_inclusive(|&byte| byte == b'\n')
         .map(Vec::from)
@@ -51,7 +51,7 @@ pub fn annotate(file: &Path, text: &[u8], design: &Design, style: Style) -> Vec<
 }
 
 /// Whether one whole run of Clang, with the pragmas in the source, gives the code of `object`.
-pub fn reproduce(stages: &Stages, source: &Path, design: &Design, object: &Path) -> bool {
+pub fn reproduce(stages: &Stages, source: &Path, design: &LoopHints, object: &Path) -> bool {
     let compare = || {
         let whole = stages.work.join("pragmas.o");
         let mut compile = stages.compiler.compile(source, &whole);

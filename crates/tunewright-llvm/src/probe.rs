@@ -2,9 +2,9 @@
 
 use tunewright_program::ProgramError;
 
-use crate::hints::{Design, Hints};
-use crate::ir::Module;
-use crate::loops::{self, Place};
+use crate::hints::{Hints, LoopHints};
+use crate::ir::IrModule;
+use crate::loops::{self, SourcePosition};
 use crate::stages::Stages;
 use crate::{marks, tools};
 
@@ -23,7 +23,7 @@ const IN_ORDER: [&str; 2] = [
 
 /// What LLVM did to a loop.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Shape {
+pub struct LoopShape {
     pub width: u32,
     pub interleave: u32,
     /// For a vector loop, this may be its remainder's.
@@ -32,7 +32,7 @@ pub struct Shape {
     pub is_counted: bool,
 }
 
-const UNTOUCHED: Shape = Shape {
+const UNTOUCHED: LoopShape = LoopShape {
     width: 1,
     interleave: 1,
     unroll: 1,
@@ -41,15 +41,15 @@ const UNTOUCHED: Shape = Shape {
 
 /// How the copies of one source loop answer to hints. Each list has a shape for each copy.
 pub struct Answers {
-    pub unhinted: Vec<Shape>,
+    pub unhinted: Vec<LoopShape>,
     /// The widths that some copy takes.
-    pub widths: Vec<(u32, Vec<Shape>)>,
+    pub widths: Vec<(u32, Vec<LoopShape>)>,
     /// Vectors would change the order of some copy's float arithmetic.
     pub would_reorder: bool,
     pub takes_unroll: bool,
 }
 
-pub fn ask(stages: &Stages, places: &[&Place]) -> Result<Vec<Answers>, ProgramError> {
+pub fn ask(stages: &Stages, places: &[&SourcePosition]) -> Result<Vec<Answers>, ProgramError> {
     let saved = stages.saved()?;
     let probe = |width, unroll, flags: &[&str]| {
         let hints = Hints {
@@ -66,9 +66,10 @@ pub fn ask(stages: &Stages, places: &[&Place]) -> Result<Vec<Answers>, ProgramEr
     let forced = WIDTHS.iter().map(|&width| probe(Some(width), None, &[]));
     let forced = forced.collect::<Result<Vec<_>, _>>()?;
 
-    let answers = |place: &&Place| {
+    let answers = |place: &&SourcePosition| {
         let copies = loops::copies(&stages.loops, place);
-        let own = |shapes: &[Shape]| copies.iter().map(|&copy| shapes[copy]).collect::<Vec<_>>();
+        let own =
+            |shapes: &[LoopShape]| copies.iter().map(|&copy| shapes[copy]).collect::<Vec<_>>();
         let widths = WIDTHS
             .into_iter()
             .zip(forced.iter().map(|shapes| own(shapes)));
@@ -91,10 +92,10 @@ pub fn ask(stages: &Stages, places: &[&Place]) -> Result<Vec<Answers>, ProgramEr
 /// One for each loop of the IR.
 fn shapes(
     stages: &Stages,
-    saved: &Module,
-    design: &Design,
+    saved: &IrModule,
+    design: &LoopHints,
     flags: &[&str],
-) -> Result<Vec<Shape>, ProgramError> {
+) -> Result<Vec<LoopShape>, ProgramError> {
     let input = stages.work.join("probe.ll");
     marks::marked(saved, &stages.loops, design).save(&input)?;
     let mut opt = stages.compiler.opt(&stages.passes.after, &input);
@@ -117,7 +118,7 @@ fn remark(line: &str) -> Option<(usize, &str)> {
     Some((marks::marked_loop(place.rsplit_once(':')?.1)?, text))
 }
 
-fn note(shape: &mut Shape, remark: &str) {
+fn note(shape: &mut LoopShape, remark: &str) {
     let after = |words: &str| {
         let mut digits = remark
             .split_once(words)?

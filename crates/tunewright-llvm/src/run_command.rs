@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use tunewright_program::ProgramError;
-use tunewright_program::child::{Children, End, Launch};
+use tunewright_program::child::{ChildCommand, Children, End};
 
 use crate::options::LoopOptions;
 
@@ -60,7 +60,7 @@ impl RunCommand {
     pub fn run_once(&self, dir: &Path, should_stop: impl Fn() -> bool) -> Result<(), ProgramError> {
         let expand = |word: &str| word.replace("{dir}", &dir.to_string_lossy());
         let words: Vec<OsString> = self.words.iter().map(|word| expand(word).into()).collect();
-        let launch = Launch {
+        let launch = ChildCommand {
             words: &words,
             folder: &self.folder,
             variables: &[],

@@ -10,7 +10,7 @@ use tunewright_program::ProgramError;
 
 use crate::counts::Count;
 use crate::options::LoopOptions;
-use crate::site::Plan;
+use crate::site::LoopPlan;
 use crate::stages::Stages;
 use crate::survey::Survey;
 use crate::{estimate, loops};
@@ -52,7 +52,7 @@ pub fn draw_up(
         survey.sites[site].plans[plan].estimate = estimate;
     }
 
-    let cost = |plan: &Plan| plan.estimate.unwrap_or(f64::INFINITY);
+    let cost = |plan: &LoopPlan| plan.estimate.unwrap_or(f64::INFINITY);
     for site in &mut survey.sites {
         site.plans
             .sort_by(|one, other| cost(one).total_cmp(&cost(other)));

@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use crate::hints::Hints;
-use crate::loops::Place;
+use crate::loops::SourcePosition;
 
 #[derive(Deserialize, Serialize)]
-pub struct Site {
-    pub place: Place,
+pub struct LoopSite {
+    pub place: SourcePosition,
     /// The loops of the IR that come from it.
     pub copies: Vec<usize>,
     /// Its part of the estimated cycles of all loops, if they were counted.
@@ -17,11 +17,11 @@ pub struct Site {
     /// Why it has no plans, or fewer than one might expect.
     pub note: Option<String>,
     /// The changes that it can take. Once they have estimates, the best is first.
-    pub plans: Vec<Plan>,
+    pub plans: Vec<LoopPlan>,
 }
 
 #[derive(Deserialize, Serialize)]
-pub struct Plan {
+pub struct LoopPlan {
     pub hints: Hints,
     /// The loop's cycles for each iteration of the source.
     pub estimate: Option<f64>,
@@ -29,7 +29,7 @@ pub struct Plan {
     pub is_shortlisted: bool,
 }
 
-impl Plan {
+impl LoopPlan {
     pub fn new(hints: Hints) -> Self {
         Self {
             hints,

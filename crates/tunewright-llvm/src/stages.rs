@@ -6,10 +6,10 @@ use std::process::Command;
 use serde::{Deserialize, Serialize};
 use tunewright_program::ProgramError;
 
-use crate::hints::{self, Design};
-use crate::ir::Module;
+use crate::hints::{self, LoopHints};
+use crate::ir::IrModule;
 use crate::loops::{self, Loop};
-use crate::passes::Passes;
+use crate::passes::PassList;
 use crate::tools::{self, Tools};
 
 /// The user's flags come later, and so overrule these.
@@ -22,7 +22,7 @@ pub const BASELINE: &str = "baseline.o";
 
 /// Clang with the user's flags.
 #[derive(Deserialize, Serialize)]
-pub struct Compiler {
+pub struct Clang {
     pub tools: Tools,
     pub flags: Vec<String>,
     /// Where the user's paths start.
@@ -31,7 +31,7 @@ pub struct Compiler {
     pub relocation: String,
 }
 
-impl Compiler {
+impl Clang {
     /// Every stage gets every flag, after its inputs as libraries need to be.
     pub fn clang(&self, inputs: impl FnOnce(&mut Command) -> &mut Command) -> Command {
         let mut command = Command::new(&self.tools.clang);
@@ -54,7 +54,7 @@ impl Compiler {
     }
 
     /// Clang prints its passes as `opt` does, and knows what the user's flags do to them.
-    fn learn_pipeline(&mut self, work: &Path) -> Result<Passes, ProgramError> {
+    fn learn_pipeline(&mut self, work: &Path) -> Result<PassList, ProgramError> {
         let mut print = self.compile("/dev/null".as_ref(), &work.join("empty.o"));
         let said = tools::run(print.args(["-w", "-v", "-mllvm", "-print-pipeline-passes"]))?;
         let mut words = said
@@ -62,7 +62,7 @@ impl Compiler {
             .split(' ')
             .skip_while(|word| *word != "-mrelocation-model");
         self.relocation = format!("-relocation-model={}", words.nth(1).unwrap_or("static"));
-        Passes::cut(&said.output).ok_or_else(|| {
+        PassList::cut(&said.output).ok_or_else(|| {
             ProgramError::input("with these flags Clang runs no vectoriser; leave out -O0")
         })
     }
@@ -81,8 +81,8 @@ impl Compiler {
 /// A compilation that has stopped before the vectoriser.
 #[derive(Deserialize, Serialize)]
 pub struct Stages {
-    pub compiler: Compiler,
-    pub passes: Passes,
+    pub compiler: Clang,
+    pub passes: PassList,
     pub loops: Vec<Loop>,
     /// What is linked with the object. Relative paths are in the work folder.
     pub linked: Vec<PathBuf>,
@@ -92,7 +92,7 @@ pub struct Stages {
 }
 
 impl Stages {
-    pub fn begin(mut compiler: Compiler, source: &Path, work: &Path) -> Result<Self, ProgramError> {
+    pub fn begin(mut compiler: Clang, source: &Path, work: &Path) -> Result<Self, ProgramError> {
         let baseline = &mut compiler.compile(source, &work.join(BASELINE));
         tools::run_for(baseline, |log| does_not_compile(source, &log))?;
 
@@ -119,7 +119,7 @@ impl Stages {
         let saved = work.join(SAVED);
         let printed = tools::run(compiler.opt(loops::ANALYSES, &saved).arg("-disable-output"))?;
         Ok(Self {
-            loops: loops::find(&Module::load(&saved)?, &printed.errors),
+            loops: loops::find(&IrModule::load(&saved)?, &printed.errors),
             compiler,
             passes,
             linked: Vec::new(),
@@ -140,12 +140,12 @@ impl Stages {
         Ok(())
     }
 
-    pub fn saved(&self) -> Result<Module, ProgramError> {
-        Module::load(&self.work.join(SAVED))
+    pub fn saved(&self) -> Result<IrModule, ProgramError> {
+        IrModule::load(&self.work.join(SAVED))
     }
 
     /// Builds `design`. With no hints that is the baseline itself, whatever resuming would give.
-    pub fn build(&self, design: &Design, object: &Path) -> Result<(), ProgramError> {
+    pub fn build(&self, design: &LoopHints, object: &Path) -> Result<(), ProgramError> {
         if design.is_empty() {
             return tools::write(object, tools::read(&self.work.join(BASELINE))?);
         }
@@ -155,11 +155,11 @@ impl Stages {
     /// Whether resuming with no hints gives the bytes of a whole run.
     pub fn is_faithful(&self) -> Result<bool, ProgramError> {
         let resumed = self.work.join("resumed.o");
-        self.resume(&Design::new(), &resumed)?;
+        self.resume(&LoopHints::new(), &resumed)?;
         Ok(tools::read(&resumed)? == tools::read(&self.work.join(BASELINE))?)
     }
 
-    fn resume(&self, design: &Design, object: &Path) -> Result<(), ProgramError> {
+    fn resume(&self, design: &LoopHints, object: &Path) -> Result<(), ProgramError> {
         let mut module = self.saved()?;
         hints::apply(&mut module, &self.loops, design);
         let optimised = self.optimise(&module, object)?;
@@ -173,7 +173,7 @@ impl Stages {
     }
 
     /// Runs the remaining passes. Their input and their result, which is given, lie beside `stem`.
-    pub fn optimise(&self, module: &Module, stem: &Path) -> Result<PathBuf, ProgramError> {
+    pub fn optimise(&self, module: &IrModule, stem: &Path) -> Result<PathBuf, ProgramError> {
         let (input, output) = (stem.with_extension("ll"), stem.with_extension("bc"));
         module.save(&input)?;
         tools::run(

@@ -5,22 +5,22 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use tunewright_program::ProgramError;
 
 use crate::counts::{self, Count};
-use crate::hints::Design;
-use crate::loops::{self, Loop, Place};
-use crate::offer::Offer;
+use crate::hints::LoopHints;
+use crate::loops::{self, Loop, SourcePosition};
+use crate::offer::PlanRules;
 use crate::options::LoopOptions;
 use crate::run_command::{self, RunCommand};
-use crate::site::{Plan, Site};
+use crate::site::{LoopPlan, LoopSite};
 use crate::stages::Stages;
 use crate::{estimate, probe, work};
 
 /// A loop with less of the estimated cycles could not give a gain that can be measured.
-const LEAST_SHARE: f64 = 0.01;
+const MIN_SHARE: f64 = 0.01;
 
 #[derive(Default)]
 pub struct Survey {
     /// The loop with the most cycles is first.
-    pub sites: Vec<Site>,
+    pub sites: Vec<LoopSite>,
     /// For each loop of the IR.
     pub counts: Vec<Count>,
 }
@@ -33,7 +33,7 @@ impl Survey {
         interrupt: &AtomicBool,
     ) -> Result<Self, ProgramError> {
         let loops = &stages.loops;
-        let places: Vec<&Place> = loops::places(loops).into_iter().collect();
+        let places: Vec<&SourcePosition> = loops::places(loops).into_iter().collect();
         if places.is_empty() {
             return Ok(Self::default());
         }
@@ -47,7 +47,7 @@ impl Survey {
             );
             vec![Count::ASSUMED; loops.len()]
         });
-        let cycles = estimate::cycles(stages, &Design::new(), &counts)?;
+        let cycles = estimate::cycles(stages, &LoopHints::new(), &counts)?;
         let all_cycles = cycles.iter().sum::<f64>().max(1.0);
 
         let mut sites = Vec::new();
@@ -56,7 +56,7 @@ impl Survey {
             let any = |test: fn(&Loop) -> bool| copies.iter().any(|&copy| test(&loops[copy]));
             let share = copies.iter().map(|&copy| cycles[copy]).sum::<f64>() / all_cycles;
             let trips = copies.iter().map(|&copy| counts[copy].trips());
-            let offer = Offer {
+            let offer = PlanRules {
                 answers,
                 may_reorder: options.reorder_floats,
                 has_near_dependence: any(|copy| copy.has_near_dependence),
@@ -68,22 +68,22 @@ impl Survey {
                 Some("it has hints of its own, from a pragma or from -fno-unroll-loops or -O1")
             } else if estimate.is_none() {
                 Some("it never ran")
-            } else if is_counted && share < LEAST_SHARE && !options.all_loops {
+            } else if is_counted && share < MIN_SHARE && !options.all_loops {
                 Some("too little of the time; --all-loops tunes it")
             } else {
                 None
             };
             let changes = left_alone.map_or_else(|| offer.changes(), |_| Vec::new());
-            sites.push(Site {
+            sites.push(LoopSite {
                 place: place.clone(),
                 copies,
                 share: is_counted.then_some(share),
                 estimate,
                 note: left_alone.or(offer.note()).map(Into::into),
-                plans: changes.into_iter().map(Plan::new).collect(),
+                plans: changes.into_iter().map(LoopPlan::new).collect(),
             });
         }
-        let share = |site: &Site| site.share.unwrap_or(0.0);
+        let share = |site: &LoopSite| site.share.unwrap_or(0.0);
         sites.sort_by(|one, other| share(other).total_cmp(&share(one)));
         Ok(Self { sites, counts })
     }

@@ -6,13 +6,13 @@ use std::sync::atomic::AtomicBool;
 use tunewright_core::Config;
 use tunewright_program::{Program, ProgramError};
 
-use crate::hints::Design;
+use crate::hints::LoopHints;
 use crate::options::LoopOptions;
 use crate::run_command::RunCommand;
-use crate::stages::{Compiler, Stages};
+use crate::stages::{Clang, Stages};
 use crate::survey::Survey;
 use crate::tools::{self, Tools};
-use crate::work::{self, Work};
+use crate::work::{self, WorkFolder};
 use crate::{commands, points, pragmas, shortlist};
 
 /// One C file, compiled as far as no choice affects it.
@@ -20,15 +20,15 @@ pub struct LoopTuner {
     options: LoopOptions,
     run: RunCommand,
     stages: Stages,
-    _work: Work,
+    _work: WorkFolder,
 }
 
 impl LoopTuner {
     pub fn new(options: LoopOptions) -> Result<Self, ProgramError> {
         let folder = work::absolute(".".as_ref())?;
         let run = RunCommand::new(&options, &folder)?;
-        let work = Work::new(options.keep.as_deref())?;
-        let compiler = Compiler {
+        let work = WorkFolder::new(options.keep.as_deref())?;
+        let compiler = Clang {
             tools: Tools::find()?,
             flags: options.flags.clone(),
             folder,
@@ -73,12 +73,12 @@ impl LoopTuner {
     }
 
     /// The hints that a trial's config stands for.
-    pub fn design_of(&self, config: &Config) -> Design {
+    pub fn design_of(&self, config: &Config) -> LoopHints {
         points::design_of(config, &self.stages.loops)
     }
 
     /// The object file of `design`, and whether its pragmas compile to the same code.
-    pub fn build(&self, design: &Design) -> Result<(Vec<u8>, bool), ProgramError> {
+    pub fn build(&self, design: &LoopHints) -> Result<(Vec<u8>, bool), ProgramError> {
         let (stages, object) = (&self.stages, self.stages.work.join("winner.o"));
         stages.build(design, &object)?;
         let is_reproduced =

@@ -13,13 +13,13 @@ use crate::tools;
 pub const STAGES: &str = "stages.json";
 pub const SITES: &str = "loops.json";
 
-pub struct Work {
+pub struct WorkFolder {
     /// Absolute.
     pub path: PathBuf,
     _temporary: Option<TempDir>,
 }
 
-impl Work {
+impl WorkFolder {
     /// One that is kept must be empty, or have been a work folder before.
     pub fn new(kept: Option<&Path>) -> Result<Self, ProgramError> {
         let Some(path) = kept else {

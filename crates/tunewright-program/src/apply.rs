@@ -8,8 +8,8 @@ use tunewright_core::space::{Next, Step as Decision};
 use tunewright_engine::store::Choice;
 use tunewright_engine::{Candidate, Context, Fault};
 
-use super::door::{Commands, broken};
-use super::{Program, ProgramError, Step};
+use super::commands::{Commands, broken};
+use super::{CommandStep, Program, ProgramError};
 use crate::protocol::{Line, read_trace};
 use crate::{Misfit, SavedDesign};
 
@@ -44,7 +44,7 @@ impl Program {
 
     fn apply_in(
         &self,
-        step: &Step,
+        step: &CommandStep,
         design: &SavedDesign,
         dir: &Path,
         context: &Context,
@@ -105,7 +105,7 @@ type Traced = (Result<(), Fault>, Vec<Decision>);
 
 fn build(
     commands: &Commands,
-    step: &Step,
+    step: &CommandStep,
     choice: &Choice,
     dir: &Path,
     context: &Context,

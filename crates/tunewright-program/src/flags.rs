@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use super::step::expand_all;
-use super::{Filling, Template};
+use super::{Substitutions, Template};
 
 /// Flags of GCC, Clang and their kin whose value may be the next argument.
 const VALUED: [&str; 26] = [
@@ -87,18 +87,22 @@ impl Edits {
     }
 
     /// Whether `pattern` matches an argument of `command`.
-    pub fn finds(&self, pattern: &str, command: &[Template], filling: Filling) -> bool {
-        let arguments = expand_all(command, filling).into_iter().skip(1);
-        let flags = split(arguments, &self.valued(filling));
+    pub fn finds(&self, pattern: &str, command: &[Template], substitutions: Substitutions) -> bool {
+        let arguments = expand_all(command, substitutions).into_iter().skip(1);
+        let flags = split(arguments, &self.valued(substitutions));
         flags.iter().any(|flag| flag.matches(pattern))
     }
 
-    pub(super) fn apply(&self, mut words: Vec<OsString>, filling: Filling) -> Vec<OsString> {
+    pub(super) fn apply(
+        &self,
+        mut words: Vec<OsString>,
+        substitutions: Substitutions,
+    ) -> Vec<OsString> {
         if self.is_empty() || words.is_empty() {
             return words;
         }
-        let valued = self.valued(filling);
-        let new = |templates| split(expand_all(templates, filling), &valued);
+        let valued = self.valued(substitutions);
+        let new = |templates| split(expand_all(templates, substitutions), &valued);
         let mut flags = split(words.split_off(1), &valued);
         flags.retain(|flag| !self.remove.iter().any(|pattern| flag.matches(pattern)));
         // Each with whether an edit put it there.
@@ -126,7 +130,7 @@ impl Edits {
     }
 
     /// The flags that the edits themselves show to have a value: `--level 3`, or `-j *`.
-    fn valued(&self, filling: Filling) -> Vec<String> {
+    fn valued(&self, substitutions: Substitutions) -> Vec<String> {
         let patterns = self
             .remove
             .iter()
@@ -138,9 +142,9 @@ impl Edits {
             .map(|(_, words)| words)
             .chain([&self.force]);
         let long = lists.flat_map(|words| words.windows(2)).filter_map(|pair| {
-            let flag = pair[0].expand(filling).into_string().ok()?;
+            let flag = pair[0].expand(substitutions).into_string().ok()?;
             let has_value = flag.starts_with("--") && !flag.contains('=');
-            let value = pair[1].expand(filling);
+            let value = pair[1].expand(substitutions);
             (has_value && *value.as_encoded_bytes().first()? != b'-').then_some(flag)
         });
         spaced.chain(long).collect()
@@ -150,11 +154,11 @@ impl Edits {
 /// Puts `new` in the place of the first flag that sets the same thing, and drops the others.
 fn insist(flags: &mut Vec<(Flag, bool)>, new: Flag) {
     let sets = new.sets();
-    let is_rival = |(flag, _): &(Flag, bool)| flag.sets() == sets;
+    let is_candidate = |(flag, _): &(Flag, bool)| flag.sets() == sets;
     let place = flags
         .iter()
-        .position(|entry| is_rival(entry) || entry.0.text == "--");
-    flags.retain(|entry| !is_rival(entry));
+        .position(|entry| is_candidate(entry) || entry.0.text == "--");
+    flags.retain(|entry| !is_candidate(entry));
     flags.insert(place.unwrap_or(flags.len()), (new, true));
 }
 
@@ -261,7 +265,7 @@ mod tests {
             force: words(force),
         };
         let command = command.split(' ').map(OsString::from).collect();
-        let edited = edits.apply(command, Filling::shown(&Config::new(), ""));
+        let edited = edits.apply(command, Substitutions::shown(&Config::new(), ""));
         edited.join(" ".as_ref()).into_string().unwrap()
     }
 

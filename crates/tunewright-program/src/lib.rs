@@ -1,20 +1,20 @@
-//! A program that is built, run and judged by commands, each candidate in child processes. A tune
+//! A program that is built, run and checked by commands, each candidate in child processes. A tune
 //! file describes one, and so does a compiler that tunes itself.
 
 #![expect(missing_docs, reason = "a name that says it all gets no comment")]
 
-mod abroad;
 mod apply;
 mod bundle;
 pub mod child;
+mod commands;
 pub mod compare;
 mod design;
-mod door;
 mod enumerate;
 mod flags;
 mod key;
 pub mod machines;
 pub mod protocol;
+mod remote_search;
 mod search;
 mod secrets;
 mod step;
@@ -23,21 +23,21 @@ mod template;
 use std::path::{Path, PathBuf};
 
 pub use apply::Applied;
+pub use commands::Schedule;
 use compare::Format;
 pub use design::{Misfit, SavedDesign};
-pub use door::Schedule;
 pub use enumerate::{Enumeration, Row};
 pub use flags::Edits;
 pub use protocol::ClientError;
-pub use search::{Search, Searched};
-pub use step::{Stage, Step};
-pub use template::{Compared, DIR, Filling, PREPARED, Template, TemplateError};
+pub use search::{SearchOptions, Searched};
+pub use step::{CommandStep, Stage};
+pub use template::{Compared, DIR, PREPARED, Substitutions, Template, TemplateError};
 use tunewright_core::Space;
 use tunewright_core::numerics::{Numerics, Tolerances};
 use tunewright_core::space::Parameter;
 use tunewright_engine::store::Key;
 
-/// What to vary, and how to build, run and judge a candidate.
+/// What to vary, and how to build, run and check a candidate.
 #[derive(Debug)]
 pub struct Program {
     pub name: String,
@@ -54,10 +54,10 @@ pub struct Program {
     pub parameters: Vec<Parameter>,
     pub space: Space,
     pub prepare: Option<Prepare>,
-    pub build: Option<Step>,
+    pub build: Option<CommandStep>,
     /// The files by which two builds are the same. With none, all of `{dir}`.
     pub product: Vec<Template>,
-    pub run: Option<Step>,
+    pub run: Option<CommandStep>,
     /// Screens the candidates for `run`.
     pub estimate: Option<Estimate>,
     /// `None` is the wall time of the last step.
@@ -70,7 +70,7 @@ pub struct Program {
 /// The stage that no choice affects.
 #[derive(Debug)]
 pub enum Prepare {
-    Command(Step),
+    Command(CommandStep),
     /// It has run, and left this folder.
     Done(PathBuf),
 }
@@ -99,8 +99,8 @@ pub struct Check {
     pub file: Option<Template>,
     pub format: Format,
     pub tolerances: Tolerances,
-    /// Judges in place of `format` and `tolerances`.
-    pub command: Option<Step>,
+    /// Checks in place of `format` and `tolerances`.
+    pub command: Option<CommandStep>,
 }
 
 /// Why nothing came of a program. The text may have several lines.
@@ -168,16 +168,16 @@ impl Program {
     }
 
     /// What runs for each candidate.
-    pub fn steps(&self) -> impl Iterator<Item = &Step> {
+    pub fn steps(&self) -> impl Iterator<Item = &CommandStep> {
         self.build.iter().chain(&self.run)
     }
 
     /// The step that meets decision points, if the program has those.
-    pub fn deciding_step(&self) -> Option<&Step> {
+    pub fn deciding_step(&self) -> Option<&CommandStep> {
         self.steps().next().filter(|_| self.space.grows())
     }
 
-    pub fn prepare_step(&self) -> Option<&Step> {
+    pub fn prepare_step(&self) -> Option<&CommandStep> {
         match &self.prepare {
             Some(Prepare::Command(step)) => Some(step),
             _ => None,
@@ -195,7 +195,7 @@ impl Program {
     }
 
     /// The steps, and the commands of `[prepare]` and `[check]`.
-    pub fn commands(&self) -> impl Iterator<Item = &Step> {
+    pub fn commands(&self) -> impl Iterator<Item = &CommandStep> {
         let check = self.check.as_ref().and_then(|check| check.command.as_ref());
         self.prepare_step()
             .into_iter()
@@ -246,7 +246,7 @@ impl Program {
         }
     }
 
-    fn folder_of<'a>(&'a self, step: &'a Step) -> &'a Path {
+    fn folder_of<'a>(&'a self, step: &'a CommandStep) -> &'a Path {
         step.folder.as_ref().unwrap_or(&self.folder)
     }
 }

@@ -25,12 +25,12 @@ pub const PREPARE: &str = "TUNEWRIGHT_PREPARE";
 pub const PREPARED: &str = "TUNEWRIGHT_PREPARED";
 
 /// Thousands of points with thousands of plans each.
-const LARGEST_TRACE_MIB: usize = 256;
+const MAX_TRACE_MIB: usize = 256;
 
 /// A tree's memory grows with the square of its depth, and is near a gigabyte here.
-pub const MOST_POINTS: usize = 10_000;
+pub const MAX_POINTS: usize = 10_000;
 
-const MOST_PLANS: usize = 100_000;
+const MAX_PLANS: usize = 100_000;
 
 /// Why a point gave no plan, or a search no result.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -80,7 +80,7 @@ pub struct Line {
 /// A line of a trace.
 #[derive(Debug, Serialize)]
 #[serde(untagged)]
-pub enum Entry {
+pub enum TraceEntry {
     Decision(Line),
     /// A fork's design is complete.
     End {
@@ -103,7 +103,7 @@ impl Line {
     }
 }
 
-impl Entry {
+impl TraceEntry {
     /// The error follows the words "line N of the trace".
     pub fn parse(text: &str) -> Result<Self, String> {
         let value: Value =
@@ -117,8 +117,8 @@ impl Entry {
             }
             why => format!("is no decision: {why}"),
         })?;
-        if line.plans.len() > MOST_PLANS {
-            return Err(format!("has more than {MOST_PLANS} plans"));
+        if line.plans.len() > MAX_PLANS {
+            return Err(format!("has more than {MAX_PLANS} plans"));
         }
         if let Some(id) = repeated(&line.plans) {
             return Err(format!("lists the plan {id} twice"));
@@ -141,7 +141,7 @@ pub fn repeated(plans: &[PlanId]) -> Option<&PlanId> {
 /// The decisions of one build, up to the first flaw, and that flaw.
 pub fn read_trace(path: &Path) -> (Vec<Line>, Option<String>) {
     let mut lines = Vec::new();
-    let text = match text_file::read_up_to(path, LARGEST_TRACE_MIB) {
+    let text = match text_file::read_up_to(path, MAX_TRACE_MIB) {
         Ok(text) => text,
         Err(error) => return (lines, Some(format!("the trace cannot be read: {error}"))),
     };
@@ -149,12 +149,12 @@ pub fn read_trace(path: &Path) -> (Vec<Line>, Option<String>) {
         .zip(text.lines())
         .filter(|(_, line)| !line.trim().is_empty())
     {
-        match Entry::parse(line) {
-            Ok(Entry::Decision(line)) if line.after.is_none() && lines.len() == MOST_POINTS => {
-                let flaw = format!("the trace has more than {MOST_POINTS} decision points");
+        match TraceEntry::parse(line) {
+            Ok(TraceEntry::Decision(line)) if line.after.is_none() && lines.len() == MAX_POINTS => {
+                let flaw = format!("the trace has more than {MAX_POINTS} decision points");
                 return (Vec::new(), Some(flaw));
             }
-            Ok(Entry::Decision(line)) if line.after.is_none() => lines.push(line),
+            Ok(TraceEntry::Decision(line)) if line.after.is_none() => lines.push(line),
             Ok(_) => {}
             Err(flaw) => return (lines, Some(format!("line {number} of the trace {flaw}"))),
         }

@@ -9,7 +9,7 @@ use tunewright_core::strategy::{Settings, StrategyKind};
 use tunewright_engine::store::{Failure, FailureKind, Fields, Key, Scale, Store, Unit};
 use tunewright_engine::{Event, Fault, Job, Metric, Mode, Outcome, PriorFrom, TuneError};
 
-use super::door::{Backups, CommandBench, Commands, Observed, Reference};
+use super::commands::{Backups, CommandBench, Commands, Observed, Reference};
 use super::key::{self, Tracker};
 use super::{Program, ProgramError, Schedule};
 use crate::machines::Machines;
@@ -22,7 +22,7 @@ const LOCK_WAIT: Duration = Duration::from_secs(60 * 60);
 
 /// How to search. None of it is part of the key.
 #[derive(Clone, Debug)]
-pub struct Search {
+pub struct SearchOptions {
     pub strategy: StrategyKind,
     pub settings: Settings,
     pub budget: Budget,
@@ -36,7 +36,7 @@ pub struct Search {
     pub machines: Machines,
 }
 
-impl Default for Search {
+impl Default for SearchOptions {
     fn default() -> Self {
         Self {
             strategy: StrategyKind::default(),
@@ -71,7 +71,7 @@ impl Program {
     /// Finds the winner: in the store, or else by searching if `mode` allows.
     pub fn tune(
         &self,
-        search: &Search,
+        search: &SearchOptions,
         mode: Mode,
         interrupt: Option<&AtomicBool>,
         on_event: &mut dyn FnMut(Event),
@@ -126,7 +126,7 @@ impl Program {
             tunewright_engine::tune(&job, &commands, bench, on_event)
                 .map_err(|error| self.explain(error))?
         } else {
-            self.tune_abroad((&mut job, search), &tracker, on_event)?
+            self.tune_remotely((&mut job, search), &tracker, on_event)?
         };
 
         let mut warnings = Vec::new();

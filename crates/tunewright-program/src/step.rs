@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tunewright_core::Config;
 
-use super::{Compared, Edits, Filling, Template};
+use super::{Compared, Edits, Substitutions, Template};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Stage {
@@ -29,7 +29,7 @@ impl Stage {
 
 /// `[prepare]`, `[build]`, `[run]`, or the command of `[check]`.
 #[derive(Clone, Debug)]
-pub struct Step {
+pub struct CommandStep {
     pub stage: Stage,
     pub command: Vec<Template>,
     pub edits: Edits,
@@ -42,7 +42,7 @@ pub struct Step {
     pub finds_dir: bool,
 }
 
-impl Step {
+impl CommandStep {
     /// Long enough for a heavy compile or benchmark, and short enough that a hang costs one trial
     /// rather than the night.
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
@@ -60,9 +60,9 @@ impl Step {
     }
 
     /// The program and its arguments.
-    pub fn words(&self, filling: Filling) -> Vec<OsString> {
+    pub fn words(&self, substitutions: Substitutions) -> Vec<OsString> {
         self.edits
-            .apply(expand_all(&self.command, filling), filling)
+            .apply(expand_all(&self.command, substitutions), substitutions)
     }
 
     /// Every word that may be passed, the program first.
@@ -81,9 +81,9 @@ impl Step {
     /// The command for a shell in the program's folder, with the current folder as `{dir}` and as
     /// `{prepare.dir}`.
     pub fn for_shell(&self, config: &Config) -> String {
-        let words = self.words(Filling {
+        let words = self.words(Substitutions {
             prepared: Path::new("."),
-            ..Filling::shown(config, ".")
+            ..Substitutions::shown(config, ".")
         });
         let words: Vec<String> = words
             .iter()
@@ -101,9 +101,9 @@ impl Step {
 }
 
 /// A word that is only empty values is left out, which is how a flag is switched off.
-pub(super) fn expand_all(templates: &[Template], filling: Filling) -> Vec<OsString> {
+pub(super) fn expand_all(templates: &[Template], substitutions: Substitutions) -> Vec<OsString> {
     let word = |template: &Template| {
-        let word = template.expand(filling);
+        let word = template.expand(substitutions);
         (!word.is_empty() || template.text().is_empty()).then_some(word)
     };
     templates.iter().filter_map(word).collect()

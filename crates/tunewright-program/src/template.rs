@@ -39,7 +39,7 @@ pub type Locate<'a> = &'a dyn Fn(Compared) -> &'a Path;
 
 /// What the placeholders stand for.
 #[derive(Clone, Copy)]
-pub struct Filling<'a> {
+pub struct Substitutions<'a> {
     pub config: &'a Config,
     pub dir: &'a Path,
     pub prepared: &'a Path,
@@ -47,7 +47,7 @@ pub struct Filling<'a> {
     pub locate: Option<Locate<'a>>,
 }
 
-impl<'a> Filling<'a> {
+impl<'a> Substitutions<'a> {
     /// For showing to a user. The prepared folder keeps its placeholder.
     pub fn shown(config: &'a Config, dir: &'a str) -> Self {
         Self {
@@ -129,23 +129,23 @@ impl Template {
         &self.text
     }
 
-    pub fn expand(&self, filling: Filling) -> OsString {
+    pub fn expand(&self, substitutions: Substitutions) -> OsString {
         let mut expanded = OsString::new();
         for part in &self.parts {
             match part {
                 Part::Literal(text) => expanded.push(text),
                 Part::Parameter(name) => {
                     expanded.push(
-                        filling
+                        substitutions
                             .config
                             .get(name)
                             .map(ToString::to_string)
                             .unwrap_or_default(),
                     );
                 }
-                Part::Dir => expanded.push(filling.dir),
-                Part::Prepared => expanded.push(filling.prepared),
-                Part::Compared(compared) => match filling.locate {
+                Part::Dir => expanded.push(substitutions.dir),
+                Part::Prepared => expanded.push(substitutions.prepared),
+                Part::Compared(compared) => match substitutions.locate {
                     Some(locate) => expanded.push(locate(*compared)),
                     None => expanded.push(format!("{{{}}}", compared.name())),
                 },
@@ -209,7 +209,7 @@ mod tests {
         let template = Template::parse("{dir}/é{{{A}}}{{A}}", &["A"]).unwrap();
         let config = Config::from_iter([("A".to_owned(), "{dir}".into())]);
         assert_eq!(
-            template.expand(Filling::shown(&config, "/d")),
+            template.expand(Substitutions::shown(&config, "/d")),
             "/d/é{{dir}}{A}"
         );
     }

@@ -25,13 +25,13 @@ mod _native {
     #[pymodule_export]
     use crate::{
         ahead::{gpus, other_use, shared_winners, take_in},
-        client::{Found, Session, rank_tiles, tune_in_process, tune_own_command},
+        client::{Found, PySession, rank_tiles, tune_in_process, tune_own_command},
         dispatch::{Dispatcher, LastCalls, Prepared, Route, can_launch, learn_torch},
         mode::{current_mode, follow_autograd, swap_mode},
         stats::{count, stats},
         tuning::{
-            Arena, Buckets, Gpu, Outcome, Space, Winners, Work, alignment_of, check_numerics,
-            check_strategy, keeps_order, preload, satisfy, tune,
+            Arena, Buckets, CallOutcome, Gpu, PySpace, PyWinners, Work, alignment_of,
+            check_numerics, check_strategy, keeps_order, preload, satisfy, tune,
         },
     };
 

@@ -1,4 +1,4 @@
-//! The Rust door, as a program uses it.
+//! The Rust front end, as a program uses it.
 
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -52,12 +52,12 @@ fn an_imported_winner_is_served_in_frozen_mode() {
 #[test]
 fn the_fastest_right_variant_wins_and_is_remembered_for_its_key_and_version() {
     let store = tempdir().unwrap();
-    let rivals = |builder: TunerBuilder<_, _>| {
+    let candidates = |builder: TunerBuilder<_, _>| {
         builder
             .variant("wrong", (0, Some(2)))
             .variant("panics", (0, None))
     };
-    let (tuner, seen) = warnings(rivals(builder(store.path())));
+    let (tuner, seen) = warnings(candidates(builder(store.path())));
     assert_eq!(tuner.choose(&7, run), &(1, Some(1)));
     assert_eq!(
         (tuner.chosen(&7).as_deref(), tuner.chosen(&8)),
@@ -68,7 +68,7 @@ fn the_fastest_right_variant_wins_and_is_remembered_for_its_key_and_version() {
         ["test: wrong is left out: its output differs from the baseline's when they are compared"]
     );
 
-    let again = || rivals(builder(store.path())).mode(Mode::Frozen);
+    let again = || candidates(builder(store.path())).mode(Mode::Frozen);
     assert_eq!(
         again()
             .mode(Mode::Tune)

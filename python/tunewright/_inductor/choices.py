@@ -9,7 +9,7 @@ from tunewright._inductor.fusions import Fusions
 from tunewright._inductor.points import Points, name_of
 
 # The longest row that Inductor itself ever keeps in registers.
-_LONGEST_ROW = 16384
+_MAX_ROW = 16384
 
 
 class Choices:
@@ -48,7 +48,7 @@ class Choices:
             return True
         length = features.reduction_numel
         is_row = features.get_reduction_hint().name == "INNER" and not length.free_symbols
-        if cooperative_reduction or not is_row or length > _LONGEST_ROW:
+        if cooperative_reduction or not is_row or length > _MAX_ROW:
             return False
         name = name_of(features.scheduler_nodes())
         if name not in self._keeps_rows:

@@ -12,7 +12,7 @@ from tunewright._inductor.graph import Graph
 from tunewright._settings import Settings
 
 # More inputs than this are a model's weights, and nobody reads those in a record.
-_MOST_LISTED = 16
+_MAX_LISTED = 16
 
 
 def of(graph: Graph) -> dict[str, Any]:
@@ -21,7 +21,7 @@ def of(graph: Graph) -> dict[str, Any]:
         inductor = config.save_config_portable()
     described = [_described(value) for value in graph.values]
     situation = {
-        "inputs": "; ".join(described) if len(described) <= _MOST_LISTED else _digest(described),
+        "inputs": "; ".join(described) if len(described) <= _MAX_LISTED else _digest(described),
         "inductor_config": _digest(inductor),
         "default": "roofline" if graph.by_roofline else "inductor",
         "grad": torch.is_grad_enabled(),

@@ -18,7 +18,7 @@ from tunewright._inductor.points import Points
 from tunewright.client import Attributes
 
 # Of Inductor's twenty or so, the best by the roofline rule.
-_MOST_TILES = 6
+_MAX_TILES = 6
 
 # The template's names for the fields of a tile in Rust.
 _FIELDS = ("BLOCK_M", "BLOCK_N", "BLOCK_K", "GROUP_M", "num_warps", "num_stages")
@@ -42,7 +42,7 @@ def fusable_kernel(usual: Any, points: Points, inputs: Any, operation: str) -> A
     facts = torch.cuda.get_device_properties(layout.device)
     capacity = getattr(facts, "shared_memory_per_block_optin", 0) or facts.shared_memory_per_block
     problem = [*sizes, layout.dtype.itemsize]
-    ranked = _native.rank_tiles(problem, tiles, facts.multi_processor_count, capacity)[:_MOST_TILES]
+    ranked = _native.rank_tiles(problem, tiles, facts.multi_processor_count, capacity)[:_MAX_TILES]
     if not ranked:
         return None
     places = {_id(tiles[place]): place for place, _ in ranked}

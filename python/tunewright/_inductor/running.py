@@ -15,7 +15,7 @@ from tunewright._triton.torch_device import TorchDevice
 
 # A GPU idles before a sample for twice the time that the host needs to queue it, at about 2 GHz.
 _IDLE_CYCLES_PER_SECOND = 4e9
-_MOST_IDLE_CYCLES = 400_000_000
+_MAX_IDLE_CYCLES = 400_000_000
 
 
 @dataclass
@@ -115,7 +115,7 @@ class Runner:
     def milliseconds(self, built: Built) -> float:
         with self._as_new():
             if self._gpus:
-                cycles = min(built.host_seconds * _IDLE_CYCLES_PER_SECOND, _MOST_IDLE_CYCLES)
+                cycles = min(built.host_seconds * _IDLE_CYCLES_PER_SECOND, _MAX_IDLE_CYCLES)
                 torch.cuda._sleep(int(cycles))
             self._clock.start()
             try:

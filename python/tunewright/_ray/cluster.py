@@ -16,8 +16,8 @@ except ModuleNotFoundError as error:
     raise ModuleNotFoundError(message, name=error.name) from None
 
 # Each process of an actor takes two of its threads.
-_MOST_BUILDS = 32
-_THREADS = 2 * _MOST_BUILDS + 16
+_MAX_BUILDS = 32
+_THREADS = 2 * _MAX_BUILDS + 16
 
 _creating = threading.Lock()
 
@@ -87,7 +87,7 @@ def _actors(uses_gpus: bool, start_seconds: float | None) -> Iterator[Actor]:
     uses_gpus = uses_gpus and any(node["Resources"].get("GPU", 0) >= 1 for node in nodes)
     for node in nodes:
         gpus = int(node["Resources"].get("GPU", 0)) if uses_gpus else 0
-        builds = min(int(node["Resources"].get("CPU", 0)), _MOST_BUILDS)
+        builds = min(int(node["Resources"].get("CPU", 0)), _MAX_BUILDS)
         for gpu in range(gpus):
             yield Actor(node, gpu, True, 0 if gpu else builds, start_seconds)
         if builds and not gpus:

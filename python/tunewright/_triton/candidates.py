@@ -11,7 +11,7 @@ from tunewright._triton.naming import Plain, plain
 OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg")
 
 # `configs` lists a space up to this size. A larger one shows only its baseline there.
-MOST_LISTED = 20_000
+MAX_LISTED = 20_000
 
 
 class Candidates(Protocol):
@@ -59,7 +59,7 @@ class Grid:
         self._made: dict[tuple[int, ...], Config] = {}
         parameters = [(name, [plain(value) for value in each]) for name, each in values.items()]
         self.space = _native.Space.grid(parameters, constraints)
-        paths = self.space.paths(MOST_LISTED)
+        paths = self.space.paths(MAX_LISTED)
         self.is_listed = paths is not None
         self.configs = [self.config(path) for path in paths or [[0] * len(values)]]
         self._as_made = [(config, config.all_kwargs(), None) for config in self.configs]

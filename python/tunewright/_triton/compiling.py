@@ -93,7 +93,7 @@ class Job:
     revive: Callable[[bytes], Callable[[], bool] | None]
     settle: Callable[[], None]
     message: bytes
-    surroundings: str
+    environment: str
 
 
 def job_for(warm_up: Callable[[], Any]) -> Job | None:

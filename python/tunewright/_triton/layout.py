@@ -9,7 +9,7 @@ from triton.compiler import CompiledKernel
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 # Above this Triton 3.9 adds a launch attribute.
-_MOST_SHARED_MEMORY = 228 * 1024
+_MAX_SHARED_MEMORY = 228 * 1024
 
 # A descriptor that is passed as a pointer has a flag for padding, and later one for TF32.
 _DESCRIPTOR_FLAGS = 1 + hasattr(TensorDescriptor, "round_f32_to_tf32")
@@ -56,7 +56,7 @@ def describe(kernel: Any) -> Description | None:
     if metadata.profile_scratch_size or metadata.instrumentation_mode:
         return None
     tilings = getattr(metadata, "tensordesc_meta", None) or []
-    if shared > _MOST_SHARED_MEMORY or any(t["fp4_padded"] or t.get("is_im2col") for t in tilings):
+    if shared > _MAX_SHARED_MEMORY or any(t["fp4_padded"] or t.get("is_im2col") for t in tilings):
         return None
     passed = [kernel.src.signature[p.name] for p in kernel.src.fn.params if not p.is_constexpr]
     types = list(_flatten(tuple(passed)))

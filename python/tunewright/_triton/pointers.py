@@ -16,7 +16,7 @@ from tunewright._triton.tensors import DTYPE_NAMES, Leaf, TensorFacts, wraps_ten
 Span = tuple[int, int]
 
 # A table of pointers has an entry for each tensor of a group, never millions.
-_LONGEST_TABLE = 1 << 18
+_MAX_TABLE = 1 << 18
 
 # Sizes and indices lie below these, and almost every random seed above.
 _ADDRESSES = range(1 << 32, 1 << 57)
@@ -64,7 +64,7 @@ def _holds_further_addresses(values: Sequence[Any], spans: Sequence[Span]) -> bo
         elif _is_like_address(tensor.view(torch.int64)).any():
             return True
     for address, length in spans:
-        if length > 8 * _LONGEST_TABLE:
+        if length > 8 * _MAX_TABLE:
             return True
         words = _words_of(_bytes_at(address, length))
         addresses = _like_addresses(words)
@@ -85,7 +85,7 @@ def _like_addresses(words: Any) -> Any:
 
 def _first_bytes(tensor: Any) -> Any:
     """As many as the longest table has, in the order in which they lie in memory."""
-    length = min(Leaf("", "", tensor, "uint8").facts().span[1], 8 * _LONGEST_TABLE)
+    length = min(Leaf("", "", tensor, "uint8").facts().span[1], 8 * _MAX_TABLE)
     return tensor.as_strided((length,), (1,))[-tensor.data_ptr() % 8 :]
 
 
@@ -101,7 +101,7 @@ def _bytes_at(address: int, length: int) -> Any:
 
 
 def _is_table(tensor: Any) -> bool:
-    return tensor.dtype in (torch.int64, torch.uint64) and tensor.numel() <= _LONGEST_TABLE
+    return tensor.dtype in (torch.int64, torch.uint64) and tensor.numel() <= _MAX_TABLE
 
 
 def _may_hide_addresses(value: Any) -> bool:

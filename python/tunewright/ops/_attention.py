@@ -24,7 +24,7 @@ from tunewright.ops._op import operator
 _WIDEST = 256
 
 # A grid's second side ends at 65,535 blocks, and the smallest block has 16 tokens.
-_MOST_TOKENS = 65_535 * 16
+_MAX_TOKENS = 65_535 * 16
 
 
 def _outputs(q: Tensor, *_: object) -> tuple[Tensor, Tensor]:
@@ -117,8 +117,8 @@ def _checked_scale(q: Tensor, k: Tensor, v: Tensor, scale: float | None) -> floa
     (batch, heads, queries, width), shape = q.shape, k.shape
     if k.ndim != 4 or shape[0] != batch or shape[3] != width or not shape[1] or heads % shape[1]:
         raise misshapen("attention: k", k, f"[{batch}, a divisor of {heads}, tokens, {width}]")
-    if not queries <= shape[2] <= _MOST_TOKENS:
-        raise misshapen("attention: k", k, f"from q's {queries} to {_MOST_TOKENS:,} tokens")
+    if not queries <= shape[2] <= _MAX_TOKENS:
+        raise misshapen("attention: k", k, f"from q's {queries} to {_MAX_TOKENS:,} tokens")
     if v.shape != shape:
         raise misshapen("attention: v", v, shape)
     if scale is not None and not isinstance(scale, int | float):

@@ -16,7 +16,7 @@ from tunewright.ops._spaces import WARP
 from tunewright.ops._tiles import LOG2_E
 
 # Of a thread's 255 registers, the rest hold addresses and operands.
-_MOST_HELD = 192
+_MAX_HELD = 192
 
 _UNSPECIALISED = ["queries", "keys", "offset", "queries_size", "keys_size"]
 
@@ -248,7 +248,7 @@ def _space(own: str, walked: str, sums: int, scores: int) -> Space:
 
     def suits(config: Values, args: Values) -> bool:
         held = config[own] * (sums * args["WIDTH"] + scores * config[walked])
-        if held > _MOST_HELD * WARP * config["num_warps"]:
+        if held > _MAX_HELD * WARP * config["num_warps"]:
             return False
         if config["num_warps"] == 1:
             # For few tokens, as in decoding. More warps would share each of so few rows.

@@ -12,7 +12,7 @@ from tunewright.ops._spaces import row_blocks, whole_rows
 from tunewright.ops._tiles import load_float, whole_rows_at
 
 # A program holds a whole group.
-_LARGEST = 65_536
+_MAX_VALUE = 65_536
 
 
 @triton.jit(do_not_specialize=["rows", "size"])
@@ -56,7 +56,7 @@ def group_normalize(rewards: Tensor, eps: float = 1e-6) -> Tensor:
     `std` is the sample's, as in `torch.std`. A group of equal rewards, or of one, gives zeros.
     """
     check("group_normalize: rewards", rewards, FLOATS)
-    check_width("group_normalize: rewards", rewards, _LARGEST)
+    check_width("group_normalize: rewards", rewards, _MAX_VALUE)
     eps = epsilon("group_normalize: eps", eps)
     if needs_grad(rewards):
         return ForwardOnly.apply("group_normalize", _normalize, rewards, eps)

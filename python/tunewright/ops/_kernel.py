@@ -15,7 +15,7 @@ from tunewright._triton.state import Source
 Values = Mapping[str, Any]
 
 # A search of a larger space rarely gains after this many trials.
-_MOST_TRIALS = 64
+_MAX_TRIALS = 64
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Kernel:
             prune_configs_by={"early_config_prune": self._prune},
             settings=Settings(
                 numerics="exact" if is_exact else "close",
-                trials=_MOST_TRIALS,
+                trials=_MAX_TRIALS,
                 is_opt_in=True,
                 advises_buckets=False,
                 timing="cold" if reads_cold else "in_graph",
@@ -77,17 +77,17 @@ class Kernel:
         self.launch = self.tuner
 
     def configs(self, args: Values, *, in_any_order: bool) -> list[Config]:
-        """The fixed launch, and then its rivals."""
+        """The fixed launch, and then its candidates."""
         space, fixed = self.space, self.space.fixed(args)
         first, order = self._values.index(dict(fixed)), space.order(fixed, args)
-        rivals = [
+        candidates = [
             place
             for place, values in enumerate(self._values)
             if place != first
             and space.suits(values, args)
             and (in_any_order or space.order(values, args) == order)
         ]
-        return [self.tuner.configs[place] for place in (first, *rivals)]
+        return [self.tuner.configs[place] for place in (first, *candidates)]
 
     def _prune(self, _: list[Config], args: Values, **keywords: Any) -> list[Config]:
         return self.configs({**args, **keywords}, in_any_order=not self._is_exact)

@@ -15,7 +15,7 @@ from tunewright.ops._op import operator
 
 # The backend that splits rows aims at this many programs, of at least this many logits each.
 _PROGRAMS = 512
-_SHORTEST_PART = 8192
+_MIN_PART = 8192
 
 
 def _in_runs(logits: Tensor) -> tuple[Tensor, tuple[int, int]]:
@@ -37,7 +37,7 @@ def _log_probs(logits: Tensor, tokens: Tensor, split: bool) -> tuple[Tensor, Ten
         return results
     (logits, runs), alarm, size = _in_runs(logits), alarm_for(tokens), size_class(rows)
     common = (logits, tokens.contiguous(), *results, alarm, runs)
-    parts = min(_PROGRAMS >> size, next_power_of_2(width) // _SHORTEST_PART) if split else 1
+    parts = min(_PROGRAMS >> size, next_power_of_2(width) // _MIN_PART) if split else 1
     if parts > 1:
         partial = logits.new_empty((rows, parts), dtype=torch.float32)
         kernels.PARTS.launch[(rows, parts)](logits, partial, runs, size, width, parts)

@@ -14,7 +14,7 @@ from tunewright.ops._kernel import Kernel, Space, Values, cdiv, next_power_of_2
 _SHARED_BYTES = 227 << 10
 
 # The bytes of the largest tile of the output that registers hold.
-_LARGEST_TILE = 64 << 10
+_MAX_TILE = 64 << 10
 
 # Tiles go down this many rows before they go across, so that neighbours share their inputs.
 _GROUP = tl.constexpr(8)
@@ -108,10 +108,10 @@ def _suits(config: Values, args: Values) -> bool:
     tile, step = bm * bn * itemsize, (bm + bn) * bk * itemsize
     # A tile of about this many bytes gives each processor one.
     ideal = max(m * n * itemsize // 128, 1 << 10)
-    if ideal >= _LARGEST_TILE:
-        has_size = _LARGEST_TILE // 2 <= tile <= _LARGEST_TILE and max(bm, bn) <= 2 * min(bm, bn)
+    if ideal >= _MAX_TILE:
+        has_size = _MAX_TILE // 2 <= tile <= _MAX_TILE and max(bm, bn) <= 2 * min(bm, bn)
     else:
-        has_size = ideal // 2 <= tile <= min(ideal * 4, _LARGEST_TILE) and not config["PERSISTENT"]
+        has_size = ideal // 2 <= tile <= min(ideal * 4, _MAX_TILE) and not config["PERSISTENT"]
     return bool(
         has_size
         and (bm <= m and bn <= n and bk <= k)

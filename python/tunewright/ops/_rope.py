@@ -18,7 +18,7 @@ from tunewright.ops._tiles import load_float
 _WIDEST = 1024
 
 # A row's number is divided in 32 bits, which is several times quicker.
-_MOST_ROWS = 2**31 - 2 * _WIDEST
+_MAX_ROWS = 2**31 - 2 * _WIDEST
 
 
 @triton.jit(do_not_specialize=["rows", "tokens", "size"])
@@ -121,8 +121,8 @@ def rope(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
         raise misshapen("rope: x", x, "[batch, heads, tokens, an even width]")
     check_width("rope: x", x, _WIDEST)
     batch, heads, tokens, width = x.shape
-    if batch * heads * tokens > _MOST_ROWS:
-        raise misshapen("rope: x", x, f"at most {_MOST_ROWS:,} heads in all")
+    if batch * heads * tokens > _MAX_ROWS:
+        raise misshapen("rope: x", x, f"at most {_MAX_ROWS:,} heads in all")
     table = (tokens, width // 2)
     if cos.shape not in (table, (batch, *table), (1, *table)):
         raise misshapen("rope: cos", cos, f"{list(table)} or {[batch, *table]}")

@@ -8,7 +8,7 @@ WARP = 32
 VECTOR = 16
 
 # More values than this in a thread spill from its registers.
-MOST_PER_THREAD = 64
+MAX_PER_THREAD = 64
 
 
 def pointwise(block: int, warps: int) -> Space:
@@ -49,7 +49,7 @@ def whole_rows(summed: str) -> Space:
         return together, min(config["num_warps"], cdiv(next_power_of_2(width), WARP * together))
 
     def suits(config: Values, args: Values) -> bool:
-        return 1 <= per_thread(config, args) <= MOST_PER_THREAD
+        return 1 <= per_thread(config, args) <= MAX_PER_THREAD
 
     return Space({"ROWS": counts, "num_warps": [1, 2, 4, 8, 16, 32]}, fixed, suits, spread)
 

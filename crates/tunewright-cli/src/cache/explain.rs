@@ -2,11 +2,11 @@
 //! program, but a miss there leaves a record, and that is compared with those that came before.
 
 use serde::Serialize;
-use tunewright_engine::store::{Difference, Key, Record};
+use tunewright_engine::store::{Key, KeyDifference, Record};
 
 use super::OneArgs;
 use crate::exit::Error;
-use crate::selection::{Shelf, Target, key_of, short_id};
+use crate::selection::{StoreListing, Target, key_of, short_id};
 use crate::show::columns::lined_up;
 use crate::show::terminal::printable;
 use crate::show::{json, record};
@@ -18,34 +18,34 @@ struct Explanation {
     hit: bool,
     /// The id of the record that was used, or else of the nearest.
     nearest: Option<String>,
-    differences: Vec<Difference>,
+    differences: Vec<KeyDifference>,
     #[serde(skip)]
     headline: String,
 }
 
 pub fn run(args: &OneArgs) -> Result<String, Error> {
-    let shelf = Shelf::with_shipped()?;
-    let found = match shelf.target(&args.what)? {
-        Target::TuneFile(file, _) => look_up(&shelf, &key_of(&file)?),
+    let listing = StoreListing::with_shipped()?;
+    let found = match listing.target(&args.what)? {
+        Target::TuneFile(file, _) => look_up(&listing, &key_of(&file)?),
         target => {
-            let records = shelf.all.records.iter().map(|stored| &stored.record);
+            let records = listing.all.records.iter().map(|stored| &stored.record);
             let meant = records.filter(|record| target.covers(&record.key));
             let newest = meant.reduce(|a, b| if b.created > a.created { b } else { a });
-            searched(&shelf, newest.ok_or_else(|| Error::failed("it is gone"))?)
+            searched(&listing, newest.ok_or_else(|| Error::failed("it is gone"))?)
         }
     };
     if args.json {
         return json::text(&found);
     }
-    let row = |it: &Difference| [it.field.clone(), it.to_string()];
+    let row = |it: &KeyDifference| [it.field.clone(), it.to_string()];
     let rows: Vec<[String; 2]> = found.differences.iter().map(row).collect();
     let headline = printable(&format!("{}: {}", found.name, found.headline));
     Ok(format!("{headline}\n\n{}", lined_up("  ", &rows)))
 }
 
-fn look_up(shelf: &Shelf, key: &Key) -> Explanation {
+fn look_up(listing: &StoreListing, key: &Key) -> Explanation {
     // Why a record cannot be read has been said already.
-    if let Ok(Some(record)) = shelf.store.load(key) {
+    if let Ok(Some(record)) = listing.store.load(key) {
         return Explanation {
             name: key.name.clone(),
             hit: true,
@@ -54,12 +54,12 @@ fn look_up(shelf: &Shelf, key: &Key) -> Explanation {
             headline: format!("a look-up hits {}", called(&record)),
         };
     }
-    let others = shelf.named(&key.name).map(|stored| &stored.record);
+    let others = listing.named(&key.name).map(|stored| &stored.record);
     miss(key, others, "a look-up misses")
 }
 
-fn searched(shelf: &Shelf, record: &Record) -> Explanation {
-    let others = shelf.named(&record.key.name).map(|stored| &stored.record);
+fn searched(listing: &StoreListing, record: &Record) -> Explanation {
+    let others = listing.named(&record.key.name).map(|stored| &stored.record);
     let earlier = others.filter(|other| other.created <= record.created);
     let what = format!(
         "the look-up missed before the search for {}",

@@ -5,7 +5,7 @@ use tunewright_engine::store::{Key, Stored};
 
 use super::ListArgs;
 use crate::exit::Error;
-use crate::selection::{OfFile, Shelf, short_id};
+use crate::selection::{OfFile, StoreListing, short_id};
 use crate::show::columns::lined_up;
 use crate::show::number::counted;
 use crate::show::record::{self, clipped};
@@ -36,16 +36,16 @@ struct Listing<'a> {
 }
 
 pub fn run(args: &ListArgs) -> Result<String, Error> {
-    let shelf = Shelf::with_shipped()?;
-    let records = shelf.select(&args.what, OfFile::AllOfItsName)?;
+    let listing = StoreListing::with_shipped()?;
+    let records = listing.select(&args.what, OfFile::AllOfItsName)?;
     if args.json {
         let records = records.into_iter().map(listed).collect();
         return crate::show::json::text(&Listing { records });
     }
-    let place = shelf.store.root().map(|root| root.display().to_string());
+    let place = listing.store.root().map(|root| root.display().to_string());
     let mut total = counted(records.len(), "winner");
     total.extend(place.map(|place| printable(&format!("; the store is {place}"))));
-    let unfinished = shelf.all.unfinished.len();
+    let unfinished = listing.all.unfinished.len();
     if unfinished > 0 && args.what.is_empty() {
         total += &format!("; unfinished searches: {unfinished}");
     }

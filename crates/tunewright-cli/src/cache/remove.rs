@@ -8,7 +8,7 @@ use tunewright_engine::store::{Fields, Key, Record, Store, StoreError, Stored};
 
 use super::{ClearArgs, PruneArgs};
 use crate::exit::Error;
-use crate::selection::{Shelf, short_id};
+use crate::selection::{StoreListing, short_id};
 use crate::show::columns::lined_up;
 use crate::show::number::counted;
 use crate::show::terminal;
@@ -35,14 +35,14 @@ impl<'a> Doomed<'a> {
 }
 
 pub fn prune(args: &PruneArgs) -> Result<String, Error> {
-    let shelf = Shelf::open()?;
+    let listing = StoreListing::open()?;
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     let is_old = |record: &Record| {
         let age = now.saturating_sub(Duration::from_secs(record.created));
         args.older_than.is_some_and(|limit| age > limit)
     };
     let (mut doomed, mut newest) = (Vec::new(), HashMap::new());
-    for stored @ Stored { record, .. } in &shelf.all.records {
+    for stored @ Stored { record, .. } in &listing.all.records {
         let purpose = Key {
             source: String::new(),
             versions: Fields::new(),
@@ -56,22 +56,22 @@ pub fn prune(args: &PruneArgs) -> Result<String, Error> {
             doomed.push(Doomed::record(stored, "outdated"));
         }
     }
-    for problem in &shelf.all.problems {
+    for problem in &listing.all.problems {
         match problem {
             StoreError::Damaged { path, .. } => doomed.push(Doomed::file(path, "damaged")),
             _ => terminal::warn(&problem.to_string()),
         }
     }
     let patience = args.older_than.unwrap_or(ABANDONED_AFTER);
-    let searches = shelf.all.unfinished.iter();
+    let searches = listing.all.unfinished.iter();
     let idle = searches.filter(|search| !search.may_be_running && search.idle > patience);
     doomed.extend(idle.map(|search| Doomed::file(&search.path, "abandoned search")));
-    carry_out(&shelf.store, doomed, args.dry_run)
+    carry_out(&listing.store, doomed, args.dry_run)
 }
 
 pub fn clear(args: &ClearArgs) -> Result<String, Error> {
-    let shelf = Shelf::open()?;
-    let targets = args.what.iter().map(|word| shelf.target(word));
+    let listing = StoreListing::open()?;
+    let targets = args.what.iter().map(|word| listing.target(word));
     let targets = targets.collect::<Result<Vec<_>, _>>()?;
     let journals = Vec::from_iter(targets.iter().filter_map(|target| target.journal_id()));
     let is_meant = |path: &Path| {
@@ -82,11 +82,11 @@ pub fn clear(args: &ClearArgs) -> Result<String, Error> {
                 .any(|id| path.file_stem() == Some(id.as_ref()))
             || names.any(|name| Store::is_filed_under(path, name))
     };
-    let records = shelf.all.records.iter().filter(|Stored { record, .. }| {
+    let records = listing.all.records.iter().filter(|Stored { record, .. }| {
         targets.is_empty() || targets.iter().any(|target| target.covers(&record.key))
     });
     let mut doomed: Vec<Doomed> = records.map(|it| Doomed::record(it, "winner")).collect();
-    for problem in &shelf.all.problems {
+    for problem in &listing.all.problems {
         match problem {
             StoreError::Damaged { path, .. } | StoreError::Newer { path, .. } => {
                 doomed.extend(is_meant(path).then(|| Doomed::file(path, "unreadable")));
@@ -94,9 +94,13 @@ pub fn clear(args: &ClearArgs) -> Result<String, Error> {
             _ => terminal::warn(&problem.to_string()),
         }
     }
-    let searches = shelf.all.unfinished.iter().filter(|it| is_meant(&it.path));
+    let searches = listing
+        .all
+        .unfinished
+        .iter()
+        .filter(|it| is_meant(&it.path));
     doomed.extend(searches.map(|search| Doomed::file(&search.path, "unfinished search")));
-    carry_out(&shelf.store, doomed, args.dry_run)
+    carry_out(&listing.store, doomed, args.dry_run)
 }
 
 fn carry_out(store: &Store, doomed: Vec<Doomed>, dry_run: bool) -> Result<String, Error> {

@@ -6,16 +6,16 @@ use tunewright_engine::store::{Export, Imported, Store, Stored};
 
 use super::{ExportArgs, ImportArgs};
 use crate::exit::Error;
-use crate::out_file::{self, Kind};
-use crate::selection::{OfFile, Shelf};
+use crate::out_file::{self, OutputKind};
+use crate::selection::{OfFile, StoreListing};
 use crate::show::json;
 use crate::show::number::counted;
 use crate::show::terminal::{self, printable};
 use crate::table_file;
 
 pub fn export(args: &ExportArgs) -> Result<String, Error> {
-    let shelf = Shelf::with_shipped()?;
-    let records = shelf.select(&args.what, OfFile::Current)?;
+    let listing = StoreListing::with_shipped()?;
+    let records = listing.select(&args.what, OfFile::Current)?;
     // An empty file in place of a committed one would quietly leave production untuned.
     if records.is_empty() {
         return Err(Error::failed("nothing is stored, so nothing is exported"));
@@ -24,7 +24,7 @@ pub fn export(args: &ExportArgs) -> Result<String, Error> {
         if args.csv {
             return trials(&records);
         }
-        let mut export = (shelf.store).export(records.iter().map(|stored| &stored.record));
+        let mut export = (listing.store).export(records.iter().map(|stored| &stored.record));
         if let Some(path) = merged.filter(|path| path.exists()) {
             export.merge(Export::read(path)?);
         }
@@ -36,7 +36,11 @@ pub fn export(args: &ExportArgs) -> Result<String, Error> {
     };
     let write = || {
         let (text, contents) = render(args.merge.then_some(path))?;
-        let kind = if args.csv { Kind::Table } else { Kind::Export };
+        let kind = if args.csv {
+            OutputKind::Table
+        } else {
+            OutputKind::Export
+        };
         out_file::check(path, kind, records.iter().map(|it| &it.record.key))?;
         out_file::write(path, text)?;
         Ok(printable(&format!(

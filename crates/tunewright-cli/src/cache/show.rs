@@ -4,13 +4,13 @@ use tunewright_engine::store::{Record, Stored};
 
 use super::OneArgs;
 use crate::exit::Error;
-use crate::selection::{OfFile, Shelf, short_id};
+use crate::selection::{OfFile, StoreListing, short_id};
 use crate::show::columns::lined_up;
 use crate::show::terminal::printable;
 use crate::show::{by_reason, failures, json, number, record};
 
 /// For each kind of failure. `--json` and the report have more.
-const MOST_REASONS: usize = 5;
+const MAX_REASONS: usize = 5;
 
 #[derive(serde::Serialize)]
 struct Shown<'a> {
@@ -18,8 +18,8 @@ struct Shown<'a> {
 }
 
 pub fn run(args: &OneArgs) -> Result<String, Error> {
-    let shelf = Shelf::with_shipped()?;
-    let records = shelf.select(std::slice::from_ref(&args.what), OfFile::Current)?;
+    let listing = StoreListing::with_shipped()?;
+    let records = listing.select(std::slice::from_ref(&args.what), OfFile::Current)?;
     if args.json {
         let records = records.iter().map(|stored| &stored.record).collect();
         return json::text(&Shown { records });
@@ -54,7 +54,7 @@ fn text(Stored { record, path }: &Stored) -> String {
     for (kind, trials) in failures(finding) {
         let failed = Vec::from_iter(trials.iter().filter_map(|trial| trial.failure.as_ref()));
         let reasons = by_reason(&failed, |failure| &failure.reason);
-        let (common, rare) = reasons.split_at(reasons.len().min(MOST_REASONS));
+        let (common, rare) = reasons.split_at(reasons.len().min(MAX_REASONS));
         for alike in common {
             add(
                 "failed",

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use tunewright_core::strategy::StrategyKind;
-use tunewright_engine::replay::{Replayed, Search, Table};
+use tunewright_engine::replay::{ReplayOptions, Replayed, Table};
 use tunewright_engine::store::Finding;
 
 use crate::args::ReplayArgs;
@@ -26,7 +26,7 @@ pub fn run(args: &ReplayArgs) -> Result<u8, Error> {
     let earlier = args.prior.as_deref().map(table_file::load).transpose()?;
     let mut runs = Vec::new();
     for seed in 0..args.seeds as u64 {
-        let search = Search {
+        let search = ReplayOptions {
             strategy: args.strategy,
             trials: args.trials,
             jobs: args.jobs,
@@ -57,7 +57,7 @@ pub fn run(args: &ReplayArgs) -> Result<u8, Error> {
 }
 
 fn earlier_run(table: &Table, seed: u64) -> Result<Option<Finding>, Error> {
-    let search = Search {
+    let search = ReplayOptions {
         strategy: StrategyKind::Auto,
         trials: Some(PRIOR_TRIALS),
         jobs: 1,
@@ -66,7 +66,7 @@ fn earlier_run(table: &Table, seed: u64) -> Result<Option<Finding>, Error> {
     Ok(replay(table, search, &[])?.finding)
 }
 
-fn replay(table: &Table, search: Search, prior: &[Finding]) -> Result<Replayed, Error> {
+fn replay(table: &Table, search: ReplayOptions, prior: &[Finding]) -> Result<Replayed, Error> {
     table
         .replay(search, prior)
         .map_err(|error| Error::failed(&error.to_string()))

@@ -2,11 +2,11 @@
 
 use tunewright_core::Budget;
 use tunewright_engine::{Mode, Source};
-use tunewright_program::{SavedDesign, Schedule, Search, Searched};
+use tunewright_program::{SavedDesign, Schedule, SearchOptions, Searched};
 
 use crate::args::TuneArgs;
 use crate::exit::{self, Error};
-use crate::out_file::{self, Kind};
+use crate::out_file::{self, OutputKind};
 use crate::selection::key_of;
 use crate::show::progress::Progress;
 use crate::show::{json, summary, terminal};
@@ -20,7 +20,7 @@ pub fn run(args: &TuneArgs) -> Result<u8, Error> {
     warn_of_surprises(args, &file, mode);
     file.secrets().register();
     if let Some(path) = args.save_design.as_ref().filter(|path| path.exists()) {
-        out_file::check(path, Kind::Design, [&key_of(&file)?])?;
+        out_file::check(path, OutputKind::Design, [&key_of(&file)?])?;
     }
 
     let interrupt = Interrupt::listen().map_err(Interrupt::refused)?;
@@ -50,14 +50,14 @@ pub fn run(args: &TuneArgs) -> Result<u8, Error> {
         let design = SavedDesign::of(&outcome.winner.choice.design, outcome.finding.as_ref());
         let text = serde_json::to_string_pretty(&design).map_err(json::unwritable)?;
         // A command may have made the file since, or turned out to read it.
-        out_file::check(path, Kind::Design, [&key])?;
+        out_file::check(path, OutputKind::Design, [&key])?;
         out_file::write(path, text + "\n")?;
     }
     Ok(exit::RESULT)
 }
 
-fn overruled(search: Search, args: &TuneArgs) -> Search {
-    Search {
+fn overruled(search: SearchOptions, args: &TuneArgs) -> SearchOptions {
+    SearchOptions {
         strategy: args.strategy.unwrap_or(search.strategy),
         budget: Budget {
             trials: args.trials.or(search.budget.trials),

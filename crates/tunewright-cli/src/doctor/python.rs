@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use tunewright_engine::store::{Fields, Store};
 use tunewright_program::ProgramError;
-use tunewright_program::child::{Children, End, Launch};
+use tunewright_program::child::{ChildCommand, Children, End};
 
 use super::{Check, Status};
 use crate::exit::Error;
@@ -60,7 +60,7 @@ fn probe(python: &Path, should_stop: impl Fn() -> bool) -> io::Result<Probe> {
         "tunewright._doctor".into(),
         facts.clone().into(),
     ];
-    let launch = Launch {
+    let launch = ChildCommand {
         words: &words,
         folder: scratch.path(),
         variables: &[

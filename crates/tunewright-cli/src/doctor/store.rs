@@ -48,7 +48,7 @@ pub fn checks() -> Vec<Check> {
 fn problem(topic: &'static str, error: &StoreError) -> Check {
     let text = error.to_string();
     let cure = match error {
-        StoreError::Homeless | StoreError::Untrusted { .. } => {
+        StoreError::NoFolder | StoreError::Untrusted { .. } => {
             let (problem, cure) = text.rsplit_once("; ").unwrap_or_default();
             return Check::problem(topic, problem, cure);
         }

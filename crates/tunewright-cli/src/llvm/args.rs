@@ -7,11 +7,11 @@ use tunewright_core::Budget;
 use tunewright_core::numerics::Element;
 use tunewright_core::strategy::StrategyKind;
 use tunewright_llvm::{LoopOptions, folder_of, is_same_file};
-use tunewright_program::Search;
+use tunewright_program::SearchOptions;
 
 use crate::args::{count, strategy};
 use crate::exit::Error;
-use crate::out_file::{self, Kind};
+use crate::out_file::{self, OutputKind};
 use crate::show::terminal;
 
 /// These decide what Clang produces, which the stages need to decide themselves.
@@ -152,8 +152,8 @@ impl LlvmArgs {
         }
     }
 
-    pub fn search(&self) -> Search {
-        Search {
+    pub fn search(&self) -> SearchOptions {
+        SearchOptions {
             strategy: self.strategy,
             budget: Budget {
                 trials: self.trials,
@@ -162,7 +162,7 @@ impl LlvmArgs {
             seed: self.seed,
             jobs: self.jobs,
             retune: self.retune,
-            ..Search::default()
+            ..SearchOptions::default()
         }
     }
 
@@ -207,7 +207,7 @@ impl LlvmArgs {
             return refuse(format!("the output would replace {}", input.display()));
         }
         if let Some(object) = &self.output {
-            out_file::check(object, Kind::Object, [])?;
+            out_file::check(object, OutputKind::Object, [])?;
         }
         let place =
             |path: &PathBuf| Some(folder_of(path).canonicalize().ok()?.join(path.file_name()?));
@@ -221,7 +221,7 @@ impl LlvmArgs {
                 refuse("-o and --annotate name the same file".to_owned())
             }
             Some(source) if !is_same_file(source, &self.file) => {
-                out_file::check(source, Kind::AnnotatedSource, [])
+                out_file::check(source, OutputKind::AnnotatedSource, [])
             }
             _ => Ok(()),
         }

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::Write;
 use std::path::Path;
 
-use tunewright_llvm::{Design, LoopTuner, Style, annotate, folder_of, is_same_file};
+use tunewright_llvm::{LoopHints, LoopTuner, Style, annotate, folder_of, is_same_file};
 
 use super::args::LlvmArgs;
 use crate::exit::Error;
@@ -59,7 +59,7 @@ pub fn check_includes(args: &LlvmArgs, tuner: &LoopTuner) -> Result<(), Error> {
 pub fn write(
     args: &LlvmArgs,
     tuner: &LoopTuner,
-    design: &Design,
+    design: &LoopHints,
     originals: &Originals,
 ) -> Result<bool, Error> {
     let (object, reproduce) = tuner.build(design)?;

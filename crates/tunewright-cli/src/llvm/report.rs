@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use tunewright_engine::{Mode, Outcome};
-use tunewright_llvm::{Design, Hints, Place, Plan, Site};
+use tunewright_llvm::{Hints, LoopHints, LoopPlan, LoopSite, SourcePosition};
 
 use crate::exit::Error;
 use crate::show::terminal::printable;
@@ -13,8 +13,8 @@ pub struct Report<'a> {
     pub file: &'a TuneFile,
     pub outcome: &'a Outcome,
     /// Empty if no search was needed.
-    pub sites: &'a [Site],
-    pub design: &'a Design,
+    pub sites: &'a [LoopSite],
+    pub design: &'a LoopHints,
     /// `None` if the run was interrupted.
     pub pragmas_match: Option<bool>,
 }
@@ -41,7 +41,7 @@ impl Report<'_> {
     }
 
     /// The pragma, and how the estimates ranked it.
-    fn change(&self, place: &Place, hints: Hints) -> String {
+    fn change(&self, place: &SourcePosition, hints: Hints) -> String {
         let site = self.sites.iter().find(|site| site.place == *place);
         let rank = site.and_then(|site| {
             let rank = site.plans.iter().position(|plan| plan.hints == hints)? + 1;
@@ -63,7 +63,7 @@ impl Report<'_> {
     }
 }
 
-pub fn list_text(file: &TuneFile, sites: &[Site]) -> String {
+pub fn list_text(file: &TuneFile, sites: &[LoopSite]) -> String {
     if sites.is_empty() {
         return nothing_to_tune(file, sites);
     }
@@ -80,11 +80,11 @@ pub fn list_text(file: &TuneFile, sites: &[Site]) -> String {
     printable(&file.name) + ":" + &table(rows)
 }
 
-pub fn list_json(sites: &[Site]) -> String {
+pub fn list_json(sites: &[LoopSite]) -> String {
     json!({"loops": sites.iter().map(described).collect::<Value>()}).to_string()
 }
 
-fn nothing_to_tune(file: &TuneFile, sites: &[Site]) -> String {
+fn nothing_to_tune(file: &TuneFile, sites: &[LoopSite]) -> String {
     let why = match sites {
         [] => "no loop reaches the vectoriser",
         _ => "no loop has a plan",
@@ -93,7 +93,7 @@ fn nothing_to_tune(file: &TuneFile, sites: &[Site]) -> String {
 }
 
 /// A loop is named only on the first of its rows.
-fn table(rows: Vec<(&Place, String)>) -> String {
+fn table(rows: Vec<(&SourcePosition, String)>) -> String {
     let width = rows
         .iter()
         .map(|(place, _)| place.for_people().chars().count())
@@ -112,7 +112,7 @@ fn table(rows: Vec<(&Place, String)>) -> String {
     table
 }
 
-fn noted(text: &str, site: &Site) -> String {
+fn noted(text: &str, site: &LoopSite) -> String {
     site.note
         .as_ref()
         .map_or(text.to_owned(), |note| format!("{text} ({note})"))
@@ -122,8 +122,8 @@ fn pragma(hints: Hints) -> String {
     format!("#pragma {}", hints.pragma())
 }
 
-fn pragmas(design: &Design) -> Value {
-    let entry = |(place, hints): (&Place, &Hints)| {
+fn pragmas(design: &LoopHints) -> Value {
+    let entry = |(place, hints): (&SourcePosition, &Hints)| {
         let mut entry = json!(place);
         entry["pragma"] = json!(pragma(*hints));
         entry
@@ -131,8 +131,8 @@ fn pragmas(design: &Design) -> Value {
     design.iter().map(entry).collect()
 }
 
-fn described(site: &Site) -> Value {
-    let plan = |plan: &Plan| {
+fn described(site: &LoopSite) -> Value {
+    let plan = |plan: &LoopPlan| {
         json!({
             "id": plan.hints.id(),
             "pragma": pragma(plan.hints),

@@ -7,7 +7,7 @@ use crate::show::number;
 /// Past this ratio, an even scale would squeeze the good trials into a line.
 const WIDE_RATIO: f64 = 8.0;
 
-const MOST_TICKS: usize = 6;
+const MAX_TICKS: usize = 6;
 
 /// The share of its length that is left free at an end.
 const PADDING: f64 = 0.04;
@@ -68,7 +68,7 @@ impl Axis {
 
     pub fn ticks(&self) -> Vec<f64> {
         let whole = |low: f64, high: f64| {
-            let from = (0..=8 * MOST_TICKS).map(move |step| low.ceil() + step as f64);
+            let from = (0..=8 * MAX_TICKS).map(move |step| low.ceil() + step as f64);
             from.take_while(move |number| *number <= high)
         };
         if self.is_log {
@@ -78,12 +78,12 @@ impl Axis {
                 all.filter(|it| (self.low..=self.high).contains(&it.log10()))
                     .collect()
             };
-            let fine = Some(with(&[1.0, 2.0, 5.0])).filter(|it| it.len() <= MOST_TICKS + 1);
+            let fine = Some(with(&[1.0, 2.0, 5.0])).filter(|it| it.len() <= MAX_TICKS + 1);
             let ticks = fine.unwrap_or_else(|| with(&[1.0]));
-            let stride = ticks.len().div_ceil(MOST_TICKS + 1).max(1);
+            let stride = ticks.len().div_ceil(MAX_TICKS + 1).max(1);
             return ticks.into_iter().step_by(stride).collect();
         }
-        let least = (self.high - self.low) / MOST_TICKS as f64;
+        let least = (self.high - self.low) / MAX_TICKS as f64;
         let power = 10_f64.powf(least.log10().floor());
         let steps = [1.0, 2.0, 5.0].map(|factor| factor * power);
         let step = steps
@@ -138,7 +138,7 @@ mod tests {
         ];
         for (one, other) in extremes.iter().flat_map(|a| extremes.map(|b| (*a, b))) {
             let axis = Axis::around([one, other]);
-            assert!(axis.ticks().len() <= 8 * MOST_TICKS + 1, "{one} {other}");
+            assert!(axis.ticks().len() <= 8 * MAX_TICKS + 1, "{one} {other}");
             assert!((0.0..=1.0).contains(&axis.place(one)), "{one} {other}");
         }
     }

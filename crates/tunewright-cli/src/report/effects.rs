@@ -8,12 +8,12 @@ use tunewright_core::Value;
 use tunewright_core::measure::quantile;
 
 use super::axis::{Axis, bounds, percent};
-use super::search::Search;
+use super::search::SearchSection;
 use super::tables::value_text;
 use crate::show::terminal::printable;
 
-const MOST_PARAMETERS: usize = 24;
-const MOST_VALUES: usize = 16;
+const MAX_PARAMETERS: usize = 24;
+const MAX_VALUES: usize = 16;
 
 /// The trials with one value.
 struct Group<'a> {
@@ -34,7 +34,7 @@ impl Group<'_> {
     }
 }
 
-fn effects<'a>(search: &Search<'a>) -> Vec<Effect<'a>> {
+fn effects<'a>(search: &SearchSection<'a>) -> Vec<Effect<'a>> {
     let mut effects: Vec<Effect> = Vec::new();
     let (mut parameters, mut values) = (HashMap::new(), HashMap::new());
     for (trial, guide) in search.finding.trials.iter().zip(&search.guides) {
@@ -96,10 +96,10 @@ fn share_explained<'a>(groups: impl Iterator<Item = &'a [f64]>, ranked: &[f64]) 
     share.max(0.0)
 }
 
-pub fn render(search: &Search) -> Markup {
+pub fn render(search: &SearchSection) -> Markup {
     let mut effects = effects(search);
-    let hidden = effects.len().saturating_sub(MOST_PARAMETERS);
-    effects.truncate(MOST_PARAMETERS);
+    let hidden = effects.len().saturating_sub(MAX_PARAMETERS);
+    effects.truncate(MAX_PARAMETERS);
     let groups = effects.iter().flat_map(|effect| &effect.groups);
     let ends = groups.flat_map(|group| [group.best(), quantile(&group.guides, 0.5)]);
     let axis = Axis::around(
@@ -133,7 +133,7 @@ fn by_value(one: &Value, other: &Value) -> Ordering {
 }
 
 fn panel(
-    search: &Search,
+    search: &SearchSection,
     Effect {
         name,
         mut groups,
@@ -141,9 +141,9 @@ fn panel(
     }: Effect,
     axis: Axis,
 ) -> Markup {
-    let hidden = groups.len().saturating_sub(MOST_VALUES);
+    let hidden = groups.len().saturating_sub(MAX_VALUES);
     groups.sort_by(|a, b| a.best().total_cmp(&b.best()));
-    groups.truncate(MOST_VALUES);
+    groups.truncate(MAX_VALUES);
     groups.sort_by(|a, b| by_value(a.value, b.value));
     let has_failures = search.finding.trials.iter().any(|it| it.failure.is_some());
     let place = |guide: f64| axis.place(search.guide_scale.turned(guide));

@@ -5,18 +5,18 @@ use std::collections::{BTreeMap, HashSet};
 use maud::{Markup, html};
 use tunewright_engine::store::{Failure, FailureKind, Trial};
 
-use super::search::Search;
+use super::search::SearchSection;
 use crate::show::terminal::printable;
 use crate::show::{by_reason, number};
 
 /// These keep a page with thousands of failures small. The table has every trial's reason.
-const MOST_REASONS: usize = 25;
-const MOST_LOGS: usize = 12;
+const MAX_REASONS: usize = 25;
+const MAX_LOGS: usize = 12;
 
 /// With its number, from 1.
 type Failed<'a> = (usize, &'a Trial, &'a Failure);
 
-pub fn render(search: &Search) -> Markup {
+pub fn render(search: &SearchSection) -> Markup {
     let mut kinds: BTreeMap<FailureKind, Vec<Failed>> = BTreeMap::new();
     for (number, trial) in (1..).zip(&search.finding.trials) {
         if let Some(failure) = &trial.failure {
@@ -33,16 +33,16 @@ pub fn render(search: &Search) -> Markup {
             @for (kind, failed) in &kinds {
                 h3 { span.bad { (kind) } " " span.quiet { (number::trials(failed.len())) } }
                 @let reasons = by_reason(failed, |it| &it.2.reason);
-                @for alike in reasons.iter().take(MOST_REASONS) { (reason(search, alike)) }
-                @if reasons.len() > MOST_REASONS {
-                    p.quiet { (reasons.len() - MOST_REASONS) " rarer reasons are in the table of trials." }
+                @for alike in reasons.iter().take(MAX_REASONS) { (reason(search, alike)) }
+                @if reasons.len() > MAX_REASONS {
+                    p.quiet { (reasons.len() - MAX_REASONS) " rarer reasons are in the table of trials." }
                 }
             }
         }
     }
 }
 
-fn reason(search: &Search, alike: &[Failed]) -> Markup {
+fn reason(search: &SearchSection, alike: &[Failed]) -> Markup {
     let first = &alike[0].2.reason;
     let mut logs = HashSet::new();
     html! {
@@ -51,7 +51,7 @@ fn reason(search: &Search, alike: &[Failed]) -> Markup {
                 span.count { (alike.len()) " ×" } (printable(first))
                 @if alike.iter().any(|it| it.2.reason != *first) { span.quiet { ", or the like" } }
             }
-            @for (number, trial, failure) in alike.iter().take(MOST_LOGS) {
+            @for (number, trial, failure) in alike.iter().take(MAX_LOGS) {
                 p { "Trial " (number) ": " code { (search.design(trial)) } }
                 @if failure.reason != *first { p.quiet { (printable(&failure.reason)) } }
                 @if !failure.log.is_empty() {
@@ -62,8 +62,8 @@ fn reason(search: &Search, alike: &[Failed]) -> Markup {
                     }
                 }
             }
-            @if alike.len() > MOST_LOGS {
-                p.quiet { (alike.len() - MOST_LOGS) " more; " code { "tunewright cache show --json" } " has every log." }
+            @if alike.len() > MAX_LOGS {
+                p.quiet { (alike.len() - MAX_LOGS) " more; " code { "tunewright cache show --json" } " has every log." }
             }
         }
     }

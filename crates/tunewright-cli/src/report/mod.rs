@@ -18,8 +18,8 @@ use tunewright_engine::secrets::Secrets;
 use tunewright_engine::store::Record;
 
 use crate::exit::{self, Error};
-use crate::out_file::{self, Kind};
-use crate::selection::{OfFile, Shelf};
+use crate::out_file::{self, OutputKind};
+use crate::selection::{OfFile, StoreListing};
 use crate::show::terminal::{self, printable};
 
 #[derive(Debug, clap::Args)]
@@ -34,13 +34,17 @@ pub struct ReportArgs {
 }
 
 pub fn run(args: &ReportArgs) -> Result<u8, Error> {
-    let shelf = Shelf::with_shipped()?;
-    let selected = shelf.select(&args.what, OfFile::Current)?;
+    let listing = StoreListing::with_shipped()?;
+    let selected = listing.select(&args.what, OfFile::Current)?;
     let mut records: Vec<Record> = selected.iter().map(|it| it.record.clone()).collect();
     if records.is_empty() {
         return Err(Error::failed("nothing is stored yet; tune something first"));
     }
-    out_file::check(&args.out, Kind::Report, records.iter().map(|it| &it.key))?;
+    out_file::check(
+        &args.out,
+        OutputKind::Report,
+        records.iter().map(|it| &it.key),
+    )?;
     // A stored log may hold a secret that was not known as one when it was written.
     let secrets = Secrets::of_process();
     let trials = records.iter_mut().flat_map(|it| &mut it.finding.trials);

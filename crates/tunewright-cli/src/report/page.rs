@@ -3,7 +3,7 @@
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use tunewright_engine::store::Record;
 
-use super::search::Search;
+use super::search::SearchSection;
 use super::{effects, failures, progress, tables, time, tree, verdict};
 use crate::selection::short_id;
 use crate::show::record;
@@ -61,7 +61,7 @@ fn index(records: &[&Record]) -> Markup {
 }
 
 fn search(record: &Record) -> Markup {
-    let search = &Search::new(&record.finding);
+    let search = &SearchSection::new(&record.finding);
     let facts = [
         record::input(&record.key),
         record::device(record),

@@ -6,7 +6,7 @@ use maud::{Markup, html};
 use tunewright_engine::store::{Scale, Unit};
 
 use super::axis::{Axis, bounds, label};
-use super::search::{Search, caption};
+use super::search::{SearchSection, caption};
 
 /// The plot's edges within a picture of 520 by 290.
 const LEFT: f64 = 62.0;
@@ -17,7 +17,7 @@ const BOTTOM: f64 = 262.0;
 /// Where failures are marked, above the plot.
 const FAILED: f64 = 8.0;
 
-pub fn render(search: &Search) -> Markup {
+pub fn render(search: &SearchSection) -> Markup {
     let trials = &search.finding.trials;
     if trials.len() < 2 {
         return html! {};
@@ -61,7 +61,7 @@ fn marks(places: impl Iterator<Item = (f64, f64)>, stroke: &str) -> String {
         .collect()
 }
 
-fn chart(search: &Search, title: &str, along: &[f64], along_scale: &Scale) -> Markup {
+fn chart(search: &SearchSection, title: &str, along: &[f64], along_scale: &Scale) -> Markup {
     let scale = &search.guide_scale;
     let across = Axis::even(0.0, bounds(along.iter().copied()).1);
     let up = Axis::around(search.guides.iter().flatten().map(|it| scale.turned(*it)));

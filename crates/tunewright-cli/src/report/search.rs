@@ -5,7 +5,7 @@ use tunewright_engine::store::{Finding, Scale, Trial};
 use crate::show::terminal::printable;
 use crate::show::{number, record};
 
-pub struct Search<'a> {
+pub struct SearchSection<'a> {
     pub finding: &'a Finding,
     /// What the search steered by, for each trial that has it. Lower is better.
     pub guides: Vec<Option<f64>>,
@@ -14,7 +14,7 @@ pub struct Search<'a> {
     pub has_estimates: bool,
 }
 
-impl<'a> Search<'a> {
+impl<'a> SearchSection<'a> {
     pub fn new(finding: &'a Finding) -> Self {
         let has_estimates = finding.trials.iter().any(|it| it.estimate.is_some());
         let guide = |trial: &Trial| Some(trial.guide()).filter(|guide| guide.is_finite());

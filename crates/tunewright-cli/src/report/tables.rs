@@ -7,16 +7,16 @@ use serde_json::{Value as Json, json};
 use tunewright_core::Value;
 use tunewright_engine::store::{Record, Trial};
 
-use super::search::Search;
+use super::search::SearchSection;
 use crate::selection::short_id;
 use crate::show::number;
 use crate::show::record::{self, clipped};
 use crate::show::terminal::printable;
 
 /// With more, a trial's departures from the baseline share one column.
-const MOST_PARAMETERS: usize = 12;
+const MAX_PARAMETERS: usize = 12;
 
-const LONGEST_TEXT: usize = 400;
+const MAX_TEXT: usize = 400;
 
 pub fn value_text(value: &Value) -> String {
     match value {
@@ -35,7 +35,7 @@ fn figure(order: f64, text: impl FnOnce() -> String) -> Json {
 }
 
 fn words(text: &str) -> Json {
-    clipped(&printable(text), LONGEST_TEXT).into()
+    clipped(&printable(text), MAX_TEXT).into()
 }
 
 /// `tags` holds each row's class, or the id that it links to.
@@ -86,7 +86,7 @@ pub fn searches(records: &[&Record]) -> Markup {
     )
 }
 
-fn result(search: &Search, trial: &Trial) -> (&'static str, String) {
+fn result(search: &SearchSection, trial: &Trial) -> (&'static str, String) {
     let (class, text) = match &trial.failure {
         Some(failure) => return ("failed", failure.kind.to_string()),
         None if search.is_winner(trial) && search.finding.is_tuned() => ("winner", "winner"),
@@ -98,12 +98,12 @@ fn result(search: &Search, trial: &Trial) -> (&'static str, String) {
     (class, text.to_owned())
 }
 
-pub fn trials(search: &Search) -> Markup {
+pub fn trials(search: &SearchSection) -> Markup {
     let finding = search.finding;
     let mut seen = HashSet::new();
     let names = finding.trials.iter().flat_map(|it| it.choice.config.keys());
     let mut names: Vec<&String> = names.filter(|name| seen.insert(*name)).collect();
-    if names.len() > MOST_PARAMETERS {
+    if names.len() > MAX_PARAMETERS {
         names.clear();
     }
     let has_failures = finding.trials.iter().any(|trial| trial.failure.is_some());

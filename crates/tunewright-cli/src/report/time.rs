@@ -4,10 +4,10 @@ use maud::{Markup, html};
 use tunewright_engine::store::Trial;
 
 use super::axis::percent;
-use super::search::Search;
+use super::search::SearchSection;
 use crate::show::number;
 
-pub fn render(search: &Search) -> Markup {
+pub fn render(search: &SearchSection) -> Markup {
     let finding = search.finding;
     let sum = |failed: bool, seconds: fn(&Trial) -> f64| {
         let trials = finding

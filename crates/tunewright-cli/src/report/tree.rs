@@ -7,19 +7,19 @@ use maud::{Markup, html};
 use tunewright_core::{PlanId, Point};
 use tunewright_engine::store::Trial;
 
-use super::search::Search;
+use super::search::SearchSection;
 use crate::show::terminal::printable;
 use crate::show::{number, record};
 
 /// For the chosen design, and again for all side branches together. The table has every trial.
-const MOST_POINTS: usize = 400;
-const MOST_PLANS: usize = 24;
+const MAX_POINTS: usize = 400;
+const MAX_PLANS: usize = 24;
 const DEEPEST_NESTING: usize = 4;
 
 /// A trial, and what the search made of it.
 type Leaf<'a> = (&'a Trial, f64);
 
-pub fn render(search: &Search) -> Markup {
+pub fn render(search: &SearchSection) -> Markup {
     if !record::is_tree(search.finding) {
         return html! {};
     }
@@ -27,7 +27,7 @@ pub fn render(search: &Search) -> Markup {
     let mut leaves: Vec<Leaf> = search.finding.trials.iter().zip(guides).collect();
     leaves.sort_by(|a, b| a.1.total_cmp(&b.1));
     leaves.sort_by_key(|(trial, _)| !search.is_winner(trial));
-    let spare = &mut { MOST_POINTS };
+    let spare = &mut { MAX_POINTS };
     html! {
         section.tree {
             h2 { "Design tree" }
@@ -50,7 +50,7 @@ fn point<'a>(leaves: &[Leaf<'a>], depth: usize) -> Option<&'a Point> {
 
 /// `leaves` share their plans up to `from`, and the best comes first.
 fn branch(
-    search: &Search,
+    search: &SearchSection,
     mut leaves: Vec<Leaf>,
     from: usize,
     nesting: usize,
@@ -61,7 +61,7 @@ fn branch(
         .map_or(&[][..], |(trial, _)| &trial.choice.design);
     let mut rows = Vec::new();
     for (depth, taken) in design.iter().enumerate().skip(from) {
-        if rows.len() == MOST_POINTS || (nesting > 0 && *spare == 0) {
+        if rows.len() == MAX_POINTS || (nesting > 0 && *spare == 0) {
             rows.push(html! { li.quiet { (number::counted(design.len() - depth, "more point")) } });
             break;
         }
@@ -77,9 +77,9 @@ fn branch(
                 .push(leaf);
         }
         let mut plans: Vec<&PlanId> = point.plans.iter().collect();
-        if plans.len() > MOST_PLANS {
+        if plans.len() > MAX_PLANS {
             plans.sort_by_key(|plan| (*plan != taken, !below.contains_key(&Some(*plan))));
-            plans.truncate(MOST_PLANS);
+            plans.truncate(MAX_PLANS);
         }
         let chips: Vec<Markup> = (plans.iter())
             .map(|plan| chip(search, plan, below.get(&Some(*plan)), *plan == taken))
@@ -110,7 +110,12 @@ fn branch(
     html! { ol { @for row in rows { (row) } } }
 }
 
-fn chip(search: &Search, plan: &PlanId, below: Option<&Vec<Leaf>>, is_taken: bool) -> Markup {
+fn chip(
+    search: &SearchSection,
+    plan: &PlanId,
+    below: Option<&Vec<Leaf>>,
+    is_taken: bool,
+) -> Markup {
     let best = below.and_then(|leaves| Some(leaves.first()?.1));
     html! {
         span.plan.taken[is_taken].untried[best.is_none()] title=[below.map(|it| number::trials(it.len()))] {

@@ -5,7 +5,7 @@ use tunewright_core::measure::quantile;
 use tunewright_engine::store::{Choice, Finding, Trial, Verdict};
 
 use super::axis::{Axis, bounds, label, percent};
-use super::search::{Search, caption};
+use super::search::{SearchSection, caption};
 use crate::show::terminal::printable;
 use crate::show::{number, record};
 
@@ -13,9 +13,9 @@ use crate::show::{number, record};
 const DRAWN: [f64; 2] = [0.025, 0.975];
 
 /// A tree may have thousands of points, of which only the changed ones are then listed.
-const MOST_UNCHANGED: usize = 24;
+const MAX_UNCHANGED: usize = 24;
 
-pub fn render(search: &Search, is_imported: bool) -> Markup {
+pub fn render(search: &SearchSection, is_imported: bool) -> Markup {
     let finding = search.finding;
     let metric = |score| number::scaled(&finding.scale, score);
     let failed = finding
@@ -53,7 +53,7 @@ pub fn render(search: &Search, is_imported: bool) -> Markup {
 }
 
 /// A reader who sorts the table finds these above the winner.
-fn looked_better(search: &Search) -> usize {
+fn looked_better(search: &SearchSection) -> usize {
     let finding = search.finding;
     let chosen = finding
         .trial(&finding.winner.design)
@@ -109,7 +109,7 @@ fn choices(finding: &Finding) -> Markup {
         rows.push(("variant".to_owned(), ids(winner), ids(baseline)));
     }
     let all = rows.len();
-    rows.retain(|(_, new, old)| all <= MOST_UNCHANGED || new != old);
+    rows.retain(|(_, new, old)| all <= MAX_UNCHANGED || new != old);
     let shown = |value: &Option<String>| value.clone().unwrap_or_else(|| "–".to_owned());
     html! {
         table.choices {

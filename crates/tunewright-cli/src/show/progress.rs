@@ -10,7 +10,7 @@ use tunewright_engine::store::{Choice, Trial};
 
 use super::terminal::{printable, tell};
 use super::{departures, number};
-use crate::args::LARGEST_LISTED;
+use crate::args::MAX_LISTED;
 use crate::tune_file::TuneFile;
 
 /// Keeps the clock moving during a long build, too seldom to disturb a measurement.
@@ -134,10 +134,10 @@ impl<'a> Progress<'a> {
         let search = &self.file.search;
         let plans = baseline.points.iter().map(|point| point.plans.len());
         if (search.strategy, search.budget) == (StrategyKind::Exhaustive, Budget::default())
-            && plans.fold(1, usize::saturating_mul) > LARGEST_LISTED
+            && plans.fold(1, usize::saturating_mul) > MAX_LISTED
         {
             self.line(&format!(
-                "warning: the baseline's points suggest more than {LARGEST_LISTED} designs, and \
+                "warning: the baseline's points suggest more than {MAX_LISTED} designs, and \
                  `exhaustive` tries them all; give a budget, or use `auto`, `mcts` or `sequential`"
             ));
         }

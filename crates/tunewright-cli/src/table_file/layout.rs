@@ -12,7 +12,7 @@ const DELIMITERS: [u8; 4] = *b",;\t|";
 /// Titles and comments above the header are seldom more than a few lines.
 const LATEST_HEADER: usize = 100;
 
-const MOST_COLUMNS: usize = 20_000;
+const MAX_COLUMNS: usize = 20_000;
 
 pub enum Column {
     Parameter(String),
@@ -21,7 +21,7 @@ pub enum Column {
     Unnamed,
 }
 
-pub struct Layout<'a> {
+pub struct TableLayout<'a> {
     pub delimiter: u8,
     pub columns: Vec<Column>,
     /// The place of the time among them.
@@ -50,16 +50,14 @@ pub fn measured(name: &str) -> Option<&'static str> {
     MEASURED.into_iter().find(|known| letters(known) == name)
 }
 
-impl<'a> Layout<'a> {
+impl<'a> TableLayout<'a> {
     pub fn of(text: &'a str) -> Result<Self, String> {
         let (mut body, mut names) = (text, Vec::new());
         for (header_line, line) in (1..).zip(text.split_inclusive('\n').take(LATEST_HEADER)) {
             body = &body[line.len()..];
             for delimiter in DELIMITERS {
-                if line.bytes().filter(|byte| *byte == delimiter).count() >= MOST_COLUMNS {
-                    return Err(format!(
-                        "line {header_line} has over {MOST_COLUMNS} columns"
-                    ));
+                if line.bytes().filter(|byte| *byte == delimiter).count() >= MAX_COLUMNS {
+                    return Err(format!("line {header_line} has over {MAX_COLUMNS} columns"));
                 }
                 let first = reader(line, delimiter).into_records().next();
                 let header = first.and_then(Result::ok).unwrap_or_default();

@@ -10,7 +10,7 @@ use std::path::Path;
 
 use cells::DecimalMark;
 use flate2::bufread::MultiGzDecoder;
-use layout::{Column, Layout};
+use layout::{Column, TableLayout};
 use tunewright_core::Config;
 use tunewright_engine::replay::Table;
 use tunewright_engine::text_file;
@@ -24,7 +24,7 @@ const TIME: &str = "time_ms";
 const MEASURED: [&str; 3] = [TIME, "compile_ms", "bench_ms"];
 
 /// Room for some million rows, and still quick to refuse.
-const LARGEST_MIB: u64 = 128;
+const MAX_MIB: u64 = 128;
 
 pub fn load(path: &Path) -> Result<Table, Error> {
     let refused = |why: String| Error::usage(&format!("cannot read {}: {why}", path.display()));
@@ -41,10 +41,10 @@ fn unpacked(path: &Path) -> io::Result<Vec<u8>> {
     } else {
         Box::new(file)
     };
-    let (largest, mut text) = (LARGEST_MIB << 20, Vec::new());
+    let (largest, mut text) = (MAX_MIB << 20, Vec::new());
     if reader.take(largest + 1).read_to_end(&mut text)? as u64 > largest {
         return Err(io::Error::other(format!(
-            "it holds more than {LARGEST_MIB} MiB"
+            "it holds more than {MAX_MIB} MiB"
         )));
     }
     Ok(text)
@@ -61,7 +61,7 @@ fn decode(bytes: &[u8]) -> Result<String, String> {
 
 pub fn parse(bytes: &[u8]) -> Result<Vec<(Config, Option<f64>)>, String> {
     let text = decode(bytes)?.replace("\r\n", "\n").replace('\r', "\n");
-    let layout = Layout::of(&text)?;
+    let layout = TableLayout::of(&text)?;
     let (mut mark, mut has_commas) = (DecimalMark::default(), false);
     layout.for_each_row(|line, row| {
         has_commas |= row[layout.time].contains(',');

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use tunewright_core::Config;
-use tunewright_program::{Edits, Filling, Program, Stage, Step, Template};
+use tunewright_program::{CommandStep, Edits, Program, Stage, Substitutions, Template};
 
 use super::mistake::Mistake;
-use super::node::{Node, Table};
+use super::node::{TomlNode, TomlTable};
 use super::recorded::{self, Recorded};
 use super::sections::{self, Sections};
 
@@ -30,7 +30,7 @@ const ORIGINS: [(&str, Option<&str>); 3] = [
     ("log", Some("pattern")),
 ];
 
-pub fn read(node: &Node, sections: &Sections, program: &mut Program) -> Result<(), Mistake> {
+pub fn read(node: &TomlNode, sections: &Sections, program: &mut Program) -> Result<(), Mistake> {
     let table = node.section(&KEYS)?;
     let mut step = match recorded(&table, sections.folder)? {
         Some(Recorded {
@@ -40,9 +40,13 @@ pub fn read(node: &Node, sections: &Sections, program: &mut Program) -> Result<(
         }) => {
             program.inputs.extend(source);
             let words = words.iter().map(|word| Template::literal(word)).collect();
-            Step {
+            CommandStep {
                 folder: Some(folder).filter(|folder| folder != sections.folder),
-                ..Step::new(Stage::Build, words, table.read("timeout", Node::duration)?)
+                ..CommandStep::new(
+                    Stage::Build,
+                    words,
+                    table.read("timeout", TomlNode::duration)?,
+                )
             }
         }
         None => sections.command(&table, Stage::Build)?,
@@ -57,8 +61,8 @@ pub fn read(node: &Node, sections: &Sections, program: &mut Program) -> Result<(
 }
 
 /// `None` if the command is to be written out.
-fn recorded(table: &Table, folder: &Path) -> Result<Option<Recorded>, Mistake> {
-    let given: Vec<Node> = ORIGINS
+fn recorded(table: &TomlTable, folder: &Path) -> Result<Option<Recorded>, Mistake> {
+    let given: Vec<TomlNode> = ORIGINS
         .iter()
         .filter_map(|(key, _)| table.get(key))
         .collect();
@@ -88,14 +92,14 @@ fn recorded(table: &Table, folder: &Path) -> Result<Option<Recorded>, Mistake> {
     }
 }
 
-fn edits(table: &Table, names: &[&str]) -> Result<Edits, Mistake> {
-    let patterns = |list: &Node| {
+fn edits(table: &TomlTable, names: &[&str]) -> Result<Edits, Mistake> {
+    let patterns = |list: &TomlNode| {
         list.list()?
             .iter()
             .map(|pattern| pattern.text().map(str::to_owned))
             .collect()
     };
-    let replacement = |node: Node| {
+    let replacement = |node: TomlNode| {
         let words = node.one_or_more();
         let words = words.iter().map(|word| sections::template(word, names));
         Ok((node.name.to_owned(), words.collect::<Result<_, _>>()?))
@@ -112,23 +116,25 @@ fn edits(table: &Table, names: &[&str]) -> Result<Edits, Mistake> {
     })
 }
 
-fn replacements<'a>(table: &Table<'a>) -> Result<Vec<Node<'a>>, Mistake> {
-    let replace = table.read("replace", Node::table)?;
-    Ok(replace.iter().flat_map(Table::nodes).collect())
+fn replacements<'a>(table: &TomlTable<'a>) -> Result<Vec<TomlNode<'a>>, Mistake> {
+    let replace = table.read("replace", TomlNode::table)?;
+    Ok(replace.iter().flat_map(TomlTable::nodes).collect())
 }
 
 /// One that finds nothing to replace would leave every candidate the same, with no word of it.
-fn check_replacements(table: &Table, step: &Step) -> Result<(), Mistake> {
+fn check_replacements(table: &TomlTable, step: &CommandStep) -> Result<(), Mistake> {
     let config = Config::new();
     let is_fixed = step
         .command
         .iter()
         .all(|word| word.is_literal() || word.uses_dir());
-    let is_idle = |node: &Node| {
+    let is_idle = |node: &TomlNode| {
         is_fixed
-            && !step
-                .edits
-                .finds(node.name, &step.command, Filling::shown(&config, "{dir}"))
+            && !step.edits.finds(
+                node.name,
+                &step.command,
+                Substitutions::shown(&config, "{dir}"),
+            )
     };
     match replacements(table)?.into_iter().find(is_idle) {
         Some(idle) => Err(idle.key_mistake(

@@ -2,10 +2,10 @@
 
 use tunewright_core::numerics::{Element, Numerics, Tolerances};
 use tunewright_program::compare::{Format, FormatError};
-use tunewright_program::{Check, Compared, Stage, Step, Template};
+use tunewright_program::{Check, CommandStep, Compared, Stage, Template};
 
 use super::mistake::{Mistake, suggest};
-use super::node::{Node, Table};
+use super::node::{TomlNode, TomlTable};
 use super::sections::Sections;
 use crate::exit::Error;
 
@@ -29,7 +29,7 @@ pub fn default_numerics() -> Result<Numerics, Error> {
     }
 }
 
-pub fn read(node: &Node, sections: &Sections, default: Numerics) -> Result<Check, Mistake> {
+pub fn read(node: &TomlNode, sections: &Sections, default: Numerics) -> Result<Check, Mistake> {
     let table = node.section(&KEYS)?;
     let has_command = table.get("command").is_some();
     let file = (table.get("file").is_some() || !has_command)
@@ -53,7 +53,7 @@ pub fn read(node: &Node, sections: &Sections, default: Numerics) -> Result<Check
     })
 }
 
-fn command(table: &Table, sections: &Sections) -> Result<Step, Mistake> {
+fn command(table: &TomlTable, sections: &Sections) -> Result<CommandStep, Mistake> {
     if let Some(idle) = first_of(table, &[TYPE_KEYS, TOLERANCE_KEYS].concat()) {
         return Err(idle.key_mistake(
             format!("`{}` does nothing where `command` compares", idle.name),
@@ -70,7 +70,11 @@ fn command(table: &Table, sections: &Sections) -> Result<Step, Mistake> {
 }
 
 /// The format, once the keys around it are seen to have an effect with it.
-fn file_format(table: &Table, file: &Template, mode: Option<Numerics>) -> Result<Format, Mistake> {
+fn file_format(
+    table: &TomlTable,
+    file: &Template,
+    mode: Option<Numerics>,
+) -> Result<Format, Mistake> {
     if let Some(timeout) = table.get("timeout") {
         let problem = "`timeout` is for a command, and [check] has none";
         return Err(timeout.key_mistake(problem, "remove it, or add `command`"));
@@ -90,7 +94,7 @@ fn file_format(table: &Table, file: &Template, mode: Option<Numerics>) -> Result
     }
 }
 
-fn format(table: &Table, file: &Template) -> Result<Format, Mistake> {
+fn format(table: &TomlTable, file: &Template) -> Result<Format, Mistake> {
     let element = table.read("dtype", element)?;
     let name = table.read("format", |node| one_of(node, &Format::NAMES))?;
     let name = name.unwrap_or(Format::implied_by(file.text(), element));
@@ -108,11 +112,11 @@ fn format(table: &Table, file: &Template) -> Result<Format, Mistake> {
     })
 }
 
-fn first_of<'a>(table: &Table<'a>, keys: &[&str]) -> Option<Node<'a>> {
+fn first_of<'a>(table: &TomlTable<'a>, keys: &[&str]) -> Option<TomlNode<'a>> {
     table.nodes().find(|node| keys.contains(&node.name))
 }
 
-fn one_of<'a>(node: &Node<'a>, known: &[&str]) -> Result<&'a str, Mistake> {
+fn one_of<'a>(node: &TomlNode<'a>, known: &[&str]) -> Result<&'a str, Mistake> {
     let name = node.text()?;
     known
         .contains(&name)
@@ -120,25 +124,25 @@ fn one_of<'a>(node: &Node<'a>, known: &[&str]) -> Result<&'a str, Mistake> {
         .ok_or_else(|| unknown(node, name, known))
 }
 
-fn unknown(node: &Node, name: &str, known: &[&str]) -> Mistake {
+fn unknown(node: &TomlNode, name: &str, known: &[&str]) -> Mistake {
     node.mistake(
         format!("`{}` cannot be `{name}`", node.name),
         suggest(name, known),
     )
 }
 
-fn numerics(node: &Node) -> Result<Numerics, Mistake> {
+fn numerics(node: &TomlNode) -> Result<Numerics, Mistake> {
     let name = node.text()?;
     (name.parse()).map_err(|_| unknown(node, name, &["exact", "close", "unchecked"]))
 }
 
-fn element(node: &Node) -> Result<Element, Mistake> {
+fn element(node: &TomlNode) -> Result<Element, Mistake> {
     let name = node.text()?;
     let known: Vec<&str> = Element::ALL.iter().map(|element| element.name).collect();
     Element::named(name).ok_or_else(|| unknown(node, name, &known))
 }
 
-fn tolerance(node: &Node) -> Result<f64, Mistake> {
+fn tolerance(node: &TomlNode) -> Result<f64, Mistake> {
     let cure = "give a finite number of 0 or more, such as 1e-5, with no quotes";
     let number = match node.value.as_float() {
         Some(float) => float.as_str().parse().unwrap_or(f64::NAN),

@@ -5,7 +5,7 @@ use std::path::Path;
 use toml::de::{DeTable, DeValue};
 
 use super::mistake::{Mistake, nearest, suggest};
-use super::node::{Node, Table};
+use super::node::{TomlNode, TomlTable};
 
 /// These take a length of time as the command line does, or seconds.
 const DURATIONS: [&str; 2] = ["time", "compile_timeout"];
@@ -21,14 +21,14 @@ pub fn read(path: &Path, known: &[&str]) -> Result<String, String> {
 fn parse(source: &str, known: &[&str]) -> Result<String, Mistake> {
     let document = DeTable::parse(source).map_err(|error| Mistake::syntax(&error, source))?;
     let mut patterns = Vec::new();
-    for pattern in Table::top(document.get_ref(), source).nodes() {
+    for pattern in TomlTable::top(document.get_ref(), source).nodes() {
         add_pattern(&pattern, known, &mut patterns)?;
     }
     Ok(object(&patterns))
 }
 
 fn add_pattern<'a>(
-    pattern: &Node<'a>,
+    pattern: &TomlNode<'a>,
     known: &[&str],
     patterns: &mut Vec<(&'a str, String)>,
 ) -> Result<(), Mistake> {
@@ -41,7 +41,7 @@ fn add_pattern<'a>(
         return Err(pattern.key_mistake(problem, "keep only one of them"));
     }
     // To TOML, a warning's line that is pasted at the end of the file belongs to the last table.
-    let is_pasted = |node: &Node| node.value.is_table() && node.name.contains(['.', '*']);
+    let is_pasted = |node: &TomlNode| node.value.is_table() && node.name.contains(['.', '*']);
     let (pasted, given): (Vec<_>, Vec<_>) = pattern.table()?.nodes().partition(is_pasted);
     let arguments = given.iter().map(|argument| {
         let value = match argument.name {
@@ -62,7 +62,7 @@ fn add_pattern<'a>(
         .try_for_each(|pattern| add_pattern(pattern, known, patterns))
 }
 
-fn unknown(pattern: &Node, argument: &Node, known: &[&str]) -> Mistake {
+fn unknown(pattern: &TomlNode, argument: &TomlNode, known: &[&str]) -> Mistake {
     let (mut whole, mut inner) = (pattern.name.to_owned(), Some(argument.clone()));
     while let Some(part) = inner.filter(|part| part.value.is_table() && !known.contains(&part.name))
     {
@@ -79,7 +79,7 @@ fn unknown(pattern: &Node, argument: &Node, known: &[&str]) -> Mistake {
 }
 
 /// Written by hand, since the order of keys counts and `serde_json` would sort them.
-fn json(node: &Node) -> Result<String, Mistake> {
+fn json(node: &TomlNode) -> Result<String, Mistake> {
     Ok(match node.value {
         DeValue::String(_) => quoted(node.text()?),
         DeValue::Integer(_) => node.integer()?.to_string(),

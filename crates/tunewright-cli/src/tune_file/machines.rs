@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use tunewright_program::Program;
-use tunewright_program::machines::{Machine, Machines, Retry, Route};
+use tunewright_program::machines::{Machine, Machines, Retry, Transport};
 
 use super::mistake::Mistake;
-use super::node::{Node, Table};
+use super::node::{TomlNode, TomlTable};
 
 const KEYS: [&str; 7] = [
     "name",
@@ -21,7 +21,7 @@ const RETRY_KEYS: [&str; 4] = ["attempts", "cooldown", "timeout", "busy_wait"];
 
 const CONNECT: &str = r#"connect = ["ssh", "bench-1"]"#;
 
-pub fn read(top: &Table, program: &Program, machines: &mut Machines) -> Result<(), Mistake> {
+pub fn read(top: &TomlTable, program: &Program, machines: &mut Machines) -> Result<(), Mistake> {
     machines.retry = top.read("retry", retry)?.unwrap_or_default();
     machines.tell = crate::show::terminal::interject;
     let Some(node) = top.get("machines") else {
@@ -51,7 +51,7 @@ pub fn read(top: &Table, program: &Program, machines: &mut Machines) -> Result<(
     Ok(())
 }
 
-fn machine(table: &Table, earlier: &[Machine]) -> Result<Machine, Mistake> {
+fn machine(table: &TomlTable, earlier: &[Machine]) -> Result<Machine, Mistake> {
     let node = table.require("name", r#"name = "bench-1""#)?;
     let name = node.text()?;
     if name.is_empty() || earlier.iter().any(|other| other.name == name) {
@@ -62,11 +62,11 @@ fn machine(table: &Table, earlier: &[Machine]) -> Result<Machine, Mistake> {
         name: name.to_owned(),
         route: route(table)?,
         gpus: table.read("gpus", gpus)?,
-        ignore_busy: table.read("ignore_busy", Node::flag)?.unwrap_or(false),
+        ignore_busy: table.read("ignore_busy", TomlNode::flag)?.unwrap_or(false),
     })
 }
 
-fn route(table: &Table) -> Result<Route, Mistake> {
+fn route(table: &TomlTable) -> Result<Transport, Mistake> {
     let Some(ray) = table.get("ray") else {
         if let Some(idle) = table.get("builds") {
             return Err(idle.key_mistake("`builds` goes with `ray`", "remove it"));
@@ -82,7 +82,7 @@ fn route(table: &Table) -> Result<Route, Mistake> {
         let program = table.read("program", |node| command(node, node.one_or_more()))?;
         words.extend(program.unwrap_or_else(|| vec!["tunewright".to_owned()]));
         words.push("worker".to_owned());
-        return Ok(Route::Command(words));
+        return Ok(Transport::Command(words));
     };
     if let Some(idle) = table.get("connect").or(table.get("program")) {
         let problem = format!("`{}` does not go with `ray`", idle.name);
@@ -99,13 +99,13 @@ fn route(table: &Table) -> Result<Route, Mistake> {
         let cure = r#"write "auto", or the address of a cluster that is running"#;
         return Err(ray.mistake("this is no cluster's address", cure));
     }
-    Ok(Route::Ray {
+    Ok(Transport::Ray {
         address: ray.text()?.to_owned(),
-        builds: table.read("builds", Node::flag)?.unwrap_or(true),
+        builds: table.read("builds", TomlNode::flag)?.unwrap_or(true),
     })
 }
 
-fn command(node: &Node, words: Vec<Node>) -> Result<Vec<String>, Mistake> {
+fn command(node: &TomlNode, words: Vec<TomlNode>) -> Result<Vec<String>, Mistake> {
     let words = words.iter().map(|word| word.text().map(str::to_owned));
     let words: Vec<String> = words.collect::<Result<_, _>>()?;
     if words.first().is_none_or(String::is_empty) {
@@ -115,7 +115,7 @@ fn command(node: &Node, words: Vec<Node>) -> Result<Vec<String>, Mistake> {
     Ok(words)
 }
 
-fn gpus(list: &Node) -> Result<Vec<usize>, Mistake> {
+fn gpus(list: &TomlNode) -> Result<Vec<usize>, Mistake> {
     let mut numbers = Vec::new();
     for node in list.list()? {
         let number = node.at_least(0)?;
@@ -127,10 +127,10 @@ fn gpus(list: &Node) -> Result<Vec<usize>, Mistake> {
     Ok(numbers)
 }
 
-fn retry(node: &Node) -> Result<Retry, Mistake> {
+fn retry(node: &TomlNode) -> Result<Retry, Mistake> {
     let (table, usual) = (node.section(&RETRY_KEYS)?, Retry::default());
     let attempts = table.read("attempts", |count| count.at_least(1))?;
-    let timeout = table.read("timeout", Node::duration)?;
+    let timeout = table.read("timeout", TomlNode::duration)?;
     Ok(Retry {
         attempts: attempts.unwrap_or(usual.attempts),
         cooldown: table.read("cooldown", pause)?.unwrap_or(usual.cooldown),
@@ -140,7 +140,7 @@ fn retry(node: &Node) -> Result<Retry, Mistake> {
 }
 
 /// A length of time that may be none.
-fn pause(node: &Node) -> Result<Duration, Mistake> {
+fn pause(node: &TomlNode) -> Result<Duration, Mistake> {
     let text = node.value.as_str().unwrap_or(node.written());
     if text.parse() == Ok(0.0) || humantime::parse_duration(text) == Ok(Duration::ZERO) {
         return Ok(Duration::ZERO);

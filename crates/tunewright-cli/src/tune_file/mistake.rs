@@ -12,7 +12,7 @@ use crate::show::terminal::{printable, wants_colour};
 const LETTERS_PER_SLIP: usize = 3;
 
 /// Nobody reads more of a quotation, and lines that are far longer take minutes to mark.
-const LONGEST_SHOWN: usize = 2000;
+const MAX_SHOWN: usize = 2000;
 
 #[derive(Debug)]
 pub struct Mistake {
@@ -71,14 +71,14 @@ impl Mistake {
         };
         let span = boundary(self.span.start)..boundary(self.span.end);
         let path = printable(&path.to_string_lossy());
-        let place: Element = if span.len() > LONGEST_SHOWN {
+        let place: Element = if span.len() > MAX_SHOWN {
             let line = source[..span.start].matches('\n').count() + 1;
             Origin::path(path).line(line).into()
         } else {
             let marked = AnnotationKind::Primary.span(span);
             Snippet::source(source).path(path).annotation(marked).into()
         };
-        let shown = |text: &str| printable(&clipped(text, LONGEST_SHOWN));
+        let shown = |text: &str| printable(&clipped(text, MAX_SHOWN));
         let report = level
             .primary_title(shown(&self.problem))
             .element(place)
@@ -94,7 +94,7 @@ impl Mistake {
 
 /// The one of `known` that `word` is most likely a slip for.
 pub fn nearest<'k>(word: &str, known: &[&'k str]) -> Option<&'k str> {
-    let word = Some(word.trim().to_lowercase()).filter(|word| word.len() <= LONGEST_SHOWN)?;
+    let word = Some(word.trim().to_lowercase()).filter(|word| word.len() <= MAX_SHOWN)?;
     let distance = |other: &str| strsim::osa_distance(&word, &other.to_lowercase());
     let best = known.iter().copied().min_by_key(|other| distance(other))?;
     (distance(best) * LETTERS_PER_SLIP <= word.len().max(best.len())).then_some(best)

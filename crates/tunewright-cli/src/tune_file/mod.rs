@@ -18,16 +18,16 @@ use std::path::Path;
 
 use mistake::Mistake;
 pub use mistake::nearest;
-use node::{Node, Table};
+use node::{TomlNode, TomlTable};
 use sections::Sections;
 use toml::de::DeTable;
 use tunewright_core::numerics::Numerics;
-use tunewright_program::{PREPARED, Prepare, Program, Search, Stage};
+use tunewright_program::{PREPARED, Prepare, Program, SearchOptions, Stage};
 
 use crate::exit::{self, Error};
 use crate::show::terminal::tell;
 
-const MOST_WARNINGS: usize = 10;
+const MAX_WARNINGS: usize = 10;
 
 const TOP_KEYS: [&str; 3] = ["name", "inputs", "constraints"];
 const SECTIONS: [&str; 10] = [
@@ -47,7 +47,7 @@ const SECTIONS: [&str; 10] = [
 #[derive(Debug)]
 pub struct TuneFile {
     pub program: Program,
-    pub search: Search,
+    pub search: SearchOptions,
 }
 
 impl Deref for TuneFile {
@@ -70,10 +70,10 @@ impl TuneFile {
                 code: exit::USAGE,
                 text: mistake.as_error(&source, path),
             })?;
-        for doubt in doubts.iter().take(MOST_WARNINGS) {
+        for doubt in doubts.iter().take(MAX_WARNINGS) {
             tell(&doubt.as_warning(&source, path));
         }
-        if let Some(more @ 1..) = doubts.len().checked_sub(MOST_WARNINGS) {
+        if let Some(more @ 1..) = doubts.len().checked_sub(MAX_WARNINGS) {
             tell(&format!("warning: {more} more are not shown"));
         }
         Ok(file)
@@ -85,18 +85,18 @@ impl TuneFile {
         numerics: Numerics,
     ) -> Result<(Self, Vec<Mistake>), Mistake> {
         let document = DeTable::parse(source).map_err(|error| Mistake::syntax(&error, source))?;
-        let top = Table::top(document.get_ref(), source);
+        let top = TomlTable::top(document.get_ref(), source);
         top.allow_only(&[&TOP_KEYS[..], &SECTIONS].concat())?;
 
         let folder = path.parent().unwrap_or(path);
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-        let name = top.read("name", Node::text)?.unwrap_or(&stem);
+        let name = top.read("name", TomlNode::text)?.unwrap_or(&stem);
         let mut program = Program::new(name.to_owned(), folder.to_owned());
         program.tune_file = Some(path.to_owned());
         program.has_default_name = top.get("name").is_none();
         let inputs = top.read("inputs", |list| sections::inputs(list, folder))?;
         program.inputs = inputs.unwrap_or_default();
-        let declared = top.read("parameters", Node::table)?;
+        let declared = top.read("parameters", TomlNode::table)?;
         match (&declared, top.get("constraints")) {
             (Some(declared), constraints) => {
                 program.parameters = parameters::read(declared)?;
@@ -131,7 +131,7 @@ impl TuneFile {
 
 /// The commands, and the files that they write.
 fn read_sections(
-    top: &Table,
+    top: &TomlTable,
     path: &Path,
     numerics: Numerics,
     program: &mut Program,

@@ -11,7 +11,7 @@ use super::mistake::{Mistake, suggest};
 pub const MOVE_TO_TOP: &str = "move it to the top of the file, above the first [section]";
 
 #[derive(Clone)]
-pub struct Node<'a> {
+pub struct TomlNode<'a> {
     /// Its key, or that of the list that it is in.
     pub name: &'a str,
     pub value: &'a DeValue<'a>,
@@ -20,7 +20,7 @@ pub struct Node<'a> {
     source: &'a str,
 }
 
-impl<'a> Node<'a> {
+impl<'a> TomlNode<'a> {
     pub fn mistake(&self, problem: impl Into<String>, cure: impl Into<String>) -> Mistake {
         Mistake::new(self.span.clone(), problem, cure)
     }
@@ -126,7 +126,7 @@ impl<'a> Node<'a> {
         self.list().unwrap_or_else(|_| vec![self.clone()])
     }
 
-    pub fn table(&self) -> Result<Table<'a>, Mistake> {
+    pub fn table(&self) -> Result<TomlTable<'a>, Mistake> {
         let cure = || {
             format!(
                 "write [{}] on a line of its own, and its keys below",
@@ -134,7 +134,7 @@ impl<'a> Node<'a> {
             )
         };
         let entries = self.value.as_table();
-        Ok(Table {
+        Ok(TomlTable {
             name: Some(self.name),
             entries: entries.ok_or_else(|| self.wrong_type("a section", cure()))?,
             span: self.key_span.clone(),
@@ -143,14 +143,14 @@ impl<'a> Node<'a> {
     }
 
     /// A table with no keys but `known`.
-    pub fn section(&self, known: &[&str]) -> Result<Table<'a>, Mistake> {
+    pub fn section(&self, known: &[&str]) -> Result<TomlTable<'a>, Mistake> {
         let table = self.table()?;
         table.allow_only(known)?;
         Ok(table)
     }
 }
 
-pub struct Table<'a> {
+pub struct TomlTable<'a> {
     /// `None` for the top of the file.
     name: Option<&'a str>,
     entries: &'a DeTable<'a>,
@@ -158,7 +158,7 @@ pub struct Table<'a> {
     source: &'a str,
 }
 
-impl<'a> Table<'a> {
+impl<'a> TomlTable<'a> {
     pub fn top(entries: &'a DeTable<'a>, source: &'a str) -> Self {
         Self {
             name: None,
@@ -169,8 +169,8 @@ impl<'a> Table<'a> {
     }
 
     /// Its values, in the file's order.
-    pub fn nodes(&self) -> impl Iterator<Item = Node<'a>> {
-        self.entries.iter().map(|(key, value)| Node {
+    pub fn nodes(&self) -> impl Iterator<Item = TomlNode<'a>> {
+        self.entries.iter().map(|(key, value)| TomlNode {
             name: key.get_ref(),
             value: value.get_ref(),
             key_span: key.span(),
@@ -179,19 +179,19 @@ impl<'a> Table<'a> {
         })
     }
 
-    pub fn get(&self, key: &str) -> Option<Node<'a>> {
+    pub fn get(&self, key: &str) -> Option<TomlNode<'a>> {
         self.nodes().find(|node| node.name == key)
     }
 
     pub fn read<T>(
         &self,
         key: &str,
-        read: impl FnOnce(&Node<'a>) -> Result<T, Mistake>,
+        read: impl FnOnce(&TomlNode<'a>) -> Result<T, Mistake>,
     ) -> Result<Option<T>, Mistake> {
         self.get(key).as_ref().map(read).transpose()
     }
 
-    pub fn require(&self, key: &str, example: &str) -> Result<Node<'a>, Mistake> {
+    pub fn require(&self, key: &str, example: &str) -> Result<TomlNode<'a>, Mistake> {
         self.get(key).ok_or_else(|| self.missing(key, example))
     }
 

@@ -3,20 +3,20 @@
 use toml::de::DeValue;
 use tunewright_core::space::{Parameter, SpaceError};
 use tunewright_core::{Space, Value};
-use tunewright_program::{DIR, Program, Step};
+use tunewright_program::{CommandStep, DIR, Program};
 
 use super::TOP_KEYS;
 use super::mistake::Mistake;
-use super::node::{MOVE_TO_TOP, Node, Table};
+use super::node::{MOVE_TO_TOP, TomlNode, TomlTable};
 
 /// These are far above what any search could make use of.
-const MOST_CONSTRAINTS: usize = 10_000;
-const MOST_PARAMETERS: usize = 10_000;
-const MOST_VALUES: usize = 100_000;
+const MAX_CONSTRAINTS: usize = 10_000;
+const MAX_PARAMETERS: usize = 10_000;
+const MAX_VALUES: usize = 100_000;
 
-pub fn read(declared: &Table) -> Result<Vec<Parameter>, Mistake> {
-    if let Some(extra) = declared.nodes().nth(MOST_PARAMETERS) {
-        let problem = format!("there are more than {MOST_PARAMETERS} parameters");
+pub fn read(declared: &TomlTable) -> Result<Vec<Parameter>, Mistake> {
+    if let Some(extra) = declared.nodes().nth(MAX_PARAMETERS) {
+        let problem = format!("there are more than {MAX_PARAMETERS} parameters");
         return Err(extra.key_mistake(problem, "tune some of them at a time"));
     }
     if declared.nodes().next().is_none() {
@@ -30,7 +30,7 @@ pub fn read(declared: &Table) -> Result<Vec<Parameter>, Mistake> {
     declared.nodes().map(|node| parameter(&node)).collect()
 }
 
-fn parameter(node: &Node) -> Result<Parameter, Mistake> {
+fn parameter(node: &TomlNode) -> Result<Parameter, Mistake> {
     let name = node.name;
     if name == DIR {
         let cure = "choose another name; {dir} is each candidate's own folder";
@@ -45,8 +45,8 @@ fn parameter(node: &Node) -> Result<Parameter, Mistake> {
         return Err(misplaced(node));
     }
     let values = node.list()?;
-    if values.len() > MOST_VALUES {
-        let problem = format!("`{name}` has more than {MOST_VALUES} values");
+    if values.len() > MAX_VALUES {
+        let problem = format!("`{name}` has more than {MAX_VALUES} values");
         return Err(node.key_mistake(problem, "take larger steps between them"));
     }
     Ok(Parameter {
@@ -55,7 +55,7 @@ fn parameter(node: &Node) -> Result<Parameter, Mistake> {
     })
 }
 
-fn value(node: &Node) -> Result<Value, Mistake> {
+fn value(node: &TomlNode) -> Result<Value, Mistake> {
     match node.value {
         DeValue::String(_) => node.text().map(Value::from),
         DeValue::Integer(_) => node.integer().map(Value::Int),
@@ -76,16 +76,16 @@ fn value(node: &Node) -> Result<Value, Mistake> {
 
 pub fn space(
     parameters: &[Parameter],
-    declared: &Table,
-    constraints: Option<Node>,
+    declared: &TomlTable,
+    constraints: Option<TomlNode>,
 ) -> Result<Space, Mistake> {
     let constraints = constraints
         .as_ref()
-        .map(Node::list)
+        .map(TomlNode::list)
         .transpose()?
         .unwrap_or_default();
-    if let Some(extra) = constraints.get(MOST_CONSTRAINTS) {
-        let problem = format!("there are more than {MOST_CONSTRAINTS} constraints");
+    if let Some(extra) = constraints.get(MAX_CONSTRAINTS) {
+        let problem = format!("there are more than {MAX_CONSTRAINTS} constraints");
         return Err(extra.mistake(problem, "state the rule that they follow"));
     }
     let texts = constraints
@@ -103,7 +103,7 @@ pub fn space(
     })
 }
 
-fn locate(error: &SpaceError, declared: &Table, constraints: &[Node]) -> Option<Mistake> {
+fn locate(error: &SpaceError, declared: &TomlTable, constraints: &[TomlNode]) -> Option<Mistake> {
     Some(match error {
         SpaceError::Empty { name } => declared.get(name)?.mistake(
             format!("`{name}` has no values"),
@@ -111,7 +111,7 @@ fn locate(error: &SpaceError, declared: &Table, constraints: &[Node]) -> Option<
         ),
         SpaceError::Repeated { name, plan } => {
             let repeats =
-                |item: &Node| value(item).is_ok_and(|v| v.to_string() == plan.to_string());
+                |item: &TomlNode| value(item).is_ok_and(|v| v.to_string() == plan.to_string());
             let second = declared
                 .get(name)?
                 .list()
@@ -154,14 +154,14 @@ fn locate(error: &SpaceError, declared: &Table, constraints: &[Node]) -> Option<
 }
 
 /// A warning for each parameter that no command uses.
-pub fn unused(file: &Program, declared: &Table) -> Result<Vec<Mistake>, Mistake> {
-    let words = || file.steps().flat_map(Step::templates);
-    let is_unused = |(node, parameter): &(Node, &Parameter)| {
+pub fn unused(file: &Program, declared: &TomlTable) -> Result<Vec<Mistake>, Mistake> {
+    let words = || file.steps().flat_map(CommandStep::templates);
+    let is_unused = |(node, parameter): &(TomlNode, &Parameter)| {
         // One with a single value may be there as a constant for the constraints.
         let matters = parameter.values.len() > 1 || TOP_KEYS.contains(&node.name);
         matters && !words().any(|word| word.uses(node.name))
     };
-    let doubt = |(node, _): (Node, _)| {
+    let doubt = |(node, _): (TomlNode, _)| {
         let name = node.name;
         if TOP_KEYS.contains(&name) {
             return Err(misplaced(&node));
@@ -179,7 +179,7 @@ pub fn unused(file: &Program, declared: &Table) -> Result<Vec<Mistake>, Mistake>
         .collect()
 }
 
-fn misplaced(node: &Node) -> Mistake {
+fn misplaced(node: &TomlNode) -> Mistake {
     let problem = format!("below [parameters], `{}` is read as a parameter", node.name);
     node.key_mistake(problem, MOVE_TO_TOP)
 }

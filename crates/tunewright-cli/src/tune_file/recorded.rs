@@ -7,10 +7,10 @@ use serde::Deserialize;
 use tunewright_engine::text_file;
 
 use super::mistake::Mistake;
-use super::node::Node;
+use super::node::TomlNode;
 
 /// Those of the largest projects come to some hundreds.
-const LARGEST_MIB: usize = 1024;
+const MAX_MIB: usize = 1024;
 
 /// Only a shell would know what to do with these.
 const OPERATORS: [&str; 6] = ["&&", "||", "|", "|&", ";", "&"];
@@ -34,8 +34,8 @@ struct Entry {
 }
 
 /// The text of the file that `node` names, and the folder that it is in.
-fn read(node: &Node, path: &Path) -> Result<(String, PathBuf), Mistake> {
-    let text = text_file::read_up_to(path, LARGEST_MIB).map_err(|error| {
+fn read(node: &TomlNode, path: &Path) -> Result<(String, PathBuf), Mistake> {
+    let text = text_file::read_up_to(path, MAX_MIB).map_err(|error| {
         let cure = "a relative path starts at the tune file's folder";
         node.mistake(format!("cannot read {}: {error}", path.display()), cure)
     })?;
@@ -43,7 +43,11 @@ fn read(node: &Node, path: &Path) -> Result<(String, PathBuf), Mistake> {
 }
 
 /// The command for `source`, which may also be the end of a path, or name the entry's output.
-pub fn in_database(database: &Node, source: &Node, folder: &Path) -> Result<Recorded, Mistake> {
+pub fn in_database(
+    database: &TomlNode,
+    source: &TomlNode,
+    folder: &Path,
+) -> Result<Recorded, Mistake> {
     let mut path = folder.join(database.text()?);
     if path.is_dir() {
         path.push("compile_commands.json");
@@ -88,7 +92,7 @@ pub fn in_database(database: &Node, source: &Node, folder: &Path) -> Result<Reco
 }
 
 /// The command on the line that `pattern` matches. Its first group, if it has one, is the command.
-pub fn in_log(log: &Node, pattern: &Node, folder: &Path) -> Result<Recorded, Mistake> {
+pub fn in_log(log: &TomlNode, pattern: &TomlNode, folder: &Path) -> Result<Recorded, Mistake> {
     let regex = Regex::new(pattern.text()?).map_err(|error| {
         pattern.mistake(
             format!("this is no regular expression: {error}"),
@@ -170,7 +174,7 @@ fn is_assignment(word: &str) -> bool {
     word.split_once('=').is_some_and(|(name, _)| is_name(name))
 }
 
-fn only(found: Vec<Recorded>, node: &Node, cure: &str) -> Result<Recorded, Mistake> {
+fn only(found: Vec<Recorded>, node: &TomlNode, cure: &str) -> Result<Recorded, Mistake> {
     let mut found = found.into_iter();
     let first = found
         .next()

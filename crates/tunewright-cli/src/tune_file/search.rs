@@ -4,10 +4,10 @@ use std::num::NonZeroUsize;
 
 use tunewright_core::Budget;
 use tunewright_core::strategy::{NodeValue, Settings, StrategyKind};
-use tunewright_program::Search;
+use tunewright_program::SearchOptions;
 
 use super::mistake::{Mistake, suggest};
-use super::node::{Node, Table};
+use super::node::{TomlNode, TomlTable};
 
 const KEYS: [&str; 10] = [
     "strategy",
@@ -22,28 +22,28 @@ const KEYS: [&str; 10] = [
     "baseline_gap_percent",
 ];
 
-pub fn read(node: &Node) -> Result<Search, Mistake> {
-    let (table, mut usual) = (node.section(&KEYS)?, Search::default());
+pub fn read(node: &TomlNode) -> Result<SearchOptions, Mistake> {
+    let (table, mut usual) = (node.section(&KEYS)?, SearchOptions::default());
     if let Some(gap) = table.read("baseline_gap_percent", |gap| gap.at_least(1))? {
         usual.machines.baseline_gap_percent = gap;
     }
     let strategy = table.read("strategy", |node| one_of(node, StrategyKind::ALL))?;
-    Ok(Search {
+    Ok(SearchOptions {
         strategy: strategy.unwrap_or(usual.strategy),
         settings: settings(&table)?,
         budget: Budget {
             trials: table.read("trials", |trials| trials.at_least(1))?,
-            time: table.read("time", Node::duration)?,
+            time: table.read("time", TomlNode::duration)?,
         },
         seed: table
             .read("seed", |seed| seed.at_least(0))?
             .unwrap_or(usual.seed),
-        prior: table.read("prior", Node::flag)?.unwrap_or(usual.prior),
+        prior: table.read("prior", TomlNode::flag)?.unwrap_or(usual.prior),
         ..usual
     })
 }
 
-fn settings(table: &Table) -> Result<Settings, Mistake> {
+fn settings(table: &TomlTable) -> Result<Settings, Mistake> {
     let mut settings = Settings::default();
     let counts = [
         ("neighbours", 1, &mut settings.neighbours),
@@ -59,7 +59,7 @@ fn settings(table: &Table) -> Result<Settings, Mistake> {
     Ok(settings)
 }
 
-fn one_of<T: Copy>(node: &Node, choices: &[(T, &str)]) -> Result<T, Mistake> {
+fn one_of<T: Copy>(node: &TomlNode, choices: &[(T, &str)]) -> Result<T, Mistake> {
     let name = node.text()?;
     let chosen = choices.iter().find(|(_, known)| *known == name);
     chosen.map(|(choice, _)| *choice).ok_or_else(|| {

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use tunewright_core::Config;
 use tunewright_program::{
-    Compared, DIR, Estimate, Filling, MetricFile, Stage, Step, Template, TemplateError,
+    CommandStep, Compared, DIR, Estimate, MetricFile, Stage, Substitutions, Template, TemplateError,
 };
 
 use super::mistake::{Mistake, nearest};
-use super::node::{Node, Table};
+use super::node::{TomlNode, TomlTable};
 use super::shell_syntax;
 
 const LITERAL_BRACES: &str = "for literal braces, write {{ and }}";
@@ -23,11 +23,11 @@ pub struct Sections<'a> {
 }
 
 impl Sections<'_> {
-    pub fn step(&self, node: &Node, stage: Stage) -> Result<Step, Mistake> {
+    pub fn step(&self, node: &TomlNode, stage: Stage) -> Result<CommandStep, Mistake> {
         self.command(&node.section(&["command", "timeout"])?, stage)
     }
 
-    pub fn command(&self, table: &Table, stage: Stage) -> Result<Step, Mistake> {
+    pub fn command(&self, table: &TomlTable, stage: Stage) -> Result<CommandStep, Mistake> {
         let compared = Compared::ALL.iter().filter(|_| stage == Stage::Check);
         let mut names = self.names.clone();
         names.extend(compared.map(|path| path.name()));
@@ -41,20 +41,20 @@ impl Sections<'_> {
             return Err(command.mistake("the command names no program", cure));
         }
         shell_syntax::refuse(&command, self.folder)?;
-        Ok(Step::new(
+        Ok(CommandStep::new(
             stage,
             words,
-            table.read("timeout", Node::duration)?,
+            table.read("timeout", TomlNode::duration)?,
         ))
     }
 
-    pub fn metric(&self, node: &Node) -> Result<MetricFile, Mistake> {
+    pub fn metric(&self, node: &TomlNode) -> Result<MetricFile, Mistake> {
         let table = node.section(&["file", "key", "exact", "maximize"])?;
-        let exact = table.read("exact", Node::flag)?.unwrap_or(false);
+        let exact = table.read("exact", TomlNode::flag)?.unwrap_or(false);
         self.source(&table, "metrics.json", exact)
     }
 
-    pub fn estimate(&self, node: &Node) -> Result<Estimate, Mistake> {
+    pub fn estimate(&self, node: &TomlNode) -> Result<Estimate, Mistake> {
         let table = node.section(&["file", "key", "maximize", "shortlist"])?;
         let shortlist = table.read("shortlist", |count| count.at_least(1))?;
         Ok(Estimate {
@@ -63,23 +63,23 @@ impl Sections<'_> {
         })
     }
 
-    fn source(&self, table: &Table, example: &str, exact: bool) -> Result<MetricFile, Mistake> {
+    fn source(&self, table: &TomlTable, example: &str, exact: bool) -> Result<MetricFile, Mistake> {
         let example = example_line(example);
         Ok(MetricFile {
             files: self.written_files(&table.require("file", &example)?, &example)?,
-            key: table.read("key", Node::text)?.map(str::to_owned),
+            key: table.read("key", TomlNode::text)?.map(str::to_owned),
             exact,
-            maximize: table.read("maximize", Node::flag)?.unwrap_or(false),
+            maximize: table.read("maximize", TomlNode::flag)?.unwrap_or(false),
         })
     }
 
-    pub fn result_file(&self, table: &Table, example: &str) -> Result<Template, Mistake> {
+    pub fn result_file(&self, table: &TomlTable, example: &str) -> Result<Template, Mistake> {
         let example = example_line(example);
         self.written_file(&table.require("file", &example)?, &example)
     }
 
     /// One file, or a list of them.
-    pub fn written_files(&self, node: &Node, example: &str) -> Result<Vec<Template>, Mistake> {
+    pub fn written_files(&self, node: &TomlNode, example: &str) -> Result<Vec<Template>, Mistake> {
         let nodes = node.one_or_more();
         if nodes.is_empty() {
             return Err(node.mistake("the list names no file", format!("write {example}")));
@@ -90,7 +90,7 @@ impl Sections<'_> {
             .collect()
     }
 
-    fn written_file(&self, node: &Node, example: &str) -> Result<Template, Mistake> {
+    fn written_file(&self, node: &TomlNode, example: &str) -> Result<Template, Mistake> {
         let template = template(node, &self.names)?;
         let cure = format!("name a file that the command writes, as in {example}");
         if template.text().is_empty() {
@@ -98,7 +98,7 @@ impl Sections<'_> {
         }
         let path = self
             .folder
-            .join(template.expand(Filling::shown(&Config::new(), "")));
+            .join(template.expand(Substitutions::shown(&Config::new(), "")));
         if template.is_literal() && self.read_only.contains(&path) {
             return Err(node.mistake(
                 "this file is an input, but every run must write it anew",
@@ -117,7 +117,7 @@ fn example_line(name: &str) -> String {
 }
 
 /// A list of arguments.
-pub fn words(list: &Node, names: &[&str]) -> Result<Vec<Template>, Mistake> {
+pub fn words(list: &TomlNode, names: &[&str]) -> Result<Vec<Template>, Mistake> {
     if let Some(line) = list.value.as_str() {
         let words = shlex::split(line).unwrap_or_default();
         return Err(list.wrong_type("a list", format!("no shell is used, so write {words:?}")));
@@ -128,7 +128,7 @@ pub fn words(list: &Node, names: &[&str]) -> Result<Vec<Template>, Mistake> {
         .collect()
 }
 
-pub fn template(node: &Node, names: &[&str]) -> Result<Template, Mistake> {
+pub fn template(node: &TomlNode, names: &[&str]) -> Result<Template, Mistake> {
     Template::parse(node.text()?, names).map_err(|error| {
         let known = [names, &[DIR]].concat();
         let (span, cure) = match &error {
@@ -145,8 +145,8 @@ pub fn template(node: &Node, names: &[&str]) -> Result<Template, Mistake> {
     })
 }
 
-pub fn inputs(list: &Node, folder: &Path) -> Result<Vec<String>, Mistake> {
-    let input = |node: &Node| {
+pub fn inputs(list: &TomlNode, folder: &Path) -> Result<Vec<String>, Mistake> {
+    let input = |node: &TomlNode| {
         let name = node.text()?;
         let cure = if name.contains(['*', '?']) {
             "patterns are not expanded; list the files, or their folder"

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::mistake::Mistake;
-use super::node::Node;
+use super::node::TomlNode;
 
 const OPERATORS: [&str; 16] = [
     "<", "<<", "<<<", ">", ">>", "1>", "2>", "2>>", "&>", ">&", ">&2", "2>&1", "|", "|&", "||",
@@ -13,9 +13,9 @@ const OPERATORS: [&str; 16] = [
 /// Those that are often written with no space before the file.
 const PREFIXES: [&str; 6] = ["<", ">>", ">", "1>", "2>", "&>"];
 
-pub fn refuse(command: &Node, folder: &Path) -> Result<(), Mistake> {
+pub fn refuse(command: &TomlNode, folder: &Path) -> Result<(), Mistake> {
     let nodes = command.list()?;
-    let words: Vec<&str> = nodes.iter().map(Node::text).collect::<Result<_, _>>()?;
+    let words: Vec<&str> = nodes.iter().map(TomlNode::text).collect::<Result<_, _>>()?;
     let Some(place) = words.iter().position(|word| is_syntax(word, folder)) else {
         return Ok(());
     };

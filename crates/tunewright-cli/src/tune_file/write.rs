@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use tunewright_program::compare::Format;
-use tunewright_program::{Program, Step, Template};
+use tunewright_program::{CommandStep, Program, Template};
 
 /// JSON's strings, numbers and lists are TOML's too.
 pub fn text(program: &Program) -> String {
@@ -15,7 +15,7 @@ pub fn text(program: &Program) -> String {
         }
     };
     let texts = |words: &[Template]| Value::from_iter(words.iter().map(Template::text));
-    let command = |step: &Step| json!({"command": texts(&step.command), "timeout": step.timeout.as_secs_f64()});
+    let command = |step: &CommandStep| json!({"command": texts(&step.command), "timeout": step.timeout.as_secs_f64()});
     if let Some(step) = program.prepare_step() {
         section("prepare", command(step));
     }

@@ -179,7 +179,7 @@ fn npy_files_must_have_one_shape_type_and_order_and_all_their_data() {
     let project = Project::new();
     project.check("file = '{dir}/y.npy'");
     let baseline = npy("<f4", "False", "(2, 2)", 4.0);
-    for (rival, how) in [
+    for (candidate, how) in [
         (
             npy("<f4", "False", "(4,)", 4.0),
             "in shape: [4], not [2, 2]",
@@ -198,7 +198,7 @@ fn npy_files_must_have_one_shape_type_and_order_and_all_their_data() {
             "has 16 bytes of data",
         ),
     ] {
-        project.outputs("y.npy", [&baseline, &baseline, &rival, &baseline]);
+        project.outputs("y.npy", [&baseline, &baseline, &candidate, &baseline]);
         assert_eq!(winner(project.tune(&["--json", "--retune"]).tells(how)), 3);
     }
 }

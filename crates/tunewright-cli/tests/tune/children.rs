@@ -9,7 +9,7 @@ use crate::project::{Ended, HANG, Project};
 fn builds_run_in_parallel() {
     let project = Project::new();
     project.edit("[build]", "[build]\ntimeout = 30");
-    // No rival's build can end until all three have begun.
+    // No candidate's build can end until all three have begun.
     project.on_build("[ $x = 5 ] || until [ $(wc -l < builds) -eq 4 ]; do sleep 0.01; done");
     assert_eq!(project.json(&["--jobs", "3"])["failures"], json!({}));
 }

@@ -19,6 +19,6 @@ pub use layout::Layout;
 pub use numbers::{NEIGHBOURS, Number, NumberRule};
 pub use partial_sums::{PartialSums, Totals};
 pub use remedy::Remedy;
-pub use rule::{Array, Rule};
+pub use rule::{OutputArray, Rule};
 pub use sensitivity::{Noise, PROBES, Steps, TIE_PROBES};
 pub use usage::Usage;

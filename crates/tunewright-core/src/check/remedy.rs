@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::Array;
+use super::OutputArray;
 use crate::numerics::{Comparison, Tolerances};
 
 /// An error beyond this share of an output's size is no matter of tolerance.
@@ -38,7 +38,7 @@ impl Remedy {
     /// `is_beside_right_outputs`: it may be a workspace, since the kernel has others that agree.
     pub fn add(
         &mut self,
-        (names, array, found): (&[String], &Array, &Comparison),
+        (names, array, found): (&[String], &OutputArray, &Comparison),
         is_accumulated: bool,
         is_beside_right_outputs: bool,
     ) -> bool {

@@ -27,7 +27,7 @@ const FLUSHED_BIAS: i32 = 127;
 
 /// One output, as the baseline left it on one input.
 #[derive(Clone, Copy, Debug)]
-pub struct Array {
+pub struct OutputArray {
     /// The type of its elements.
     pub element: Element,
     /// What the baseline and the candidate do with it.
@@ -44,7 +44,7 @@ pub struct Array {
     pub is_generated: bool,
 }
 
-impl Array {
+impl OutputArray {
     /// Whether the baseline left some of what it was given unwritten.
     pub fn is_partly_written(&self) -> bool {
         self.baseline.poisoned > self.count.saturating_sub(self.viewed)
@@ -69,7 +69,7 @@ impl Array {
 #[derive(Clone, Copy, Debug)]
 pub struct Rule {
     /// The array.
-    pub array: Array,
+    pub array: OutputArray,
     /// What to compare it under.
     pub limits: Limits,
     /// How far a rare element may be off. `None` if the limits decide alone.
@@ -78,7 +78,7 @@ pub struct Rule {
 
 impl Rule {
     /// Nothing but the same values passes, and nothing need be measured.
-    pub fn equal(array: Array) -> Self {
+    pub fn equal(array: OutputArray) -> Self {
         let limits = Limits {
             poison: array.poison,
             ..Limits::default()
@@ -93,7 +93,7 @@ impl Rule {
     /// The user's `tolerances` decide alone. With only an `atol`, `rtol` is that of the array's
     /// type, or of the `narrowest` that the call has. `spread` is the most that the baseline has
     /// differed from itself.
-    pub fn fixed(array: Array, tolerances: Tolerances, narrowest: u32, spread: f64) -> Self {
+    pub fn fixed(array: OutputArray, tolerances: Tolerances, narrowest: u32, spread: f64) -> Self {
         let working = array
             .usage
             .working_precision
@@ -114,7 +114,7 @@ impl Rule {
     }
 
     /// For an array whose sensitivity cannot be measured.
-    pub fn unmeasured(array: Array, tolerances: Tolerances, narrowest: u32) -> Self {
+    pub fn unmeasured(array: OutputArray, tolerances: Tolerances, narrowest: u32) -> Self {
         if tolerances != Tolerances::default() {
             return Self::fixed(array, tolerances, narrowest, 0.0);
         }
@@ -127,8 +127,8 @@ impl Rule {
     }
 
     /// The array's own sensitivity to rounding decides.
-    pub fn measured(array: Array, noise: &Noise) -> Self {
-        let Array { element, usage, .. } = array;
+    pub fn measured(array: OutputArray, noise: &Noise) -> Self {
+        let OutputArray { element, usage, .. } = array;
         let mut rule = Self::equal(array);
         let (limits, moves) = (&mut rule.limits, noise.moves);
         if usage.is_index(&element) {

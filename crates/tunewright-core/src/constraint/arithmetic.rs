@@ -2,11 +2,11 @@
 
 use super::limits::MAX_ITEMS;
 use super::object::Collection::{List, Set, Tuple};
-use super::object::{Object, Outcome};
+use super::object::{Evaluated, Object};
 use super::syntax::{Binary, Unary};
 use super::{EvalError, float, integer};
 
-pub fn unary<'v>(operator: Unary, operand: &Object<'v>) -> Outcome<'v> {
+pub fn unary<'v>(operator: Unary, operand: &Object<'v>) -> Evaluated<'v> {
     match (operator, operand) {
         (Unary::Plus, Object::Float(value)) => Ok(Object::Float(*value)),
         (Unary::Minus, Object::Float(value)) => Ok(Object::Float(-value)),
@@ -20,7 +20,7 @@ pub fn unary<'v>(operator: Unary, operand: &Object<'v>) -> Outcome<'v> {
     }
 }
 
-pub fn binary<'v>(operator: Binary, left: &Object<'v>, right: &Object<'v>) -> Outcome<'v> {
+pub fn binary<'v>(operator: Binary, left: &Object<'v>, right: &Object<'v>) -> Evaluated<'v> {
     if let (Some(a), Some(b)) = (left.as_small_integer(), right.as_small_integer()) {
         if let Some(result) = integer::small(operator, a, b) {
             let stays_bool = matches!(operator, Binary::BitAnd | Binary::BitOr | Binary::BitXor)
@@ -48,7 +48,7 @@ pub fn binary<'v>(operator: Binary, left: &Object<'v>, right: &Object<'v>) -> Ou
     integer::big(operator, a, b)
 }
 
-fn on_floats(operator: Binary, left: &Object, right: &Object) -> Outcome<'static> {
+fn on_floats(operator: Binary, left: &Object, right: &Object) -> Evaluated<'static> {
     // Converted only on demand, because a wrong type is reported before an overflow.
     let (a, b) = (|| float::from_number(left), || float::from_number(right));
     Ok(Object::Float(match operator {
@@ -66,7 +66,7 @@ fn on_floats(operator: Binary, left: &Object, right: &Object) -> Outcome<'static
     }))
 }
 
-fn on_sequences<'v>(operator: Binary, left: &Object<'v>, right: &Object<'v>) -> Outcome<'v> {
+fn on_sequences<'v>(operator: Binary, left: &Object<'v>, right: &Object<'v>) -> Evaluated<'v> {
     match (operator, left, right) {
         (Binary::Add, Object::Text(a), Object::Text(b)) => {
             if a.len() + b.len() > MAX_ITEMS {

@@ -2,9 +2,9 @@
 //!
 //! `None` means that nothing is known. Bounds cover every outcome that is not an error.
 
-use super::function::Function;
+use super::function::Builtin;
 use super::object::{Collection, Object};
-use super::syntax::{Binary, Comparison, Expression, Unary};
+use super::syntax::{Binary, Comparator, Expression, Unary};
 use crate::Value;
 
 /// Below this size a float holds every integer, so bounds round as Python's own numbers do.
@@ -81,7 +81,7 @@ pub fn truth(expression: &Expression, known: Known) -> Option<bool> {
             decided_by(false, links)
         }
         _ => compare(
-            Comparison::NotEqual,
+            Comparator::NotEqual,
             bounds(expression, known)?,
             Bounds(0.0, 0.0),
         ),
@@ -99,20 +99,20 @@ fn decided_by(deciding: bool, parts: impl Iterator<Item = Option<bool>>) -> Opti
     outcome
 }
 
-fn compare(operator: Comparison, left: Bounds, right: Bounds) -> Option<bool> {
+fn compare(operator: Comparator, left: Bounds, right: Bounds) -> Option<bool> {
     let settled = |always: bool, never: bool| (always || never).then_some(always);
     let opposite = |operator| compare(operator, left, right).map(|holds| !holds);
     match operator {
-        Comparison::Less => settled(left.1 < right.0, left.0 >= right.1),
-        Comparison::Greater => settled(left.0 > right.1, left.1 <= right.0),
-        Comparison::Equal => settled(
+        Comparator::Less => settled(left.1 < right.0, left.0 >= right.1),
+        Comparator::Greater => settled(left.0 > right.1, left.1 <= right.0),
+        Comparator::Equal => settled(
             left.0 == right.1 && left.1 == right.0,
             left.1 < right.0 || left.0 > right.1,
         ),
-        Comparison::GreaterOrEqual => opposite(Comparison::Less),
-        Comparison::LessOrEqual => opposite(Comparison::Greater),
-        Comparison::NotEqual => opposite(Comparison::Equal),
-        Comparison::In | Comparison::NotIn => None,
+        Comparator::GreaterOrEqual => opposite(Comparator::Less),
+        Comparator::LessOrEqual => opposite(Comparator::Greater),
+        Comparator::NotEqual => opposite(Comparator::Equal),
+        Comparator::In | Comparator::NotIn => None,
     }
 }
 
@@ -186,22 +186,22 @@ fn power_of_two(count: f64) -> f64 {
     2.0_f64.powi(count as i32)
 }
 
-fn call(function: Function, arguments: &[Expression], known: Known) -> Option<Bounds> {
+fn call(function: Builtin, arguments: &[Expression], known: Known) -> Option<Bounds> {
     use Collection::{List, Set, Tuple};
     let (combine, items): (fn(f64, f64) -> f64, _) = match (function, arguments) {
-        (Function::Abs, [operand]) => {
+        (Builtin::Abs, [operand]) => {
             let Bounds(low, high) = bounds(operand, known)?;
             return Some(Bounds(low.max(-high).max(0.0), high.max(-low)));
         }
-        (Function::Float, [operand]) => return bounds(operand, known),
-        (Function::Int, [operand]) => return bounds(operand, known)?.map(f64::trunc),
-        (Function::Round, [operand]) => return bounds(operand, known)?.map(f64::round_ties_even),
-        (Function::Len, [Expression::Collection(Set, items)]) => {
+        (Builtin::Float, [operand]) => return bounds(operand, known),
+        (Builtin::Int, [operand]) => return bounds(operand, known)?.map(f64::trunc),
+        (Builtin::Round, [operand]) => return bounds(operand, known)?.map(f64::round_ties_even),
+        (Builtin::Len, [Expression::Collection(Set, items)]) => {
             return Some(distinct(items, known));
         }
-        (Function::Min, [_, _, ..]) => (f64::min, arguments),
-        (Function::Max, [_, _, ..]) => (f64::max, arguments),
-        (Function::Sum, [Expression::Collection(List | Tuple, items)]) => (|a, b| a + b, items),
+        (Builtin::Min, [_, _, ..]) => (f64::min, arguments),
+        (Builtin::Max, [_, _, ..]) => (f64::max, arguments),
+        (Builtin::Sum, [Expression::Collection(List | Tuple, items)]) => (|a, b| a + b, items),
         _ => return None,
     };
     let (first, rest) = items.split_first()?;

@@ -6,24 +6,24 @@ use num_bigint::BigInt;
 use num_traits::{FromPrimitive, ToPrimitive};
 
 use super::object::{Collection, Object};
-use super::syntax::Comparison;
+use super::syntax::Comparator;
 use super::{EvalError, float};
 
 #[inline]
-pub fn compare(operator: Comparison, left: &Object, right: &Object) -> Result<bool, EvalError> {
+pub fn compare(operator: Comparator, left: &Object, right: &Object) -> Result<bool, EvalError> {
     let order = || match (left, right) {
         (Object::Int(a), Object::Int(b)) => Ok(Some(a.cmp(b))),
         _ => order(left, right),
     };
     Ok(match operator {
-        Comparison::Equal => equal(left, right),
-        Comparison::NotEqual => !equal(left, right),
-        Comparison::Less => order()?.is_some_and(Ordering::is_lt),
-        Comparison::LessOrEqual => order()?.is_some_and(Ordering::is_le),
-        Comparison::Greater => order()?.is_some_and(Ordering::is_gt),
-        Comparison::GreaterOrEqual => order()?.is_some_and(Ordering::is_ge),
-        Comparison::In => contains(right, left)?,
-        Comparison::NotIn => !contains(right, left)?,
+        Comparator::Equal => equal(left, right),
+        Comparator::NotEqual => !equal(left, right),
+        Comparator::Less => order()?.is_some_and(Ordering::is_lt),
+        Comparator::LessOrEqual => order()?.is_some_and(Ordering::is_le),
+        Comparator::Greater => order()?.is_some_and(Ordering::is_gt),
+        Comparator::GreaterOrEqual => order()?.is_some_and(Ordering::is_ge),
+        Comparator::In => contains(right, left)?,
+        Comparator::NotIn => !contains(right, left)?,
     })
 }
 

@@ -1,8 +1,8 @@
 //! Walks the tree in Python's order, with its short circuits.
 
-use super::function::Function;
-use super::object::{Object, Outcome};
-use super::syntax::{Binary, Comparison, Expression};
+use super::function::Builtin;
+use super::object::{Evaluated, Object};
+use super::syntax::{Binary, Comparator, Expression};
 use super::{EvalError, arithmetic, comparison, shortcut};
 use crate::Value;
 
@@ -19,7 +19,7 @@ pub fn truth<'v>(
 pub fn evaluate<'v>(
     expression: &Expression,
     value_of: &impl Fn(usize) -> &'v Value,
-) -> Outcome<'v> {
+) -> Evaluated<'v> {
     match expression {
         Expression::Constant(object) => Ok(object.clone()),
         Expression::Parameter(position) => Ok(value_of(*position).into()),
@@ -56,7 +56,7 @@ fn apply_chain<'v>(
     first: &Expression,
     rest: &[(Binary, Expression)],
     value_of: &impl Fn(usize) -> &'v Value,
-) -> Outcome<'v> {
+) -> Evaluated<'v> {
     let mut left = evaluate(first, value_of)?;
     for (operator, operand) in rest {
         let right = evaluate(operand, value_of)?;
@@ -67,7 +67,7 @@ fn apply_chain<'v>(
 
 fn compare_chain<'v>(
     first: &Expression,
-    rest: &[(Comparison, Expression)],
+    rest: &[(Comparator, Expression)],
     value_of: &impl Fn(usize) -> &'v Value,
 ) -> Result<bool, EvalError> {
     if let Some(holds) = shortcut::compare_chain(first, rest, value_of) {
@@ -89,7 +89,7 @@ fn first_that_is<'v>(
     deciding: bool,
     operands: &[Expression],
     value_of: &impl Fn(usize) -> &'v Value,
-) -> Outcome<'v> {
+) -> Evaluated<'v> {
     let mut last = Object::None;
     for operand in operands {
         last = evaluate(operand, value_of)?;
@@ -101,10 +101,10 @@ fn first_that_is<'v>(
 }
 
 fn call<'v>(
-    function: Function,
+    function: Builtin,
     arguments: &[Expression],
     value_of: &impl Fn(usize) -> &'v Value,
-) -> Outcome<'v> {
+) -> Evaluated<'v> {
     let value = |argument| evaluate(argument, value_of);
     // The usual counts need no allocation.
     match arguments {

@@ -5,7 +5,7 @@ use num_integer::Integer;
 use num_traits::{FromPrimitive, One, Signed, ToPrimitive};
 
 use super::EvalError;
-use super::object::{Object, Outcome};
+use super::object::{Evaluated, Object};
 
 /// The bits of a float after its leading one.
 const FRACTION_BITS: i64 = f64::MANTISSA_DIGITS as i64 - 1;
@@ -36,7 +36,7 @@ pub fn from_big(value: &BigInt) -> Result<f64, EvalError> {
 }
 
 /// Python's `int(value)`.
-pub fn truncate(value: f64) -> Outcome<'static> {
+pub fn truncate(value: f64) -> Evaluated<'static> {
     if let Some(small) = value.to_i64() {
         return Ok(Object::Int(small));
     }

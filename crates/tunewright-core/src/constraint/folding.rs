@@ -4,9 +4,9 @@
 use super::EvalError;
 use super::clauses::reads;
 use super::evaluation::evaluate;
-use super::function::Function;
+use super::function::Builtin;
 use super::object::Object;
-use super::shortcut::{self, Number};
+use super::shortcut::{self, Numeric};
 use super::syntax::Expression;
 use crate::Value;
 
@@ -25,8 +25,8 @@ impl Part {
         value_of: impl Fn(usize) -> &'v Value,
     ) -> Result<Option<Value>, EvalError> {
         match shortcut::evaluate(&self.expression, &value_of) {
-            Some(Number::Int(value)) => return Ok(Some(Value::Int(value))),
-            Some(Number::Float(value)) => return Ok(Some(Value::Float(value))),
+            Some(Numeric::Int(value)) => return Ok(Some(Value::Int(value))),
+            Some(Numeric::Float(value)) => return Ok(Some(Value::Float(value))),
             None => {}
         }
         Ok(match evaluate(&self.expression, &value_of)? {
@@ -76,7 +76,7 @@ impl Folder<'_> {
             }
             Expression::And(operands) => gather(operands, &Expression::And),
             Expression::Or(operands) => gather(operands, &Expression::Or),
-            Expression::Call(function @ (Function::Min | Function::Max), operands) => {
+            Expression::Call(function @ (Builtin::Min | Builtin::Max), operands) => {
                 gather(operands, &|start| Expression::Call(*function, start));
             }
             _ => {}
@@ -86,7 +86,7 @@ impl Folder<'_> {
     pub fn fold(&mut self, expression: &mut Expression, is_needed: bool) {
         let is_sequence = match expression {
             Expression::Constant(_) | Expression::Parameter(_) => return,
-            Expression::Collection(..) | Expression::Call(Function::Range, _) => true,
+            Expression::Collection(..) | Expression::Call(Builtin::Range, _) => true,
             _ => false,
         };
         // A constant is the same for every prefix, and may be one that no part can hold.

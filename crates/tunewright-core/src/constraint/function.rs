@@ -2,13 +2,13 @@
 
 use std::ops::RangeInclusive;
 
-use super::object::{Object, Outcome};
+use super::object::{Evaluated, Object};
 use super::range::Range;
-use super::syntax::{Binary, Comparison, Unary};
+use super::syntax::{Binary, Comparator, Unary};
 use super::{EvalError, arithmetic, comparison, float, literal};
 
 #[derive(Clone, Copy, Debug)]
-pub enum Function {
+pub enum Builtin {
     Abs,
     All,
     Any,
@@ -23,7 +23,7 @@ pub enum Function {
     Sum,
 }
 
-impl Function {
+impl Builtin {
     pub const BY_NAME: [(&str, Self); 12] = [
         ("abs", Self::Abs),
         ("all", Self::All),
@@ -55,7 +55,7 @@ impl Function {
         }
     }
 
-    pub fn call<'v>(self, arguments: &[Object<'v>]) -> Outcome<'v> {
+    pub fn call<'v>(self, arguments: &[Object<'v>]) -> Evaluated<'v> {
         match (self, arguments) {
             (Self::Abs, [number]) => absolute(number),
             (Self::All, [sequence]) => {
@@ -75,8 +75,8 @@ impl Function {
             }
             (Self::Int | Self::Round, [other]) => Err(other.is_not("a number")),
             (Self::Len, [sequence]) => length(sequence),
-            (Self::Max, _) => extreme(Comparison::Greater, arguments),
-            (Self::Min, _) => extreme(Comparison::Less, arguments),
+            (Self::Max, _) => extreme(Comparator::Greater, arguments),
+            (Self::Min, _) => extreme(Comparator::Less, arguments),
             (Self::Range, [stop]) => range(&Object::Int(0), stop, &Object::Int(1)),
             (Self::Range, [start, stop]) => range(start, stop, &Object::Int(1)),
             (Self::Range, [start, stop, step]) => range(start, stop, step),
@@ -91,18 +91,18 @@ impl Function {
     }
 }
 
-fn absolute<'v>(number: &Object<'v>) -> Outcome<'v> {
+fn absolute<'v>(number: &Object<'v>) -> Evaluated<'v> {
     match number {
         Object::Float(value) => Ok(Object::Float(value.abs())),
         _ if !number.is_number() => Err(number.is_not("a number")),
-        _ if comparison::compare(Comparison::Less, number, &Object::Int(0))? => {
+        _ if comparison::compare(Comparator::Less, number, &Object::Int(0))? => {
             arithmetic::unary(Unary::Minus, number)
         }
         _ => arithmetic::unary(Unary::Plus, number),
     }
 }
 
-fn length(sequence: &Object) -> Outcome<'static> {
+fn length(sequence: &Object) -> Evaluated<'static> {
     let length = match sequence {
         Object::Text(text) => text.chars().count() as u64,
         Object::Collection(_, items) => items.len() as u64,
@@ -116,7 +116,7 @@ fn length(sequence: &Object) -> Outcome<'static> {
 }
 
 /// Of equal candidates the first wins, which decides between `1` and `1.0`.
-fn extreme<'v>(beats: Comparison, arguments: &[Object<'v>]) -> Outcome<'v> {
+fn extreme<'v>(beats: Comparator, arguments: &[Object<'v>]) -> Evaluated<'v> {
     let candidates = match arguments {
         [sequence] => &sequence.items()?,
         several => several,
@@ -132,7 +132,7 @@ fn extreme<'v>(beats: Comparison, arguments: &[Object<'v>]) -> Outcome<'v> {
     Ok(best.clone())
 }
 
-fn range(start: &Object, stop: &Object, step: &Object) -> Outcome<'static> {
+fn range(start: &Object, stop: &Object, step: &Object) -> Evaluated<'static> {
     let whole = |argument: &Object| match argument {
         Object::Big(_) => Err(EvalError::arithmetic(
             "an argument of range is past the limit of 64 bits",

@@ -1,6 +1,6 @@
 //! Messages that say what to write instead.
 
-use super::function::Function;
+use super::function::Builtin;
 
 /// A name counts as a slip for a parameter if at most one letter in this many differs.
 const LETTERS_PER_SLIP: usize = 3;
@@ -34,7 +34,7 @@ pub fn unexpected(found: &str, expected: &str) -> String {
 }
 
 pub fn unknown_function(name: &str) -> String {
-    let supported = Function::BY_NAME.map(|(name, _)| name).join(", ");
+    let supported = Builtin::BY_NAME.map(|(name, _)| name).join(", ");
     format!("`{name}` is not a supported function; the functions are {supported}")
 }
 
@@ -43,7 +43,7 @@ pub fn unknown_name(name: &str, names: &[&str]) -> String {
         "true" | "TRUE" => "write `True`".to_owned(),
         "false" | "FALSE" => "write `False`".to_owned(),
         "none" | "null" | "nil" => "write `None`".to_owned(),
-        _ if Function::named(name).is_some() => {
+        _ if Builtin::named(name).is_some() => {
             format!("to call the function, write `{name}(...)`")
         }
         _ if names.is_empty() => "there are no parameters".to_owned(),

@@ -5,7 +5,7 @@ use num_integer::Integer;
 use num_traits::{Signed, ToPrimitive, Zero};
 
 use super::limits::MAX_INTEGER_BITS;
-use super::object::{Object, Outcome};
+use super::object::{Evaluated, Object};
 use super::syntax::Binary;
 use super::{EvalError, float};
 
@@ -41,7 +41,7 @@ pub fn small(operator: Binary, left: i64, right: i64) -> Option<i64> {
     }
 }
 
-pub fn big(operator: Binary, left: BigInt, right: BigInt) -> Outcome<'static> {
+pub fn big(operator: Binary, left: BigInt, right: BigInt) -> Evaluated<'static> {
     Object::integer(match operator {
         Binary::Divide | Binary::FloorDivide | Binary::Modulo if right.is_zero() => {
             return Err(EvalError::division_by_zero());

@@ -15,13 +15,13 @@ const SYMBOLS: [&str; 32] = [
 
 #[derive(Clone, Debug)]
 pub struct Token<'t> {
-    pub kind: Kind,
+    pub kind: TokenKind,
     pub text: &'t str,
     pub span: Range<usize>,
 }
 
 #[derive(Clone, Debug)]
-pub enum Kind {
+pub enum TokenKind {
     Literal(Object<'static>),
     Name,
     /// An operator, a keyword or punctuation, or any letter that has no meaning.
@@ -57,9 +57,9 @@ fn skip_blanks(text: &str) -> &str {
 }
 
 /// The length of the token that `rest` starts with, and its kind or what is wrong with it.
-fn scan(rest: &str) -> (usize, Result<Kind, String>) {
+fn scan(rest: &str) -> (usize, Result<TokenKind, String>) {
     let Some(first) = rest.chars().next() else {
-        return (0, Ok(Kind::End));
+        return (0, Ok(TokenKind::End));
     };
     let starts_number = rest
         .strip_prefix('.')
@@ -67,10 +67,16 @@ fn scan(rest: &str) -> (usize, Result<Kind, String>) {
         .starts_with(|digit: char| digit.is_ascii_digit());
     if starts_number {
         let length = number_length(rest);
-        (length, literal::number(&rest[..length]).map(Kind::Literal))
+        (
+            length,
+            literal::number(&rest[..length]).map(TokenKind::Literal),
+        )
     } else if first == '\'' || first == '"' {
         match closing_quote(rest, first) {
-            Some(end) => (end + 1, literal::string(&rest[1..end]).map(Kind::Literal)),
+            Some(end) => (
+                end + 1,
+                literal::string(&rest[1..end]).map(TokenKind::Literal),
+            ),
             None => (
                 1,
                 Err(format!(
@@ -90,7 +96,7 @@ fn scan(rest: &str) -> (usize, Result<Kind, String>) {
             .map_or(first.len_utf8(), |symbol| symbol.len());
         (
             length,
-            hint::foreign_symbol(&rest[..length]).map_or(Ok(Kind::Symbol), Err),
+            hint::foreign_symbol(&rest[..length]).map_or(Ok(TokenKind::Symbol), Err),
         )
     }
 }
@@ -99,13 +105,13 @@ fn is_word_letter(letter: char) -> bool {
     letter == '_' || letter.is_alphanumeric()
 }
 
-fn word_kind(word: &str) -> Kind {
+fn word_kind(word: &str) -> TokenKind {
     match word {
-        "True" => Kind::Literal(Object::Bool(true)),
-        "False" => Kind::Literal(Object::Bool(false)),
-        "None" => Kind::Literal(Object::None),
-        _ if KEYWORDS.contains(&word) => Kind::Symbol,
-        _ => Kind::Name,
+        "True" => TokenKind::Literal(Object::Bool(true)),
+        "False" => TokenKind::Literal(Object::Bool(false)),
+        "None" => TokenKind::Literal(Object::None),
+        _ if KEYWORDS.contains(&word) => TokenKind::Symbol,
+        _ => TokenKind::Name,
     }
 }
 

@@ -5,7 +5,7 @@ use std::str::Chars;
 use num_bigint::BigInt;
 
 use super::EvalError;
-use super::object::{Object, Outcome};
+use super::object::{Evaluated, Object};
 
 /// The radix that a prefix such as `0x` announces.
 pub fn prefixed_radix(text: &str) -> Option<u32> {
@@ -36,7 +36,7 @@ pub fn number(text: &str) -> Result<Object<'static>, String> {
 }
 
 /// Python's `int(text)`.
-pub fn integer_from_text(text: &str) -> Outcome<'static> {
+pub fn integer_from_text(text: &str) -> Evaluated<'static> {
     let signed = text.trim();
     let magnitude = natural(signed.strip_prefix(['+', '-']).unwrap_or(signed), 10)
         .ok_or_else(|| EvalError::Arithmetic(format!("{text:?} is not an int")))?;
@@ -48,7 +48,7 @@ pub fn integer_from_text(text: &str) -> Outcome<'static> {
 }
 
 /// Python's `float(text)`.
-pub fn float_from_text(text: &str) -> Outcome<'static> {
+pub fn float_from_text(text: &str) -> Evaluated<'static> {
     without_underscores(text.trim(), 10)
         .and_then(|plain| plain.parse().ok())
         .map(Object::Float)

@@ -12,7 +12,7 @@ use super::limits::{MAX_INTEGER_BITS, MAX_ITEMS};
 use super::range::Range;
 use crate::Value;
 
-pub type Outcome<'v> = Result<Object<'v>, EvalError>;
+pub type Evaluated<'v> = Result<Object<'v>, EvalError>;
 
 #[derive(Clone, Debug)]
 pub enum Object<'v> {
@@ -70,7 +70,7 @@ impl<'v> Object<'v> {
         Self::Text(Text::Shared(text.into()))
     }
 
-    pub fn integer(value: BigInt) -> Outcome<'v> {
+    pub fn integer(value: BigInt) -> Evaluated<'v> {
         match value.to_i64() {
             Some(small) => Ok(Self::Int(small)),
             None if value.bits() > MAX_INTEGER_BITS => Err(EvalError::too_many_bits()),
@@ -78,7 +78,7 @@ impl<'v> Object<'v> {
         }
     }
 
-    pub fn collection(kind: Collection, mut items: Vec<Self>) -> Outcome<'v> {
+    pub fn collection(kind: Collection, mut items: Vec<Self>) -> Evaluated<'v> {
         if items.iter().map(|item| 1 + item.size()).sum::<usize>() > MAX_ITEMS {
             return Err(EvalError::too_many_items());
         }

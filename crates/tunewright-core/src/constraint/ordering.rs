@@ -3,14 +3,14 @@
 
 use super::bounds::{Known, bounds};
 use super::clauses::reads;
-use super::function::Function;
+use super::function::Builtin;
 use super::limits::MAX_INTEGER_BITS;
 use super::object::Collection::{List, Tuple};
 use super::object::Object;
 use super::syntax::{Binary, Expression};
 
 /// So many terms that have bounds stay within every limit, in any order.
-const MOST_TERMS: usize = (MAX_INTEGER_BITS / f64::MANTISSA_DIGITS as u64) as usize;
+const MAX_TERMS: usize = (MAX_INTEGER_BITS / f64::MANTISSA_DIGITS as u64) as usize;
 
 pub struct Sorter<'a> {
     pub known: Known<'a>,
@@ -24,9 +24,7 @@ impl Sorter<'_> {
         (expression.operands_mut().into_iter()).for_each(|operand| self.sort(operand));
         let last_read = |term: &Expression| reads(term).last().copied();
         match expression {
-            Expression::Call(Function::Min | Function::Max, terms)
-                if self.commute(terms.iter()) =>
-            {
+            Expression::Call(Builtin::Min | Builtin::Max, terms) if self.commute(terms.iter()) => {
                 terms.sort_by_cached_key(last_read);
             }
             Expression::Binary(first, rest) => {
@@ -49,7 +47,7 @@ impl Sorter<'_> {
 
     fn commute<'e>(&self, mut terms: impl ExactSizeIterator<Item = &'e Expression>) -> bool {
         let is_small = |term| bounds(term, self.known).is_some();
-        terms.len() <= MOST_TERMS && terms.all(|t| is_small(t) && self.gives_whole(t))
+        terms.len() <= MAX_TERMS && terms.all(|t| is_small(t) && self.gives_whole(t))
     }
 
     /// Only for what has bounds, in which no exponent is negative.
@@ -68,8 +66,8 @@ impl Sorter<'_> {
             Expression::Conditional {
                 then, otherwise, ..
             } => self.gives_whole(then) && self.gives_whole(otherwise),
-            Expression::Call(Function::Int | Function::Round, _) => true,
-            Expression::Call(Function::Float, _) => false,
+            Expression::Call(Builtin::Int | Builtin::Round, _) => true,
+            Expression::Call(Builtin::Float, _) => false,
             Expression::Call(_, operands) => operands.iter().all(|o| self.gives_whole(o)),
             _ => false,
         }
@@ -96,9 +94,9 @@ fn spell_out(expression: &mut Expression) {
         return;
     };
     match function {
-        _ if !(2..=MOST_TERMS).contains(&items.len()) => {}
-        Function::Min | Function::Max => *arguments = items.clone(),
-        Function::Sum => {
+        _ if !(2..=MAX_TERMS).contains(&items.len()) => {}
+        Builtin::Min | Builtin::Max => *arguments = items.clone(),
+        Builtin::Sum => {
             let terms = items.iter().map(|item| (Binary::Add, item.clone()));
             let zero = Box::new(Expression::Constant(Object::Int(0)));
             *expression = Expression::Binary(zero, terms.collect());

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::function::Function;
-use super::lexer::{self, Kind, Token};
+use super::function::Builtin;
+use super::lexer::{self, Token, TokenKind};
 use super::limits::{MAX_NESTING, MAX_TEXT_BYTES};
 use super::object::{Collection, Object};
-use super::syntax::{Binary, Comparison, Expression, Unary};
+use super::syntax::{Binary, Comparator, Expression, Unary};
 use super::{ParseError, hint};
 
 type Parsed<T = Expression> = Result<T, ParseError>;
@@ -27,7 +27,7 @@ pub fn parse(text: &str, names: &[&str]) -> Parsed<(Expression, Vec<usize>)> {
     };
     let expression = parser.conditional()?;
     match parser.next.kind {
-        Kind::End => Ok((expression, parser.reads.into_iter().collect())),
+        TokenKind::End => Ok((expression, parser.reads.into_iter().collect())),
         // Python would make a tuple, which is true whatever it holds.
         _ if parser.next.text == "," => {
             Err(parser.error("a comma does not join conditions; use `and`"))
@@ -105,16 +105,16 @@ impl<'t> Parser<'t> {
         })
     }
 
-    fn comparison_link(&mut self) -> Parsed<Option<(Comparison, Expression)>> {
+    fn comparison_link(&mut self) -> Parsed<Option<(Comparator, Expression)>> {
         let operator = match self.next.text {
-            "==" => Comparison::Equal,
-            "!=" => Comparison::NotEqual,
-            "<" => Comparison::Less,
-            "<=" => Comparison::LessOrEqual,
-            ">" => Comparison::Greater,
-            ">=" => Comparison::GreaterOrEqual,
-            "in" => Comparison::In,
-            "not" => Comparison::NotIn,
+            "==" => Comparator::Equal,
+            "!=" => Comparator::NotEqual,
+            "<" => Comparator::Less,
+            "<=" => Comparator::LessOrEqual,
+            ">" => Comparator::Greater,
+            ">=" => Comparator::GreaterOrEqual,
+            "in" => Comparator::In,
+            "not" => Comparator::NotIn,
             "is" => return self.identity_link().map(Some),
             _ => return Ok(None),
         };
@@ -125,12 +125,12 @@ impl<'t> Parser<'t> {
     }
 
     /// The identity of most other values is an accident of Python's implementation.
-    fn identity_link(&mut self) -> Parsed<(Comparison, Expression)> {
+    fn identity_link(&mut self) -> Parsed<(Comparator, Expression)> {
         let keyword = self.advance()?;
         let operator = if self.accept("not")? {
-            Comparison::NotEqual
+            Comparator::NotEqual
         } else {
-            Comparison::Equal
+            Comparator::Equal
         };
         match self.binary(0)? {
             none @ Expression::Constant(Object::None) => Ok((operator, none)),
@@ -183,12 +183,12 @@ impl<'t> Parser<'t> {
 
     fn atom(&mut self) -> Parsed {
         match (&self.next.kind, self.next.text) {
-            (Kind::Literal(object), _) => {
+            (TokenKind::Literal(object), _) => {
                 let constant = Expression::Constant(object.clone());
                 self.advance()?;
                 Ok(constant)
             }
-            (Kind::Name, _) => {
+            (TokenKind::Name, _) => {
                 let name = self.advance()?;
                 if self.accept("(")? {
                     self.call(name)
@@ -223,7 +223,7 @@ impl<'t> Parser<'t> {
     }
 
     fn call(&mut self, name: Token) -> Parsed {
-        let Some(function) = Function::named(name.text) else {
+        let Some(function) = Builtin::named(name.text) else {
             return Err(ParseError::new(
                 hint::unknown_function(name.text),
                 name.span,

@@ -3,22 +3,22 @@
 //! `None` means that the general evaluation must decide. Starting again is safe, because
 //! expressions have no effects.
 
-use super::function::Function;
+use super::function::Builtin;
 use super::object::{Collection, Object};
-use super::syntax::{Binary, Comparison, Expression};
+use super::syntax::{Binary, Comparator, Expression};
 use super::{float, integer};
 use crate::Value;
 
 /// The largest set that is counted on the stack.
-const MOST_DISTINCT: usize = 16;
+const MAX_DISTINCT: usize = 16;
 
 #[derive(Clone, Copy)]
-pub enum Number {
+pub enum Numeric {
     Int(i64),
     Float(f64),
 }
 
-impl Number {
+impl Numeric {
     #[inline]
     fn as_exact_float(self) -> Option<f64> {
         match self {
@@ -31,26 +31,26 @@ impl Number {
 #[inline]
 pub fn compare_chain<'v>(
     first: &Expression,
-    rest: &[(Comparison, Expression)],
+    rest: &[(Comparator, Expression)],
     value_of: &impl Fn(usize) -> &'v Value,
 ) -> Option<bool> {
     let mut left = evaluate(first, value_of)?;
     for (operator, operand) in rest {
         let right = evaluate(operand, value_of)?;
         let order = match (left, right) {
-            (Number::Int(left), Number::Int(right)) => left.cmp(&right),
+            (Numeric::Int(left), Numeric::Int(right)) => left.cmp(&right),
             _ => left
                 .as_exact_float()?
                 .partial_cmp(&right.as_exact_float()?)?,
         };
         let holds = match operator {
-            Comparison::Equal => order.is_eq(),
-            Comparison::NotEqual => order.is_ne(),
-            Comparison::Less => order.is_lt(),
-            Comparison::LessOrEqual => order.is_le(),
-            Comparison::Greater => order.is_gt(),
-            Comparison::GreaterOrEqual => order.is_ge(),
-            Comparison::In | Comparison::NotIn => return None,
+            Comparator::Equal => order.is_eq(),
+            Comparator::NotEqual => order.is_ne(),
+            Comparator::Less => order.is_lt(),
+            Comparator::LessOrEqual => order.is_le(),
+            Comparator::Greater => order.is_gt(),
+            Comparator::GreaterOrEqual => order.is_ge(),
+            Comparator::In | Comparator::NotIn => return None,
         };
         if !holds {
             return Some(false);
@@ -65,17 +65,17 @@ pub fn compare_chain<'v>(
 pub fn evaluate<'v>(
     expression: &Expression,
     value_of: &impl Fn(usize) -> &'v Value,
-) -> Option<Number> {
+) -> Option<Numeric> {
     match expression {
-        Expression::Constant(Object::Int(value)) => Some(Number::Int(*value)),
-        Expression::Constant(Object::Float(value)) => Some(Number::Float(*value)),
+        Expression::Constant(Object::Int(value)) => Some(Numeric::Int(*value)),
+        Expression::Constant(Object::Float(value)) => Some(Numeric::Float(*value)),
         Expression::Parameter(position) => match value_of(*position) {
-            Value::Int(value) => Some(Number::Int(*value)),
-            Value::Float(value) => Some(Number::Float(*value)),
+            Value::Int(value) => Some(Numeric::Int(*value)),
+            Value::Float(value) => Some(Numeric::Float(*value)),
             _ => None,
         },
         Expression::Binary(first, rest) => apply_chain(first, rest, value_of),
-        Expression::Call(Function::Len, arguments) => distinct(arguments, value_of),
+        Expression::Call(Builtin::Len, arguments) => distinct(arguments, value_of),
         _ => None,
     }
 }
@@ -84,13 +84,13 @@ pub fn evaluate<'v>(
 fn distinct<'v>(
     arguments: &[Expression],
     value_of: &impl Fn(usize) -> &'v Value,
-) -> Option<Number> {
+) -> Option<Numeric> {
     let [Expression::Collection(Collection::Set, items)] = arguments else {
         return None;
     };
-    let (mut seen, mut count) = ([0; MOST_DISTINCT], 0);
-    for item in items.iter().take(MOST_DISTINCT) {
-        let Number::Int(value) = evaluate(item, value_of)? else {
+    let (mut seen, mut count) = ([0; MAX_DISTINCT], 0);
+    for item in items.iter().take(MAX_DISTINCT) {
+        let Numeric::Int(value) = evaluate(item, value_of)? else {
             return None;
         };
         if !seen[..count].contains(&value) {
@@ -98,21 +98,21 @@ fn distinct<'v>(
             count += 1;
         }
     }
-    (items.len() <= MOST_DISTINCT).then_some(Number::Int(count as i64))
+    (items.len() <= MAX_DISTINCT).then_some(Numeric::Int(count as i64))
 }
 
 fn apply_chain<'v>(
     first: &Expression,
     rest: &[(Binary, Expression)],
     value_of: &impl Fn(usize) -> &'v Value,
-) -> Option<Number> {
+) -> Option<Numeric> {
     let mut left = evaluate(first, value_of)?;
     for (operator, operand) in rest {
         left = match (left, evaluate(operand, value_of)?) {
-            (Number::Int(a), Number::Int(b)) if *operator != Binary::Divide => {
-                Number::Int(integer::small(*operator, a, b)?)
+            (Numeric::Int(a), Numeric::Int(b)) if *operator != Binary::Divide => {
+                Numeric::Int(integer::small(*operator, a, b)?)
             }
-            (a, b) => Number::Float(on_floats(
+            (a, b) => Numeric::Float(on_floats(
                 *operator,
                 a.as_exact_float()?,
                 b.as_exact_float()?,

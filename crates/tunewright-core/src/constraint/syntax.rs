@@ -1,6 +1,6 @@
 //! The tree of a parsed constraint.
 
-use super::function::Function;
+use super::function::Builtin;
 use super::object::{Collection, Object};
 
 #[derive(Clone, Debug)]
@@ -11,7 +11,7 @@ pub enum Expression {
     Unary(Unary, Box<Self>),
     /// Applied from left to right; what binds tighter is already inside the operands.
     Binary(Box<Self>, Vec<(Binary, Self)>),
-    Comparison(Box<Self>, Vec<(Comparison, Self)>),
+    Comparison(Box<Self>, Vec<(Comparator, Self)>),
     Not(Box<Self>),
     And(Vec<Self>),
     Or(Vec<Self>),
@@ -20,7 +20,7 @@ pub enum Expression {
         then: Box<Self>,
         otherwise: Box<Self>,
     },
-    Call(Function, Vec<Self>),
+    Call(Builtin, Vec<Self>),
 }
 
 impl Expression {
@@ -122,7 +122,7 @@ impl Binary {
 
 /// `is None` needs no entry: for these values it is the same as `== None`.
 #[derive(Clone, Copy, Debug)]
-pub enum Comparison {
+pub enum Comparator {
     Equal,
     NotEqual,
     Less,

@@ -2,7 +2,7 @@
 
 use super::rounds::Rounds;
 use super::stats::Estimate;
-use super::{Contest, LEAST_GAIN, TIE};
+use super::{Contest, MIN_GAIN, TIE};
 
 const BASELINE: usize = 0;
 
@@ -19,7 +19,7 @@ const LARGE_GAIN: f64 = 0.1;
 
 /// The outcome of a confirmation.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Verdict {
+pub struct Confirmed {
     /// The entrant to use; 0 is the baseline.
     pub winner: usize,
     /// The baseline's value.
@@ -40,7 +40,7 @@ pub struct Confirmation {
 
 impl Confirmation {
     /// The fewest rounds on which a gain is claimed.
-    pub const LEAST_ROUNDS: usize = LOOKS[0];
+    pub const MIN_ROUNDS: usize = LOOKS[0];
 
     /// A contest between the baseline and entrants `1..=finalists`.
     pub fn new(finalists: usize, seed: u64) -> Self {
@@ -52,12 +52,12 @@ impl Confirmation {
 
     /// The earliest entrant that beats the baseline and cannot be told from the best, or else the
     /// baseline. `None` if the baseline has no samples.
-    pub fn verdict(&self) -> Option<Verdict> {
+    pub fn verdict(&self) -> Option<Confirmed> {
         let winner = self.winner();
         let (baseline, best) = (self.rounds.samples(BASELINE), self.rounds.samples(winner));
         let gains = Estimate::of(baseline.iter().zip(best).map(|(b, w)| b - w));
         let level = |samples: &[f64]| Estimate::of(samples.iter().copied()).mean;
-        (!baseline.is_empty()).then(|| Verdict {
+        (!baseline.is_empty()).then(|| Confirmed {
             winner,
             baseline: level(baseline),
             best: level(best),
@@ -67,7 +67,7 @@ impl Confirmation {
 
     fn beats(&self, entrant: usize, other: usize) -> bool {
         let lag = self.rounds.lag(other, entrant);
-        lag.mean >= LEAST_GAIN && lag.is_above(0.0, RISK)
+        lag.mean >= MIN_GAIN && lag.is_above(0.0, RISK)
     }
 
     fn winner(&self) -> usize {
@@ -113,7 +113,7 @@ impl Contest for Confirmation {
     }
 
     fn may_stop(&self) -> bool {
-        self.rounds.finished >= Self::LEAST_ROUNDS
+        self.rounds.finished >= Self::MIN_ROUNDS
     }
 
     fn has_much_at_stake(&self) -> bool {

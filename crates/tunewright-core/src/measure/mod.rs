@@ -10,12 +10,12 @@ mod rounds;
 pub mod screen;
 mod stats;
 
-pub use confirm::{Confirmation, Verdict};
+pub use confirm::{Confirmation, Confirmed};
 pub use race::Race;
 pub use stats::{quantile, typical};
 
 /// A difference smaller than this fraction is never a reason to prefer a candidate.
-const LEAST_GAIN: f64 = 0.005;
+const MIN_GAIN: f64 = 0.005;
 
 /// Candidates known to be within this fraction of each other are not worth more samples.
 const TIE: f64 = 0.01;

@@ -1,13 +1,13 @@
 //! Narrows many contenders down to a few finalists.
 
 use super::rounds::Rounds;
-use super::{Contest, LEAST_GAIN, TIE};
+use super::{Contest, MIN_GAIN, TIE};
 
 /// From this round on, the slower half leaves each time the rounds have doubled. It bounds the
 /// cost of a field of equals, in which nobody is ever a clear loser.
 const FIRST_HALVING: usize = 12;
 
-const MOST_ROUNDS: usize = 64;
+const MAX_ROUNDS: usize = 64;
 
 /// The chance, at each round, of dropping an entrant that is as good as the leader.
 const DROP_RISK: f64 = 0.002;
@@ -25,7 +25,7 @@ impl Race {
     pub const FINALISTS: usize = 3;
 
     /// The fewest rounds that give a spread to judge by.
-    pub const LEAST_ROUNDS: usize = 3;
+    pub const MIN_ROUNDS: usize = 3;
 
     /// A race between entrants `0..entrants`.
     pub fn new(entrants: usize, seed: u64) -> Self {
@@ -56,13 +56,13 @@ impl Race {
         let earliest = self.rounds.alive[0];
         let loses = |entrant: usize| {
             // The leader is the luckiest of many, and the earliest must not lose a tie to luck.
-            let rivals = if entrant == earliest {
+            let candidates = if entrant == earliest {
                 self.entrants
             } else {
                 1
             };
             let lag = self.rounds.lag(entrant, leader);
-            lag.mean >= LEAST_GAIN && lag.is_above(0.0, DROP_RISK / rivals as f64)
+            lag.mean >= MIN_GAIN && lag.is_above(0.0, DROP_RISK / candidates as f64)
         };
         let alive = self.rounds.alive.iter().copied();
         self.rounds.alive = alive.filter(|&entrant| !loses(entrant)).collect();
@@ -80,17 +80,17 @@ impl Contest for Race {
     fn record(&mut self, values: &[Option<f64>]) {
         self.rounds.record(values);
         let round = self.rounds.finished;
-        if round >= Self::LEAST_ROUNDS {
+        if round >= Self::MIN_ROUNDS {
             self.drop_losers();
         }
         if round.is_multiple_of(FIRST_HALVING) && (round / FIRST_HALVING).is_power_of_two() {
             let half = self.rounds.alive.len().div_ceil(2);
             self.rounds.alive = self.best_and_earliest(half.max(Self::FINALISTS));
         }
-        self.rounds.settled |= self.rounds.alive.len() <= Self::FINALISTS || round >= MOST_ROUNDS;
+        self.rounds.settled |= self.rounds.alive.len() <= Self::FINALISTS || round >= MAX_ROUNDS;
     }
 
     fn may_stop(&self) -> bool {
-        self.rounds.finished >= Self::LEAST_ROUNDS
+        self.rounds.finished >= Self::MIN_ROUNDS
     }
 }

@@ -14,7 +14,7 @@ const CONTENDER_RATIO: f64 = 1.5;
 const CONTENDER_SAMPLES: usize = 3;
 
 /// The most candidates that enter the race, which bounds its cost and the builds kept for it.
-const MOST_CONTENDERS: usize = 64;
+const MAX_CONTENDERS: usize = 64;
 
 fn is_within(samples: &[f64], leader: f64, ratio: f64) -> bool {
     let best = samples.iter().copied().fold(f64::INFINITY, f64::min);
@@ -30,7 +30,7 @@ pub fn is_contender(samples: &[f64], leader: f64, rank: usize) -> bool {
     } else {
         CONTENDER_RATIO
     };
-    rank < MOST_CONTENDERS && !samples.is_empty() && is_within(samples, leader, ratio)
+    rank < MAX_CONTENDERS && !samples.is_empty() && is_within(samples, leader, ratio)
 }
 
 /// Whether a candidate's first look needs another sample.

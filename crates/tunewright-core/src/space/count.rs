@@ -13,10 +13,10 @@ const WORK_PER_DESIGN: usize = 100;
 const WORK: (usize, usize) = (2_000_000, 100_000_000);
 
 /// Bounds the memory of remembered counts to some tens of megabytes.
-const MOST_REMEMBERED: usize = 200_000;
+const MAX_REMEMBERED: usize = 200_000;
 
 /// The count recurses once for each parameter, and must fit a thread's stack.
-const MOST_PARAMETERS: usize = 1_000;
+const MAX_PARAMETERS: usize = 1_000;
 
 struct Counter<'a> {
     grid: &'a Grid,
@@ -38,7 +38,7 @@ pub(super) fn up_to(grid: &Grid, limit: usize) -> Option<usize> {
         most_work: limit.saturating_mul(WORK_PER_DESIGN).clamp(WORK.0, WORK.1),
         remembered: HashMap::new(),
     };
-    (grid.parameters.len() <= MOST_PARAMETERS).then(|| counter.below())?
+    (grid.parameters.len() <= MAX_PARAMETERS).then(|| counter.below())?
 }
 
 impl Counter<'_> {
@@ -74,7 +74,7 @@ impl Counter<'_> {
                 break;
             }
         }
-        if let Some(summary) = summary.filter(|_| self.remembered.len() < MOST_REMEMBERED) {
+        if let Some(summary) = summary.filter(|_| self.remembered.len() < MAX_REMEMBERED) {
             self.remembered.insert(summary, count);
         }
         Some(count)

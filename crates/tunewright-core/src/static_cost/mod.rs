@@ -21,7 +21,7 @@ use crate::strategy::{Proposal, Setup, StrategyKind};
 use crate::{Space, Value};
 
 /// The most plans of one point. Each is listed, so far more would use up memory.
-const MOST_PLANS: usize = 1 << 16;
+const MAX_PLANS: usize = 1 << 16;
 
 /// How long to search. The same search of the same costs gives the same answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +47,7 @@ pub struct Best {
 #[non_exhaustive]
 pub enum SearchError {
     /// A point has no plans, or too many.
-    #[error("point {point} has {plans} plans, and must have 1 to {MOST_PLANS}")]
+    #[error("point {point} has {plans} plans, and must have 1 to {MAX_PLANS}")]
     Plans {
         /// The point, counted from 0.
         point: usize,
@@ -121,7 +121,7 @@ impl Search {
 
 fn grid(points: &[usize]) -> Result<Space, SearchError> {
     let parameter = |(point, &plans): (usize, &usize)| match plans {
-        1..=MOST_PLANS => Ok(Parameter {
+        1..=MAX_PLANS => Ok(Parameter {
             name: point.to_string(),
             values: (0..).map(Value::Int).take(plans).collect(),
         }),

@@ -8,7 +8,7 @@ use crate::{Budget, Space};
 const SMALL_SPACE: usize = 64;
 
 /// With no budget, no search goes on past this many trials.
-const MOST_TRIALS: usize = 512;
+const MAX_TRIALS: usize = 512;
 
 /// A search ends after this many trials without a gain for each parameter, since each is another
 /// direction in which a gain may hide.
@@ -18,7 +18,7 @@ const PATIENCE_PER_AXIS: usize = 8;
 const PATIENCE: (usize, usize) = (40, 160);
 
 /// A smaller fraction is within the noise of most measurements, and does not count as a gain.
-const LEAST_GAIN: f64 = 0.01;
+const MIN_GAIN: f64 = 0.01;
 
 /// Whether one design's score says anything about another's.
 fn is_learnable(space: &Space) -> bool {
@@ -30,7 +30,7 @@ pub(super) fn small_count(space: &Space) -> usize {
     if is_learnable(space) {
         SMALL_SPACE
     } else {
-        MOST_TRIALS
+        MAX_TRIALS
     }
 }
 
@@ -83,7 +83,7 @@ impl Strategy for UntilStale {
             small_count(space)
         };
         let end = (self.last_gain.max(self.inherited) + patience)
-            .clamp(least, self.inherited + MOST_TRIALS);
+            .clamp(least, self.inherited + MAX_TRIALS);
         if self.told + self.out >= end {
             // A trial that is out may still bring a gain.
             return if self.out > 0 {
@@ -100,7 +100,7 @@ impl Strategy for UntilStale {
     fn tell(&mut self, space: &Space, path: &[usize], score: f64) {
         self.told += 1;
         self.out = self.out.saturating_sub(1);
-        if score + LEAST_GAIN * score.abs() < self.mark {
+        if score + MIN_GAIN * score.abs() < self.mark {
             (self.mark, self.last_gain) = (score, self.told);
         }
         self.inner.tell(space, path, score);

@@ -96,11 +96,11 @@ impl StrategyKind {
     /// ends by its own rule may have fewer than its budget.
     pub fn planned_trials(self, space: &Space, budget: Budget) -> Option<usize> {
         /// Counting further would delay the search for the sake of a progress bar.
-        const MOST_COUNTED: usize = 10_000;
+        const MAX_COUNTED: usize = 10_000;
         let counted = match self {
             Self::Sequential | Self::Downsampled => return None,
             Self::Auto if budget == Budget::default() => auto::small_count(space),
-            _ => MOST_COUNTED,
+            _ => MAX_COUNTED,
         };
         let limit = budget.trials.map_or(counted, |trials| trials.min(counted));
         space.count_up_to(limit).or(budget.trials)

@@ -8,7 +8,7 @@ use crate::{Config, Path, PlanId, Space};
 const LEADS: usize = 3;
 
 /// Further runs are less alike, and would only blur the prior.
-const MOST_RUNS: usize = 3;
+const MAX_RUNS: usize = 3;
 
 /// Trials of earlier runs. Only their order within each run is believed, and only until the
 /// search's own trials say otherwise.
@@ -26,7 +26,7 @@ impl Prior {
         space: &Space,
         trials: impl IntoIterator<Item = (&'a [PlanId], &'a Config, f64)>,
     ) {
-        if self.runs.len() == MOST_RUNS {
+        if self.runs.len() == MAX_RUNS {
             return;
         }
         let locate =

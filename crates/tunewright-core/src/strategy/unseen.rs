@@ -20,7 +20,7 @@ const RESERVE: usize = 1_024;
 
 /// Stretches in a row without a design, some seconds in all, after which a strategy that does not
 /// promise every design gives up.
-const MOST_BARREN_STRETCHES: usize = 200;
+const MAX_BARREN_STRETCHES: usize = 200;
 
 #[derive(Debug, Default)]
 pub(super) struct Unseen {
@@ -62,7 +62,7 @@ impl Unseen {
 
     /// Proposes an unseen design at random.
     pub fn any(&mut self, space: &Space, rng: &mut ChaCha8Rng) -> Proposal {
-        if self.barren_stretches >= MOST_BARREN_STRETCHES {
+        if self.barren_stretches >= MAX_BARREN_STRETCHES {
             return Proposal::Done;
         }
         let is_costly = space.affordable_walks() < DRAWS && space.is_sparse();

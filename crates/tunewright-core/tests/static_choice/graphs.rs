@@ -2,7 +2,7 @@
 
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use tunewright_core::static_cost::layouts::{Choice, Graph};
+use tunewright_core::static_cost::layouts::{Graph, LayoutChoice};
 
 /// Op `i` writes tensor `i`. Ops and layouts are named by their numbers.
 pub struct Case {
@@ -95,7 +95,7 @@ impl Case {
     }
 
     /// By what share `choice` exceeds `optimum`, once its cycles are checked.
-    pub fn excess(&self, choice: &Choice, optimum: u64) -> f64 {
+    pub fn excess(&self, choice: &LayoutChoice, optimum: u64) -> f64 {
         let layouts: Vec<usize> = choice
             .layouts
             .values()

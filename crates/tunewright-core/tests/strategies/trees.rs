@@ -26,7 +26,8 @@ fn excess(kind: StrategyKind, value: NodeValue, space: &Space, depth: usize, job
 #[test]
 fn mcts_clearly_beats_random_and_sequential_on_given_and_on_discovered_trees() {
     for space in [grid(8, PLANS as i64, "True"), Space::undiscovered()] {
-        let rivals = [Random, Sequential].map(|kind| excess(kind, NodeValue::Best, &space, 8, 1));
+        let candidates =
+            [Random, Sequential].map(|kind| excess(kind, NodeValue::Best, &space, 8, 1));
         for (value, jobs) in [
             (NodeValue::Best, 1),
             (NodeValue::Best, 8),
@@ -34,8 +35,8 @@ fn mcts_clearly_beats_random_and_sequential_on_given_and_on_discovered_trees() {
         ] {
             let mcts = excess(Mcts, value, &space, 8, jobs);
             assert!(
-                rivals.iter().all(|rival| mcts < 0.6 * rival),
-                "{value:?} with {jobs} jobs: {mcts} against {rivals:?}"
+                candidates.iter().all(|candidate| mcts < 0.6 * candidate),
+                "{value:?} with {jobs} jobs: {mcts} against {candidates:?}"
             );
         }
     }

@@ -8,7 +8,7 @@ use super::{ABSENT, Dependency, Fields, Key, Record};
 
 /// A field in which a key is not a stored one.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Difference {
+pub struct KeyDifference {
     /// Its path in the key, such as `source` or `device.model`.
     pub field: String,
     /// Its value, if the key has the field.
@@ -17,7 +17,7 @@ pub struct Difference {
     pub stored: Option<String>,
 }
 
-impl fmt::Display for Difference {
+impl fmt::Display for KeyDifference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let name = match (&*self.field, self.field.split_once('.')) {
             ("source", _) => return f.write_str("the source, or something that it calls, changed"),
@@ -85,7 +85,7 @@ impl Key {
     pub fn nearest<'a>(
         &self,
         records: impl IntoIterator<Item = &'a Record>,
-    ) -> Option<(&'a Record, Vec<Difference>)> {
+    ) -> Option<(&'a Record, Vec<KeyDifference>)> {
         let for_model = self.for_model();
         let records = records
             .into_iter()
@@ -103,22 +103,22 @@ impl Key {
         other.project.is_empty() || other.project == self.project
     }
 
-    fn differences(&self, stored: &Key) -> Vec<Difference> {
+    fn differences(&self, stored: &Key) -> Vec<KeyDifference> {
         let owned = |(field, value): (String, &str)| (field, value.to_owned());
         let mut then: Fields = stored.all_fields().into_iter().map(owned).collect();
         let mut found = Vec::new();
         for (field, now) in self.all_fields().into_iter().map(owned) {
             let (stored, now) = (then.remove(&field), Some(now));
-            found.extend((stored != now).then_some(Difference { field, now, stored }));
+            found.extend((stored != now).then_some(KeyDifference { field, now, stored }));
         }
-        found.extend(then.into_iter().map(|(field, stored)| Difference {
+        found.extend(then.into_iter().map(|(field, stored)| KeyDifference {
             field,
             now: None,
             stored: Some(stored),
         }));
         // One list of dependencies says nothing about what only another has, but for variables.
         let is_listed = !stored.dependencies.is_empty();
-        found.retain(|Difference { field, now, stored }| {
+        found.retain(|KeyDifference { field, now, stored }| {
             !field.starts_with("dependencies.")
                 || (now.is_some() && stored.is_some())
                 || (is_listed && field.contains("variable "))

@@ -15,7 +15,7 @@ use crate::text_file;
 const EXPORT_FORMAT: u32 = 1;
 
 /// Room for over 100,000 winners, and still quick to refuse.
-const LARGEST_MIB: usize = 256;
+const MAX_MIB: usize = 256;
 
 /// Winners, each for every device of a model. The order in which they are added does not matter.
 #[derive(Clone, Debug, Default)]
@@ -131,7 +131,7 @@ impl Entry {
 impl Export {
     /// Reads a file that [`Export::text`] wrote, however it has been saved since.
     pub fn read(path: &Path) -> Result<Self, StoreError> {
-        let text = text_file::read_up_to(path, LARGEST_MIB).map_err(|error| error.to_string());
+        let text = text_file::read_up_to(path, MAX_MIB).map_err(|error| error.to_string());
         text.and_then(|text| Self::parse(&text))
             .map_err(|why| StoreError::BadExport {
                 path: path.to_owned(),

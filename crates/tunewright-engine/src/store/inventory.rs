@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
-use super::claim::{BADGE, JOURNAL, WORK_EXTENSIONS};
+use super::key_lock::{JOURNAL, MARKER, WORK_EXTENSIONS};
 use super::ownership::{is_foreign, is_store_folder, key_files};
 use super::process::{Process, age, files_of_kind};
 use super::survey::entries;
@@ -44,8 +44,8 @@ pub struct Unfinished {
 }
 
 fn may_be_running(work: &Path, holds_lock: bool) -> bool {
-    let (own, badges) = (Process::current(), files_of_kind(work, BADGE));
-    !(badges.iter()).all(|badge| own.outlived_maker_of(badge, holds_lock))
+    let (own, markers) = (Process::current(), files_of_kind(work, MARKER));
+    !(markers.iter()).all(|marker| own.outlived_maker_of(marker, holds_lock))
 }
 
 impl Store {

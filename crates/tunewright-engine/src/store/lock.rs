@@ -9,7 +9,7 @@ use super::private::open_for_append;
 use super::{Export, StoreError};
 
 /// An attempt is lost only to a holder that lets go at the same moment.
-const MOST_ATTEMPTS: usize = 8;
+const MAX_ATTEMPTS: usize = 8;
 
 #[derive(Debug)]
 pub(super) struct Lock {
@@ -22,7 +22,7 @@ pub(super) struct Lock {
 impl Lock {
     /// `None` while someone else has it.
     pub fn try_new(path: PathBuf) -> Result<Option<Self>, StoreError> {
-        for _ in 0..MOST_ATTEMPTS {
+        for _ in 0..MAX_ATTEMPTS {
             let file = open_for_append(&path)?;
             let flaw = match file.try_lock() {
                 Err(TryLockError::WouldBlock) => return Ok(None),

@@ -1,12 +1,12 @@
 //! Winners on disk: one JSON record for each key, published atomically and read without locks.
 
 mod atomic;
-mod claim;
 mod dependency;
 mod difference;
 mod export;
 mod inventory;
 mod key;
+mod key_lock;
 mod lock;
 mod notes;
 mod ownership;
@@ -26,12 +26,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use atomic::replace as replace_file;
-pub use claim::Claim;
 pub use dependency::{ABSENT, Dependency};
-pub use difference::Difference;
+pub use difference::KeyDifference;
 pub use export::Export;
 pub use inventory::{Inventory, Stored, Unfinished};
 pub use key::{Fields, Key, digest, digest_file};
+pub use key_lock::KeyLock;
 use lock::Lock;
 use private::{check_private, make_private, read_private};
 pub use record::{Choice, CutShort, FORMAT, Failure, FailureKind, Finding, Record, Trial};
@@ -43,14 +43,14 @@ pub use verdict::Verdict;
 pub(crate) use verdict::rank_by_estimate;
 
 /// Far above a record of 100,000 trials, and still quick to refuse.
-const LARGEST_RECORD: u64 = 256 << 20;
+const MAX_RECORD: u64 = 256 << 20;
 
 /// Why the store could not be used. None of these stops tuning.
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     /// No variable says where the store is.
     #[error("there is no folder for stored winners; set TUNEWRIGHT_CACHE_DIR")]
-    Homeless,
+    NoFolder,
     /// Someone else could plant records in the folder.
     #[error("{path} is not used, because {why}; {cure}")]
     Untrusted {
@@ -168,7 +168,7 @@ impl Store {
 
     /// Its folder.
     pub fn root(&self) -> Result<&Path, StoreError> {
-        self.root.as_deref().ok_or(StoreError::Homeless)
+        self.root.as_deref().ok_or(StoreError::NoFolder)
     }
 
     /// The record for `key`: one that was measured here, or else one that the user has vouched for.
@@ -194,16 +194,16 @@ impl Store {
 
     /// The right to search for `key`, or `None` while another process has it. A retune keeps its
     /// own journal, so that it starts afresh and can still be resumed.
-    pub fn try_claim(&self, key: &Key, retune: bool) -> Result<Option<Claim>, StoreError> {
+    pub fn try_lock_key(&self, key: &Key, retune: bool) -> Result<Option<KeyLock>, StoreError> {
         let (_, stem) = self.prepare(key)?;
         let lock = Lock::try_new(stem.with_extension("lock"))?;
-        lock.map(|lock| Claim::new(stem, retune, Some(lock)))
+        lock.map(|lock| KeyLock::new(stem, retune, Some(lock)))
             .transpose()
     }
 
     /// A place beside the process that has the right to search for `key`, and is taking too long.
-    pub fn share_claim(&self, key: &Key, retune: bool) -> Result<Claim, StoreError> {
-        Claim::new(self.prepare(key)?.1, retune, None)
+    pub fn share_key_lock(&self, key: &Key, retune: bool) -> Result<KeyLock, StoreError> {
+        KeyLock::new(self.prepare(key)?.1, retune, None)
     }
 
     /// The path of the key's files, less their extension, in folders that can be trusted.

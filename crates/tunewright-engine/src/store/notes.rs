@@ -1,4 +1,4 @@
-//! What a door learns while searching and needs again before it can make the next key.
+//! What a front end learns while searching and needs again before it can make the next key.
 
 use std::io;
 

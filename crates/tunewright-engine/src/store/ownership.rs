@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::claim::{JOURNAL, WORK_EXTENSIONS};
 use super::key::folder_name;
+use super::key_lock::{JOURNAL, WORK_EXTENSIONS};
 use super::survey::entries;
 use crate::text_file;
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::OFlags;
 
-use super::{LARGEST_RECORD, StoreError, failed_to};
+use super::{MAX_RECORD, StoreError, failed_to};
 
 pub(super) const FILE_MODE: u32 = 0o600;
 const FOLDER_MODE: u32 = 0o700;
@@ -57,15 +57,15 @@ pub(super) fn read_private(path: &Path) -> Result<Option<Vec<u8>>, StoreError> {
     };
     // Asked of the open file, which cannot be swapped for another any more.
     let found = file.metadata().map_err(failed_to("read", path))?;
-    if !found.is_file() || found.len() > LARGEST_RECORD {
-        let why = format!("it is not a file of at most {LARGEST_RECORD} bytes");
+    if !found.is_file() || found.len() > MAX_RECORD {
+        let why = format!("it is not a file of at most {MAX_RECORD} bytes");
         return Err(damaged(why));
     }
     if let Some((why, _)) = flaw(&found) {
         return Err(damaged(why.to_owned()));
     }
     let mut bytes = Vec::new();
-    let read = file.take(LARGEST_RECORD).read_to_end(&mut bytes);
+    let read = file.take(MAX_RECORD).read_to_end(&mut bytes);
     read.map(|_| Some(bytes)).map_err(failed_to("read", path))
 }
 

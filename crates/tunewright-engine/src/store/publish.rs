@@ -9,11 +9,11 @@ use std::time::SystemTime;
 use super::private::read_private;
 use super::process::files_of_kind;
 use super::{
-    FORMAT, Finding, Key, LARGEST_RECORD, Record, Store, StoreError, atomic, digest, failed_to,
+    FORMAT, Finding, Key, MAX_RECORD, Record, Store, StoreError, atomic, digest, failed_to,
 };
 
 /// An attempt is lost only to another process that replaced the record at the same moment.
-const MOST_ATTEMPTS: usize = 64;
+const MAX_ATTEMPTS: usize = 64;
 
 /// The kind of file that holds the record elected to replace another.
 const SUCCESSOR: &str = ".next";
@@ -66,7 +66,7 @@ impl Store {
             atomic::sweep(&folder);
             sweep_elections(&folder);
         }
-        for _ in 0..MOST_ATTEMPTS {
+        for _ in 0..MAX_ATTEMPTS {
             let is_published = match stamp(&path) {
                 None => create(&path, &bytes)?,
                 Some(old) => match self.load_exactly(key) {
@@ -87,7 +87,7 @@ impl Store {
 
 fn serialise(record: &Record) -> io::Result<Vec<u8>> {
     let bytes = serde_json::to_vec(record)?;
-    if bytes.len() as u64 > LARGEST_RECORD {
+    if bytes.len() as u64 > MAX_RECORD {
         return Err(io::ErrorKind::FileTooLarge.into());
     }
     Ok(bytes)

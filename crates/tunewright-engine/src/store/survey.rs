@@ -9,7 +9,7 @@ use super::export::{Entry, Export};
 use super::{Key, Record, Size, Store, StoreError, check_private, read_record};
 
 /// At most this many records are compared with a key, so that doing so never slows a first call.
-const MOST_COMPARED: usize = 32;
+const MAX_COMPARED: usize = 32;
 
 /// Winners that were read ahead of time, without their trials.
 #[derive(Clone, Debug, Default)]
@@ -87,11 +87,11 @@ impl Store {
         files.sort_by_cached_key(|path| {
             std::cmp::Reverse(path.metadata().and_then(|file| file.modified()).ok())
         });
-        let newest = files.into_iter().take(MOST_COMPARED);
+        let newest = files.into_iter().take(MAX_COMPARED);
         let mut records: Vec<Record> = newest.filter_map(|path| read_record(&path).ok()?).collect();
         let mut unread = None;
         match self.shipped().ok().flatten() {
-            Some(export) if export.named(&key.name).nth(MOST_COMPARED).is_some() => {
+            Some(export) if export.named(&key.name).nth(MAX_COMPARED).is_some() => {
                 records.extend(
                     neighbours(&export, &key.for_model())
                         .into_iter()

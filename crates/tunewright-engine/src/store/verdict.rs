@@ -4,15 +4,15 @@ use serde::Serialize;
 
 use super::{Finding, Trial};
 
-/// How the best rival did against the baseline. Only an improvement replaces that.
+/// How the best candidate did against the baseline. Only an improvement replaces that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
-    /// A rival was clearly better.
+    /// A candidate was clearly better.
     Improvement,
-    /// Every rival failed or was worse.
+    /// Every candidate failed or was worse.
     Regression,
-    /// There was no rival, or the best could not be told from the baseline.
+    /// There was no candidate, or the best could not be told from the baseline.
     NoChange,
 }
 
@@ -30,12 +30,12 @@ impl Finding {
             Some(original) => original != baseline,
             None => trial.failure.is_some() || trial.samples.iter().all(|value| *value > usual),
         };
-        let rivals = || {
+        let candidates = || {
             self.trials
                 .iter()
                 .filter(|trial| trial.choice.design != *baseline)
         };
-        if rivals().next().is_some() && rivals().all(is_worse) {
+        if candidates().next().is_some() && candidates().all(is_worse) {
             Verdict::Regression
         } else {
             Verdict::NoChange

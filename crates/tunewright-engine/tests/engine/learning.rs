@@ -22,7 +22,7 @@ fn machine_with_best(best: usize) -> Machine {
 }
 
 /// What a search in order tries right after its baseline.
-fn first_rival(mut job: Job) -> usize {
+fn first_candidate(mut job: Job) -> usize {
     (job.strategy, job.budget.trials, job.retune) = (StrategyKind::Exhaustive, Some(2), true);
     let mut machine = machine_with_best(0);
     machine.tune(&job).unwrap();
@@ -35,8 +35,8 @@ fn the_winner_of_the_nearest_shape_is_tried_first_and_judged_afresh() {
     let job = |shape| job_for(&space, store.path(), shape);
     machine_with_best(7).tune(&job("f16[64, 64]")).unwrap();
     machine_with_best(13).tune(&job("f16[4096, 64]")).unwrap();
-    assert_eq!(first_rival(job("f16[100, 64]")), 7);
-    assert_eq!(first_rival(job("f16[3000, 64]")), 13);
+    assert_eq!(first_candidate(job("f16[100, 64]")), 7);
+    assert_eq!(first_candidate(job("f16[3000, 64]")), 13);
 
     let mut machine = machine_with_best(13);
     machine.wrong = vec![13];
@@ -54,7 +54,7 @@ fn another_device_or_version_is_learnt_from_but_not_another_kernel_or_the_same_k
         let mut job = job_for(&space, store.path(), "8");
         machine_with_best(7).tune(&job).unwrap();
         change(&mut job);
-        first_rival(job)
+        first_candidate(job)
     };
     assert_eq!(
         after(|job| drop(job.key.device.insert("model".into(), "B".into()))),
@@ -87,7 +87,7 @@ fn a_config_is_recognised_by_its_values_in_a_list_that_was_reordered() {
     machine_with_best(7)
         .tune(&job_for(&up, store.path(), "8"))
         .unwrap();
-    assert_eq!(first_rival(job_for(&down, store.path(), "9")), 19 - 7);
+    assert_eq!(first_candidate(job_for(&down, store.path(), "9")), 19 - 7);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The loop and the store, driven through a simulated door.
+//! The loop and the store, driven through a simulated front end.
 
 #[path = "../common/folder.rs"]
 mod folder;

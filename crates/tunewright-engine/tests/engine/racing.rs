@@ -74,7 +74,7 @@ fn clear_losers_get_few_samples() {
     );
 }
 
-/// Two of the first six rounds of its confirmation stall in the rival's sample.
+/// Two of the first six rounds of its confirmation stall in the candidate's sample.
 fn winner_despite_stalls(budget: Option<Duration>) -> usize {
     let space = numbered(2, &[]);
     let impatient = Metric::Noisy {

@@ -1,4 +1,4 @@
-//! A door whose candidates are numbers: their true times, with noise, drift and faults.
+//! A front end whose candidates are numbers: their true times, with noise, drift and faults.
 
 use std::collections::HashMap;
 use std::sync::Mutex;
@@ -123,7 +123,7 @@ impl Machine {
         let compiler = std::mem::take(&mut self.compiler);
         let mut warnings = Vec::new();
         let outcome =
-            tunewright_engine::tune(job, &compiler, &mut Rig(self, &compiler), &mut |event| {
+            tunewright_engine::tune(job, &compiler, &mut Device(self, &compiler), &mut |event| {
                 if let Event::StoreFailed(error) = event {
                     warnings.push(error.to_string());
                 }
@@ -150,9 +150,9 @@ impl Machine {
     }
 }
 
-struct Rig<'a>(&'a mut Machine, &'a Compiler);
+struct Device<'a>(&'a mut Machine, &'a Compiler);
 
-impl Bench<usize> for Rig<'_> {
+impl Bench<usize> for Device<'_> {
     fn set_reference(&mut self, baseline: &usize, context: &Context) -> Result<Option<f64>, Fault> {
         self.check(baseline, context)
     }

@@ -27,7 +27,7 @@ const CONTESTED: usize = KEYS;
 const PADDING: usize = 10_000;
 
 /// Between one kill and the next.
-const LONGEST_PAUSE_MICROS: u64 = 20_000;
+const MAX_PAUSE_MICROS: u64 = 20_000;
 
 fn key(number: usize) -> Key {
     Key {
@@ -88,7 +88,7 @@ fn sixty_four_writers_under_kill_9_lose_no_published_record_and_expose_no_torn_o
     }
     for mut writer in writers {
         std::thread::sleep(Duration::from_micros(
-            random.random_range(0..LONGEST_PAUSE_MICROS),
+            random.random_range(0..MAX_PAUSE_MICROS),
         ));
         writer.signal(Signal::KILL);
         published.extend(std::iter::from_fn(|| writer.hear()));

@@ -143,7 +143,7 @@ fn a_second_search_neither_blames_the_running_candidate_of_the_first_nor_takes_i
     }
 }
 
-/// Searches that have all begun before any of them gets past its first rival.
+/// Searches that have all begun before any of them gets past its first candidate.
 fn dead_heat(store: &Path, troubles: &[Trouble]) -> usize {
     let barrier = Barrier::new(RANKS);
     let search = |favourite| {

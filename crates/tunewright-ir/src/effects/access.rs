@@ -1,8 +1,8 @@
 //! Loads, stores and atomics.
 
 use super::flow::Flow;
-use super::graph::{Node, Step};
-use super::memory::{Kind, Touch};
+use super::graph::{Edge, FlowNode};
+use super::memory::{MemoryKind, Touch};
 use crate::mlir::Op;
 
 impl Flow<'_> {
@@ -16,7 +16,7 @@ impl Flow<'_> {
                 self.steering.extend(rest.first());
                 self.add_loaded(op, loaded);
                 match (op.name, rest) {
-                    ("tt.load", &[_mask, other]) => self.graph.link(other, loaded, Step::Move),
+                    ("tt.load", &[_mask, other]) => self.graph.link(other, loaded, Edge::Move),
                     _ => self.steering.extend(rest),
                 }
                 // It may be waiting for another program.
@@ -40,7 +40,7 @@ impl Flow<'_> {
             }
             ("tt.atomic_cas", &[address, expected, value]) => {
                 let stored = self.update(op, address, &[], value);
-                self.graph.link(expected, stored, Step::Condition);
+                self.graph.link(expected, stored, Edge::Condition);
             }
             ("tt.descriptor_reduce", &[descriptor, ref at @ .., value]) => {
                 self.update(op, descriptor, at, value);
@@ -50,7 +50,7 @@ impl Flow<'_> {
         Some(())
     }
 
-    fn add_loaded(&mut self, op: &Op, loaded: Node) {
+    fn add_loaded(&mut self, op: &Op, loaded: FlowNode) {
         self.graph.link_each(&[loaded], &op.results);
         if op.types.contains("ptr<!tt.") {
             self.add_hidden_pointers(&op.results);
@@ -60,19 +60,19 @@ impl Flow<'_> {
     /// Notes a use of `address` at `coordinates`.
     fn touch(
         &mut self,
-        kind: Kind,
-        (address, coordinates): (Node, &[Node]),
-        loaded: Option<Node>,
-        stored: Option<Node>,
+        kind: MemoryKind,
+        (address, coordinates): (FlowNode, &[FlowNode]),
+        loaded: Option<FlowNode>,
+        stored: Option<FlowNode>,
     ) {
         let mut place = address;
         if !coordinates.is_empty() {
-            place = self.graph.join(coordinates, Step::Compute);
-            self.graph.link(address, place, Step::Compute);
+            place = self.graph.join(coordinates, Edge::Compute);
+            self.graph.link(address, place, Edge::Compute);
         }
         self.steering.push(place);
         if let Some(loaded) = loaded {
-            self.graph.link(place, loaded, Step::Address);
+            self.graph.link(place, loaded, Edge::Address);
         }
         self.touches.push(Touch {
             address,
@@ -84,50 +84,61 @@ impl Flow<'_> {
     }
 
     /// Returns the node for what is loaded.
-    pub fn load(&mut self, address: Node, coordinates: &[Node]) -> Node {
+    pub fn load(&mut self, address: FlowNode, coordinates: &[FlowNode]) -> FlowNode {
         let loaded = self.graph.add_node();
-        self.touch(Kind::Plain, (address, coordinates), Some(loaded), None);
+        self.touch(
+            MemoryKind::Plain,
+            (address, coordinates),
+            Some(loaded),
+            None,
+        );
         loaded
     }
 
-    pub fn store(&mut self, address: Node, coordinates: &[Node], value: Node) {
-        self.touch(Kind::Plain, (address, coordinates), None, Some(value));
+    pub fn store(&mut self, address: FlowNode, coordinates: &[FlowNode], value: FlowNode) {
+        self.touch(MemoryKind::Plain, (address, coordinates), None, Some(value));
     }
 
     /// Adds the atomic `op`, and returns the node for what it leaves in memory.
-    pub fn update(&mut self, op: &Op, address: Node, coordinates: &[Node], value: Node) -> Node {
+    pub fn update(
+        &mut self,
+        op: &Op,
+        address: FlowNode,
+        coordinates: &[FlowNode],
+        value: FlowNode,
+    ) -> FlowNode {
         let (old, new) = (self.graph.add_node(), self.graph.add_node());
         self.graph.link_each(&[old], &op.results);
         let used = op.results.first().filter(|&&id| self.module.used[id]);
-        let mut kind = Kind::Atomic;
+        let mut kind = MemoryKind::Atomic;
         let is_cas = op.name == "tt.atomic_cas";
         match (if is_cas { "exch" } else { op.keyword() }, op.precision()) {
             ("exch", _) => {
                 self.exchanged.extend(used);
-                self.graph.link(value, new, Step::Move);
+                self.graph.link(value, new, Edge::Move);
             }
             ("add" | "fadd", Some(precision)) => {
-                self.graph.link_all(&[old, value], &[new], Step::Add);
+                self.graph.link_all(&[old, value], &[new], Edge::Add);
                 self.graph.own[new].last_rounding = Some(precision);
                 self.graph.own[new].unordered = true;
             }
             (keyword, _) => {
                 if let ("add", Some(&result)) = (keyword, used) {
                     self.graph.own[result].counted = true;
-                    kind = Kind::Counter;
+                    kind = MemoryKind::Counter;
                 }
                 let is_extreme = keyword.ends_with("max") || keyword.ends_with("min");
                 let float = self.before_bitcast(address).and(self.before_bitcast(value));
                 // Triton takes the maximum of floats on their bits, which rounds nothing.
                 let value = float.filter(|_| is_extreme).unwrap_or(value);
-                self.graph.link_all(&[old, value], &[new], Step::Compute);
+                self.graph.link_all(&[old, value], &[new], Edge::Compute);
             }
         }
         self.touch(kind, (address, coordinates), Some(old), Some(new));
         new
     }
 
-    fn before_bitcast(&self, value: Node) -> Option<Node> {
+    fn before_bitcast(&self, value: FlowNode) -> Option<FlowNode> {
         // What comes from a buffer is a node of the graph, but no value of the IR.
         let mut op = (*self.definitions.get(value)?)?;
         while matches!(op.name, "ttg.convert_layout" | "tt.splat" | "tt.broadcast") {

@@ -2,8 +2,8 @@
 
 use super::control::returns;
 use super::flow::Flow;
-use super::graph::{Node, Step};
-use crate::mlir::{Op, Tensor, text};
+use super::graph::{Edge, FlowNode};
+use crate::mlir::{Op, TensorType, text};
 
 const TF32: u32 = 10;
 /// A product of floats that are split into three or six narrower products.
@@ -45,7 +45,7 @@ pub fn is_arithmetic(op: &Op) -> bool {
 impl Flow<'_> {
     /// None if the operation is not of this kind.
     pub fn add_arithmetic(&mut self, op: &Op) -> Option<()> {
-        use Step::{Add, Address, Compute, Condition, Function, Move, Scale, Spread};
+        use Edge::{Add, Address, Compute, Condition, Function, Move, Scale, Spread};
         if !is_arithmetic(op) {
             return None;
         }
@@ -122,14 +122,14 @@ impl Flow<'_> {
     }
 
     /// Feeds the results from each operand by its step. The last step serves the remaining ones.
-    fn pass(&mut self, op: &Op, steps: &[Step]) {
+    fn pass(&mut self, op: &Op, steps: &[Edge]) {
         let steps = steps.iter().chain(steps.last().into_iter().cycle());
         for (&operand, &step) in op.operands.iter().zip(steps) {
             self.graph.link_all(&[operand], &op.results, step);
         }
     }
 
-    fn round(&mut self, op: &Op, steps: &[Step]) {
+    fn round(&mut self, op: &Op, steps: &[Edge]) {
         self.pass(op, steps);
         for (&result, of) in op.results.iter().rev().zip(op.tensors().iter().rev()) {
             self.graph.own[result].last_rounding = of.precision();
@@ -144,10 +144,10 @@ impl Flow<'_> {
 
     fn add_function(&mut self, op: &Op, name: &str) {
         self.quantize(op, TO_WHOLE_NUMBER.iter().any(|part| name.contains(part)));
-        self.round(op, &[Step::Function]);
+        self.round(op, &[Edge::Function]);
     }
 
-    fn is_zero(&self, value: Node) -> bool {
+    fn is_zero(&self, value: FlowNode) -> bool {
         self.definitions[value].is_some_and(|op| {
             let number = op.keyword().trim_start_matches("dense<");
             op.name == "arith.constant" && number.trim_end_matches('>').parse() == Ok(0.0)
@@ -160,17 +160,17 @@ impl Flow<'_> {
         let arguments = op.arguments(0);
         let (left, right) = arguments.split_at(arguments.len() / 2);
         let out = if op.name == "tt.scan" {
-            Step::Spread
+            Edge::Spread
         } else {
-            Step::Move
+            Edge::Move
         };
         for (at, (&left, &right)) in left.iter().zip(right).enumerate() {
             let returned = Vec::from_iter(returns(op).filter_map(|all| all.get(at).copied()));
-            let combined = self.graph.join(&returned, Step::Move);
+            let combined = self.graph.join(&returned, Edge::Move);
             let (operand, result) = (op.operands.get(at..=at), op.results.get(at..=at));
-            self.graph.link_all(&[combined], &[left, right], Step::Move);
+            self.graph.link_all(&[combined], &[left, right], Edge::Move);
             self.graph
-                .link_all(operand.unwrap_or(&[]), &[left, right], Step::Spread);
+                .link_all(operand.unwrap_or(&[]), &[left, right], Edge::Spread);
             self.graph.link_all(&[combined], result.unwrap_or(&[]), out);
             // Other additions of integers are mostly addresses and loop counters.
             let mut inner = op.blocks().flat_map(|block| &block.ops);
@@ -184,11 +184,11 @@ impl Flow<'_> {
         let pack = op.arguments(0).len().checked_div(op.operands.len());
         let pack = pack.filter(|&pack| pack > 0)?;
         for (&operand, elements) in op.operands.iter().zip(op.arguments(0).chunks(pack)) {
-            self.graph.link_all(&[operand], elements, Step::Move);
+            self.graph.link_all(&[operand], elements, Edge::Move);
         }
         for returned in returns(op) {
             for (elements, &result) in returned.chunks(pack).zip(&op.results) {
-                self.graph.link_all(elements, &[result], Step::Move);
+                self.graph.link_all(elements, &[result], Edge::Move);
             }
         }
         Some(())
@@ -210,29 +210,34 @@ impl Flow<'_> {
     }
 
     /// A dot by an instruction of the tensor cores, which take float32 only as tf32.
-    pub fn add_mma(&mut self, factors: &[(Node, &Tensor)], addend: Node, of: &Tensor) -> Node {
+    pub fn add_mma(
+        &mut self,
+        factors: &[(FlowNode, &TensorType)],
+        addend: FlowNode,
+        of: &TensorType,
+    ) -> FlowNode {
         self.add_dot(factors, Some(TF32), addend, of)
     }
 
     /// `precision` is what float32 factors are rounded to.
     fn add_dot(
         &mut self,
-        factors: &[(Node, &Tensor)],
+        factors: &[(FlowNode, &TensorType)],
         precision: Option<u32>,
-        addend: Node,
-        total_type: &Tensor,
-    ) -> Node {
+        addend: FlowNode,
+        total_type: &TensorType,
+    ) -> FlowNode {
         let total = self.graph.add_node();
         for &(factor, of) in factors {
-            let rounded = self.graph.join(&[factor], Step::Scale);
+            let rounded = self.graph.join(&[factor], Edge::Scale);
             self.graph.own[rounded].last_rounding = precision.filter(|_| of.element == "f32");
-            self.graph.link(rounded, total, Step::Compute);
+            self.graph.link(rounded, total, Edge::Compute);
         }
         let Some(precision) = total_type.precision() else {
-            self.graph.link(addend, total, Step::Compute);
+            self.graph.link(addend, total, Edge::Compute);
             return total;
         };
-        self.graph.link_all(&[addend, total], &[total], Step::Add);
+        self.graph.link_all(&[addend, total], &[total], Edge::Add);
         let is_fp8 = factors.iter().any(|(_, of)| of.float_bits() == Some(8));
         let own = &mut self.graph.own[total];
         own.last_rounding = Some(precision);

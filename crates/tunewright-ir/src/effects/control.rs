@@ -1,7 +1,7 @@
 //! Loops, branches, calls and warp specialization.
 
 use super::flow::{Flow, only_computes};
-use super::graph::{Node, Step};
+use super::graph::{Edge, FlowNode};
 use crate::mlir::{Block, Op, text};
 
 impl Flow<'_> {
@@ -28,7 +28,7 @@ impl Flow<'_> {
     fn add_for(&mut self, op: &Op) -> Option<()> {
         let (bounds, initial) = op.operands.split_at_checked(3)?;
         let (counter, carried) = op.arguments(0).split_at_checked(1)?;
-        self.graph.link_all(bounds, counter, Step::Compute);
+        self.graph.link_all(bounds, counter, Edge::Compute);
         self.graph.link_each(initial, carried);
         self.graph.link_each(op.yielded(0), carried);
         self.graph.link_each(carried, &op.results);
@@ -58,8 +58,8 @@ impl Flow<'_> {
         }
     }
 
-    fn add_condition(&mut self, condition: &[Node], chosen: &[Node]) {
-        self.graph.link_all(condition, chosen, Step::Condition);
+    fn add_condition(&mut self, condition: &[FlowNode], chosen: &[FlowNode]) {
+        self.graph.link_all(condition, chosen, Edge::Condition);
         self.conditions.extend(condition);
     }
 
@@ -102,7 +102,7 @@ impl Flow<'_> {
 }
 
 /// The operands of each `return` that ends a block of `op`.
-pub fn returns<'o>(op: &'o Op) -> impl Iterator<Item = &'o [Node]> {
+pub fn returns<'o>(op: &'o Op) -> impl Iterator<Item = &'o [FlowNode]> {
     let terminators = op.blocks().filter_map(|block| block.ops.last());
     terminators
         .filter(|last| last.name.ends_with(".return"))

@@ -1,7 +1,7 @@
 //! Builds the graph from a module, one operation at a time.
 
-use super::graph::{Graph, Node, Step};
-use super::memory::{Kind, Loop, Touch};
+use super::graph::{Edge, FlowGraph, FlowNode};
+use super::memory::{LoopMemory, MemoryKind, Touch};
 use super::{arithmetic, on_chip};
 use crate::mlir::{Block, Module, Op};
 
@@ -9,20 +9,20 @@ pub struct Flow<'m> {
     pub module: &'m Module<'m>,
     /// For each value, the operation that gives it.
     pub definitions: Vec<Option<&'m Op<'m>>>,
-    pub graph: Graph,
+    pub graph: FlowGraph,
     /// Every use of an address, in the order of the text.
     pub touches: Vec<Touch>,
     /// Each loop comes before those inside it.
-    pub loops: Vec<Loop>,
+    pub loops: Vec<LoopMemory>,
     /// The addresses, masks, bounds and conditions.
-    pub steering: Vec<Node>,
+    pub steering: Vec<FlowNode>,
     /// The conditions of branches and loops.
-    pub conditions: Vec<Node>,
+    pub conditions: Vec<FlowNode>,
     /// The results of atomic exchanges, with or without a comparison.
-    pub exchanged: Vec<Node>,
+    pub exchanged: Vec<FlowNode>,
     /// The kernel's own allocations: shared memory, tensor memory and scratch space.
-    pub buffers: Vec<Node>,
-    pub hidden_pointers: Vec<Node>,
+    pub buffers: Vec<FlowNode>,
+    pub hidden_pointers: Vec<FlowNode>,
     /// A load may see a store that comes after it in the text, though no loop holds both.
     pub out_of_order: bool,
     pub takes_lock: bool,
@@ -35,7 +35,7 @@ impl<'m> Flow<'m> {
         let mut flow = Self {
             module,
             definitions: vec![None; module.value_count()],
-            graph: Graph::new(module.value_count()),
+            graph: FlowGraph::new(module.value_count()),
             touches: Vec::new(),
             loops: Vec::new(),
             steering: Vec::new(),
@@ -52,7 +52,7 @@ impl<'m> Flow<'m> {
             flow.add_regions(function);
         }
         let decides = flow.graph.upstream(flow.conditions.clone(), |step| {
-            step.is_direct() || step == Step::Condition
+            step.is_direct() || step == Edge::Condition
         });
         flow.takes_lock = flow.exchanged.iter().any(|&result| decides[result]);
         flow
@@ -84,13 +84,13 @@ impl<'m> Flow<'m> {
         let (at, first_touch) = (self.loops.len(), self.touches.len());
         let is_loop = matches!(op.name, "scf.for" | "scf.while");
         if is_loop {
-            self.loops.push(Loop::of(op));
+            self.loops.push(LoopMemory::of(op));
         }
         self.add_regions(op);
         if is_loop {
             let (this, inside) = (&mut self.loops[at], &self.touches[first_touch..]);
             this.touches = first_touch..self.touches.len();
-            this.is_scheduled = inside.iter().any(|touch| touch.kind == Kind::Counter);
+            this.is_scheduled = inside.iter().any(|touch| touch.kind == MemoryKind::Counter);
             if this.is_scheduled {
                 self.graph.scheduled.extend(&this.arguments);
             }
@@ -104,7 +104,7 @@ impl<'m> Flow<'m> {
             from.extend(block.ops.last().iter().flat_map(|last| &last.operands));
             to.extend(&block.arguments);
         }
-        self.graph.link_all(&from, &to, Step::Function);
+        self.graph.link_all(&from, &to, Edge::Function);
         self.add_hidden_pointers(&to);
         self.steering.extend(&to);
         self.out_of_order |= !op.regions.is_empty();
@@ -113,7 +113,7 @@ impl<'m> Flow<'m> {
     }
 
     /// Assumes the worst of `values`. Returns the node for what may be stored through them.
-    pub fn add_unknown_use(&mut self, values: &[Node]) -> Node {
+    pub fn add_unknown_use(&mut self, values: &[FlowNode]) -> FlowNode {
         (self.opaque, self.indirect) = (true, true);
         let (loaded, stored) = (self.graph.add_node(), self.graph.add_node());
         self.steering.extend(values.iter().chain([&loaded]));
@@ -123,12 +123,12 @@ impl<'m> Flow<'m> {
             place: stored,
             loaded: Some(loaded),
             stored: Some(stored),
-            kind: Kind::Atomic,
+            kind: MemoryKind::Atomic,
         }));
         stored
     }
 
-    pub fn add_hidden_pointers(&mut self, pointers: &[Node]) {
+    pub fn add_hidden_pointers(&mut self, pointers: &[FlowNode]) {
         self.indirect = true;
         self.hidden_pointers.extend(pointers);
     }

@@ -3,11 +3,11 @@
 use super::history::History;
 
 /// An SSA value, a step inside an operation, or what a memory holds at some point.
-pub type Node = usize;
+pub type FlowNode = usize;
 
 /// How one node feeds another.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Step {
+pub enum Edge {
     /// Unchanged: by a change of layout, a select, a loop or a call.
     Move,
     /// Unchanged, into or out of memory.
@@ -31,7 +31,7 @@ pub enum Step {
     Alias,
 }
 
-impl Step {
+impl Edge {
     /// Whether the value itself goes into the result, with no memory between them.
     pub fn is_direct(self) -> bool {
         self.is_data() && self != Self::Memory
@@ -51,18 +51,18 @@ impl Step {
     }
 }
 
-type Edges = Vec<Vec<(Node, Step)>>;
+type Edges = Vec<Vec<(FlowNode, Edge)>>;
 
-pub struct Graph {
+pub struct FlowGraph {
     pub sources: Edges,
     pub users: Edges,
     /// What each node adds to the history of its sources.
     pub own: Vec<History>,
     /// The values that a loop carries while an atomic counter hands out its work.
-    pub scheduled: Vec<Node>,
+    pub scheduled: Vec<FlowNode>,
 }
 
-impl Graph {
+impl FlowGraph {
     pub fn new(nodes: usize) -> Self {
         Self {
             sources: vec![Vec::new(); nodes],
@@ -72,7 +72,7 @@ impl Graph {
         }
     }
 
-    pub fn add_node(&mut self) -> Node {
+    pub fn add_node(&mut self) -> FlowNode {
         self.sources.push(Vec::new());
         self.users.push(Vec::new());
         self.own.push(History::default());
@@ -80,45 +80,45 @@ impl Graph {
     }
 
     /// A new node that all of `from` feed.
-    pub fn join(&mut self, from: &[Node], step: Step) -> Node {
+    pub fn join(&mut self, from: &[FlowNode], step: Edge) -> FlowNode {
         let node = self.add_node();
         from.iter().for_each(|&from| self.link(from, node, step));
         node
     }
 
-    pub fn link(&mut self, from: Node, to: Node, step: Step) {
+    pub fn link(&mut self, from: FlowNode, to: FlowNode, step: Edge) {
         self.users[from].push((to, step));
         self.sources[to].push((from, step));
     }
 
     /// Moves the first of `from` to the first of `to`, and so on.
-    pub fn link_each(&mut self, from: &[Node], to: &[Node]) {
+    pub fn link_each(&mut self, from: &[FlowNode], to: &[FlowNode]) {
         for (&from, &to) in from.iter().zip(to) {
-            self.link(from, to, Step::Move);
+            self.link(from, to, Edge::Move);
         }
     }
 
-    pub fn link_all(&mut self, from: &[Node], to: &[Node], step: Step) {
+    pub fn link_all(&mut self, from: &[FlowNode], to: &[FlowNode], step: Edge) {
         if let &[to] = to {
             from.iter().for_each(|&from| self.link(from, to, step));
         } else if !to.is_empty() {
-            let hub = self.join(from, Step::Move);
+            let hub = self.join(from, Edge::Move);
             to.iter().for_each(|&to| self.link(hub, to, step));
         }
     }
 
     /// For each node, whether it is one of `ends` or feeds one by steps that `follow` accepts.
-    pub fn upstream(&self, ends: Vec<Node>, follow: impl Fn(Step) -> bool) -> Vec<bool> {
+    pub fn upstream(&self, ends: Vec<FlowNode>, follow: impl Fn(Edge) -> bool) -> Vec<bool> {
         reachable(&self.sources, ends, follow)
     }
 
     /// For each node, whether it is one of `starts` or is fed by one.
-    pub fn downstream(&self, starts: Vec<Node>, follow: impl Fn(Step) -> bool) -> Vec<bool> {
+    pub fn downstream(&self, starts: Vec<FlowNode>, follow: impl Fn(Edge) -> bool) -> Vec<bool> {
         reachable(&self.users, starts, follow)
     }
 
     /// For each node, a node that stands for all those on a cycle with it (Kosaraju's algorithm).
-    pub fn components(&self, follow: impl Fn(Step) -> bool) -> Vec<Node> {
+    pub fn components(&self, follow: impl Fn(Edge) -> bool) -> Vec<FlowNode> {
         let count = self.own.len();
         let (mut seen, mut finished) = (vec![false; count], Vec::with_capacity(count));
         let mut path = Vec::from_iter((0..count).map(|node| (node, false)));
@@ -131,11 +131,11 @@ impl Graph {
             }
         }
 
-        let (mut roots, mut pending) = (vec![Node::MAX; count], Vec::new());
+        let (mut roots, mut pending) = (vec![FlowNode::MAX; count], Vec::new());
         for root in finished.into_iter().rev() {
             pending.push(root);
             while let Some(node) = pending.pop() {
-                if roots[node] == Node::MAX {
+                if roots[node] == FlowNode::MAX {
                     roots[node] = root;
                     pending.extend(neighbours(&self.sources[node], &follow));
                 }
@@ -146,14 +146,18 @@ impl Graph {
 }
 
 pub fn neighbours(
-    edges: &[(Node, Step)],
-    follow: impl Fn(Step) -> bool,
-) -> impl Iterator<Item = Node> {
+    edges: &[(FlowNode, Edge)],
+    follow: impl Fn(Edge) -> bool,
+) -> impl Iterator<Item = FlowNode> {
     let followed = edges.iter().filter(move |&&(_, step)| follow(step));
     followed.map(|&(node, _)| node)
 }
 
-fn reachable(edges: &Edges, mut pending: Vec<Node>, follow: impl Fn(Step) -> bool) -> Vec<bool> {
+fn reachable(
+    edges: &Edges,
+    mut pending: Vec<FlowNode>,
+    follow: impl Fn(Edge) -> bool,
+) -> Vec<bool> {
     let mut seen = vec![false; edges.len()];
     while let Some(node) = pending.pop() {
         if !std::mem::replace(&mut seen[node], true) {

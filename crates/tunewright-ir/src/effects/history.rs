@@ -1,6 +1,6 @@
 //! What each value went through on its way: roundings, sums, comparisons and atomics.
 
-use super::graph::{Graph, Node, Step, neighbours};
+use super::graph::{Edge, FlowGraph, FlowNode, neighbours};
 
 /// Fields that share a name with one of `Usage` mean the same.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -25,10 +25,10 @@ fn least(one: Option<u32>, other: Option<u32>) -> Option<u32> {
 
 impl History {
     /// The part of it that a step passes on.
-    fn after(mut self, step: Step) -> Self {
+    fn after(mut self, step: Edge) -> Self {
         match step {
-            Step::Alias => Self::default(),
-            Step::Address => Self {
+            Edge::Alias => Self::default(),
+            Edge::Address => Self {
                 unordered: self.unordered,
                 counted: self.counted,
                 loaded_by_count: self.counted,
@@ -62,7 +62,7 @@ impl History {
 }
 
 /// The history of every node.
-pub fn histories(graph: &Graph) -> Vec<History> {
+pub fn histories(graph: &FlowGraph) -> Vec<History> {
     let mut histories = graph.own.clone();
     let accumulates = accumulations(graph);
     for (history, _) in histories.iter_mut().zip(&accumulates).filter(|(_, a)| **a) {
@@ -83,18 +83,18 @@ pub fn histories(graph: &Graph) -> Vec<History> {
 
 /// For each node, whether it is on a cycle that adds to a running total. Loops, reductions, scans
 /// and totals kept in memory all have this form.
-fn accumulations(graph: &Graph) -> Vec<bool> {
-    let components = graph.components(Step::is_linear);
+fn accumulations(graph: &FlowGraph) -> Vec<bool> {
+    let components = graph.components(Edge::is_linear);
     let mut adds = vec![false; components.len()];
     for (sources, &component) in graph.sources.iter().zip(&components) {
         adds[component] |=
-            neighbours(sources, |step| step == Step::Add).any(|term| components[term] == component);
+            neighbours(sources, |step| step == Edge::Add).any(|term| components[term] == component);
     }
     components.iter().map(|&each| adds[each]).collect()
 }
 
 /// Ends because a history only gains flags and loses precision.
-fn propagate(graph: &Graph, histories: &mut [History], mut pending: Vec<Node>) {
+fn propagate(graph: &FlowGraph, histories: &mut [History], mut pending: Vec<FlowNode>) {
     while let Some(node) = pending.pop() {
         for &(user, step) in &graph.users[node] {
             let merged = histories[user].and(histories[node].after(step));
@@ -107,14 +107,14 @@ fn propagate(graph: &Graph, histories: &mut [History], mut pending: Vec<Node>) {
 
 /// For each node, the least precision that it is rounded to before any function, by a rounding
 /// that more arithmetic follows on the way to one of `outputs`.
-pub fn read_precisions(graph: &Graph, outputs: Vec<Node>) -> Vec<Option<u32>> {
-    let decides_value = |step: Step| step.is_data() || step == Step::Condition;
+pub fn read_precisions(graph: &FlowGraph, outputs: Vec<FlowNode>) -> Vec<Option<u32>> {
+    let decides_value = |step: Edge| step.is_data() || step == Edge::Condition;
     let is_stored = graph.upstream(outputs, decides_value);
     let stored = graph.sources.iter().zip(is_stored).filter(|(_, is)| *is);
     let operands = stored.flat_map(|(sources, _)| {
         neighbours(sources, |step| decides_value(step) && !step.only_moves())
     });
-    let is_operand = graph.upstream(operands.collect(), Step::only_moves);
+    let is_operand = graph.upstream(operands.collect(), Edge::only_moves);
 
     let roundings = graph.own.iter().zip(is_operand);
     let mut precisions: Vec<_> = roundings
@@ -122,7 +122,7 @@ pub fn read_precisions(graph: &Graph, outputs: Vec<Node>) -> Vec<Option<u32>> {
         .collect();
     let mut pending = Vec::from_iter((0..precisions.len()).filter(|&at| precisions[at].is_some()));
     while let Some(node) = pending.pop() {
-        let keeps_scale = |step: Step| step.is_data() && step != Step::Function;
+        let keeps_scale = |step: Edge| step.is_data() && step != Edge::Function;
         for source in neighbours(&graph.sources[node], keeps_scale) {
             let merged = least(precisions[source], precisions[node]);
             if std::mem::replace(&mut precisions[source], merged) != merged {

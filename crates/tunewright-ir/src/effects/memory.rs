@@ -7,11 +7,11 @@ use std::cell::OnceCell;
 use std::ops::Range;
 
 use super::flow::Flow;
-use super::graph::{Node, Step};
+use super::graph::{Edge, FlowNode};
 use crate::mlir::Op;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum MemoryKind {
     Plain,
     /// It may see any store, by any program.
     Atomic,
@@ -22,16 +22,16 @@ pub enum Kind {
 /// One operation's use of one address.
 #[derive(Clone, Copy)]
 pub struct Touch {
-    pub address: Node,
+    pub address: FlowNode,
     /// The address together with any coordinates.
-    pub place: Node,
-    pub loaded: Option<Node>,
-    pub stored: Option<Node>,
-    pub kind: Kind,
+    pub place: FlowNode,
+    pub loaded: Option<FlowNode>,
+    pub stored: Option<FlowNode>,
+    pub kind: MemoryKind,
 }
 
-pub struct Loop {
-    pub arguments: Vec<Node>,
+pub struct LoopMemory {
+    pub arguments: Vec<FlowNode>,
     pub touches: Range<usize>,
     /// It draws from an atomic counter.
     pub is_scheduled: bool,
@@ -39,7 +39,7 @@ pub struct Loop {
     varies: OnceCell<Vec<bool>>,
 }
 
-impl Loop {
+impl LoopMemory {
     pub fn of(op: &Op) -> Self {
         Self {
             arguments: [op.arguments(0), op.arguments(1)].concat(),
@@ -52,32 +52,32 @@ impl Loop {
 
 pub struct Memory {
     /// The nodes for what it holds before and after the kernel.
-    pub before: Node,
-    pub after: Node,
+    pub before: FlowNode,
+    pub after: FlowNode,
     pub read: bool,
     pub written: bool,
     pub is_counter: bool,
     /// Its address is stored somewhere.
     pub escapes: bool,
-    pub stores: Vec<Store>,
+    pub stores: Vec<MemoryWrite>,
 }
 
-pub struct Store {
-    pub place: Node,
-    pub value: Node,
-    pub kind: Kind,
+pub struct MemoryWrite {
+    pub place: FlowNode,
+    pub value: FlowNode,
+    pub kind: MemoryKind,
 }
 
 /// What a memory holds after one store.
 struct Version {
     touch: usize,
-    contents: Node,
+    contents: FlowNode,
 }
 
 impl Flow<'_> {
     /// Adds the memory behind `pointers` to the graph.
-    pub fn add_memory(&mut self, pointers: Vec<Node>) -> Memory {
-        let points_here = self.graph.downstream(pointers, Step::is_direct);
+    pub fn add_memory(&mut self, pointers: Vec<FlowNode>) -> Memory {
+        let points_here = self.graph.downstream(pointers, Edge::is_direct);
         let numbered = self.touches.iter().copied().enumerate();
         let touches = Vec::from_iter(numbered.filter(|(_, touch)| points_here[touch.address]));
         let mut all_stored = self.touches.iter().filter_map(|touch| touch.stored);
@@ -87,7 +87,9 @@ impl Flow<'_> {
             after: before,
             read: touches.iter().any(|(_, touch)| touch.loaded.is_some()),
             written: touches.iter().any(|(_, touch)| touch.stored.is_some()),
-            is_counter: touches.iter().any(|(_, touch)| touch.kind == Kind::Counter),
+            is_counter: touches
+                .iter()
+                .any(|(_, touch)| touch.kind == MemoryKind::Counter),
             escapes: all_stored.any(|value| points_here[value]),
             stores: Vec::new(),
         };
@@ -95,8 +97,8 @@ impl Flow<'_> {
         let mut versions = Vec::new();
         for &(at, touch) in &touches {
             if let Some(value) = touch.stored {
-                memory.after = self.graph.join(&[memory.after, value], Step::Memory);
-                memory.stores.push(Store {
+                memory.after = self.graph.join(&[memory.after, value], Edge::Memory);
+                memory.stores.push(MemoryWrite {
                     place: touch.place,
                     value,
                     kind: touch.kind,
@@ -112,11 +114,11 @@ impl Flow<'_> {
                 let (end, is_scheduled) = self.seen_by(at, &versions);
                 let seen = versions.partition_point(|version| version.touch < end);
                 let contents = versions[..seen].last().map_or(before, |last| last.contents);
-                self.graph.link(contents, loaded, Step::Memory);
+                self.graph.link(contents, loaded, Edge::Memory);
                 self.graph.scheduled.extend(is_scheduled.then_some(loaded));
             }
         }
-        self.graph.link(memory.after, before, Step::Alias);
+        self.graph.link(memory.after, before, Edge::Alias);
         self.graph.own[before].unordered = self.takes_lock && memory.read && memory.written;
         memory
     }
@@ -133,7 +135,10 @@ impl Flow<'_> {
         let is_in_place = |end| stores_before(end).all(|store| self.same_place(store, load));
 
         let all = self.touches.len();
-        if load.kind != Kind::Plain || self.takes_lock || self.out_of_order && !is_in_place(all) {
+        if load.kind != MemoryKind::Plain
+            || self.takes_lock
+            || self.out_of_order && !is_in_place(all)
+        {
             return (all, false);
         }
         for around in self.loops.iter().filter(|each| each.touches.contains(&at)) {
@@ -142,7 +147,7 @@ impl Flow<'_> {
                 break;
             }
             let varies = around.varies.get_or_init(|| {
-                let follow = |step: Step| !matches!(step, Step::Memory | Step::Alias);
+                let follow = |step: Edge| !matches!(step, Edge::Memory | Edge::Alias);
                 self.graph.downstream(around.arguments.clone(), follow)
             });
             // A loop that updates in place, and moves on, never meets its own stores.

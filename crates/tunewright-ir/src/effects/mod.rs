@@ -13,16 +13,16 @@ mod memory;
 mod on_chip;
 
 use flow::Flow;
-use graph::{Node, Step};
+use graph::{Edge, FlowNode};
 use history::History;
-use memory::{Kind, Memory, Store};
+use memory::{Memory, MemoryKind, MemoryWrite};
 use tunewright_core::check::Usage;
 
 use crate::Unreadable;
 use crate::mlir::{Module, text};
 
 /// A launch passes at most 32 KiB of parameters, and each argument costs one search of the graph.
-const MOST_ARGUMENTS: usize = 4096;
+const MAX_ARGUMENTS: usize = 4096;
 
 /// What a kernel does with memory.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -47,7 +47,7 @@ pub fn effects(text: &str) -> Result<Effects, Unreadable> {
     if kernel.regions.is_empty() {
         return Err(Unreadable::new("the kernel has no body"));
     }
-    if kernel.arguments(0).len() > MOST_ARGUMENTS {
+    if kernel.arguments(0).len() > MAX_ARGUMENTS {
         return Err(Unreadable::new("the kernel has too many arguments"));
     }
     let mut flow = Flow::of(&module);
@@ -76,8 +76,8 @@ pub fn effects(text: &str) -> Result<Effects, Unreadable> {
         // Once its address is in memory, any hidden pointer may be this one.
         if memory.escapes && flow.indirect {
             (memory.read, memory.written) = (true, true);
-            flow.graph.link(hidden.after, memory.before, Step::Alias);
-            flow.graph.link(memory.after, hidden.before, Step::Alias);
+            flow.graph.link(hidden.after, memory.before, Edge::Alias);
+            flow.graph.link(memory.after, hidden.before, Edge::Alias);
         }
     }
 
@@ -105,7 +105,7 @@ struct Findings {
 }
 
 impl Findings {
-    fn of(flow: &Flow, outputs: Vec<Node>) -> Self {
+    fn of(flow: &Flow, outputs: Vec<FlowNode>) -> Self {
         Self {
             steers: flow.graph.upstream(flow.steering.clone(), |_| true),
             histories: history::histories(&flow.graph),
@@ -133,10 +133,11 @@ impl Findings {
 
     /// A sum in one element does not make sums of the others. Constants and copies may stand among
     /// sums, and so may anything that an atomic adds to.
-    fn holds_only_sums(&self, stores: &[Store]) -> bool {
-        let value = |store: &Store| &self.histories[store.value];
+    fn holds_only_sums(&self, stores: &[MemoryWrite]) -> bool {
+        let value = |store: &MemoryWrite| &self.histories[store.value];
         let is_computed = |of: &History| of.last_rounding.or(of.working_precision).is_some();
-        let is_atomic_sum = |store: &Store| store.kind == Kind::Atomic && value(store).is_sum;
+        let is_atomic_sum =
+            |store: &MemoryWrite| store.kind == MemoryKind::Atomic && value(store).is_sum;
         stores.iter().any(is_atomic_sum)
             || stores
                 .iter()
@@ -145,7 +146,7 @@ impl Findings {
     }
 
     /// What is loaded by the counter's number belongs to a tile, whichever program takes it.
-    fn is_handed_out(&self, store: &Store) -> bool {
+    fn is_handed_out(&self, store: &MemoryWrite) -> bool {
         let (place, value) = (&self.histories[store.place], &self.histories[store.value]);
         (place.counted || value.counted) && !value.loaded_by_count
     }

@@ -4,7 +4,7 @@
 //! asynchronous operations carry no data, so nothing feeds them.
 
 use super::flow::Flow;
-use super::graph::{Node, Step};
+use super::graph::{Edge, FlowNode};
 use crate::mlir::{Op, text};
 
 /// These move no data, though a wrong phase or count may hang the kernel.
@@ -68,7 +68,7 @@ impl Flow<'_> {
             ("ttng.tc_gen5_mma" | "ttng.tc_gen5_mma_scaled", _) => self.add_tcgen05_mma(op)?,
             ("ttng.tensormap_create", &[map, ref described @ ..]) => {
                 let spaces = self.scratch_behind(map)?;
-                self.graph.link_all(described, &spaces, Step::Compute);
+                self.graph.link_all(described, &spaces, Edge::Compute);
                 self.steering.extend(&op.operands);
             }
             ("ttng.reinterpret_tensor_descriptor", &[map]) => {
@@ -101,7 +101,7 @@ impl Flow<'_> {
                 self.graph.link_each(&[loaded], &op.results);
                 // A load from tensor memory may give its maximum too, after any token.
                 if let ([_, .., extreme], true) = (&op.results[..], op.text.contains("redOp")) {
-                    self.graph.link(loaded, *extreme, Step::Compute);
+                    self.graph.link(loaded, *extreme, Edge::Compute);
                 }
                 if op.types.contains("!tt.ptr") {
                     self.add_hidden_pointers(&op.results);
@@ -134,7 +134,7 @@ impl Flow<'_> {
                 self.store(to, &[], loaded);
                 match rest.split_last() {
                     Some((&other, mask)) if op.text.contains(" other %") => {
-                        self.graph.link(other, loaded, Step::Move);
+                        self.graph.link(other, loaded, Edge::Move);
                         self.steering.extend(mask);
                     }
                     _ => self.steering.extend(rest),
@@ -173,7 +173,7 @@ impl Flow<'_> {
         }
         let factors = [(a, a_type), (self.load(b, &[]), b_type)];
         let total = self.add_mma(&factors, addend, total_type);
-        self.graph.link_all(uses_addend, &[total], Step::Condition);
+        self.graph.link_all(uses_addend, &[total], Edge::Condition);
         self.graph.link_each(&[total], &op.results);
         Some(())
     }
@@ -200,8 +200,8 @@ impl Flow<'_> {
     }
 
     /// The kernel's own allocations that `pointer` may lie in, if there are any.
-    fn scratch_behind(&self, pointer: Node) -> Option<Vec<Node>> {
-        let feeds = self.graph.upstream(vec![pointer], Step::is_direct);
+    fn scratch_behind(&self, pointer: FlowNode) -> Option<Vec<FlowNode>> {
+        let feeds = self.graph.upstream(vec![pointer], Edge::is_direct);
         let spaces = Vec::from_iter(self.buffers.iter().copied().filter(|&each| feeds[each]));
         (!spaces.is_empty()).then_some(spaces)
     }

@@ -3,13 +3,13 @@
 use super::{Module, Op, text};
 
 /// Enough for any real chain of inlined calls. It ends the expansion of aliases that form a cycle.
-const MOST_EXPANSIONS: usize = 128;
+const MAX_EXPANSIONS: usize = 128;
 
 impl<'a> Module<'a> {
     /// The pieces of `text`, with each alias replaced by its definition.
     fn pieces(&self, text: &'a str) -> Vec<&'a str> {
         let (mut pending, mut pieces) = (vec![text], Vec::new());
-        for _ in 0..MOST_EXPANSIONS {
+        for _ in 0..MAX_EXPANSIONS {
             let Some(next) = pending.pop() else { break };
             let found = next.match_indices('#').find_map(|(at, _)| {
                 let name = text::alias(&next[at..])?;

@@ -6,7 +6,7 @@ pub mod text;
 mod types;
 
 use foldhash::HashMap;
-pub use types::Tensor;
+pub use types::TensorType;
 
 use crate::Unreadable;
 

@@ -10,7 +10,7 @@ use crate::Unreadable;
 /// Far deeper than any kernel nests, and shallow enough to recurse on a small stack.
 const DEEPEST_NESTING: usize = 24;
 /// Bounds the memory that a few bytes such as `%a:999999999` can ask for.
-const MOST_RESULTS: usize = 1024;
+const MAX_RESULTS: usize = 1024;
 
 #[derive(Default)]
 struct Names<'a> {
@@ -133,7 +133,7 @@ impl<'a> Parser<'a> {
 
         for (name, rest) in text::values(results) {
             let count = number_after(':', rest).unwrap_or(1);
-            if count > MOST_RESULTS - op.results.len() {
+            if count > MAX_RESULTS - op.results.len() {
                 return Err(Unreadable::new(format!("{} has too many results", op.name)));
             }
             op.results.extend(self.names.define(name, count));

@@ -4,13 +4,13 @@ use super::{Op, text};
 
 /// A ranked tensor or shared-memory buffer. A scalar has an empty shape.
 #[derive(Default, Clone)]
-pub struct Tensor<'a> {
+pub struct TensorType<'a> {
     pub shape: Vec<u32>,
     pub element: &'a str,
     pub layout: &'a str,
 }
 
-impl<'a> Tensor<'a> {
+impl<'a> TensorType<'a> {
     fn parse(text: &'a str) -> Self {
         let inner = ["tensor<", "!ttg.memdesc<", "!tt.tensordesc<"]
             .iter()
@@ -71,7 +71,7 @@ impl<'a> Tensor<'a> {
 
 impl<'a> Op<'a> {
     /// Every type that the operation prints, in order: those of operands, then those of results.
-    pub fn tensors(&self) -> Vec<Tensor<'a>> {
+    pub fn tensors(&self) -> Vec<TensorType<'a>> {
         let sides = text::split(self.types, " -> ").into_iter();
         sides
             .map(|side| {
@@ -82,7 +82,7 @@ impl<'a> Op<'a> {
             .flat_map(|side| text::split(side, ", "))
             .flat_map(|item| text::split(item, " * "))
             .flat_map(|item| text::split(item, " to "))
-            .map(Tensor::parse)
+            .map(TensorType::parse)
             .collect()
     }
 

@@ -4,20 +4,20 @@ use super::bounds::Masking;
 use super::digest;
 use super::evaluate::{Evaluated, Evaluator};
 use super::index::Index;
-use super::terms::{Role, Term};
+use super::terms::{Term, TermRole};
 use super::tiling::{comparisons, conditions, diagonal, negative, operation};
-use super::value::{Content, Footprint, Value};
+use super::value::{Content, Footprint, SymbolicValue};
 use crate::Unreadable;
-use crate::mlir::{Op, Tensor, text};
+use crate::mlir::{Op, TensorType, text};
 
 /// Addresses have a handful. Beyond this a polynomial is hashing, and is kept as one atom.
-const MOST_FACTORS: usize = 48;
+const MAX_FACTORS: usize = 48;
 
 /// In assembly, the signs of something that depends on the thread that runs it.
 const THREAD_DEPENDENT: [&str; 7] = ["%", "shfl", "vote", "redux", "match", "mma", "movmatrix"];
 
 impl<'m> Evaluator<'m> {
-    pub fn constant(&mut self, op: &Op<'m>) -> Result<Value, Unreadable> {
+    pub fn constant(&mut self, op: &Op<'m>) -> Result<SymbolicValue, Unreadable> {
         let literal = op.text.split(" : ").next().unwrap_or_default();
         let literal = literal.trim_start_matches("dense<").trim_end_matches('>');
         let tensor = op.tensors().pop().unwrap_or_default();
@@ -31,13 +31,13 @@ impl<'m> Evaluator<'m> {
         let term = Term::new("constant", [])
             .shown("the value", literal)
             .shown("the type", tensor.element);
-        Ok(Value::data(
-            self.add(op, term.role(Role::Constant(value))),
+        Ok(SymbolicValue::data(
+            self.add(op, term.role(TermRole::Constant(value))),
             Footprint::default(),
         ))
     }
 
-    pub fn arithmetic(&mut self, op: &'m Op<'m>, operands: &[Value]) -> Evaluated {
+    pub fn arithmetic(&mut self, op: &'m Op<'m>, operands: &[SymbolicValue]) -> Evaluated {
         if op.name == "tt.int_to_ptr" || !op.is_pure() || !op.regions.is_empty() {
             return Err(self.unknown(op));
         }
@@ -59,7 +59,7 @@ impl<'m> Evaluator<'m> {
         }
         let tensors = op.tensors();
         let integral = tensors.iter().all(|tensor| tensor.float_bits().is_none());
-        if integral && op.results.len() == 1 && operands.iter().any(Value::is_index) {
+        if integral && op.results.len() == 1 && operands.iter().any(SymbolicValue::is_index) {
             return Ok(vec![self.integer(op, &tensors, operands)]);
         }
         let types: Vec<_> = tensors.iter().map(|tensor| tensor.element).collect();
@@ -70,7 +70,12 @@ impl<'m> Evaluator<'m> {
     }
 
     /// Applies `term` to the operands, once for each result of `op`.
-    pub fn each_result(&mut self, op: &Op<'m>, term: Term, operands: &[Value]) -> Vec<Value> {
+    pub fn each_result(
+        &mut self,
+        op: &Op<'m>,
+        term: Term,
+        operands: &[SymbolicValue],
+    ) -> Vec<SymbolicValue> {
         let whole = self.combine(op, term, operands);
         if op.results.len() == 1 {
             return vec![whole];
@@ -82,7 +87,12 @@ impl<'m> Evaluator<'m> {
     }
 
     /// Puts the operands before those that `term` already has.
-    pub fn combine(&mut self, op: &Op<'m>, mut term: Term, operands: &[Value]) -> Value {
+    pub fn combine(
+        &mut self,
+        op: &Op<'m>,
+        mut term: Term,
+        operands: &[SymbolicValue],
+    ) -> SymbolicValue {
         let mut footprint = Footprint::default();
         operands
             .iter()
@@ -104,13 +114,18 @@ impl<'m> Evaluator<'m> {
                 digest(distances),
             );
         }
-        Value {
+        SymbolicValue {
             anchor,
-            ..Value::data(self.add(op, term), footprint)
+            ..SymbolicValue::data(self.add(op, term), footprint)
         }
     }
 
-    fn integer(&mut self, op: &Op<'m>, tensors: &[Tensor], operands: &[Value]) -> Value {
+    fn integer(
+        &mut self,
+        op: &Op<'m>,
+        tensors: &[TensorType],
+        operands: &[SymbolicValue],
+    ) -> SymbolicValue {
         let indices: Vec<_> = operands
             .iter()
             .map(|value| value.to_index(&self.terms))
@@ -136,24 +151,30 @@ impl<'m> Evaluator<'m> {
         operands
             .iter()
             .for_each(|operand| footprint.include(&operand.footprint));
-        Value::index(bounded(index), footprint)
+        SymbolicValue::index(bounded(index), footprint)
     }
 
-    pub fn is_constant(&self, value: &Value) -> bool {
+    pub fn is_constant(&self, value: &SymbolicValue) -> bool {
         match &value.content {
-            Content::Data(term) => matches!(self.terms[*term].role, Role::Constant(_)),
+            Content::Data(term) => matches!(self.terms[*term].role, TermRole::Constant(_)),
             Content::Index(index) => index.as_constant().is_some(),
         }
     }
 
-    pub fn select(&mut self, op: &Op<'m>, condition: &Value, a: &Value, b: &Value) -> Value {
+    pub fn select(
+        &mut self,
+        op: &Op<'m>,
+        condition: &SymbolicValue,
+        a: &SymbolicValue,
+        b: &SymbolicValue,
+    ) -> SymbolicValue {
         let all = [condition, a, b];
         if a.is_index() && b.is_index() {
             let mut footprint = Footprint::default();
             all.iter()
                 .for_each(|value| footprint.include(&value.footprint));
             let indices = all.map(|value| value.to_index(&self.terms));
-            return Value::index(operation("select", &indices), footprint);
+            return SymbolicValue::index(operation("select", &indices), footprint);
         }
         let mask = condition.to_index(&self.terms);
         let (fills_false, fills_true) = (self.is_constant(b), self.is_constant(a));
@@ -162,7 +183,7 @@ impl<'m> Evaluator<'m> {
             let Some(rest) = conditions(&mask).into_iter().reduce(|a, b| a.times(&b)) else {
                 return a.clone();
             };
-            kept = Value::index(rest, condition.footprint.clone());
+            kept = SymbolicValue::index(rest, condition.footprint.clone());
         }
         let chosen = self.combine(op, Term::new("select", []), &[kept, a.clone(), b.clone()]);
 
@@ -195,7 +216,7 @@ impl<'m> Evaluator<'m> {
 }
 
 pub fn bounded(index: Index) -> Index {
-    if index.factors().count() > MOST_FACTORS {
+    if index.factors().count() > MAX_FACTORS {
         operation("polynomial", &[index])
     } else {
         index
@@ -229,7 +250,7 @@ pub fn options(op: &Op) -> String {
 }
 
 /// MLIR prints infinities, NaNs and numbers with no short decimal form as their bits.
-fn float_value(literal: &str, tensor: &Tensor) -> Option<f64> {
+fn float_value(literal: &str, tensor: &TensorType) -> Option<f64> {
     let Some(digits) = literal.strip_prefix("0x") else {
         return literal.parse().ok();
     };

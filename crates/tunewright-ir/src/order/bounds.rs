@@ -1,7 +1,7 @@
 //! The bounds of a loop, in a form that does not depend on block sizes that change nothing.
 
 use super::digest;
-use super::index::{Factor, Index, Kind, Uses};
+use super::index::{Factor, Index, IndexKind, Uses};
 use super::terms::{Term, TermId};
 use super::tiling::{Diagonal, operation};
 use super::value::index_term;
@@ -16,13 +16,13 @@ pub struct Masking {
     pub diagonal: Diagonal,
 }
 
-pub struct Bounds {
+pub struct IndexBounds {
     pub lower: Index,
     pub upper: Index,
     pub step: Index,
 }
 
-impl Bounds {
+impl IndexBounds {
     pub fn literally(&self) -> Term {
         bounds_term(&[&self.lower, &self.upper, &self.step])
     }
@@ -73,7 +73,7 @@ fn bounds_term(parts: &[&Index]) -> Term {
 }
 
 fn as_quotient(factor: &Factor) -> Option<(&Index, i64)> {
-    let Kind::Operation(name, operands) = &factor.atom.kind else {
+    let IndexKind::Operation(name, operands) = &factor.atom.kind else {
         return None;
     };
     match (name.as_str(), &operands[..]) {
@@ -95,7 +95,7 @@ pub fn rounded_offsets(address: &Index) -> Vec<u64> {
                 // Tiles are put in groups by dividing the program id, which rounds nothing.
                 let rounds = by == divisor || (!uses.any_program && by % divisor == 0);
                 found.extend((rounds && uses.loops == 0).then_some(factor.atom.meaning));
-            } else if let Kind::Operation(name, operands) = &factor.atom.kind
+            } else if let IndexKind::Operation(name, operands) = &factor.atom.kind
                 && CLAMPS.contains(&name.as_str())
             {
                 found.extend(operands.iter().flat_map(rounded_offsets));
@@ -137,10 +137,10 @@ fn at_diagonal(bound: &Index, diagonal: &Diagonal, offset: i64) -> Index {
         let [factor] = factors else { continue };
         let replacement = match &factor.atom.kind {
             _ if *factor == diagonal.origin && by == diagonal.extent => {
-                let mark = Factor::named(Kind::Opaque, "diagonal", Uses::default(), 0);
+                let mark = Factor::named(IndexKind::Opaque, "diagonal", Uses::default(), 0);
                 Index::from(mark).plus(&Index::constant(offset), -1)
             }
-            Kind::Operation(name, operands) if by == 1 && CLAMPS.contains(&name.as_str()) => {
+            IndexKind::Operation(name, operands) if by == 1 && CLAMPS.contains(&name.as_str()) => {
                 let inner: Vec<_> = operands
                     .iter()
                     .map(|o| at_diagonal(o, diagonal, offset))

@@ -1,11 +1,11 @@
 //! The terms for the values that a loop carries from one iteration to the next.
 
-use super::bounds::Bounds;
+use super::bounds::IndexBounds;
 use super::evaluate::Evaluator;
 use super::idle;
 use super::reductions::order_free;
-use super::terms::{Loops, Role, Term, TermId};
-use super::value::{Footprint, Value};
+use super::terms::{Loops, Term, TermId, TermRole};
+use super::value::{Footprint, SymbolicValue};
 use crate::mlir::Op;
 
 /// A value that a loop carries, other than an index that grows by a fixed amount.
@@ -17,7 +17,7 @@ pub struct Carried {
     pub footprint: Footprint,
 }
 
-pub struct Loop<'m> {
+pub struct CarriedLoop<'m> {
     pub op: &'m Op<'m>,
     pub bit: Loops,
     /// Where the terms and the stores of its body begin.
@@ -32,12 +32,12 @@ impl<'m> Evaluator<'m> {
         whole: TermId,
         slot: usize,
         carried: &Carried,
-    ) -> Value {
+    ) -> SymbolicValue {
         let term = Term::new("loop's result", [whole]).shown("position", slot);
-        Value::data(self.add(op, term), carried.footprint.clone())
+        SymbolicValue::data(self.add(op, term), carried.footprint.clone())
     }
 
-    pub fn loop_footprint(&self, of: &Loop, carried: &[Carried]) -> Footprint {
+    pub fn loop_footprint(&self, of: &CarriedLoop, carried: &[Carried]) -> Footprint {
         let mut footprint = Footprint::default();
         carried
             .iter()
@@ -51,7 +51,7 @@ impl<'m> Evaluator<'m> {
     /// A term for the loop as a whole, which the stores in its body that depend on it also get.
     pub fn recurrence(
         &mut self,
-        of: &Loop<'m>,
+        of: &CarriedLoop<'m>,
         mut parts: Vec<TermId>,
         carried: &[Carried],
         footprint: &Footprint,
@@ -81,14 +81,14 @@ impl<'m> Evaluator<'m> {
     /// iteration ends and the next begins.
     pub fn regardless_of_chunks(
         &mut self,
-        of: &Loop<'m>,
-        bounds: &Bounds,
+        of: &CarriedLoop<'m>,
+        bounds: &IndexBounds,
         carried: &Carried,
     ) -> Option<TermId> {
         let update = &self.terms[carried.after];
         let added = match update.operands[..] {
             [added, same] if same == carried.before => added,
-            [same, added] if same == carried.before && update.role == Role::Plain => added,
+            [same, added] if same == carried.before && update.role == TermRole::Plain => added,
             _ => return None,
         };
         if self.terms[added].depends.carried & of.bit != 0 {
@@ -96,7 +96,7 @@ impl<'m> Evaluator<'m> {
         }
         let chunk = chunk(&carried.footprint, of.bit);
         let (term, group) = match (update.role, order_free(&update.name)) {
-            (Role::Dot { group, seamless }, _) if seamless & of.bit != 0 => {
+            (TermRole::Dot { group, seamless }, _) if seamless & of.bit != 0 => {
                 (Term::new("chain of dots", [added]), i64::from(group))
             }
             (_, Some(operation)) if !self.swayed_by_padding.contains(&carried.after) => {
@@ -104,7 +104,7 @@ impl<'m> Evaluator<'m> {
                     operation,
                     [self.terms.continued_by(added, operation, Some(of.bit))],
                 );
-                (term.role(Role::Running(operation)), 1)
+                (term.role(TermRole::Running(operation)), 1)
             }
             _ => return None,
         };

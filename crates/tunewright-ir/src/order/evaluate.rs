@@ -1,32 +1,32 @@
 //! Walks the TTIR and builds a term for every value that the kernel stores.
 
 use super::bounds::Masking;
-use super::index::{Factor, Index, Kind, Uses};
+use super::index::{Factor, Index, IndexKind, Uses};
 use super::lowering::Lowering;
-use super::memory::{Scope, Store};
+use super::memory::{StoreCondition, StoreSite};
 use super::padding::Padding;
 use super::reductions::order_free;
 use super::terms::{Depends, Term, TermId, Terms};
 use super::tiling::fold;
-use super::value::{Content, Footprint, Value, index_term};
+use super::value::{Content, Footprint, SymbolicValue, index_term};
 use crate::Unreadable;
 use crate::mlir::{Block, Module, Op, ValueId, text};
 
 /// A loop's body is read twice, so the work doubles with each level of nesting. This is about a
 /// hundred times what an attention kernel needs.
-const MOST_STEPS: usize = 50_000;
+const MAX_STEPS: usize = 50_000;
 /// Calls and regions together. It keeps the recursion within a small stack.
 const DEEPEST_EVALUATION: usize = 16;
 /// Keeps each step cheap: the most distinct ways in which the data behind one value is addressed.
-const LARGEST_FOOTPRINT: usize = 256;
+const MAX_FOOTPRINT: usize = 256;
 
-pub type Evaluated = Result<Vec<Value>, Unreadable>;
+pub type Evaluated = Result<Vec<SymbolicValue>, Unreadable>;
 
 pub struct Evaluator<'m> {
     pub module: &'m Module<'m>,
     pub lowering: &'m Lowering,
     pub terms: Terms,
-    pub stores: Vec<Store>,
+    pub stores: Vec<StoreSite>,
     /// The address of every load so far, folded.
     pub loads: Vec<Index>,
     /// For each SSA value.
@@ -34,12 +34,12 @@ pub struct Evaluator<'m> {
     /// The results of order-free operations that masked lanes can change.
     pub swayed_by_padding: foldhash::HashSet<TermId>,
     /// The branches and loops around the operation at hand.
-    pub scopes: Vec<Scope>,
+    pub scopes: Vec<StoreCondition>,
     pub maskings: Vec<Masking>,
     /// The loops met so far. A loop's position here is its bit in a set of loops.
     pub loops: Vec<&'m Op<'m>>,
     pub loop_depth: usize,
-    values: Vec<Option<Value>>,
+    values: Vec<Option<SymbolicValue>>,
     steps: usize,
     depth: usize,
 }
@@ -76,12 +76,12 @@ impl<'m> Evaluator<'m> {
         Ok((evaluator.terms, stores))
     }
 
-    fn argument(&mut self, position: usize, declaration: &str) -> Value {
+    fn argument(&mut self, position: usize, declaration: &str) -> SymbolicValue {
         if declaration.starts_with(": f") || declaration.starts_with(": bf") {
             let term = self
                 .terms
                 .add(Term::new("argument", []).shown("position", position));
-            return Value::data(term, Footprint::default());
+            return SymbolicValue::data(term, Footprint::default());
         }
         let pointers = Vec::from_iter(declaration.starts_with(": !tt.").then_some(position));
         let uses = Uses {
@@ -89,7 +89,7 @@ impl<'m> Evaluator<'m> {
             ..Uses::default()
         };
         Index::from(Factor::named(
-            Kind::Argument,
+            IndexKind::Argument,
             ("argument", position),
             uses,
             0,
@@ -117,13 +117,13 @@ impl<'m> Evaluator<'m> {
         })
     }
 
-    pub fn term(&mut self, op: &Op<'m>, value: &Value) -> TermId {
+    pub fn term(&mut self, op: &Op<'m>, value: &SymbolicValue) -> TermId {
         let folded = match &value.content {
             Content::Data(term) => return *term,
             Content::Index(index) => fold(index),
         };
         if let Some([only]) = folded.as_product()
-            && let Kind::Data(term) = only.atom.kind
+            && let IndexKind::Data(term) = only.atom.kind
         {
             return term;
         }
@@ -135,7 +135,7 @@ impl<'m> Evaluator<'m> {
         )
     }
 
-    fn bind(&mut self, ids: &[ValueId], values: Vec<Value>) -> bool {
+    fn bind(&mut self, ids: &[ValueId], values: Vec<SymbolicValue>) -> bool {
         let complete = ids.len() == values.len();
         ids.iter()
             .zip(values)
@@ -151,7 +151,12 @@ impl<'m> Evaluator<'m> {
     }
 
     /// Evaluates one region of `owner` and returns what it yields.
-    pub fn region(&mut self, owner: &'m Op<'m>, region: usize, arguments: Vec<Value>) -> Evaluated {
+    pub fn region(
+        &mut self,
+        owner: &'m Op<'m>,
+        region: usize,
+        arguments: Vec<SymbolicValue>,
+    ) -> Evaluated {
         let blocks = owner
             .regions
             .get(region)
@@ -171,7 +176,7 @@ impl<'m> Evaluator<'m> {
     fn block(&mut self, block: &'m Block<'m>) -> Evaluated {
         for op in &block.ops {
             self.steps += 1;
-            if self.steps > MOST_STEPS {
+            if self.steps > MAX_STEPS {
                 return Err(Unreadable::new("the kernel is too large to analyse"));
             }
             let operands = self.operands(op)?;
@@ -190,7 +195,7 @@ impl<'m> Evaluator<'m> {
             }
             if results
                 .iter()
-                .any(|value| value.footprint.size() > LARGEST_FOOTPRINT)
+                .any(|value| value.footprint.size() > MAX_FOOTPRINT)
             {
                 return Err(self.refuse(op, "draws on too many loads"));
             }
@@ -230,7 +235,7 @@ impl<'m> Evaluator<'m> {
         Ok(Vec::new())
     }
 
-    fn op(&mut self, op: &'m Op<'m>, operands: Vec<Value>) -> Evaluated {
+    fn op(&mut self, op: &'m Op<'m>, operands: Vec<SymbolicValue>) -> Evaluated {
         let one = |value| vec![value];
         match op.name {
             "arith.constant" => self.constant(op).map(one),
@@ -263,7 +268,7 @@ impl<'m> Evaluator<'m> {
         }
     }
 
-    fn branch(&mut self, op: &'m Op<'m>, operands: &[Value]) -> Evaluated {
+    fn branch(&mut self, op: &'m Op<'m>, operands: &[SymbolicValue]) -> Evaluated {
         let [condition] = operands else {
             return Err(self.unknown(op));
         };
@@ -289,18 +294,18 @@ fn is_terminator(name: &str) -> bool {
         || name.ends_with(".return")
 }
 
-fn program(op: &Op) -> Value {
+fn program(op: &Op) -> SymbolicValue {
     let axis = op.text.bytes().next().unwrap_or(b'x');
     let (kind, depends) = match op.name {
         "tt.get_program_id" => (
-            Kind::Program,
+            IndexKind::Program,
             Depends {
                 programs: 1 << (axis % 4),
                 ..Depends::default()
             },
         ),
         _ => (
-            Kind::Opaque,
+            IndexKind::Opaque,
             Depends {
                 grid: true,
                 ..Depends::default()
@@ -315,14 +320,14 @@ fn program(op: &Op) -> Value {
     Index::from(Factor::named(kind, (op.name, axis), uses, 0)).into()
 }
 
-fn range(op: &Op) -> Option<Value> {
+fn range(op: &Op) -> Option<SymbolicValue> {
     let start = op.number("start")?;
     let extent = op.number("end")?.checked_sub(start)?;
     let mut index = Index::constant(start);
     if extent > 1 {
         index.add_product(
             vec![Factor::named(
-                Kind::Range(extent),
+                IndexKind::Range(extent),
                 ("range", extent),
                 Uses::default(),
                 1,

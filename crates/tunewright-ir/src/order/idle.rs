@@ -5,10 +5,10 @@
 
 use super::bounds::Masking;
 use super::carried::Carried;
-use super::terms::{Loops, Role, TermId, Terms};
+use super::terms::{Loops, TermId, TermRole, Terms};
 
 /// Each one costs a pass over the loop's terms, and a kernel has one or two.
-const MOST_MASKINGS: usize = 8;
+const MAX_MASKINGS: usize = 8;
 const MINUS_INFINITY: Known = Known::Constant(f64::NEG_INFINITY);
 const ZERO: Known = Known::Constant(0.0);
 const ONE: Known = Known::Constant(1.0);
@@ -30,10 +30,10 @@ pub fn maskings(
     let own = all
         .iter()
         .filter(|m| m.diagonal.swept_by == of && m.select >= first);
-    let own: Vec<_> = own.take(MOST_MASKINGS).collect();
+    let own: Vec<_> = own.take(MAX_MASKINGS).collect();
     let idle = |masking: &&&Masking| {
         let known = |known: &[Known], id: TermId| match (id.checked_sub(first), terms[id].role) {
-            (_, Role::Constant(value)) => Known::Constant(value),
+            (_, TermRole::Constant(value)) => Known::Constant(value),
             (Some(at), _) => known[at],
             (None, _) => Known::Same(id),
         };
@@ -74,13 +74,13 @@ fn simplify(terms: &Terms, id: TermId, operands: &[Known]) -> Option<Known> {
     };
     let absorbed_by = |value: Known| other_than(value).map(|_| value);
     match (term.role, term.name.as_str(), operands) {
-        (Role::Products, _, [a, b, ..]) => [*a, *b].contains(&ZERO).then_some(ZERO),
-        (Role::Dot { .. }, _, &[products, accumulator]) => {
+        (TermRole::Products, _, [a, b, ..]) => [*a, *b].contains(&ZERO).then_some(ZERO),
+        (TermRole::Dot { .. }, _, &[products, accumulator]) => {
             (products == ZERO).then_some(accumulator)
         }
-        (Role::Reduction("arith.addf"), _, [value, ..]) => (*value == ZERO).then_some(ZERO),
+        (TermRole::Reduction("arith.addf"), _, [value, ..]) => (*value == ZERO).then_some(ZERO),
         (
-            Role::Reduction("arith.maxnumf" | "arith.maximumf") | Role::Extent { .. },
+            TermRole::Reduction("arith.maxnumf" | "arith.maximumf") | TermRole::Extent { .. },
             _,
             [constant @ Known::Constant(_), ..],
         ) => Some(*constant),

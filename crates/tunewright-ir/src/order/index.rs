@@ -18,7 +18,7 @@ pub fn axis_bit(axis: usize) -> Axes {
 }
 
 #[derive(Clone, Default)]
-pub enum Kind {
+pub enum IndexKind {
     Argument,
     Program,
     /// `arange(0, extent)`.
@@ -93,7 +93,7 @@ impl Uses {
 
 #[derive(Default)]
 pub struct Atom {
-    pub kind: Kind,
+    pub kind: IndexKind,
     /// Tells atoms apart within one kernel.
     pub identity: u64,
     /// Is equal for atoms that mean the same in two configs.
@@ -120,7 +120,7 @@ impl Factor {
     }
 
     /// An atom that means the same wherever `name` is the same.
-    pub fn named(kind: Kind, name: impl std::hash::Hash, uses: Uses, axes: Axes) -> Self {
+    pub fn named(kind: IndexKind, name: impl std::hash::Hash, uses: Uses, axes: Axes) -> Self {
         let identity = digest(name);
         Self::new(
             Atom {

@@ -1,26 +1,26 @@
 //! Evaluates loops, and separates indices that only advance from values that are carried.
 
 use super::arithmetic::bounded;
-use super::bounds::Bounds;
-use super::carried::{Carried, Loop, chunk};
+use super::bounds::IndexBounds;
+use super::carried::{Carried, CarriedLoop, chunk};
 use super::evaluate::{Evaluated, Evaluator};
-use super::index::{Atom, Factor, Index, Kind, Uses};
-use super::memory::Scope;
+use super::index::{Atom, Factor, Index, IndexKind, Uses};
+use super::memory::StoreCondition;
 use super::terms::{Depends, Loops, Term, TermId};
-use super::value::{Footprint, Value};
+use super::value::{Footprint, SymbolicValue};
 use super::{digest, idle};
 use crate::Unreadable;
 use crate::mlir::Op;
 
 impl<'m> Evaluator<'m> {
-    fn begin_loop(&mut self, op: &'m Op<'m>) -> Result<Loop<'m>, Unreadable> {
+    fn begin_loop(&mut self, op: &'m Op<'m>) -> Result<CarriedLoop<'m>, Unreadable> {
         let known = self.loops.iter().position(|&other| std::ptr::eq(other, op));
         let position = known.unwrap_or(self.loops.len());
         if position >= Loops::BITS as usize {
             return Err(Unreadable::new("the kernel has too many loops to analyse"));
         }
         self.loops.extend(known.is_none().then_some(op));
-        Ok(Loop {
+        Ok(CarriedLoop {
             op,
             bit: 1 << position,
             first_term: self.terms.next_id(),
@@ -28,7 +28,12 @@ impl<'m> Evaluator<'m> {
         })
     }
 
-    fn placeholder(&mut self, of: &Loop<'m>, slot: usize, initial: &Value) -> Value {
+    fn placeholder(
+        &mut self,
+        of: &CarriedLoop<'m>,
+        slot: usize,
+        initial: &SymbolicValue,
+    ) -> SymbolicValue {
         let term = Term::new("carried value", [])
             .shown("position", slot)
             .hidden("its loop", self.loop_depth as u64);
@@ -36,10 +41,16 @@ impl<'m> Evaluator<'m> {
             carried: of.bit,
             ..Depends::default()
         };
-        Value::data(self.add(of.op, Term { depends, ..term }), initial.reach())
+        SymbolicValue::data(self.add(of.op, Term { depends, ..term }), initial.reach())
     }
 
-    fn carried(&mut self, op: &Op<'m>, initial: &Value, before: &Value, after: &Value) -> Carried {
+    fn carried(
+        &mut self,
+        op: &Op<'m>,
+        initial: &SymbolicValue,
+        before: &SymbolicValue,
+        after: &SymbolicValue,
+    ) -> Carried {
         let mut footprint = initial.reach();
         footprint.include(&after.reach());
         let [initial, before, after] = [initial, before, after].map(|value| self.term(op, value));
@@ -54,12 +65,12 @@ impl<'m> Evaluator<'m> {
     /// Evaluates one region of the loop, inside a scope that `extent` describes.
     fn body(
         &mut self,
-        of: &Loop<'m>,
+        of: &CarriedLoop<'m>,
         region: usize,
         extent: TermId,
-        arguments: Vec<Value>,
+        arguments: Vec<SymbolicValue>,
     ) -> Evaluated {
-        self.scopes.push(Scope {
+        self.scopes.push(StoreCondition {
             identity: digest(("loop", of.bit)),
             term: extent,
             of: of.bit,
@@ -74,12 +85,12 @@ impl<'m> Evaluator<'m> {
     /// For each carried value, the fixed amount that an iteration adds to it, if it is an index.
     fn increments(
         &mut self,
-        of: &Loop<'m>,
+        of: &CarriedLoop<'m>,
         extent: TermId,
-        variable: &Value,
-        initial: &[Value],
+        variable: &SymbolicValue,
+        initial: &[SymbolicValue],
     ) -> Result<Vec<Option<Index>>, Unreadable> {
-        if !initial.iter().any(Value::is_index) {
+        if !initial.iter().any(SymbolicValue::is_index) {
             return Ok(vec![None; initial.len()]);
         }
         let mut before = Vec::new();
@@ -99,7 +110,7 @@ impl<'m> Evaluator<'m> {
         )?;
         self.stores.truncate(of.first_store);
         self.maskings.truncate(maskings);
-        let increment = |(before, after): (&Value, &Value)| {
+        let increment = |(before, after): (&SymbolicValue, &SymbolicValue)| {
             let growth = after
                 .to_index(&self.terms)
                 .plus(&before.to_index(&self.terms), -1);
@@ -111,14 +122,14 @@ impl<'m> Evaluator<'m> {
     }
 
     /// `value` as an index that may point wherever `source` does.
-    fn with_pointers_of(&self, source: &Value, value: &Value) -> Value {
+    fn with_pointers_of(&self, source: &SymbolicValue, value: &SymbolicValue) -> SymbolicValue {
         let pointers = source.to_index(&self.terms).uses().pointers;
         if pointers.is_empty() {
-            return Value::index(value.to_index(&self.terms), value.footprint.clone());
+            return SymbolicValue::index(value.to_index(&self.terms), value.footprint.clone());
         }
         let name = ("pointer", pointers.clone());
         let base = Factor::named(
-            Kind::Opaque,
+            IndexKind::Opaque,
             name,
             Uses {
                 pointers,
@@ -126,14 +137,14 @@ impl<'m> Evaluator<'m> {
             },
             0,
         );
-        Value::index(
+        SymbolicValue::index(
             value.to_index(&self.terms).plus(&base.into(), 1),
             value.footprint.clone(),
         )
     }
 
     /// Keeps a carried pointer traceable, and any other carried value as data.
-    fn traceable(&self, initial: &Value, value: Value) -> Value {
+    fn traceable(&self, initial: &SymbolicValue, value: SymbolicValue) -> SymbolicValue {
         let is_pointer =
             initial.is_index() && !initial.to_index(&self.terms).uses().pointers.is_empty();
         if is_pointer {
@@ -143,20 +154,20 @@ impl<'m> Evaluator<'m> {
         }
     }
 
-    pub fn for_loop(&mut self, op: &'m Op<'m>, operands: &[Value]) -> Evaluated {
+    pub fn for_loop(&mut self, op: &'m Op<'m>, operands: &[SymbolicValue]) -> Evaluated {
         let [lower, upper, step, initial @ ..] = operands else {
             return Err(self.unknown(op));
         };
         let of = self.begin_loop(op)?;
         let [lower, upper, step] = [lower, upper, step].map(|value| value.to_index(&self.terms));
-        let variable = Value::from(counter(of.bit, "variable", step.as_constant()));
-        let bounds = Bounds { lower, upper, step };
+        let variable = SymbolicValue::from(counter(of.bit, "variable", step.as_constant()));
+        let bounds = IndexBounds { lower, upper, step };
         let extent = self.add(op, bounds.literally());
         let increments = self.increments(&of, extent, &variable, initial)?;
 
-        let grown = |this: &Self, value: &Value, times: &Index, increment: &Index| {
+        let grown = |this: &Self, value: &SymbolicValue, times: &Index, increment: &Index| {
             let index = value.to_index(&this.terms).plus(&increment.times(times), 1);
-            Value::index(bounded(index), value.footprint.clone())
+            SymbolicValue::index(bounded(index), value.footprint.clone())
         };
         let iteration = counter(of.bit, "iteration", Some(1));
         let (mut arguments, mut stand_ins) = (vec![variable], Vec::new());
@@ -189,7 +200,7 @@ impl<'m> Evaluator<'m> {
         let span = self.add(op, span);
         let whole = self.recurrence(&of, vec![span], &carried, &footprint);
 
-        let trips = Value::data(extent, Footprint::default()).to_index(&self.terms);
+        let trips = SymbolicValue::data(extent, Footprint::default()).to_index(&self.terms);
         let mut slots = carried.iter().enumerate();
         let mut results = Vec::new();
         for (value, increment) in initial.iter().zip(&increments) {
@@ -197,7 +208,7 @@ impl<'m> Evaluator<'m> {
                 results.push(grown(self, value, &trips, increment));
             } else if let Some((slot, one)) = slots.next() {
                 let result = match self.regardless_of_chunks(&of, &bounds, one) {
-                    Some(term) => Value::data(term, one.footprint.clone()),
+                    Some(term) => SymbolicValue::data(term, one.footprint.clone()),
                     None => self.final_value(op, whole, slot, one),
                 };
                 results.push(self.traceable(value, result));
@@ -206,7 +217,7 @@ impl<'m> Evaluator<'m> {
         Ok(results)
     }
 
-    pub fn while_loop(&mut self, op: &'m Op<'m>, initial: &[Value]) -> Evaluated {
+    pub fn while_loop(&mut self, op: &'m Op<'m>, initial: &[SymbolicValue]) -> Evaluated {
         let of = self.begin_loop(op)?;
         let extent = self.add(op, Term::new("while loop", []));
         let stand_ins: Vec<_> = initial
@@ -235,7 +246,7 @@ impl<'m> Evaluator<'m> {
                 op,
                 Term::new("loop's result", [whole]).shown("position", slot),
             );
-            self.traceable(value, Value::data(term, footprint.clone()))
+            self.traceable(value, SymbolicValue::data(term, footprint.clone()))
         });
         Ok(results.collect())
     }
@@ -254,7 +265,7 @@ fn counter(of: Loops, name: &str, step: Option<i64>) -> Index {
     let (identity, meaning) = (digest((name, of)), digest((name, step)));
     Factor::new(
         Atom {
-            kind: Kind::Counter(step),
+            kind: IndexKind::Counter(step),
             identity,
             meaning,
             uses,

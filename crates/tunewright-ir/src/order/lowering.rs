@@ -12,7 +12,7 @@ use super::layout::{Owner, describe, owners};
 use super::reductions::sole_operation;
 use crate::Unreadable;
 use crate::mlir::text::attribute;
-use crate::mlir::{Module, Op, Tensor};
+use crate::mlir::{Module, Op, TensorType};
 
 /// A tensor core instruction sums this many bits of each row of its first operand.
 const INSTRUCTION_DEPTH_BITS: u32 = 256;
@@ -135,7 +135,7 @@ fn site<'m>(module: &Module<'m>, op: &Op<'m>) -> Site {
     }
 }
 
-fn spread<'m>(module: &Module<'m>, tensor: &Tensor<'m>, axis: usize) -> Option<String> {
+fn spread<'m>(module: &Module<'m>, tensor: &TensorType<'m>, axis: usize) -> Option<String> {
     let layout = module.expand(tensor.layout);
     // A thread reduces all its registers before it exchanges anything.
     let owners = replaced(
@@ -153,7 +153,7 @@ fn spread<'m>(module: &Module<'m>, tensor: &Tensor<'m>, axis: usize) -> Option<S
     Some(words)
 }
 
-fn scan_spread<'m>(module: &Module<'m>, op: &Op, tensor: &Tensor<'m>) -> Option<String> {
+fn scan_spread<'m>(module: &Module<'m>, op: &Op, tensor: &TensorType<'m>) -> Option<String> {
     let layout = Some(module.expand(tensor.layout)).filter(|l| l.starts_with("#ttg.blocked<"))?;
     let axis = op.axis()?;
     let mut owners = owners(&layout, axis, *tensor.shape.get(axis)?)?;
@@ -176,8 +176,8 @@ fn replaced(owners: Vec<Owner>, from: Owner, to: Owner) -> Vec<Owner> {
 fn thread_local_split<'m>(
     module: &Module<'m>,
     op: &Op,
-    source: &Tensor<'m>,
-    target: &Tensor,
+    source: &TensorType<'m>,
+    target: &TensorType,
 ) -> Option<(String, Option<u32>)> {
     let ([rows, _], [same, _, _]) = (&source.shape[..], &target.shape[..]) else {
         return None;
@@ -193,8 +193,8 @@ fn thread_local_split<'m>(
 fn instruction<'m>(
     module: &Module<'m>,
     op: &Op,
-    a: &Tensor<'m>,
-    result: &Tensor<'m>,
+    a: &TensorType<'m>,
+    result: &TensorType<'m>,
 ) -> Option<(String, Option<u32>)> {
     let Some(bits) = a.float_bits() else {
         return Some(("integer multiply-add".to_owned(), Some(1)));

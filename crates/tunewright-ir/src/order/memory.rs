@@ -5,28 +5,28 @@ use std::rc::Rc;
 
 use super::digest;
 use super::evaluate::{Evaluated, Evaluator};
-use super::index::{Factor, Index, Kind, Uses, axis_bit};
+use super::index::{Factor, Index, IndexKind, Uses, axis_bit};
 use super::reductions::order_free;
 use super::terms::{Loops, Term, TermId};
 use super::tiling::{conditions, fold};
-use super::value::{Footprint, Value};
+use super::value::{Footprint, SymbolicValue};
 use crate::Unreadable;
 use crate::mlir::{Op, ValueId};
 
 /// Something that decides where a store applies: a mask, a branch or a loop.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Scope {
+pub struct StoreCondition {
     pub identity: u64,
     pub term: TermId,
     /// Its bit, if it is a loop.
     pub of: Loops,
 }
 
-pub struct Store {
+pub struct StoreSite {
     pub term: TermId,
     pub address: Index,
     pub footprint: Footprint,
-    pub scopes: Vec<Scope>,
+    pub scopes: Vec<StoreCondition>,
 }
 
 /// Where an operation reads or writes.
@@ -39,7 +39,7 @@ struct Place {
 impl<'m> Evaluator<'m> {
     /// The first of `operands` is a pointer and any other its mask, or else a descriptor followed
     /// by its offsets.
-    fn place(&self, op: &Op<'m>, operands: &[&Value]) -> Result<Place, Unreadable> {
+    fn place(&self, op: &Op<'m>, operands: &[&SymbolicValue]) -> Result<Place, Unreadable> {
         let (base, rest) = operands.split_first().ok_or_else(|| self.unknown(op))?;
         let mut address = base.to_index(&self.terms);
         if address.uses().pointers.is_empty() {
@@ -60,14 +60,15 @@ impl<'m> Evaluator<'m> {
                 {
                     let extent = i64::from(block[axis]);
                     let range = Factor::named(
-                        Kind::Range(extent),
+                        IndexKind::Range(extent),
                         ("range", extent),
                         Uses::default(),
                         axis_bit(axis),
                     );
                     offset.add_product(vec![range], 1);
                 }
-                let stride = Factor::named(Kind::Opaque, ("stride", dimension), Uses::default(), 0);
+                let stride =
+                    Factor::named(IndexKind::Opaque, ("stride", dimension), Uses::default(), 0);
                 address = address.plus(&offset.times(&stride.into()), 1);
             }
         } else {
@@ -88,7 +89,11 @@ impl<'m> Evaluator<'m> {
         })
     }
 
-    pub fn load(&mut self, op: &Op<'m>, operands: &[Value]) -> Result<Value, Unreadable> {
+    pub fn load(
+        &mut self,
+        op: &Op<'m>,
+        operands: &[SymbolicValue],
+    ) -> Result<SymbolicValue, Unreadable> {
         let (located, other) = match operands {
             [_, _, other] if op.name == "tt.load" => (&operands[..2], Some(other)),
             _ => (operands, None),
@@ -104,8 +109,8 @@ impl<'m> Evaluator<'m> {
         let pointee = element.trim_start_matches("!tt.ptr<");
         term.depends.contents = pointee.starts_with('f') || pointee.starts_with("bf");
         self.loads.push(fold(&place.address));
-        let loaded = Value::data(self.add(op, term), place.footprint);
-        let loaded = Value {
+        let loaded = SymbolicValue::data(self.add(op, term), place.footprint);
+        let loaded = SymbolicValue {
             anchor: Some(Rc::new(place.address)),
             ..loaded
         };
@@ -117,11 +122,11 @@ impl<'m> Evaluator<'m> {
         })
     }
 
-    pub fn store(&mut self, op: &Op<'m>, operands: &[Value]) -> Result<(), Unreadable> {
+    pub fn store(&mut self, op: &Op<'m>, operands: &[SymbolicValue]) -> Result<(), Unreadable> {
         self.write(op, operands, None)
     }
 
-    pub fn atomic(&mut self, op: &'m Op<'m>, operands: &[Value]) -> Evaluated {
+    pub fn atomic(&mut self, op: &'m Op<'m>, operands: &[SymbolicValue]) -> Evaluated {
         let kind = op.text.split(',').next().unwrap_or_default();
         let element = op.tensors().pop().unwrap_or_default();
         let operation = match kind {
@@ -150,7 +155,7 @@ impl<'m> Evaluator<'m> {
     fn write(
         &mut self,
         op: &Op<'m>,
-        operands: &[Value],
+        operands: &[SymbolicValue],
         atomically: Option<&str>,
     ) -> Result<(), Unreadable> {
         let at = if op.name.contains("descriptor") {
@@ -176,7 +181,7 @@ impl<'m> Evaluator<'m> {
         }
         let (term, scopes) = (self.add(op, term), self.scopes.clone());
         self.scopes.truncate(outer);
-        self.stores.push(Store {
+        self.stores.push(StoreSite {
             term,
             address: place.address,
             footprint: value.reach(),
@@ -185,14 +190,14 @@ impl<'m> Evaluator<'m> {
         Ok(())
     }
 
-    pub fn enter_scope(&mut self, op: &Op<'m>, condition: &Value, side: usize) {
+    pub fn enter_scope(&mut self, op: &Op<'m>, condition: &SymbolicValue, side: usize) {
         let identity = digest((condition.to_index(&self.terms).identity(), side));
         let condition = self.term(op, condition);
         let term = self.add(
             op,
             Term::new("condition", [condition]).shown("the side", side),
         );
-        self.scopes.push(Scope {
+        self.scopes.push(StoreCondition {
             identity,
             term,
             of: 0,
@@ -221,13 +226,13 @@ impl<'m> Evaluator<'m> {
                     .for_each(|identity| *sharers.entry(identity).or_default() += 1);
             }
             let source =
-                |store: &Store| (self.terms[store.term].digest, &self.terms[store.term].line);
+                |store: &StoreSite| (self.terms[store.term].digest, &self.terms[store.term].line);
             let unrolled = stores
                 .iter()
                 .all(|store| source(store) == source(&stores[0]));
             let mut seen = BTreeSet::new();
             for store in stores {
-                let counts = |scope: &&Scope| {
+                let counts = |scope: &&StoreCondition| {
                     let is_own = !unrolled && sharers[&scope.identity] < stores.len();
                     is_own || self.terms[scope.term].depends.contents
                 };

@@ -5,9 +5,9 @@
 
 use super::arithmetic::options;
 use super::evaluate::Evaluator;
-use super::terms::Role;
+use super::terms::TermRole;
 use super::tiling::comparisons;
-use super::value::{Content, Value};
+use super::value::{Content, SymbolicValue};
 use crate::mlir::Op;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -57,13 +57,13 @@ impl<'m> Evaluator<'m> {
     }
 
     /// The padding of what `op` gives.
-    pub fn padding(&self, op: &Op<'m>, operands: &[Value]) -> Padding {
+    pub fn padding(&self, op: &Op<'m>, operands: &[SymbolicValue]) -> Padding {
         let paddings: Vec<_> = op.operands.iter().map(|&id| self.paddings[id]).collect();
         let lane = |at: usize| {
             let constant = || match &operands.get(at)?.content {
                 Content::Index(index) => index.as_constant().map(|value| value as f64),
                 Content::Data(term) => match self.terms[*term].role {
-                    Role::Constant(value) => Some(value),
+                    TermRole::Constant(value) => Some(value),
                     _ => None,
                 },
             };
@@ -71,7 +71,8 @@ impl<'m> Evaluator<'m> {
             padded.or_else(constant).unwrap_or(f64::NAN)
         };
         let (a, b) = (lane(0), lane(1));
-        let is_bounds_check = |mask: &Value| comparisons(&mask.to_index(&self.terms)).is_some();
+        let is_bounds_check =
+            |mask: &SymbolicValue| comparisons(&mask.to_index(&self.terms)).is_some();
         match (op.name.split_once('.').map_or("", |name| name.1), operands) {
             ("load", [_]) => Padding::Absent,
             ("load", [_, _]) | ("descriptor_load", _) => Padding::Of(0.0),

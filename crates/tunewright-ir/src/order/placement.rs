@@ -7,14 +7,14 @@ use std::collections::BTreeSet;
 
 use super::digest;
 use super::evaluate::Evaluator;
-use super::index::{Factor, Index, Kind};
-use super::memory::Store;
+use super::index::{Factor, Index, IndexKind};
+use super::memory::StoreSite;
 use super::terms::{Loops, Term, TermId};
 use super::tiling::fold;
 
 impl Evaluator<'_> {
     /// `stored`, with as much of the store's place as it depends on.
-    pub fn placed(&mut self, store: &Store, stored: TermId) -> TermId {
+    pub fn placed(&mut self, store: &StoreSite, stored: TermId) -> TermId {
         let mut needed = self.terms[stored].depends;
         let mut operands = vec![stored];
         let mut loops: Loops = 0;
@@ -46,12 +46,12 @@ impl Evaluator<'_> {
     }
 
     /// The extents of the store's tiles for which one value is loaded, such as the first element.
-    fn tiles_read_as_one(&self, store: &Store) -> BTreeSet<i64> {
+    fn tiles_read_as_one(&self, store: &StoreSite) -> BTreeSet<i64> {
         let address = fold(&store.address);
         let extents = address
             .factors()
             .filter_map(|factor| match &factor.atom.kind {
-                Kind::Tile { origin, extent } => {
+                IndexKind::Tile { origin, extent } => {
                     let mut loads = self.loads.iter();
                     loads.any(|load| stays_at(load, origin)).then_some(*extent)
                 }

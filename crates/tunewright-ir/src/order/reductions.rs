@@ -3,10 +3,10 @@
 use super::arithmetic::options;
 use super::digest;
 use super::evaluate::{Evaluated, Evaluator};
-use super::index::{Axes, Factor, Kind, axis_bit};
+use super::index::{Axes, Factor, IndexKind, axis_bit};
 use super::lowering::Site;
-use super::terms::{Fact, Loops, Role, Term, TermId};
-use super::value::{Footprint, Value};
+use super::terms::{Fact, Loops, Term, TermId, TermRole};
+use super::value::{Footprint, SymbolicValue};
 use crate::Unreadable;
 use crate::mlir::{Op, text};
 
@@ -58,7 +58,7 @@ fn describe(sites: &[Site]) -> String {
 }
 
 impl<'m> Evaluator<'m> {
-    pub fn reduce_or_scan(&mut self, op: &'m Op<'m>, operands: &[Value]) -> Evaluated {
+    pub fn reduce_or_scan(&mut self, op: &'m Op<'m>, operands: &[SymbolicValue]) -> Evaluated {
         let shape = op.tensors().into_iter().next().unwrap_or_default().shape;
         let axis = op
             .axis()
@@ -97,7 +97,7 @@ impl<'m> Evaluator<'m> {
                 }
                 term.role = sole
                     .filter(|_| !is_scan)
-                    .map_or(Role::Plain, Role::Reduction);
+                    .map_or(TermRole::Plain, TermRole::Reduction);
                 term.operands.extend(self.combiner(op)?);
                 self.each_result(op, term, operands)
             }
@@ -119,7 +119,7 @@ impl<'m> Evaluator<'m> {
     fn combiner(&mut self, op: &'m Op<'m>) -> Result<Vec<TermId>, Unreadable> {
         let parameter = |at| Term::new("parameter", []).shown("position", at);
         let parameters = (0..op.arguments(0).len())
-            .map(|at| Value::data(self.add(op, parameter(at)), Footprint::default()))
+            .map(|at| SymbolicValue::data(self.add(op, parameter(at)), Footprint::default()))
             .collect();
         let combined = self.region(op, 0, parameters)?;
         Ok(combined.iter().map(|value| self.term(op, value)).collect())
@@ -131,15 +131,15 @@ impl<'m> Evaluator<'m> {
         &mut self,
         op: &Op<'m>,
         operation: &'static str,
-        value: &Value,
+        value: &SymbolicValue,
         axis: usize,
         extent: u32,
-    ) -> Value {
+    ) -> SymbolicValue {
         let mut inner = self.term(op, value);
         let swept = sweeping(&value.reach(), axis_bit(axis));
         let mut marked = Term::new("reduction", []).shown("an extent of", extent);
         if let Term {
-            role: Role::Reordered,
+            role: TermRole::Reordered,
             facts,
             operands,
             ..
@@ -154,23 +154,28 @@ impl<'m> Evaluator<'m> {
             inner = operands.first().copied().unwrap_or(inner);
         }
         let term = Term::new("reduction", [inner]).shown("the operation", operation);
-        let mut reduced = self.add(op, term.role(Role::Reduction(operation)));
-        if swept == 0 || self.terms[inner].role != Role::Running(operation) {
+        let mut reduced = self.add(op, term.role(TermRole::Reduction(operation)));
+        if swept == 0 || self.terms[inner].role != TermRole::Running(operation) {
             marked.operands.push(reduced);
-            let is_tile = |f: &Factor| matches!(f.atom.kind, Kind::Tile { .. } | Kind::Sweep);
+            let is_tile =
+                |f: &Factor| matches!(f.atom.kind, IndexKind::Tile { .. } | IndexKind::Sweep);
             marked.depends.contents = value.reach().factors().any(is_tile);
             reduced = self.add(
                 op,
-                marked.role(Role::Extent {
+                marked.role(TermRole::Extent {
                     of: Some(operation).filter(|name| self.ignores_padding(op, name)),
                     swept,
                 }),
             );
         }
-        Value::data(reduced, value.reach())
+        SymbolicValue::data(reduced, value.reach())
     }
 
-    pub fn dot(&mut self, op: &Op<'m>, operands: &[Value]) -> Result<Value, Unreadable> {
+    pub fn dot(
+        &mut self,
+        op: &Op<'m>,
+        operands: &[SymbolicValue],
+    ) -> Result<SymbolicValue, Unreadable> {
         let tensors = op.tensors();
         let sites = self.lowering.sites(self.module, op)?;
         let (Some(left), Some(result)) = (tensors.first(), tensors.last()) else {
@@ -208,7 +213,7 @@ impl<'m> Evaluator<'m> {
             )
             .shown("the precision", precision)
             .shown("the instruction", describe(sites));
-        let products = self.combine(op, products.role(Role::Products), &factors);
+        let products = self.combine(op, products.role(TermRole::Products), &factors);
         let products = products.moved(&Vec::from_iter((0..rank).map(axis_bit)));
 
         let role = match sites {
@@ -216,11 +221,11 @@ impl<'m> Evaluator<'m> {
                 Site {
                     group: Some(group), ..
                 },
-            ] if matches!(precision, "ieee" | "tf32") && depth % group == 0 => Role::Dot {
+            ] if matches!(precision, "ieee" | "tf32") && depth % group == 0 => TermRole::Dot {
                 group: *group,
                 seamless: seamless(&footprint, summed),
             },
-            _ => Role::Dot {
+            _ => TermRole::Dot {
                 group: *depth,
                 seamless: 0,
             },

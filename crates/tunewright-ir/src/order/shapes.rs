@@ -2,14 +2,18 @@
 
 use super::evaluate::{Evaluated, Evaluator};
 use super::index::{Axes, axis_bit};
-use super::terms::{Role, Term};
+use super::terms::{Term, TermRole};
 use super::tiling::operation;
-use super::value::Value;
+use super::value::SymbolicValue;
 use crate::Unreadable;
 use crate::mlir::{Op, text};
 
 impl<'m> Evaluator<'m> {
-    pub fn rearrange(&mut self, op: &Op<'m>, operands: &[Value]) -> Result<Value, Unreadable> {
+    pub fn rearrange(
+        &mut self,
+        op: &Op<'m>,
+        operands: &[SymbolicValue],
+    ) -> Result<SymbolicValue, Unreadable> {
         let ([value], [from, to]) = (operands, &op.tensors()[..]) else {
             return Err(self.unknown(op));
         };
@@ -22,7 +26,7 @@ impl<'m> Evaluator<'m> {
             }),
             "tt.trans" => transposition(op, rank),
             _ if op.text.contains("allow_reorder") => {
-                let term = self.reordered(op)?.role(Role::Reordered);
+                let term = self.reordered(op)?.role(TermRole::Reordered);
                 return Ok(self.combine(
                     op,
                     term,
@@ -38,7 +42,7 @@ impl<'m> Evaluator<'m> {
                 &format!("reshape {:?}", to.shape),
                 &[moved.to_index(&self.terms)],
             );
-            return Ok(Value::index(split, moved.footprint));
+            return Ok(SymbolicValue::index(split, moved.footprint));
         }
         Ok(moved)
     }
@@ -53,7 +57,7 @@ impl<'m> Evaluator<'m> {
     }
 
     /// Operations whose results draw on several operands or positions.
-    pub fn mix(&mut self, op: &Op<'m>, operands: &[Value]) -> Evaluated {
+    pub fn mix(&mut self, op: &Op<'m>, operands: &[SymbolicValue]) -> Evaluated {
         let shape = op
             .tensors()
             .into_iter()

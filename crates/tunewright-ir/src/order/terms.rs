@@ -18,7 +18,7 @@ pub enum Fact {
 
 /// What later steps of the analysis need to recognise. It takes no part in comparisons.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub enum Role {
+pub enum TermRole {
     #[default]
     Plain,
     Constant(f64),
@@ -73,7 +73,7 @@ pub struct Term {
     pub name: String,
     pub facts: Vec<Fact>,
     pub operands: Vec<TermId>,
-    pub role: Role,
+    pub role: TermRole,
     pub depends: Depends,
     pub line: Option<String>,
     pub digest: u64,
@@ -98,7 +98,7 @@ impl Term {
         self
     }
 
-    pub fn role(self, role: Role) -> Self {
+    pub fn role(self, role: TermRole) -> Self {
         Self { role, ..self }
     }
 }
@@ -138,7 +138,7 @@ impl Terms {
     /// programs, or else across the iterations of the given loop.
     pub fn continued_by(&self, id: TermId, operation: &str, across: Option<Loops>) -> TermId {
         match (self[id].role, self[id].operands.first()) {
-            (Role::Extent { of, swept }, Some(&inner))
+            (TermRole::Extent { of, swept }, Some(&inner))
                 if of == Some(operation) && across.is_none_or(|across| swept & across != 0) =>
             {
                 inner

@@ -1,7 +1,7 @@
 //! Recognises the index expressions whose meaning does not depend on a block size.
 
 use super::digest;
-use super::index::{Atom, Factor, Index, Kind, Uses};
+use super::index::{Atom, Factor, Index, IndexKind, Uses};
 use super::terms::Loops;
 
 /// Bounds and masks nest no deeper. Forgetting deeper structure keeps every recursion shallow.
@@ -15,7 +15,7 @@ pub fn fold(index: &Index) -> Index {
             .iter()
             .enumerate()
             .find_map(|(at, factor)| match factor.atom.kind {
-                Kind::Range(extent) => Some((at, extent)),
+                IndexKind::Range(extent) => Some((at, extent)),
                 _ => None,
             });
         let Some((at, extent)) = range else { continue };
@@ -25,7 +25,7 @@ pub fn fold(index: &Index) -> Index {
         let starts = folded.products().filter_map(|(factors, start_by)| {
             let start = extra_factor(factors, &stride)?;
             let step = match start.atom.kind {
-                Kind::Counter(step) => step?,
+                IndexKind::Counter(step) => step?,
                 _ if places_tiles(start) => 1,
                 _ => return None,
             };
@@ -66,7 +66,7 @@ fn join(start: Factor, range: &Factor, extent: i64) -> Factor {
             ..Uses::default()
         };
         let atom = Atom {
-            kind: Kind::Sweep,
+            kind: IndexKind::Sweep,
             identity,
             meaning: digest("sweep"),
             uses,
@@ -81,7 +81,7 @@ fn join(start: Factor, range: &Factor, extent: i64) -> Factor {
         depth: start.atom.uses.depth,
         ..Uses::default()
     };
-    let kind = Kind::Tile {
+    let kind = IndexKind::Tile {
         origin: start,
         extent,
     };
@@ -99,18 +99,18 @@ fn join(start: Factor, range: &Factor, extent: i64) -> Factor {
 /// The result of an operation that is not a polynomial.
 pub fn operation(name: &str, operands: &[Index]) -> Index {
     compound(name, operands, |folded| {
-        Kind::Operation(name.to_owned(), folded)
+        IndexKind::Operation(name.to_owned(), folded)
     })
 }
 
 /// The mask `difference < 0`.
 pub fn negative(difference: Index) -> Index {
     compound("negative", &[difference], |mut folded| {
-        Kind::Negative(folded.pop().unwrap_or_default())
+        IndexKind::Negative(folded.pop().unwrap_or_default())
     })
 }
 
-fn compound(name: &str, operands: &[Index], kind: impl FnOnce(Vec<Index>) -> Kind) -> Index {
+fn compound(name: &str, operands: &[Index], kind: impl FnOnce(Vec<Index>) -> IndexKind) -> Index {
     let folded: Vec<_> = operands.iter().map(fold).collect();
     let (mut uses, mut axes, mut unswept) = (Uses::default(), 0, 0);
     for factor in folded.iter().flat_map(Index::factors) {
@@ -125,7 +125,7 @@ fn compound(name: &str, operands: &[Index], kind: impl FnOnce(Vec<Index>) -> Kin
     ));
     let meaning = digest((name, folded.iter().map(Index::meaning).collect::<Vec<_>>()));
     let kind = if uses.depth > DEEPEST_STRUCTURE {
-        Kind::Opaque
+        IndexKind::Opaque
     } else {
         kind(folded)
     };
@@ -146,8 +146,10 @@ fn compound(name: &str, operands: &[Index], kind: impl FnOnce(Vec<Index>) -> Kin
 
 /// The comparisons that a mask joins with "and", if that is all it is.
 pub fn comparisons(mask: &Index) -> Option<&[Factor]> {
-    mask.as_product()
-        .filter(|all| all.iter().all(|f| matches!(f.atom.kind, Kind::Negative(_))))
+    mask.as_product().filter(|all| {
+        all.iter()
+            .all(|f| matches!(f.atom.kind, IndexKind::Negative(_)))
+    })
 }
 
 /// The conditions of a mask, without those that only keep an index inside the data. Configs whose
@@ -167,7 +169,7 @@ pub fn conditions(mask: &Index) -> Vec<Index> {
 
 /// Whether it reads `position < size`, for a size that is an argument or that ends the last tile.
 fn is_guard(comparison: &Factor) -> bool {
-    let Kind::Negative(difference) = &comparison.atom.kind else {
+    let IndexKind::Negative(difference) = &comparison.atom.kind else {
         return false;
     };
     let mut sizes = difference.products().filter(|&(_, by)| by < 0);
@@ -181,9 +183,10 @@ fn is_guard(comparison: &Factor) -> bool {
     let bounded = match size {
         [] => difference
             .factors()
-            .all(|f| matches!(f.atom.kind, Kind::Tile { .. } | Kind::Program)),
+            .all(|f| matches!(f.atom.kind, IndexKind::Tile { .. } | IndexKind::Program)),
         _ => {
-            size.iter().all(|f| matches!(f.atom.kind, Kind::Argument))
+            size.iter()
+                .all(|f| matches!(f.atom.kind, IndexKind::Argument))
                 && difference.coefficient(&[]) == 0
         }
     };
@@ -201,7 +204,7 @@ pub struct Diagonal {
 }
 
 pub fn diagonal(comparison: &Factor) -> Option<Diagonal> {
-    let Kind::Negative(difference) = &comparison.atom.kind else {
+    let IndexKind::Negative(difference) = &comparison.atom.kind else {
         return None;
     };
     let varying = difference.part(|f| f.axes != 0 || f.atom.uses.loops != 0);
@@ -211,12 +214,14 @@ pub fn diagonal(comparison: &Factor) -> Option<Diagonal> {
         return None;
     };
     match (&tile.atom.kind, &sweep.atom.kind) {
-        (Kind::Tile { origin, extent }, Kind::Sweep) if tile_by == -sweep_by => Some(Diagonal {
-            swept_by: sweep.atom.uses.loops,
-            origin: origin.clone(),
-            extent: *extent,
-            holds_early: sweep_by == 1,
-        }),
+        (IndexKind::Tile { origin, extent }, IndexKind::Sweep) if tile_by == -sweep_by => {
+            Some(Diagonal {
+                swept_by: sweep.atom.uses.loops,
+                origin: origin.clone(),
+                extent: *extent,
+                holds_early: sweep_by == 1,
+            })
+        }
         _ => None,
     }
 }

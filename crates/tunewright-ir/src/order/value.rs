@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::bounds::rounded_offsets;
 use super::digest;
-use super::index::{Atom, Axes, Factor, Index, Kind, Uses};
+use super::index::{Atom, Axes, Factor, Index, IndexKind, Uses};
 use super::terms::{Term, TermId, Terms};
 use super::tiling::fold;
 
@@ -18,20 +18,20 @@ pub enum Content {
 }
 
 #[derive(Clone)]
-pub struct Value {
+pub struct SymbolicValue {
     pub content: Content,
     pub footprint: Footprint,
     /// The address of the first load behind it. It tells apart the loads of an unrolled sum.
     pub anchor: Option<Rc<Index>>,
 }
 
-impl From<Index> for Value {
+impl From<Index> for SymbolicValue {
     fn from(index: Index) -> Self {
         Self::index(index, Footprint::default())
     }
 }
 
-impl Value {
+impl SymbolicValue {
     pub fn index(index: Index, footprint: Footprint) -> Self {
         Self {
             content: Content::Index(Rc::new(index)),
@@ -77,7 +77,7 @@ impl Value {
             .fold(0, |all, factor| all | factor.unswept);
         let (identity, meaning) = (digest(("data", term)), terms[term].digest);
         let atom = Atom {
-            kind: Kind::Data(term),
+            kind: IndexKind::Data(term),
             identity,
             meaning,
             uses,

@@ -3,13 +3,13 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use tunewright_core::check::{Array, Checker, REPEATS, Rejection, Rule};
+use tunewright_core::check::{Checker, OutputArray, REPEATS, Rejection, Rule};
 use tunewright_core::numerics::{Comparison, Limits, Numerics};
 use tunewright_engine::store::FailureKind;
 use tunewright_engine::{Context, Fault};
 
 use super::probing::{Probed, Probing};
-use super::{Outputs, Standard, verdict};
+use super::{CheckSettings, Outputs, verdict};
 use crate::stage::Stage;
 use crate::workspace::{Input, Output};
 use crate::{DeviceArrays, Kernel, KernelBackend, Span};
@@ -35,9 +35,9 @@ pub(super) struct Observation {
 }
 
 impl Observation {
-    pub fn array(&self, output: &Output) -> Array {
+    pub fn array(&self, output: &Output) -> OutputArray {
         let expected = &self.expected[&output.span];
-        Array {
+        OutputArray {
             element: output.element,
             usage: output.usage,
             count: output.count(),
@@ -63,7 +63,7 @@ impl<B: KernelBackend> Outputs<B> {
     pub fn new(
         stage: &mut Stage<B>,
         baseline: &Arc<Kernel<B>>,
-        standard: Standard,
+        standard: CheckSettings,
         context: &Context,
     ) -> Result<Self, Fault> {
         let mut outputs = Self {

@@ -2,7 +2,7 @@
 
 use std::collections::hash_map::Entry;
 
-use tunewright_core::check::{Agreement, Array, PartialSums, Rule, Totals, Usage};
+use tunewright_core::check::{Agreement, OutputArray, PartialSums, Rule, Totals, Usage};
 use tunewright_core::numerics::{Arrays, Comparison, Tolerances};
 use tunewright_engine::{Context, Fault};
 
@@ -12,7 +12,7 @@ use super::probing::{Probes, Sensitivity};
 use crate::builder::Ready;
 use crate::stage::Stage;
 use crate::workspace::{Input, Output};
-use crate::{Device, DeviceArrays, KernelBackend};
+use crate::{DeviceArrays, KernelBackend, KernelDevice};
 
 /// A larger array is no buffer of partial sums or of routed tokens, and is not brought to the host.
 const MAX_HOST_ELEMENTS: u64 = 1 << 27;
@@ -233,7 +233,7 @@ impl<B: KernelBackend> Outputs<B> {
     pub(super) fn is_shuffled(
         &self,
         stage: &mut Stage<B>,
-        (array, arrays): (Array, DeviceArrays),
+        (array, arrays): (OutputArray, DeviceArrays),
         found: &Comparison,
     ) -> Result<bool, Fault> {
         if !array.usage.from_counter || found.multiset == array.baseline.multiset {
@@ -283,8 +283,8 @@ impl<B: KernelBackend> Outputs<B> {
 }
 
 fn on_host<T>(
-    device: &mut dyn Device,
-    (arrays, array): (DeviceArrays, &Array),
+    device: &mut dyn KernelDevice,
+    (arrays, array): (DeviceArrays, &OutputArray),
     work: impl FnOnce(Arrays) -> T,
 ) -> Result<T, Fault> {
     let start = arrays.start.filter(|_| array.poison.is_none());

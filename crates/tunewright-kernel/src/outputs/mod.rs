@@ -22,7 +22,7 @@ use crate::{Kernel, KernelBackend, Span};
 
 /// What outputs are held to.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Standard {
+pub struct CheckSettings {
     /// The mode.
     pub numerics: Numerics,
     /// The user's tolerances.
@@ -38,7 +38,7 @@ pub struct Standard {
 /// The baseline's outputs, against which everyone else's are checked.
 pub(crate) struct Outputs<B: KernelBackend> {
     pub checker: Checker,
-    standard: Standard,
+    standard: CheckSettings,
     baseline: Arc<Kernel<B>>,
     usages: Vec<Usage>,
     observations: Vec<Observation>,

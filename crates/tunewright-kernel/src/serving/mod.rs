@@ -7,7 +7,7 @@ use tunewright_core::Path;
 use tunewright_engine::store::{FORMAT, FailureKind, Finding, Key, Record, Size};
 use tunewright_engine::{Event, Job, Metric, Mode, Source, TuneError};
 
-use crate::{Call, KernelBackend, KernelBench, Paste, Winners};
+use crate::{Call, KernelBackend, KernelBench, SettingsHint, Winners};
 
 /// An old winner was tuned on other work if its baseline took this many times more or less time.
 const MAX_TIME_RATIO: f64 = 8.0;
@@ -31,7 +31,7 @@ pub struct Served {
 pub fn tune<'a, B: KernelBackend>(
     mut job: Job,
     bench: &mut KernelBench<'a, B>,
-    (call, winners, paste): (&'a Call, &mut Winners, &Paste),
+    (call, winners, paste): (&'a Call, &mut Winners, &SettingsHint),
     on_event: &mut dyn FnMut(Event),
 ) -> Result<Served, TuneError> {
     job.key.size = call.size();
@@ -65,7 +65,7 @@ struct Server<'s, 'j, 'a, B: KernelBackend> {
     bench: &'s mut KernelBench<'a, B>,
     call: &'s Call,
     winners: &'s mut Winners,
-    paste: &'s Paste,
+    paste: &'s SettingsHint,
     on_event: &'s mut dyn FnMut(Event),
 }
 

@@ -5,7 +5,7 @@ use tunewright_core::numerics::{Element, Pattern, mix};
 use tunewright_engine::Fault;
 
 use super::{Region, Workspace};
-use crate::{Argument, Device, Span};
+use crate::{Argument, KernelDevice, Span};
 
 /// Every bit set: NaN in the float types, and a value that no kernel computes by accident.
 const POISON: u8 = 0xff;
@@ -100,7 +100,7 @@ impl Workspace {
     /// could end in a fault and the kernel is not `is_protected`.
     pub fn find_blanks(
         &mut self,
-        device: &mut dyn Device,
+        device: &mut dyn KernelDevice,
         baseline: &[Usage],
         is_protected: bool,
     ) -> Result<(), Fault> {
@@ -203,7 +203,7 @@ impl Workspace {
     /// so that it is the same for every candidate.
     pub fn load(
         &mut self,
-        device: &mut dyn Device,
+        device: &mut dyn KernelDevice,
         input: Input,
         baseline: &[Usage],
         usages: &[Usage],

@@ -9,7 +9,7 @@ use tunewright_core::numerics::{Element, Limits};
 use tunewright_engine::Fault;
 
 use super::layout::{Group, SURROUNDINGS};
-use crate::{Argument, Device, DeviceArrays, Span};
+use crate::{Argument, DeviceArrays, KernelDevice, Span};
 
 /// A stretch of the caller's memory that no argument which is written covers.
 #[derive(Clone, Copy, Debug)]
@@ -29,7 +29,11 @@ pub(super) struct Margins {
 
 impl Margins {
     /// Keeps what `margins` hold now.
-    pub fn watch(&mut self, device: &mut dyn Device, margins: Vec<Margin>) -> Result<(), Fault> {
+    pub fn watch(
+        &mut self,
+        device: &mut dyn KernelDevice,
+        margins: Vec<Margin>,
+    ) -> Result<(), Fault> {
         self.watched.clear();
         for margin in margins {
             let kept = match self.buffers.entry(margin.span) {
@@ -43,7 +47,7 @@ impl Margins {
     }
 
     /// Ends the watch, undoes every change since it began, and gives a margin that had one.
-    pub fn mend(&mut self, device: &mut dyn Device) -> Result<Option<Margin>, Fault> {
+    pub fn mend(&mut self, device: &mut dyn KernelDevice) -> Result<Option<Margin>, Fault> {
         let mut changed = None;
         for (margin, kept) in std::mem::take(&mut self.watched) {
             let arrays = DeviceArrays::of(margin.span, kept.address);

@@ -14,7 +14,7 @@ use tunewright_core::check::Usage;
 use tunewright_core::numerics::Element;
 use tunewright_engine::Fault;
 
-use crate::{Argument, Device, Span};
+use crate::{Argument, KernelDevice, Span};
 
 /// Wider than the overrun of any one block of a kernel that forgot its mask.
 const GUARD_BYTES: u64 = 64 << 10;
@@ -45,7 +45,7 @@ impl Region {
         self.saved.or(self.group.copied.then_some(self.group.span))
     }
 
-    fn save(&mut self, device: &mut dyn Device) -> Result<(), Fault> {
+    fn save(&mut self, device: &mut dyn KernelDevice) -> Result<(), Fault> {
         self.saved = Some(device.keep(self.work)?);
         Ok(())
     }
@@ -70,7 +70,7 @@ pub(crate) struct Workspace {
 impl Workspace {
     /// Lays out `arguments` for a baseline that uses them as `usages` says.
     pub fn new(
-        device: &mut dyn Device,
+        device: &mut dyn KernelDevice,
         arguments: Vec<Argument>,
         usages: &[Usage],
         room: Room,
@@ -154,7 +154,7 @@ impl Workspace {
     }
 
     /// Gives every region the caller's contents, and saves those that `usages` changes in place.
-    pub fn reset(&mut self, device: &mut dyn Device, usages: &[Usage]) -> Result<(), Fault> {
+    pub fn reset(&mut self, device: &mut dyn KernelDevice, usages: &[Usage]) -> Result<(), Fault> {
         for region in &mut self.regions {
             if let Some(original) = region.original() {
                 device.copy(region.work.address, original)?;
@@ -169,7 +169,7 @@ impl Workspace {
     /// they wrote as `earlier` says. It is all that a timed run needs.
     pub fn reset_inputs(
         &self,
-        device: &mut dyn Device,
+        device: &mut dyn KernelDevice,
         usages: &[Usage],
         earlier: &[Usage],
     ) -> Result<(), Fault> {
@@ -198,7 +198,7 @@ impl Workspace {
     }
 
     /// Returns the caller's memory to what it held.
-    pub fn put_back(&mut self, device: &mut dyn Device) -> Result<(), Fault> {
+    pub fn put_back(&mut self, device: &mut dyn KernelDevice) -> Result<(), Fault> {
         self.margins.mend(device)?;
         let mut saved = self
             .regions
@@ -209,7 +209,7 @@ impl Workspace {
     }
 
     /// Comes before runs of a kernel with `usages` that [`Workspace::overrun`] is to judge.
-    pub fn watch(&mut self, device: &mut dyn Device, usages: &[Usage]) -> Result<(), Fault> {
+    pub fn watch(&mut self, device: &mut dyn KernelDevice, usages: &[Usage]) -> Result<(), Fault> {
         let groups = self.regions.iter().map(|region| &region.group);
         let margins = margins::around(groups, &self.arguments, usages)?;
         self.margins.watch(device, margins)
@@ -218,7 +218,7 @@ impl Workspace {
     /// Says where a kernel with `usages` wrote outside its memory, and mends the guards.
     pub fn overrun(
         &mut self,
-        device: &mut dyn Device,
+        device: &mut dyn KernelDevice,
         usages: &[Usage],
     ) -> Result<Option<String>, Fault> {
         let mut overrun = self.margins.mend(device)?.map(|margin| {
@@ -256,7 +256,7 @@ impl Workspace {
         members.iter().map(name).collect::<Vec<_>>().join(" or ")
     }
 
-    fn lay_guards(&self, device: &mut dyn Device, number: usize) -> Result<[u64; 2], Fault> {
+    fn lay_guards(&self, device: &mut dyn KernelDevice, number: usize) -> Result<[u64; 2], Fault> {
         let region = &self.regions[number];
         if !region.group.copied {
             return Ok([0; 2]);
@@ -269,7 +269,10 @@ impl Workspace {
     }
 }
 
-fn digests_of(device: &mut dyn Device, [before, after]: [Span; 2]) -> Result<[u64; 2], Fault> {
+fn digests_of(
+    device: &mut dyn KernelDevice,
+    [before, after]: [Span; 2],
+) -> Result<[u64; 2], Fault> {
     let mut digest = |span| device.survey(span, &Element::BYTE, None).map(|f| f.digest);
     Ok([digest(before)?, digest(after)?])
 }

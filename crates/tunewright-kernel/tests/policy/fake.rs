@@ -102,8 +102,8 @@ type Describe = Box<dyn Fn(Config, &mut Description) + Sync>;
 
 pub struct Fake {
     pub arguments: Vec<Argument>,
-    pub standard: Standard,
-    pub paste: Paste,
+    pub standard: CheckSettings,
+    pub paste: SettingsHint,
     pub call: Call,
     pub mode: Mode,
     pub launches: AtomicU64,
@@ -149,8 +149,8 @@ impl Fake {
         };
         Self {
             arguments: Vec::new(),
-            standard: Standard::default(),
-            paste: Paste::default(),
+            standard: CheckSettings::default(),
+            paste: SettingsHint::default(),
             call: Call::default(),
             mode: Mode::Tune,
             launches: AtomicU64::new(0),
@@ -265,7 +265,7 @@ impl Fake {
             options: vec!["num_warps".to_owned()],
             ..self.call.clone()
         };
-        let standard = Standard {
+        let standard = CheckSettings {
             has_reference: self.reference.is_some(),
             ..self.standard
         };
@@ -306,7 +306,7 @@ impl KernelBackend for Fake {
         Ok(self.arguments.clone())
     }
 
-    fn open_device(&self, _: &[Argument], _: u64) -> Result<Box<dyn Device + '_>, Fault> {
+    fn open_device(&self, _: &[Argument], _: u64) -> Result<Box<dyn KernelDevice + '_>, Fault> {
         Ok(Box::new(Host(&self.memory)))
     }
 

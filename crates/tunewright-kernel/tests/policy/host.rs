@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard};
 
 use tunewright_core::numerics::{Arrays, Comparison, Element, Limits, Moves, Pattern};
 use tunewright_engine::Fault;
-use tunewright_kernel::{Cache, Device, DeviceArrays, Span};
+use tunewright_kernel::{Cache, DeviceArrays, KernelDevice, Span};
 
 /// An address is a position in it.
 #[derive(Default)]
@@ -50,7 +50,7 @@ impl Memory {
 
 pub struct Host<'a>(pub &'a Memory);
 
-impl Device for Host<'_> {
+impl KernelDevice for Host<'_> {
     fn free_memory(&mut self) -> Result<u64, Fault> {
         Ok(1 << 30)
     }

@@ -5,7 +5,7 @@ use tunewright_core::numerics::{Numerics, Tolerances};
 use tunewright_engine::store::FailureKind::{
     Crash, OtherRounding, UnrepeatableOutput, WrongOutput,
 };
-use tunewright_kernel::Origin;
+use tunewright_kernel::SettingsOrigin;
 
 use crate::fake::*;
 
@@ -226,13 +226,13 @@ fn a_workspace_is_the_users_call_and_the_line_suits_where_it_goes() {
         .with(("work", "int32"), &[1], &[0.0], WRITTEN);
     (fake.paste.pattern, fake.paste.ignore) = ("lib.kernel".to_owned(), vec!["log".to_owned()]);
     let lines = [
-        (Origin::Decorator, r#"ignore=["log", "work"]"#),
+        (SettingsOrigin::Decorator, r#"ignore=["log", "work"]"#),
         (
-            Origin::Patch,
+            SettingsOrigin::Patch,
             r#"kernels={"lib.kernel": {"ignore": ["log", "work"]}}"#,
         ),
         (
-            Origin::Run,
+            SettingsOrigin::Run,
             r#""lib.kernel" = { ignore = ["log", "work"] }"#,
         ),
     ];

@@ -17,10 +17,10 @@ use tunewright_engine::secrets::{Secrets, is_env_file};
 use tunewright_engine::store::{Dependency, FailureKind, Finding, Key, Trial};
 use tunewright_engine::{Context, Fault, text_file};
 
-use super::door::{Commands, broken, copy_tree, metric};
-use super::{Filling, MetricFile, Program, ProgramError, Template};
+use super::commands::{Commands, broken, copy_tree, metric};
+use super::{MetricFile, Program, ProgramError, Substitutions, Template};
 use crate::SavedDesign;
-use crate::child::{Children, End, Launch};
+use crate::child::{ChildCommand, Children, End};
 use crate::key::tidy;
 
 const SCRIPT: &str = "replay.sh";
@@ -117,7 +117,7 @@ impl Program {
     ) -> Result<bool, Fault> {
         let variables = needed.iter();
         let variables = variables.map(|&(name, value)| (name, Some(OsStr::new(value))));
-        let launch = Launch {
+        let launch = ChildCommand {
             words: &["/bin/sh", SCRIPT, RECORDED].map(Into::into),
             folder,
             variables: &Vec::from_iter(variables),
@@ -146,13 +146,13 @@ impl Program {
         secrets: &Secrets,
     ) -> serde_json::Value {
         let (config, dir) = (&trial.choice.config, folder.join(RECORDED));
-        let filling = Filling {
+        let substitutions = Substitutions {
             dir: &dir,
-            ..Filling::shown(config, "")
+            ..Substitutions::shown(config, "")
         };
         let locate = |file: &Template| match file.uses_dir() {
-            true => file.expand(filling).into(),
-            false => folder.join(copies.place_of(&self.folder.join(file.expand(filling)))),
+            true => file.expand(substitutions).into(),
+            false => folder.join(copies.place_of(&self.folder.join(file.expand(substitutions)))),
         };
         let replayed = |source: &MetricFile| metric::read_first(source, locate).ok();
         let estimate = self.estimate.as_ref().map(|estimate| &estimate.source);

@@ -9,7 +9,7 @@ use super::copies::Copies;
 use super::{DESIGN, PREPARED};
 use crate::key::tidy;
 use crate::step::quoted;
-use crate::{Filling, Program, Step, protocol};
+use crate::{CommandStep, Program, Substitutions, protocol};
 
 /// Stands on both sides of the name of a shell variable. No argument can hold it.
 const MARK: char = '\0';
@@ -67,7 +67,7 @@ pub fn render<'s>(
 
 fn command(
     program: &Program,
-    step: &Step,
+    step: &CommandStep,
     config: &Config,
     copies: &Copies,
     hide: &mut dyn FnMut(String) -> String,
@@ -76,11 +76,11 @@ fn command(
         format!("{MARK}dir{MARK}"),
         format!("{MARK}here{MARK}/{PREPARED}"),
     );
-    let filling = Filling {
+    let substitutions = Substitutions {
         prepared: Path::new(&prepared),
-        ..Filling::shown(config, &dir)
+        ..Substitutions::shown(config, &dir)
     };
-    let mut words = step.words(filling);
+    let mut words = step.words(substitutions);
     // A program that was not copied is found where it is.
     if let Some(first) = words
         .first_mut()

@@ -25,8 +25,8 @@ use std::time::{Duration, Instant};
 
 use descendants::Descendants;
 pub use descendants::ancestors;
-pub use observe::{Access, Observer, Use};
-use output::Output;
+pub use observe::{Access, AccessKind, Observer};
+use output::CapturedOutput;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{
@@ -46,7 +46,7 @@ const BUSY_TRIES: usize = 100;
 const BUSY_PAUSE: Duration = Duration::from_millis(10);
 
 /// A command to run.
-pub struct Launch<'a> {
+pub struct ChildCommand<'a> {
     /// The program and its arguments.
     pub words: &'a [OsString],
     /// Where it runs. Absolute.
@@ -85,7 +85,11 @@ pub struct Children {
 
 impl Children {
     /// Runs a command to its end. An error is this machine's fault, and not the command's.
-    pub fn run(&self, launch: &Launch, should_stop: impl Fn() -> bool) -> io::Result<Finished> {
+    pub fn run(
+        &self,
+        launch: &ChildCommand,
+        should_stop: impl Fn() -> bool,
+    ) -> io::Result<Finished> {
         self.run_with(launch, &should_stop, |output, marks| {
             spawn(launch, output, &marks)
         })
@@ -93,14 +97,14 @@ impl Children {
 
     fn run_with(
         &self,
-        launch: &Launch,
+        launch: &ChildCommand,
         should_stop: &dyn Fn() -> bool,
         spawn: impl FnOnce(PipeWriter, String) -> io::Result<(Child, Instant)>,
     ) -> io::Result<Finished> {
         self.watchdog.start();
         let (reader, writer) = io::pipe()?;
         let descendants = Descendants::new(&reader)?;
-        let mut output = Output::new(reader)?;
+        let mut output = CapturedOutput::new(reader)?;
         let end = match spawn(writer, descendants.marks()) {
             Ok((mut child, began)) => {
                 let pid = Pid::from_child(&child);
@@ -124,7 +128,7 @@ impl Children {
     }
 }
 
-fn spawn(launch: &Launch, output: PipeWriter, marks: &str) -> io::Result<(Child, Instant)> {
+fn spawn(launch: &ChildCommand, output: PipeWriter, marks: &str) -> io::Result<(Child, Instant)> {
     let (program, arguments) = launch.words.split_first().ok_or(io::ErrorKind::NotFound)?;
     let mut command = if program.as_encoded_bytes().contains(&b'/') {
         Command::new(launch.folder.join(program))
@@ -174,7 +178,7 @@ fn is_shortage(error: &io::Error) -> bool {
 fn supervise(
     pid: Pid,
     deadline: Instant,
-    output: &mut Output,
+    output: &mut CapturedOutput,
     should_stop: &dyn Fn() -> bool,
 ) -> io::Result<(Option<End>, Instant)> {
     let kill = || {
@@ -219,7 +223,7 @@ fn has_exited(pid: Pid, patience: WaitIdOptions) -> bool {
 /// Drains `output` until `exit` closes or there is a reason to wait no longer.
 fn patrol(
     exit: &PipeReader,
-    output: &mut Output,
+    output: &mut CapturedOutput,
     reason_to_end: impl Fn() -> Option<End>,
 ) -> io::Result<Option<End>> {
     loop {

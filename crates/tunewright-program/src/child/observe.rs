@@ -6,10 +6,10 @@ use std::sync::mpsc::sync_channel;
 use std::thread;
 
 use super::seccomp::Listener;
-use super::{Children, Finished, Launch, spawn};
+use super::{ChildCommand, Children, Finished, spawn};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Use {
+pub enum AccessKind {
     /// Asks whether it exists, or for its size or time.
     Probe,
     Read,
@@ -26,7 +26,7 @@ pub struct Access {
     /// Absolute, and otherwise as the process wrote it.
     pub path: PathBuf,
     pub was_relative: bool,
-    pub kind: Use,
+    pub kind: AccessKind,
     /// The thread that does it.
     pub pid: u32,
 }
@@ -43,7 +43,7 @@ impl Children {
     /// As [`Children::run`]. The command is slowed by some microseconds for each file.
     pub fn observe(
         &self,
-        launch: &Launch,
+        launch: &ChildCommand,
         should_stop: impl Fn() -> bool,
         observers: &[&dyn Observer],
     ) -> io::Result<Finished> {

@@ -12,7 +12,7 @@ const CHUNK_BYTES: usize = 64 << 10;
 /// Empties the largest pipe, and still ends if a daemon that left the group writes on and on.
 const LAST_CHUNKS: usize = 16;
 
-pub struct Output {
+pub struct CapturedOutput {
     /// `None` once every writer has closed it.
     pipe: Option<PipeReader>,
     head: Vec<u8>,
@@ -20,7 +20,7 @@ pub struct Output {
     dropped: usize,
 }
 
-impl Output {
+impl CapturedOutput {
     pub fn new(pipe: PipeReader) -> io::Result<Self> {
         rustix::io::ioctl_fionbio(&pipe, true)?;
         Ok(Self {

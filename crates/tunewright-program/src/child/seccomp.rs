@@ -15,7 +15,7 @@ use libc::{c_long, seccomp_notif, seccomp_notif_resp, sock_filter};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
 
-use super::{Access, Observer, Use};
+use super::{Access, AccessKind, Observer};
 
 /// `AUDIT_ARCH_X86_64` or `AUDIT_ARCH_AARCH64`. Other instruction sets number their calls otherwise.
 const ARCH: u32 = if cfg!(target_arch = "x86_64") {
@@ -40,17 +40,17 @@ const CHUNK_BYTES: u64 = 256;
 
 #[derive(Clone, Copy)]
 enum Effect {
-    Is(Use),
+    Is(AccessKind),
     /// By the flags in the argument after the path.
     Open,
     /// By the flags that the argument after the path points to.
     OpenHow,
 }
 
-const PROBE: Effect = Effect::Is(Use::Probe);
-const READ: Effect = Effect::Is(Use::Read);
-const WRITE: Effect = Effect::Is(Use::Write);
-const EXECUTE: Effect = Effect::Is(Use::Execute);
+const PROBE: Effect = Effect::Is(AccessKind::Probe);
+const READ: Effect = Effect::Is(AccessKind::Read);
+const WRITE: Effect = Effect::Is(AccessKind::Write);
+const EXECUTE: Effect = Effect::Is(AccessKind::Execute);
 
 /// A call, whether a folder's descriptor comes before each path, and the places of its paths.
 const CALLS: &[(c_long, bool, &[usize], Effect)] = &[
@@ -244,13 +244,15 @@ fn report(call: &seccomp_notif, observers: &[&dyn Observer]) -> io::Result<()> {
     Ok(())
 }
 
-fn use_of(flags: i32) -> Use {
+fn use_of(flags: i32) -> AccessKind {
     match flags & libc::O_ACCMODE {
-        _ if flags & libc::O_PATH != 0 || flags & libc::O_TMPFILE == libc::O_TMPFILE => Use::Probe,
-        libc::O_RDONLY => Use::Read,
-        _ if flags & (libc::O_TRUNC | libc::O_EXCL) != 0 => Use::Write,
-        libc::O_RDWR => Use::Update,
-        _ => Use::Append,
+        _ if flags & libc::O_PATH != 0 || flags & libc::O_TMPFILE == libc::O_TMPFILE => {
+            AccessKind::Probe
+        }
+        libc::O_RDONLY => AccessKind::Read,
+        _ if flags & (libc::O_TRUNC | libc::O_EXCL) != 0 => AccessKind::Write,
+        libc::O_RDWR => AccessKind::Update,
+        _ => AccessKind::Append,
     }
 }
 

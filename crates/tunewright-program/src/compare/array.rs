@@ -8,10 +8,10 @@ use tunewright_core::check::Number;
 use tunewright_core::numerics::{Comparison, Element};
 
 use super::tally::Tally;
-use super::{Allowance, Difference};
+use super::{Allowance, OutputDifference};
 
 /// Numbers of one type that fill a file from `offset` on.
-pub struct Array<'a> {
+pub struct ArrayFile<'a> {
     pub path: &'a Path,
     pub offset: u64,
     pub count: u64,
@@ -21,7 +21,7 @@ pub struct Array<'a> {
     pub layout: Vec<(&'static str, String)>,
 }
 
-impl<'a> Array<'a> {
+impl<'a> ArrayFile<'a> {
     /// A file with no header. The error follows its name.
     pub fn whole(path: &'a Path, element: Element) -> io::Result<Result<Self, String>> {
         let (length, size) = (path.metadata()?.len(), element.bytes as u64);
@@ -45,15 +45,15 @@ impl<'a> Array<'a> {
         &self,
         expected: &Self,
         allowance: Allowance,
-    ) -> io::Result<Option<Difference>> {
+    ) -> io::Result<Option<OutputDifference>> {
         let mut facts = self.facts().zip(expected.facts());
         if let Some(((name, ours), (_, theirs))) = facts.find(|(ours, theirs)| ours != theirs) {
             let how = format!("in {name}: {ours}, not {theirs}");
-            return Ok(Some(Difference::of_kind(how)));
+            return Ok(Some(OutputDifference::of_kind(how)));
         }
         let found = self.compare(expected, allowance)?;
         let is_allowed = found.beyond == 0;
-        Ok((found.differing > 0).then(|| Difference {
+        Ok((found.differing > 0).then(|| OutputDifference {
             how: found.describe(self.count, is_allowed),
             size: found.largest,
             is_allowed,

@@ -10,7 +10,7 @@ mod tokens;
 use std::io;
 use std::path::Path;
 
-use array::Array;
+use array::ArrayFile;
 use tunewright_core::numerics::{Element, Tolerances};
 
 /// What a checked file holds.
@@ -36,7 +36,7 @@ pub struct Allowance<'a> {
 }
 
 #[derive(Debug, PartialEq)]
-pub struct Difference {
+pub struct OutputDifference {
     /// Follows "differs from the baseline's".
     pub how: String,
     /// The largest error. Infinite if no tolerance could cover the difference.
@@ -44,7 +44,7 @@ pub struct Difference {
     pub is_allowed: bool,
 }
 
-impl Difference {
+impl OutputDifference {
     pub fn of_kind(how: impl Into<String>) -> Self {
         Self {
             how: how.into(),
@@ -109,7 +109,7 @@ impl Format {
     /// What keeps the file from having this format, in words that follow its name.
     pub fn flaw(self, path: &Path) -> io::Result<Option<String>> {
         Ok(match self {
-            Self::Binary(element) => Array::whole(path, element)?.err(),
+            Self::Binary(element) => ArrayFile::whole(path, element)?.err(),
             Self::Npy => npy::open(path)?.err(),
             Self::Bytes | Self::Text(_) => None,
         })
@@ -121,25 +121,27 @@ impl Format {
         actual: &Path,
         expected: &Path,
         allowance: Allowance,
-    ) -> io::Result<Option<Difference>> {
+    ) -> io::Result<Option<OutputDifference>> {
         let Some(in_bytes) = bytes::difference(actual, expected)? else {
             return Ok(None);
         };
         let arrays = match self {
-            Self::Bytes => return Ok(Some(Difference::of_kind(in_bytes))),
+            Self::Bytes => return Ok(Some(OutputDifference::of_kind(in_bytes))),
             Self::Text(element) => {
                 return text::difference(actual, expected, &element, allowance).map(Some);
             }
             Self::Binary(element) => [
-                Array::whole(actual, element)?,
-                Array::whole(expected, element)?,
+                ArrayFile::whole(actual, element)?,
+                ArrayFile::whole(expected, element)?,
             ],
             Self::Npy => [npy::open(actual)?, npy::open(expected)?],
         };
         match arrays {
             [Ok(actual), Ok(expected)] => actual.difference(&expected, allowance),
-            [Err(flaw), _] => Ok(Some(Difference::of_kind(format!("in that it {flaw}")))),
-            [_, Err(_)] => Ok(Some(Difference::of_kind(in_bytes))),
+            [Err(flaw), _] => Ok(Some(OutputDifference::of_kind(format!(
+                "in that it {flaw}"
+            )))),
+            [_, Err(_)] => Ok(Some(OutputDifference::of_kind(in_bytes))),
         }
     }
 }

@@ -6,19 +6,19 @@ use std::path::Path;
 
 use tunewright_core::numerics::Element;
 
-use super::array::Array;
+use super::array::ArrayFile;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 
 /// Room for a record type with thousands of fields.
-const LARGEST_HEADER: u64 = 1 << 20;
+const MAX_HEADER: u64 = 1 << 20;
 
 /// The array in the file, or what is wrong with the file in words that follow its name.
-pub fn open(path: &Path) -> io::Result<Result<Array<'_>, String>> {
+pub fn open(path: &Path) -> io::Result<Result<ArrayFile<'_>, String>> {
     let file = File::open(path)?;
     let length = file.metadata()?.len();
     let mut start = Vec::new();
-    file.take(LARGEST_HEADER).read_to_end(&mut start)?;
+    file.take(MAX_HEADER).read_to_end(&mut start)?;
     let Some(header) = Header::parse(&start) else {
         return Ok(Err("has no valid .npy header".to_owned()));
     };
@@ -46,7 +46,7 @@ pub fn open(path: &Path) -> io::Result<Result<Array<'_>, String>> {
     } else {
         "C"
     };
-    Ok(Ok(Array {
+    Ok(Ok(ArrayFile {
         path,
         offset: header.end,
         count,

@@ -1,4 +1,4 @@
-//! Judges the numbers of an output as they stream by, each with the noise that the baseline has there.
+//! Checks the numbers of an output as they stream by, each with the noise that the baseline has there.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
@@ -18,10 +18,10 @@ pub struct Tally<'a> {
     noise: NoiseReader,
     /// The next version of the noise file, and where it goes.
     learned: Option<(BufWriter<NamedTempFile>, &'a Path)>,
-    totals: Totals,
+    totals: ErrorTotals,
 }
 
-pub struct Totals {
+pub struct ErrorTotals {
     pub count: u64,
     pub found: Comparison,
     /// With its line or index.
@@ -44,7 +44,7 @@ impl<'a> Tally<'a> {
             places: Vec::new(),
             noise: NoiseReader::open(allowance.noise_file)?,
             learned: learned.map(draft).transpose()?,
-            totals: Totals {
+            totals: ErrorTotals {
                 count: 0,
                 found: Comparison::EMPTY,
                 first_rejected: None,
@@ -54,7 +54,7 @@ impl<'a> Tally<'a> {
 
     /// Takes the next number, which `differs` if it has other bits than the baseline's.
     pub fn add(&mut self, place: u64, mut number: Number, differs: bool) -> io::Result<()> {
-        let Totals { count, found, .. } = &mut self.totals;
+        let ErrorTotals { count, found, .. } = &mut self.totals;
         number.noise = self.noise.at(*count)?;
         let error = if differs { number.error() } else { 0.0 };
         if differs {
@@ -78,7 +78,7 @@ impl<'a> Tally<'a> {
         Ok(())
     }
 
-    pub fn finish(mut self) -> io::Result<Totals> {
+    pub fn finish(mut self) -> io::Result<ErrorTotals> {
         self.judge(self.numbers.len());
         if let Some((file, path)) = self.learned {
             file.into_inner()?.persist(path)?;

@@ -7,9 +7,9 @@ use std::path::Path;
 use tunewright_core::check::Number;
 use tunewright_core::numerics::Element;
 
-use super::tally::{Tally, Totals};
+use super::tally::{ErrorTotals, Tally};
 use super::tokens::{Numeral, Tokens};
-use super::{Allowance, Difference};
+use super::{Allowance, OutputDifference};
 
 /// A reason has to fit in a table.
 const QUOTED_BYTES: usize = 40;
@@ -20,12 +20,12 @@ pub fn difference(
     expected: &Path,
     element: &Element,
     allowance: Allowance,
-) -> io::Result<Difference> {
+) -> io::Result<OutputDifference> {
     let texts = [File::open(actual)?, File::open(expected)?].map(BufReader::new);
     compare(texts, Tally::new(*element, allowance)?)
 }
 
-fn compare(texts: [impl BufRead; 2], mut tally: Tally) -> io::Result<Difference> {
+fn compare(texts: [impl BufRead; 2], mut tally: Tally) -> io::Result<OutputDifference> {
     let [mut ours, mut theirs] = texts.map(Tokens::new);
     let mut line = 1;
     loop {
@@ -61,12 +61,12 @@ fn compare(texts: [impl BufRead; 2], mut tally: Tally) -> io::Result<Difference>
             if ours.ends()? && theirs.ends()? {
                 return Ok(describe(tally.finish()?));
             }
-            return Ok(Difference::of_kind(how));
+            return Ok(OutputDifference::of_kind(how));
         }
     }
 }
 
-fn describe(totals: Totals) -> Difference {
+fn describe(totals: ErrorTotals) -> OutputDifference {
     let (found, numbers) = (totals.found, totals.count);
     let size = if found.largest.is_finite() {
         format!("by up to {:.3e}", found.largest)
@@ -88,7 +88,7 @@ fn describe(totals: Totals) -> Difference {
             format!("in {count} of {numbers} numbers, {size}, first on line {line}")
         }
     };
-    Difference {
+    OutputDifference {
         how,
         size: found.largest,
         is_allowed: found.beyond == 0,
@@ -114,7 +114,7 @@ fn quoted(token: &[u8]) -> String {
 mod tests {
     use super::*;
 
-    fn differ(actual: &str, expected: &str) -> Difference {
+    fn differ(actual: &str, expected: &str) -> OutputDifference {
         let element = Element::named("float32").unwrap();
         // So small a buffer cuts most words in two.
         let texts = [actual, expected].map(|text| BufReader::with_capacity(3, text.as_bytes()));

@@ -7,12 +7,12 @@
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::tree::{Kind, Tree};
+use super::tree::{NodeKind, Tree};
 
 const ODDS: f64 = 1e6;
 
 /// A tree that this many leave in doubt is near the limit or below it, and is simply counted.
-const MOST_PROBES: usize = 64;
+const MAX_PROBES: usize = 64;
 
 pub struct Probes {
     limit: f64,
@@ -23,7 +23,7 @@ pub struct Probes {
     rng: ChaCha8Rng,
 }
 
-pub enum Finding {
+pub enum ProbeResult {
     TooLarge,
     /// The probe waits at this node.
     Needs(usize),
@@ -42,19 +42,19 @@ impl Probes {
     }
 
     /// Walks on as far as the tree is known.
-    pub fn advance(&mut self, tree: &Tree) -> Finding {
-        while self.finished < MOST_PROBES {
+    pub fn advance(&mut self, tree: &Tree) -> ProbeResult {
+        while self.finished < MAX_PROBES {
             let evidence = self.evidence + (tree.width(self.at) / self.limit).ln();
             match tree.kind(self.at) {
-                _ if evidence >= ODDS.ln() => return Finding::TooLarge,
-                Kind::Unknown => return Finding::Needs(self.at),
-                Kind::Point { .. } => self.at = self.rng.random_range(tree.children(self.at)),
-                Kind::End { .. } => {
+                _ if evidence >= ODDS.ln() => return ProbeResult::TooLarge,
+                NodeKind::Unknown => return ProbeResult::Needs(self.at),
+                NodeKind::Point { .. } => self.at = self.rng.random_range(tree.children(self.at)),
+                NodeKind::End { .. } => {
                     (self.evidence, self.at) = (evidence, Tree::ROOT);
                     self.finished += 1;
                 }
             }
         }
-        Finding::Nothing
+        ProbeResult::Nothing
     }
 }

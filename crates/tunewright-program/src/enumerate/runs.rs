@@ -12,12 +12,12 @@ use tunewright_engine::store::{Choice, FailureKind};
 use tunewright_engine::{Context, Fault, catch_panic};
 
 use super::Enumeration;
-use super::probe::{Finding, Probes};
+use super::probe::{ProbeResult, Probes};
 use super::tree::Tree;
-use crate::door::{Commands, Purpose, Workspace, broken};
-use crate::protocol::{Entry, MOST_POINTS};
+use crate::commands::{Commands, Purpose, Workspace, broken};
+use crate::protocol::{MAX_POINTS, TraceEntry};
 use crate::search::with_its_log;
-use crate::{Program, Step};
+use crate::{CommandStep, Program};
 
 /// How often the traces of runs that may fork are read.
 const POLL: Duration = Duration::from_millis(25);
@@ -43,7 +43,7 @@ impl Drop for Run {
 
 pub fn enumerate(
     program: &Program,
-    step: &Step,
+    step: &CommandStep,
     limit: usize,
     jobs: usize,
     context: &Context,
@@ -60,12 +60,12 @@ pub fn enumerate(
         loop {
             match probes.advance(&tree) {
                 _ if tree.least_designs > limit => return Ok(None),
-                Finding::TooLarge => return Ok(None),
-                Finding::Needs(node) => {
+                ProbeResult::TooLarge => return Ok(None),
+                ProbeResult::Needs(node) => {
                     let place = waiting.iter().position(|other| *other == node);
                     place.into_iter().for_each(|place| waiting.swap(0, place));
                 }
-                Finding::Nothing => {}
+                ProbeResult::Nothing => {}
             }
             // Forks go through a tree in their own order, and probes would have to wait for them.
             if tree.widest > limit as f64 {
@@ -154,7 +154,7 @@ impl Run {
             let text = String::from_utf8_lossy(line);
             let text = text.trim_start_matches('\u{feff}').trim();
             if !text.is_empty() {
-                let entry = Entry::parse(text)
+                let entry = TraceEntry::parse(text)
                     .map_err(|flaw| format!("line {} of a trace {flaw}", self.read.1));
                 entry
                     .and_then(|entry| self.take_in(entry, tree))
@@ -164,7 +164,7 @@ impl Run {
         Ok(())
     }
 
-    fn take_in(&mut self, entry: Entry, tree: &mut Tree) -> Result<(), String> {
+    fn take_in(&mut self, entry: TraceEntry, tree: &mut Tree) -> Result<(), String> {
         let mut fork_at = |design: &[_], tree: &Tree| {
             self.has_forked = true;
             let node = tree
@@ -173,11 +173,11 @@ impl Run {
             node.ok_or("a fork reported plans that its run never offered")
         };
         match entry {
-            Entry::End { end } => tree.end(fork_at(&end, tree)?, None),
-            Entry::Decision(line) => match &line.after {
+            TraceEntry::End { end } => tree.end(fork_at(&end, tree)?, None),
+            TraceEntry::Decision(line) => match &line.after {
                 Some(after) => tree.decide(fork_at(after, tree)?, line).map(drop),
-                None if self.at.1 == MOST_POINTS => Err(format!(
-                    "a trace has more than {MOST_POINTS} decision points"
+                None if self.at.1 == MAX_POINTS => Err(format!(
+                    "a trace has more than {MAX_POINTS} decision points"
                 )),
                 None => {
                     let ((node, depth), chosen) = (self.at, line.chosen.clone());

@@ -20,10 +20,10 @@ struct Node {
     origin: Option<(usize, usize)>,
     /// The product of the numbers of plans on the way here.
     width: f64,
-    kind: Kind,
+    kind: NodeKind,
 }
 
-pub enum Kind {
+pub enum NodeKind {
     Unknown,
     End {
         failure: Option<String>,
@@ -44,14 +44,14 @@ impl Tree {
             nodes: vec![Node {
                 origin: None,
                 width: 1.0,
-                kind: Kind::Unknown,
+                kind: NodeKind::Unknown,
             }],
             least_designs: 1,
             widest: 1.0,
         }
     }
 
-    pub fn kind(&self, node: usize) -> &Kind {
+    pub fn kind(&self, node: usize) -> &NodeKind {
         &self.nodes[node].kind
     }
 
@@ -60,12 +60,12 @@ impl Tree {
     }
 
     pub fn is_unknown(&self, node: usize) -> bool {
-        matches!(self.kind(node), Kind::Unknown)
+        matches!(self.kind(node), NodeKind::Unknown)
     }
 
     pub fn children(&self, node: usize) -> std::ops::Range<usize> {
         match self.kind(node) {
-            Kind::Point { line, first } => *first..first + line.plans.len(),
+            NodeKind::Point { line, first } => *first..first + line.plans.len(),
             _ => 0..0,
         }
     }
@@ -94,7 +94,7 @@ impl Tree {
 
     fn line(&self, node: usize) -> Option<&Line> {
         match self.kind(node) {
-            Kind::Point { line, .. } => Some(line),
+            NodeKind::Point { line, .. } => Some(line),
             _ => None,
         }
     }
@@ -108,10 +108,10 @@ impl Tree {
             let child = |plan| Node {
                 origin: Some((node, plan)),
                 width,
-                kind: Kind::Unknown,
+                kind: NodeKind::Unknown,
             };
             self.nodes.extend((0..count).map(child));
-            self.nodes[node].kind = Kind::Point {
+            self.nodes[node].kind = NodeKind::Point {
                 line: Box::new(line),
                 first,
             };
@@ -132,7 +132,7 @@ impl Tree {
         if self.line(node).is_some() {
             return Err(self.clash(node, None));
         }
-        self.nodes[node].kind = Kind::End { failure };
+        self.nodes[node].kind = NodeKind::End { failure };
         Ok(())
     }
 
@@ -169,7 +169,7 @@ impl Tree {
                         .map(str::to_owned),
                     is_default: line.plans[plan] == line.chosen,
                     failure: match self.kind(node) {
-                        Kind::End { failure } => failure.clone(),
+                        NodeKind::End { failure } => failure.clone(),
                         _ => None,
                     },
                 });

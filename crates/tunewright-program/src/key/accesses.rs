@@ -11,7 +11,7 @@ use super::current::{self, GENERATED};
 use super::listings::{self, Listed};
 use super::outputs::CHANGES_OF_AN_OUTPUT;
 use super::places::Places;
-use crate::child::{Access, Use};
+use crate::child::{Access, AccessKind};
 
 /// Enough to tell that a file has been written or replaced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,7 +63,7 @@ struct History {
 
 /// One execution of a command.
 #[derive(Clone, Copy)]
-pub struct Command {
+pub struct CommandRun {
     /// Random, so that it differs from those of an interrupted run too.
     pub id: u64,
     pub is_last_step: bool,
@@ -105,8 +105,8 @@ pub struct Accesses {
 }
 
 impl Accesses {
-    pub fn note(&mut self, access: &Access, command: Command, places: &Places) {
-        let Command {
+    pub fn note(&mut self, access: &Access, command: CommandRun, places: &Places) {
+        let CommandRun {
             id: command,
             is_last_step,
         } = command;
@@ -120,23 +120,29 @@ impl Accesses {
         let before = self.files.get(name).cloned();
         let mut file = (before.clone()).unwrap_or_else(|| History::new(Stamp::of(path)));
         file.was_relative |= was_relative;
-        file.is_executed |= kind == Use::Execute;
-        file.is_replaced |= kind == Use::Write;
-        if matches!(kind, Use::Read | Use::Execute | Use::Update) {
+        file.is_executed |= kind == AccessKind::Execute;
+        file.is_replaced |= kind == AccessKind::Write;
+        if matches!(
+            kind,
+            AccessKind::Read | AccessKind::Execute | AccessKind::Update
+        ) {
             file.is_read_first |= !file.is_replaced && file.stamp != Stamp::Absent;
             file.is_reused |= file.writer.is_some_and(|writer| writer != command);
             file.is_read = true;
             file.is_read_by_last_step |= is_last_step;
         }
-        if kind == Use::Probe && is_last_step {
+        if kind == AccessKind::Probe && is_last_step {
             file.is_sought |= file.writers == 0 && file.stamp == Stamp::Absent;
             file.is_sought_again |= file.writer.is_some_and(|writer| writer != command);
         }
-        if kind == Use::Update && file.changes < CHANGES_OF_AN_OUTPUT {
+        if kind == AccessKind::Update && file.changes < CHANGES_OF_AN_OUTPUT {
             let now = Stamp::of(path);
             file.changes += usize::from(file.latest.replace(now).is_some_and(|it| it != now));
         }
-        let writes = matches!(kind, Use::Update | Use::Append | Use::Write);
+        let writes = matches!(
+            kind,
+            AccessKind::Update | AccessKind::Append | AccessKind::Write
+        );
         if writes && file.writer != Some(command) && file.writers < CHANGES_OF_AN_OUTPUT {
             (file.writer, file.writers) = (Some(command), file.writers + 1);
         }

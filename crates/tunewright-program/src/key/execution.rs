@@ -13,8 +13,8 @@ use tunewright_engine::secrets::{Secrets, is_env_file};
 use tunewright_engine::text_file;
 
 use super::Tracker;
-use super::accesses::Command;
-use crate::child::{Access, Observer, Use};
+use super::accesses::CommandRun;
+use crate::child::{Access, AccessKind, Observer};
 
 /// These have a server do their work, out of sight.
 const CLIENTS: [&str; 11] = [
@@ -27,7 +27,7 @@ const GPU_DEVICES: [&str; 4] = ["/dev/nvidia", "/dev/kfd", "/dev/dri/", "/dev/dx
 /// One execution of a command.
 pub struct Execution<'t> {
     pub tracker: &'t Tracker<'t>,
-    pub command: Command,
+    pub command: CommandRun,
     /// Holds the candidates' folders.
     pub scratch: &'t Path,
     pub prepared: Option<&'t Path>,
@@ -49,12 +49,12 @@ impl Importers {
         }: &Access,
     ) -> bool {
         let before = match kind {
-            Use::Probe => self.last_probe.insert(*pid, path.clone()),
+            AccessKind::Probe => self.last_probe.insert(*pid, path.clone()),
             _ => self.last_probe.remove(pid),
         };
         let is_python = |exe: PathBuf| exe.to_string_lossy().contains("python");
         let is_module = |it: fs::DirEntry| it.path().extension().is_some_and(|it| it == "py");
-        *kind == Use::Read
+        *kind == AccessKind::Read
             && before.as_ref() == Some(path)
             && fs::read_dir(path).is_ok_and(|entries| entries.flatten().any(is_module))
             && fs::read_link(format!("/proc/{pid}/exe")).is_ok_and(is_python)
@@ -72,13 +72,18 @@ impl Execution<'_> {
         let (tracker, places) = (self.tracker, self.tracker.places());
         let mut path = places.normal(&access.path);
         // A link in a candidate's folder may lead to an input.
-        if self.is_scratch(&path) && matches!(access.kind, Use::Read | Use::Execute | Use::Update) {
+        if self.is_scratch(&path)
+            && matches!(
+                access.kind,
+                AccessKind::Read | AccessKind::Execute | AccessKind::Update
+            )
+        {
             path = path.canonicalize().unwrap_or(path);
         }
         if self.is_scratch(&path) || places.is_ignored(&path) {
             return;
         }
-        if access.kind == Use::Read && is_env_file(&path) {
+        if access.kind == AccessKind::Read && is_env_file(&path) {
             let mut secrets = Secrets::default();
             secrets.add_env_file(&text_file::read(&path).unwrap_or_default());
             secrets.register();
@@ -107,10 +112,10 @@ impl Observer for Execution<'_> {
         let text = path.to_string_lossy();
         let is_gpu =
             GPU_DEVICES.iter().any(|it| text.starts_with(it)) || text.ends_with("/libcuda.so.1");
-        if is_gpu && kind != Use::Probe && path.exists() {
+        if is_gpu && kind != AccessKind::Probe && path.exists() {
             lock(&tracker.accesses).uses_gpu = true;
         }
-        if kind == Use::Execute
+        if kind == AccessKind::Execute
             && let Ok(program) = path.metadata()
         {
             let gains_privileges = program.mode() & 0o4000 != 0
@@ -124,7 +129,7 @@ impl Observer for Execution<'_> {
                 self.note(&Access {
                     path: interpreter,
                     was_relative: false,
-                    kind: Use::Read,
+                    kind: AccessKind::Read,
                     pid: access.pid,
                 });
             }

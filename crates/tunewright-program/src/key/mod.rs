@@ -26,7 +26,7 @@ use tunewright_engine::host::cpu_identity;
 use tunewright_engine::store::{Fields, Key, digest, digest_file};
 
 use crate::compare::Format;
-use crate::{Check, MetricFile, Program, ProgramError, Step, Template};
+use crate::{Check, CommandStep, MetricFile, Program, ProgramError, Template};
 
 /// The part of the key that needs no file to be read.
 pub fn settings(file: &Program) -> Key {
@@ -69,7 +69,7 @@ fn texts(templates: &[Template]) -> Value {
     templates.iter().map(Template::text).collect()
 }
 
-fn step(step: &Step) -> Value {
+fn step(step: &CommandStep) -> Value {
     let (words, timeout, edits) = (
         texts(&step.command),
         step.timeout.as_secs_f64(),

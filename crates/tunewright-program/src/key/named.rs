@@ -6,10 +6,10 @@ use std::path::{Component, Path, PathBuf};
 use tunewright_core::Config;
 
 use super::headers::is_source;
-use crate::{Filling, Program, Step, Template};
+use crate::{CommandStep, Program, Substitutions, Template};
 
 /// A word with more spellings than this is a list of settings, not the name of a file.
-const MOST_SPELLINGS: usize = 4096;
+const MAX_SPELLINGS: usize = 4096;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub enum Named {
@@ -37,13 +37,13 @@ pub fn by_candidate(file: &Program, config: &Config) -> BTreeSet<Named> {
 }
 
 /// The files that one of a candidate's commands may mean.
-pub fn by_step(file: &Program, step: &Step, config: &Config) -> Vec<String> {
+pub fn by_step(file: &Program, step: &CommandStep, config: &Config) -> Vec<String> {
     let named = named(file, [step], |word| vec![spell(word, config)]);
     named.into_iter().filter_map(Named::into_file).collect()
 }
 
 /// Those that `step` may look up in `PATH`.
-pub fn programs_of(file: &Program, step: &Step) -> Vec<String> {
+pub fn programs_of(file: &Program, step: &CommandStep) -> Vec<String> {
     let named = named(file, [step], |word| all_spellings(file, word));
     let programs = named.into_iter().filter_map(|named| match named {
         Named::OnPath(name) => Some(name),
@@ -62,20 +62,20 @@ pub(super) fn all_spellings(file: &Program, word: &Template) -> Vec<String> {
                 config
             })
         });
-        configs = extended.take(MOST_SPELLINGS).collect();
+        configs = extended.take(MAX_SPELLINGS).collect();
     }
     configs.iter().map(|config| spell(word, config)).collect()
 }
 
 pub(super) fn spell(word: &Template, config: &Config) -> String {
-    word.expand(Filling::shown(config, ""))
+    word.expand(Substitutions::shown(config, ""))
         .to_string_lossy()
         .into_owned()
 }
 
 fn named<'s>(
     file: &Program,
-    steps: impl IntoIterator<Item = &'s Step>,
+    steps: impl IntoIterator<Item = &'s CommandStep>,
     spellings: impl Fn(&Template) -> Vec<String>,
 ) -> BTreeSet<Named> {
     let shared = |word: &Template| {

@@ -11,13 +11,13 @@ use tunewright_engine::Dependencies;
 use tunewright_engine::mutex::lock;
 use tunewright_engine::store::{Dependency, Fields, Key, Store, replace_file};
 
-use super::accesses::{Accesses, Command};
+use super::accesses::{Accesses, CommandRun};
 use super::execution::Execution;
 use super::outputs::OutputWatch;
 use super::places::Places;
 use super::{current, variables};
 use crate::child::Observer;
-use crate::door::Workspace;
+use crate::commands::Workspace;
 use crate::{Program, Stage};
 
 /// Beside the journal: the accesses so far, and the digests of the environment.
@@ -73,7 +73,7 @@ impl<'a> Tracker<'a> {
     ) -> T {
         let execution = Execution {
             tracker: self,
-            command: Command {
+            command: CommandRun {
                 id: RandomState::new().hash_one(stage),
                 is_last_step: self.file.steps().last().is_some_and(|it| it.stage == stage),
             },

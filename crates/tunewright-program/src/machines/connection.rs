@@ -10,14 +10,16 @@ use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
-use super::helper::Helper;
-use super::parcel::{Entry, Kind, Parcel, is_inside, would_leave};
-use super::protocol::{GREETING, Opened, Order, Reply, Request, Setup, VERSION, out_of_turn};
+use super::connector::Connector;
+use super::payload::{EntryKind, Payload, PayloadEntry, is_inside, would_leave};
+use super::protocol::{
+    GREETING, Opened, RemoteCommand, Reply, VERSION, WorkerRequest, WorkerSetup, out_of_turn,
+};
 use super::wire::{Reader, Wait, Writer, is_closed, quote};
 use crate::child::Finished;
 
 /// More than this before the greeting is no banner.
-const LONGEST_BANNER: usize = 1 << 20;
+const MAX_BANNER: usize = 1 << 20;
 
 /// A longer gap between two looks at the clock was spent suspended by Ctrl-Z, and does not count.
 const MAX_CLOCK_STEP: Duration = Duration::from_secs(1);
@@ -32,7 +34,7 @@ pub const LASTING: ErrorKind = ErrorKind::Unsupported;
 pub struct Returned {
     pub finished: Finished,
     /// Each with the place where its contents wait, if it is a file.
-    pub entries: Vec<(Entry, PathBuf)>,
+    pub entries: Vec<(PayloadEntry, PathBuf)>,
     _waiting_room: Option<TempDir>,
 }
 
@@ -40,12 +42,12 @@ pub struct Connection {
     input: Reader,
     output: Writer,
     /// Comes last, so that its input has closed by the time that it is waited for.
-    process: Option<Helper>,
+    process: Option<Connector>,
 }
 
 impl Connection {
     pub fn through(command: &[String], folder: &Path) -> io::Result<Self> {
-        let (process, input, output) = Helper::start(command, folder)?;
+        let (process, input, output) = Connector::start(command, folder)?;
         Self::new(input, output, Some(process))
     }
 
@@ -54,7 +56,7 @@ impl Connection {
         Self::new(socket.try_clone()?, socket, None)
     }
 
-    fn new(input: File, output: File, process: Option<Helper>) -> io::Result<Self> {
+    fn new(input: File, output: File, process: Option<Connector>) -> io::Result<Self> {
         rustix::io::ioctl_fionbio(&output, true)?;
         Ok(Self {
             input: Reader::new(input),
@@ -64,14 +66,16 @@ impl Connection {
     }
 
     /// Also gives what came before the greeting.
-    pub fn open(&mut self, setup: &Setup, wait: Wait) -> io::Result<(Opened, String)> {
+    pub fn open(&mut self, setup: &WorkerSetup, wait: Wait) -> io::Result<(Opened, String)> {
         let banner = self.greeting(wait)?;
-        let sent = self.output.message(&Request::Open(setup.clone()), wait);
+        let sent = self
+            .output
+            .message(&WorkerRequest::Open(setup.clone()), wait);
         match sent.and_then(|()| self.reply(wait)) {
             Ok(Reply::Opened(opened)) => Ok((opened, banner)),
             Ok(_) => Err(out_of_turn()),
             Err(error)
-                if is_closed(&error) && self.process.as_mut().is_some_and(Helper::succeeds) =>
+                if is_closed(&error) && self.process.as_mut().is_some_and(Connector::succeeds) =>
             {
                 Err(io::Error::other(
                     "its worker got no input; `connect` has to pass standard input on, as \
@@ -96,7 +100,7 @@ impl Connection {
                 should_stop,
                 ..wait
             }) {
-                Ok(_) if banner.len() > LONGEST_BANNER => break io::Error::other("it has no end"),
+                Ok(_) if banner.len() > MAX_BANNER => break io::Error::other("it has no end"),
                 Ok(line) => String::from_utf8_lossy(&line).into_owned(),
                 Err(error) if error.kind() == ErrorKind::Interrupted && !(wait.should_stop)() => {
                     break wait.timed_out();
@@ -106,7 +110,7 @@ impl Connection {
             match line.split_once(GREETING) {
                 Some((start, greeting)) => {
                     banner.extend(start.bytes());
-                    return judge_greeting(greeting).map(|()| quote(&banner));
+                    return check_greeting(greeting).map(|()| quote(&banner));
                 }
                 None => banner.extend(line.bytes()),
             }
@@ -131,15 +135,16 @@ impl Connection {
     }
 
     /// Sends an order, and those of its files that the worker lacks.
-    pub fn send(&mut self, order: &Order, parcel: &Parcel, wait: Wait) -> io::Result<()> {
-        self.output.message(&Request::Run(order.clone()), wait)?;
+    pub fn send(&mut self, order: &RemoteCommand, payload: &Payload, wait: Wait) -> io::Result<()> {
+        self.output
+            .message(&WorkerRequest::Run(order.clone()), wait)?;
         let Reply::Need(digests) = self.reply(wait)? else {
             return Err(out_of_turn());
         };
         for digest in digests {
-            let (contents, path) = parcel.sources.get(&digest).ok_or_else(out_of_turn)?;
+            let (contents, path) = payload.sources.get(&digest).ok_or_else(out_of_turn)?;
             self.output
-                .message(&Request::File(contents.clone()), wait)?;
+                .message(&WorkerRequest::File(contents.clone()), wait)?;
             self.output.file(contents, path, wait)?;
         }
         Ok(())
@@ -148,7 +153,7 @@ impl Connection {
     /// Waits for the end of `order`. Its files wait in a new folder in `room`.
     pub fn receive(
         &mut self,
-        (order, room): (&Order, &Path),
+        (order, room): (&RemoteCommand, &Path),
         mut wait: Wait,
         waiting: &mut dyn FnMut(&str),
     ) -> io::Result<Returned> {
@@ -164,7 +169,7 @@ impl Connection {
                 Ok(_) => return Err(out_of_turn()),
                 Err(error) if error.kind() == ErrorKind::Interrupted => {
                     (wait.limit, wait.should_stop) = (CANCEL_LIMIT, &|| false);
-                    self.output.message(&Request::Cancel, wait)?;
+                    self.output.message(&WorkerRequest::Cancel, wait)?;
                 }
                 Err(error) => return Err(error),
             }
@@ -177,7 +182,7 @@ impl Connection {
                 return Err(would_leave(&entry.name));
             }
             let path = room.path().join(received.len().to_string());
-            if let Kind::File { contents, .. } = &entry.kind {
+            if let EntryKind::File { contents, .. } = &entry.kind {
                 self.input.file(contents, &path, wait)?;
             }
             received.push((entry, path));
@@ -194,24 +199,24 @@ impl Connection {
         if !is_closed(error) {
             return error.to_string();
         }
-        let last_words = self.process.as_mut().map(Helper::last_words);
+        let last_words = self.process.as_mut().map(Connector::last_words);
         format!("the connection closed{}", last_words.unwrap_or_default())
     }
 }
 
-fn was_asked_for(Entry { name, kind }: &Entry, order: &Order) -> bool {
+fn was_asked_for(PayloadEntry { name, kind }: &PayloadEntry, order: &RemoteCommand) -> bool {
     let is_in_folder = order.wanted_folder.iter().any(|folder| {
         name.strip_prefix(folder)
-            .is_ok_and(|inner| is_inside(inner) || (name == folder && *kind == Kind::Folder))
+            .is_ok_and(|inner| is_inside(inner) || (name == folder && *kind == EntryKind::Folder))
     });
     match kind {
-        Kind::File { .. } => is_in_folder || order.wanted.contains(name),
-        Kind::Link(target) => is_in_folder && is_inside(target),
-        Kind::Folder => is_in_folder,
+        EntryKind::File { .. } => is_in_folder || order.wanted.contains(name),
+        EntryKind::Link(target) => is_in_folder && is_inside(target),
+        EntryKind::Folder => is_in_folder,
     }
 }
 
-fn judge_greeting(greeting: &str) -> io::Result<()> {
+fn check_greeting(greeting: &str) -> io::Result<()> {
     let mut words = greeting.split_whitespace();
     let [version, release] = [words.next(), words.next()].map(|word| word.unwrap_or("?"));
     let problem = if version.parse() != Ok(VERSION) {

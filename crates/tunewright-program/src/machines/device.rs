@@ -6,14 +6,14 @@ use tunewright_engine::host::gpu_identity;
 use tunewright_engine::store::{Fields, Key};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
-pub struct Device {
+pub struct WorkerDevice {
     pub gpu: Option<Identity>,
     pub cpu: Fields,
     /// The digests of the programs that it was asked about.
     pub programs: Fields,
 }
 
-impl Device {
+impl WorkerDevice {
     pub fn model(&self) -> &str {
         let cpu = self.cpu.get("model").map_or("", String::as_str);
         self.gpu.as_ref().map_or(cpu, |gpu| &gpu.model)

@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 use tunewright_engine::{Context, Fault};
 
 use super::connection::{Connection, LASTING, Returned};
-use super::parcel::Parcel;
-use super::protocol::{Duty, Order, Setup};
+use super::payload::Payload;
+use super::protocol::{RemoteCommand, WorkerRole, WorkerSetup};
 use super::ray::Bridge;
 use super::turn::Turn;
 use super::wire::Wait;
-use super::{Device, Machines};
+use super::{Machines, WorkerDevice};
 
 const PAUSE_POLL: Duration = Duration::from_millis(10);
 
@@ -21,14 +21,14 @@ const PAUSE_POLL: Duration = Duration::from_millis(10);
 const NOTICEABLE: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
-pub enum Way {
+pub enum Endpoint {
     Command(Vec<String>, PathBuf),
     /// With the number of its actor.
     Ray(Arc<Bridge>, usize),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum LinkState {
     Good,
     /// A new connection led to another device, of which nothing is known yet.
     Moved,
@@ -37,9 +37,9 @@ pub enum Standing {
 }
 
 /// A command that is ready to travel. `G` keeps its files as they are until they have.
-pub struct Errand<G> {
-    pub order: Order,
-    pub parcel: Parcel,
+pub struct PackedCommand<G> {
+    pub order: RemoteCommand,
+    pub payload: Payload,
     /// Its candidate, for messages.
     pub subject: String,
     pub guard: G,
@@ -47,15 +47,15 @@ pub struct Errand<G> {
 
 pub struct Link {
     pub name: String,
-    pub standing: Standing,
+    pub state: LinkState,
     /// Known once it has answered.
-    pub device: Option<Device>,
+    pub device: Option<WorkerDevice>,
     pub gpus: usize,
     /// Counts the commands that have ended, and those of them that failed.
     pub runs: usize,
     pub failed_runs: usize,
-    pub(super) way: Way,
-    pub(super) setup: Setup,
+    pub(super) endpoint: Endpoint,
+    pub(super) setup: WorkerSetup,
     settings: Arc<Machines>,
     /// With the worker's folder.
     connection: Option<(Connection, PathBuf)>,
@@ -67,15 +67,20 @@ pub struct Link {
 }
 
 impl Link {
-    pub(super) fn new(name: String, way: Way, setup: Setup, settings: Arc<Machines>) -> Self {
+    pub(super) fn new(
+        name: String,
+        endpoint: Endpoint,
+        setup: WorkerSetup,
+        settings: Arc<Machines>,
+    ) -> Self {
         Self {
             name,
-            standing: Standing::Good,
+            state: LinkState::Good,
             device: None,
             gpus: 0,
             runs: 0,
             failed_runs: 0,
-            way,
+            endpoint,
             setup,
             settings,
             connection: None,
@@ -86,22 +91,22 @@ impl Link {
     }
 
     pub fn is_retired(&self) -> bool {
-        matches!(self.standing, Standing::Retired(_))
+        matches!(self.state, LinkState::Retired(_))
     }
 
-    /// Anything but a good standing is a fault.
+    /// Anything but a good state is a fault.
     fn verdict(&self, context: &Context) -> Result<(), Fault> {
-        match &self.standing {
+        match &self.state {
             _ if context.should_stop() => Err(Fault::Stopped),
-            Standing::Good => Ok(()),
-            Standing::Moved => Err(Fault::Broken("it has another device now".to_owned())),
-            Standing::Retired(why) => Err(Fault::Broken(why.clone())),
+            LinkState::Good => Ok(()),
+            LinkState::Moved => Err(Fault::Broken("it has another device now".to_owned())),
+            LinkState::Retired(why) => Err(Fault::Broken(why.clone())),
         }
     }
 
     pub fn retire(&mut self, why: String) {
         (self.settings.tell)(&format!("warning: `{}` is retired: {why}", self.name));
-        self.standing = Standing::Retired(why);
+        self.state = LinkState::Retired(why);
         self.hang_up();
     }
 
@@ -130,9 +135,9 @@ impl Link {
             return;
         }
         self.attempts += 1;
-        let started = match &self.way {
-            Way::Command(words, folder) => Connection::through(words, folder),
-            Way::Ray(bridge, actor) => bridge.dial(*actor).and_then(Connection::over),
+        let started = match &self.endpoint {
+            Endpoint::Command(words, folder) => Connection::through(words, folder),
+            Endpoint::Ray(bridge, actor) => bridge.dial(*actor).and_then(Connection::over),
         };
         let mut connection = match started {
             Ok(connection) => connection,
@@ -154,8 +159,8 @@ impl Link {
             ));
         }
         let known = self.device.replace(opened.device);
-        if known.is_some() && known != self.device && self.setup.duty != Duty::Build {
-            self.standing = Standing::Moved;
+        if known.is_some() && known != self.device && self.setup.role != WorkerRole::Build {
+            self.state = LinkState::Moved;
         }
         (self.gpus, self.lost_at) = (opened.gpus, None);
         self.connection = Some((connection, opened.folder));
@@ -214,7 +219,7 @@ impl Link {
     /// Runs what `pack` gives for the worker's folder. Returned files wait in `room`.
     pub fn run<G>(
         &mut self,
-        pack: impl Fn(&Path) -> Result<Errand<G>, Fault>,
+        pack: impl Fn(&Path) -> Result<PackedCommand<G>, Fault>,
         room: &Path,
         context: &Context,
     ) -> Result<Returned, Fault> {
@@ -228,16 +233,16 @@ impl Link {
             let Some((_, folder)) = &self.connection else {
                 continue;
             };
-            let Errand {
+            let PackedCommand {
                 order,
-                parcel,
+                payload,
                 subject,
                 guard,
             } = pack(folder)?;
             let Some((mut connection, folder)) = self.connection.take() else {
                 continue;
             };
-            let sent = connection.send(&order, &parcel, wait);
+            let sent = connection.send(&order, &payload, wait);
             drop(guard);
             let waiting =
                 &mut |why: &str| self.say_once(format!("waiting for `{}`: {why}", self.name));
@@ -258,7 +263,7 @@ impl Link {
         let Some(device) = self
             .device
             .clone()
-            .filter(|_| self.setup.duty != Duty::Build)
+            .filter(|_| self.setup.role != WorkerRole::Build)
         else {
             return Ok(None);
         };

@@ -1,27 +1,27 @@
 //! Running commands on other machines, through workers that speak on standard input and output.
 
-mod board;
 mod connection;
+mod connector;
 mod device;
-mod helper;
 mod link;
-mod parcel;
+mod list;
+mod payload;
 mod protocol;
 mod ray;
-mod roster;
 mod settings;
+mod slots;
 mod turn;
 mod wire;
 pub mod worker;
 
-pub(crate) use board::Board;
 pub(crate) use connection::Returned;
-pub(crate) use device::Device;
-pub(crate) use link::{Errand, Link, Standing};
-pub(crate) use parcel::{Digests, Kind, Parcel, is_inside, make_room};
-pub(crate) use protocol::{CANDIDATE, Order};
-pub(crate) use roster::Roster;
-pub use settings::{Machine, Machines, Retry, Route};
+pub(crate) use device::WorkerDevice;
+pub(crate) use link::{Link, LinkState, PackedCommand};
+pub(crate) use list::MachineList;
+pub(crate) use payload::{Digests, EntryKind, Payload, is_inside, make_room};
+pub(crate) use protocol::{CANDIDATE, RemoteCommand};
+pub use settings::{Machine, Machines, Retry, Transport};
+pub(crate) use slots::WorkerSlots;
 
 /// Gives each item a thread, and gives the results in the items' order.
 pub(crate) fn side_by_side<I: Send, T: Send>(

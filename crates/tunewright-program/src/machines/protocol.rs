@@ -12,12 +12,12 @@ use std::time::Duration;
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
-use super::Device;
-use super::parcel::{Contents, Entry};
+use super::WorkerDevice;
+use super::payload::{Contents, PayloadEntry};
 use crate::child::End;
 
 /// Both ends must have the same. Raise it with any change to the messages or their meaning.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// The greeting is this, the protocol's version and the release, in every version.
 pub const GREETING: &str = "tunewright-worker ";
@@ -27,10 +27,10 @@ pub const CANDIDATE: &str = "candidate";
 
 #[derive(Debug, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Request {
+pub enum WorkerRequest {
     /// Comes first, and once.
-    Open(Setup),
-    Run(Order),
+    Open(WorkerSetup),
+    Run(RemoteCommand),
     /// One for each digest that the worker needs.
     File(Contents),
     /// Ends the command that is running, if one is.
@@ -52,15 +52,15 @@ pub enum Reply {
     Ended {
         end: Ending,
         output: String,
-        entries: Vec<Entry>,
+        entries: Vec<PayloadEntry>,
     },
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
-pub struct Setup {
+pub struct WorkerSetup {
     /// Workers with the same name take turns on the CPU.
     pub machine: String,
-    pub duty: Duty,
+    pub role: WorkerRole,
     /// Those on `PATH` that the winner depends on.
     pub programs: Vec<String>,
     pub heartbeat: Duration,
@@ -70,7 +70,7 @@ pub struct Setup {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Duty {
+pub enum WorkerRole {
     Build,
     Cpu,
     Gpu(usize),
@@ -82,21 +82,21 @@ pub enum Duty {
 pub struct Opened {
     /// Absolute. The names of files start here.
     pub folder: PathBuf,
-    pub device: Device,
+    pub device: WorkerDevice,
     /// How many it sees.
     pub gpus: usize,
 }
 
 /// A command, with the files that it needs and those that should come back.
 #[derive(Clone, Debug, Deserialize, Serialize)]
-pub struct Order {
+pub struct RemoteCommand {
     pub words: Vec<String>,
     pub folder: PathBuf,
     pub variables: Vec<(String, Option<String>)>,
     pub timeout: Duration,
     /// Tells one candidate's orders from another's.
     pub candidate: String,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<PayloadEntry>,
     /// These files come back if the command writes them.
     pub wanted: Vec<PathBuf>,
     /// And so does all that it writes in this folder.

@@ -8,14 +8,14 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use tempfile::TempDir;
 
-use super::helper::Helper;
+use super::connector::Connector;
 use super::wire::{Reader, Wait, is_closed};
 
 /// The `tunewright` command of the Python package names its own interpreter here.
 const PYTHON: &str = "_TUNEWRIGHT_PYTHON";
 
 /// A socket's whole path has about 100 bytes.
-const LONGEST_TEMP_DIR: usize = 64;
+const MAX_TEMP_DIR: usize = 64;
 
 /// A GPU or a node.
 #[derive(Debug, Deserialize)]
@@ -33,14 +33,14 @@ pub struct Bridge {
     socket: PathBuf,
     /// Closing it ends the process.
     _lifeline: std::fs::File,
-    _process: Helper,
+    _process: Connector,
     _folder: TempDir,
 }
 
 impl Bridge {
     pub fn start(address: &str, uses_gpus: bool, wait: Wait) -> Result<(Self, Vec<Actor>), String> {
         let temporary = Some(std::env::temp_dir());
-        let temporary = temporary.filter(|path| path.as_os_str().len() <= LONGEST_TEMP_DIR);
+        let temporary = temporary.filter(|path| path.as_os_str().len() <= MAX_TEMP_DIR);
         let folder = tempfile::Builder::new()
             .prefix("tunewright-")
             .permissions(PermissionsExt::from_mode(0o700))
@@ -58,7 +58,7 @@ impl Bridge {
             &path,
             devices,
         ];
-        let started = Helper::start(&words.map(str::to_owned), Path::new("."));
+        let started = Connector::start(&words.map(str::to_owned), Path::new("."));
         let (mut process, output, lifeline) = started.map_err(|error| error.to_string())?;
         let actors = match Reader::new(output).message(wait) {
             Ok(actors) => actors,

@@ -27,7 +27,7 @@ impl Default for Machines {
 #[derive(Clone, Debug)]
 pub struct Machine {
     pub name: String,
-    pub route: Route,
+    pub route: Transport,
     /// Numbered as its worker sees them. `None` is all of them, and with none it is the CPU.
     pub gpus: Option<Vec<usize>>,
     /// Measures even while another process uses the GPU.
@@ -36,7 +36,7 @@ pub struct Machine {
 
 /// How a machine's workers are started.
 #[derive(Clone, Debug)]
-pub enum Route {
+pub enum Transport {
     /// By this command, which is complete.
     Command(Vec<String>),
     /// In actors of a Ray cluster, which may build too.

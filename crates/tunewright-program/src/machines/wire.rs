@@ -11,13 +11,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tunewright_engine::store::digest_file;
 
-use super::parcel::Contents;
+use super::payload::Contents;
 
 /// How often a wait looks for a reason to end.
 const PATROL: Duration = Duration::from_millis(25);
 
 /// Room for the names of some hundred thousand files.
-const LONGEST_LINE: usize = 64 << 20;
+const MAX_LINE: usize = 64 << 20;
 
 const CHUNK_BYTES: usize = 64 << 10;
 const QUOTED_CHARS: usize = 200;
@@ -110,7 +110,7 @@ impl Reader {
 
     pub fn next_line(&mut self, wait: Wait) -> io::Result<Vec<u8>> {
         while self.line.last() != Some(&b'\n') {
-            if self.line.len() > LONGEST_LINE {
+            if self.line.len() > MAX_LINE {
                 return Err(io::Error::other("a line has no end"));
             }
             self.fill(wait)?;

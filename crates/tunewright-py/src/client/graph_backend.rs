@@ -4,10 +4,10 @@ use pyo3::prelude::*;
 use tunewright_core::check::Usage;
 use tunewright_engine::store::{Failure, FailureKind, digest};
 use tunewright_engine::{Candidate, Context, Facts, Fault};
-use tunewright_kernel::{Argument, ArgumentCopy, Description, Device, KernelBackend};
+use tunewright_kernel::{Argument, ArgumentCopy, Description, KernelBackend, KernelDevice};
 
-use super::Session;
-use crate::tuning::arguments::{TensorFacts, Use, hand_over};
+use super::PySession;
+use crate::tuning::arguments::{ObservedUsage, TensorFacts, hand_over};
 use crate::tuning::host::Host;
 use crate::tuning::torch_device::TorchDevice;
 
@@ -25,7 +25,7 @@ impl KernelBackend for GraphBackend {
     fn compile(&self, candidate: &Candidate, _: &Context) -> (Result<Py<PyAny>, Fault>, Facts) {
         let mut facts = Facts::default();
         let built = self.0.on_behalf(FailureKind::BuildError, |trials| {
-            let session = Bound::new(trials.py(), Session::candidate(&candidate.choice.design))?;
+            let session = Bound::new(trials.py(), PySession::candidate(&candidate.choice.design))?;
             let built = trials.call_method1("build", (&session,));
             facts = session.try_borrow_mut()?.facts.take().unwrap_or_default();
             facts.leads.truncate(MAX_LEADS);
@@ -37,7 +37,7 @@ impl KernelBackend for GraphBackend {
     }
 
     fn describe(&self, built: &Py<PyAny>) -> Result<Description, Fault> {
-        let (uses, misfit): (Vec<Use>, Option<String>) = (self.0)
+        let (uses, misfit): (Vec<ObservedUsage>, Option<String>) = (self.0)
             .on_behalf(FailureKind::Crash, |t| {
                 t.call_method1("inspect", (built,))?.extract()
             })?;
@@ -54,7 +54,7 @@ impl KernelBackend for GraphBackend {
         Ok(facts.into_iter().map(Argument::from).collect())
     }
 
-    fn open_device(&self, _: &[Argument], _: u64) -> Result<Box<dyn Device + '_>, Fault> {
+    fn open_device(&self, _: &[Argument], _: u64) -> Result<Box<dyn KernelDevice + '_>, Fault> {
         Ok(Box::new(TorchDevice(&self.0)))
     }
 

@@ -10,7 +10,7 @@ use tunewright_cuda::Identity;
 use tunewright_engine::host::{DeviceKey, cpu_identity, gpu_identity};
 use tunewright_engine::store::{Fields, Key, digest};
 use tunewright_engine::{Event, Job, Metric, Source, catch_panic};
-use tunewright_kernel::{KernelBench, KernelBuilder, Method, Standard};
+use tunewright_kernel::{CheckSettings, KernelBench, KernelBuilder, Method};
 
 use super::graph_backend::GraphBackend;
 use super::{Found, limit, raised};
@@ -24,7 +24,7 @@ const PATIENCE: Duration = Duration::from_secs(1);
 /// What is tuned, and how.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-pub struct Request {
+pub struct InProcessOptions {
     name: String,
     source: Vec<String>,
     versions: Fields,
@@ -42,10 +42,10 @@ pub struct Request {
     retune: bool,
 }
 
-impl Request {
-    fn standard(&self) -> PyResult<Standard> {
+impl InProcessOptions {
+    fn standard(&self) -> PyResult<CheckSettings> {
         let (ref numerics, rtol, atol) = self.standard;
-        Ok(Standard {
+        Ok(CheckSettings {
             numerics: numerics.parse().map_err(value_error)?,
             tolerances: Tolerances { rtol, atol },
             has_reference: false,
@@ -96,7 +96,7 @@ impl Request {
 pub fn tune_in_process(
     py: Python,
     trials: Py<PyAny>,
-    request: Request,
+    request: InProcessOptions,
 ) -> PyResult<(Option<Found>, Option<String>)> {
     let backend = GraphBackend(Host::new(py, trials)?);
     let (builder, standard) = (KernelBuilder::new(&backend), request.standard()?);

@@ -12,7 +12,7 @@ use std::time::Duration;
 pub use in_process::tune_in_process;
 pub use own_command::tune_own_command;
 use pyo3::prelude::*;
-pub use session::Session;
+pub use session::PySession;
 pub use tiles::rank_tiles;
 use tunewright::client::{ClientError, SavedDesign, Verdict};
 use tunewright_core::PlanId;

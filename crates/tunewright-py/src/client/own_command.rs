@@ -21,7 +21,7 @@ const POLL: Duration = Duration::from_millis(50);
 /// The arguments of `tunewright.client.tune`.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-pub struct Request {
+pub struct OwnCommandOptions {
     name: String,
     command: Vec<OsString>,
     inputs: Vec<PathBuf>,
@@ -50,7 +50,7 @@ fn with<T>(
     values.into_iter().fold(tuning, set)
 }
 
-impl Request {
+impl OwnCommandOptions {
     fn tuning(self) -> PyResult<Tuning> {
         let mut tuning = Tuning::new(self.name)
             .command(self.command)
@@ -74,7 +74,7 @@ impl Request {
 
 /// Gives `None` where [`Tuning::start`] does. A search that fails raises `RuntimeError`.
 #[pyfunction]
-pub fn tune_own_command(py: Python, request: Request) -> PyResult<Option<Found>> {
+pub fn tune_own_command(py: Python, request: OwnCommandOptions) -> PyResult<Option<Found>> {
     let (tuning, interrupted) = (&request.tuning()?, &AtomicBool::new(false));
     let exit = ExitGuard::new(py)?;
     let tuned = py.detach(|| {

@@ -15,15 +15,15 @@ pub type Costs = (u64, u64, f64, f64);
 /// A plan's id, description and attributes.
 type Said = (Option<String>, Option<String>, Option<Costs>);
 
-#[pyclass(module = "tunewright._native")]
+#[pyclass(name = "Session", module = "tunewright._native")]
 #[derive(Default)]
-pub struct Session {
+pub struct PySession {
     session: client::Session,
     /// What a candidate in this process has met. It takes the place of a trace.
     pub(super) facts: Option<Facts>,
 }
 
-impl Session {
+impl PySession {
     /// A candidate in this process, whose plans all have ids.
     pub(super) fn candidate(start: &[PlanId]) -> Self {
         Self {
@@ -37,7 +37,7 @@ impl Session {
 }
 
 #[pymethods]
-impl Session {
+impl PySession {
     /// One that is off.
     #[new]
     fn new() -> Self {

@@ -3,10 +3,10 @@
 //! A fork has the kernel as this process has it, wherever that was defined, and runs none of the
 //! program. A compiler that aborts or hangs there takes nothing else with it.
 
-mod order;
 mod pool;
 mod share;
+mod task;
 mod worker;
 
-pub use order::{Job, Ticket, Verdict};
 pub use pool::{cores, submit};
+pub use task::{CompileHandle, CompileJob, CompileResult};

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use pyo3::prelude::*;
 use tunewright_engine::catch_panic;
 
-use super::order::{Job, Order, Ticket, Verdict};
-use super::share::Presence;
+use super::share::CoreShare;
+use super::task::{CompileHandle, CompileJob, CompileResult, CompileTask};
 use super::worker::Worker;
 use crate::cell::GilCell;
 
@@ -33,11 +33,11 @@ struct Pool {
 
 #[derive(Default)]
 struct State {
-    queue: VecDeque<Arc<Order>>,
+    queue: VecDeque<Arc<CompileTask>>,
     threads: usize,
     busy: usize,
     /// Held while there is work.
-    presence: Option<Presence>,
+    share: Option<CoreShare>,
 }
 
 /// The cores that this process may use.
@@ -46,7 +46,7 @@ pub fn cores() -> usize {
 }
 
 /// Queues `job`.
-pub fn submit(job: Job) -> Ticket {
+pub fn submit(job: CompileJob) -> CompileHandle {
     let pool = Python::attach(|py| {
         POOL.with(py, |pool| {
             let process = std::process::id();
@@ -54,7 +54,7 @@ pub fn submit(job: Job) -> Ticket {
             Arc::clone(&pool.get_or_insert_with(|| (process, Arc::default())).1)
         })
     });
-    let order = Order::new(job);
+    let task = CompileTask::new(job);
     let mut state = pool.lock();
     if state.threads <= state.busy + state.queue.len() && state.threads < cores() {
         let pool = Arc::clone(&pool);
@@ -62,11 +62,11 @@ pub fn submit(job: Job) -> Ticket {
         state.threads += usize::from(thread.spawn(move || pool.work()).is_ok());
     }
     match state.threads {
-        0 => order.end(Verdict::NotCompiled),
-        _ => state.queue.push_back(Arc::clone(&order)),
+        0 => task.end(CompileResult::NotCompiled),
+        _ => state.queue.push_back(Arc::clone(&task)),
     }
     pool.changed.notify_one();
-    Ticket(order)
+    CompileHandle(task)
 }
 
 impl Pool {
@@ -76,28 +76,28 @@ impl Pool {
 
     fn work(&self) {
         let mut worker = None;
-        while let Some(order) = self.next() {
-            order.began.get_or_init(Instant::now);
-            let verdict = catch_panic(|| Worker::compile(&mut worker, &order));
+        while let Some(task) = self.next() {
+            task.began.get_or_init(Instant::now);
+            let verdict = catch_panic(|| Worker::compile(&mut worker, &task));
             self.lock().busy -= 1;
-            order.end(verdict.unwrap_or(Verdict::NotCompiled));
+            task.end(verdict.unwrap_or(CompileResult::NotCompiled));
         }
     }
 
     /// `None` when there has long been nothing to do.
-    fn next(&self) -> Option<Arc<Order>> {
+    fn next(&self) -> Option<Arc<CompileTask>> {
         let (began, cores) = (Instant::now(), cores());
         let mut state = self.lock();
         loop {
-            state.queue.retain(|order| !order.is_withdrawn());
+            state.queue.retain(|task| !task.is_withdrawn());
             if !state.queue.is_empty() {
-                let sharers = state.presence.get_or_insert_with(Presence::new).count();
+                let sharers = state.share.get_or_insert_with(CoreShare::new).count();
                 if state.busy < cores.div_ceil(sharers) {
                     state.busy += 1;
                     return state.queue.pop_front();
                 }
             } else if state.busy == 0 {
-                state.presence = None;
+                state.share = None;
             }
             if state.queue.is_empty() && began.elapsed() > IDLE_LIMIT {
                 state.threads -= 1;

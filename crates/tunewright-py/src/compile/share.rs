@@ -6,15 +6,15 @@ use std::path::PathBuf;
 
 use tunewright_engine::store::digest;
 
-const MOST_SEATS: usize = 1024;
+const MAX_SLOTS: usize = 1024;
 
 /// A lock on one of a row of files. It goes when its process does.
-pub struct Presence {
+pub struct CoreShare {
     row: PathBuf,
-    seat: Option<File>,
+    slot: Option<File>,
 }
 
-impl Presence {
+impl CoreShare {
     pub fn new() -> Self {
         // Ranks that are pinned to cores of their own take nothing from each other.
         let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
@@ -24,27 +24,27 @@ impl Presence {
         // SAFETY: it takes nothing and cannot fail.
         let user = unsafe { libc::getuid() };
         let name = format!("tunewright-cores-{user}-{}", digest(cores));
-        let mut presence = Self {
+        let mut share = Self {
             row: std::env::temp_dir().join(name),
-            seat: None,
+            slot: None,
         };
-        let seat = presence.seats(true).find(|seat| !is_held(seat.try_lock()));
-        presence.seat = seat;
-        presence
+        let slot = share.slots(true).find(|slot| !is_held(slot.try_lock()));
+        share.slot = slot;
+        share
     }
 
     /// How many are present, this one included.
     pub fn count(&self) -> usize {
-        let is_taken = |seat: &File| {
-            let held = is_held(seat.try_lock_shared());
-            let _ = seat.unlock();
+        let is_taken = |slot: &File| {
+            let held = is_held(slot.try_lock_shared());
+            let _ = slot.unlock();
             held
         };
-        self.seats(false).filter(is_taken).count().max(1)
+        self.slots(false).filter(is_taken).count().max(1)
     }
 
-    fn seats(&self, create: bool) -> impl Iterator<Item = File> {
-        (0..MOST_SEATS).map_while(move |number| {
+    fn slots(&self, create: bool) -> impl Iterator<Item = File> {
+        (0..MAX_SLOTS).map_while(move |number| {
             let mut options = OpenOptions::new();
             options.read(true).write(true).create(create).mode(0o600);
             options.custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
@@ -59,9 +59,9 @@ fn is_held(attempt: Result<(), TryLockError>) -> bool {
     matches!(attempt, Err(TryLockError::WouldBlock))
 }
 
-impl Drop for Presence {
+impl Drop for CoreShare {
     fn drop(&mut self) {
         // Closing is not enough: a forked child shares the lock and would keep it.
-        let _ = self.seat.as_ref().map(File::unlock);
+        let _ = self.slot.as_ref().map(File::unlock);
     }
 }

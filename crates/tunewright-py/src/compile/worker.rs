@@ -13,7 +13,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use tunewright_engine::catch_panic;
 
-use super::order::{Job, Order, Verdict};
+use super::task::{CompileJob, CompileResult, CompileTask};
 
 /// How often a wait looks whether the compile is still wanted, and a worker at its parent.
 const POLL: Duration = Duration::from_millis(50);
@@ -35,33 +35,33 @@ pub struct Worker {
     id: Option<libc::pid_t>,
     socket: UnixStream,
     output: File,
-    surroundings: String,
+    environment: String,
 }
 
 impl Worker {
-    /// Has `worker` compile the order, or a fresh one where that cannot.
-    pub fn compile(worker: &mut Option<Self>, order: &Order) -> Verdict {
-        let job = &order.job;
+    /// Has `worker` compile the task, or a fresh one where that cannot.
+    pub fn compile(worker: &mut Option<Self>, task: &CompileTask) -> CompileResult {
+        let job = &task.job;
         let mut current = worker
             .take()
             .and_then(|mut old| old.send(job).map(|()| old));
         loop {
             let is_fresh = current.is_none();
             let Some(mut asked) = current.take().or_else(|| Self::fork(job).ok()) else {
-                return Verdict::NotCompiled;
+                return CompileResult::NotCompiled;
             };
-            let verdict = match asked.answer(order) {
-                _ if order.is_withdrawn() => return Verdict::NotCompiled,
-                Some(COMPILED) => Verdict::Compiled(asked.take_output()),
+            let verdict = match asked.answer(task) {
+                _ if task.is_withdrawn() => return CompileResult::NotCompiled,
+                Some(COMPILED) => CompileResult::Compiled(asked.take_output()),
                 Some(RAISED) => {
                     asked.take_output();
-                    Verdict::NotCompiled
+                    CompileResult::NotCompiled
                 }
                 // What ended an old worker may have been there before this job.
                 _ if !is_fresh => continue,
                 _ => {
                     let (how, log) = (asked.end(), asked.take_output());
-                    return Verdict::Aborted { how, log };
+                    return CompileResult::Aborted { how, log };
                 }
             };
             *worker = Some(asked);
@@ -69,7 +69,7 @@ impl Worker {
         }
     }
 
-    fn fork(job: &Job) -> io::Result<Self> {
+    fn fork(job: &CompileJob) -> io::Result<Self> {
         let (socket, theirs) = UnixStream::pair()?;
         socket.set_read_timeout(Some(POLL))?;
         let (output, parent) = (tempfile::tempfile()?, std::process::id());
@@ -95,21 +95,21 @@ impl Worker {
             id: Some(id),
             socket,
             output,
-            surroundings: job.surroundings.clone(),
+            environment: job.environment.clone(),
         })
     }
 
-    fn send(&mut self, job: &Job) -> Option<()> {
-        (!job.message.is_empty() && job.surroundings == self.surroundings).then_some(())?;
+    fn send(&mut self, job: &CompileJob) -> Option<()> {
+        (!job.message.is_empty() && job.environment == self.environment).then_some(())?;
         let length = (job.message.len() as u64).to_le_bytes();
         (self.socket.write_all(&[&length, &job.message[..]].concat())).ok()
     }
 
-    /// `None` if the worker has ended, or the order was withdrawn.
-    fn answer(&mut self, order: &Order) -> Option<u8> {
+    /// `None` if the worker has ended, or the task was withdrawn.
+    fn answer(&mut self, task: &CompileTask) -> Option<u8> {
         use io::ErrorKind::{Interrupted, TimedOut, WouldBlock};
         let mut answer = [0];
-        while !order.is_withdrawn() {
+        while !task.is_withdrawn() {
             match self.socket.read(&mut answer) {
                 Ok(1) => return Some(answer[0]),
                 // Another fork may hold its end of the socket, which then outlives it.
@@ -168,7 +168,7 @@ impl Drop for Worker {
 /// The child's whole life.
 fn serve(
     py: Python,
-    first: &Job,
+    first: &CompileJob,
     (mut socket, output): (&UnixStream, &File),
     parent: u32,
 ) -> PyResult<()> {

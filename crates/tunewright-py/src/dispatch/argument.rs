@@ -16,7 +16,7 @@ pub const DIVISIBILITY: u64 = 16;
 pub const DEEPEST_TUPLE: usize = 8;
 
 #[derive(Clone, Copy)]
-pub enum Kind {
+pub enum ArgumentKind {
     Tensor(Tensor),
     Int(i64),
     /// At least 2^63.
@@ -28,7 +28,7 @@ pub enum Kind {
     Other,
 }
 
-impl Kind {
+impl ArgumentKind {
     #[inline]
     pub fn of(object: &Bound<PyAny>) -> Self {
         if let Ok(int) = object.cast_exact::<PyInt>() {
@@ -82,7 +82,7 @@ enum Tag {
 #[derive(Default)]
 pub struct Signature {
     pub words: SmallVec<[u64; 64]>,
-    pub leaves: SmallVec<[Kind; 32]>,
+    pub leaves: SmallVec<[ArgumentKind; 32]>,
 }
 
 impl Signature {
@@ -108,26 +108,26 @@ impl Signature {
     pub fn add_runtime(
         &mut self,
         object: &Bound<PyAny>,
-        kind: Kind,
+        kind: ArgumentKind,
         route: &Route,
         depth: usize,
     ) -> Option<()> {
         let divisible = |value: u64| u64::from(value.is_multiple_of(DIVISIBILITY));
         match kind {
-            Kind::Tensor(tensor) => self.push(
+            ArgumentKind::Tensor(tensor) => self.push(
                 Tag::Tensor,
                 (tensor.dtype.as_ptr() as u64) << 1 | divisible(tensor.address),
             ),
-            Kind::Int(1) => self.push(Tag::Int, 0),
-            Kind::Int(value) if i32::try_from(value).is_ok() => {
+            ArgumentKind::Int(1) => self.push(Tag::Int, 0),
+            ArgumentKind::Int(value) if i32::try_from(value).is_ok() => {
                 self.push(Tag::Int, 2 | divisible(value as u64))
             }
-            Kind::Int(value) => self.push(Tag::Int, 4 | divisible(value as u64)),
-            Kind::Huge(value) => self.push(Tag::Int, 6 | divisible(value)),
-            Kind::Float(_) => self.push(Tag::Float, 0),
-            Kind::Bool(_) => self.push(Tag::Bool, 0),
-            Kind::None => self.push(Tag::None, 0),
-            Kind::Other => return self.add_compound(object, route, depth),
+            ArgumentKind::Int(value) => self.push(Tag::Int, 4 | divisible(value as u64)),
+            ArgumentKind::Huge(value) => self.push(Tag::Int, 6 | divisible(value)),
+            ArgumentKind::Float(_) => self.push(Tag::Float, 0),
+            ArgumentKind::Bool(_) => self.push(Tag::Bool, 0),
+            ArgumentKind::None => self.push(Tag::None, 0),
+            ArgumentKind::Other => return self.add_compound(object, route, depth),
         }
         self.leaves.push(kind);
         Some(())
@@ -137,9 +137,9 @@ impl Signature {
     fn add_compound(&mut self, object: &Bound<PyAny>, route: &Route, depth: usize) -> Option<()> {
         if let Ok(tuple) = object.cast::<PyTuple>() {
             self.open(tuple, route, depth)?;
-            return tuple
-                .iter()
-                .try_for_each(|item| self.add_runtime(&item, Kind::of(&item), route, depth + 1));
+            return tuple.iter().try_for_each(|item| {
+                self.add_runtime(&item, ArgumentKind::of(&item), route, depth + 1)
+            });
         }
         let (py, types) = (object.py(), &route.native.as_ref()?.types);
         if types
@@ -153,10 +153,10 @@ impl Signature {
             let base = Tensor::read(&object.getattr(intern!(py, "base")).ok()?)?;
             let dtype = object.getattr(intern!(py, "dtype")).ok()?;
             self.push(Tag::Reinterpreted, route.number_of(&dtype)?);
-            return self.add_runtime(object, Kind::Tensor(base), route, depth);
+            return self.add_runtime(object, ArgumentKind::Tensor(base), route, depth);
         }
         (object.is_instance(types.constants.bind(py)).ok()?).then_some(())?;
-        self.leaves.push(Kind::Other);
+        self.leaves.push(ArgumentKind::Other);
         self.add_object(object, route)
     }
 
@@ -178,18 +178,18 @@ impl Signature {
     pub fn add_constant(
         &mut self,
         object: &Bound<PyAny>,
-        kind: Kind,
+        kind: ArgumentKind,
         route: &Route,
         depth: usize,
     ) -> Option<()> {
         match kind {
-            Kind::Int(value) => self.push_value(Tag::IntValue, value as u64),
-            Kind::Huge(value) => self.push_value(Tag::HugeValue, value),
-            Kind::Float(value) => self.push_value(Tag::FloatValue, value.to_bits()),
-            Kind::Bool(value) => self.push(Tag::BoolValue, value.into()),
-            Kind::None => self.push(Tag::None, 0),
-            Kind::Tensor(_) => return None,
-            Kind::Other => return self.add_other_constant(object, route, depth),
+            ArgumentKind::Int(value) => self.push_value(Tag::IntValue, value as u64),
+            ArgumentKind::Huge(value) => self.push_value(Tag::HugeValue, value),
+            ArgumentKind::Float(value) => self.push_value(Tag::FloatValue, value.to_bits()),
+            ArgumentKind::Bool(value) => self.push(Tag::BoolValue, value.into()),
+            ArgumentKind::None => self.push(Tag::None, 0),
+            ArgumentKind::Tensor(_) => return None,
+            ArgumentKind::Other => return self.add_other_constant(object, route, depth),
         }
         Some(())
     }
@@ -205,9 +205,9 @@ impl Signature {
             return self.add_object(object, route);
         };
         self.open(tuple, route, depth)?;
-        tuple
-            .iter()
-            .try_for_each(|item| self.add_constant(&item, Kind::of(&item), route, depth + 1))
+        tuple.iter().try_for_each(|item| {
+            self.add_constant(&item, ArgumentKind::of(&item), route, depth + 1)
+        })
     }
 
     /// A named tuple's type counts, since the kernel can use its field names.

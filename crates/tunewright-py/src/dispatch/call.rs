@@ -6,8 +6,8 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};
 use smallvec::SmallVec;
 
-use super::argument::{Kind, Signature};
-use super::plan::Plan;
+use super::argument::{ArgumentKind, Signature};
+use super::plan::LaunchPlan;
 use super::route::Route;
 use super::shape::Shape;
 
@@ -34,7 +34,7 @@ impl<'py> Invocation<'_, 'py> {
     }
 
     /// [`Invocation::keywords`] and a config's values, which must not clash.
-    pub fn keywords_with(&self, plan: &Plan) -> PyResult<Bound<'py, PyDict>> {
+    pub fn keywords_with(&self, plan: &LaunchPlan) -> PyResult<Bound<'py, PyDict>> {
         let keywords = self.keywords()?;
         merge_new(&keywords, plan.values.bind(self.args.py()))?;
         Ok(keywords)
@@ -64,12 +64,12 @@ fn merge_new(keywords: &Bound<PyDict>, more: &Bound<PyDict>) -> PyResult<()> {
 
 pub struct Given<'py> {
     pub object: Bound<'py, PyAny>,
-    pub kind: Kind,
+    pub kind: ArgumentKind,
 }
 
 /// It is filled in place, since moving it would cost more than filling it.
 #[derive(Default)]
-pub struct Call<'py> {
+pub struct BoundCall<'py> {
     /// In the order of the call: positional arguments, then keywords.
     given: SmallVec<[Given<'py>; 32]>,
     /// For each parameter, 1 + its place in `given`, or 0. Empty if there were no keywords.
@@ -80,7 +80,7 @@ pub struct Call<'py> {
     irregular: bool,
 }
 
-impl<'py> Call<'py> {
+impl<'py> BoundCall<'py> {
     #[inline]
     pub fn bind(
         &mut self,
@@ -119,7 +119,7 @@ impl<'py> Call<'py> {
 
     #[inline]
     fn add(&mut self, object: Bound<'py, PyAny>) {
-        let kind = Kind::of(&object);
+        let kind = ArgumentKind::of(&object);
         self.given.push(Given { object, kind });
     }
 
@@ -143,10 +143,13 @@ impl<'py> Call<'py> {
         let mut parts = SmallVec::<[Bound<PyAny>; 32]>::new();
         for given in route.keys.iter().filter_map(|&position| self.get(position)) {
             let is_plain = match given.kind {
-                Kind::Float(value) => !value.is_nan(),
-                Kind::Tensor(_) => false,
-                Kind::Other => given.object.is_exact_instance_of::<PyString>(),
-                Kind::Int(_) | Kind::Huge(_) | Kind::Bool(_) | Kind::None => true,
+                ArgumentKind::Float(value) => !value.is_nan(),
+                ArgumentKind::Tensor(_) => false,
+                ArgumentKind::Other => given.object.is_exact_instance_of::<PyString>(),
+                ArgumentKind::Int(_)
+                | ArgumentKind::Huge(_)
+                | ArgumentKind::Bool(_)
+                | ArgumentKind::None => true,
             };
             parts.push(if is_plain {
                 given.object.clone()
@@ -156,8 +159,10 @@ impl<'py> Call<'py> {
         }
         for Given { object, kind } in &self.given {
             match kind {
-                Kind::Tensor(tensor) => parts.push(tensor.dtype.bind(py).clone().into_any()),
-                Kind::Other
+                ArgumentKind::Tensor(tensor) => {
+                    parts.push(tensor.dtype.bind(py).clone().into_any())
+                }
+                ArgumentKind::Other
                     if !object.is_exact_instance_of::<PyString>()
                         && !object.is_exact_instance_of::<PyTuple>() =>
                 {
@@ -180,7 +185,7 @@ impl<'py> Call<'py> {
 
     /// Whether the caller passed something that the config sets too.
     #[inline]
-    pub fn clashes_with(&self, py: Python, plan: &Plan) -> bool {
+    pub fn clashes_with(&self, py: Python, plan: &LaunchPlan) -> bool {
         let is_set =
             |(name, _): &(Bound<PyAny>, _)| plan.values.bind(py).contains(name).unwrap_or(true);
         plan.positions
@@ -196,7 +201,7 @@ impl<'py> Call<'py> {
         &self,
         py: Python,
         route: &Route,
-        plan: Option<&Plan>,
+        plan: Option<&LaunchPlan>,
         signature: &mut Signature,
     ) -> Option<()> {
         (!self.irregular).then_some(())?;
@@ -209,13 +214,13 @@ impl<'py> Call<'py> {
                 None if parameter.is_constexpr => signature.add_fixed(),
                 None => {
                     let fixed = plan?.fixed[position].as_ref()?.bind(py);
-                    signature.add_runtime(fixed, Kind::of(fixed), route, 0)?;
+                    signature.add_runtime(fixed, ArgumentKind::of(fixed), route, 0)?;
                 }
             }
         }
         for (name, value) in &self.options {
-            signature.add_constant(name, Kind::Other, route, 0)?;
-            signature.add_constant(value, Kind::of(value), route, 0)?;
+            signature.add_constant(name, ArgumentKind::Other, route, 0)?;
+            signature.add_constant(value, ArgumentKind::of(value), route, 0)?;
         }
         Some(())
     }
@@ -226,7 +231,7 @@ impl<'py> Call<'py> {
         for &position in &route.keys {
             match self.get(position) {
                 Some(given) if !route.parameters[position].is_constexpr => {
-                    (!matches!(given.kind, Kind::Other)).then_some(())?;
+                    (!matches!(given.kind, ArgumentKind::Other)).then_some(())?;
                     signature.add_constant(&given.object, given.kind, route, 0)?;
                 }
                 _ => {}
@@ -246,8 +251,8 @@ impl<'py> Call<'py> {
             }
         }
         for (name, value) in &self.options {
-            shape.add(name, Kind::Other, true, 0);
-            shape.add(value, Kind::of(value), true, 0);
+            shape.add(name, ArgumentKind::Other, true, 0);
+            shape.add(value, ArgumentKind::of(value), true, 0);
         }
         shape.checksum
     }
@@ -257,7 +262,7 @@ impl<'py> Call<'py> {
         &self,
         py: Python<'py>,
         route: &Route,
-        plan: &Plan,
+        plan: &LaunchPlan,
     ) -> PyResult<Bound<'py, PyDict>> {
         let bound = plan.template.bind(py).copy()?;
         for (position, parameter) in route.parameters.iter().enumerate() {

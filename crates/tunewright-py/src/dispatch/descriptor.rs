@@ -4,15 +4,15 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyInt, PyString};
 use smallvec::SmallVec;
-use tunewright_cuda::{Launch, MOST_RANK, TensorMap};
+use tunewright_cuda::{Launch, MAX_RANK, TensorMap};
 
-use super::argument::Kind;
+use super::argument::ArgumentKind;
 use super::tensor::Tensor;
 
 /// The `CUtensorMapDataType` of singles that are rounded to TF32 as they are read.
 const ELEMENT_TF32: u32 = 11;
 
-type Sizes = SmallVec<[i64; MOST_RANK]>;
+type Sizes = SmallVec<[i64; MAX_RANK]>;
 
 pub struct Descriptor<'py> {
     pub base: Tensor,
@@ -52,18 +52,19 @@ impl<'py> Descriptor<'py> {
             rounds_to_tf32: rounds.map_or(Ok(false), |flag| flag.is_truthy()).ok()?,
         };
         let rank = descriptor.block.len();
-        let is_sound = rank <= MOST_RANK
+        let is_sound = rank <= MAX_RANK
             && [descriptor.shape.len(), descriptor.strides.len()] == [rank; 2]
             && descriptor.strides.last() == Some(&1)
             && (descriptor.shape.iter()).all(|size| (0..=i64::from(i32::MAX)).contains(size));
         is_sound.then_some(descriptor)
     }
 
-    /// What [`Lowering::pass`] takes.
-    pub fn leaves(&self) -> impl Iterator<Item = Kind> {
-        let flags = [self.pads_with_nan, self.rounds_to_tf32].map(Kind::Bool);
+    /// What [`DescriptorLowering::pass`] takes.
+    pub fn leaves(&self) -> impl Iterator<Item = ArgumentKind> {
+        let flags = [self.pads_with_nan, self.rounds_to_tf32].map(ArgumentKind::Bool);
         let sizes = self.shape.iter().chain(&self.strides).copied();
-        (std::iter::once(Kind::Tensor(self.base)).chain(flags)).chain(sizes.map(Kind::Int))
+        (std::iter::once(ArgumentKind::Tensor(self.base)).chain(flags))
+            .chain(sizes.map(ArgumentKind::Int))
     }
 }
 
@@ -78,7 +79,7 @@ struct Tiling {
 
 /// How one compiled kernel takes a descriptor. A `tunewright._triton.layout.Lowering`.
 #[derive(FromPyObject)]
-pub struct Lowering {
+pub struct DescriptorLowering {
     rank: usize,
     /// `None` on a GPU with no copy engine, where the kernel gets a plain pointer.
     tiling: Option<Tiling>,
@@ -86,17 +87,17 @@ pub struct Lowering {
     flags: usize,
 }
 
-impl Lowering {
+impl DescriptorLowering {
     /// Adds the parameters that follow the base's address, and takes their values off `leaves`.
-    pub fn pass(&self, leaves: &mut &[Kind], launch: &mut Launch) -> Option<()> {
-        let word = |leaf: &Kind| match *leaf {
-            Kind::Int(value) => Some(value as u64),
-            Kind::Bool(flag) => Some(flag.into()),
+    pub fn pass(&self, leaves: &mut &[ArgumentKind], launch: &mut Launch) -> Option<()> {
+        let word = |leaf: &ArgumentKind| match *leaf {
+            ArgumentKind::Int(value) => Some(value as u64),
+            ArgumentKind::Bool(flag) => Some(flag.into()),
             _ => None,
         };
         let own = leaves.split_off(..2 + 2 * self.rank)?;
         let words = own.iter().map(word);
-        let words = words.collect::<Option<SmallVec<[u64; 2 + 2 * MOST_RANK]>>>()?;
+        let words = words.collect::<Option<SmallVec<[u64; 2 + 2 * MAX_RANK]>>>()?;
         let (flags, sizes) = words.split_at(2);
         match &self.tiling {
             None => {

@@ -6,9 +6,9 @@ use pyo3::types::{PyBytes, PyDict, PyTuple};
 use tunewright_engine::Mode;
 
 use super::argument::Signature;
-use super::call::{Call, Invocation};
-use super::launching::{Launching, Place};
-use super::plan::Plan;
+use super::call::{BoundCall, Invocation};
+use super::launching::{DeviceContext, Launching};
+use super::plan::LaunchPlan;
 use super::route::Route;
 use super::shortcut::Shortcut;
 use super::{Dispatcher, Origin, locate, route_of};
@@ -20,11 +20,11 @@ pub fn dispatch<'py>(
     invocation: Invocation<'_, 'py>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let py = kernel.py();
-    let (route, home) = route_of(kernel)?;
+    let (route, primary) = route_of(kernel)?;
     let route = route.get();
-    let located = locate(kernel, route, home)?;
+    let located = locate(kernel, route, primary)?;
     let place = located.0;
-    let mut call = Call::default();
+    let mut call = BoundCall::default();
     call.bind(route, invocation.args, invocation.kwargs);
     let mode = match route.has_choice() {
         true => mode::governing(py, route.is_opt_in)?,
@@ -65,8 +65,8 @@ pub fn dispatch<'py>(
         };
     }
     let words = native.map(|_| (&signature.words[..], classes));
-    let whence = (located, (mode, shape), Attempt::First);
-    the_long_way((kernel, route), (invocation, &call), whence, words)
+    let site = (located, (mode, shape), Attempt::First);
+    slow_path((kernel, route), (invocation, &call), site, words)
 }
 
 #[derive(Clone, Copy)]
@@ -77,7 +77,7 @@ enum Attempt {
 }
 
 /// Where a call runs, its mode, and its shape if the kernel has a choice.
-type Whence = ((Place, Option<i32>), (Mode, Option<u64>), Attempt);
+type CallSite = ((DeviceContext, Option<i32>), (Mode, Option<u64>), Attempt);
 
 /// A config that serves a key and a shape for as long as the key's entry in its table stays.
 struct Remembered<'py> {
@@ -88,10 +88,10 @@ struct Remembered<'py> {
 
 /// `words` are those to keep a shortcut under, and how many of them are the call's classes.
 #[inline(never)]
-fn the_long_way<'py>(
+fn slow_path<'py>(
     (kernel, route): (&Bound<'py, Dispatcher>, &Route),
-    (invocation, call): (Invocation<'_, 'py>, &Call<'py>),
-    ((mut place, other_device), (mode, shape), attempt): Whence,
+    (invocation, call): (Invocation<'_, 'py>, &BoundCall<'py>),
+    ((mut place, other_device), (mode, shape), attempt): CallSite,
     words: Option<(&[u64], usize)>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let py = kernel.py();
@@ -144,8 +144,8 @@ fn the_long_way<'py>(
             .call_method1(intern!(py, "_withdraw"), (&key, &config, error.value(py)))?
             .is_truthy()?
     {
-        let whence = ((place, other_device), (mode, shape), Attempt::Second);
-        let second = the_long_way((kernel, route), (invocation, call), whence, words);
+        let site = ((place, other_device), (mode, shape), Attempt::Second);
+        let second = slow_path((kernel, route), (invocation, call), site, words);
         if second.is_err() {
             kernel.call_method1(intern!(py, "_reinstate"), (&key,))?;
         }
@@ -225,7 +225,7 @@ fn look_up<'py>(
 fn qualified<'py>(
     kernel: &Bound<'py, Dispatcher>,
     (route, known): (&Route, &Bound<'py, PyDict>),
-    (invocation, call, place): (Invocation<'_, 'py>, &Call<'py>, Place),
+    (invocation, call, place): (Invocation<'_, 'py>, &BoundCall<'py>, DeviceContext),
     key: &Bound<'py, PyTuple>,
     winner: Bound<'py, PyAny>,
 ) -> PyResult<Bound<'py, PyAny>> {
@@ -237,7 +237,7 @@ fn qualified<'py>(
         }
         let mut signature = Signature::default();
         let plans = [route.plan(&winner)?, route.plan(&baseline)?];
-        let mut add = |plan: &Bound<Plan>| {
+        let mut add = |plan: &Bound<LaunchPlan>| {
             Launching {
                 route,
                 plan: plan.get(),
@@ -290,7 +290,7 @@ fn run_hooked<'py>(
         result?;
     }
     // The hook may have changed what the arguments hold, so they are read again.
-    let mut call = Call::default();
+    let mut call = BoundCall::default();
     call.bind(launching.route, invocation.args, invocation.kwargs);
     launching.run(&call)
 }

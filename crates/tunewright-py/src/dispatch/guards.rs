@@ -6,7 +6,7 @@ use pyo3::types::{PyDict, PyList};
 use pyo3::{PyTraverseError, PyVisit, ffi};
 
 /// One dict's entry, or its absence.
-pub struct Entry {
+pub struct DictEntry {
     dict: Py<PyDict>,
     name: Py<PyAny>,
     seen: Option<Py<PyAny>>,
@@ -22,7 +22,7 @@ struct Whole {
 
 #[derive(Default)]
 pub struct Guards {
-    entries: Vec<Entry>,
+    entries: Vec<DictEntry>,
     wholes: Vec<Whole>,
     lists: Vec<(Py<PyList>, usize)>,
     dicts: Vec<(Py<PyDict>, usize)>,
@@ -32,7 +32,7 @@ pub struct Guards {
 
 impl Guards {
     pub fn watch_entry(&mut self, dict: Bound<PyDict>, name: Bound<PyAny>) -> PyResult<()> {
-        self.entries.push(Entry::new(dict, name)?);
+        self.entries.push(DictEntry::new(dict, name)?);
         Ok(())
     }
 
@@ -110,7 +110,7 @@ fn next_entry(_: Python, dict: &Py<PyDict>, position: &mut isize) -> [*mut ffi::
     [name, value]
 }
 
-impl Entry {
+impl DictEntry {
     pub fn new(dict: Bound<PyDict>, name: Bound<PyAny>) -> PyResult<Self> {
         let (py, last) = (dict.py(), dict.len() as isize - 1);
         let mut entry = Self {

@@ -9,9 +9,9 @@ use pyo3::{ffi, intern};
 use tunewright_cuda::sandbox::Scratch;
 use tunewright_cuda::{Launch, device_pointer};
 
-use super::argument::{Kind, Signature, small};
-use super::call::{Call, Invocation};
-use super::plan::Plan;
+use super::argument::{ArgumentKind, Signature, small};
+use super::call::{BoundCall, Invocation};
+use super::plan::LaunchPlan;
 use super::route::{Native, Route};
 use super::tensor::{self, Tensor};
 use super::variant::Variant;
@@ -20,16 +20,16 @@ use crate::stats::Counter;
 use crate::value_error;
 
 /// Triton counts blocks in 32 bits, and silently skips a launch whose count overflows.
-const MOST_BLOCKS: u64 = i32::MAX as u64;
+const MAX_BLOCKS: u64 = i32::MAX as u64;
 
 /// The current device, and this thread's context on it, or 0 if there is none.
 #[derive(Clone, Copy, Default)]
-pub struct Place {
+pub struct DeviceContext {
     pub device: i32,
     pub context: usize,
 }
 
-impl Place {
+impl DeviceContext {
     /// `None` if a call from here has to go through Triton's launcher.
     #[inline]
     pub fn native<'a>(self, route: &'a Route, invocation: Invocation) -> Option<&'a Native> {
@@ -69,9 +69,9 @@ impl Prepared {
 #[derive(Clone, Copy)]
 pub struct Launching<'a, 'py> {
     pub route: &'a Route,
-    pub plan: &'a Plan,
+    pub plan: &'a LaunchPlan,
     pub invocation: Invocation<'a, 'py>,
-    pub place: Place,
+    pub place: DeviceContext,
 }
 
 impl<'py> Launching<'_, 'py> {
@@ -81,7 +81,7 @@ impl<'py> Launching<'_, 'py> {
 
     /// Launches, and gives the `CompiledKernel`. `call` is the invocation, bound.
     #[inline]
-    pub fn run(&self, call: &Call<'py>) -> PyResult<Bound<'py, PyAny>> {
+    pub fn run(&self, call: &BoundCall<'py>) -> PyResult<Bound<'py, PyAny>> {
         let py = self.py();
         let Some(native) = self.place.native(self.route, self.invocation) else {
             return self.through(
@@ -93,7 +93,7 @@ impl<'py> Launching<'_, 'py> {
             return self.run_bound(native, call, None);
         }
         let keywords = self.with_heuristics(native)?;
-        let mut call = Call::default();
+        let mut call = BoundCall::default();
         call.bind(self.route, self.invocation.args, Some(&keywords));
         self.run_bound(native, &call, Some(keywords))
     }
@@ -101,7 +101,7 @@ impl<'py> Launching<'_, 'py> {
     fn run_bound(
         &self,
         native: &Native,
-        call: &Call<'py>,
+        call: &BoundCall<'py>,
         keywords: Option<Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let py = self.py();
@@ -141,7 +141,7 @@ impl<'py> Launching<'_, 'py> {
     pub fn run_variant(
         &self,
         (native, variant): (&Native, &Variant),
-        (call, leaves): (&Call<'py>, &[Kind]),
+        (call, leaves): (&BoundCall<'py>, &[ArgumentKind]),
         keywords: Option<Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let mut launch = variant.blank();
@@ -175,7 +175,7 @@ impl<'py> Launching<'_, 'py> {
             return Ok(None);
         };
         let keywords = self.with_heuristics(native)?;
-        let (mut call, mut signature) = (Call::default(), Signature::default());
+        let (mut call, mut signature) = (BoundCall::default(), Signature::default());
         call.bind(self.route, self.invocation.args, Some(&keywords));
         if self.classify(&call, &mut signature).is_none() {
             return Ok(None);
@@ -211,12 +211,16 @@ impl<'py> Launching<'_, 'py> {
     }
 
     /// Adds the classes that this config's kernel would be compiled for.
-    pub fn add_classes(&self, call: &Call<'py>, signature: &mut Signature) -> PyResult<Option<()>> {
+    pub fn add_classes(
+        &self,
+        call: &BoundCall<'py>,
+        signature: &mut Signature,
+    ) -> PyResult<Option<()>> {
         match &self.route.native {
             None => Ok(None),
             Some(native) if native.heuristics.is_empty() => Ok(self.classify(call, signature)),
             Some(native) => {
-                let mut call = Call::default();
+                let mut call = BoundCall::default();
                 call.bind(
                     self.route,
                     self.invocation.args,
@@ -228,7 +232,7 @@ impl<'py> Launching<'_, 'py> {
     }
 
     #[inline]
-    fn classify(&self, call: &Call<'py>, signature: &mut Signature) -> Option<()> {
+    fn classify(&self, call: &BoundCall<'py>, signature: &mut Signature) -> Option<()> {
         self.place.sign(signature);
         call.classify(self.py(), self.route, Some(self.plan), signature)
     }
@@ -253,7 +257,11 @@ impl<'py> Launching<'_, 'py> {
     }
 
     #[inline]
-    fn sizes(&self, grid: &Bound<'py, PyAny>, call: &Call<'py>) -> PyResult<Bound<'py, PyAny>> {
+    fn sizes(
+        &self,
+        grid: &Bound<'py, PyAny>,
+        call: &BoundCall<'py>,
+    ) -> PyResult<Bound<'py, PyAny>> {
         if !grid.is_exact_instance_of::<PyTuple>() && grid.is_callable() {
             let bound = call.bound(self.py(), self.route, self.plan)?;
             let end = std::ptr::null_mut::<ffi::PyObject>();
@@ -364,5 +372,5 @@ fn set_grid(launch: &mut Launch, grid: &Bound<PyAny>) -> Option<()> {
         *axis = u32::try_from(i32::try_from(size).ok()?).ok()?;
         blocks = blocks.saturating_mul(u64::from(*axis));
     }
-    (blocks <= MOST_BLOCKS).then_some(())
+    (blocks <= MAX_BLOCKS).then_some(())
 }

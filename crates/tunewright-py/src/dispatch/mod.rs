@@ -27,7 +27,7 @@ use flow::dispatch;
 use foldhash::HashMap;
 pub use last_calls::LastCalls;
 pub use launching::Prepared;
-use launching::{Launching, Place};
+use launching::{DeviceContext, Launching};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit, intern};
@@ -56,7 +56,7 @@ enum Origin {
 struct State {
     route: Option<Py<Route>>,
     /// Where the kernel first ran.
-    home: Option<Place>,
+    primary: Option<DeviceContext>,
     /// Someone replaced `run`, so `kernel[grid]` must call that.
     redirected: bool,
     nargs: HashMap<ThreadId, Py<PyAny>>,
@@ -194,7 +194,7 @@ impl Dispatcher {
         grid: &Bound<'py, PyAny>,
         kwargs: &Bound<'py, PyDict>,
     ) -> PyResult<Option<Prepared>> {
-        let (route, home) = route_of(slf)?;
+        let (route, primary) = route_of(slf)?;
         let (route, plan) = (route.get(), route.get().plan(config)?);
         let invocation = Invocation {
             args,
@@ -202,7 +202,7 @@ impl Dispatcher {
             grid,
             warmup: false,
         };
-        let (place, _) = locate(slf, route, home)?;
+        let (place, _) = locate(slf, route, primary)?;
         Launching {
             route,
             plan: plan.get(),
@@ -242,16 +242,18 @@ impl Dispatcher {
 }
 
 #[inline]
-fn route_of<'py>(kernel: &Bound<'py, Dispatcher>) -> PyResult<(Bound<'py, Route>, Option<Place>)> {
+fn route_of<'py>(
+    kernel: &Bound<'py, Dispatcher>,
+) -> PyResult<(Bound<'py, Route>, Option<DeviceContext>)> {
     let py = kernel.py();
-    let (route, home) = kernel.get().0.with(py, |state| {
+    let (route, primary) = kernel.get().0.with(py, |state| {
         (
             state.route.as_ref().map(|route| route.bind(py).clone()),
-            state.home,
+            state.primary,
         )
     });
     if let Some(route) = route.filter(|route| route.get().guards.hold(py)) {
-        return Ok((route, home));
+        return Ok((route, primary));
     }
     let route = kernel
         .call_method0(intern!(py, "_route"))?
@@ -260,7 +262,7 @@ fn route_of<'py>(kernel: &Bound<'py, Dispatcher>) -> PyResult<(Bound<'py, Route>
         .get()
         .0
         .with(py, |state| state.route.replace(route.clone().unbind()));
-    Ok((route, home))
+    Ok((route, primary))
 }
 
 /// Where this call runs, and its device if that is not the kernel's first.
@@ -268,30 +270,34 @@ fn route_of<'py>(kernel: &Bound<'py, Dispatcher>) -> PyResult<(Bound<'py, Route>
 fn locate(
     kernel: &Bound<Dispatcher>,
     route: &Route,
-    home: Option<Place>,
-) -> PyResult<(Place, Option<i32>)> {
+    primary: Option<DeviceContext>,
+) -> PyResult<(DeviceContext, Option<i32>)> {
     let py = kernel.py();
     let context = || route.native.as_ref().map_or(0, |_| current_context());
     // torch's current device is that of the current context, which is far cheaper to ask for.
-    if let Some(home) = home
+    if let Some(primary) = primary
         && route
             .native
             .as_ref()
             .is_some_and(|native| native.follows_torch)
-        && home.context != 0
-        && home.context == context()
+        && primary.context != 0
+        && primary.context == context()
     {
-        return Ok((home, None));
+        return Ok((primary, None));
     }
     let device = route.get_device.bind(py).call0()?.extract()?;
-    let place = Place {
+    let place = DeviceContext {
         device,
         context: context(),
     };
-    let is_home = kernel.get().0.with(py, |state| {
-        let is_home = state.home.is_none_or(|home| home.device == device);
-        state.home = if is_home { Some(place) } else { state.home };
-        is_home
+    let is_primary = kernel.get().0.with(py, |state| {
+        let is_primary = state.primary.is_none_or(|primary| primary.device == device);
+        state.primary = if is_primary {
+            Some(place)
+        } else {
+            state.primary
+        };
+        is_primary
     });
-    Ok((place, (!is_home).then_some(device)))
+    Ok((place, (!is_primary).then_some(device)))
 }

@@ -11,7 +11,7 @@ use super::variant::Variant;
 use crate::cell::GilCell;
 
 #[pyclass(frozen, module = "tunewright._native")]
-pub struct Plan {
+pub struct LaunchPlan {
     /// Held so that no other config gets its address.
     pub config: Py<PyAny>,
     /// `config.all_kwargs()`.
@@ -29,7 +29,7 @@ pub struct Plan {
     variants: GilCell<HashMap<Box<[u64]>, Py<Variant>>>,
 }
 
-impl Plan {
+impl LaunchPlan {
     pub fn new(config: &Bound<PyAny>, route: &Route) -> PyResult<Self> {
         let py = config.py();
         let mut guards = Guards::default();
@@ -73,7 +73,7 @@ impl Plan {
 }
 
 #[pymethods]
-impl Plan {
+impl LaunchPlan {
     fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
         visit.call(&self.config)?;
         visit.call(&self.values)?;

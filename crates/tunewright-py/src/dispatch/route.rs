@@ -7,15 +7,15 @@ use pyo3::types::{PyDict, PyList, PyString, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
 
 use super::guards::Guards;
-use super::plan::Plan;
+use super::plan::LaunchPlan;
 use super::shortcut::Shortcut;
 use crate::cell::GilCell;
 
 /// Pruning can make new config objects without end. Past this many, all plans are made afresh.
-const MOST_PLANS: usize = 4096;
+const MAX_PLANS: usize = 4096;
 
 /// Likewise for shortcuts, of which there is one for each key and class of call.
-const MOST_SHORTCUTS: usize = 1 << 16;
+const MAX_SHORTCUTS: usize = 1 << 16;
 
 /// Triton's own types of argument.
 #[derive(FromPyObject)]
@@ -27,7 +27,7 @@ pub struct Types {
     pub reinterpreted: Py<PyAny>,
 }
 
-pub struct Parameter {
+pub struct KernelParameter {
     pub name: Py<PyString>,
     pub is_constexpr: bool,
     pub default: Option<Py<PyAny>>,
@@ -74,7 +74,7 @@ struct Watched<'py> {
 
 #[pyclass(frozen, module = "tunewright._native")]
 pub struct Route {
-    pub parameters: Vec<Parameter>,
+    pub parameters: Vec<KernelParameter>,
     positions: Py<PyDict>,
     /// The parameters that the tuning key names.
     pub keys: Vec<usize>,
@@ -96,7 +96,7 @@ pub struct Route {
     pub guards: Guards,
     /// A number for each constant seen.
     numbers: Py<PyDict>,
-    plans: GilCell<HashMap<usize, Py<Plan>>>,
+    plans: GilCell<HashMap<usize, Py<LaunchPlan>>>,
     /// By the words of a call's signature and key.
     shortcuts: GilCell<HashMap<Box<[u64]>, Py<Shortcut>>>,
 }
@@ -115,7 +115,7 @@ impl Route {
         for (position, name) in names.iter().enumerate() {
             let name = PyString::intern(py, name);
             positions.set_item(&name, position)?;
-            parameters.push(Parameter {
+            parameters.push(KernelParameter {
                 is_constexpr: constexprs.contains(&position),
                 default: defaults.get_item(&name)?.map(Bound::unbind),
                 name: name.unbind(),
@@ -262,14 +262,14 @@ impl Route {
 
     pub fn keep_shortcut(&self, words: &[u64], shortcut: Bound<Shortcut>) {
         let _dropped = self.shortcuts.with(shortcut.py(), |all| {
-            let full = (all.len() >= MOST_SHORTCUTS).then(|| std::mem::take(all));
+            let full = (all.len() >= MAX_SHORTCUTS).then(|| std::mem::take(all));
             (full, all.insert(words.into(), shortcut.unbind()))
         });
     }
 
     /// The plan for `config` as it is now.
     #[inline]
-    pub fn plan<'py>(&self, config: &Bound<'py, PyAny>) -> PyResult<Bound<'py, Plan>> {
+    pub fn plan<'py>(&self, config: &Bound<'py, PyAny>) -> PyResult<Bound<'py, LaunchPlan>> {
         let (py, id) = (config.py(), config.as_ptr() as usize);
         match self
             .plans
@@ -281,11 +281,11 @@ impl Route {
     }
 
     #[cold]
-    fn make_plan<'py>(&self, config: &Bound<'py, PyAny>) -> PyResult<Bound<'py, Plan>> {
+    fn make_plan<'py>(&self, config: &Bound<'py, PyAny>) -> PyResult<Bound<'py, LaunchPlan>> {
         let py = config.py();
-        let plan = Bound::new(py, Plan::new(config, self)?)?;
+        let plan = Bound::new(py, LaunchPlan::new(config, self)?)?;
         let _dropped = self.plans.with(py, |plans| {
-            let all = (plans.len() >= MOST_PLANS).then(|| std::mem::take(plans));
+            let all = (plans.len() >= MAX_PLANS).then(|| std::mem::take(plans));
             (
                 all,
                 plans.insert(config.as_ptr() as usize, plan.clone().unbind()),

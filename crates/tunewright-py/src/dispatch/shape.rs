@@ -5,7 +5,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyString, PyTuple};
 
-use super::argument::{DEEPEST_TUPLE, DIVISIBILITY, Kind};
+use super::argument::{ArgumentKind, DEEPEST_TUPLE, DIVISIBILITY};
 use super::tensor;
 
 /// No block is larger than 2 to this power, so further factors of two make no difference.
@@ -46,23 +46,29 @@ impl<'r> Shape<'r> {
     }
 
     #[inline]
-    pub fn add(&mut self, object: &Bound<PyAny>, kind: Kind, is_constant: bool, depth: usize) {
+    pub fn add(
+        &mut self,
+        object: &Bound<PyAny>,
+        kind: ArgumentKind,
+        is_constant: bool,
+        depth: usize,
+    ) {
         match kind {
-            Kind::Tensor(tensor) => {
+            ArgumentKind::Tensor(tensor) => {
                 self.add_word(tensor.address.is_multiple_of(DIVISIBILITY).into());
                 if tensor::visit_sizes(object, |size| self.add_count(size)).is_none() {
                     self.add_sizes_of(object);
                 }
             }
-            Kind::Int(value) if is_constant => self.add_word(value as u64),
-            Kind::Huge(value) if is_constant => self.add_word(value),
-            Kind::Float(value) if is_constant => self.add_word(value.to_bits()),
-            Kind::Int(value) => self.add_count(value.unsigned_abs()),
-            Kind::Huge(value) => self.add_count(value),
-            Kind::Float(_) => self.add_word(u64::MAX),
-            Kind::Bool(value) => self.add_word(u64::MAX - 1 - u64::from(value)),
-            Kind::None => self.add_word(u64::MAX - 3),
-            Kind::Other => self.add_other(object, is_constant, depth),
+            ArgumentKind::Int(value) if is_constant => self.add_word(value as u64),
+            ArgumentKind::Huge(value) if is_constant => self.add_word(value),
+            ArgumentKind::Float(value) if is_constant => self.add_word(value.to_bits()),
+            ArgumentKind::Int(value) => self.add_count(value.unsigned_abs()),
+            ArgumentKind::Huge(value) => self.add_count(value),
+            ArgumentKind::Float(_) => self.add_word(u64::MAX),
+            ArgumentKind::Bool(value) => self.add_word(u64::MAX - 1 - u64::from(value)),
+            ArgumentKind::None => self.add_word(u64::MAX - 3),
+            ArgumentKind::Other => self.add_other(object, is_constant, depth),
         }
     }
 
@@ -71,7 +77,7 @@ impl<'r> Shape<'r> {
         if let Ok(tuple) = object.cast::<PyTuple>() {
             self.add_word(tuple.len() as u64);
             for item in tuple.iter().filter(|_| depth < DEEPEST_TUPLE) {
-                self.add(&item, Kind::of(&item), is_constant, depth + 1);
+                self.add(&item, ArgumentKind::of(&item), is_constant, depth + 1);
             }
             return;
         }
@@ -80,7 +86,7 @@ impl<'r> Shape<'r> {
             return;
         }
         match object.extract() {
-            Ok(value) => self.add(object, Kind::Int(value), is_constant, depth),
+            Ok(value) => self.add(object, ArgumentKind::Int(value), is_constant, depth),
             // What cannot be hashed is a list or the like, which Triton names by its text too.
             Err(_) => {
                 let hash = object.hash().or_else(|_| object.repr()?.hash());

@@ -4,18 +4,18 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
 
-use super::guards::Entry;
-use super::plan::Plan;
+use super::guards::DictEntry;
+use super::plan::LaunchPlan;
 use super::route::Route;
 use super::variant::Variant;
 
 #[pyclass(frozen, module = "tunewright._native")]
 pub struct Shortcut {
-    pub plan: Py<Plan>,
+    pub plan: Py<LaunchPlan>,
     /// `None` if the config has a hook, which may change the classes of the call.
     pub variant: Option<Py<Variant>>,
     /// The entry that chose the config. `None` if there is only one config.
-    choice: Option<Entry>,
+    choice: Option<DictEntry>,
 }
 
 impl Shortcut {
@@ -24,14 +24,14 @@ impl Shortcut {
     pub fn new(
         table: &Py<PyAny>,
         entry: Option<(&Bound<PyTuple>, Option<&Bound<PyAny>>)>,
-        plan: Bound<Plan>,
+        plan: Bound<LaunchPlan>,
         variant: Option<Bound<Variant>>,
     ) -> Option<Self> {
         let choice = match entry {
             None => None,
             Some((key, value)) => {
                 let table = table.bind(key.py()).cast_exact::<PyDict>().ok()?.clone();
-                let entry = Entry::new(table, key.clone().into_any()).ok()?;
+                let entry = DictEntry::new(table, key.clone().into_any()).ok()?;
                 Some(entry.is_of(value).then_some(entry)?)
             }
         };

@@ -6,8 +6,8 @@ use pyo3::{PyTraverseError, PyVisit};
 use tunewright_cuda::sandbox::Scratch;
 use tunewright_cuda::{Geometry, Launch, Parameters, device_pointer};
 
-use super::argument::Kind;
-use super::descriptor::Lowering;
+use super::argument::ArgumentKind;
+use super::descriptor::DescriptorLowering;
 use super::route::Native;
 
 const WARP_SIZE: u32 = 32;
@@ -65,25 +65,27 @@ impl Conversion {
 
     /// `None` if the value does not fit, which is for Triton to deal with.
     #[inline]
-    fn apply(self, value: Kind, follows_torch: bool) -> Option<u64> {
+    fn apply(self, value: ArgumentKind, follows_torch: bool) -> Option<u64> {
         match (self, value) {
-            (Self::Pointer | Self::Descriptor, Kind::Tensor(tensor))
+            (Self::Pointer | Self::Descriptor, ArgumentKind::Tensor(tensor))
                 if tensor.on_gpu || tensor.address == 0 =>
             {
                 Some(tensor.address)
             }
-            (Self::Pointer | Self::Descriptor, Kind::Tensor(tensor)) if !follows_torch => {
+            (Self::Pointer | Self::Descriptor, ArgumentKind::Tensor(tensor)) if !follows_torch => {
                 device_pointer(tensor.address)
             }
-            (Self::Pointer, Kind::None) => Some(0),
-            (Self::Pointer, Kind::Int(address)) => u64::try_from(address).ok(),
-            (Self::Integer { least, most }, Kind::Int(value)) => {
+            (Self::Pointer, ArgumentKind::None) => Some(0),
+            (Self::Pointer, ArgumentKind::Int(address)) => u64::try_from(address).ok(),
+            (Self::Integer { least, most }, ArgumentKind::Int(value)) => {
                 (value >= least && (value < 0 || value as u64 <= most)).then_some(value as u64)
             }
-            (Self::Integer { most, .. }, Kind::Huge(value)) => (value <= most).then_some(value),
-            (Self::Integer { .. }, Kind::Bool(value)) => Some(value.into()),
-            (_, Kind::Float(value)) => self.float(value),
-            (_, Kind::Int(value)) => self.float(value as f64),
+            (Self::Integer { most, .. }, ArgumentKind::Huge(value)) => {
+                (value <= most).then_some(value)
+            }
+            (Self::Integer { .. }, ArgumentKind::Bool(value)) => Some(value.into()),
+            (_, ArgumentKind::Float(value)) => self.float(value),
+            (_, ArgumentKind::Int(value)) => self.float(value as f64),
             _ => None,
         }
     }
@@ -126,7 +128,7 @@ struct Description {
     cooperative: bool,
     /// The type of every leaf of the parameters that are not declared `constexpr`.
     types: Vec<String>,
-    lowerings: Vec<Lowering>,
+    lowerings: Vec<DescriptorLowering>,
     /// The size for each block, and the alignment, of its scratch memory.
     scratch: (u64, u64),
 }
@@ -135,7 +137,7 @@ struct Layout {
     function: usize,
     geometry: Geometry,
     conversions: Vec<Conversion>,
-    lowerings: Vec<Lowering>,
+    lowerings: Vec<DescriptorLowering>,
     scratch: (u64, u64),
 }
 
@@ -204,7 +206,7 @@ impl Variant {
     pub fn fill(
         &self,
         launch: &mut Launch,
-        (mut leaves, native): (&[Kind], &Native),
+        (mut leaves, native): (&[ArgumentKind], &Native),
         mut on_pointer: impl FnMut(usize),
     ) -> Option<()> {
         let layout = self.layout.as_ref()?;

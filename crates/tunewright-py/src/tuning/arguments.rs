@@ -55,7 +55,7 @@ impl From<TensorFacts> for Argument {
 
 /// A `tunewright._triton.tensors.Use`, for a kernel that has no IR to read it from.
 #[derive(FromPyObject)]
-pub struct Use {
+pub struct ObservedUsage {
     read: bool,
     written: bool,
     steers: bool,
@@ -67,8 +67,8 @@ pub struct Use {
     selected: bool,
 }
 
-impl From<Use> for Usage {
-    fn from(seen: Use) -> Self {
+impl From<ObservedUsage> for Usage {
+    fn from(seen: ObservedUsage) -> Self {
         Self {
             read: seen.read,
             written: seen.written,

@@ -10,12 +10,12 @@ use tunewright_cuda::{DeviceMemory, Launch, Replay};
 use tunewright_engine::store::{Failure, FailureKind};
 use tunewright_engine::{Candidate, Context, Facts, Fault};
 use tunewright_kernel::{
-    Argument, ArgumentCopy, Code, CudaDevice, Description, Device, Helper, KernelBackend,
-    cuda_fault,
+    Argument, ArgumentCopy, Code, CudaDevice, Description, HelperCommand, KernelBackend,
+    KernelDevice, cuda_fault,
 };
 
-use super::arguments::{TensorFacts, Use, hand_over};
-use super::compiler::Compiler;
+use super::arguments::{ObservedUsage, TensorFacts, hand_over};
+use super::compiler::TritonCompiler;
 use super::gpu::Gpu;
 use super::host::Host;
 use super::torch_device::TorchDevice;
@@ -23,7 +23,7 @@ use crate::dispatch::Prepared;
 
 pub struct TritonBackend<'a> {
     pub host: &'a Host,
-    pub compiler: Compiler<'a>,
+    pub compiler: TritonCompiler<'a>,
     pub gpu: Option<&'a Gpu>,
     pub is_exact: bool,
 }
@@ -66,7 +66,7 @@ struct Inspection {
     ir: String,
     owners: Vec<Option<usize>>,
     tensors: usize,
-    uses: Option<Vec<Use>>,
+    uses: Option<Vec<ObservedUsage>>,
     grid: Option<[u64; 3]>,
     texts: Option<Texts>,
 }
@@ -148,7 +148,7 @@ impl KernelBackend for TritonBackend<'_> {
         &self,
         arguments: &[Argument],
         wanted: u64,
-    ) -> Result<Box<dyn Device + '_>, Fault> {
+    ) -> Result<Box<dyn KernelDevice + '_>, Fault> {
         let Some(gpu) = self.gpu else {
             return Ok(Box::new(TorchDevice(self.host)));
         };
@@ -207,11 +207,11 @@ impl KernelBackend for TritonBackend<'_> {
         })
     }
 
-    fn helper(&self) -> Result<Helper, String> {
+    fn helper(&self) -> Result<HelperCommand, String> {
         let gpu = self.gpu.ok_or("the device is reached through torch")?;
         match gpu.helper.is_empty() {
             true => Err("no helper can be started".to_owned()),
-            false => Ok(Helper {
+            false => Ok(HelperCommand {
                 command: gpu.helper.clone(),
                 uuid: gpu.identity.uuid.clone(),
             }),

@@ -13,33 +13,33 @@ use tunewright_engine::store::{Failure, FailureKind};
 use tunewright_engine::{Candidate, Context, Fault};
 
 use super::host::Host;
-use crate::compile::{self, Job, Ticket, Verdict};
+use crate::compile::{self, CompileHandle, CompileJob, CompileResult};
 
 /// How often a wait looks at its deadline and at Ctrl-C.
 const POLL: Duration = Duration::from_millis(50);
 
 /// Unless the user says otherwise, a compile may take this long, or [`DEADLINE_FACTOR`] times as
 /// long as the baseline's.
-const LEAST_DEADLINE: Duration = Duration::from_secs(60);
+const MIN_DEADLINE: Duration = Duration::from_secs(60);
 const DEADLINE_FACTOR: u32 = 20;
 
-pub struct Compiler<'a> {
+pub struct TritonCompiler<'a> {
     host: &'a Host,
     /// The thread that measures. Loading a kernel on another would disturb that.
-    home: ThreadId,
+    main_thread: ThreadId,
     is_searching: AtomicBool,
     /// Compiles that began before the search came to them. `None` where there is nothing to do.
-    ahead: Mutex<HashMap<Path, Option<Ticket>>>,
+    ahead: Mutex<HashMap<Path, Option<CompileHandle>>>,
     given_deadline: Option<Duration>,
     /// Set once the baseline is built. It has no deadline, since it runs without tuning too.
     deadline: OnceLock<Duration>,
 }
 
-impl<'a> Compiler<'a> {
+impl<'a> TritonCompiler<'a> {
     pub fn new(host: &'a Host, deadline: Option<Duration>) -> Self {
         Self {
             host,
-            home: std::thread::current().id(),
+            main_thread: std::thread::current().id(),
             is_searching: AtomicBool::new(false),
             ahead: Mutex::default(),
             given_deadline: deadline,
@@ -53,19 +53,19 @@ impl<'a> Compiler<'a> {
         for path in certain {
             // What goes wrong here does so again when the design has its turn.
             match self.start(path) {
-                Ok(ticket) => drop(self.ahead().insert(path.clone(), ticket)),
+                Ok(handle) => drop(self.ahead().insert(path.clone(), handle)),
                 Err(Fault::Failed(_)) => {}
                 Err(_) => break,
             }
         }
     }
 
-    fn ahead(&self) -> MutexGuard<'_, HashMap<Path, Option<Ticket>>> {
+    fn ahead(&self) -> MutexGuard<'_, HashMap<Path, Option<CompileHandle>>> {
         self.ahead.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn start(&self, path: &Path) -> Result<Option<Ticket>, Fault> {
-        let job: Option<Job> = self.host.on_behalf(FailureKind::BuildError, |session| {
+    fn start(&self, path: &Path) -> Result<Option<CompileHandle>, Fault> {
+        let job: Option<CompileJob> = self.host.on_behalf(FailureKind::BuildError, |session| {
             session.call_method1("job", (path,))?.extract()
         })?;
         Ok(job.map(compile::submit))
@@ -74,27 +74,27 @@ impl<'a> Compiler<'a> {
     /// Gives the time that it took.
     fn compile_elsewhere(&self, path: &Path, context: &Context) -> Result<Duration, Fault> {
         let ahead = self.ahead().remove(path);
-        let Some(ticket) = ahead.map_or_else(|| self.start(path), Ok)? else {
+        let Some(handle) = ahead.map_or_else(|| self.start(path), Ok)? else {
             return Ok(Duration::ZERO);
         };
         loop {
-            match ticket.wait(POLL) {
-                Some(Verdict::Aborted { how, log }) => {
+            match handle.wait(POLL) {
+                Some(CompileResult::Aborted { how, log }) => {
                     let reason = format!("the compiler ended with {how}");
                     let failure = Failure::new(FailureKind::BuildError, reason);
                     return Err(Failure { log, ..failure }.into());
                 }
-                Some(Verdict::Compiled(printed)) if !printed.is_empty() => {
+                Some(CompileResult::Compiled(printed)) if !printed.is_empty() => {
                     (self.host).tell(|session| session.call_method1("relay", (printed,)).map(drop));
-                    return Ok(ticket.age());
+                    return Ok(handle.age());
                 }
-                Some(_) => return Ok(ticket.age()),
+                Some(_) => return Ok(handle.age()),
                 None if self.host.should_stop() || context.should_stop() => {
                     return Err(Fault::Stopped);
                 }
                 None => {}
             }
-            if let Some(limit) = self.deadline.get().filter(|limit| ticket.age() > **limit) {
+            if let Some(limit) = self.deadline.get().filter(|limit| handle.age() > **limit) {
                 let reason = format!("it was still compiling after {limit:.1?}");
                 return Err(Failure::new(FailureKind::Timeout, reason).into());
             }
@@ -109,11 +109,11 @@ impl<'a> Compiler<'a> {
         let built = self.host.on_behalf(FailureKind::BuildError, |session| {
             Ok(session.call_method1("build", (&candidate.path,))?.unbind())
         })?;
-        if std::thread::current().id() == self.home {
+        if std::thread::current().id() == self.main_thread {
             self.load(&built)?;
         }
         if let Some(time) = time {
-            let usual = LEAST_DEADLINE.max(time * DEADLINE_FACTOR);
+            let usual = MIN_DEADLINE.max(time * DEADLINE_FACTOR);
             self.deadline
                 .get_or_init(|| self.given_deadline.unwrap_or(usual));
         }

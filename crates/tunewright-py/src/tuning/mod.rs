@@ -18,13 +18,13 @@ use std::time::Duration;
 use backend::TritonBackend;
 pub use backend::keeps_order;
 pub use bucket::{Buckets, alignment_of};
-use compiler::Compiler;
+use compiler::TritonCompiler;
 pub use gpu::{Arena, Gpu};
 use host::Host;
-pub use outcome::Outcome;
-use progress::Progress;
+pub use outcome::CallOutcome;
+use progress::ProgressTicker;
 use pyo3::prelude::*;
-pub use space::{Space, satisfy};
+pub use space::{PySpace, satisfy};
 use tunewright_core::numerics::{Numerics, Tolerances};
 use tunewright_core::strategy::StrategyKind;
 use tunewright_core::{Budget, Path};
@@ -32,8 +32,10 @@ use tunewright_cuda::Identity;
 use tunewright_engine::host::{DeviceKey, cpu_identity, gpu_identity};
 use tunewright_engine::store::{Fields, Key, Preloaded, Scale, Store, Unit, digest};
 use tunewright_engine::{Baseline, Event, Job, Metric, Mode, catch_panic};
-use tunewright_kernel::{KernelBench, KernelBuilder, Method, Origin, Paste, Standard};
-pub use winners::{Winners, Work};
+use tunewright_kernel::{
+    CheckSettings, KernelBench, KernelBuilder, Method, SettingsHint, SettingsOrigin,
+};
+pub use winners::{PyWinners, Work};
 
 use crate::stats::Counter;
 use crate::{compile, value_error};
@@ -43,7 +45,7 @@ use crate::{compile, value_error};
 const PATIENCE: Duration = Duration::from_millis(20);
 
 /// The most compiles that are queued before the first is needed.
-const MOST_AHEAD: usize = 2048;
+const MAX_AHEAD: usize = 2048;
 
 /// What `tunewright.preload()` read, for calls that must not touch a file.
 static PRELOADED: Mutex<Option<Preloaded>> = Mutex::new(None);
@@ -126,8 +128,8 @@ impl Request {
         }
     }
 
-    fn standard(&self, numerics: Numerics) -> Standard {
-        Standard {
+    fn standard(&self, numerics: Numerics) -> CheckSettings {
+        CheckSettings {
             numerics,
             tolerances: Tolerances {
                 rtol: self.rtol,
@@ -139,12 +141,12 @@ impl Request {
         }
     }
 
-    fn paste(&self) -> Paste {
-        Paste {
+    fn paste(&self) -> SettingsHint {
+        SettingsHint {
             origin: match self.origin.as_str() {
-                "patch" => Origin::Patch,
-                "run" => Origin::Run,
-                _ => Origin::Decorator,
+                "patch" => SettingsOrigin::Patch,
+                "run" => SettingsOrigin::Run,
+                _ => SettingsOrigin::Decorator,
             },
             pattern: self.pattern.clone(),
             ignore: self.ignore.clone(),
@@ -207,7 +209,7 @@ fn certain_designs(job: &Job) -> Option<Vec<Path>> {
     let tries_all = matches!(job.strategy, StrategyKind::Auto | StrategyKind::Exhaustive);
     (tries_all && job.budget.time.is_none()).then_some(())?;
     let planned = job.strategy.planned_trials(job.space, job.budget)?;
-    job.space.count_up_to(planned.min(MOST_AHEAD))?;
+    job.space.count_up_to(planned.min(MAX_AHEAD))?;
     Some(job.space.paths().collect())
 }
 
@@ -245,11 +247,11 @@ pub fn preload(py: Python) -> (usize, Option<String>) {
 pub fn tune(
     py: Python,
     session: Py<PyAny>,
-    space: &Space,
+    space: &PySpace,
     request: &Bound<PyAny>,
     work: &Work,
-    winners: &Winners,
-) -> PyResult<Outcome> {
+    winners: &PyWinners,
+) -> PyResult<CallOutcome> {
     let request: Request = request.extract()?;
     let numerics = request.numerics.parse().map_err(value_error)?;
     let host = Host::new(py, session)?;
@@ -265,7 +267,7 @@ pub fn tune(
         }
         let backend = TritonBackend {
             host: &host,
-            compiler: Compiler::new(&host, duration(request.compile_timeout)),
+            compiler: TritonCompiler::new(&host, duration(request.compile_timeout)),
             gpu: request.gpu.as_ref().map(Py::get),
             is_exact: numerics == Numerics::Exact,
         };
@@ -276,7 +278,7 @@ pub fn tune(
         let mut known = winners.lock().clone();
         let (mut warnings, mut miss) = (Vec::new(), None);
         let ended = std::thread::scope(|scope| {
-            let mut progress = Progress::new(scope, &host);
+            let mut progress = ProgressTicker::new(scope, &host);
             let on_event = &mut |event: Event| {
                 progress.see(&event);
                 match event {
@@ -293,7 +295,7 @@ pub fn tune(
         });
         warnings.extend(bench.close());
         *winners.lock() = known;
-        PyResult::Ok(Outcome::new(ended, (&space.0, &paste), warnings, miss))
+        PyResult::Ok(CallOutcome::new(ended, (&space.0, &paste), warnings, miss))
     });
     host.take_interruption().map_or(outcome, Err)
 }

@@ -4,16 +4,16 @@ use pyo3::prelude::*;
 use tunewright_core::measure::quantile;
 use tunewright_core::{Path, Space};
 use tunewright_engine::{Source, TuneError};
-use tunewright_kernel::{HELD_TO, Paste, Served};
+use tunewright_kernel::{HELD_TO, Served, SettingsHint};
 
 use crate::stats::Counter;
 
 /// The quantiles that Triton reports for each config.
 const QUANTILES: [f64; 3] = [0.5, 0.2, 0.8];
 
-#[pyclass(frozen, get_all, module = "tunewright._native")]
+#[pyclass(name = "Outcome", frozen, get_all, module = "tunewright._native")]
 #[derive(Default)]
-pub struct Outcome {
+pub struct CallOutcome {
     /// `search`, `store`, `memory` or `untuned`; or, with no config, `failed` or `unbuildable`.
     source: &'static str,
     /// What the call runs.
@@ -36,10 +36,10 @@ pub struct Outcome {
     is_empty: bool,
 }
 
-impl Outcome {
+impl CallOutcome {
     pub fn new(
         ended: Result<Result<Served, TuneError>, String>,
-        (space, paste): (&Space, &Paste),
+        (space, paste): (&Space, &SettingsHint),
         warnings: Vec<String>,
         miss: Option<String>,
     ) -> Self {

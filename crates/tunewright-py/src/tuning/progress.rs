@@ -14,14 +14,14 @@ const QUIET_TIME: Duration = Duration::from_secs(2);
 const TICK: Duration = Duration::from_millis(500);
 
 /// The loop can be silent for as long as a compile takes, so a thread keeps the time.
-pub struct Progress<'scope, 'env> {
+pub struct ProgressTicker<'scope, 'env> {
     scope: &'scope Scope<'scope, 'env>,
     host: &'env Host,
     ticker: Option<Sender<String>>,
     planned: Option<usize>,
 }
 
-impl<'scope, 'env> Progress<'scope, 'env> {
+impl<'scope, 'env> ProgressTicker<'scope, 'env> {
     pub fn new(scope: &'scope Scope<'scope, 'env>, host: &'env Host) -> Self {
         Self {
             scope,

@@ -29,11 +29,11 @@ fn config_of(row: &Bound<PyDict>) -> PyResult<Config> {
         .collect()
 }
 
-#[pyclass(frozen, module = "tunewright._native")]
-pub struct Space(pub tunewright_core::Space);
+#[pyclass(name = "Space", frozen, module = "tunewright._native")]
+pub struct PySpace(pub tunewright_core::Space);
 
 #[pymethods]
-impl Space {
+impl PySpace {
     /// Every combination of the values that keeps the constraints.
     #[staticmethod]
     fn grid(

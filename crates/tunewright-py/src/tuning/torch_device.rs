@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use tunewright_core::numerics::{Comparison, Element, Limits, Moves, Pattern};
 use tunewright_engine::Fault;
-use tunewright_kernel::{Cache, Device, DeviceArrays, Span};
+use tunewright_kernel::{Cache, DeviceArrays, KernelDevice, Span};
 
 use super::host::Host;
 
@@ -58,7 +58,7 @@ impl TorchDevice<'_> {
     }
 }
 
-impl Device for TorchDevice<'_> {
+impl KernelDevice for TorchDevice<'_> {
     fn free_memory(&mut self) -> Result<u64, Fault> {
         self.ask("free_memory", ())
     }

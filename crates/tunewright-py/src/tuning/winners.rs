@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use pyo3::prelude::*;
 use tunewright_core::Path;
 
-use super::Space;
+use super::PySpace;
 
 /// See [`tunewright_kernel::Call`].
 #[pyclass(frozen, module = "tunewright._native")]
@@ -46,11 +46,11 @@ impl Work {
 }
 
 /// See [`tunewright_kernel::Winners`].
-#[pyclass(frozen, module = "tunewright._native")]
+#[pyclass(name = "Winners", frozen, module = "tunewright._native")]
 #[derive(Default)]
-pub struct Winners(Mutex<tunewright_kernel::Winners>);
+pub struct PyWinners(Mutex<tunewright_kernel::Winners>);
 
-impl Winners {
+impl PyWinners {
     /// It is never held while Python runs, so neither a hook nor a fork can find it taken.
     pub fn lock(&self) -> MutexGuard<'_, tunewright_kernel::Winners> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
@@ -58,21 +58,21 @@ impl Winners {
 }
 
 #[pymethods]
-impl Winners {
+impl PyWinners {
     #[new]
     fn new() -> Self {
         Self::default()
     }
 
     /// The paths of the config that serves `work` and of its baseline, if those are known.
-    fn serving(&self, space: &Space, work: &Work, may_check: bool) -> Option<(Path, Path)> {
+    fn serving(&self, space: &PySpace, work: &Work, may_check: bool) -> Option<(Path, Path)> {
         let winners = self.lock();
         let [serving, baseline] = winners.serving(&work.0, may_check)?;
         (space.0.path_of(&serving.design)).zip(space.0.path_of(&baseline.design))
     }
 
     /// The path of one of the winners.
-    fn any(&self, space: &Space) -> Option<Path> {
+    fn any(&self, space: &PySpace) -> Option<Path> {
         space.0.path_of(&self.lock().first()?.design)
     }
 }

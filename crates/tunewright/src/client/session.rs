@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use tunewright_core::PlanId;
-use tunewright_program::protocol::{self, Entry, Line, path_in};
+use tunewright_program::protocol::{self, Line, TraceEntry, path_in};
 
 use super::{ClientError, Misfit, Offer, SavedDesign};
 
@@ -103,7 +103,7 @@ impl Session {
         }
         if self.trace.is_some() {
             let after = self.is_fork.then(|| self.taken.clone());
-            self.report(&Entry::Decision(Line {
+            self.report(&TraceEntry::Decision(Line {
                 after,
                 recovers: self.taken.is_empty(),
                 ..offer.line(&ids, chosen)
@@ -140,14 +140,14 @@ impl Session {
             self.misfit = Some(Misfit::TooLong { depth });
         }
         if self.is_fork {
-            self.report(&Entry::End {
+            self.report(&TraceEntry::End {
                 end: self.taken.clone(),
             })?;
         }
         Ok(())
     }
 
-    fn report(&self, entry: &Entry) -> Result<(), ClientError> {
+    fn report(&self, entry: &TraceEntry) -> Result<(), ClientError> {
         let Some(path) = &self.trace else {
             return Ok(());
         };

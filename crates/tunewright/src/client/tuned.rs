@@ -27,7 +27,7 @@ impl Tuned {
         SavedDesign::of(&self.finding.winner.design, Some(&self.finding))
     }
 
-    /// How the best rival did against the baseline.
+    /// How the best candidate did against the baseline.
     pub fn verdict(&self) -> Verdict {
         self.finding.verdict()
     }

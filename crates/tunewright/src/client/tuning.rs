@@ -12,7 +12,7 @@ use tunewright_engine::store::Store;
 use tunewright_engine::{Event, Mode, Source};
 use tunewright_program::compare::Format;
 use tunewright_program::{
-    Check, Estimate, MetricFile, Prepare, Program, Search, Stage, Step, Template,
+    Check, CommandStep, Estimate, MetricFile, Prepare, Program, SearchOptions, Stage, Template,
 };
 
 use super::{ClientError, Role, Session, Tuned, candidate_dir, warn, with_session};
@@ -45,7 +45,7 @@ pub struct Tuning {
     metric: Option<Reading>,
     check: Option<String>,
     timeout: Option<Duration>,
-    search: Search,
+    search: SearchOptions,
     mode: Option<Mode>,
 }
 
@@ -71,7 +71,7 @@ impl Tuning {
             metric: None,
             check: None,
             timeout: None,
-            search: Search::default(),
+            search: SearchOptions::default(),
             mode: None,
         }
     }
@@ -262,9 +262,10 @@ impl Tuning {
 
         let words = self.command.clone().map_or_else(own_command, Ok)?;
         let words = words.iter().map(|word| Ok(Template::literal(&text(word)?)));
-        let mut build = Step::new(Stage::Build, words.collect::<Result<_, _>>()?, self.timeout);
+        let mut build =
+            CommandStep::new(Stage::Build, words.collect::<Result<_, _>>()?, self.timeout);
         if let Some(words) = &self.run {
-            let run = Step::new(Stage::Run, templates(words)?, self.timeout);
+            let run = CommandStep::new(Stage::Run, templates(words)?, self.timeout);
             build.finds_dir = run.uses_dir();
             program.run = Some(run);
         }

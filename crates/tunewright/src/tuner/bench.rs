@@ -13,10 +13,10 @@ use tunewright_engine::{Bench, Builder, Candidate, Context, Fault, catch_panic};
 use super::workload::{RunError, Workload};
 
 /// A sample on the CPU adds up runs until it is this long, far above the clock's resolution.
-const SHORTEST_SAMPLE: Duration = Duration::from_micros(200);
+const MIN_SAMPLE: Duration = Duration::from_micros(200);
 
 /// It stops sooner if resetting between those runs has taken this long.
-const LONGEST_SAMPLE: Duration = Duration::from_millis(2);
+const MAX_SAMPLE: Duration = Duration::from_millis(2);
 
 const OUTPUT: &str = "its output";
 
@@ -83,7 +83,7 @@ impl<V, W: Workload<V>> Variants<'_, V, W> {
     fn time_on_cpu(&mut self, variant: usize) -> Result<f64, Failure> {
         attempt(|| {
             let (began, mut total, mut runs) = (Instant::now(), Duration::ZERO, 0);
-            while runs == 0 || (total < SHORTEST_SAMPLE && began.elapsed() < LONGEST_SAMPLE) {
+            while runs == 0 || (total < MIN_SAMPLE && began.elapsed() < MAX_SAMPLE) {
                 self.workload.reset()?;
                 let start = Instant::now();
                 self.workload.run(&self.variants[variant])?;

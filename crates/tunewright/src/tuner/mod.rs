@@ -1,4 +1,4 @@
-//! The Rust door: a program picks among its own variants.
+//! The Rust front end: a program picks among its own variants.
 
 mod bench;
 mod builder;

@@ -11,7 +11,7 @@ use crate::project::{Ended, HANG, wait_until};
 #[test]
 fn machines_measure_side_by_side_and_leave_nothing_behind() {
     let lab = Lab::new(&["a", "b"]);
-    // Neither can finish a rival until the other has begun one.
+    // Neither can finish a candidate until the other has begun one.
     lab.on_run(
         r#"[ $x = 20 ] || { touch "$LAB/at-$MACHINE"
         until [ -e "$LAB/at-a" -a -e "$LAB/at-b" ]; do sleep 0.01; done; }"#,

@@ -13,7 +13,7 @@ use crate::Value;
 use crate::constraint::{Bounds, Constraint, Part};
 
 /// A clause is copied for each parameter that it reads, so a wider one is not folded.
-const MOST_FOLDED_READS: usize = 128;
+const MAX_FOLDED_READS: usize = 128;
 
 /// A clause at one depth.
 #[derive(Clone, Debug)]
@@ -79,7 +79,7 @@ impl Rules {
         let is_whole =
             |p: usize| !(parameters[p].values.iter()).any(|v| matches!(v, Value::Float(_)));
         let mut folded =
-            (reads.len() <= MOST_FOLDED_READS).then(|| whole.sorted(|p| self.bounds[p], is_whole));
+            (reads.len() <= MAX_FOLDED_READS).then(|| whole.sorted(|p| self.bounds[p], is_whole));
         for known in 1..reads.len() {
             let (depth, next) = (reads[known - 1] + 1, reads[known]);
             let (open, first_part) = (depth..parameters.len(), self.parts.len());

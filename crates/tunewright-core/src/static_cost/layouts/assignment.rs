@@ -1,6 +1,6 @@
 //! A layout for each op, and what each op adds to the cost of those before it.
 
-use super::{Choice, Graph, GraphError, Tensor, order};
+use super::{Graph, GraphError, LayoutChoice, Tensor, order};
 
 pub(super) struct Assignment<'a> {
     pub graph: &'a Graph,
@@ -69,7 +69,7 @@ impl<'a> Assignment<'a> {
         ops.iter().map(of_op).sum()
     }
 
-    pub fn choice(&self) -> Result<Choice, GraphError> {
+    pub fn choice(&self) -> Result<LayoutChoice, GraphError> {
         let graph = self.graph;
         let layout_of = |op: usize| graph.layouts[self.layout(op)].clone();
         let mut cycles: u64 = 0;
@@ -92,6 +92,6 @@ impl<'a> Assignment<'a> {
             .cloned()
             .zip((0..).map(layout_of))
             .collect();
-        Ok(Choice { layouts, cycles })
+        Ok(LayoutChoice { layouts, cycles })
     }
 }

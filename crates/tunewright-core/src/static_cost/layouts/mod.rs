@@ -61,7 +61,7 @@ struct Tensor {
 /// The best layouts that were found.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Choice {
+pub struct LayoutChoice {
     /// Each op's layout, by the op's name.
     pub layouts: IndexMap<String, String>,
     /// The cycles of all ops and conversions.
@@ -138,14 +138,14 @@ impl Graph {
     }
 
     /// Searches with 300 trials for each layout of each op.
-    pub fn choose(&self) -> Result<Choice, GraphError> {
+    pub fn choose(&self) -> Result<LayoutChoice, GraphError> {
         let options: usize = self.ops.values().map(|op| op.options.len()).sum();
         self.choose_with(Search::new(TRIALS_PER_LAYOUT * options))
     }
 
     /// [`Graph::choose`], with the given trials and seed. If there are no more ways to choose than
     /// trials, the answer is the optimum.
-    pub fn choose_with(&self, search: Search) -> Result<Choice, GraphError> {
+    pub fn choose_with(&self, search: Search) -> Result<LayoutChoice, GraphError> {
         let mut assignment = Assignment::new(self)?;
         stretches::improve(&mut assignment, search);
         assignment.choice()

@@ -5,7 +5,7 @@ use crate::space::Parameter;
 
 /// Sizes above this are usually cut into warps, vectors or cache lines, which powers of two fit
 /// best. Smaller numbers are as often counts or codes, for which that means nothing.
-const LARGEST_SMALL_SIZE: f64 = 32.0;
+const MAX_SMALL_SIZE: f64 = 32.0;
 
 /// What an input says of its axis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,7 +80,7 @@ impl Encoding {
                 }
                 _ => add(Role::Category, identity),
             }
-            let is_large = |number: &Option<f64>| number.is_some_and(|n| n > LARGEST_SMALL_SIZE);
+            let is_large = |number: &Option<f64>| number.is_some_and(|n| n > MAX_SMALL_SIZE);
             let levels = numbers.iter().zip(odd);
             odd_sizes.push(
                 levels

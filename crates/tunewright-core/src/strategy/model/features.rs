@@ -9,7 +9,7 @@ use super::kernel::Kernel;
 use super::known::SideBySide;
 use super::process::{Means, Process};
 use super::targets::targets;
-use super::{MOST_FITTED, MOST_MODELLED, best_and_spread};
+use super::{MAX_FITTED, MAX_MODELLED, best_and_spread};
 use crate::strategy::Prior;
 use crate::{Path, Space};
 
@@ -88,13 +88,11 @@ fn forecast(space: &Space, encoding: &Encoding, prior: &Prior) -> Option<Means> 
     ranked.sort_by(|a, b| a.1.total_cmp(&b.1));
     ranked.first()?;
     let encode = |&(path, target): &(&Path, f32)| (encoding.input(&space.levels(path)), target);
-    let trials: Vec<(Input, f32)> = best_and_spread(&ranked, MOST_MODELLED)
-        .map(encode)
-        .collect();
+    let trials: Vec<(Input, f32)> = best_and_spread(&ranked, MAX_MODELLED).map(encode).collect();
 
     let usual = Kernel::usual(encoding.roles());
     let mut kernel = usual.clone();
-    let fitted = best_and_spread(&trials, MOST_FITTED).map(|(input, target)| (input, *target));
+    let fitted = best_and_spread(&trials, MAX_FITTED).map(|(input, target)| (input, *target));
     let (inputs, fitted): (Vec<&Input>, Vec<f32>) = fitted.unzip();
     fit(&mut kernel, usual, &inputs, &fitted, FIT_STEPS);
     let mut process = Process::new(kernel);

@@ -5,7 +5,7 @@ use super::encoding::Input;
 use super::kernel::{Kernel, gap, shared_trend, trend};
 
 /// Keeps the covariance well enough conditioned for single precision.
-const LEAST_NOISE: f32 = 0.002;
+const MIN_NOISE: f32 = 0.002;
 
 /// The variance of each value's logarithm around its usual one. A few dozen trials cannot pin down
 /// a dozen values, so the prior must hold them.
@@ -115,6 +115,6 @@ pub(super) fn fit(
             moves[index] = size.copysign(slope);
             *value *= moves[index].exp();
         }
-        kernel.noise = kernel.noise.max(LEAST_NOISE);
+        kernel.noise = kernel.noise.max(MIN_NOISE);
     }
 }

@@ -23,10 +23,10 @@ use super::{Prior, Proposal, Setup, Strategy};
 use crate::{Path, Space};
 
 /// The most finished trials that a refit puts in the process. Its cost grows with their square.
-const MOST_MODELLED: usize = 256;
+const MAX_MODELLED: usize = 256;
 
 /// The most trials that the kernel is learnt from. That cost grows with their cube.
-const MOST_FITTED: usize = 100;
+const MAX_FITTED: usize = 100;
 
 /// The trials, the baseline and the prior's leads among them, that come before the model's first.
 const OPENING_TRIALS: usize = 4;
@@ -135,7 +135,7 @@ impl Model {
     /// Learns the kernel, and starts a new process and a new pool with it.
     fn refit(&mut self, space: &Space, targets: &[Option<f32>], ranked: &[usize]) {
         let mut kernel = self.process.kernel.clone();
-        let fitted: Vec<usize> = best_and_spread(ranked, MOST_FITTED).copied().collect();
+        let fitted: Vec<usize> = best_and_spread(ranked, MAX_FITTED).copied().collect();
         let inputs = self.inputs(space, &fitted);
         let fitted: Vec<f32> = fitted.iter().filter_map(|&trial| targets[trial]).collect();
         fit::fit(
@@ -150,7 +150,7 @@ impl Model {
         }
         self.process = Process::new(kernel);
 
-        self.modelled = best_and_spread(ranked, MOST_MODELLED).copied().collect();
+        self.modelled = best_and_spread(ranked, MAX_MODELLED).copied().collect();
         self.modelled
             .extend((0..targets.len()).filter(|&trial| targets[trial].is_none()));
         for input in self.inputs(space, &self.modelled) {
@@ -175,19 +175,19 @@ impl Model {
             .features
             .branch(space, &self.trials[*ranked.first()?].path);
         let is_outside = |path: &Path| self.features.branch(space, path) != leading;
-        let rival = ranked
+        let candidate = ranked
             .iter()
             .find(|&&trial| is_outside(&self.trials[trial].path));
-        let least = rival.and_then(|&trial| targets[trial]).unwrap_or(0.0);
+        let least = candidate.and_then(|&trial| targets[trial]).unwrap_or(0.0);
         let mut paths = pool::drawn(space, POOL_KEPT, &mut self.rng);
         paths.retain(is_outside);
         let mut pool = Pool::default();
         pool.add(space, &self.features, paths);
-        if let Some(&rival) = rival {
+        if let Some(&candidate) = candidate {
             pool.surround(
                 space,
                 &self.features,
-                &self.trials[rival].path,
+                &self.trials[candidate].path,
                 &mut self.rng,
             );
         }

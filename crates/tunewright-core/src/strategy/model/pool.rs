@@ -11,16 +11,16 @@ use super::process::{Block, Process};
 use crate::{Path, Space};
 
 /// The most neighbours of one design that join at a time.
-const MOST_NEIGHBOURS: usize = 48;
+const MAX_NEIGHBOURS: usize = 48;
 
 /// The most values of one axis among them, so that a long axis leaves room for the others.
-const MOST_PER_AXIS: usize = 32;
+const MAX_PER_AXIS: usize = 32;
 
 /// About this many designs are surrounded for each trial, and share the walks that it can afford.
 const SURROUNDS_PER_TRIAL: usize = 4;
 
 /// Searches for a design that find none, after which the space is too sparse to go on.
-const MOST_MISSES: usize = 16;
+const MAX_MISSES: usize = 16;
 
 /// Blind draws for each random member, which need not be quite even.
 const THROWS: usize = 4;
@@ -77,7 +77,7 @@ impl Pool {
         for (axis, parameter) in space.axes().iter().enumerate() {
             let domain = space.domain(axis);
             let count = domain.map_or(parameter.values.len(), <[usize]>::len);
-            let picked = index::sample(rng, count, count.min(MOST_PER_AXIS)).into_iter();
+            let picked = index::sample(rng, count, count.min(MAX_PER_AXIS)).into_iter();
             changes.extend(
                 picked
                     .map(|place| domain.map_or(place, |domain| domain[place]))
@@ -89,7 +89,7 @@ impl Pool {
         let mut walks_left = space.affordable_walks() / SURROUNDS_PER_TRIAL;
         let changed = changes
             .into_iter()
-            .take(MOST_NEIGHBOURS)
+            .take(MAX_NEIGHBOURS)
             .filter_map(|(axis, level)| {
                 let mut aim = levels.clone();
                 aim[axis] = level;
@@ -158,7 +158,7 @@ fn until_sparse(searches: impl Iterator<Item = Option<Path>>) -> Vec<Path> {
     let mut misses = 0;
     let searches = searches.take_while(|found| {
         misses += usize::from(found.is_none());
-        misses < MOST_MISSES
+        misses < MAX_MISSES
     });
     searches.flatten().collect()
 }

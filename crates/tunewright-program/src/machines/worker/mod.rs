@@ -1,7 +1,7 @@
 //! `tunewright worker`: runs the commands that come on standard input, one at a time.
 
-mod shelf;
-mod station;
+mod blob_cache;
+mod runner;
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
@@ -12,12 +12,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
-use shelf::Shelf;
-use station::Station;
+use blob_cache::BlobCache;
+use runner::DeviceRunner;
 use tunewright_engine::mutex::lock;
 
-use super::parcel::Kind;
-use super::protocol::{GREETING, Opened, Order, Reply, Request, Setup, VERSION, out_of_turn};
+use super::payload::EntryKind;
+use super::protocol::{
+    GREETING, Opened, RemoteCommand, Reply, VERSION, WorkerRequest, WorkerSetup, out_of_turn,
+};
 use super::wire::{Reader, Wait, Writer, is_closed};
 
 /// Serves until the input closes or `interrupt` is set, and leaves nothing behind.
@@ -56,7 +58,7 @@ impl Worker<'_> {
     fn attend(&self, input: &mut Reader) -> io::Result<()> {
         let greeting = format!("{GREETING}{VERSION} {}\n", env!("CARGO_PKG_VERSION"));
         lock(&self.output).bytes(greeting.as_bytes(), self.wait())?;
-        let Request::Open(setup) = input.message(self.wait())? else {
+        let WorkerRequest::Open(setup) = input.message(self.wait())? else {
             return Err(out_of_turn());
         };
         std::thread::scope(|scope| {
@@ -73,34 +75,39 @@ impl Worker<'_> {
         })
     }
 
-    fn take_orders(&self, input: &mut Reader, setup: Setup) -> io::Result<()> {
-        let mut shelf = Shelf::new()?;
-        let station = Station::open(setup)?;
+    fn take_orders(&self, input: &mut Reader, setup: WorkerSetup) -> io::Result<()> {
+        let mut blobs = BlobCache::new()?;
+        let remote = DeviceRunner::open(setup)?;
         self.say(&Reply::Opened(Opened {
-            folder: shelf.root(),
-            device: station.device.clone(),
-            gpus: station.gpus,
+            folder: blobs.root(),
+            device: remote.device.clone(),
+            gpus: remote.gpus,
         }))?;
         loop {
             self.is_working.store(false, Relaxed);
             let order = match input.message(self.wait())? {
-                Request::Run(order) => order,
-                Request::Cancel => continue,
+                WorkerRequest::Run(order) => order,
+                WorkerRequest::Cancel => continue,
                 _ => return Err(out_of_turn()),
             };
             self.is_working.store(true, Relaxed);
-            self.fetch(&order, &mut shelf, input)?;
-            self.carry_out(&order, &station, &mut shelf, input)?;
+            self.fetch(&order, &mut blobs, input)?;
+            self.carry_out(&order, &remote, &mut blobs, input)?;
         }
     }
 
-    fn fetch(&self, order: &Order, shelf: &mut Shelf, input: &mut Reader) -> io::Result<()> {
-        let missing = shelf.lacks(order)?;
+    fn fetch(
+        &self,
+        order: &RemoteCommand,
+        blobs: &mut BlobCache,
+        input: &mut Reader,
+    ) -> io::Result<()> {
+        let missing = blobs.lacks(order)?;
         self.say(&Reply::Need(missing.clone()))?;
         for digest in missing {
             match input.message(self.wait())? {
-                Request::File(contents) if contents.digest == digest => {
-                    input.file(&contents, &shelf.path_of(&digest), self.wait())?;
+                WorkerRequest::File(contents) if contents.digest == digest => {
+                    input.file(&contents, &blobs.path_of(&digest), self.wait())?;
                 }
                 _ => return Err(out_of_turn()),
             }
@@ -110,28 +117,28 @@ impl Worker<'_> {
 
     fn carry_out(
         &self,
-        order: &Order,
-        station: &Station,
-        shelf: &mut Shelf,
+        order: &RemoteCommand,
+        remote: &DeviceRunner,
+        blobs: &mut BlobCache,
         input: &Reader,
     ) -> io::Result<()> {
         let is_called_off = || (self.should_stop)() || input.has_news();
         let waiting = |why: String| drop(self.say(&Reply::Waiting(why)));
-        let finished = match station.run(order, shelf, &is_called_off, &waiting)? {
+        let finished = match remote.run(order, blobs, &is_called_off, &waiting)? {
             Ok(finished) => finished,
             Err(why) => return self.say(&Reply::Busy(why)),
         };
-        let parcel = shelf.gather(order)?;
+        let payload = blobs.gather(order)?;
         let reply = Reply::Ended {
             end: finished.end.into(),
             output: finished.output,
-            entries: parcel.entries.clone(),
+            entries: payload.entries.clone(),
         };
         let mut output = lock(&self.output);
         output.message(&reply, self.wait())?;
-        for entry in &parcel.entries {
-            if let Kind::File { contents, .. } = &entry.kind {
-                output.file(contents, &parcel.sources[&contents.digest].1, self.wait())?;
+        for entry in &payload.entries {
+            if let EntryKind::File { contents, .. } = &entry.kind {
+                output.file(contents, &payload.sources[&contents.digest].1, self.wait())?;
             }
         }
         Ok(())

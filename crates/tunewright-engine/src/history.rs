@@ -1,0 +1,188 @@
+//! What a search knows: every trial, and the builds of those that could still win.
+
+use std::collections::{BTreeMap, HashMap};
+
+use tunewright_core::Path;
+use tunewright_core::measure::screen::is_contender;
+use tunewright_core::measure::typical;
+
+use crate::store::{Failure, FailureKind, Trial, rank_by_estimate};
+
+pub(super) struct TrialHistory<Built> {
+    trials: Vec<Trial>,
+    /// The path of each trial.
+    paths: Vec<Path>,
+    places: HashMap<Path, usize>,
+    /// The first trial with each product.
+    originals: HashMap<String, usize>,
+    /// Those that may still beat the baseline. A resumed one has no build until it needs it.
+    contenders: BTreeMap<Path, Option<Built>>,
+    leader: f64,
+    best_guided: Option<usize>,
+}
+
+impl<Built> TrialHistory<Built> {
+    pub fn new() -> Self {
+        Self {
+            trials: Vec::new(),
+            paths: Vec::new(),
+            places: HashMap::new(),
+            originals: HashMap::new(),
+            contenders: BTreeMap::new(),
+            leader: f64::INFINITY,
+            best_guided: None,
+        }
+    }
+
+    pub fn count(&self) -> usize {
+        self.trials.len()
+    }
+
+    /// The best score so far.
+    pub fn leader(&self) -> f64 {
+        self.leader
+    }
+
+    /// The best so far by what the search steers by.
+    pub fn best_guided(&self) -> Option<&Trial> {
+        self.best_guided.map(|place| &self.trials[place])
+    }
+
+    pub fn get(&self, path: &[usize]) -> Option<&Trial> {
+        self.places.get(path).map(|&place| &self.trials[place])
+    }
+
+    pub fn score(&self, path: &[usize]) -> f64 {
+        self.get(path).map_or(f64::INFINITY, own_score)
+    }
+
+    pub fn guide(&self, path: &[usize]) -> f64 {
+        self.get(path).map_or(f64::INFINITY, Trial::guide)
+    }
+
+    /// Every design tried, in order.
+    pub fn paths(&self) -> &[Path] {
+        &self.paths
+    }
+
+    /// The designs with an estimate, the best first, and each product once.
+    pub fn by_estimate(&self) -> Vec<&Path> {
+        let places = rank_by_estimate(&self.trials).into_iter();
+        places.map(|place| &self.paths[place]).collect()
+    }
+
+    /// The first trial that built what `trial` did.
+    pub fn original_of(&self, trial: &Trial) -> Option<&Trial> {
+        Some(&self.trials[*self.originals.get(trial.product.as_ref()?)?])
+    }
+
+    /// Adds a trial, or overrules the earlier one for the same design.
+    pub fn add(&mut self, path: &Path, trial: Trial) {
+        if trial.guide() < self.best_guided().map_or(f64::INFINITY, Trial::guide) {
+            self.best_guided = Some(self.places.get(path).copied().unwrap_or(self.trials.len()));
+        }
+        match self.places.get(path) {
+            Some(&place) => {
+                // What it was first to meet stays, for whoever rebuilds the tree from the record.
+                let points = std::mem::take(&mut self.trials[place].points);
+                self.trials[place] = Trial { points, ..trial };
+                let scores = self.trials.iter().map(own_score);
+                self.leader = scores.fold(f64::INFINITY, f64::min);
+            }
+            None => {
+                if let Some(product) = trial.product.clone() {
+                    self.originals.entry(product).or_insert(self.trials.len());
+                }
+                self.leader = self.leader.min(own_score(&trial));
+                self.places.insert(path.clone(), self.trials.len());
+                self.paths.push(path.clone());
+                self.trials.push(trial);
+            }
+        }
+    }
+
+    /// Adds a later sample, or a later failure, to a trial.
+    pub fn amend(&mut self, path: &[usize], result: Result<f64, Failure>) {
+        if let Some(&place) = self.places.get(path) {
+            match result {
+                Ok(value) => self.trials[place].samples.push(value),
+                Err(failure) => self.trials[place].failure = Some(failure),
+            }
+        }
+    }
+
+    /// Lets a trial contend, and gives back the builds of those that no longer do.
+    pub fn nominate(&mut self, path: Path, built: Option<Built>) -> Vec<Built> {
+        self.contenders.insert(path, built);
+        let mut losers = self.ranked_contenders();
+        let mut kept = 0;
+        losers.retain(|path| {
+            let alive = self.get(path).filter(|trial| own_score(trial).is_finite());
+            let stays = alive.is_some_and(|trial| is_contender(&trial.samples, self.leader, kept));
+            kept += usize::from(stays);
+            !stays
+        });
+        let builds = losers.iter().map(|path| self.withdraw(path));
+        builds.flatten().collect()
+    }
+
+    /// The contenders, best first; among equals, in the space's order.
+    pub fn ranked_contenders(&self) -> Vec<Path> {
+        let scored = self.contenders.keys().map(|path| (self.score(path), path));
+        let mut scored: Vec<(f64, &Path)> = scored.collect();
+        scored.sort_by(|a, b| a.0.total_cmp(&b.0));
+        scored.into_iter().map(|(_, path)| path.clone()).collect()
+    }
+
+    /// Takes a contender out, with its build if it has one.
+    pub fn withdraw(&mut self, path: &[usize]) -> Option<Built> {
+        self.contenders.remove(path).flatten()
+    }
+
+    /// The best trial that has not failed; among equals, the first in the space's order.
+    pub fn best(&self) -> Option<&Path> {
+        let scored = self.places.keys().map(|path| (self.score(path), path));
+        let best = scored.min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(b.1)))?;
+        best.0.is_finite().then_some(best.1)
+    }
+
+    /// The trials that beat `other`, in the same order.
+    pub fn better_than(&self, other: &[usize]) -> Vec<&Path> {
+        let limit = self.score(other);
+        let scored = self.paths.iter().map(|path| (self.score(path), path));
+        let mut scored: Vec<_> = scored.filter(|(score, _)| *score < limit).collect();
+        scored.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(b.1)));
+        scored.into_iter().map(|(_, path)| path).collect()
+    }
+
+    /// How much faster than the best that may win was the best that only rounds differently.
+    pub fn forgone_percent(&self) -> Option<f64> {
+        let rounds_otherwise = |trial: &&Trial| {
+            trial
+                .failure
+                .as_ref()
+                .is_some_and(|f| f.kind == FailureKind::OtherRounding)
+        };
+        let refused = self
+            .trials
+            .iter()
+            .filter(rounds_otherwise)
+            .map(|trial| typical(&trial.samples));
+        // The leader may have failed since it took the lead.
+        let best = self.score(self.best()?);
+        let percent = 100.0 * (best - refused.fold(f64::INFINITY, f64::min)) / best.abs();
+        percent.is_finite().then(|| percent.max(0.0))
+    }
+
+    pub fn into_trials(self) -> Vec<Trial> {
+        self.trials
+    }
+}
+
+/// A design that only repeats another's product leaves the winning to that one.
+fn own_score(trial: &Trial) -> f64 {
+    match trial.same_as {
+        Some(_) => f64::INFINITY,
+        None => trial.score(),
+    }
+}

@@ -1,0 +1,198 @@
+//! What the engine needs of a program: building, checking and measuring through its commands.
+
+mod backup;
+mod bench;
+mod blame;
+mod build;
+mod builders;
+mod checker;
+mod cutoff;
+mod failed_benchmark;
+mod findings;
+mod leftovers;
+pub mod metric;
+mod observed;
+mod pool;
+mod primary;
+mod product;
+mod rebuild;
+mod remote;
+mod remote_bench;
+mod result_file;
+mod retry;
+mod run;
+mod schedule;
+mod snapshot;
+mod start_state;
+mod step;
+mod targets;
+mod workspace;
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Mutex, OnceLock};
+
+pub use backup::Backups;
+pub use bench::{CommandBench, Reference};
+pub use builders::BuildPool;
+use builders::RemoteBuilds;
+pub use observed::Observed;
+pub use pool::{MeasuringPool, NONE_LEFT};
+use remote::Shipping;
+use result_file::SetAside;
+pub use schedule::Schedule;
+use snapshot::CheckedOutput;
+pub use snapshot::copy_tree;
+use tunewright_engine::mutex::lock;
+use tunewright_engine::store::{Choice, Failure, FailureKind};
+use tunewright_engine::{Context, Fault};
+use workspace::Workspaces;
+pub use workspace::{Purpose, Workspace};
+
+use super::key::{Places, Tracker};
+use super::search::with_its_log;
+use super::{MetricFile, Prepare, Program, Substitutions, Template};
+use crate::child::Children;
+
+/// Runs a program's commands, each candidate in a workspace of its own.
+pub struct Commands<'a> {
+    file: &'a Program,
+    schedule: Schedule<'a>,
+    tracker: Option<&'a Tracker<'a>>,
+    /// The value of the sampled command counts just now, so nothing may slow it.
+    is_timing: AtomicBool,
+    children: Children,
+    workspaces: Workspaces,
+    /// There once `[prepare]` has run.
+    prepared: Mutex<Option<PathBuf>>,
+    /// Names the in-place build whose product is there now.
+    built_in_place: Mutex<Option<String>>,
+    builders: Option<&'a dyn RemoteBuilds>,
+    shipping: Shipping,
+    rebuilds: rebuild::Rebuilds,
+    backups: Mutex<Backups>,
+    places: OnceLock<Places>,
+}
+
+impl Drop for Commands<'_> {
+    fn drop(&mut self) {
+        // Outside a search, the build is the one that the user wants.
+        if self.tracker.is_some() {
+            self.rebuilds.expire_all();
+        }
+    }
+}
+
+impl<'a> Commands<'a> {
+    pub fn new(file: &'a Program, tracker: Option<&'a Tracker<'a>>) -> Self {
+        Self {
+            file,
+            schedule: Schedule::of(file),
+            tracker,
+            is_timing: AtomicBool::new(false),
+            children: Children::default(),
+            workspaces: Workspaces::default(),
+            prepared: Mutex::default(),
+            built_in_place: Mutex::default(),
+            builders: None,
+            shipping: Shipping::default(),
+            rebuilds: Default::default(),
+            backups: Mutex::new(Backups::new(&file.folder)),
+            places: OnceLock::new(),
+        }
+    }
+
+    pub fn building_in(mut self, builders: &'a BuildPool) -> Self {
+        self.builders = Some(builders);
+        self
+    }
+
+    /// An empty workspace for `choice`.
+    pub fn workspace(&self, choice: &Choice, context: &Context) -> Result<Workspace, Fault> {
+        let results = self.file.results().chain(self.file.estimate_files());
+        for result in results.filter(|it| !it.uses_dir() && self.tracker.is_some()) {
+            let name = result.expand(Substitutions::shown(&choice.config, ""));
+            let action = format!("keep a copy of {}", result.text());
+            (lock(&self.backups).keep(name.as_ref())).map_err(broken(&action))?;
+        }
+        let prepared = self.prepared(context)?;
+        let workspace = self.workspaces.create(choice, prepared, context.folder);
+        workspace.map_err(broken("make a folder for a candidate"))
+    }
+
+    /// The folder of the stage that no choice affects. The first to ask runs that stage.
+    pub fn prepared(&self, context: &Context) -> Result<Option<PathBuf>, Fault> {
+        let step = match &self.file.prepare {
+            None => return Ok(None),
+            Some(Prepare::Done(folder)) => return Ok(Some(folder.clone())),
+            Some(Prepare::Command(step)) => step,
+        };
+        let mut prepared = lock(&self.prepared);
+        if prepared.is_none() {
+            *prepared = context.folder.and_then(Workspace::find_prepared);
+        }
+        if prepared.is_none() {
+            let workspace = self
+                .workspaces
+                .create(&Choice::default(), None, context.folder);
+            let mut workspace = workspace.map_err(broken("make a folder for [prepare]"))?;
+            workspace.prepared = Some(workspace.dir());
+            self.execute(step, &workspace, context)
+                .map_err(|fault| match fault {
+                    Fault::Failed(failure) => {
+                        Fault::Broken(format!("[prepare] failed\n{}", with_its_log(&failure)))
+                    }
+                    fault => fault,
+                })?;
+            workspace.mark_prepared();
+            *prepared = workspace.prepared;
+        }
+        Ok(prepared.clone())
+    }
+
+    fn places(&self) -> &Places {
+        (self.places).get_or_init(|| Places::new(&self.file.folder, None))
+    }
+
+    fn path(&self, result: &Template, workspace: &Workspace) -> PathBuf {
+        self.file
+            .folder
+            .join(result.expand(workspace.substitutions()))
+    }
+
+    /// Moves the old `results` out of the way of a command that must write them anew.
+    fn set_aside<'t>(
+        &self,
+        results: impl Iterator<Item = &'t Template>,
+        workspace: &Workspace,
+    ) -> Result<Vec<SetAside>, Fault> {
+        let set_aside = |result: &Template| {
+            let action = format!("clear {} for the next run", result.text());
+            SetAside::new(&self.path(result, workspace))
+                .map_err(broken(&action))
+                .transpose()
+        };
+        results.filter_map(set_aside).collect()
+    }
+
+    /// The value that a command left for `source`, turned so that lower is better.
+    fn read(&self, source: &MetricFile, workspace: &Workspace) -> Result<f64, Failure> {
+        let value = metric::read_first(source, |file| self.path(file, workspace));
+        let value = value.map_err(|why| Failure::new(FailureKind::NoMetric, why))?;
+        Ok(source.turned(value))
+    }
+
+    fn output(&self, workspace: &Workspace) -> CheckedOutput {
+        let file = self.file.checked_file();
+        CheckedOutput {
+            file: file.map_or_else(PathBuf::new, |file| self.path(file, workspace)),
+            dir: workspace.dir(),
+        }
+    }
+}
+
+/// For errors that are no candidate's fault.
+pub fn broken(action: &str) -> impl FnOnce(io::Error) -> Fault {
+    move |error| Fault::Broken(format!("cannot {action}: {error}"))
+}

@@ -1,0 +1,174 @@
+//! Sees to it that parameters reach what `make` builds, and stops the search where they do not.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::path::Path;
+use std::sync::{Mutex, OnceLock, PoisonError, RwLock};
+
+use tunewright_engine::Fault;
+use tunewright_engine::mutex::lock;
+use tunewright_engine::store::digest;
+
+use super::product::gather;
+use super::targets::{Build, Made, Targets};
+use super::{Commands, Workspace};
+use crate::child::{Access, AccessKind, Finished, Observer};
+use crate::{CommandStep, Stage, Substitutions};
+
+const MAKEFILES: [&str; 3] = ["Makefile", "makefile", "GNUmakefile"];
+
+const IDLE: &str = "`make` saw nothing to do, so the parameters do not reach what it builds\nhelp: \
+                    remove its old products, as with `make clean`, and tune again; or have the \
+                    Makefile put its objects and its product into {dir}";
+
+const ALL_EQUAL: &str = "all candidates gave one and the same build; if their parameters should \
+                         matter, `make` or CMake has kept a generated file or a cached setting, \
+                         so build in {dir}";
+
+#[derive(Default)]
+pub struct Rebuilds {
+    targets: Mutex<Targets>,
+    /// Written by a build that shares targets with the others, and read by any other command.
+    sharing: RwLock<()>,
+    /// The first command that gave each product.
+    products: Mutex<HashMap<String, Vec<OsString>>>,
+    /// Another command gave one of them too.
+    has_repeated: OnceLock<()>,
+}
+
+/// Finds a run that takes a shared target for its own candidate's.
+struct Borrowing<'a> {
+    commands: &'a Commands<'a>,
+    found: OnceLock<String>,
+}
+
+impl Observer for Borrowing<'_> {
+    fn access(&self, access: &Access) {
+        let path = self.commands.places().normal(&access.path);
+        if matches!(access.kind, AccessKind::Read | AccessKind::Execute)
+            && lock(&self.commands.rebuilds.targets).varies(&path)
+        {
+            self.found.get_or_init(|| path.display().to_string());
+        }
+    }
+}
+
+impl Rebuilds {
+    /// The last candidate's files must not pass for up to date.
+    pub fn expire_all(&self) {
+        lock(&self.targets).expire_all();
+    }
+
+    pub fn warning(&self) -> Option<String> {
+        let are_all_equal = self.has_repeated.get().is_some() && lock(&self.products).len() == 1;
+        (are_all_equal && !lock(&self.targets).is_empty()).then(|| ALL_EQUAL.to_owned())
+    }
+}
+
+impl Commands<'_> {
+    /// Runs a command through `launch`, which adds the given observer unless the command `is_timed`.
+    pub(super) fn rebuilding(
+        &self,
+        (step, workspace): (&CommandStep, &Workspace),
+        is_timed: bool,
+        launch: impl Fn(Option<&dyn Observer>) -> Result<Finished, Fault>,
+    ) -> Result<Finished, Fault> {
+        let (file, rebuilds) = (self.file, &self.rebuilds);
+        // With no step before it, the run may build too.
+        let builds = step.stage == Stage::Build
+            || (step.stage == Stage::Run && file.build.is_none() && file.prepare.is_none());
+        let shares = !lock(&rebuilds.targets).is_empty();
+        let sharing = &rebuilds.sharing;
+        let _alone =
+            (builds && shares).then(|| sharing.write().unwrap_or_else(PoisonError::into_inner));
+        let _beside = _alone
+            .is_none()
+            .then(|| sharing.read().unwrap_or_else(PoisonError::into_inner));
+        if builds && !is_timed {
+            return self.build_afresh(step, workspace, launch);
+        }
+        if builds {
+            rebuilds.expire_all();
+        }
+        let borrowing = Borrowing {
+            commands: self,
+            found: OnceLock::new(),
+        };
+        let may_borrow = shares && self.schedule.ahead.is_some();
+        let finished = launch(may_borrow.then_some(&borrowing))?;
+        match borrowing.found.get() {
+            None => Ok(finished),
+            Some(path) => Err(Fault::Broken(format!(
+                "[{}] reads {path}, which each candidate's build overwrites\nhelp: have the \
+                 Makefile put its objects and its product into {{dir}}",
+                step.stage.name()
+            ))),
+        }
+    }
+
+    fn build_afresh(
+        &self,
+        step: &CommandStep,
+        workspace: &Workspace,
+        launch: impl Fn(Option<&dyn Observer>) -> Result<Finished, Fault>,
+    ) -> Result<Finished, Fault> {
+        let (file, places) = (self.file, self.places());
+        let inputs = file.inputs.iter().map(|name| file.folder.join(name));
+        let own = [Some(workspace.dir()), workspace.prepared.clone()];
+        let fixed = Vec::from_iter(
+            inputs
+                .chain(own.into_iter().flatten())
+                .map(|it| places.normal(&it)),
+        );
+        let is_sampled = self
+            .schedule
+            .sampled
+            .is_some_and(|it| it.stage == step.stage);
+        let folder = file.folder_of(step);
+        let build = Build {
+            targets: &self.rebuilds.targets,
+            places,
+            is_shared: &|path: &Path| {
+                places.in_project(path, true).is_some()
+                    && !fixed.iter().any(|it| path.starts_with(it))
+            },
+            is_timed: is_sampled && file.metric.is_none(),
+            may_use_make: MAKEFILES.iter().any(|name| folder.join(name).exists())
+                || step.templates().any(|word| word.text().contains("make")),
+            seen: Mutex::default(),
+        };
+        let (is_timed, finished) = (build.is_timed, launch(Some(&build)));
+        let has_succeeded = finished.as_ref().is_ok_and(Finished::is_success);
+        match build.finish(has_succeeded).filter(|_| has_succeeded) {
+            Some(made)
+                if (is_timed && made.did_nothing_else) || self.is_stale(&made, step, workspace) =>
+            {
+                Err(Fault::Broken(IDLE.to_owned()))
+            }
+            _ => finished,
+        }
+    }
+
+    /// Whether other parameters gave the same product, because `make` had nothing to do.
+    fn is_stale(&self, made: &Made, step: &CommandStep, workspace: &Workspace) -> bool {
+        // A run that builds may take its parameters at run time.
+        if step.stage != Stage::Build {
+            return false;
+        }
+        let mut parts = made.digests.clone();
+        let named = self.file.product.iter().map(|it| self.path(it, workspace));
+        for path in named.chain(self.file.product.is_empty().then(|| workspace.dir())) {
+            gather(&path, &[], &mut parts);
+        }
+        let words = step.words(Substitutions::shown(&workspace.choice.config, "{dir}"));
+        let products = &mut *lock(&self.rebuilds.products);
+        let repeats = *products
+            .entry(digest(parts))
+            .or_insert_with(|| words.clone())
+            != words;
+        if repeats {
+            self.rebuilds.has_repeated.get_or_init(|| ());
+        }
+        repeats && made.was_idle && products.len() == 1
+    }
+}

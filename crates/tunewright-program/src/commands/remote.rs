@@ -1,0 +1,238 @@
+//! Runs a candidate's command in a worker: what travels there, and what is taken back.
+
+use std::ffi::OsString;
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use tunewright_core::space::describe;
+use tunewright_engine::mutex::lock;
+use tunewright_engine::{Context, Fault};
+
+use super::step::variables;
+use super::{Commands, Workspace, broken};
+use crate::key::{by_step, tidy};
+use crate::machines::{
+    CANDIDATE, Digests, EntryKind, Link, PackedCommand, Payload, RemoteCommand, Returned,
+    is_inside, make_room,
+};
+use crate::{CommandStep, Program, Stage, Substitutions, Template};
+
+/// The worker's copies of the tune file's folder, and of what `[prepare]` left.
+const PROJECT: &str = "project";
+const PREPARED: &str = "prepared";
+
+#[derive(Default)]
+pub struct Shipping {
+    digests: Digests,
+    /// Held from a build in place until its product has left.
+    in_place: Mutex<()>,
+}
+
+/// Where a candidate's files lie, here and in a worker.
+struct Layout {
+    /// Each folder here, with its name there.
+    folders: Vec<(PathBuf, &'static str)>,
+}
+
+impl Layout {
+    fn of(file: &Program, workspace: &Workspace) -> Self {
+        // Inputs may lie beside the tune file's folder, or above it.
+        let home = tidy(&file.folder);
+        let inputs = file
+            .inputs
+            .iter()
+            .filter(|name| Path::new(name).is_relative());
+        let inputs: Vec<PathBuf> = inputs.map(|name| tidy(&home.join(name))).collect();
+        let holds_all = |top: &&Path| inputs.iter().all(|input| input.starts_with(top));
+        let top = home.ancestors().find(holds_all).unwrap_or(&home);
+
+        let mut folders = vec![(tidy(&workspace.beside_dir("")), CANDIDATE)];
+        folders.extend(workspace.prepared.iter().map(|dir| (tidy(dir), PREPARED)));
+        folders.push((top.to_owned(), PROJECT));
+        Self { folders }
+    }
+
+    fn name_of(&self, path: &Path) -> Option<PathBuf> {
+        let path = tidy(path);
+        self.folders.iter().find_map(|(folder, name)| {
+            let inner = path.strip_prefix(folder).ok()?;
+            Some(Path::new(name).iter().chain(inner).collect())
+        })
+    }
+}
+
+impl Commands<'_> {
+    /// The files that `step` leaves for tunewright to read.
+    fn results_of(&self, step: &CommandStep, workspace: &Workspace) -> Vec<PathBuf> {
+        let locate = |result: &Template| self.path(result, workspace);
+        match step.stage {
+            Stage::Run => self.file.results().map(locate).collect(),
+            _ => vec![workspace.trace_file()],
+        }
+    }
+
+    pub(super) fn run_on(
+        &self,
+        link: &mut Link,
+        step: &CommandStep,
+        workspace: &Workspace,
+        context: &Context,
+    ) -> Result<Returned, Fault> {
+        let pack = |root: &Path| {
+            let in_place = self
+                .schedule
+                .in_place
+                .map(|_| lock(&self.shipping.in_place));
+            self.build_in_place(workspace, context)?;
+            let reading = workspace
+                .files
+                .read()
+                .unwrap_or_else(PoisonError::into_inner);
+            let packed = self.pack(step, workspace, root);
+            let (order, payload) = packed.map_err(broken("send a command's files"))?;
+            let guard = (in_place, reading);
+            Ok(PackedCommand {
+                order,
+                payload,
+                subject: describe(&workspace.choice.config),
+                guard,
+            })
+        };
+        link.run(pack, &workspace.beside_dir(""), context)
+    }
+
+    fn pack(
+        &self,
+        step: &CommandStep,
+        workspace: &Workspace,
+        root: &Path,
+    ) -> io::Result<(RemoteCommand, Payload)> {
+        let layout = Layout::of(self.file, workspace);
+        let name_of = |path: &Path| {
+            let outside = format!("{} is outside the tune file's folder", path.display());
+            layout
+                .name_of(path)
+                .ok_or_else(|| io::Error::other(outside))
+        };
+        let results = self.results_of(step, workspace);
+        let wanted = results.iter().map(|path| name_of(path));
+        let wanted: Vec<PathBuf> = wanted.collect::<io::Result<_>>()?;
+        let design = self.hand_over(step, workspace)?;
+        let dir = name_of(&workspace.dir())?;
+
+        // A build's own results are read after one run only, so they cannot be stale.
+        let is_fresh = |name: &Path| name.starts_with(&dir) && workspace.has_built_results();
+        let travels =
+            |name: &Path, _: &_| !wanted.iter().any(|result| result == name) || is_fresh(name);
+        let (mut payload, lasting) = (Payload::default(), &self.shipping.digests);
+        let named = by_step(self.file, step, &workspace.choice.config);
+        for name in self.file.inputs.iter().chain(&named) {
+            let path = self.file.folder.join(name);
+            // What a command names by its absolute path has to be there already.
+            if let Some(there) = layout
+                .name_of(&path)
+                .filter(|_| Path::new(name).is_relative())
+                && (path.is_file() || self.file.inputs.contains(name))
+            {
+                payload.add((&there, &path), lasting, &travels)?;
+            }
+        }
+        if let Some(prepared) = &workspace.prepared {
+            payload.add((PREPARED.as_ref(), prepared), lasting, &travels)?;
+        }
+        for path in design
+            .iter()
+            .map(|[design, _]| design)
+            .chain([&workspace.dir()])
+        {
+            payload.add((&name_of(path)?, path), &Digests::default(), &travels)?;
+        }
+        for (name, path) in wanted.iter().zip(&results) {
+            if let Some(folder) = name
+                .parent()
+                .filter(|_| path.parent().is_some_and(Path::is_dir))
+            {
+                payload.push(folder, EntryKind::Folder);
+            }
+        }
+
+        let text = |word: OsString| word.to_string_lossy().into_owned();
+        let words = step.words(Substitutions {
+            dir: &root.join(&dir),
+            prepared: &root.join(PREPARED),
+            ..workspace.substitutions()
+        });
+        // Each of these is a flag, or the path of something that travels.
+        let variables = variables(step, workspace, design.as_ref()).map(|(name, value)| {
+            let there = |value| {
+                layout
+                    .name_of(Path::new(value))
+                    .map(|name| root.join(name).into())
+            };
+            let value = value.map(|value| there(value).unwrap_or_else(|| value.to_owned()));
+            (name.to_owned(), value.map(text))
+        });
+        let is_checked = self
+            .file
+            .active_check()
+            .is_some_and(|check| check.command.is_some());
+        let order = RemoteCommand {
+            words: words.into_iter().map(text).collect(),
+            folder: name_of(&self.file.folder)?,
+            variables: variables.into(),
+            timeout: step.timeout,
+            candidate: text(workspace.dir().into()),
+            entries: std::mem::take(&mut payload.entries),
+            wanted,
+            wanted_folder: (is_checked || step.stage == Stage::Build).then_some(dir),
+        };
+        Ok((order, payload))
+    }
+
+    /// Puts what `step` wrote where it would have written it here, and gives its wall time.
+    pub(super) fn take_back(
+        &self,
+        returned: Returned,
+        step: &CommandStep,
+        workspace: &Workspace,
+        context: &Context,
+    ) -> Result<Duration, Fault> {
+        (self.unpack(&returned, step, workspace)).map_err(broken("keep a command's files"))?;
+        self.conclude(returned.finished, step, workspace, context)
+    }
+
+    fn unpack(
+        &self,
+        returned: &Returned,
+        step: &CommandStep,
+        workspace: &Workspace,
+    ) -> io::Result<()> {
+        let (layout, results) = (
+            Layout::of(self.file, workspace),
+            self.results_of(step, workspace),
+        );
+        let dir = layout.name_of(&workspace.dir()).unwrap_or_default();
+        for (entry, contents) in &returned.entries {
+            let is_it = |path: &&PathBuf| layout.name_of(path).as_ref() == Some(&entry.name);
+            let path = match (entry.name.strip_prefix(&dir), results.iter().find(is_it)) {
+                (Ok(inner), _) if is_inside(inner) => {
+                    make_room(&workspace.dir(), inner, &entry.kind)?
+                }
+                (Err(_), Some(result)) => result.clone(),
+                _ => continue,
+            };
+            if let EntryKind::File { executable, .. } = entry.kind {
+                if executable {
+                    fs::set_permissions(contents, Permissions::from_mode(0o755))?;
+                }
+                path.parent().map(fs::create_dir_all).transpose()?;
+                fs::rename(contents, &path).or_else(|_| fs::copy(contents, &path).map(drop))?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,233 @@
+//! A candidate's folder: `{dir}`, and beside it the logs, the design and what `[check]` keeps.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, RwLock};
+use std::time::Duration;
+use std::{fs, io};
+
+use tempfile::TempDir;
+use tunewright_core::space::Step;
+use tunewright_engine::mutex::lock;
+use tunewright_engine::store::{Choice, digest};
+
+use super::result_file::SetAside;
+use crate::{Stage, Substitutions};
+
+const DIR: &str = "dir";
+const BUILT_RESULTS: &str = "built-results";
+const PREPARED: &str = "prepared";
+
+#[derive(Default)]
+pub struct Workspaces {
+    /// Stands in where the store has no folder to offer.
+    temporary: Mutex<Option<TempDir>>,
+}
+
+impl Workspaces {
+    pub fn create(
+        &self,
+        choice: &Choice,
+        prepared: Option<PathBuf>,
+        root: Option<&Path>,
+    ) -> io::Result<Workspace> {
+        let create_in = |root: &Path| Workspace::create(root, choice.clone());
+        // A store that has filled up, or become read-only, must not end the search.
+        let in_store = root.and_then(|root| create_in(root).ok());
+        let workspace = in_store.map_or_else(|| create_in(&self.temporary_root()?), Ok)?;
+        Ok(Workspace {
+            prepared,
+            ..workspace
+        })
+    }
+
+    fn temporary_root(&self) -> io::Result<PathBuf> {
+        let mut slot = lock(&self.temporary);
+        let folder = match slot.take() {
+            Some(folder) => folder,
+            None => TempDir::with_prefix("tunewright-")?,
+        };
+        Ok(slot.insert(folder).path().to_owned())
+    }
+}
+
+/// Why a command with decision points is run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Build,
+    Enumerate { may_fork: bool },
+}
+
+/// A run whose results are still to be read.
+pub struct UncheckedRun {
+    pub time: Duration,
+    pub old_results: Vec<SetAside>,
+}
+
+pub struct Workspace {
+    pub choice: Choice,
+    pub prepared: Option<PathBuf>,
+    pub purpose: Purpose,
+    /// The decisions of its first build, which every later one must repeat.
+    pub(super) trace: Option<Vec<Step>>,
+    /// Read while its files leave for a worker, and written while a worker's results are in it.
+    pub(super) files: Arc<RwLock<()>>,
+    folder: PathBuf,
+    dir: PathBuf,
+    /// Made to learn the design.
+    first_run: Mutex<Option<UncheckedRun>>,
+    /// Named after the design, and leads to the folder once its build has passed the check.
+    link: Option<PathBuf>,
+}
+
+impl Workspace {
+    fn at(folder: PathBuf, choice: Choice) -> Self {
+        Self {
+            link: Some(link_path(&choice, root_of(&folder))),
+            choice,
+            prepared: None,
+            purpose: Purpose::Build,
+            trace: None,
+            files: Arc::default(),
+            dir: folder.join(DIR),
+            folder,
+            first_run: Mutex::default(),
+        }
+    }
+
+    fn create(root: &Path, choice: Choice) -> io::Result<Self> {
+        // Never a name that was used before: an orphan of a killed run may still write there.
+        let folder = TempDir::with_prefix_in("trial-", root)?;
+        fs::create_dir(folder.path().join(DIR))?;
+        Ok(Self::at(folder.keep(), choice))
+    }
+
+    /// An empty workspace for the same design, which a later run will not look for.
+    pub fn spare(&self) -> io::Result<Self> {
+        Ok(Self {
+            prepared: self.prepared.clone(),
+            trace: self.trace.clone(),
+            link: None,
+            ..Self::create(root_of(&self.folder), self.choice.clone())?
+        })
+    }
+
+    /// Another handle on the same folder.
+    pub(super) fn twin(&self) -> Self {
+        Self {
+            prepared: self.prepared.clone(),
+            trace: self.trace.clone(),
+            files: Arc::clone(&self.files),
+            ..Self::at(self.folder.clone(), self.choice.clone())
+        }
+    }
+
+    /// The same, with a folder of the user's as `{dir}`. That one is never removed.
+    pub fn building_in(self, dir: PathBuf) -> Self {
+        Self { dir, ..self }
+    }
+
+    /// Takes the design that its first build turned out to have.
+    pub(super) fn complete(&mut self, trace: Vec<Step>) {
+        self.choice.design = trace.iter().map(|step| step.chosen.clone()).collect();
+        self.link = Some(link_path(&self.choice, root_of(&self.folder)));
+        self.trace = Some(trace);
+    }
+
+    /// The workspace in which an interrupted run built and checked `choice`.
+    pub fn find_built(choice: &Choice, root: &Path) -> Option<Self> {
+        let found = Self::at(fs::read_link(link_path(choice, root)).ok()?, choice.clone());
+        found.dir.is_dir().then_some(found)
+    }
+
+    /// The folder that an interrupted run prepared.
+    pub fn find_prepared(root: &Path) -> Option<PathBuf> {
+        fs::read_link(root.join(PREPARED))
+            .ok()
+            .filter(|dir| dir.is_dir())
+    }
+
+    pub fn mark_checked(&self) {
+        self.link.iter().for_each(|link| point(link, &self.folder));
+    }
+
+    pub fn mark_prepared(&self) {
+        point(&root_of(&self.folder).join(PREPARED), &self.dir);
+    }
+
+    /// Notes that the build wrote result files itself, so that only another build renews them.
+    pub fn mark_built_results(&self) -> io::Result<()> {
+        fs::write(self.beside_dir(BUILT_RESULTS), "")
+    }
+
+    pub fn has_built_results(&self) -> bool {
+        self.beside_dir(BUILT_RESULTS).exists()
+    }
+
+    pub(super) fn keep_first_run(&self, run: UncheckedRun) {
+        *lock(&self.first_run) = Some(run);
+    }
+
+    pub(super) fn take_first_run(&self) -> Option<UncheckedRun> {
+        lock(&self.first_run).take()
+    }
+
+    pub fn substitutions(&self) -> Substitutions<'_> {
+        Substitutions {
+            config: &self.choice.config,
+            dir: &self.dir,
+            prepared: self.prepared.as_deref().unwrap_or(Path::new("")),
+            locate: None,
+        }
+    }
+
+    pub fn dir(&self) -> PathBuf {
+        self.dir.clone()
+    }
+
+    /// Holds the folders of all candidates.
+    pub fn root(&self) -> &Path {
+        root_of(&self.folder)
+    }
+
+    pub fn log(&self, stage: Stage) -> PathBuf {
+        self.folder.join(stage.name()).with_extension("log")
+    }
+
+    pub fn design_file(&self) -> PathBuf {
+        self.beside_dir("design.json")
+    }
+
+    pub fn trace_file(&self) -> PathBuf {
+        self.beside_dir("trace.jsonl")
+    }
+
+    /// Holds the digest of the first run's output, once that has been checked.
+    pub fn first_digest(&self) -> PathBuf {
+        self.beside_dir("digest")
+    }
+
+    pub fn beside_dir(&self, name: &str) -> PathBuf {
+        self.folder.join(name)
+    }
+
+    pub fn remove(self) {
+        // What stays goes with the whole search's folder.
+        let leads_here = |link: &PathBuf| fs::read_link(link).is_ok_and(|to| to == self.folder);
+        let _ = self.link.filter(leads_here).map(fs::remove_file);
+        let _ = fs::remove_dir_all(&self.folder);
+    }
+}
+
+fn root_of(folder: &Path) -> &Path {
+    folder.parent().unwrap_or(folder)
+}
+
+fn link_path(choice: &Choice, root: &Path) -> PathBuf {
+    root.join(digest(choice.design.iter().map(ToString::to_string)))
+}
+
+/// Without the link, the worst that happens is that a command runs again.
+fn point(link: &Path, target: &Path) {
+    let _ = fs::remove_file(link);
+    let _ = std::os::unix::fs::symlink(target, link);
+}

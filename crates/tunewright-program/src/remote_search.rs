@@ -1,0 +1,177 @@
+//! A search whose candidates are measured on other machines.
+
+use std::path::Path;
+
+use tunewright_core::Config;
+use tunewright_engine::store::{FailureKind, Key};
+use tunewright_engine::{Context, Event, Job, Mode, Outcome, Source, TuneError};
+
+use super::commands::{BuildPool, CommandBench, Commands, MeasuringPool, NONE_LEFT, Reference};
+use super::key::{self, Tracker};
+use super::{Program, ProgramError, Schedule, SearchOptions, Substitutions};
+use crate::machines::{Machine, MachineList, Transport, WorkerDevice, is_inside};
+
+/// Marks the keys that no winner is stored under.
+const PHASE: &str = "machines";
+
+impl Program {
+    /// `job` has the key that it would have with no machines.
+    pub(super) fn tune_remotely(
+        &self,
+        (job, search): (&mut Job, &SearchOptions),
+        tracker: &Tracker,
+        on_event: &mut dyn FnMut(Event),
+    ) -> Result<Outcome, ProgramError> {
+        self.keep_results_inside()?;
+        let (local, mode, context) = (job.key.clone(), job.mode, Context::new(job.interrupt));
+        let notes_key = Key {
+            phase: PHASE.to_owned(),
+            ..key::settings(self)
+        };
+        let programs = |machine: &Machine| self.programs_of(machine);
+        let notes = search.store.notes(&notes_key);
+        let mut machines = MachineList::new(&search.machines, &self.folder, programs, notes);
+        let remember = |machines: &MachineList| {
+            // The engine meets the same trouble with the store, and reports it.
+            let _ = (machines.new_notes()).map(|notes| search.store.keep_notes(&notes_key, &notes));
+        };
+
+        // A stored winner should not have to wait for a machine that is down.
+        if mode == Mode::Tune {
+            machines.call(false, &context);
+            remember(&machines);
+        }
+        name_devices(job, &local, &machines.devices());
+        job.mode = Mode::Frozen;
+        if mode != Mode::Tune {
+            return self.look_up(job, on_event);
+        }
+        let stored = self.look_up(job, &mut |_| {})?;
+        job.mode = mode;
+        if stored.source == Source::Store && tunewright_engine::is_answered(job) {
+            return Ok(stored);
+        }
+
+        machines.call(true, &context);
+        remember(&machines);
+        name_devices(job, &local, &machines.devices());
+        let ended = self.search_with(&mut machines, (job, search), (&local, tracker), on_event);
+        remember(&machines);
+        match ended {
+            Err(_) if context.should_stop() => Ok(Outcome {
+                source: Source::Interrupted,
+                finding: None,
+                ..stored
+            }),
+            Err(TuneError::Broken(reason)) if reason == NONE_LEFT => Err(none_left(&machines)),
+            ended => ended.map_err(|error| self.explain_remote(error, &search.machines.list)),
+        }
+    }
+
+    /// A command that works here most often fails there for want of a file.
+    fn explain_remote(&self, error: TuneError, machines: &[Machine]) -> ProgramError {
+        let was_remote = match &error {
+            TuneError::Baseline { failure, .. } if failure.kind == FailureKind::BuildError => {
+                machines.iter().any(|machine| self.builds_on(machine))
+            }
+            TuneError::Baseline { failure, .. } => failure.kind == FailureKind::Crash,
+            _ => false,
+        };
+        match self.explain(error) {
+            ProgramError::Failed(told) if was_remote => ProgramError::Failed(format!(
+                "{told}\nhelp: a worker gets only the files that its command names; list any others \
+                 in `inputs`"
+            )),
+            explained => explained,
+        }
+    }
+
+    fn look_up(&self, job: &Job, on_event: &mut dyn FnMut(Event)) -> Result<Outcome, ProgramError> {
+        let (commands, reference) = (&Commands::new(self, None), Reference::default());
+        let bench = &mut CommandBench::new(commands, &reference);
+        tunewright_engine::tune(job, commands, bench, on_event).map_err(|error| self.explain(error))
+    }
+
+    fn search_with(
+        &self,
+        machines: &mut MachineList,
+        (job, search): (&mut Job, &SearchOptions),
+        (key, tracker): (&Key, &Tracker),
+        on_event: &mut dyn FnMut(Event),
+    ) -> Result<Outcome, TuneError> {
+        let (links, mut builders) = machines.links();
+        if links.is_empty() {
+            return Err(TuneError::Broken(NONE_LEFT.to_owned()));
+        }
+        builders.retain(|_| self.can_build_remotely());
+        if !builders.is_empty() {
+            job.jobs = search.jobs.unwrap_or(builders.len());
+        }
+        let builders = BuildPool::new(builders);
+        let commands = Commands::new(self, Some(tracker)).building_in(&builders);
+        let reference = Reference::new(search.budget.time);
+        // Collected anew, to be borrowed for no longer than `commands` lives.
+        let links = links.into_iter().collect();
+        let workers = MeasuringPool::new(links, (&commands, &reference), &search.machines, key);
+        tunewright_engine::tune_across(job, &commands, &mut &workers, Some(&workers), on_event)
+    }
+
+    /// A build that shares files with the others, or that a build system has tied to its folder,
+    /// stays here.
+    fn can_build_remotely(&self) -> bool {
+        let build = self.build.as_ref().filter(|build| build.folder.is_none());
+        let schedule = Schedule::of(self);
+        build.is_some() && schedule.in_place.is_none() && !schedule.is_serial
+    }
+
+    fn builds_on(&self, machine: &Machine) -> bool {
+        matches!(machine.route, Transport::Ray { builds: true, .. }) && self.can_build_remotely()
+    }
+
+    fn programs_of(&self, machine: &Machine) -> Vec<String> {
+        let build = self.build.iter().filter(|_| self.builds_on(machine));
+        let steps = build.chain(&self.run);
+        steps
+            .flat_map(|step| key::programs_of(self, step))
+            .collect()
+    }
+
+    fn keep_results_inside(&self) -> Result<(), ProgramError> {
+        let config = Config::new();
+        let mut results = self.results();
+        match results
+            .find(|file| !is_inside(Path::new(&file.expand(Substitutions::shown(&config, "d")))))
+        {
+            Some(file) => Err(ProgramError::Input(format!(
+                "`{}` cannot come back from another machine; have [run] write it into {{dir}}",
+                file.text()
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+/// A winner of any of the devices will do. The journal goes by their model alone, so that it
+/// outlasts the loss of a card.
+fn name_devices(job: &mut Job, local: &Key, devices: &[WorkerDevice]) {
+    let first = devices.first().cloned().unwrap_or_default();
+    job.key = first.key(local);
+    job.other_keys = devices
+        .iter()
+        .skip(1)
+        .map(|device| device.key(local))
+        .collect();
+    job.journal_key = Some(Key {
+        device: [("model".to_owned(), first.model().to_owned())].into(),
+        phase: PHASE.to_owned(),
+        ..local.clone()
+    });
+}
+
+fn none_left(machines: &MachineList) -> ProgramError {
+    let reasons = machines.absences().join("\n  ");
+    ProgramError::Failed(format!(
+        "{NONE_LEFT}\n  {reasons}\nhelp: once one works again, the same command carries on after the \
+         trials that have finished"
+    ))
+}

@@ -1,0 +1,85 @@
+//! One compile, from its request to its verdict.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+use pyo3::prelude::*;
+
+/// A `tunewright._triton.compiling.Job`.
+#[derive(FromPyObject)]
+pub struct CompileJob {
+    /// Compiles it, in a process that was forked after it was made. Says whether that worked.
+    pub(super) run: Py<PyAny>,
+    /// Takes the `message` of a later job there, and gives its `run`, or `None` if it cannot.
+    pub(super) revive: Py<PyAny>,
+    /// Makes a fresh fork fit to compile.
+    pub(super) settle: Py<PyAny>,
+    /// Empty if it cannot be sent.
+    pub(super) message: Vec<u8>,
+    /// The settings that reach the compiler unseen. A fork made under others is of no use.
+    pub(super) environment: String,
+}
+
+#[derive(Clone, Debug)]
+pub enum CompileResult {
+    /// It is in the cache. This is what the compiler printed.
+    Compiled(String),
+    /// It raised an exception or found no process, and may be tried in this one.
+    NotCompiled,
+    /// It ended its process.
+    Aborted { how: String, log: String },
+}
+
+pub(super) struct CompileTask {
+    pub job: CompileJob,
+    pub began: OnceLock<Instant>,
+    withdrawn: AtomicBool,
+    verdict: Mutex<Option<CompileResult>>,
+    ended: Condvar,
+}
+
+impl CompileTask {
+    pub fn new(job: CompileJob) -> Arc<Self> {
+        Arc::new(Self {
+            job,
+            began: OnceLock::new(),
+            withdrawn: AtomicBool::new(false),
+            verdict: Mutex::default(),
+            ended: Condvar::new(),
+        })
+    }
+
+    pub fn is_withdrawn(&self) -> bool {
+        self.withdrawn.load(Relaxed)
+    }
+
+    pub fn end(&self, verdict: CompileResult) {
+        *self.verdict.lock().unwrap_or_else(PoisonError::into_inner) = Some(verdict);
+        self.ended.notify_all();
+    }
+}
+
+/// Dropping it stops the compile.
+pub struct CompileHandle(pub(super) Arc<CompileTask>);
+
+impl CompileHandle {
+    /// The verdict, if it comes within `time`.
+    pub fn wait(&self, time: Duration) -> Option<CompileResult> {
+        let verdict = self.0.verdict.lock().ok()?;
+        let waited = (self.0.ended).wait_timeout_while(verdict, time, |verdict| verdict.is_none());
+        waited.ok()?.0.clone()
+    }
+
+    /// How long ago it left the queue.
+    pub fn age(&self) -> Duration {
+        self.0.began.get().map(Instant::elapsed).unwrap_or_default()
+    }
+}
+
+impl Drop for CompileHandle {
+    fn drop(&mut self) {
+        self.0.withdrawn.store(true, Relaxed);
+    }
+}
