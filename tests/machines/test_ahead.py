@@ -25,7 +25,8 @@ def two_gpus(tmp_path, monkeypatch):
         int nvmlDeviceGetComputeRunningProcesses_v3(long gpu, unsigned *count, void *list) {{
             char path[] = "{tmp_path}/busy-N";
             path[sizeof path - 2] = gpu - 7;
-            return *count = !access(path, F_OK), 0;
+            unsigned room = *count;
+            return (*count = !access(path, F_OK)) > room ? 7 : 0;
         }}
     """)
     library = tmp_path / "libnvidia-ml.so.1"

@@ -114,7 +114,10 @@ fn build_logs_and_compilation_databases() {
 #[test]
 fn tables() {
     let sample = "Title\n\nn;\"o;p\";Time_ms\n1;'-O2;1.234,5\n2;x;\n;;\n3;0,5;2e-3\n";
-    let wide: Vec<u8> = sample.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let wide: Vec<u8> = format!("\u{feff}{sample}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     for sample in [sample.as_bytes(), &wide] {
         survives("table", sample, |path| table_file::load(path).is_ok());
     }

@@ -31,8 +31,7 @@ impl OutputKind {
     /// Whether a file that begins with `head` is an earlier result of this kind, or holds that
     /// place by its `extension` and has no other data.
     fn may_replace(self, head: &[u8], extension: &str) -> bool {
-        let text = text_file::decode(head);
-        let text = text.unwrap_or_else(|_| String::from_utf8_lossy(head).into_owned());
+        let (text, _) = text_file::decode(head);
         let compact: String = text.split_whitespace().collect();
         let is_spare_json = extension == "json" && !compact.starts_with(['{', '[']);
         let has_field =

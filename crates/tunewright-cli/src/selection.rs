@@ -3,12 +3,13 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use tunewright_core::spelling::nearest;
 use tunewright_engine::Mode;
 use tunewright_engine::store::{Inventory, Key, Record, Store, StoreError, Stored};
 
 use crate::exit::Error;
 use crate::show::terminal;
-use crate::tune_file::{TuneFile, nearest};
+use crate::tune_file::TuneFile;
 
 /// Enough of a key's digest to tell a million records apart.
 const SHOWN_ID: usize = 12;
@@ -209,7 +210,5 @@ impl Target {
 
 /// What `file` is looked up under. No command runs.
 pub fn key_of(file: &TuneFile) -> Result<Key, Error> {
-    Ok(file
-        .tune(&file.search, Mode::Frozen, None, &mut |_| {})?
-        .key)
+    Ok(file.look_up(&file.search, &mut |_| {})?.key)
 }

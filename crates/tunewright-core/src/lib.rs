@@ -11,6 +11,7 @@ pub mod measure;
 pub mod numerics;
 pub mod roofline;
 pub mod space;
+pub mod spelling;
 pub mod static_cost;
 pub mod strategy;
 mod value;

@@ -93,10 +93,13 @@ fn what_constraints_leave_out_is_a_type_error() {
 fn deep_nesting_and_long_text_are_refused() {
     for opening in ["(", "[", "{", "-", "not ", "a**", "abs(", "a if a else "] {
         let error = Constraint::parse(&opening.repeat(1000), &NAMES).unwrap_err();
-        assert!(error.message.contains("levels deep"), "{opening}: {error}");
+        assert!(
+            error.to_string().contains("levels deep"),
+            "{opening}: {error}"
+        );
     }
     let error = Constraint::parse(&"a+".repeat(10_000), &NAMES).unwrap_err();
-    assert!(error.message.contains("longer than"));
+    assert!(error.to_string().contains("longer than"));
 }
 
 #[test]

@@ -33,8 +33,10 @@ fn first_built<T>(
         Baseline::FirstThatWorks => MAX_BASELINE_TRIES,
     };
     // A tree's baseline takes the program's default at every point.
-    let defaults = job.space.grows().then(|| Some(Path::new()));
-    let paths = defaults.into_iter().chain(job.space.paths_with_pauses());
+    let defaults = job.query.space.grows().then(|| Some(Path::new()));
+    let paths = defaults
+        .into_iter()
+        .chain(job.query.space.paths_with_pauses());
     let mut failures: Vec<(Choice, Failure)> = Vec::new();
     for path in paths.take(tries).flatten() {
         match build(path)? {
@@ -61,7 +63,7 @@ pub(super) fn untuned<B: Builder>(
     context: &Context,
 ) -> Result<Outcome, TuneError> {
     let found = first_built(job, |path| {
-        let candidate = Candidate::at(job.space, path);
+        let candidate = Candidate::at(job.query.space, path);
         let built = match job.baseline {
             Baseline::First => Ok(()),
             Baseline::FirstThatWorks => blame(builder.build(&candidate, context).map(drop))?,
@@ -72,12 +74,7 @@ pub(super) fn untuned<B: Builder>(
         })
     });
     match found {
-        Ok(winner) => Ok(Outcome {
-            winner,
-            source: Source::Untuned,
-            finding: None,
-            trials: 0,
-        }),
+        Ok(winner) => Ok(Outcome::untuned(winner)),
         Err(Halt::Stopped) => Err(TuneError::Broken("interrupted".to_owned())),
         Err(Halt::Unstable(reason)) => Err(TuneError::Broken(reason)),
         Err(Halt::Error(error)) => Err(error),

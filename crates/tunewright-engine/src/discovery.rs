@@ -131,7 +131,7 @@ impl<B: Builder> Run<'_, '_, B> {
     pub(super) fn guess_the_rest(&self, candidate: &mut Candidate) {
         // The others either must not lean toward the leader, or do better on their own.
         let climbs = matches!(
-            self.job.strategy,
+            self.job.plan.strategy,
             StrategyKind::Auto | StrategyKind::Greedy | StrategyKind::Model
         );
         let leader = self

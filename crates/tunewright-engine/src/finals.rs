@@ -27,9 +27,9 @@ struct Entrant<Built> {
 impl<B: Builder> Run<'_, '_, B> {
     /// When trying new designs must end, for the whole run to keep its time budget.
     pub(super) fn search_deadline(&self) -> Option<Instant> {
-        let time = self.job.budget.time?;
+        let time = self.job.plan.budget.time?;
         let reserve = match self.job.metric {
-            Metric::Exact if self.job.shortlist.is_none() => Duration::ZERO,
+            Metric::Exact if self.job.plan.shortlist.is_none() => Duration::ZERO,
             _ => (self.sample_time * MIN_CONFIRMATION)
                 .clamp(time.mul_f64(FINALS_SHARE.0), time.mul_f64(FINALS_SHARE.1)),
         };
@@ -38,7 +38,7 @@ impl<B: Builder> Run<'_, '_, B> {
 
     pub(super) fn time_left(&self) -> Duration {
         let left = |time: Duration| time.saturating_sub(self.began.elapsed());
-        self.job.budget.time.map_or(Duration::MAX, left)
+        self.job.plan.budget.time.map_or(Duration::MAX, left)
     }
 
     /// `None` if no candidate came close enough to the baseline to be compared with it again.
@@ -59,7 +59,7 @@ impl<B: Builder> Run<'_, '_, B> {
         }
 
         let confirmation = loop {
-            let mut confirmation = Confirmation::new(entrants.len() - 1, self.job.seed);
+            let mut confirmation = Confirmation::new(entrants.len() - 1, self.job.plan.seed);
             let (primary, allowed) = (self.primary(), patience.min(self.time_left()));
             let announce = |round, entrants| Event::Confirming { round, entrants };
             self.hold(&mut confirmation, &entrants, allowed, announce)?;
@@ -109,7 +109,7 @@ impl<B: Builder> Run<'_, '_, B> {
             let built = self.take_build(&path)?;
             entrants.extend(built.map(|built| Entrant { path, built }));
         }
-        let mut race = Race::new(entrants.len(), self.job.seed);
+        let mut race = Race::new(entrants.len(), self.job.plan.seed);
         let allowed = patience.min(self.time_left() / 2);
         self.hold(&mut race, &entrants, allowed, |round, entrants| {
             Event::Racing { round, entrants }

@@ -53,6 +53,8 @@ pub enum Fault {
     Stopped,
     /// The device has too little free memory, which may pass.
     OutOfMemory,
+    /// Every worker has been retired.
+    NoWorker,
     /// Tuning itself cannot go on, for this reason.
     Broken(String),
 }

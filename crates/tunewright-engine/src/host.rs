@@ -1,4 +1,4 @@
-//! This machine's devices: how a key names them, and taking turns on them.
+//! How a key names this machine's devices.
 
 use std::fs::{File, OpenOptions, TryLockError};
 use std::io;
@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use rustix::fs::OFlags;
 use tunewright_cuda::Identity;
 
-use crate::store::{Fields, digest};
+use crate::store::{Fields, Key, digest};
 
 /// The lines of `/proc/cpuinfo` that name the model, on x86, Arm, POWER and RISC-V.
 const MODEL_LINES: [&str; 7] = [
@@ -26,6 +26,17 @@ const FEATURE_LINES: [&str; 3] = ["flags", "Features", "isa"];
 /// The CPU's model and features.
 pub fn cpu_identity() -> Fields {
     identity_from(&std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default())
+}
+
+/// The key for `name` on `gpu`, or else on this machine's CPU.
+pub fn key_on(name: &str, gpu: Option<&Identity>, mut versions: Fields) -> Key {
+    versions.extend(gpu.map(|gpu| ("driver".to_owned(), gpu.driver.clone())));
+    Key {
+        name: name.to_owned(),
+        device: gpu.map_or_else(cpu_identity, gpu_identity),
+        versions,
+        ..Key::default()
+    }
 }
 
 /// A GPU's model and, unless `TUNEWRIGHT_DEVICE_KEY` is `model`, which card it is.
@@ -64,56 +75,6 @@ impl DeviceKey {
     }
 }
 
-/// While one is held, no other thread or process of this machine measures on the same GPU.
-#[derive(Debug)]
-pub struct DeviceLock(Option<File>);
-
-impl DeviceLock {
-    /// A holder that is stuck must not stall the others for good.
-    const MAX_WAIT: Duration = Duration::from_secs(60);
-    const POLL: Duration = Duration::from_micros(200);
-
-    /// Waits for the GPU called `uuid`. Where no lock can be had, measuring goes on without.
-    pub fn acquire(uuid: &str) -> Self {
-        let path = std::env::temp_dir().join(format!("tunewright-gpu-{}.lock", digest([uuid])));
-        let file = open_for_locking(&path);
-        let began = Instant::now();
-        while let Ok(Err(TryLockError::WouldBlock)) = file.as_ref().map(File::try_lock)
-            && began.elapsed() < Self::MAX_WAIT
-        {
-            std::thread::sleep(Self::POLL);
-        }
-        Self(file.ok())
-    }
-}
-
-impl Drop for DeviceLock {
-    fn drop(&mut self) {
-        // Closing is not enough: a forked child shares the lock and would keep it.
-        let _ = self.0.as_ref().map(File::unlock);
-    }
-}
-
-/// Any user may have made the file: locking needs only to read it, and nothing is written.
-pub fn open_for_locking(path: &Path) -> io::Result<File> {
-    let mut options = OpenOptions::new();
-    options
-        .read(true)
-        .custom_flags((OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32);
-    let mut making = options.clone();
-    making.write(true).create_new(true).mode(0o644);
-    loop {
-        match options.open(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-            opened => return opened,
-        }
-        match making.open(path) {
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-            made => return made,
-        }
-    }
-}
-
 fn identity_from(cpuinfo: &str) -> Fields {
     let first_value = |wanted: &&str| {
         let mut lines = cpuinfo.lines().filter_map(|line| line.split_once(':'));
@@ -135,25 +96,6 @@ fn identity_from(cpuinfo: &str) -> Fields {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_gpu_is_held_by_one_at_a_time_and_another_gpu_is_free() {
-        let uuid = |card| format!("test card {card}");
-        let (sender, acquired) = std::sync::mpsc::channel();
-        let held = DeviceLock::acquire(&uuid(0));
-        for card in [0, 1] {
-            let sender = sender.clone();
-            // Each opens the file anew, so threads exclude each other as processes do.
-            std::thread::spawn(move || {
-                let _held = DeviceLock::acquire(&uuid(card));
-                sender.send(card).unwrap();
-            });
-        }
-        assert_eq!(acquired.recv(), Ok(1));
-        assert!(acquired.recv_timeout(Duration::from_millis(100)).is_err());
-        drop(held);
-        assert_eq!(acquired.recv_timeout(DeviceLock::MAX_WAIT / 2), Ok(0));
-    }
 
     #[test]
     fn the_model_and_features_count_but_the_clock_does_not() {

@@ -9,9 +9,10 @@ use crate::store::{Finding, Key, Recent, Trial};
 const TREE_LEADS: usize = 3;
 
 /// Where a search learns from before its first trial.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub enum PriorFrom<'a> {
     /// The most alike of the store's records for the same kernel.
+    #[default]
     Store,
     /// These runs, the most alike first. With none, the search starts cold.
     Runs(&'a [Finding]),

@@ -14,11 +14,11 @@ use super::{Builder, Candidate, Context, TuneError, catch_panic};
 /// A strategy that repeats itself this often in a row has nothing new to offer.
 const MAX_REPEATS: usize = 10_000;
 
-type Start = dyn Fn(&Space) -> Box<dyn Strategy> + Send + Sync;
+type MakeStrategy = dyn Fn(&Space) -> Box<dyn Strategy> + Send + Sync;
 
 /// Starts a strategy of the user's own for each search.
 #[derive(Clone)]
-pub struct OwnStrategy(Arc<Start>);
+pub struct OwnStrategy(Arc<MakeStrategy>);
 
 impl OwnStrategy {
     /// `start` is given the space that is about to be searched.
@@ -52,24 +52,24 @@ impl Proposals {
     /// The job's hints come first, and then `leads`.
     pub fn start<B: Builder>(run: &Run<B>, leads: Vec<Design>) -> Result<Self, Halt> {
         let (job, space) = (run.job, &*run.space);
-        let earlier = job.prior.runs(&job.key, &run.recent);
-        let mut hints = VecDeque::from_iter(run.unverified.iter().chain(&job.hints).cloned());
+        let earlier = job.plan.prior.runs(&job.query.key, &run.recent);
+        let mut hints = VecDeque::from_iter(run.unverified.iter().chain(&job.plan.hints).cloned());
         if space.grows() {
             // A prior holds only what is known to be in the space.
             hints.extend(winners_of(&earlier));
         }
         hints.extend(leads);
-        let strategy = catch_panic(|| match &job.own_strategy {
+        let strategy = catch_panic(|| match &job.plan.own_strategy {
             Some(OwnStrategy(start)) => start(space),
             None => {
                 let setup = Setup {
                     budget: run.budget(),
                     inherited: run.inherited,
-                    seed: job.seed,
-                    settings: job.settings,
+                    seed: job.plan.seed,
+                    settings: job.plan.settings,
                     prior: prior_of(space, earlier),
                 };
-                job.strategy.start(space, &setup)
+                job.plan.strategy.start(space, &setup)
             }
         });
         Ok(Self {

@@ -8,7 +8,8 @@ use tunewright_core::{Budget, Config, PlanId, Space};
 
 use crate::store::{Failure, FailureKind, Finding, Key, Store};
 use crate::{
-    Baseline, Bench, Builder, Candidate, Context, Fault, Job, Metric, Mode, PriorFrom, TuneError,
+    Baseline, Bench, Builder, Candidate, Context, Fault, Job, Metric, Mode, PriorFrom, Query,
+    SearchPlan, TuneError,
 };
 
 /// Every config of a space with its time. A search sees only the times of the rows that it tries.
@@ -61,30 +62,35 @@ impl Table {
 
     /// Whether `run` tried any of the table's configs.
     pub fn can_learn_from(&self, run: &Finding) -> bool {
-        !crate::prior_of(&self.space, [run]).is_empty()
+        !crate::prior::prior_of(&self.space, [run]).is_empty()
     }
 
     /// Searches the table as a list of configs, whose baseline is its first row with a time.
     pub fn replay(&self, search: ReplayOptions, prior: &[Finding]) -> Result<Replayed, TuneError> {
         let job = Job {
-            store: Store::default(),
-            strategy: search.strategy,
-            prior: PriorFrom::Runs(prior),
-            budget: Budget {
-                trials: search.trials,
-                time: None,
+            plan: SearchPlan {
+                strategy: search.strategy,
+                prior: PriorFrom::Runs(prior),
+                budget: Budget {
+                    trials: search.trials,
+                    time: None,
+                },
+                seed: search.seed,
+                jobs: search.jobs,
+                simulates_jobs: true,
+                ..SearchPlan::default()
             },
-            seed: search.seed,
-            jobs: search.jobs,
-            simulates_jobs: true,
             baseline: Baseline::FirstThatWorks,
-            ..Job::new(Key::default(), &self.space, Mode::Tune, Metric::Exact)
+            ..Job::new(
+                Query::new(Key::default(), &self.space, Store::default()),
+                Metric::Exact,
+            )
         };
         let lookup = Lookup {
             times: &self.times,
             tried: Mutex::default(),
         };
-        let finding = match crate::tune(&job, &lookup, &mut Recorded, &mut |_| {}) {
+        let finding = match crate::search(&job, &lookup, &mut Recorded, None, &mut |_| {}) {
             Ok(outcome) => outcome.finding,
             Err(TuneError::Baseline { .. }) => None,
             Err(error) => return Err(error),

@@ -10,9 +10,11 @@ use super::discovery::locate;
 use super::evaluator::{Evaluation, Evaluator};
 use super::history::TrialHistory;
 use super::{
-    Bench, Builder, Candidate, Context, Event, Fault, Job, Metric, Outcome, Reporter, Source,
-    TuneError, WorkerPool,
+    Bench, Builder, Candidate, Context, Event, Fault, Job, Metric, Outcome, Source, TuneError,
+    WorkerPool,
 };
+use crate::event::Reporter;
+use crate::job::Start;
 use crate::store::{CutShort, Failure, FailureKind, Finding, KeyLock, Recent, Trial};
 
 /// Why a search ends before its verdict.
@@ -115,7 +117,7 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
             recent,
         }: Past,
     ) -> Self {
-        let (mut history, mut space) = (TrialHistory::new(), Cow::Borrowed(job.space));
+        let (mut history, mut space) = (TrialHistory::new(), Cow::Borrowed(job.query.space));
         let mut take_over = |trials: &[Trial]| {
             for trial in trials {
                 if let Some(path) = locate(&mut space, trial) {
@@ -201,6 +203,7 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
             winner,
             source,
             finding,
+            key: None,
             trials: self.new_trials,
         })
     }
@@ -218,7 +221,7 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
             }
         };
         self.finals_began = Some(Instant::now());
-        if let Some(places) = self.job.shortlist {
+        if let Some(places) = self.job.plan.shortlist {
             self.measure_shortlist(places)?;
         }
         let confirmed = match self.job.metric {
@@ -253,16 +256,16 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
 
     fn planned_trials(&self) -> Option<usize> {
         let job = self.job;
-        match job.own_strategy {
+        match job.plan.own_strategy {
             Some(_) => None,
-            None => job.strategy.planned_trials(&self.space, self.budget()),
+            None => job.plan.strategy.planned_trials(&self.space, self.budget()),
         }
     }
 
     /// The job's budget, with room for the trials that were paid for before.
     pub fn budget(&self) -> Budget {
-        let Budget { trials, time } = self.job.budget;
-        let free = if self.job.continues {
+        let Budget { trials, time } = self.job.plan.budget;
+        let free = if self.job.plan.start == Start::Continue {
             self.inherited
         } else {
             0

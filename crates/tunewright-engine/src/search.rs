@@ -78,7 +78,7 @@ impl<'a, B: Builder> Run<'a, '_, B> {
     }
 
     fn has_jobs(&self) -> bool {
-        self.job.jobs > 1 && !self.job.simulates_jobs
+        self.job.plan.jobs > 1 && !self.job.plan.simulates_jobs
     }
 
     /// The pool, if it can measure several candidates at once.
@@ -94,7 +94,7 @@ impl<'a, B: Builder> Run<'a, '_, B> {
                 ..
             }
         );
-        shares_cpu && self.job.shortlist.is_none()
+        shares_cpu && self.job.plan.shortlist.is_none()
     }
 
     /// Whether new builds start while earlier ones are measured. If not, and with one job, a
@@ -112,7 +112,7 @@ impl<'a, B: Builder> Run<'a, '_, B> {
     where
         'a: 'env,
     {
-        let (jobs, pauses) = (self.job.jobs.max(1), self.pauses());
+        let (jobs, pauses) = (self.job.plan.jobs.max(1), self.pauses());
         let (overlaps, lanes) = (self.overlaps(), self.lanes());
         let batch = if pauses && jobs > 1 {
             jobs * BUILDS_PER_PAUSE
@@ -166,7 +166,7 @@ impl<'a, B: Builder> Run<'a, '_, B> {
                 }
                 let settled = self.settle(build)?;
                 let is_new = self.history.original_of(&settled.trial).is_none();
-                let pool = lanes.filter(|_| is_new && self.job.shortlist.is_none());
+                let pool = lanes.filter(|_| is_new && self.job.plan.shortlist.is_none());
                 let product = settled.trial.product.clone();
                 let waiting = product.as_ref().and_then(|product| twins.get_mut(product));
                 match (pool, waiting, settled) {
@@ -207,7 +207,11 @@ impl<'a, B: Builder> Run<'a, '_, B> {
         proposals: &mut Proposals,
         context: &Context,
     ) -> Result<(), Halt> {
-        match (built, self.history.original_of(&trial), self.job.shortlist) {
+        match (
+            built,
+            self.history.original_of(&trial),
+            self.job.plan.shortlist,
+        ) {
             (Err(failure), ..) => {
                 (trial.failure, trial.product) = (Some(failure), None);
                 self.record(&path, trial);

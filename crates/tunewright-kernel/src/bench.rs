@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tunewright_core::check::Usage;
 use tunewright_core::numerics::Numerics;
-use tunewright_engine::host::DeviceLock;
+use tunewright_engine::lock::DeviceLock;
 use tunewright_engine::store::{Failure, FailureKind, Finding};
 use tunewright_engine::{Bench, Context, Fault};
 
@@ -13,9 +13,6 @@ use crate::stage::Stage;
 use crate::timing::Timing;
 use crate::winners::ranking;
 use crate::{Argument, Call, CheckSettings, Kernel, KernelBackend, KernelBuilder, Method};
-
-/// Begins the note that names the baseline's binary, so that a restart need not compile that.
-pub const HELD_TO: &str = "the order of arithmetic was held to that of kernel ";
 
 /// How many of a search's best get a verdict, so that they can vouch for a winner on later calls.
 const MAX_VERDICTS: usize = 8;
@@ -261,13 +258,13 @@ impl<B: KernelBackend> Bench<Arc<Kernel<B>>> for KernelBench<'_, B> {
             (!session.stage.workspace.is_self_contained()).then(|| NOT_ALL_COPIED.to_owned());
         let code = (session.baseline.ready().ok()).and_then(|b| b.description.code.as_ref());
         let held_to = code.filter(|code| !code.hash.is_empty());
-        let held_to = held_to.map(|code| format!("{HELD_TO}{}", code.hash));
+        finding.held_to = held_to.map(|code| code.hash.clone());
+        finding.first_runs = session.stage.protection.first_runs();
         let (protection, timing) = (&session.stage.protection, session.timing.as_ref());
         let notes = [
             protection.describe(),
             timing.and_then(Timing::describe),
             lean,
-            held_to,
         ];
         let notes = notes.into_iter().flatten().chain(session.outputs.notes());
         finding.notes.extend(notes);

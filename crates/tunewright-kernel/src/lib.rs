@@ -24,7 +24,7 @@ mod winners;
 mod workspace;
 
 pub use backend::{Argument, ArgumentCopy, HelperCommand, KernelBackend};
-pub use bench::{HELD_TO, KernelBench};
+pub use bench::KernelBench;
 pub use builder::{Kernel, KernelBuilder};
 pub use call::Call;
 pub use cuda::{CudaDevice, cuda_fault};

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tunewright_cuda::sandbox::{Image, Sandbox, SandboxError};
 use tunewright_cuda::{CudaStream, Launch};
-use tunewright_engine::store::{Failure, FailureKind};
+use tunewright_engine::store::{Failure, FailureKind, FirstRuns};
 use tunewright_engine::{Context, Fault};
 
 use crate::{HelperCommand, Span};
@@ -102,7 +102,12 @@ impl Protection {
         Ok(false)
     }
 
-    /// Which protection applied, for the record.
+    pub fn first_runs(&self) -> Option<FirstRuns> {
+        let in_helper = self.served.then_some(FirstRuns::InHelper);
+        self.gap.clone().map(FirstRuns::InProcess).or(in_helper)
+    }
+
+    /// The same in words.
     pub fn describe(&self) -> Option<String> {
         let who = if self.served {
             "some candidates"

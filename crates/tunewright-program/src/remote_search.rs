@@ -6,7 +6,7 @@ use tunewright_core::Config;
 use tunewright_engine::store::{FailureKind, Key};
 use tunewright_engine::{Context, Event, Job, Mode, Outcome, Source, TuneError};
 
-use super::commands::{BuildPool, CommandBench, Commands, MeasuringPool, NONE_LEFT, Reference};
+use super::commands::{BuildPool, Commands, MeasuringPool, Reference};
 use super::key::{self, Tracker};
 use super::{Program, ProgramError, Schedule, SearchOptions, Substitutions};
 use crate::machines::{Machine, MachineList, Transport, WorkerDevice, is_inside};
@@ -19,11 +19,12 @@ impl Program {
     pub(super) fn tune_remotely(
         &self,
         (job, search): (&mut Job, &SearchOptions),
+        mode: Mode,
         tracker: &Tracker,
         on_event: &mut dyn FnMut(Event),
     ) -> Result<Outcome, ProgramError> {
         self.keep_results_inside()?;
-        let (local, mode, context) = (job.key.clone(), job.mode, Context::new(job.interrupt));
+        let (local, context) = (job.query.key.clone(), Context::new(job.interrupt));
         let notes_key = Key {
             phase: PHASE.to_owned(),
             ..key::settings(self)
@@ -42,13 +43,10 @@ impl Program {
             remember(&machines);
         }
         name_devices(job, &local, &machines.devices());
-        job.mode = Mode::Frozen;
         if mode != Mode::Tune {
-            return self.look_up(job, on_event);
+            return Ok(self.stored(job, on_event));
         }
-        let stored = self.look_up(job, &mut |_| {})?;
-        job.mode = mode;
-        if stored.source == Source::Store && tunewright_engine::is_answered(job) {
+        if let Some(stored) = job.stored_answer() {
             return Ok(stored);
         }
 
@@ -61,9 +59,9 @@ impl Program {
             Err(_) if context.should_stop() => Ok(Outcome {
                 source: Source::Interrupted,
                 finding: None,
-                ..stored
+                ..self.stored(job, &mut |_| {})
             }),
-            Err(TuneError::Broken(reason)) if reason == NONE_LEFT => Err(none_left(&machines)),
+            Err(TuneError::NoWorker) => Err(none_left(&machines)),
             ended => ended.map_err(|error| self.explain_remote(error, &search.machines.list)),
         }
     }
@@ -86,12 +84,6 @@ impl Program {
         }
     }
 
-    fn look_up(&self, job: &Job, on_event: &mut dyn FnMut(Event)) -> Result<Outcome, ProgramError> {
-        let (commands, reference) = (&Commands::new(self, None), Reference::default());
-        let bench = &mut CommandBench::new(commands, &reference);
-        tunewright_engine::tune(job, commands, bench, on_event).map_err(|error| self.explain(error))
-    }
-
     fn search_with(
         &self,
         machines: &mut MachineList,
@@ -101,11 +93,11 @@ impl Program {
     ) -> Result<Outcome, TuneError> {
         let (links, mut builders) = machines.links();
         if links.is_empty() {
-            return Err(TuneError::Broken(NONE_LEFT.to_owned()));
+            return Err(TuneError::NoWorker);
         }
         builders.retain(|_| self.can_build_remotely());
         if !builders.is_empty() {
-            job.jobs = search.jobs.unwrap_or(builders.len());
+            job.plan.jobs = search.jobs.unwrap_or(builders.len());
         }
         let builders = BuildPool::new(builders);
         let commands = Commands::new(self, Some(tracker)).building_in(&builders);
@@ -113,7 +105,7 @@ impl Program {
         // Collected anew, to be borrowed for no longer than `commands` lives.
         let links = links.into_iter().collect();
         let workers = MeasuringPool::new(links, (&commands, &reference), &search.machines, key);
-        tunewright_engine::tune_across(job, &commands, &mut &workers, Some(&workers), on_event)
+        tunewright_engine::search(job, &commands, &mut &workers, Some(&workers), on_event)
     }
 
     /// A build that shares files with the others, or that a build system has tied to its folder,
@@ -155,8 +147,8 @@ impl Program {
 /// outlasts the loss of a card.
 fn name_devices(job: &mut Job, local: &Key, devices: &[WorkerDevice]) {
     let first = devices.first().cloned().unwrap_or_default();
-    job.key = first.key(local);
-    job.other_keys = devices
+    job.query.key = first.key(local);
+    job.query.other_keys = devices
         .iter()
         .skip(1)
         .map(|device| device.key(local))
@@ -171,7 +163,8 @@ fn name_devices(job: &mut Job, local: &Key, devices: &[WorkerDevice]) {
 fn none_left(machines: &MachineList) -> ProgramError {
     let reasons = machines.absences().join("\n  ");
     ProgramError::Failed(format!(
-        "{NONE_LEFT}\n  {reasons}\nhelp: once one works again, the same command carries on after the \
-         trials that have finished"
+        "{}\n  {reasons}\nhelp: once one works again, the same command carries on after the \
+         trials that have finished",
+        TuneError::NoWorker
     ))
 }

@@ -6,8 +6,11 @@ use std::time::Duration;
 use tunewright_core::Budget;
 use tunewright_core::space::describe;
 use tunewright_core::strategy::{Settings, StrategyKind};
-use tunewright_engine::store::{Failure, FailureKind, Fields, Key, Scale, Store, Unit};
-use tunewright_engine::{Event, Fault, Job, Metric, Mode, Outcome, PriorFrom, TuneError};
+use tunewright_engine::store::{Failure, FailureKind, Key, Scale, Store, Unit};
+use tunewright_engine::{
+    Candidate, Event, Fault, Job, Metric, Mode, Outcome, PriorFrom, Query, SearchPlan, Start,
+    TuneError,
+};
 
 use super::commands::{Backups, CommandBench, Commands, Observed, Reference};
 use super::key::{self, Tracker};
@@ -57,8 +60,6 @@ pub struct Searched {
     pub outcome: Outcome,
     /// What it was looked up under.
     pub key: Key,
-    /// Whether `tune` mode would now take a stored winner, and not search.
-    pub is_answered: bool,
     /// What the user should hear of, the finding's notes among it.
     pub warnings: Vec<String>,
 }
@@ -68,6 +69,20 @@ pub(super) fn cores() -> usize {
 }
 
 impl Program {
+    /// The stored winner, or else the baseline. No command runs, and no machine is reached.
+    pub fn look_up(
+        &self,
+        search: &SearchOptions,
+        on_event: &mut dyn FnMut(Event),
+    ) -> Result<Searched, ProgramError> {
+        self.tune(search, Mode::Frozen, None, on_event)
+    }
+
+    /// Whether a search would end at once, with a stored winner.
+    pub fn is_answered(&self, search: &SearchOptions) -> Result<bool, ProgramError> {
+        self.with_job(search, None, |job, _| Ok(job.stored_answer().is_some()))
+    }
+
     /// Finds the winner: in the store, or else by searching if `mode` allows.
     pub fn tune(
         &self,
@@ -76,12 +91,66 @@ impl Program {
         interrupt: Option<&AtomicBool>,
         on_event: &mut dyn FnMut(Event),
     ) -> Result<Searched, ProgramError> {
+        let unstored = SearchOptions {
+            store: Store::default(),
+            ..search.clone()
+        };
+        let search = if mode == Mode::Off { &unstored } else { search };
+        self.with_job(search, interrupt, |job, tracker| {
+            let outcome = match mode {
+                Mode::Off => self.untuned(job),
+                _ if !search.machines.list.is_empty() => {
+                    self.tune_remotely((job, search), mode, tracker, on_event)?
+                }
+                Mode::Frozen => self.stored(job, on_event),
+                Mode::Tune => {
+                    let commands = &Commands::new(self, Some(tracker));
+                    let reference = &Reference::new(search.budget.time);
+                    let bench =
+                        &mut Observed::new(CommandBench::new(commands, reference), commands);
+                    let ended = tunewright_engine::search(job, commands, bench, None, on_event);
+                    ended.map_err(|error| self.explain(error))?
+                }
+            };
+            let edited = tracker.edited().map(|name| {
+                format!(
+                    "`{name}` changed during the search, so nothing is stored and the next run \
+                     will search again; if a command writes it, have it write into {{dir}}"
+                )
+            });
+            let notes = outcome.finding.iter().flat_map(|it| it.notes.clone());
+            let query = &job.query;
+            Ok(Searched {
+                key: (outcome.key.clone())
+                    .unwrap_or_else(|| query.missed_key(&query.store.recent(&query.key))),
+                warnings: edited.into_iter().chain(notes).collect(),
+                outcome,
+            })
+        })
+    }
+
+    pub(super) fn stored(&self, job: &Job, on_event: &mut dyn FnMut(Event)) -> Outcome {
+        let found = job.query.look_up(&|_| true, on_event);
+        found.unwrap_or_else(|| self.untuned(job))
+    }
+
+    pub(super) fn untuned(&self, job: &Job) -> Outcome {
+        let space = job.query.space;
+        Outcome::untuned(Candidate::at(
+            space,
+            space.paths().next().unwrap_or_default(),
+        ))
+    }
+
+    fn with_job<T>(
+        &self,
+        search: &SearchOptions,
+        interrupt: Option<&AtomicBool>,
+        work: impl FnOnce(&mut Job, &Tracker) -> Result<T, ProgramError>,
+    ) -> Result<T, ProgramError> {
         self.recover_results();
         Backups::new(&self.folder).restore();
-        let mut outputs = match mode {
-            Mode::Off => Fields::new(),
-            Mode::Tune | Mode::Frozen => search.store.notes(&key::settings(self)),
-        };
+        let mut outputs = search.store.notes(&key::settings(self));
         outputs.extend(
             self.outputs
                 .iter()
@@ -89,69 +158,32 @@ impl Program {
         );
         let key = key::complete(self, &outputs)?;
         let tracker = Tracker::new(self, &key, &search.store, outputs);
-        let is_local = search.machines.list.is_empty() || mode == Mode::Off;
-        let mut job = Job {
-            store: search.store.clone(),
-            retune: search.retune,
-            continues: search.continues,
-            extends: true,
+        let query = Query {
             dependencies: Some(&tracker),
+            ..Query::new(key.clone(), &self.space, search.store.clone())
+        };
+        let plan = SearchPlan {
+            start: Start::Extend.unless(search.retune, search.continues),
             strategy: search.strategy,
             settings: search.settings,
             prior: PriorFrom::store_if(search.prior),
             budget: search.budget,
             seed: search.seed,
-            jobs: if Schedule::of(self).is_serial {
-                1
-            } else {
-                search.jobs.unwrap_or_else(cores)
+            jobs: match Schedule::of(self).is_serial {
+                true => 1,
+                false => search.jobs.unwrap_or_else(cores),
             },
             shortlist: self.estimate.as_ref().map(|estimate| estimate.shortlist),
+            ..SearchPlan::default()
+        };
+        let mut job = Job {
+            plan,
             scale: self.scale(),
             lock_wait: LOCK_WAIT,
             interrupt,
-            ..Job::new(
-                key.clone(),
-                &self.space,
-                mode,
-                self.kind_of_metric(is_local),
-            )
+            ..Job::new(query, self.kind_of_metric(search.machines.list.is_empty()))
         };
-        let outcome = if is_local {
-            let (commands, reference) = (
-                Commands::new(self, Some(&tracker)),
-                Reference::new(search.budget.time),
-            );
-            let bench = &mut Observed::new(CommandBench::new(&commands, &reference), &commands);
-            tunewright_engine::tune(&job, &commands, bench, on_event)
-                .map_err(|error| self.explain(error))?
-        } else {
-            self.tune_remotely((&mut job, search), &tracker, on_event)?
-        };
-
-        let mut warnings = Vec::new();
-        if let Some(name) = tracker.edited() {
-            warnings.push(format!(
-                "`{name}` changed during the search, so nothing is stored and the next run will \
-                 search again; if a command writes it, have it write into {{dir}}"
-            ));
-        }
-        warnings.extend(
-            outcome
-                .finding
-                .iter()
-                .flat_map(|finding| finding.notes.clone()),
-        );
-        Ok(Searched {
-            outcome,
-            key: tunewright_engine::answering_key(&job),
-            is_answered: mode != Mode::Off
-                && tunewright_engine::is_answered(&Job {
-                    mode: Mode::Tune,
-                    ..job
-                }),
-            warnings,
-        })
+        work(&mut job, &tracker)
     }
 
     fn scale(&self) -> Scale {

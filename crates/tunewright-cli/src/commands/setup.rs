@@ -10,6 +10,7 @@ use clap_complete::Shell;
 use crate::args::Args;
 use crate::exit::{self, Error};
 use crate::show::terminal::{self, printable};
+use crate::tune_file::schema;
 
 const DEFAULT_NAME: &str = "tune.toml";
 
@@ -47,7 +48,10 @@ pub fn init(args: &InitArgs) -> Result<u8, Error> {
 }
 
 pub fn schema() -> Result<u8, Error> {
-    terminal::print(include_str!("../tune_file/schema.json").trim_end())?;
+    terminal::print(&format!(
+        "{:#}",
+        schema::of::<schema::FileKeys>().as_value()
+    ))?;
     Ok(exit::RESULT)
 }
 

@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use tunewright_core::numerics::Numerics;
+use tunewright_core::spelling::nearest;
 use tunewright_cuda::Identity;
 use tunewright_engine::Mode;
 use tunewright_engine::host::{DeviceKey, cpu_identity};
 
 use super::{Check, Status};
 use crate::show::number::counted;
-use crate::tune_file::nearest;
 
 const PREFIX: &str = "TUNEWRIGHT_";
 
@@ -55,18 +55,27 @@ pub fn variables() -> Vec<Check> {
         let Some(end) = name.strip_prefix(PREFIX).filter(|_| !value.is_empty()) else {
             continue;
         };
-        let flaw = match end {
-            "MODE" => Mode::from_env().err().map(|error| error.to_string()),
-            "DEVICE_KEY" => DeviceKey::from_env().err(),
-            "NUMERICS" => (value.trim().parse::<Numerics>().err())
-                .map(|_| format!("{name} is `{value}`; use exact, close or unchecked")),
-            _ => nearest(end, &VARIABLES)
-                .filter(|meant| *meant != end)
-                .map(|meant| format!("{name} is not read; did you mean {PREFIX}{meant}?")),
+        let choices = match end {
+            "MODE" if Mode::from_env().is_err() => Some("tune, frozen or off"),
+            "DEVICE_KEY" if DeviceKey::from_env().is_err() => Some("card or model"),
+            "NUMERICS" if value.trim().parse::<Numerics>().is_err() => {
+                Some("exact, close or unchecked")
+            }
+            _ => None,
         };
-        checks.push(match flaw.as_ref().and_then(|it| it.rsplit_once("; ")) {
-            Some((problem, cure)) => Check::problem("variable", problem, cure),
-            None => Status::Ok.of("variable", format!("{name}={value}")),
+        let meant = nearest(end, &VARIABLES).filter(|meant| *meant != end);
+        checks.push(match (choices, meant) {
+            (Some(choices), _) => Check::problem(
+                "variable",
+                format!("{name} is `{value}`"),
+                format!("use {choices}"),
+            ),
+            (_, Some(meant)) => Check::problem(
+                "variable",
+                format!("{name} is not read"),
+                format!("did you mean {PREFIX}{meant}?"),
+            ),
+            _ => Status::Ok.of("variable", format!("{name}={value}")),
         });
     }
     checks

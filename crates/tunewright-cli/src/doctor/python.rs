@@ -6,7 +6,7 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-use tunewright_engine::store::{Fields, Store};
+use tunewright_engine::store::{Fields, FirstRuns, Store};
 use tunewright_program::ProgramError;
 use tunewright_program::child::{ChildCommand, Children, End};
 
@@ -23,8 +23,7 @@ const SANDBOX: &str = "sandbox";
 /// What `tunewright._doctor` got as far as finding.
 struct Probe {
     facts: Fields,
-    /// The notes of the search.
-    notes: Vec<String>,
+    first_runs: Option<FirstRuns>,
     /// Why it did not reach its end.
     failure: Option<String>,
 }
@@ -85,11 +84,13 @@ fn probe(python: &Path, should_stop: impl Fn() -> bool) -> io::Result<Probe> {
         End::Stopped => return Err(io::ErrorKind::Interrupted.into()),
     };
     let records = Store::at(store).inventory().unwrap_or_default().records;
-    let notes = records.into_iter().flat_map(|it| it.record.finding.notes);
+    let first_runs = records
+        .into_iter()
+        .find_map(|it| it.record.finding.first_runs);
     let facts = std::fs::read(facts).unwrap_or_default();
     Ok(Probe {
         facts: serde_json::from_slice(&facts).unwrap_or_default(),
-        notes: notes.collect(),
+        first_runs,
         failure,
     })
 }
@@ -163,12 +164,14 @@ fn kernel(probe: &Probe, checks: &mut Vec<Check>) -> Result<(), &'static str> {
         _ => Status::Ok.of(LAUNCH, "a warm call went straight to the driver"),
     });
 
-    let mut notes = probe.notes.iter();
-    checks.push(match notes.find_map(|it| it.strip_prefix("protection: ")) {
-        Some(note) if note.starts_with("every candidate") => Status::Ok.of(SANDBOX, note),
-        Some(note) => Check::problem(
+    checks.push(match &probe.first_runs {
+        Some(FirstRuns::InHelper) => Status::Ok.of(
             SANDBOX,
-            note,
+            "every candidate first ran in a helper process, on copies",
+        ),
+        Some(FirstRuns::InProcess(reason)) => Check::problem(
+            SANDBOX,
+            format!("candidates first ran in the calling process, because {reason}"),
             "it needs the native launch, 2 GiB of free GPU memory, and a compute mode that lets \
              two processes share the GPU (`nvidia-smi -q -d COMPUTE`)",
         ),

@@ -48,9 +48,19 @@ pub fn checks() -> Vec<Check> {
 fn problem(topic: &'static str, error: &StoreError) -> Check {
     let text = error.to_string();
     let cure = match error {
-        StoreError::NoFolder | StoreError::Untrusted { .. } => {
-            let (problem, cure) = text.rsplit_once("; ").unwrap_or_default();
-            return Check::problem(topic, problem, cure);
+        StoreError::NoFolder => {
+            return Check::problem(
+                topic,
+                "there is no folder for stored winners",
+                "set TUNEWRIGHT_CACHE_DIR",
+            );
+        }
+        StoreError::Untrusted { path, why, cure } => {
+            return Check::problem(
+                topic,
+                format!("{} is not used, because {why}", path.display()),
+                *cure,
+            );
         }
         StoreError::Io { .. } => {
             "free some space or mend its permissions, or set TUNEWRIGHT_CACHE_DIR to another folder"

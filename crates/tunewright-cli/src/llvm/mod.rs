@@ -45,7 +45,7 @@ fn tune(args: &LlvmArgs, interrupt: &AtomicBool) -> Result<(), Error> {
         out_file::write(&folder.join("tune.toml"), tune_file::write::text(&file))?;
     }
 
-    let will_search = mode == Mode::Tune && (args.retune || !is_stored(&file)?);
+    let will_search = mode == Mode::Tune && !file.is_answered(&file.search)?;
     let mut survey = Survey::default();
     if will_search || args.list || args.keep.is_some() {
         survey = tuner.survey(interrupt)?;
@@ -79,11 +79,6 @@ fn tune(args: &LlvmArgs, interrupt: &AtomicBool) -> Result<(), Error> {
         true => report.json()?,
         false => report.text(mode, has_nothing_to_tune),
     })
-}
-
-fn is_stored(file: &TuneFile) -> Result<bool, Error> {
-    let searched = file.tune(&file.search, Mode::Frozen, None, &mut |_| {})?;
-    Ok(searched.is_answered)
 }
 
 fn search(file: &TuneFile, mode: Mode, interrupt: &AtomicBool) -> Result<Outcome, Error> {

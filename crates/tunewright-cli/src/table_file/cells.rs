@@ -41,8 +41,8 @@ const NO_TIME: [&str; 10] = [
     "", "-", "na", "n/a", "#n/a", "nan", "inf", "infinity", "null", "none",
 ];
 
-/// Spaces and apostrophes only ever set thousands apart.
-const GROUPERS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
+/// Spaces and apostrophes only ever set thousands apart. In a code page they read as the last.
+const GROUPERS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\'', '’', '\u{fffd}'];
 
 /// The table's, once a time has shown it, and the line of that time.
 #[derive(Clone, Copy, Default)]

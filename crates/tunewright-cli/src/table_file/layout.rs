@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use csv::StringRecord;
+use tunewright_core::spelling::nearest;
 
 use super::{MEASURED, TIME};
-use crate::tune_file::nearest;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 

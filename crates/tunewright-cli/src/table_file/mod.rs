@@ -50,17 +50,12 @@ fn unpacked(path: &Path) -> io::Result<Vec<u8>> {
     Ok(text)
 }
 
-fn decode(bytes: &[u8]) -> Result<String, String> {
-    match text_file::decode(bytes) {
-        // A spreadsheet's own code page. A search needs only to tell names apart, and to read
-        // digits, so it does not matter which one that is.
-        Err(_) if !bytes.contains(&0) => Ok(bytes.iter().copied().map(char::from).collect()),
-        decoded => decoded,
-    }
-}
-
 pub fn parse(bytes: &[u8]) -> Result<Vec<(Config, Option<f64>)>, String> {
-    let text = decode(bytes)?.replace("\r\n", "\n").replace('\r', "\n");
+    // A search needs only the digits, so bytes of a spreadsheet's own code page may be lost.
+    let text = text_file::decode(bytes).0.replace('\r', "\n");
+    if text.contains('\0') {
+        return Err("it is not UTF-8 text; save the file as UTF-8".to_owned());
+    }
     let layout = TableLayout::of(&text)?;
     let (mut mark, mut has_commas) = (DecimalMark::default(), false);
     layout.for_each_row(|line, row| {

@@ -8,20 +8,8 @@ use tunewright_program::{CommandStep, Edits, Program, Stage, Substitutions, Temp
 use super::mistake::Mistake;
 use super::node::{TomlNode, TomlTable};
 use super::recorded::{self, Recorded};
+use super::schema;
 use super::sections::{self, Sections};
-
-const KEYS: [&str; 10] = [
-    "command",
-    "timeout",
-    "compile_commands",
-    "source",
-    "log",
-    "pattern",
-    "remove",
-    "replace",
-    "force",
-    "product",
-];
 
 /// The keys that give a command, and the key that each needs beside it.
 const ORIGINS: [(&str, Option<&str>); 3] = [
@@ -31,7 +19,7 @@ const ORIGINS: [(&str, Option<&str>); 3] = [
 ];
 
 pub fn read(node: &TomlNode, sections: &Sections, program: &mut Program) -> Result<(), Mistake> {
-    let table = node.section(&KEYS)?;
+    let table = node.section::<schema::BuildKeys>()?;
     let mut step = match recorded(&table, sections.folder)? {
         Some(Recorded {
             words,

@@ -6,14 +6,12 @@ use tunewright_program::{Check, CommandStep, Compared, Stage, Template};
 
 use super::mistake::{Mistake, suggest};
 use super::node::{TomlNode, TomlTable};
+use super::schema;
 use super::sections::Sections;
 use crate::exit::Error;
 
 const VARIABLE: &str = "TUNEWRIGHT_NUMERICS";
 
-const KEYS: [&str; 8] = [
-    "file", "numerics", "format", "dtype", "rtol", "atol", "command", "timeout",
-];
 const TOLERANCE_KEYS: [&str; 2] = ["rtol", "atol"];
 const TYPE_KEYS: [&str; 2] = ["format", "dtype"];
 
@@ -30,7 +28,7 @@ pub fn default_numerics() -> Result<Numerics, Error> {
 }
 
 pub fn read(node: &TomlNode, sections: &Sections, default: Numerics) -> Result<Check, Mistake> {
-    let table = node.section(&KEYS)?;
+    let table = node.section::<schema::CheckKeys>()?;
     let has_command = table.get("command").is_some();
     let file = (table.get("file").is_some() || !has_command)
         .then(|| sections.result_file(&table, "result.bin"))
@@ -133,7 +131,7 @@ fn unknown(node: &TomlNode, name: &str, known: &[&str]) -> Mistake {
 
 fn numerics(node: &TomlNode) -> Result<Numerics, Mistake> {
     let name = node.text()?;
-    (name.parse()).map_err(|_| unknown(node, name, &["exact", "close", "unchecked"]))
+    (name.parse()).map_err(|_| unknown(node, name, &schema::NUMERICS))
 }
 
 fn element(node: &TomlNode) -> Result<Element, Mistake> {

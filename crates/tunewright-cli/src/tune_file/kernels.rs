@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use toml::de::{DeTable, DeValue};
+use tunewright_core::spelling::nearest;
 
-use super::mistake::{Mistake, nearest, suggest};
+use super::mistake::{Mistake, suggest};
 use super::node::{TomlNode, TomlTable};
 
 /// These take a length of time as the command line does, or seconds.

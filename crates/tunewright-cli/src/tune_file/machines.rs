@@ -7,17 +7,7 @@ use tunewright_program::machines::{Machine, Machines, Retry, Transport};
 
 use super::mistake::Mistake;
 use super::node::{TomlNode, TomlTable};
-
-const KEYS: [&str; 7] = [
-    "name",
-    "connect",
-    "program",
-    "ray",
-    "builds",
-    "gpus",
-    "ignore_busy",
-];
-const RETRY_KEYS: [&str; 4] = ["attempts", "cooldown", "timeout", "busy_wait"];
+use super::schema;
 
 const CONNECT: &str = r#"connect = ["ssh", "bench-1"]"#;
 
@@ -32,7 +22,7 @@ pub fn read(top: &TomlTable, program: &Program, machines: &mut Machines) -> Resu
         return Err(node.key_mistake("`machines` is a list of sections", cure));
     }
     for entry in node.list()? {
-        let table = entry.section(&KEYS)?;
+        let table = entry.section::<schema::MachineKeys>()?;
         let machine = machine(&table, &machines.list)?;
         machines.list.push(machine);
     }
@@ -128,7 +118,7 @@ fn gpus(list: &TomlNode) -> Result<Vec<usize>, Mistake> {
 }
 
 fn retry(node: &TomlNode) -> Result<Retry, Mistake> {
-    let (table, usual) = (node.section(&RETRY_KEYS)?, Retry::default());
+    let (table, usual) = (node.section::<schema::RetryKeys>()?, Retry::default());
     let attempts = table.read("attempts", |count| count.at_least(1))?;
     let timeout = table.read("timeout", TomlNode::duration)?;
     Ok(Retry {

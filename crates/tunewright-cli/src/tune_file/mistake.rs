@@ -4,12 +4,10 @@ use std::ops::Range;
 use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Element, Level, Origin, Renderer, Snippet};
+use tunewright_core::spelling::nearest;
 
 use crate::show::record::clipped;
 use crate::show::terminal::{printable, wants_colour};
-
-/// A word counts as a slip for another if at most one letter in this many differs.
-const LETTERS_PER_SLIP: usize = 3;
 
 /// Nobody reads more of a quotation, and lines that are far longer take minutes to mark.
 const MAX_SHOWN: usize = 2000;
@@ -90,14 +88,6 @@ impl Mistake {
         };
         renderer.render(&[report])
     }
-}
-
-/// The one of `known` that `word` is most likely a slip for.
-pub fn nearest<'k>(word: &str, known: &[&'k str]) -> Option<&'k str> {
-    let word = Some(word.trim().to_lowercase()).filter(|word| word.len() <= MAX_SHOWN)?;
-    let distance = |other: &str| strsim::osa_distance(&word, &other.to_lowercase());
-    let best = known.iter().copied().min_by_key(|other| distance(other))?;
-    (distance(best) * LETTERS_PER_SLIP <= word.len().max(best.len())).then_some(best)
 }
 
 /// The cure for a word that is none of `known`.

@@ -8,6 +8,7 @@ mod mistake;
 mod node;
 mod parameters;
 mod recorded;
+pub mod schema;
 mod search;
 mod sections;
 mod shell_syntax;
@@ -17,7 +18,6 @@ use std::ops::Deref;
 use std::path::Path;
 
 use mistake::Mistake;
-pub use mistake::nearest;
 use node::{TomlNode, TomlTable};
 use sections::Sections;
 use toml::de::DeTable;
@@ -28,20 +28,6 @@ use crate::exit::{self, Error};
 use crate::show::terminal::tell;
 
 const MAX_WARNINGS: usize = 10;
-
-const TOP_KEYS: [&str; 3] = ["name", "inputs", "constraints"];
-const SECTIONS: [&str; 10] = [
-    "parameters",
-    "prepare",
-    "build",
-    "estimate",
-    "run",
-    "metric",
-    "check",
-    "search",
-    "machines",
-    "retry",
-];
 
 /// A tune file with no mistake in it.
 #[derive(Debug)]
@@ -86,7 +72,7 @@ impl TuneFile {
     ) -> Result<(Self, Vec<Mistake>), Mistake> {
         let document = DeTable::parse(source).map_err(|error| Mistake::syntax(&error, source))?;
         let top = TomlTable::top(document.get_ref(), source);
-        top.allow_only(&[&TOP_KEYS[..], &SECTIONS].concat())?;
+        top.allow_only::<schema::FileKeys>()?;
 
         let folder = path.parent().unwrap_or(path);
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();

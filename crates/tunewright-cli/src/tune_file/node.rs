@@ -3,10 +3,11 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use toml::de::{DeTable, DeValue};
 
-use super::TOP_KEYS;
 use super::mistake::{Mistake, suggest};
+use super::schema::{self, TOP_KEYS};
 
 pub const MOVE_TO_TOP: &str = "move it to the top of the file, above the first [section]";
 
@@ -142,10 +143,10 @@ impl<'a> TomlNode<'a> {
         })
     }
 
-    /// A table with no keys but `known`.
-    pub fn section(&self, known: &[&str]) -> Result<TomlTable<'a>, Mistake> {
+    /// A table with no keys but those of `Keys`.
+    pub fn section<Keys: JsonSchema>(&self) -> Result<TomlTable<'a>, Mistake> {
         let table = self.table()?;
-        table.allow_only(known)?;
+        table.allow_only::<Keys>()?;
         Ok(table)
     }
 }
@@ -200,7 +201,9 @@ impl<'a> TomlTable<'a> {
         Mistake::new(self.span.clone(), problem, format!("add {example}"))
     }
 
-    pub fn allow_only(&self, known: &[&str]) -> Result<(), Mistake> {
+    pub fn allow_only<Keys: JsonSchema>(&self) -> Result<(), Mistake> {
+        let known = schema::keys::<Keys>();
+        let known = &Vec::from_iter(known.iter().map(String::as_str));
         let Some(unknown) = self.nodes().find(|node| !known.contains(&node.name)) else {
             return Ok(());
         };

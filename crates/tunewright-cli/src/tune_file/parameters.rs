@@ -1,18 +1,14 @@
 //! `[parameters]` and `constraints`, and the space that they make.
 
 use toml::de::DeValue;
-use tunewright_core::space::{Parameter, SpaceError};
+use tunewright_core::constraint::Diagnosis;
+use tunewright_core::space::{Parameter, SpaceError, together_with};
 use tunewright_core::{Space, Value};
 use tunewright_program::{CommandStep, DIR, Program};
 
-use super::TOP_KEYS;
 use super::mistake::Mistake;
 use super::node::{MOVE_TO_TOP, TomlNode, TomlTable};
-
-/// These are far above what any search could make use of.
-const MAX_CONSTRAINTS: usize = 10_000;
-const MAX_PARAMETERS: usize = 10_000;
-const MAX_VALUES: usize = 100_000;
+use super::schema::{MAX_CONSTRAINTS, MAX_PARAMETERS, MAX_VALUES, TOP_KEYS};
 
 pub fn read(declared: &TomlTable) -> Result<Vec<Parameter>, Mistake> {
     if let Some(extra) = declared.nodes().nth(MAX_PARAMETERS) {
@@ -122,11 +118,10 @@ fn locate(error: &SpaceError, declared: &TomlTable, constraints: &[TomlNode]) ->
             second.mistake(format!("`{name}` lists {plan} twice"), "remove one")
         }
         SpaceError::Syntax { index, source, .. } => {
-            let fallback = (
-                &*source.message,
-                "write it as a Python expression over the parameters",
-            );
-            let (problem, cure) = source.message.split_once("; ").unwrap_or(fallback);
+            let Diagnosis { problem, cure } = &source.diagnosis;
+            let cure = cure
+                .as_deref()
+                .unwrap_or("write it as a Python expression over the parameters");
             constraints
                 .get(*index)?
                 .locate(Mistake::new(source.span.clone(), problem, cure))
@@ -144,11 +139,17 @@ fn locate(error: &SpaceError, declared: &TomlTable, constraints: &[TomlNode]) ->
             format!("the baseline ({config}) breaks this constraint"),
             "the first value of each parameter is the baseline, so put values that keep it first",
         ),
-        SpaceError::Unsatisfiable { index, .. } => {
-            let message = error.to_string();
-            let (problem, cure) = message.rsplit_once("; ")?;
-            constraints.get(*index)?.mistake(problem, cure)
-        }
+        SpaceError::Unsatisfiable {
+            index,
+            text,
+            others,
+        } => constraints.get(*index)?.mistake(
+            format!(
+                "no config keeps the constraint `{text}`{}",
+                together_with(others)
+            ),
+            "loosen it or add values",
+        ),
         _ => return None,
     })
 }

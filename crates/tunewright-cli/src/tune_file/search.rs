@@ -8,22 +8,13 @@ use tunewright_program::SearchOptions;
 
 use super::mistake::{Mistake, suggest};
 use super::node::{TomlNode, TomlTable};
-
-const KEYS: [&str; 10] = [
-    "strategy",
-    "trials",
-    "time",
-    "seed",
-    "prior",
-    "neighbours",
-    "least_distance",
-    "plans",
-    "node_value",
-    "baseline_gap_percent",
-];
+use super::schema;
 
 pub fn read(node: &TomlNode) -> Result<SearchOptions, Mistake> {
-    let (table, mut usual) = (node.section(&KEYS)?, SearchOptions::default());
+    let (table, mut usual) = (
+        node.section::<schema::SearchKeys>()?,
+        SearchOptions::default(),
+    );
     if let Some(gap) = table.read("baseline_gap_percent", |gap| gap.at_least(1))? {
         usual.machines.baseline_gap_percent = gap;
     }

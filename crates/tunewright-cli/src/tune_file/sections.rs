@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use tunewright_core::Config;
+use tunewright_core::spelling::nearest;
 use tunewright_program::{
     CommandStep, Compared, DIR, Estimate, MetricFile, Stage, Substitutions, Template, TemplateError,
 };
 
-use super::mistake::{Mistake, nearest};
+use super::mistake::Mistake;
 use super::node::{TomlNode, TomlTable};
-use super::shell_syntax;
+use super::{schema, shell_syntax};
 
 const LITERAL_BRACES: &str = "for literal braces, write {{ and }}";
 
@@ -24,7 +25,7 @@ pub struct Sections<'a> {
 
 impl Sections<'_> {
     pub fn step(&self, node: &TomlNode, stage: Stage) -> Result<CommandStep, Mistake> {
-        self.command(&node.section(&["command", "timeout"])?, stage)
+        self.command(&node.section::<schema::StepKeys>()?, stage)
     }
 
     pub fn command(&self, table: &TomlTable, stage: Stage) -> Result<CommandStep, Mistake> {
@@ -49,13 +50,13 @@ impl Sections<'_> {
     }
 
     pub fn metric(&self, node: &TomlNode) -> Result<MetricFile, Mistake> {
-        let table = node.section(&["file", "key", "exact", "maximize"])?;
+        let table = node.section::<schema::MetricKeys>()?;
         let exact = table.read("exact", TomlNode::flag)?.unwrap_or(false);
         self.source(&table, "metrics.json", exact)
     }
 
     pub fn estimate(&self, node: &TomlNode) -> Result<Estimate, Mistake> {
-        let table = node.section(&["file", "key", "maximize", "shortlist"])?;
+        let table = node.section::<schema::EstimateKeys>()?;
         let shortlist = table.read("shortlist", |count| count.at_least(1))?;
         Ok(Estimate {
             source: self.source(&table, "estimate.json", true)?,

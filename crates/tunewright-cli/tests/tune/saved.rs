@@ -11,7 +11,6 @@ fn saved_forms(text: &str) -> Vec<Vec<u8>> {
     vec![
         utf16(&format!("\u{feff}{windows}"), u16::to_le_bytes),
         utf16(&marked, u16::to_be_bytes),
-        utf16(text, u16::to_le_bytes),
         windows.into_bytes(),
         marked.into_bytes(),
     ]

@@ -6,19 +6,45 @@ use super::limits::{MAX_INTEGER_BITS, MAX_ITEMS};
 
 /// The text is not a constraint.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
+#[error("{diagnosis}")]
 pub struct ParseError {
-    /// The cause and the cure.
-    pub message: String,
+    /// What is wrong.
+    pub diagnosis: Diagnosis,
     /// The bytes of the text that are at fault. Empty where the text ends too early.
     pub span: Range<usize>,
 }
 
 impl ParseError {
-    pub(super) fn new(message: impl Into<String>, span: Range<usize>) -> Self {
+    pub(super) fn new(diagnosis: impl Into<Diagnosis>, span: Range<usize>) -> Self {
+        let diagnosis = diagnosis.into();
+        Self { diagnosis, span }
+    }
+}
+
+/// A mistake, and what to write instead if that is known.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{problem}{}", cure.as_ref().map(|cure| format!("; {cure}")).unwrap_or_default())]
+pub struct Diagnosis {
+    /// The mistake.
+    pub problem: String,
+    /// What to write instead.
+    pub cure: Option<String>,
+}
+
+impl Diagnosis {
+    pub(super) fn new(problem: impl Into<String>, cure: impl Into<String>) -> Self {
         Self {
-            message: message.into(),
-            span,
+            problem: problem.into(),
+            cure: Some(cure.into()),
+        }
+    }
+}
+
+impl From<String> for Diagnosis {
+    fn from(problem: String) -> Self {
+        Self {
+            problem,
+            cure: None,
         }
     }
 }

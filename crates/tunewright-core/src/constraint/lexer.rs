@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::error::Diagnosis;
 use super::object::Object;
 use super::{ParseError, hint, literal};
 
@@ -57,7 +58,7 @@ fn skip_blanks(text: &str) -> &str {
 }
 
 /// The length of the token that `rest` starts with, and its kind or what is wrong with it.
-fn scan(rest: &str) -> (usize, Result<TokenKind, String>) {
+fn scan(rest: &str) -> (usize, Result<TokenKind, Diagnosis>) {
     let Some(first) = rest.chars().next() else {
         return (0, Ok(TokenKind::End));
     };
@@ -79,8 +80,9 @@ fn scan(rest: &str) -> (usize, Result<TokenKind, String>) {
             ),
             None => (
                 1,
-                Err(format!(
-                    "this string never ends; close it with {first} on the same line"
+                Err(Diagnosis::new(
+                    "this string never ends",
+                    format!("close it with {first} on the same line"),
                 )),
             ),
         }

@@ -5,6 +5,7 @@ use std::str::Chars;
 use num_bigint::BigInt;
 
 use super::EvalError;
+use super::error::Diagnosis;
 use super::object::{Evaluated, Object};
 
 /// The radix that a prefix such as `0x` announces.
@@ -17,22 +18,27 @@ pub fn prefixed_radix(text: &str) -> Option<u32> {
     }
 }
 
-pub fn number(text: &str) -> Result<Object<'static>, String> {
-    let malformed =
-        || format!("`{text}` is not a number; write one as in `1024`, `0x400` or `1.5e3`");
+pub fn number(text: &str) -> Result<Object<'static>, Diagnosis> {
+    let malformed = || {
+        Diagnosis::new(
+            format!("`{text}` is not a number"),
+            "write one as in `1024`, `0x400` or `1.5e3`",
+        )
+    };
     let integer = if let Some(radix) = prefixed_radix(text) {
         let digits = &text[2..];
         natural(digits.strip_prefix('_').unwrap_or(digits), radix)
     } else if text.contains(['.', 'e', 'E']) {
         return float_from_text(text).map_err(|_| malformed());
     } else if text.starts_with('0') && text.contains(|digit| matches!(digit, '1'..='9')) {
-        return Err(format!(
-            "`{text}` starts with a zero; drop it, or write `0o` for octal"
+        return Err(Diagnosis::new(
+            format!("`{text}` starts with a zero"),
+            "drop it, or write `0o` for octal",
         ));
     } else {
         natural(text, 10)
     };
-    Object::integer(integer.ok_or_else(malformed)?).map_err(|error| error.to_string())
+    Object::integer(integer.ok_or_else(malformed)?).map_err(|error| error.to_string().into())
 }
 
 /// Python's `int(text)`.
@@ -70,14 +76,17 @@ fn without_underscores(text: &str, radix: u32) -> Option<String> {
 }
 
 /// The text that `body`, the part between the quotes, stands for.
-pub fn string(body: &str) -> Result<Object<'static>, String> {
+pub fn string(body: &str) -> Result<Object<'static>, Diagnosis> {
     let mut text = String::new();
     let mut letters = body.chars();
     while let Some(letter) = letters.next() {
         if letter != '\\' {
             text.push(letter);
         } else if !letters.as_str().starts_with('\n') {
-            text.push(escape(&mut letters).ok_or(r"this string has an unsupported escape; write `\\` for a backslash, or an escape such as `\n`, `\x41` or `\u00e9`")?);
+            text.push(escape(&mut letters).ok_or(Diagnosis::new(
+                "this string has an unsupported escape",
+                r"write `\\` for a backslash, or an escape such as `\n`, `\x41` or `\u00e9`",
+            ))?);
         } else {
             letters.next();
         }

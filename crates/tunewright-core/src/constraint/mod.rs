@@ -28,7 +28,7 @@ mod syntax;
 use std::ops::Range;
 
 pub(crate) use bounds::Bounds;
-pub use error::{EvalError, ParseError};
+pub use error::{Diagnosis, EvalError, ParseError};
 pub(crate) use folding::Part;
 
 use crate::Value;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::error::Diagnosis;
 use super::function::Builtin;
 use super::lexer::{self, Token, TokenKind};
 use super::limits::{MAX_NESTING, MAX_TEXT_BYTES};
@@ -14,8 +15,10 @@ type Parsed<T = Expression> = Result<T, ParseError>;
 /// The tree, and the sorted positions of the parameters in it.
 pub fn parse(text: &str, names: &[&str]) -> Parsed<(Expression, Vec<usize>)> {
     if text.len() > MAX_TEXT_BYTES {
-        let message =
-            format!("the constraint is longer than {MAX_TEXT_BYTES} bytes; split it into several");
+        let message = Diagnosis::new(
+            format!("the constraint is longer than {MAX_TEXT_BYTES} bytes"),
+            "split it into several",
+        );
         return Err(ParseError::new(message, 0..text.len()));
     }
     let mut parser = Parser {
@@ -29,9 +32,10 @@ pub fn parse(text: &str, names: &[&str]) -> Parsed<(Expression, Vec<usize>)> {
     match parser.next.kind {
         TokenKind::End => Ok((expression, parser.reads.into_iter().collect())),
         // Python would make a tuple, which is true whatever it holds.
-        _ if parser.next.text == "," => {
-            Err(parser.error("a comma does not join conditions; use `and`"))
-        }
+        _ if parser.next.text == "," => Err(parser.error(Diagnosis::new(
+            "a comma does not join conditions",
+            "use `and`",
+        ))),
         _ => Err(parser.unexpected("an operator")),
     }
 }
@@ -135,7 +139,7 @@ impl<'t> Parser<'t> {
         match self.binary(0)? {
             none @ Expression::Constant(Object::None) => Ok((operator, none)),
             _ => Err(ParseError::new(
-                "`is` only compares with `None`; use `==` or `!=`",
+                Diagnosis::new("`is` only compares with `None`", "use `==` or `!=`"),
                 keyword.span,
             )),
         }
@@ -204,7 +208,10 @@ impl<'t> Parser<'t> {
             (_, "{") => {
                 self.advance()?;
                 if self.next.text == "}" {
-                    return Err(self.error("`{}` is a dict, which is not supported; use `[]`"));
+                    return Err(self.error(Diagnosis::new(
+                        "`{}` is a dict, which is not supported",
+                        "use `[]`",
+                    )));
                 }
                 Ok(collection(Collection::Set, self.items_until("}")?))
             }
@@ -272,8 +279,9 @@ impl<'t> Parser<'t> {
     /// Every cycle in the grammar passes through here.
     fn nested(&mut self, rule: fn(&mut Self) -> Parsed) -> Parsed {
         if self.nesting == MAX_NESTING {
-            return Err(self.error(format!(
-                "the constraint nests more than {MAX_NESTING} levels deep; split it into several"
+            return Err(self.error(Diagnosis::new(
+                format!("the constraint nests more than {MAX_NESTING} levels deep"),
+                "split it into several",
             )));
         }
         self.nesting += 1;
@@ -307,7 +315,7 @@ impl<'t> Parser<'t> {
         self.error(hint::unexpected(self.next.text, expected))
     }
 
-    fn error(&self, message: impl Into<String>) -> ParseError {
+    fn error(&self, message: impl Into<Diagnosis>) -> ParseError {
         ParseError::new(message, self.next.span.clone())
     }
 }

@@ -71,7 +71,8 @@ pub enum SpaceError {
     },
 }
 
-fn together_with(others: &[String]) -> String {
+/// The end of a sentence on a constraint that clashes with `others`.
+pub fn together_with(others: &[String]) -> String {
     match others {
         [] => String::new(),
         _ => format!(" together with `{}`", others.join("` and `")),

@@ -13,7 +13,7 @@ mod tree;
 mod unfold;
 mod walk;
 
-pub use error::SpaceError;
+pub use error::{SpaceError, together_with};
 use grid::Grid;
 pub use grid::Parameter;
 use list::List;

@@ -52,6 +52,8 @@ pub(super) struct Entry {
     created: u64,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     notes: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    held_to: Option<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     verdicts: BTreeMap<String, bool>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -81,6 +83,7 @@ impl Entry {
             trials: finding.trial_count(),
             created: record.created,
             notes: finding.notes.clone(),
+            held_to: finding.held_to.clone(),
             verdicts: finding.verdicts.clone(),
             winner_points: points(&finding.winner),
             baseline_points: points(&finding.baseline),
@@ -113,6 +116,7 @@ impl Entry {
                 margin: self.margin,
                 scale: self.scale.clone(),
                 notes: self.notes.clone(),
+                held_to: self.held_to.clone(),
                 verdicts: self.verdicts.clone(),
                 omitted_trials: self.trials.saturating_sub(trials.len()),
                 trials,

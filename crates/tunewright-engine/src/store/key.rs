@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{Dependency, Size};
+use crate::digest::digest;
 
 /// So many digits of an id depend on the size and the dependencies.
 const SIZE_DIGITS: usize = 8;
@@ -130,33 +131,4 @@ pub(super) fn folder_name(name: &str) -> String {
     let plain = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
     let readable: String = name.chars().map(plain).take(READABLE_CHARS).collect();
     format!("{readable}-{}", &digest([name])[..8])
-}
-
-/// 128 bits of SHA-256 over `parts`, in hexadecimal. Where one part ends is part of the digest.
-pub fn digest(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
-    let mut hasher = Sha256::new();
-    for part in parts {
-        hasher.update((part.as_ref().len() as u64).to_le_bytes());
-        hasher.update(part);
-    }
-    shorten(hasher)
-}
-
-/// 128 bits of the SHA-256 of a file's contents, in hexadecimal.
-pub fn digest_file(path: &Path) -> io::Result<String> {
-    let mut file = std::fs::File::open(path)?;
-    let mut hasher = Sha256::new();
-    let mut buffer = vec![0; 1 << 16];
-    loop {
-        match file.read(&mut buffer) {
-            Ok(0) => return Ok(shorten(hasher)),
-            Ok(count) => hasher.update(&buffer[..count]),
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
-        }
-    }
-}
-
-fn shorten(hasher: Sha256) -> String {
-    hex::encode(&hasher.finalize()[..16])
 }

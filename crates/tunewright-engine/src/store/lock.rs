@@ -7,14 +7,11 @@ use std::time::Duration;
 
 use super::private::open_for_append;
 use super::{Export, StoreError};
-
-/// An attempt is lost only to a holder that lets go at the same moment.
-const MAX_ATTEMPTS: usize = 8;
+use crate::lock::FileLock;
 
 #[derive(Debug)]
 pub(super) struct Lock {
-    path: PathBuf,
-    file: File,
+    _held: Option<FileLock>,
     /// Why it keeps nobody out, if it does not.
     pub flaw: Option<String>,
 }
@@ -22,17 +19,18 @@ pub(super) struct Lock {
 impl Lock {
     /// `None` while someone else has it.
     pub fn try_new(path: PathBuf) -> Result<Option<Self>, StoreError> {
-        for _ in 0..MAX_ATTEMPTS {
-            let file = open_for_append(&path)?;
-            let flaw = match file.try_lock() {
-                Err(TryLockError::WouldBlock) => return Ok(None),
-                Err(TryLockError::Error(error)) => Some(error.to_string()),
-                Ok(()) if was_removed(&file, &path) => continue,
-                Ok(()) => can_be_locked(&path).then(|| "they exclude nobody".to_owned()),
-            };
-            return Ok(Some(Self { path, file, flaw }));
-        }
-        Ok(None)
+        let (_held, flaw) = match FileLock::temporary(open_for_append(&path)?, &path, false) {
+            Err(TryLockError::WouldBlock) => return Ok(None),
+            Err(TryLockError::Error(error)) => {
+                let _ = fs::remove_file(&path);
+                (None, Some(error.to_string()))
+            }
+            Ok(held) => (
+                Some(held),
+                (!FileLock::is_held(&path)).then(|| "they exclude nobody".to_owned()),
+            ),
+        };
+        Ok(Some(Self { _held, flaw }))
     }
 }
 
@@ -55,26 +53,4 @@ impl Export {
             std::thread::sleep(POLL);
         }
     }
-}
-
-impl Drop for Lock {
-    fn drop(&mut self) {
-        let _ = fs::remove_file(&self.path);
-        // Closing is not enough: a forked child shares the lock and would keep it.
-        let _ = self.file.unlock();
-    }
-}
-
-/// The last holder may have removed the file after it was opened here.
-fn was_removed(file: &File, path: &Path) -> bool {
-    match (file.metadata(), path.metadata()) {
-        (Ok(open), Ok(named)) => open.ino() != named.ino(),
-        (_, Err(error)) => error.kind() == std::io::ErrorKind::NotFound,
-        (Err(_), Ok(_)) => false,
-    }
-}
-
-fn can_be_locked(path: &Path) -> bool {
-    let again = File::options().append(true).open(path);
-    !again.is_ok_and(|file| file.try_lock().is_err())
 }

@@ -30,17 +30,21 @@ pub use dependency::{ABSENT, Dependency};
 pub use difference::KeyDifference;
 pub use export::Export;
 pub use inventory::{Inventory, Stored, Unfinished};
-pub use key::{Fields, Key, digest, digest_file};
+pub use key::{Fields, Key};
 pub use key_lock::KeyLock;
 use lock::Lock;
 use private::{check_private, make_private, read_private};
-pub use record::{Choice, CutShort, FORMAT, Failure, FailureKind, Finding, Record, Trial};
+pub use record::{
+    Choice, CutShort, FORMAT, Failure, FailureKind, Finding, FirstRuns, Record, Trial,
+};
 pub use scale::{Scale, Unit};
 pub use shipping::Imported;
 pub use size::Size;
 pub use survey::{Preloaded, Recent};
 pub use verdict::Verdict;
 pub(crate) use verdict::rank_by_estimate;
+
+pub use crate::digest::{digest, digest_file};
 
 /// Far above a record of 100,000 trials, and still quick to refuse.
 const MAX_RECORD: u64 = 256 << 20;

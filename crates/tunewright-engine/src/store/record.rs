@@ -65,6 +65,12 @@ pub struct Finding {
     /// How the candidates were run and checked, in words.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
+    /// Where the candidates of a kernel first ran.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_runs: Option<FirstRuns>,
+    /// In `exact` mode, the hash of the baseline's binary, whose order of arithmetic the winner keeps.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held_to: Option<String>,
     /// Whether a design passed its check on a class of call, by a digest of the two.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub verdicts: BTreeMap<String, bool>,
@@ -76,6 +82,16 @@ pub struct Finding {
     /// The limit that ended the search while there was more to try.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cut_short: Option<CutShort>,
+}
+
+/// Where the candidates of a kernel first ran.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FirstRuns {
+    /// All in the helper process, on copies.
+    InHelper,
+    /// Some or all in the calling process, for this reason.
+    InProcess(String),
 }
 
 /// The part of a budget that ran out.

@@ -11,7 +11,7 @@ use crate::simulated::{Machine, job, numbered};
 
 fn job_for<'a>(space: &'a Space, store: &Path, shape: &str) -> Job<'a> {
     let mut job = job(space, store, Metric::Exact);
-    job.key.input.insert("shape".into(), shape.into());
+    job.query.key.input.insert("shape".into(), shape.into());
     job
 }
 
@@ -23,7 +23,11 @@ fn machine_with_best(best: usize) -> Machine {
 
 /// What a search in order tries right after its baseline.
 fn first_candidate(mut job: Job) -> usize {
-    (job.strategy, job.budget.trials, job.retune) = (StrategyKind::Exhaustive, Some(2), true);
+    (job.plan.strategy, job.plan.budget.trials, job.plan.start) = (
+        StrategyKind::Exhaustive,
+        Some(2),
+        tunewright_engine::Start::Retune,
+    );
     let mut machine = machine_with_best(0);
     machine.tune(&job).unwrap();
     machine.built()[1]
@@ -57,18 +61,19 @@ fn another_device_or_version_is_learnt_from_but_not_another_kernel_or_the_same_k
         first_candidate(job)
     };
     assert_eq!(
-        after(|job| drop(job.key.device.insert("model".into(), "B".into()))),
+        after(|job| drop(job.query.key.device.insert("model".into(), "B".into()))),
         7
     );
     assert_eq!(
-        after(|job| drop(job.key.versions.insert("cc".into(), "2".into()))),
+        after(|job| drop(job.query.key.versions.insert("cc".into(), "2".into()))),
         7
     );
-    assert_eq!(after(|job| job.key.name = "other".into()), 1);
-    assert_eq!(after(|job| job.key.phase = "backward".into()), 1);
+    assert_eq!(after(|job| job.query.key.name = "other".into()), 1);
+    assert_eq!(after(|job| job.query.key.phase = "backward".into()), 1);
     assert_eq!(after(|_| {}), 1);
     assert_eq!(
-        after(|job| (job.key.source, job.prior) = ("new".into(), PriorFrom::store_if(false))),
+        after(|job| (job.query.key.source, job.plan.prior) =
+            ("new".into(), PriorFrom::store_if(false))),
         1
     );
 }

@@ -12,7 +12,7 @@ fn tune(times: &[f64], noise: f64, seed: u64) -> (Outcome, Machine) {
     let space = numbered(times.len(), &[]);
     // A store that cannot be made keeps the disk out of thousands of runs.
     let mut job = job(&space, "/dev/null/store".as_ref(), NOISY);
-    job.seed = seed;
+    job.plan.seed = seed;
     let mut machine = Machine::new(times, noise, seed);
     (machine.tune(&job).unwrap(), machine)
 }
@@ -82,7 +82,7 @@ fn winner_despite_stalls(budget: Option<Duration>) -> usize {
         shares_cpu: true,
     };
     let mut job = job(&space, "/dev/null/store".as_ref(), impatient);
-    job.budget.time = budget;
+    job.plan.budget.time = budget;
     let mut machine = Machine::new(&[1.0, 0.1], 0.0, 0);
     machine.stalls = vec![(1, 4), (1, 5)];
     machine.tune(&job).unwrap().winner.path[0]

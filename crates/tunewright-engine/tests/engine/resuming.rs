@@ -1,7 +1,7 @@
 //! An interrupted search stores nothing as final, and loses nothing.
 
 use tunewright_core::strategy::StrategyKind;
-use tunewright_engine::Source;
+use tunewright_engine::{Source, Start};
 
 use crate::folder::tempdir;
 use crate::simulated::{Machine, NOISY, job, numbered};
@@ -23,7 +23,7 @@ fn the_next_run_repeats_no_finished_trial() {
         (outcome.source, outcome.winner.path),
         (Source::Interrupted, vec![1])
     );
-    assert!(job.store.load(&job.key).unwrap().is_none());
+    assert!(job.query.store.load(&job.query.key).unwrap().is_none());
 
     let mut machine = Machine::new(&TIMES, 0.0, 0);
     machine.compiler.keeps_builds = true;
@@ -50,7 +50,7 @@ fn a_resumed_contender_that_must_be_rebuilt_is_checked_again() {
 fn resumed_trials_count_against_the_budget() {
     let (store, space) = (tempdir().unwrap(), numbered(6, &[]));
     let mut job = job(&space, store.path(), NOISY);
-    job.budget.trials = Some(5);
+    job.plan.budget.trials = Some(5);
     interrupted_after(3).tune(&job).unwrap();
     assert_eq!(Machine::new(&TIMES, 0.0, 0).tune(&job).unwrap().trials, 2);
 }
@@ -60,7 +60,7 @@ fn a_retune_starts_afresh_and_can_itself_be_resumed() {
     let (store, space) = (tempdir().unwrap(), numbered(6, &[]));
     let mut job = job(&space, store.path(), NOISY);
     interrupted_after(4).tune(&job).unwrap();
-    job.retune = true;
+    job.plan.start = Start::Retune;
     assert_eq!(interrupted_after(2).tune(&job).unwrap().trials, 2);
     assert_eq!(Machine::new(&TIMES, 0.0, 0).tune(&job).unwrap().trials, 4);
 }
@@ -69,13 +69,19 @@ fn a_retune_starts_afresh_and_can_itself_be_resumed() {
 fn a_continued_search_spends_its_budget_on_new_designs_and_replaces_the_record() {
     let (store, space) = (tempdir().unwrap(), numbered(6, &[]));
     let mut job = job(&space, store.path(), NOISY);
-    (job.strategy, job.budget.trials) = (StrategyKind::Exhaustive, Some(2));
-    job.continues = true;
+    (job.plan.strategy, job.plan.budget.trials) = (StrategyKind::Exhaustive, Some(2));
+    job.plan.start = Start::Continue;
     let times = [1.0, 0.8, 3.0, 0.9, 0.6, 0.7];
     for (tried, winner) in [(2, 1), (4, 1), (6, 4)] {
         let outcome = Machine::new(&times, 0.0, 0).tune(&job).unwrap();
         assert_eq!((outcome.trials, outcome.winner.path), (2, vec![winner]));
-        let stored = job.store.load(&job.key).unwrap().unwrap().finding;
+        let stored = job
+            .query
+            .store
+            .load(&job.query.key)
+            .unwrap()
+            .unwrap()
+            .finding;
         assert_eq!(stored.trials.len(), tried);
         assert_eq!(stored.winner, outcome.winner.choice);
     }
@@ -85,11 +91,11 @@ fn a_continued_search_spends_its_budget_on_new_designs_and_replaces_the_record()
 fn an_interrupted_continuation_keeps_the_record_and_resumes() {
     let (store, space) = (tempdir().unwrap(), numbered(6, &[]));
     let mut job = job(&space, store.path(), NOISY);
-    (job.strategy, job.budget.trials) = (StrategyKind::Exhaustive, Some(3));
+    (job.plan.strategy, job.plan.budget.trials) = (StrategyKind::Exhaustive, Some(3));
     Machine::new(&TIMES, 0.0, 0).tune(&job).unwrap();
-    job.continues = true;
+    job.plan.start = Start::Continue;
     assert_eq!(interrupted_after(2).tune(&job).unwrap().trials, 1);
-    assert!(job.store.load(&job.key).unwrap().is_some());
+    assert!(job.query.store.load(&job.query.key).unwrap().is_some());
     assert_eq!(Machine::new(&TIMES, 0.0, 0).tune(&job).unwrap().trials, 2);
 }
 
@@ -97,7 +103,7 @@ fn an_interrupted_continuation_keeps_the_record_and_resumes() {
 fn hints_are_tried_right_after_the_baseline_and_only_once() {
     let (store, space) = (tempdir().unwrap(), numbered(6, &[]));
     let mut job = job(&space, store.path(), NOISY);
-    job.hints = ["4", "9", "0", "2", "4"].map(|n| vec![n.into()]).into();
+    job.plan.hints = ["4", "9", "0", "2", "4"].map(|n| vec![n.into()]).into();
     let mut machine = Machine::new(&TIMES, 0.0, 0);
     machine.tune(&job).unwrap();
     assert_eq!(machine.built(), [0, 4, 2, 1, 3, 5]);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tunewright_core::strategy::StrategyKind;
 use tunewright_engine::store::FailureKind;
-use tunewright_engine::{Baseline, Metric, Source, TuneError};
+use tunewright_engine::{Baseline, Metric, Source, Start, TuneError};
 
 use crate::folder::tempdir;
 use crate::simulated::{Machine, NOISY, job, numbered};
@@ -33,10 +33,10 @@ fn a_failed_trial_keeps_its_reason_and_cannot_win() {
 fn an_exact_metric_is_read_once_and_a_tie_goes_to_the_earlier_design() {
     let (store, space) = (tempdir().unwrap(), numbered(4, &[]));
     let mut job = job(&space, store.path(), Metric::Exact);
-    job.strategy = StrategyKind::Random;
-    job.retune = true;
+    job.plan.strategy = StrategyKind::Random;
+    job.plan.start = Start::Retune;
     for seed in 0..5 {
-        job.seed = seed;
+        job.plan.seed = seed;
         let mut machine = Machine::new(&[1.0, 1.0, 0.999, 0.999], 0.0, 0);
         assert_eq!(machine.tune(&job).unwrap().winner.path, [2]);
         assert_eq!(machine.samples, [1; 4]);
@@ -48,7 +48,8 @@ fn the_trial_budget_counts_the_baseline_and_failures_but_not_broken_constraints(
     for jobs in [1, 3] {
         let (store, space) = (tempdir().unwrap(), numbered(40, &["n % 2 == 0".into()]));
         let mut job = job(&space, store.path(), NOISY);
-        (job.budget.trials, job.jobs, job.strategy) = (Some(4), jobs, StrategyKind::Exhaustive);
+        (job.plan.budget.trials, job.plan.jobs, job.plan.strategy) =
+            (Some(4), jobs, StrategyKind::Exhaustive);
         let mut machine = Machine::new(&[1.0; 40], 0.0, 0);
         machine.compiler.broken = vec![2];
         assert_eq!(machine.tune(&job).unwrap().trials, 4);
@@ -62,7 +63,7 @@ fn the_trial_budget_counts_the_baseline_and_failures_but_not_broken_constraints(
 fn a_time_budget_ends_the_search_with_a_stored_result() {
     let (store, space) = (tempdir().unwrap(), numbered(5000, &[]));
     let mut job = job(&space, store.path(), NOISY);
-    job.budget.time = Some(Duration::from_millis(100));
+    job.plan.budget.time = Some(Duration::from_millis(100));
     let mut machine = Machine::new(&[1.0; 5000], 0.0, 0);
     machine.compiler.delay = Duration::from_millis(10);
     let outcome = machine.tune(&job).unwrap();
@@ -75,7 +76,7 @@ fn a_time_budget_ends_the_search_with_a_stored_result() {
 fn builds_run_in_parallel_but_never_while_the_cpu_is_timed() {
     let (store, space) = (tempdir().unwrap(), numbered(14, &[]));
     let mut job = job(&space, store.path(), NOISY);
-    job.jobs = 3;
+    job.plan.jobs = 3;
     let mut machine = Machine::new(&[1.0; 14], 0.0, 0);
     machine.compiler.delay = Duration::from_millis(40);
     assert_eq!(machine.tune(&job).unwrap().trials, 14);

@@ -12,7 +12,7 @@ use tunewright_core::space::Parameter;
 use tunewright_core::{Space, Value};
 use tunewright_engine::store::{Failure, FailureKind, Key, Store};
 use tunewright_engine::{
-    Bench, Builder, Candidate, Context, Event, Fault, Job, Metric, Mode, Outcome, TuneError,
+    Bench, Builder, Candidate, Context, Event, Fault, Job, Metric, Mode, Outcome, Query, TuneError,
 };
 
 pub const NOISY: Metric = Metric::Noisy {
@@ -34,10 +34,7 @@ pub fn job<'a>(space: &'a Space, store: &std::path::Path, metric: Metric) -> Job
         name: "simulated".into(),
         ..Key::default()
     };
-    Job {
-        store: Store::at(store),
-        ..Job::new(key, space, Mode::Tune, metric)
-    }
+    Job::new(Query::new(key, space, Store::at(store)), metric)
 }
 
 #[derive(Default)]
@@ -120,14 +117,23 @@ impl Machine {
     }
 
     pub fn tune(&mut self, job: &Job) -> Result<Outcome, TuneError> {
+        self.tune_in(Mode::Tune, job)
+    }
+
+    pub fn tune_in(&mut self, mode: Mode, job: &Job) -> Result<Outcome, TuneError> {
         let compiler = std::mem::take(&mut self.compiler);
         let mut warnings = Vec::new();
-        let outcome =
-            tunewright_engine::tune(job, &compiler, &mut Device(self, &compiler), &mut |event| {
+        let outcome = tunewright_engine::tune(
+            job,
+            mode,
+            &compiler,
+            &mut Device(self, &compiler),
+            &mut |event| {
                 if let Event::StoreFailed(error) = event {
                     warnings.push(error.to_string());
                 }
-            });
+            },
+        );
         (self.compiler, self.warnings) = (compiler, warnings);
         outcome
     }

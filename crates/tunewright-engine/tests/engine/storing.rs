@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use tunewright_engine::store::Key;
-use tunewright_engine::{Job, Metric, Mode, Source};
+use tunewright_engine::{Job, Metric, Mode, Source, Start};
 
 use crate::folder::tempdir;
 use crate::simulated::{Machine, job, numbered};
@@ -45,12 +45,12 @@ fn a_second_run_builds_and_measures_nothing_until_asked_to_retune() {
     );
     assert_eq!(machine.samples, [0; 3]);
 
-    job.retune = true;
+    job.plan.start = Start::Retune;
     assert_eq!(
         source_and_winner(&job, &[3.0, 2.0, 1.0]),
         (Source::Search, 2)
     );
-    job.retune = false;
+    job.plan.start = Start::Reuse;
     assert_eq!(source_and_winner(&job, &[0.0; 3]), (Source::Store, 2));
 }
 
@@ -71,7 +71,7 @@ fn every_field_of_the_key_counts() {
     for expected in [Source::Search, Source::Store] {
         for change in changes {
             let mut job = job(&space, store.path(), Metric::Exact);
-            change(&mut job.key);
+            change(&mut job.query.key);
             assert_eq!(run(&job, &[2.0, 1.0]).0, expected);
         }
     }
@@ -81,30 +81,24 @@ fn every_field_of_the_key_counts() {
 fn frozen_only_reads_and_off_touches_nothing() {
     let (parent, space) = (tempdir().unwrap(), numbered(2, &[]));
     let store = parent.path().join("store");
-    let in_mode = |mode| Job {
-        mode,
-        ..job(&space, &store, Metric::Exact)
+    let job = job(&space, &store, Metric::Exact);
+    let in_mode = |mode| {
+        let outcome = Machine::new(&[2.0, 1.0], 0.0, 0)
+            .tune_in(mode, &job)
+            .unwrap();
+        (outcome.source, outcome.winner.path[0])
     };
     for mode in [Mode::Frozen, Mode::Off] {
-        assert_eq!(
-            source_and_winner(&in_mode(mode), &[2.0, 1.0]),
-            (Source::Untuned, 0)
-        );
+        assert_eq!(in_mode(mode), (Source::Untuned, 0));
         assert!(!store.exists());
     }
-    run(&in_mode(Mode::Tune), &[2.0, 1.0]);
+    in_mode(Mode::Tune);
     assert_eq!(
         fs::metadata(&store).unwrap().permissions().mode() & 0o777,
         0o700
     );
-    assert_eq!(
-        source_and_winner(&in_mode(Mode::Frozen), &[]),
-        (Source::Store, 1)
-    );
-    assert_eq!(
-        source_and_winner(&in_mode(Mode::Off), &[]),
-        (Source::Untuned, 0)
-    );
+    assert_eq!(in_mode(Mode::Frozen), (Source::Store, 1));
+    assert_eq!(in_mode(Mode::Off), (Source::Untuned, 0));
 }
 
 #[test]
@@ -159,7 +153,7 @@ fn a_folder_that_others_can_write_is_neither_read_nor_written() {
     run(&job, &[1.0, 2.0]);
     fs::set_permissions(store.path(), Permissions::from_mode(0o770)).unwrap();
     for source in ["", "edited"] {
-        job.key.source = source.into();
+        job.query.key.source = source.into();
         let (source, winner, machine) = run(&job, &[2.0, 1.0]);
         assert_eq!((source, winner), (Source::Search, 1));
         assert!(matches!(&machine.warnings[..], [only] if only.contains("chmod 700")));

@@ -10,10 +10,9 @@ use tunewright_engine::{Job, Metric, OwnStrategy};
 use crate::simulated::{Machine, job, numbered};
 
 fn unstored(space: &Space) -> Job<'_> {
-    Job {
-        store: Store::default(),
-        ..job(space, "unused".as_ref(), Metric::Exact)
-    }
+    let mut job = job(space, "unused".as_ref(), Metric::Exact);
+    job.query.store = Store::default();
+    job
 }
 
 #[test]
@@ -21,17 +20,15 @@ fn every_strategy_keeps_both_budgets() {
     let space = numbered(500, &[]);
     for &(strategy, _) in StrategyKind::ALL {
         for jobs in [1, 4] {
-            let mut job = Job {
-                strategy,
-                jobs,
-                ..unstored(&space)
-            };
-            job.budget.trials = Some(3);
+            let mut job = unstored(&space);
+            (job.plan.strategy, job.plan.jobs) = (strategy, jobs);
+            job.plan.budget.trials = Some(3);
             let mut machine = Machine::new(&[1.0; 500], 0.0, 0);
             machine.tune(&job).unwrap();
             assert_eq!(machine.built().len(), 3, "{strategy}");
 
-            (job.budget.trials, job.budget.time) = (None, Some(Duration::from_millis(30)));
+            (job.plan.budget.trials, job.plan.budget.time) =
+                (None, Some(Duration::from_millis(30)));
             machine.compiler.delay = Duration::from_millis(15);
             assert!(machine.tune(&job).unwrap().trials <= 1 + jobs, "{strategy}");
         }
@@ -52,8 +49,8 @@ impl Strategy for Stubborn {
 fn built_by(answer: fn() -> Proposal, time: Option<Duration>) -> Result<Vec<usize>, String> {
     let space = numbered(6, &["n != 4".into()]);
     let mut job = unstored(&space);
-    job.own_strategy = Some(OwnStrategy::new(move |_| Stubborn(answer)));
-    job.budget.time = time;
+    job.plan.own_strategy = Some(OwnStrategy::new(move |_| Stubborn(answer)));
+    job.plan.budget.time = time;
     let mut machine = Machine::new(&[1.0; 6], 0.0, 0);
     machine.tune(&job).map_err(|error| error.to_string())?;
     Ok(machine.built())

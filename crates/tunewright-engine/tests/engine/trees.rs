@@ -80,9 +80,16 @@ fn share_of_gain(strategy: StrategyKind, trials: usize, recovers: bool, coupling
         let compiler = Compiler { costs, recovers };
         let space = Space::undiscovered();
         let mut job = job(&space, "unused".as_ref(), Metric::Exact);
-        (job.store, job.seed) = (Store::default(), seed);
-        (job.strategy, job.budget.trials) = (strategy, Some(trials));
-        let outcome = tunewright_engine::tune(&job, &compiler, &mut Reader, &mut |_| {}).unwrap();
+        (job.query.store, job.plan.seed) = (Store::default(), seed);
+        (job.plan.strategy, job.plan.budget.trials) = (strategy, Some(trials));
+        let outcome = tunewright_engine::tune(
+            &job,
+            tunewright_engine::Mode::Tune,
+            &compiler,
+            &mut Reader,
+            &mut |_| {},
+        )
+        .unwrap();
         let finding = outcome.finding.unwrap();
         assert_eq!(outcome.trials, finding.trials.len());
         let onward = |after: [f64; PLANS], costs: &[[f64; PLANS]; PLANS]| {

@@ -8,7 +8,8 @@ use tunewright_core::space::Parameter;
 use tunewright_core::{Space, Value};
 use tunewright_engine::store::{Failure, Key, Store};
 use tunewright_engine::{
-    Bench, Builder, Candidate, Context, Event, Fault, Job, Metric, Mode, Outcome, Source,
+    Bench, Builder, Candidate, Context, Event, Fault, Job, Metric, Mode, Outcome, Query, Source,
+    Start,
 };
 
 pub const CANDIDATES: usize = 9;
@@ -43,18 +44,17 @@ impl<'a> Search<'a> {
         let values = (0..CANDIDATES as i64).map(Value::Int).collect();
         let name = "n".to_owned();
         let space = Space::grid(vec![Parameter { name, values }], &[]).unwrap();
-        let job = Job {
-            store: Store::at(self.store),
-            retune: self.retune,
-            lock_wait: self.lock_wait,
-            ..Job::new(Key::default(), &space, Mode::Tune, Metric::Exact)
-        };
+        let query = Query::new(Key::default(), &space, Store::at(self.store));
+        let mut job = Job::new(query, Metric::Exact);
+        job.plan.start = Start::Reuse.unless(self.retune, false);
+        job.lock_wait = self.lock_wait;
         let mut warnings = Vec::new();
-        let outcome = tunewright_engine::tune(&job, &Numbers, &mut self, &mut |event| {
-            if let Event::StoreFailed(error) = event {
-                warnings.push(error.to_string());
-            }
-        });
+        let outcome =
+            tunewright_engine::tune(&job, Mode::Tune, &Numbers, &mut self, &mut |event| {
+                if let Event::StoreFailed(error) = event {
+                    warnings.push(error.to_string());
+                }
+            });
         let outcome = outcome.unwrap();
         Ended { outcome, warnings }
     }

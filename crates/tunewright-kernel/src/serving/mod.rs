@@ -5,7 +5,7 @@ mod recheck;
 use recheck::{Recheck, Rechecked};
 use tunewright_core::Path;
 use tunewright_engine::store::{FORMAT, FailureKind, Finding, Key, Record, Size};
-use tunewright_engine::{Event, Job, Metric, Mode, Source, TuneError};
+use tunewright_engine::{Event, Job, Metric, Mode, Source, Start, TuneError};
 
 use crate::{Call, KernelBackend, KernelBench, SettingsHint, Winners};
 
@@ -29,15 +29,16 @@ pub struct Served {
 
 /// Serves `call` from `winners`, from the store, or by a search. `job` has no size in its key yet.
 pub fn tune<'a, B: KernelBackend>(
-    mut job: Job,
+    (mut job, mode): (Job, Mode),
     bench: &mut KernelBench<'a, B>,
     (call, winners, paste): (&'a Call, &mut Winners, &SettingsHint),
     on_event: &mut dyn FnMut(Event),
 ) -> Result<Served, TuneError> {
-    job.key.size = call.size();
+    job.query.key.size = call.size();
     bench.call = Some(call);
-    let mut serve = |job: &mut Job, bench: &mut KernelBench<'a, B>| {
+    let mut serve = |mode, job: &mut Job, bench: &mut KernelBench<'a, B>| {
         Server {
+            mode,
             job,
             bench,
             call,
@@ -48,20 +49,23 @@ pub fn tune<'a, B: KernelBackend>(
         .serve()
     };
     if !call.is_empty() {
-        let served = serve(&mut job, bench);
+        let served = serve(mode, &mut job, bench);
         if !bench.has_no_work {
             return served;
         }
     }
-    if job.mode == Mode::Tune {
-        job.mode = Mode::Frozen;
-    }
+    let mode = if mode == Mode::Tune {
+        Mode::Frozen
+    } else {
+        mode
+    };
     let is_empty = true;
-    serve(&mut job, bench).map(|served| Served { is_empty, ..served })
+    serve(mode, &mut job, bench).map(|served| Served { is_empty, ..served })
 }
 
 struct Server<'s, 'j, 'a, B: KernelBackend> {
     job: &'s mut Job<'j>,
+    mode: Mode,
     bench: &'s mut KernelBench<'a, B>,
     call: &'s Call,
     winners: &'s mut Winners,
@@ -71,15 +75,19 @@ struct Server<'s, 'j, 'a, B: KernelBackend> {
 
 impl<B: KernelBackend> Server<'_, '_, '_, B> {
     fn serve(mut self) -> Result<Served, TuneError> {
-        if self.job.mode == Mode::Off {
+        if self.mode == Mode::Off {
             return self.search();
         }
-        let is_tuning = self.job.mode == Mode::Tune;
-        let known = self.winners.take(&self.job.key);
-        if let Some(record) = known.filter(|_| !self.job.retune) {
+        let is_tuning = self.mode == Mode::Tune;
+        let known = self.winners.take(&self.job.query.key);
+        if let Some(record) = known.filter(|_| self.job.plan.start != Start::Retune) {
             return self.serve_from(record, Source::Store, true);
         }
-        let in_memory = || self.winners.any(&self.job.key.size).filter(|_| !is_tuning);
+        let in_memory = || {
+            self.winners
+                .any(&self.job.query.key.size)
+                .filter(|_| !is_tuning)
+        };
         let Some(record) = self.stored().or_else(in_memory) else {
             return self.search();
         };
@@ -101,9 +109,11 @@ impl<B: KernelBackend> Server<'_, '_, '_, B> {
         let mut wanted = failures
             .flat_map(|f| &f.remedy)
             .flat_map(|r| &r.reset_to_zero);
-        self.job.retune |= is_tuning && wanted.any(|name| self.paste.reset_to_zero.contains(name));
-        if !is_sound || (is_tuning && (self.job.retune || self.job.continues)) {
-            self.job.key.size = record.key.size;
+        if is_tuning && wanted.any(|name| self.paste.reset_to_zero.contains(name)) {
+            self.job.plan.start = Start::Retune;
+        }
+        if !is_sound || (is_tuning && !self.job.plan.start.reuses()) {
+            self.job.query.key.size = record.key.size;
             return self.search();
         }
         let was_known = self.winners.knows(&record);
@@ -113,16 +123,17 @@ impl<B: KernelBackend> Server<'_, '_, '_, B> {
     /// The record of the nearest size that the mode allows, or else one from before records had
     /// sizes. A failure of the store is reported by the search that follows.
     fn stored(&self) -> Option<Record> {
-        let (store, key) = (&self.job.store, &self.job.key);
+        let (store, key) = (&self.job.query.store, &self.job.query.key);
         let load = |size: Size| {
             let record = store.load(&key.of_size(size)).ok()??;
             self.job
+                .query
                 .space
                 .path_of(&record.finding.winner.design)
                 .map(|_| record)
         };
         let may_serve = |size: &Size| {
-            self.job.mode == Mode::Frozen || size.is_similar(&key.size) || size.is_unknown()
+            self.mode == Mode::Frozen || size.is_similar(&key.size) || size.is_unknown()
         };
         load(key.size.clone()).or_else(|| {
             store
@@ -134,8 +145,13 @@ impl<B: KernelBackend> Server<'_, '_, '_, B> {
     }
 
     fn search(mut self) -> Result<Served, TuneError> {
-        let outcome =
-            tunewright_engine::tune(self.job, self.bench.builder, self.bench, self.on_event)?;
+        let outcome = tunewright_engine::tune(
+            self.job,
+            self.mode,
+            self.bench.builder,
+            self.bench,
+            self.on_event,
+        )?;
         let is_final = matches!(outcome.source, Source::Search | Source::Store);
         let Some(finding) = outcome.finding.clone().filter(|_| is_final) else {
             return Ok(Served {
@@ -150,13 +166,19 @@ impl<B: KernelBackend> Server<'_, '_, '_, B> {
             self.bench.warnings.extend(self.paste.rejections(&finding));
         }
         // The stored record says which search later verdicts belong to.
-        let stored = self.job.store.load(&self.job.key).ok().flatten();
+        let stored = self
+            .job
+            .query
+            .store
+            .load(&self.job.query.key)
+            .ok()
+            .flatten();
         let stored = stored.filter(|stored| stored.finding.winner == finding.winner);
         let record = match stored {
             Some(stored) => Record { finding, ..stored },
             None => Record {
                 format: FORMAT,
-                key: self.job.key.clone(),
+                key: self.job.query.key.clone(),
                 created: 0,
                 imported: false,
                 finding,
@@ -175,12 +197,12 @@ impl<B: KernelBackend> Server<'_, '_, '_, B> {
             !failures.any(|failure| matches!(failure.kind, WrongOutput | UnrepeatableOutput));
         let mut record = Record {
             key: Key {
-                size: self.job.key.size.clone(),
+                size: self.job.query.key.size.clone(),
                 ..old.key.clone()
             },
             ..old
         };
-        let is_kept = is_whole && !self.job.retune && !self.job.continues && {
+        let is_kept = is_whole && self.job.plan.start.reuses() && {
             let is_timed = self.job.metric != Metric::Exact;
             let mut recheck = self.recheck();
             let is_like = |now: f64| {
@@ -191,12 +213,12 @@ impl<B: KernelBackend> Server<'_, '_, '_, B> {
                 && (!is_timed || recheck.baseline_time()?.is_some_and(is_like))
         };
         if !is_kept {
-            self.job.hints = vec![record.finding.winner.design];
+            self.job.plan.hints = vec![record.finding.winner.design];
             return self.search();
         }
         let class = self.call.class(&record.finding.winner);
         record.finding.verdicts.insert(class, true);
-        if let Err(error) = self.job.store.publish_record(&record, |_| true) {
+        if let Err(error) = self.job.query.store.publish_record(&record, |_| true) {
             (self.on_event)(Event::StoreFailed(&error));
         }
         self.serve_from(record, Source::Store, false)
@@ -208,12 +230,13 @@ impl<B: KernelBackend> Server<'_, '_, '_, B> {
         source: Source,
         was_known: bool,
     ) -> Result<Served, TuneError> {
-        let rechecked = self.recheck().first_that_passes(&record);
+        let is_tuning = self.mode == Mode::Tune;
+        let rechecked = self.recheck().first_that_passes(&record, is_tuning);
         if let Ok(Rechecked { verdicts, .. }) = &rechecked
             && !verdicts.is_empty()
         {
             record.finding.verdicts.extend(verdicts.iter().cloned());
-            if let Err(error) = self.job.store.add_verdicts(&record) {
+            if let Err(error) = self.job.query.store.add_verdicts(&record) {
                 (self.on_event)(Event::StoreFailed(&error));
             }
         }

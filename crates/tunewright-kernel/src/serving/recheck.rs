@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tunewright_core::Design;
 use tunewright_core::numerics::Numerics;
 use tunewright_engine::store::{Choice, Failure, FailureKind, Finding, Record};
-use tunewright_engine::{Bench, Builder, Candidate, Context, Fault, Job, Mode, TuneError};
+use tunewright_engine::{Bench, Builder, Candidate, Context, Fault, Job, TuneError};
 
 use crate::winners::ranking;
 use crate::{Call, Kernel, KernelBackend, KernelBench};
@@ -78,9 +78,12 @@ impl<'s, 'j, 'a, B: KernelBackend> Recheck<'s, 'j, 'a, B> {
     }
 
     /// The fastest config of `record` that builds for this call and passes on it.
-    pub fn first_that_passes(mut self, record: &Record) -> Result<Rechecked, TuneError> {
+    pub fn first_that_passes(
+        mut self,
+        record: &Record,
+        is_tuning: bool,
+    ) -> Result<Rechecked, TuneError> {
         let finding = &record.finding;
-        let is_tuning = self.job.mode == Mode::Tune;
         let (mut serving, mut verdicts) = (None, Vec::new());
         for choice in ranking(finding) {
             let class = self.call.class(choice);
@@ -130,7 +133,7 @@ impl<'s, 'j, 'a, B: KernelBackend> Recheck<'s, 'j, 'a, B> {
     }
 
     fn candidate(&self, design: &Design) -> Option<Candidate> {
-        let space = self.job.space;
+        let space = self.job.query.space;
         space.path_of(design).map(|path| Candidate::at(space, path))
     }
 
@@ -209,7 +212,7 @@ impl<'s, 'j, 'a, B: KernelBackend> Recheck<'s, 'j, 'a, B> {
 
     /// The search's baseline, and then the rest in their order, but for those known to be wrong.
     fn possible_baselines(&self, finding: &Finding) -> Vec<Candidate> {
-        let space = self.job.space;
+        let space = self.job.query.space;
         let others = space.paths_with_pauses().take(MAX_BASELINES).flatten();
         let others = others.map(|path| Candidate::at(space, path));
         let is_wrong = |Candidate { choice, .. }: &Candidate| {

@@ -10,7 +10,7 @@ use tunewright_core::numerics::{Element, mix};
 use tunewright_core::{PlanId, Space, Value};
 use tunewright_engine::store::{Failure, FailureKind, Finding, Key, Store};
 use tunewright_engine::{
-    Baseline, Candidate, Context, Facts, Fault, Job, Metric, Mode, Source, TuneError,
+    Baseline, Candidate, Context, Facts, Fault, Job, Metric, Mode, Query, Source, TuneError,
 };
 use tunewright_kernel::*;
 
@@ -257,9 +257,15 @@ impl Fake {
         let (space, before) = (self.space(), self.memory.bytes().clone());
         let given = self.arguments.iter().map(|a| a.span.end()).max().unwrap() as usize;
         let job = Job {
-            store: Store::at(store.path().join("store")),
             baseline: Baseline::FirstThatWorks,
-            ..Job::new(Key::default(), &space, self.mode, Metric::Exact)
+            ..Job::new(
+                Query::new(
+                    Key::default(),
+                    &space,
+                    Store::at(store.path().join("store")),
+                ),
+                Metric::Exact,
+            )
         };
         let call = Call {
             options: vec!["num_warps".to_owned()],
@@ -271,7 +277,12 @@ impl Fake {
         };
         let builder = KernelBuilder::new(self);
         let mut bench = KernelBench::new(&builder, standard, Method::ByBackend, None);
-        let served = tune(job, &mut bench, (&call, winners, &self.paste), &mut |_| ());
+        let served = tune(
+            (job, self.mode),
+            &mut bench,
+            (&call, winners, &self.paste),
+            &mut |_| (),
+        );
         let warning = bench.close().join("\n");
         assert!(
             self.memory.bytes()[..given] == before[..given],

@@ -6,6 +6,7 @@ use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use tunewright_engine::lock::FileLock;
 use tunewright_engine::store::digest;
 
 use super::result_file::put_back;
@@ -20,7 +21,7 @@ pub struct Backups {
     home: PathBuf,
     folder: PathBuf,
     /// Each is locked, which tells other processes that this one will put it back.
-    copies: HashMap<PathBuf, Option<File>>,
+    copies: HashMap<PathBuf, Option<FileLock>>,
 }
 
 impl Backups {
@@ -47,12 +48,11 @@ impl Backups {
         if is_file && !copy.exists() && fs::create_dir_all(&self.folder).is_ok() {
             let file = File::create(&copy)?;
             // Not every file system has locks.
-            let _ = file.try_lock();
+            held = FileLock::on(file.try_clone()?, false).ok();
             fs::copy(&path, &copy)?;
             file.set_modified(path.metadata()?.modified()?)?;
             // Made last, so that half a copy is never put back.
             std::os::unix::fs::symlink(name, copy.with_extension(LINK))?;
-            held = Some(file);
         }
         self.copies.insert(path, held);
         Ok(())
@@ -65,8 +65,7 @@ impl Backups {
             .map(|it| it.path())
             .filter(|it| it.extension().is_none())
         {
-            let is_held = |file: File| matches!(file.try_lock(), Err(TryLockError::WouldBlock));
-            if File::open(&copy).is_ok_and(is_held) {
+            if FileLock::is_held(&copy) {
                 continue;
             }
             let link = copy.with_extension(LINK);
@@ -83,10 +82,7 @@ impl Backups {
 
 impl Drop for Backups {
     fn drop(&mut self) {
-        for file in self.copies.values().flatten() {
-            // A child that is just being started would keep the lock.
-            let _ = file.unlock();
-        }
+        self.copies.clear();
         self.restore();
     }
 }

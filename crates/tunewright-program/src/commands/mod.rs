@@ -38,7 +38,7 @@ pub use bench::{CommandBench, Reference};
 pub use builders::BuildPool;
 use builders::RemoteBuilds;
 pub use observed::Observed;
-pub use pool::{MeasuringPool, NONE_LEFT};
+pub use pool::MeasuringPool;
 use remote::Shipping;
 use result_file::SetAside;
 pub use schedule::Schedule;

@@ -13,8 +13,6 @@ use super::remote_bench::RemoteBench;
 use super::{Commands, Workspace};
 use crate::machines::{Link, LinkState, Machines, WorkerDevice, WorkerSlots, side_by_side};
 
-pub const NONE_LEFT: &str = "no machine is left to measure on";
-
 pub struct MeasuringPool<'a> {
     pub(super) commands: &'a Commands<'a>,
     pub(super) reference: &'a Reference<'a>,
@@ -140,7 +138,7 @@ impl<'a> MeasuringPool<'a> {
                 return Ok((result?, taken.place));
             }
         }
-        Err(Fault::Broken(NONE_LEFT.to_owned()))
+        Err(Fault::NoWorker)
     }
 
     /// Each worker's name and baseline.

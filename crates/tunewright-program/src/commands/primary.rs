@@ -6,7 +6,7 @@ use tunewright_engine::{Bench, Candidate, Context, Fault};
 
 use super::Workspace;
 use super::bench::CommandBench;
-use super::pool::{MeasuringPool, NONE_LEFT, fails_there};
+use super::pool::{MeasuringPool, fails_there};
 use crate::machines::side_by_side;
 
 impl MeasuringPool<'_> {
@@ -20,7 +20,7 @@ impl MeasuringPool<'_> {
                 return result;
             }
         }
-        Err(Fault::Broken(NONE_LEFT.to_owned()))
+        Err(Fault::NoWorker)
     }
 }
 
@@ -48,7 +48,7 @@ impl Bench<Workspace> for &MeasuringPool<'_> {
                 .into_iter()
                 .next()
                 .map(|(_, failure)| failure.into());
-            return Err(failure.unwrap_or_else(|| Fault::Broken(NONE_LEFT.to_owned())));
+            return Err(failure.unwrap_or(Fault::NoWorker));
         };
         for (place, failure) in failures {
             lock(&self.benches[place])

@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use tunewright_core::Config;
+use tunewright_engine::lock::FileLock;
 
 use crate::compare::bytes;
 use crate::{Program, Substitutions};
@@ -20,7 +21,7 @@ const DISPLACED: &str = ".tunewright-new";
 pub struct SetAside {
     path: PathBuf,
     /// Locked, which tells other processes that this one will put it back.
-    file: Option<File>,
+    _lock: Option<FileLock>,
 }
 
 impl SetAside {
@@ -46,10 +47,12 @@ impl SetAside {
             ));
         }
         // Not every file system has locks.
-        let file = File::open(path).ok().filter(|file| file.try_lock().is_ok());
+        let _lock = File::open(path)
+            .ok()
+            .and_then(|file| FileLock::on(file, false).ok());
         fs::rename(path, with_suffix(path, ASIDE))?;
         let path = path.to_owned();
-        Ok(Some(Self { path, file }))
+        Ok(Some(Self { path, _lock }))
     }
 }
 
@@ -61,8 +64,6 @@ impl Drop for SetAside {
         }
         // If this fails, the next run recovers it.
         let _ = fs::rename(aside, &self.path);
-        // A child that is just being started would keep the lock.
-        let _ = self.file.as_ref().map(File::unlock);
     }
 }
 
@@ -72,13 +73,10 @@ fn recover(path: &Path) -> io::Result<()> {
     if !aside.is_file() {
         return Ok(());
     }
-    let file = File::open(&aside)?;
-    if let Err(TryLockError::WouldBlock) = file.try_lock() {
-        return Ok(());
+    match FileLock::on(File::open(&aside)?, false) {
+        Err(TryLockError::WouldBlock) => Ok(()),
+        _lock => put_back(&aside, path),
     }
-    let moved = put_back(&aside, path);
-    let _ = file.unlock();
-    moved
 }
 
 /// Moves the `old` file to `path`, unless that has the same contents.

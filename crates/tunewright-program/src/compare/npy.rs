@@ -1,14 +1,14 @@
-//! The header of NumPy's `.npy` files, in versions 1 to 3. Nothing in it is evaluated.
+//! Where the numbers lie in a `.npy` file of NumPy's, and of what type they are.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use npyz::{NpyHeader, Order};
 use tunewright_core::numerics::Element;
+use tunewright_engine::catch_panic;
 
 use super::array::ArrayFile;
-
-const MAGIC: &[u8] = b"\x93NUMPY";
 
 /// Room for a record type with thousands of fields.
 const MAX_HEADER: u64 = 1 << 20;
@@ -70,46 +70,18 @@ struct Header {
 
 impl Header {
     fn parse(file: &[u8]) -> Option<Self> {
-        let (length, rest) = match file.strip_prefix(MAGIC)? {
-            [1, _, a, b, rest @ ..] => (u32::from_le_bytes([*a, *b, 0, 0]), rest),
-            [2 | 3, _, a, b, c, d, rest @ ..] => (u32::from_le_bytes([*a, *b, *c, *d]), rest),
-            _ => return None,
-        };
-        let (text, data) = rest.split_at_checked(length as usize)?;
-        let text = String::from_utf8_lossy(text);
-        let entries = split_outside_brackets(text.trim().strip_prefix('{')?.strip_suffix('}')?);
-        let value = |name: &str| {
-            let mut pairs = entries.iter().filter_map(|entry| entry.split_once(':'));
-            Some(pairs.find(|(key, _)| unquoted(key) == name)?.1.trim())
-        };
-        let lengths = value("shape")?.strip_prefix('(')?.strip_suffix(')')?;
-        let lengths = lengths.split(',').map(str::trim).filter(|n| !n.is_empty());
+        let mut rest = file;
+        // The reader overflows on a shape that no file could hold.
+        let header = catch_panic(|| NpyHeader::from_reader(&mut rest))
+            .ok()?
+            .ok()?;
         Some(Self {
-            dtype: unquoted(value("descr")?).to_owned(),
-            is_fortran: value("fortran_order")?.to_lowercase().parse().ok()?,
-            shape: lengths.map(|n| n.parse().ok()).collect::<Option<_>>()?,
-            end: (file.len() - data.len()) as u64,
+            dtype: header.dtype().descr().trim_matches('\'').to_owned(),
+            is_fortran: header.order() == Order::Fortran,
+            shape: header.shape().to_vec(),
+            end: (file.len() - rest.len()) as u64,
         })
     }
-}
-
-fn split_outside_brackets(text: &str) -> Vec<&str> {
-    let (mut depth, mut quote) = (0, None);
-    let separates = |letter| {
-        match (quote, letter) {
-            (Some(opening), _) => quote = quote.filter(|_| letter != opening),
-            (None, '\'' | '"') => quote = Some(letter),
-            (None, '(' | '[') => depth += 1,
-            (None, ')' | ']') => depth -= 1,
-            (None, _) => return letter == ',' && depth == 0,
-        }
-        false
-    };
-    text.split(separates).collect()
-}
-
-fn unquoted(text: &str) -> &str {
-    text.trim().trim_matches(['\'', '"'])
 }
 
 /// The order stays part of a type whose bytes are compared as they are.
@@ -140,7 +112,7 @@ mod tests {
     fn file(version: u8, header: &str) -> Vec<u8> {
         let length = (header.len() as u32).to_le_bytes();
         let length = &length[..if version == 1 { 2 } else { 4 }];
-        [MAGIC, &[version, 0], length, header.as_bytes()].concat()
+        [&b"\x93NUMPY"[..], &[version, 0], length, header.as_bytes()].concat()
     }
 
     #[test]

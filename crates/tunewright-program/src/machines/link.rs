@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use tunewright_engine::lock::DeviceLock;
 use tunewright_engine::{Context, Fault};
 
 use super::connection::{Connection, LASTING, Returned};
 use super::payload::Payload;
 use super::protocol::{RemoteCommand, WorkerRole, WorkerSetup};
 use super::ray::Bridge;
-use super::turn::Turn;
 use super::wire::Wait;
 use super::{Machines, WorkerDevice};
 
@@ -229,7 +229,7 @@ impl Link {
         };
         loop {
             self.connect(context)?;
-            let _turn = self.take_turn(context)?;
+            let _lock = self.lock_device(context)?;
             let Some((_, folder)) = &self.connection else {
                 continue;
             };
@@ -258,8 +258,8 @@ impl Link {
         }
     }
 
-    /// The worker takes a turn too. This one holds where workers share no temporary folder.
-    fn take_turn(&mut self, context: &Context) -> Result<Option<Turn>, Fault> {
+    /// The worker takes a lock too. This one holds where workers share no temporary folder.
+    fn lock_device(&mut self, context: &Context) -> Result<Option<DeviceLock>, Fault> {
         let Some(device) = self
             .device
             .clone()
@@ -268,7 +268,7 @@ impl Link {
             return Ok(None);
         };
         let machine = self.setup.machine.clone();
-        let turn = Turn::take(&["machine", &machine, device.id()], false, |waited| {
+        let lock = DeviceLock::reserve(&["machine", &machine, device.id()], false, |waited| {
             if waited > NOTICEABLE {
                 self.say_once(format!(
                     "waiting for `{}`: another run is using it",
@@ -277,6 +277,6 @@ impl Link {
             }
             !context.should_stop()
         });
-        turn.map(Some).ok_or(Fault::Stopped)
+        lock.map(Some).ok_or(Fault::Stopped)
     }
 }

@@ -10,7 +10,6 @@ mod protocol;
 mod ray;
 mod settings;
 mod slots;
-mod turn;
 mod wire;
 pub mod worker;
 

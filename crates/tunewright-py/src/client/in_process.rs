@@ -6,16 +6,16 @@ use pyo3::prelude::*;
 use tunewright::client::ClientError;
 use tunewright_core::numerics::Tolerances;
 use tunewright_core::{Budget, Space};
-use tunewright_cuda::Identity;
-use tunewright_engine::host::{DeviceKey, cpu_identity, gpu_identity};
-use tunewright_engine::store::{Fields, Key, digest};
-use tunewright_engine::{Event, Job, Metric, Source, catch_panic};
+use tunewright_engine::host::{DeviceKey, key_on};
+use tunewright_engine::store::{Fields, Key, Store, digest};
+use tunewright_engine::{Event, Job, Metric, Query, Source, Start, catch_panic};
 use tunewright_kernel::{CheckSettings, KernelBench, KernelBuilder, Method};
 
 use super::graph_backend::GraphBackend;
 use super::{Found, limit, raised};
 use crate::stats::Counter;
 use crate::tuning::host::Host;
+use crate::tuning::identity;
 use crate::value_error;
 
 /// Little beside a compile, and hundreds of samples.
@@ -56,37 +56,25 @@ impl InProcessOptions {
 
     fn job<'a>(&self, space: &'a Space) -> PyResult<Job<'a>> {
         DeviceKey::from_env().map_err(value_error)?;
-        let mut key = Key {
-            name: self.name.clone(),
-            device: cpu_identity(),
-            versions: self.versions.clone(),
+        let gpu = self.gpu.clone().map(identity);
+        let key = Key {
             source: digest(&self.source),
             numerics: self.numerics.clone(),
             input: self.input.clone(),
-            ..Key::default()
+            ..key_on(&self.name, gpu.as_ref(), self.versions.clone())
         };
-        if let Some((model, uuid, pci_bus_id, driver)) = self.gpu.clone() {
-            key.versions.insert("driver".to_owned(), driver.clone());
-            key.device = gpu_identity(&Identity {
-                model,
-                uuid,
-                pci_bus_id,
-                driver,
-            });
-        }
         let metric = Metric::Noisy {
             patience: PATIENCE,
             shares_cpu: self.gpu.is_none(),
         };
-        Ok(Job {
-            strategy: self.strategy.parse().map_err(value_error)?,
-            budget: Budget {
-                trials: self.trials,
-                time: limit(self.time),
-            },
-            retune: self.retune,
-            ..Job::new(key, space, self.mode.parse().map_err(value_error)?, metric)
-        })
+        let mut job = Job::new(Query::new(key, space, Store::from_env()), metric);
+        job.plan.strategy = self.strategy.parse().map_err(value_error)?;
+        job.plan.budget = Budget {
+            trials: self.trials,
+            time: limit(self.time),
+        };
+        job.plan.start = Start::Reuse.unless(self.retune, false);
+        Ok(job)
     }
 }
 
@@ -104,6 +92,7 @@ pub fn tune_in_process(
     let space = Space::undiscovered();
     let mut job = request.job(&space)?;
     job.interrupt = Some(&backend.0.interrupted);
+    let mode = request.mode.parse().map_err(value_error)?;
     let mut warning = None;
     let on_event = &mut |event: Event| {
         let finished = match event {
@@ -117,7 +106,8 @@ pub fn tune_in_process(
     };
     let (ended, warnings) = py.detach(|| {
         let mut bench = KernelBench::new(&builder, standard, Method::ByBackend, gpu);
-        let ended = catch_panic(|| tunewright_engine::tune(&job, &builder, &mut bench, on_event));
+        let ended =
+            catch_panic(|| tunewright_engine::tune(&job, mode, &builder, &mut bench, on_event));
         (ended, bench.close())
     });
     if let Some(error) = backend.0.take_interruption() {

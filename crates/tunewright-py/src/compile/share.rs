@@ -1,9 +1,8 @@
 //! Counts the processes that are compiling on the same cores, so that each takes its share.
 
-use std::fs::{File, OpenOptions, TryLockError};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
+use tunewright_engine::lock::{FileLock, open_shared};
 use tunewright_engine::store::digest;
 
 const MAX_SLOTS: usize = 1024;
@@ -11,7 +10,7 @@ const MAX_SLOTS: usize = 1024;
 /// A lock on one of a row of files. It goes when its process does.
 pub struct CoreShare {
     row: PathBuf,
-    slot: Option<File>,
+    _slot: Option<FileLock>,
 }
 
 impl CoreShare {
@@ -24,44 +23,17 @@ impl CoreShare {
         // SAFETY: it takes nothing and cannot fail.
         let user = unsafe { libc::getuid() };
         let name = format!("tunewright-cores-{user}-{}", digest(cores));
-        let mut share = Self {
-            row: std::env::temp_dir().join(name),
-            slot: None,
-        };
-        let slot = share.slots(true).find(|slot| !is_held(slot.try_lock()));
-        share.slot = slot;
-        share
+        let row = std::env::temp_dir().join(name);
+        let mut files = (0..MAX_SLOTS)
+            .map_while(|number| open_shared(&row.with_extension(number.to_string())).ok());
+        let _slot = files.find_map(|file| FileLock::on(file, false).ok());
+        Self { row, _slot }
     }
 
     /// How many are present, this one included.
     pub fn count(&self) -> usize {
-        let is_taken = |slot: &File| {
-            let held = is_held(slot.try_lock_shared());
-            let _ = slot.unlock();
-            held
-        };
-        self.slots(false).filter(is_taken).count().max(1)
-    }
-
-    fn slots(&self, create: bool) -> impl Iterator<Item = File> {
-        (0..MAX_SLOTS).map_while(move |number| {
-            let mut options = OpenOptions::new();
-            options.read(true).write(true).create(create).mode(0o600);
-            options.custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
-            options
-                .open(self.row.with_extension(number.to_string()))
-                .ok()
-        })
-    }
-}
-
-fn is_held(attempt: Result<(), TryLockError>) -> bool {
-    matches!(attempt, Err(TryLockError::WouldBlock))
-}
-
-impl Drop for CoreShare {
-    fn drop(&mut self) {
-        // Closing is not enough: a forked child shares the lock and would keep it.
-        let _ = self.slot.as_ref().map(File::unlock);
+        let paths = (0..MAX_SLOTS).map(|number| self.row.with_extension(number.to_string()));
+        let made = paths.take_while(|path| path.is_file());
+        made.filter(|path| FileLock::is_held(path)).count().max(1)
     }
 }

@@ -29,9 +29,10 @@ use tunewright_core::numerics::{Numerics, Tolerances};
 use tunewright_core::strategy::StrategyKind;
 use tunewright_core::{Budget, Path};
 use tunewright_cuda::Identity;
-use tunewright_engine::host::{DeviceKey, cpu_identity, gpu_identity};
+use tunewright_engine::host::{DeviceKey, key_on};
+use tunewright_engine::mutex::lock;
 use tunewright_engine::store::{Fields, Key, Preloaded, Scale, Store, Unit, digest};
-use tunewright_engine::{Baseline, Event, Job, Metric, Mode, catch_panic};
+use tunewright_engine::{Baseline, Event, Job, Metric, Mode, Query, Start, catch_panic};
 use tunewright_kernel::{
     CheckSettings, KernelBench, KernelBuilder, Method, SettingsHint, SettingsOrigin,
 };
@@ -88,13 +89,7 @@ struct Request {
 
 impl Request {
     fn identity(&self) -> Option<Identity> {
-        let through_torch = self.torch_identity.clone();
-        let through_torch = through_torch.map(|(model, uuid, pci_bus_id, driver)| Identity {
-            model,
-            uuid,
-            pci_bus_id,
-            driver,
-        });
+        let through_torch = self.torch_identity.clone().map(identity);
         self.gpu
             .as_ref()
             .map(|gpu| gpu.get().identity.clone())
@@ -102,13 +97,6 @@ impl Request {
     }
 
     fn key(&self, numerics: Numerics) -> Key {
-        let identity = self.identity();
-        let mut versions = self.versions.clone();
-        versions.extend(
-            identity
-                .as_ref()
-                .map(|gpu| ("driver".to_owned(), gpu.driver.clone())),
-        );
         let settings = [("rtol", self.rtol), ("atol", self.atol)].into_iter();
         let settings = settings.filter_map(|(name, value)| Some(format!(" {name}={:e}", value?)));
         let ignored = self.ignore.iter().map(|name| format!(" ignore={name}"));
@@ -118,13 +106,10 @@ impl Request {
                 .map(|name| format!(" reference={name}")),
         );
         Key {
-            name: self.name.clone(),
-            device: identity.as_ref().map_or_else(cpu_identity, gpu_identity),
-            versions,
             source: digest(&self.source),
             numerics: format!("{numerics}{}", settings.chain(ignored).collect::<String>()),
             input: self.input.clone(),
-            ..Key::default()
+            ..key_on(&self.name, self.identity().as_ref(), self.versions.clone())
         }
     }
 
@@ -173,29 +158,32 @@ impl Request {
                 shares_cpu: false,
             },
         };
-        let mut job = Job::new(
-            self.key(numerics),
-            space,
-            self.mode.parse().map_err(value_error)?,
-            metric,
-        );
+        let preloaded = || lock(&PRELOADED).clone().unwrap_or_default();
+        let store = if self.in_memory {
+            Store::in_memory(preloaded())
+        } else {
+            Store::from_env()
+        };
+        let mut job = Job::new(Query::new(self.key(numerics), space, store), metric);
         job.baseline = Baseline::FirstThatWorks;
-        job.strategy = self.strategy.parse().map_err(value_error)?;
-        job.budget = Budget {
+        job.plan.strategy = self.strategy.parse().map_err(value_error)?;
+        job.plan.budget = Budget {
             trials: self.trials,
             time: duration(self.time),
         };
-        job.continues = self.resume;
-        job.retune = self.retune;
+        job.plan.start = Start::Reuse.unless(self.retune, self.resume);
         job.scale = Scale::time(Unit::Milliseconds);
-        if self.in_memory {
-            let preloaded = PRELOADED
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .clone();
-            job.store = Store::in_memory(preloaded.unwrap_or_default());
-        }
         Ok(job)
+    }
+}
+
+/// A GPU as torch describes it.
+pub fn identity((model, uuid, pci_bus_id, driver): (String, String, String, String)) -> Identity {
+    Identity {
+        model,
+        uuid,
+        pci_bus_id,
+        driver,
     }
 }
 
@@ -206,11 +194,17 @@ fn duration(seconds: Option<f64>) -> Option<Duration> {
 /// Every design, if the search is sure to try them all. They can then be compiled ahead, and
 /// measured in their order. Other searches keep a trial out for each core.
 fn certain_designs(job: &Job) -> Option<Vec<Path>> {
-    let tries_all = matches!(job.strategy, StrategyKind::Auto | StrategyKind::Exhaustive);
-    (tries_all && job.budget.time.is_none()).then_some(())?;
-    let planned = job.strategy.planned_trials(job.space, job.budget)?;
-    job.space.count_up_to(planned.min(MAX_AHEAD))?;
-    Some(job.space.paths().collect())
+    let tries_all = matches!(
+        job.plan.strategy,
+        StrategyKind::Auto | StrategyKind::Exhaustive
+    );
+    (tries_all && job.plan.budget.time.is_none()).then_some(())?;
+    let planned = job
+        .plan
+        .strategy
+        .planned_trials(job.query.space, job.plan.budget)?;
+    job.query.space.count_up_to(planned.min(MAX_AHEAD))?;
+    Some(job.query.space.paths().collect())
 }
 
 /// Gives a strategy's name back, or raises `ValueError`.
@@ -254,15 +248,16 @@ pub fn tune(
 ) -> PyResult<CallOutcome> {
     let request: Request = request.extract()?;
     let numerics = request.numerics.parse().map_err(value_error)?;
+    let mode = request.mode.parse().map_err(value_error)?;
     let host = Host::new(py, session)?;
     let outcome = py.detach(|| {
         let mut job = request.job(&space.0, numerics)?;
         job.interrupt = Some(&host.interrupted);
         let mut certain = Vec::new();
-        if job.mode == Mode::Tune && !request.interpreted {
+        if mode == Mode::Tune && !request.interpreted {
             match certain_designs(&job) {
                 Some(all) => certain = all,
-                None => job.jobs = compile::cores(),
+                None => job.plan.jobs = compile::cores(),
             }
         }
         let backend = TritonBackend {
@@ -291,7 +286,7 @@ pub fn tune(
                 }
             };
             let call = (&work.0, &mut known, &paste);
-            catch_panic(|| tunewright_kernel::tune(job, &mut bench, call, on_event))
+            catch_panic(|| tunewright_kernel::tune((job, mode), &mut bench, call, on_event))
         });
         warnings.extend(bench.close());
         *winners.lock() = known;

@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 use tunewright_core::measure::quantile;
 use tunewright_core::{Path, Space};
 use tunewright_engine::{Source, TuneError};
-use tunewright_kernel::{HELD_TO, Served, SettingsHint};
+use tunewright_kernel::{Served, SettingsHint};
 
 use crate::stats::Counter;
 
@@ -88,8 +88,7 @@ impl CallOutcome {
         };
         self.winner = space.path_of(&finding.winner.design);
         self.baseline = space.path_of(&finding.baseline.design);
-        let held_to = |note: &String| note.strip_prefix(HELD_TO).map(str::to_owned);
-        self.held_to = finding.notes.iter().find_map(held_to);
+        self.held_to.clone_from(&finding.held_to);
         for trial in &finding.trials {
             let Some(path) = space.path_of(&trial.choice.design) else {
                 continue;

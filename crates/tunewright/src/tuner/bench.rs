@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use tunewright_core::check::{Agreement, Checker, REPEATS, Repeat};
 use tunewright_core::numerics::Numerics;
 use tunewright_cuda::{CudaError, CudaStream, Timer};
-use tunewright_engine::host::DeviceLock;
+use tunewright_engine::lock::DeviceLock;
 use tunewright_engine::store::{Failure, FailureKind};
 use tunewright_engine::{Bench, Builder, Candidate, Context, Fault, catch_panic};
 

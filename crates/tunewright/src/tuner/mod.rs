@@ -18,9 +18,9 @@ use table::Table;
 use tunewright_core::Space;
 use tunewright_core::check::Checker;
 use tunewright_cuda::Identity;
-use tunewright_engine::host::{cpu_identity, gpu_identity};
+use tunewright_engine::host::key_on;
 use tunewright_engine::store::{FailureKind, Fields, Key, Scale, Unit, digest_file};
-use tunewright_engine::{Event, Job, Metric, PriorFrom, catch_panic};
+use tunewright_engine::{Event, Job, Metric, PriorFrom, Query, SearchPlan, catch_panic};
 use workload::Pure;
 pub use workload::{RunError, Workload};
 
@@ -130,21 +130,19 @@ impl<K: Hash + Eq + Clone + Serialize, V> Tuner<K, V> {
             patience: PATIENCE,
             shares_cpu: identity.is_none(),
         };
+        let key = self.full_key(key, identity.as_ref())?;
         let job = Job {
-            store: settings.store.clone(),
-            budget: settings.budget,
-            strategy: settings.strategy,
-            settings: settings.search,
-            own_strategy: settings.own_strategy.clone(),
-            seed: settings.seed,
+            plan: SearchPlan {
+                budget: settings.budget,
+                strategy: settings.strategy,
+                settings: settings.search,
+                own_strategy: settings.own_strategy.clone(),
+                seed: settings.seed,
+                prior: PriorFrom::store_if(settings.prior),
+                ..SearchPlan::default()
+            },
             scale: Scale::time(Unit::Milliseconds),
-            prior: PriorFrom::store_if(settings.prior),
-            ..Job::new(
-                self.full_key(key, identity.as_ref())?,
-                &self.space,
-                settings.mode,
-                metric,
-            )
+            ..Job::new(Query::new(key, &self.space, settings.store.clone()), metric)
         };
         let mut bench = Variants {
             variants: &self.variants,
@@ -155,20 +153,22 @@ impl<K: Hash + Eq + Clone + Serialize, V> Tuner<K, V> {
             checker: Checker::default(),
         };
         let outcome =
-            tunewright_engine::tune(&job, &Compiled, &mut bench, &mut |event| match event {
-                Event::StoreFailed(error) => self.warn(&error.to_string()),
-                Event::Trial { trial, .. } => {
-                    if let Some(failure) = &trial.failure
-                        && let FailureKind::WrongOutput | FailureKind::UnrepeatableOutput =
-                            failure.kind
-                    {
-                        self.warn(&format!(
-                            "{} is left out: {}",
-                            trial.choice.design[0], failure.reason
-                        ));
+            tunewright_engine::tune(&job, settings.mode, &Compiled, &mut bench, &mut |event| {
+                match event {
+                    Event::StoreFailed(error) => self.warn(&error.to_string()),
+                    Event::Trial { trial, .. } => {
+                        if let Some(failure) = &trial.failure
+                            && let FailureKind::WrongOutput | FailureKind::UnrepeatableOutput =
+                                failure.kind
+                        {
+                            self.warn(&format!(
+                                "{} is left out: {}",
+                                trial.choice.design[0], failure.reason
+                            ));
+                        }
                     }
+                    _ => {}
                 }
-                _ => {}
             })?;
         if let Some(how) = bench.checker.unrepeatable() {
             self.warn(&format!(
@@ -194,16 +194,10 @@ impl<K: Hash + Eq + Clone + Serialize, V> Tuner<K, V> {
         let input = serde_json::to_value(key)
             .map_err(|error| format!("the key cannot be stored: {error}"))?;
         Ok(Key {
-            name: self.settings.name.clone(),
-            device: gpu.map_or_else(cpu_identity, gpu_identity),
-            versions: gpu
-                .map(|gpu| ("driver".to_owned(), gpu.driver.clone()))
-                .into_iter()
-                .collect(),
             source,
             numerics: "custom".to_owned(),
             input: Fields::from([("key".to_owned(), input.to_string())]),
-            ..Key::default()
+            ..key_on(&self.settings.name, gpu, Fields::new())
         })
     }
 

@@ -32,7 +32,8 @@ int nvmlDeviceGetHandleByUUID(const char *uuid, intptr_t *gpu) {
 }
 
 int nvmlDeviceGetComputeRunningProcesses_v3(intptr_t gpu, unsigned *count, void *list) {
-    return *count = noted("users", gpu), 0;
+    unsigned room = *count;
+    return (*count = noted("users", gpu)) > room ? 7 : 0;
 }
 
 int nvmlDeviceGetMemoryInfo_v2(intptr_t gpu, uint64_t *memory) {

@@ -8,13 +8,13 @@ use std::time::{Duration, Instant};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
 use tunewright_cuda::{Identity, other_use};
 use tunewright_engine::host::cpu_identity;
+use tunewright_engine::lock::DeviceLock;
 use tunewright_engine::store::digest_file;
 
 use super::blob_cache::BlobCache;
 use crate::child::{ChildCommand, Children, End, Finished};
 use crate::machines::WorkerDevice;
 use crate::machines::protocol::{RemoteCommand, WorkerRole, WorkerSetup};
-use crate::machines::turn::Turn;
 
 const VISIBLE: &str = "CUDA_VISIBLE_DEVICES";
 
@@ -87,7 +87,7 @@ impl DeviceRunner {
                 .then_some(Finished { end, output })
                 .ok_or(why))
         };
-        let Some(_turn) = self.take_turn(order, is_called_off) else {
+        let Some(_lock) = self.lock_device(order, is_called_off) else {
             return give_up("another tuning run keeps the device".to_owned());
         };
         let began = Instant::now();
@@ -112,20 +112,24 @@ impl DeviceRunner {
         }
     }
 
-    /// Whoever has the turn may be waiting for the device too, and then runs a command like ours.
+    /// Whoever has the lock may be waiting for the device too, and then runs a command like ours.
     fn longest_wait(&self, order: &RemoteCommand) -> Duration {
         (self.setup.busy_wait + LINGERING).saturating_add(order.timeout)
     }
 
     /// Builds share the CPU with each other, but not with a measurement on it.
-    fn take_turn(&self, order: &RemoteCommand, is_called_off: &dyn Fn() -> bool) -> Option<Turn> {
+    fn lock_device(
+        &self,
+        order: &RemoteCommand,
+        is_called_off: &dyn Fn() -> bool,
+    ) -> Option<DeviceLock> {
         let gpu = self.device.gpu.as_ref();
         let device = gpu.map_or(["cpu", &self.setup.machine], |gpu| ["gpu", &gpu.uuid]);
         let limit = self
             .longest_wait(order)
             .max(crate::CommandStep::DEFAULT_TIMEOUT);
-        let has_patience = |waited| waited < limit && !is_called_off();
-        Turn::take(&device, self.setup.role == WorkerRole::Build, has_patience)
+        let keeps_waiting = |waited| waited < limit && !is_called_off();
+        DeviceLock::reserve(&device, self.setup.role == WorkerRole::Build, keeps_waiting)
     }
 
     /// Who still uses the GPU after `patience`, if anyone does.

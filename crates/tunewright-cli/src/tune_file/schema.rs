@@ -1,0 +1,275 @@
+//! The keys of a tune file, and their JSON Schema. The parser takes its lists of keys from here.
+
+#![expect(
+    dead_code,
+    reason = "the parser reads TOML with its places, and needs only the schemas"
+)]
+
+use std::collections::BTreeMap;
+
+use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, Schema};
+use serde_json::{Value, json};
+use tunewright_core::numerics::Element;
+use tunewright_core::strategy::{NodeValue, Settings, StrategyKind};
+use tunewright_program::Estimate as Screening;
+use tunewright_program::compare::Format;
+
+/// These are far above what any search could make use of.
+pub const MAX_CONSTRAINTS: usize = 10_000;
+pub const MAX_PARAMETERS: usize = 10_000;
+pub const MAX_VALUES: usize = 100_000;
+
+pub const NUMERICS: [&str; 3] = ["exact", "close", "unchecked"];
+
+/// The keys that belong above the first section.
+pub const TOP_KEYS: [&str; 3] = ["name", "inputs", "constraints"];
+
+pub fn of<T: JsonSchema>() -> Schema {
+    let settings = SchemaSettings::draft07().with(|it| it.inline_subschemas = true);
+    settings.into_generator().into_root_schema_for::<T>()
+}
+
+pub fn keys<T: JsonSchema>() -> Vec<String> {
+    let properties = of::<T>().remove("properties").unwrap_or_default();
+    properties
+        .as_object()
+        .into_iter()
+        .flat_map(|it| it.keys().cloned())
+        .collect()
+}
+
+fn names<T>(choices: &[(T, &str)]) -> Value {
+    choices.iter().map(|(_, name)| *name).collect()
+}
+
+/// What to vary, how to build, run and check a candidate, and how long to search.
+#[derive(JsonSchema)]
+#[schemars(title = "tunewright tune file", deny_unknown_fields)]
+#[schemars(extend("required" = [], "anyOf" = [{"required": ["build"]}, {"required": ["run"]}]))]
+pub struct FileKeys {
+    /// Names the stored winner. The default is the file's name, less its extension.
+    name: String,
+    /// Files and folders whose contents the winner depends on.
+    inputs: Vec<String>,
+    /// Python expressions over the parameters that a candidate must keep.
+    #[schemars(length(max = MAX_CONSTRAINTS))]
+    constraints: Vec<String>,
+    /// Each parameter's values. The first is the baseline. Left out, the choices are the compiler's
+    /// own decision points.
+    #[schemars(extend("minProperties" = 1, "maxProperties" = MAX_PARAMETERS))]
+    #[schemars(extend("propertyNames" = {"not": {"const": "dir"}}))]
+    parameters: BTreeMap<String, Values>,
+    /// Runs once, for what no choice affects. Later commands name its folder as {prepare.dir}.
+    prepare: StepKeys,
+    build: BuildKeys,
+    estimate: EstimateKeys,
+    /// Runs alone, once for each sample.
+    run: StepKeys,
+    metric: MetricKeys,
+    check: CheckKeys,
+    search: SearchKeys,
+    /// Where the run happens. Left out, it is this machine.
+    #[schemars(length(min = 1))]
+    machines: Vec<MachineKeys>,
+    retry: RetryKeys,
+}
+
+#[derive(JsonSchema)]
+#[schemars(extend("items" = {"type": ["string", "number", "boolean"]}))]
+struct Values(#[schemars(length(min = 1, max = MAX_VALUES))] Vec<Value>);
+
+/// The program and its arguments. No shell is used. {NAME} is a parameter's value, {dir} the
+/// candidate's own folder, and {{ and }} are literal braces.
+#[derive(JsonSchema)]
+struct Words(#[schemars(length(min = 1))] Vec<String>);
+
+#[derive(JsonSchema)]
+#[schemars(extend("type" = ["string", "array"], "minItems" = 1))]
+struct OneOrMore(Vec<String>);
+
+#[derive(JsonSchema)]
+#[schemars(extend("type" = ["number", "string"], "exclusiveMinimum" = 0))]
+#[schemars(extend("examples" = [90, "500ms", "1.5 min"]))]
+struct Time(String);
+
+#[derive(JsonSchema)]
+#[schemars(extend("type" = ["number", "string"], "minimum" = 0))]
+struct Pause(String);
+
+/// For one execution. The default is 10 minutes.
+#[derive(JsonSchema)]
+struct Timeout(Time);
+
+#[derive(JsonSchema)]
+#[schemars(extend("minimum" = 1))]
+struct Count(usize);
+
+#[derive(JsonSchema)]
+#[schemars(deny_unknown_fields, extend("required" = ["command"]))]
+pub struct StepKeys {
+    command: Words,
+    timeout: Timeout,
+}
+
+/// Runs once for each candidate.
+#[derive(JsonSchema)]
+#[schemars(deny_unknown_fields, extend("required" = []))]
+#[schemars(extend("oneOf" = [
+    {"required": ["command"]},
+    {"required": ["compile_commands", "source"]},
+    {"required": ["log", "pattern"]},
+]))]
+pub struct BuildKeys {
+    command: Words,
+    timeout: Timeout,
+    /// A compilation database to take the command from.
+    compile_commands: String,
+    /// The file or output of that database's entry.
+    source: String,
+    /// A build log to take the command from.
+    log: String,
+    /// A regular expression for that log's line.
+    pattern: String,
+    /// Flags to drop from the command. * is any text.
+    remove: Vec<String>,
+    /// For each pattern, the argument or arguments that take its place.
+    #[schemars(extend("additionalProperties" = {"type": ["string", "array"], "items": {"type": "string"}}))]
+    replace: BTreeMap<String, Value>,
+    /// Arguments to pass in any case.
+    force: Vec<String>,
+    /// The files by which two builds are the same. The default is all of {dir}.
+    product: OneOrMore,
+}
+
+#[derive(JsonSchema)]
+struct SourceKeys {
+    /// The file that the command writes. Of a list, the first that exists counts.
+    file: OneOrMore,
+    /// A dotted path to the number in that JSON file. Left out, the file is one number.
+    key: String,
+    /// Whether higher is better.
+    #[schemars(default)]
+    maximize: bool,
+}
+
+/// A number that the build writes, which steers the search.
+#[derive(JsonSchema)]
+#[schemars(deny_unknown_fields, extend("required" = ["file"]))]
+pub struct EstimateKeys {
+    #[schemars(flatten)]
+    source: SourceKeys,
+    /// How many of the best by estimate are measured.
+    #[schemars(extend("default" = Screening::DEFAULT_SHORTLIST))]
+    shortlist: Count,
+}
+
+/// What to optimise. Left out, it is the wall time of the last command.
+#[derive(JsonSchema)]
+#[schemars(deny_unknown_fields, extend("required" = ["file"]))]
+pub struct MetricKeys {
+    #[schemars(flatten)]
+    source: SourceKeys,
+    /// Whether the value has no noise, and is read once.
+    #[schemars(default)]
+    exact: bool,
+}
+
+/// What a candidate's output is held to.
+#[derive(JsonSchema)]
+#[schemars(deny_unknown_fields)]
+#[schemars(extend("required" = [], "anyOf" = [{"required": ["file"]}, {"required": ["command"]}]))]
+pub struct CheckKeys {
+    /// The file that is compared with the baseline's.
+    file: String,
+    /// How close it has to be. The default is TUNEWRIGHT_NUMERICS, or else close.
+    #[schemars(extend("enum" = NUMERICS))]
+    numerics: String,
+    /// What the file holds. The default follows from its extension and dtype.
+    #[schemars(extend("enum" = Format::NAMES))]
+    format: String,
+    /// The type of its numbers.
+    #[schemars(extend("enum" = Vec::from_iter(Element::ALL.iter().map(|it| it.name))))]
+    dtype: String,
+    /// The relative tolerance.
+    #[schemars(range(min = 0))]
+    rtol: f64,
+    /// The absolute tolerance.
+    #[schemars(range(min = 0))]
+    atol: f64,
+    /// Checks a candidate's output, and exits with 0 if it is right.
+    command: Words,
+    timeout: Timeout,
+}
+
+/// The strategy and its budget.
+#[derive(JsonSchema)]
+#[schemars(deny_unknown_fields, extend("required" = []))]
+pub struct SearchKeys {
+    /// How to pick candidates.
+    #[schemars(extend("enum" = names(StrategyKind::ALL), "default" = "auto"))]
+    strategy: String,
+    /// The most candidates to try, the baseline and failures included.
+    trials: Count,
+    /// The budget for the whole run.
+    time: Time,
+    /// Fixes the search's random choices.
+    #[schemars(default)]
+    seed: u64,
+    /// Whether to learn from earlier runs of the same name.
+    #[schemars(extend("default" = true))]
+    prior: bool,
+    /// Machines whose baselines are this many percent apart are not compared.
+    #[schemars(extend("default" = 50))]
+    baseline_gap_percent: Count,
+    /// For greedy: the neighbours tried before it moves.
+    #[schemars(extend("default" = Settings::default().neighbours))]
+    neighbours: Count,
+    /// For greedy: the fewest parameters in which a neighbour differs.
+    #[schemars(extend("default" = Settings::default().least_distance))]
+    least_distance: Count,
+    /// For downsampled: the most plans tried at a point.
+    #[schemars(range(min = 2), extend("default" = Settings::default().plans))]
+    plans: usize,
+    /// For mcts: what a node is worth, of the rewards below it.
+    #[schemars(extend("enum" = names(NodeValue::ALL), "default" = "best"))]
+    node_value: String,
+}
+
+/// One machine, or one Ray cluster.
+#[derive(JsonSchema)]
+#[schemars(deny_unknown_fields, extend("required" = ["name"]))]
+#[schemars(extend("oneOf" = [{"required": ["connect"]}, {"required": ["ray"]}]))]
+pub struct MachineKeys {
+    /// Its name in messages.
+    name: String,
+    /// A command prefix that reaches it, such as ssh and a host.
+    connect: Words,
+    /// How tunewright is started there.
+    program: OneOrMore,
+    /// The address of a running Ray cluster, or auto.
+    ray: String,
+    /// With ray: whether builds also run on the cluster.
+    #[schemars(extend("default" = true))]
+    builds: bool,
+    /// The GPUs to measure on. An empty list is none.
+    #[schemars(extend("uniqueItems" = true))]
+    gpus: Vec<usize>,
+    /// Whether to measure even where others use the device.
+    #[schemars(default)]
+    ignore_busy: bool,
+}
+
+/// What to do when a machine is lost or busy, or with no machines, when a command fails.
+#[derive(JsonSchema)]
+#[schemars(deny_unknown_fields, extend("required" = []))]
+pub struct RetryKeys {
+    /// How many connections may be made for one command.
+    attempts: Count,
+    /// The wait between attempts.
+    cooldown: Pause,
+    /// How long a machine may be silent.
+    timeout: Time,
+    /// How long to wait for a busy device.
+    busy_wait: Pause,
+}

@@ -1,0 +1,166 @@
+//! Locks between processes. They only spare work and noise, and not every file system has them.
+
+use std::fs::{self, File, OpenOptions, TryLockError};
+use std::io;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use rustix::fs::OFlags;
+
+use crate::digest::digest;
+
+/// A lock on a file, until it is dropped or its process ends.
+#[derive(Debug)]
+pub struct FileLock {
+    file: File,
+    /// Where the file is, if it exists only to be locked.
+    temporary: Option<PathBuf>,
+}
+
+impl FileLock {
+    /// Locks `file`, without waiting. A `shared` lock keeps out only those that are not.
+    pub fn on(file: File, shared: bool) -> Result<Self, TryLockError> {
+        match shared {
+            true => file.try_lock_shared(),
+            false => file.try_lock(),
+        }?;
+        let temporary = None;
+        Ok(Self { file, temporary })
+    }
+
+    /// The same, for a `file` at `path` that goes with its last holder.
+    pub fn temporary(file: File, path: &Path, shared: bool) -> Result<Self, TryLockError> {
+        let mut lock = Self::on(file, shared)?;
+        // The last holder may have removed the file after it was opened here.
+        if !is_at(&lock.file, path) {
+            return Err(TryLockError::WouldBlock);
+        }
+        lock.temporary = Some(path.to_owned());
+        Ok(lock)
+    }
+
+    /// Whether someone has a lock on the file at `path` that is not shared.
+    pub fn is_held(path: &Path) -> bool {
+        let attempt = File::open(path).map(|file| Self::on(file, true));
+        matches!(attempt, Ok(Err(TryLockError::WouldBlock)))
+    }
+}
+
+impl Drop for FileLock {
+    fn drop(&mut self) {
+        if let Some(path) = &self.temporary
+            && self.file.try_lock().is_ok()
+            && is_at(&self.file, path)
+        {
+            let _ = fs::remove_file(path);
+        }
+        // Closing is not enough: a forked child shares the lock and would keep it.
+        let _ = self.file.unlock();
+    }
+}
+
+fn is_at(file: &File, path: &Path) -> bool {
+    let (open, named) = (file.metadata(), path.metadata());
+    open.is_ok_and(|open| named.is_ok_and(|named| open.ino() == named.ino()))
+}
+
+/// Opens or makes a file in a folder of all users. Locking needs only to read it.
+pub fn open_shared(path: &Path) -> io::Result<File> {
+    let mut options = OpenOptions::new();
+    options
+        .read(true)
+        .custom_flags((OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32);
+    let mut making = options.clone();
+    making.write(true).create_new(true).mode(0o644);
+    loop {
+        match options.open(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            opened => return opened,
+        }
+        match making.open(path) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+            made => return made,
+        }
+    }
+}
+
+/// Keeps others who share the temporary folder off a device. Where no lock can be had, it keeps
+/// nobody out.
+#[derive(Debug)]
+pub struct DeviceLock {
+    _lock: Option<FileLock>,
+}
+
+impl DeviceLock {
+    /// A holder that is stuck must not stall the others for good.
+    const MAX_WAIT: Duration = Duration::from_secs(60);
+    const POLL: Duration = Duration::from_micros(500);
+
+    /// For a moment's measuring on the GPU called `uuid`. Its file stays, as it is taken very often.
+    pub fn acquire(uuid: &str) -> Self {
+        let lock = |file, _: &Path| FileLock::on(file, false);
+        let lock = Self::wait_for(("gpu", &[uuid]), lock, |waited| waited < Self::MAX_WAIT);
+        lock.unwrap_or(Self { _lock: None })
+    }
+
+    /// For a whole command, which may itself [acquire](Self::acquire) its GPU. Waits for as long as
+    /// `keeps_waiting` says, given the time so far.
+    pub fn reserve(
+        device: &[&str],
+        shared: bool,
+        mut keeps_waiting: impl FnMut(Duration) -> bool,
+    ) -> Option<Self> {
+        let began = Instant::now();
+        let mut wait_for = |kind, shared| {
+            let lock = |file, path: &Path| FileLock::temporary(file, path, shared);
+            Self::wait_for((kind, device), lock, |_| keeps_waiting(began.elapsed()))
+        };
+        // Without a queue, the holder would take the lock again before anyone else looked.
+        let _next_in_line = wait_for("queue", false)?;
+        wait_for("turn", shared)
+    }
+
+    fn wait_for(
+        (kind, device): (&str, &[&str]),
+        lock: impl Fn(File, &Path) -> Result<FileLock, TryLockError>,
+        mut keeps_waiting: impl FnMut(Duration) -> bool,
+    ) -> Option<Self> {
+        let path = std::env::temp_dir().join(format!("tunewright-{kind}-{}.lock", digest(device)));
+        let began = Instant::now();
+        loop {
+            match open_shared(&path)
+                .map_err(TryLockError::Error)
+                .and_then(|file| lock(file, &path))
+            {
+                Err(TryLockError::WouldBlock) => keeps_waiting(began.elapsed()).then_some(())?,
+                locked => return Some(Self { _lock: locked.ok() }),
+            }
+            std::thread::sleep(Self::POLL);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gpu_is_held_by_one_at_a_time_and_another_gpu_is_free() {
+        let uuid = |card| format!("test card {card}");
+        let (sender, acquired) = std::sync::mpsc::channel();
+        let held = DeviceLock::acquire(&uuid(0));
+        for card in [0, 1] {
+            let sender = sender.clone();
+            // Each opens the file anew, so threads exclude each other as processes do.
+            std::thread::spawn(move || {
+                let _held = DeviceLock::acquire(&uuid(card));
+                sender.send(card).unwrap();
+            });
+        }
+        assert_eq!(acquired.recv(), Ok(1));
+        assert!(acquired.recv_timeout(Duration::from_millis(100)).is_err());
+        drop(held);
+        assert_eq!(acquired.recv_timeout(DeviceLock::MAX_WAIT / 2), Ok(0));
+    }
+}
