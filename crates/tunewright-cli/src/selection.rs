@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use tunewright_core::spelling::nearest;
-use tunewright_engine::Mode;
 use tunewright_engine::store::{Inventory, Key, Record, Store, StoreError, Stored};
 
 use crate::exit::Error;

@@ -9,7 +9,7 @@ use super::evaluator::Evaluation;
 use super::history::TrialHistory;
 use super::run::{Halt, Run, blame};
 use super::tasks::Build;
-use super::{Baseline, Builder, Candidate, Context, Fault, Job, Outcome, Source, TuneError};
+use super::{Baseline, Builder, Candidate, Context, Fault, Job, Outcome, TuneError};
 use crate::store::{Choice, Failure, FailureKind, Trial};
 
 /// When this many designs in a row do not build, the fault is not in the designs.

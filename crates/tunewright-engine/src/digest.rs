@@ -1,11 +1,9 @@
 //! Short digests of texts and files.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::io::Read;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 /// 128 bits of SHA-256 over `parts`, in hexadecimal. Where one part ends is part of the digest.

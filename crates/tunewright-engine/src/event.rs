@@ -1,11 +1,5 @@
 //! What a look-up or a search reports on its way.
 
-use std::sync::atomic::AtomicBool;
-use std::time::{Duration, Instant};
-
-use tunewright_core::strategy::{Settings, StrategyKind};
-use tunewright_core::{Budget, Design, Space};
-
 use crate::store::{StoreError, Trial};
 
 /// Something that a user may want to see while the loop runs.

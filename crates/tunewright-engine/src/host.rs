@@ -1,12 +1,5 @@
 //! How a key names this machine's devices.
 
-use std::fs::{File, OpenOptions, TryLockError};
-use std::io;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
-use std::time::{Duration, Instant};
-
-use rustix::fs::OFlags;
 use tunewright_cuda::Identity;
 
 use crate::store::{Fields, Key, digest};

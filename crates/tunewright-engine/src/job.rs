@@ -4,12 +4,11 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use tunewright_core::strategy::{Settings, StrategyKind};
-use tunewright_core::{Budget, Design, Space};
+use tunewright_core::{Budget, Design};
 
-use super::{Candidate, Dependencies, Fault, OwnStrategy, PriorFrom};
-use crate::Mode;
+use super::{OwnStrategy, PriorFrom};
 use crate::query::Query;
-use crate::store::{Choice, Failure, Finding, Key, Scale, Store, StoreError, Trial, digest};
+use crate::store::{Key, Scale};
 
 /// A search for one key's winner.
 #[derive(Debug)]

@@ -1,14 +1,7 @@
 //! What a look-up or a search ends with.
 
-use std::sync::atomic::AtomicBool;
-use std::time::Duration;
-
-use tunewright_core::strategy::{Settings, StrategyKind};
-use tunewright_core::{Budget, Design, Space};
-
 use crate::front_end::{Candidate, Fault};
-use crate::job::Baseline;
-use crate::store::{Choice, Failure, Finding, Key, Store};
+use crate::store::{Choice, Failure, Finding, Key};
 
 /// Where a winner came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

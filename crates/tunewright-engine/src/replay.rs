@@ -8,8 +8,8 @@ use tunewright_core::{Budget, Config, PlanId, Space};
 
 use crate::store::{Failure, FailureKind, Finding, Key, Store};
 use crate::{
-    Baseline, Bench, Builder, Candidate, Context, Fault, Job, Metric, Mode, PriorFrom, Query,
-    SearchPlan, TuneError,
+    Baseline, Bench, Builder, Candidate, Context, Fault, Job, Metric, PriorFrom, Query, SearchPlan,
+    TuneError,
 };
 
 /// Every config of a space with its time. A search sees only the times of the rows that it tries.

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tunewright_core::numerics::Element;
 use tunewright_core::strategy::{NodeValue, Settings, StrategyKind};
 use tunewright_program::Estimate as Screening;

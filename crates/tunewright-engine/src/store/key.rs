@@ -1,11 +1,9 @@
 //! Everything that a winner depends on.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read};
-use std::path::Path;
+use std::io::Read;
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::{Dependency, Size};
 use crate::digest::digest;

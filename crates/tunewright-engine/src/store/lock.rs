@@ -1,7 +1,6 @@
 //! A key's lock. It only spares duplicate work, so nothing may rely on it unless it is seen to hold.
 
-use std::fs::{self, File, TryLockError};
-use std::os::unix::fs::MetadataExt;
+use std::fs::{self, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
