@@ -9,20 +9,17 @@ __all__ = [
     "Dispatcher",
     "Found",
     "Gpu",
+    "KeyStates",
     "LastCalls",
-    "Outcome",
     "Prepared",
-    "Route",
     "Session",
     "Space",
-    "Winners",
-    "Work",
     "__version__",
     "alignment_of",
     "can_launch",
     "check_numerics",
     "check_strategy",
-    "count",
+    "count_frozen_miss",
     "current_mode",
     "follow_autograd",
     "gpus",
@@ -41,7 +38,6 @@ __all__ = [
     "stats",
     "swap_mode",
     "take_in",
-    "tune",
     "tune_in_process",
     "tune_own_command",
 ]
@@ -55,20 +51,27 @@ class LastCalls:
 
 @disjoint_base
 class Dispatcher:
+    _keys: KeyStates
     best_config: Any
     nargs: dict[str, Any] | None
-    def __new__(cls, *args: Any, last_calls: LastCalls | None = None, **kwargs: Any) -> Any: ...
+    def __new__(
+        cls,
+        *args: Any,
+        last_calls: LastCalls | None = None,
+        earlier_keys: KeyStates | None = None,
+        **kwargs: Any,
+    ) -> Any: ...
     def __getitem__(self, grid: Any, /) -> Callable[..., Any]: ...
     def run(self, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> Any: ...
-    def _origin(self) -> str | None: ...
+    def _origin(self) -> Literal["tuning", "disk", "memory", "fixed"] | None: ...
     def _forget(self, redirected: bool) -> None: ...
     def _prepare(
         self, config: Any, args: tuple[Any, ...], grid: Any, kwargs: dict[str, Any]
     ) -> Prepared | None: ...
 
 @final
-class Route:
-    def __new__(cls, spec: object) -> Route: ...
+class KeyStates:
+    def release_withheld(self, cache: Any) -> None: ...
 
 @final
 class Prepared:
@@ -103,44 +106,6 @@ class Space:
     @staticmethod
     def listed(rows: Sequence[dict[str, Any]]) -> Space: ...
     def paths(self, limit: int) -> list[list[int]] | None: ...
-
-@final
-class Work:
-    def __new__(
-        cls,
-        shapes: Sequence[Sequence[int]],
-        integers: Sequence[int],
-        constants: Sequence[str],
-        programs: int | None,
-        options: Sequence[str],
-        is_any_size: bool,
-    ) -> Work: ...
-    @property
-    def is_empty(self) -> bool: ...
-    @property
-    def has_zero(self) -> bool: ...
-
-@final
-class Winners:
-    def __new__(cls) -> Winners: ...
-    def serving(
-        self, space: Space, work: Work, may_check: bool
-    ) -> tuple[list[int], list[int]] | None: ...
-    def any(self, space: Space) -> list[int] | None: ...
-
-@final
-class Outcome:
-    source: Literal["search", "store", "memory", "untuned", "failed", "unbuildable"]
-    serving: list[int] | None
-    winner: list[int] | None
-    baseline: list[int] | None
-    held_to: str | None
-    timings: list[tuple[list[int], list[float]]]
-    failures: list[tuple[list[int], str]]
-    warnings: list[str]
-    notes: list[str]
-    may_retry: bool
-    is_empty: bool
 
 _Costs = tuple[int, int, float, float]
 
@@ -177,8 +142,8 @@ def alignment_of(value: int) -> str: ...
 def can_launch() -> bool: ...
 def check_strategy(name: str) -> str: ...
 def check_numerics(name: str) -> str: ...
-def count(name: str) -> None: ...
-def current_mode(is_opt_in: bool = False) -> tuple[str, bool]: ...
+def count_frozen_miss() -> None: ...
+def current_mode() -> str: ...
 def follow_autograd(forward_mode: Callable[[], str | None]) -> None: ...
 def gpus() -> list[tuple[str, str, int]]: ...
 def keeps_order(kernel: object, baseline: object) -> str | None: ...
@@ -198,8 +163,5 @@ def shared_winners() -> list[str]: ...
 def stats() -> list[tuple[str, int]]: ...
 def swap_mode(name: str | None) -> str | None: ...
 def take_in(record: str) -> bool: ...
-def tune(
-    session: object, space: Space, request: object, work: Work, winners: Winners
-) -> Outcome: ...
 def tune_in_process(trials: object, request: object) -> tuple[Found | None, str | None]: ...
 def tune_own_command(request: object) -> Found | None: ...

@@ -133,7 +133,7 @@ def test_a_tensor_in_the_key_counts_by_its_shape(device, counted):
 def test_a_fault_in_the_tuner_runs_the_baseline_with_one_warning(
     block_of, monkeypatch, store, step
 ):
-    monkeypatch.setattr(session.Session, step, lambda *_: 1 / 0)
+    monkeypatch.setattr(session.TuningSession, step, lambda *_: 1 / 0)
     kernel = tuned(add_one)
     with pytest.warns(TuningWarning, match="ZeroDivisionError"):
         assert block_of(kernel) == 32

@@ -14,9 +14,9 @@ def driver():
 @pytest.fixture
 def copies(monkeypatch):
     """Lets host tensors be copied as device tensors are."""
-    from tunewright._triton.session import Session
+    from tunewright._triton.session import TuningSession
 
-    def tensors(session, indirect, tensors=Session.tensors):
+    def tensors(session, indirect, tensors=TuningSession.tensors):
         found = tensors(session, indirect)
         for facts in found:
             facts.movable = True
@@ -28,5 +28,5 @@ def copies(monkeypatch):
         memory.arena = arena
         return torch.frombuffer(memory, dtype=torch.uint8)
 
-    monkeypatch.setattr(Session, "tensors", tensors)
-    monkeypatch.setattr(Session, "adopt", adopt)
+    monkeypatch.setattr(TuningSession, "tensors", tensors)
+    monkeypatch.setattr(TuningSession, "adopt", adopt)

@@ -106,4 +106,4 @@ def test_its_origin_follows_the_thread_too(kernel):
 
     block(kernel)
     block(kernel)
-    assert (in_a_thread(with_tuning_off), kernel._origin()) == ("baseline", "winner")
+    assert (in_a_thread(with_tuning_off), kernel._origin()) == ("fixed", "memory")

@@ -5,7 +5,7 @@ use std::str::FromStr;
 const VARIABLE: &str = "TUNEWRIGHT_MODE";
 
 /// How much tunewright does for a key that it has not met in this process.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Mode {
     /// Uses a stored winner, or else searches for one.
     #[default]

@@ -3,6 +3,7 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
+use tunewright_core::Config;
 use tunewright_engine::{Builder, Candidate, Context, Facts, Fault};
 
 use crate::{Description, KernelBackend};
@@ -11,6 +12,7 @@ use crate::{Description, KernelBackend};
 pub struct Kernel<B: KernelBackend> {
     pub(crate) compiled: B::Compiled,
     /// There once it has been made ready for a stage. It serves no other.
+    pub(crate) config: Config,
     ready: OnceLock<Ready<B>>,
 }
 
@@ -20,12 +22,17 @@ pub(crate) struct Ready<B: KernelBackend> {
     pub stage: u64,
     /// With a usage for each of the stage's arguments.
     pub description: Description,
+    pub config: Config,
 }
 
 impl<B: KernelBackend> Kernel<B> {
-    pub(crate) fn new(compiled: B::Compiled) -> Arc<Self> {
+    pub(crate) fn new(compiled: B::Compiled, config: &Config) -> Arc<Self> {
         let ready = OnceLock::new();
-        Arc::new(Self { compiled, ready })
+        Arc::new(Self {
+            compiled,
+            config: config.clone(),
+            ready,
+        })
     }
 
     pub(crate) fn ready(&self) -> Result<&Ready<B>, Fault> {
@@ -82,7 +89,10 @@ impl<B: KernelBackend> Builder for KernelBuilder<'_, B> {
             return (Err(fault), Facts::default());
         }
         let (compiled, facts) = self.backend.compile(candidate, context);
-        (compiled.map(Kernel::new), facts)
+        (
+            compiled.map(|it| Kernel::new(it, &candidate.choice.config)),
+            facts,
+        )
     }
 
     fn is_usable(&self, winner: &Candidate, context: &Context) -> bool {

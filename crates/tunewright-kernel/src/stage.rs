@@ -96,6 +96,7 @@ impl<'a, B: KernelBackend> Stage<'a, B> {
             bound,
             stage: self.number,
             description,
+            config: kernel.config.clone(),
         });
         match ready.stage == self.number {
             true => Ok(ready),

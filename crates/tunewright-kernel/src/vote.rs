@@ -91,7 +91,8 @@ impl<B: KernelBackend> Session<'_, B> {
         // A voter is no candidate, and does not count as one.
         let checker = self.outputs.checker.clone();
         for variant in (0..).map_while(|number| backend.variant(&self.baseline.compiled, number)) {
-            let checked = variant.map(Kernel::new).and_then(|voter| {
+            let checked = variant.map(|it| Kernel::new(it, &self.baseline.config));
+            let checked = checked.and_then(|voter| {
                 let ready = self
                     .stage
                     .admit(&voter, backend.describe(&voter.compiled)?)?;

@@ -2,7 +2,8 @@
 
 use std::cell::RefCell;
 
-use pyo3::{PyTraverseError, Python};
+use pyo3::prelude::*;
+use pyo3::{PyTraverseError, PyVisit};
 
 #[derive(Debug, Default)]
 pub struct GilCell<T>(RefCell<T>);
@@ -28,5 +29,36 @@ impl<T> GilCell<T> {
         visit: impl FnOnce(&T) -> Result<(), PyTraverseError>,
     ) -> Result<(), PyTraverseError> {
         self.0.try_borrow().map_or(Ok(()), |value| visit(&value))
+    }
+}
+
+/// A Python object that may be replaced, or be absent.
+pub struct Slot<T = PyAny>(GilCell<Option<Py<T>>>);
+
+impl<T> Default for Slot<T> {
+    fn default() -> Self {
+        Self(GilCell::new(None))
+    }
+}
+
+impl<T> Slot<T> {
+    #[inline]
+    pub fn get<'py>(&self, py: Python<'py>) -> Option<Bound<'py, T>> {
+        self.0
+            .with(py, |held| Some(held.as_ref()?.bind(py).clone()))
+    }
+
+    /// Gives what it held.
+    pub fn set(&self, value: &Bound<T>) -> Option<Py<T>> {
+        let new = value.clone().unbind();
+        self.0.with(value.py(), |held| held.replace(new))
+    }
+
+    pub fn take(&self, py: Python) -> Option<Py<T>> {
+        self.0.with(py, Option::take)
+    }
+
+    pub fn traverse(&self, visit: &PyVisit) -> Result<(), PyTraverseError> {
+        self.0.traverse(|held| visit.call(held))
     }
 }

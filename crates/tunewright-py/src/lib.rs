@@ -6,6 +6,7 @@
 mod ahead;
 mod cell;
 mod client;
+mod cold;
 mod compile;
 mod dispatch;
 mod exit;
@@ -26,12 +27,13 @@ mod _native {
     use crate::{
         ahead::{gpus, other_use, shared_winners, take_in},
         client::{Found, PySession, rank_tiles, tune_in_process, tune_own_command},
-        dispatch::{Dispatcher, LastCalls, Prepared, Route, can_launch, learn_torch},
+        cold::KeyStates,
+        dispatch::{Dispatcher, LastCalls, Prepared, can_launch, learn_torch},
         mode::{current_mode, follow_autograd, swap_mode},
-        stats::{count, stats},
+        stats::{count_frozen_miss, stats},
         tuning::{
-            Arena, Buckets, CallOutcome, Gpu, PySpace, PyWinners, Work, alignment_of,
-            check_numerics, check_strategy, keeps_order, preload, satisfy, tune,
+            Arena, Buckets, Gpu, PySpace, alignment_of, check_numerics, check_strategy,
+            keeps_order, preload, satisfy,
         },
     };
 

@@ -62,16 +62,21 @@ pub fn governing(py: Python, is_opt_in: bool) -> PyResult<Mode> {
     Ok(chosen(py)?.unwrap_or_else(|| default(is_opt_in)))
 }
 
-/// The name of the mode in force, and whether a `tunewright.mode` block set it. It reads the
-/// environment afresh.
-#[pyfunction]
-#[pyo3(signature = (is_opt_in = false))]
-pub fn current_mode(py: Python, is_opt_in: bool) -> PyResult<(&'static str, bool)> {
+/// The mode in force, and whether a `tunewright.mode` block set it. It reads the environment afresh.
+pub fn afresh(py: Python, is_opt_in: bool) -> PyResult<(Mode, bool)> {
     let named = Mode::named_by_env().map_err(value_error)?;
     DEFAULT.store(named.map_or(UNSET, position), Relaxed);
     let chosen = chosen(py)?;
-    let mode = chosen.unwrap_or_else(|| default(is_opt_in));
-    Ok((MODES[position(mode)].1, chosen.is_some()))
+    Ok((
+        chosen.unwrap_or_else(|| default(is_opt_in)),
+        chosen.is_some(),
+    ))
+}
+
+/// The name of the mode in force.
+#[pyfunction]
+pub fn current_mode(py: Python) -> PyResult<&'static str> {
+    Ok(MODES[position(afresh(py, false)?.0)].1)
 }
 
 /// Sets this thread's mode, or unsets it, and gives the one before.

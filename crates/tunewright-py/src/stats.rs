@@ -12,9 +12,11 @@ pub enum Counter {
     DiskHits,
     NativeLaunches,
     FallbackLaunches,
+    CaptureMisses,
+    FrozenMisses,
 }
 
-/// In the order of [`Counter`]. Python alone counts those after its last.
+/// In the order of [`Counter`].
 const NAMES: [&str; 7] = [
     "tunings",
     "trials",
@@ -34,14 +36,9 @@ impl Counter {
     }
 }
 
-/// Adds one to the counter called `name`.
 #[pyfunction]
-pub fn count(name: &str) -> PyResult<()> {
-    let position = NAMES.iter().position(|known| *known == name);
-    let position =
-        position.ok_or_else(|| crate::value_error(format!("no counter is called {name}")))?;
-    COUNTS[position].fetch_add(1, Relaxed);
-    Ok(())
+pub fn count_frozen_miss() {
+    Counter::FrozenMisses.bump();
 }
 
 /// Every counter, with its name.

@@ -89,7 +89,7 @@ class Backend:
             self._inductor.reset()
 
     def _find(self, graph: Graph) -> Tuned | None:
-        mode = _native.current_mode()[0]
+        mode = _native.current_mode()
         if mode == "off":
             return None
         # A candidate of another search starts none of its own.
@@ -120,7 +120,7 @@ class Backend:
         if problem is not None:
             _warn(problem)
         if found is None and mode == "frozen":
-            _native.count("frozen_misses")
+            _native.count_frozen_miss()
         return None if found is None else result_of(found)
 
 

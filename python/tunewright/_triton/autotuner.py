@@ -8,14 +8,14 @@ from triton import Config
 
 from tunewright._settings import Settings
 from tunewright._triton import candidates
-from tunewright._triton.dispatcher import Dispatcher
-from tunewright._triton.state import State
+from tunewright._triton.dispatcher import TritonDispatcher
+from tunewright._triton.state import KernelState
 
 # Assigning to one of these makes the warm path look at the kernel afresh.
 _ROUTED = frozenset({"fn", "arg_names", "configs", "keys", "cache", "run"})
 
 
-class Autotuner(Dispatcher, triton.runtime.autotuner.Autotuner):  # type: ignore[misc]
+class Autotuner(TritonDispatcher, triton.runtime.autotuner.Autotuner):  # type: ignore[misc]
     """`run`, `kernel[grid]`, `best_config` and `nargs` come from the native base."""
 
     def __init__(
@@ -47,7 +47,7 @@ class Autotuner(Dispatcher, triton.runtime.autotuner.Autotuner):  # type: ignore
             self.configs = listed
         if grid is not None and not grid.is_listed:
             self.early_config_prune: Any = keep_all
-        self._state = State(self, self, settings, grid)
+        self._state = KernelState(self, self, settings, grid)
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
@@ -61,7 +61,7 @@ class Autotuner(Dispatcher, triton.runtime.autotuner.Autotuner):  # type: ignore
     def __copy__(self) -> "Autotuner":
         twin: Autotuner = type(self).__new__(type(self))
         twin.__dict__.update(self.__dict__)
-        twin._state = State(twin, twin, self._state.settings, self._state.grid)
+        twin._state = KernelState(twin, twin, self._state.settings, self._state.grid)
         twin._reroute()
         return twin
 

@@ -18,6 +18,7 @@ class Candidates(Protocol):
     space: _native.Space
     # With the baseline first, unless that does not build.
     configs: list[Config]
+    is_single: bool
 
     def config(self, path: Sequence[int]) -> Config: ...
 
@@ -39,7 +40,7 @@ class Listed:
             earlier.append(config)
             self.configs.append(config)
             rows.append(row)
-        self.space = _native.Space.listed(rows)
+        self.space, self.is_single = _native.Space.listed(rows), len(configs) == 1
 
     def config(self, path: Sequence[int]) -> Config:
         return self.configs[path[0]]
@@ -60,7 +61,7 @@ class Grid:
         parameters = [(name, [plain(value) for value in each]) for name, each in values.items()]
         self.space = _native.Space.grid(parameters, constraints)
         paths = self.space.paths(MAX_LISTED)
-        self.is_listed = paths is not None
+        self.is_listed, self.is_single = paths is not None, False
         self.configs = [self.config(path) for path in paths or [[0] * len(values)]]
         self._as_made = [(config, config.all_kwargs(), None) for config in self.configs]
 

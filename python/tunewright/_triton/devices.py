@@ -59,10 +59,6 @@ class Device:
             return self.gpu.is_capturing()
         return bool(getattr(self._module(), "is_current_stream_capturing", bool)())
 
-    def is_capturing_by_now(self) -> bool:
-        """`gpu` has the stream of the call that it was made for, and a capture has its own."""
-        return bool(getattr(self._module(), "is_current_stream_capturing", self.is_capturing)())
-
     def free_memory(self) -> int:
         """With what torch's allocator holds unused."""
         module = self._module()

@@ -4,18 +4,18 @@ from typing import Any
 
 from tunewright import _native
 from tunewright._triton import naming, tensors
-from tunewright._triton.state import State
+from tunewright._triton.state import KernelState
 
 # After this many tunings that differ in one value of the key, the user is told of buckets.
 _MANY_TUNINGS = 10
 
 
-def exact_texts(state: State, named: dict[str, Any]) -> dict[str, str]:
+def exact_texts(state: KernelState, named: dict[str, Any]) -> dict[str, str]:
     names = [name for name in state.kernel.keys if name in named]
     return {name: naming.key_text(naming.key_part(named[name])) for name in names}
 
 
-def bucketed_texts(state: State, named: dict[str, Any]) -> dict[str, str]:
+def bucketed_texts(state: KernelState, named: dict[str, Any]) -> dict[str, str]:
     texts = exact_texts(state, named)
     for name, rule in state.settings.buckets.items():
         if name not in texts:
@@ -34,7 +34,7 @@ def bucketed_texts(state: State, named: dict[str, Any]) -> dict[str, str]:
     return texts
 
 
-def code_texts(state: State, named: dict[str, Any]) -> dict[str, str]:
+def code_texts(state: KernelState, named: dict[str, Any]) -> dict[str, str]:
     """The compiler's options and the kernels that a call passes, which are as good as source."""
     parameters = {*state.kernel.arg_names, "grid", "warmup"}
     texts = {name: str(naming.plain(v)) for name, v in named.items() if name not in parameters}
@@ -45,12 +45,12 @@ def code_texts(state: State, named: dict[str, Any]) -> dict[str, str]:
     return texts
 
 
-def complaints(state: State) -> list[str]:
+def complaints(state: KernelState) -> list[str]:
     unknown = [name for name in state.kernel.keys if name not in state.kernel.arg_names]
     return [f"the key names `{name}`, which is not an argument and is ignored" for name in unknown]
 
 
-def note_tuning(state: State, keyed: dict[str, str]) -> list[str]:
+def note_tuning(state: KernelState, keyed: dict[str, str]) -> list[str]:
     """Gives a warning once, when a value of the key has kept changing."""
     seen = state.tuned_values
     has_advised = any(len(values) >= _MANY_TUNINGS for values in seen.values())

@@ -1,87 +1,38 @@
 """What the engine is told of a call: its key in the store, and how to tune it."""
 
-from dataclasses import dataclass, field
 from typing import Any
 
 from triton.runtime.autotuner import Heuristics
 from triton.runtime.jit import JITFunction
 
-from tunewright import _native
 from tunewright._triton import naming
 from tunewright._triton.layers import layers
-from tunewright._triton.session import Session
-from tunewright._triton.state import State
+from tunewright._triton.session import TuningSession
+from tunewright._triton.state import KernelState
 
 
-@dataclass
 class Request:
     """See `Request` in the native module."""
 
-    mode: str
-    name: str = ""
-    source: list[str] = field(default_factory=list)
-    versions: dict[str, str] = field(default_factory=dict)
-    input: dict[str, str] = field(default_factory=dict)
-    gpu: _native.Gpu | None = None
-    torch_identity: tuple[str, str, str, str] | None = None
-    in_memory: bool = False
-    numerics: str = "close"
-    rtol: float | None = None
-    atol: float | None = None
-    ignore: tuple[str, ...] = ()
-    reset_to_zero: tuple[str, ...] = ()
-    reference: str | None = None
-    origin: str = "decorator"
-    pattern: str = ""
-    user_timed: bool = False
-    timing: str = "cold_and_warm"
-    strategy: str = "auto"
-    trials: int | None = None
-    time: float | None = None
-    resume: bool = False
-    retune: bool = False
-    compile_timeout: float | None = None
-    interpreted: bool = False
-
-    @classmethod
-    def of(
-        cls, state: State, session: Session, keyed: dict[str, str], may_measure: bool
-    ) -> "Request":
+    def __init__(
+        self, state: KernelState, session: TuningSession, keyed: dict[str, str], is_warm_up: bool
+    ) -> None:
         kernel, device, settings = state.kernel, session.device, state.settings
-        # A script has this name in the processes that it spawns.
-        module = kernel.base_fn.__module__.replace("__mp_main__", "__main__")
-        is_capturing = device.is_capturing()
-        return cls(
-            mode="tune" if may_measure and not is_capturing else "frozen",
-            name=f"{module}.{kernel.base_fn.__qualname__}",
-            source=_source_of(kernel.fn),
-            versions=device.versions(),
-            input={**keyed, **{f"{leaf.label}.dtype": leaf.dtype for leaf in session.leaves}},
-            gpu=device.gpu,
-            torch_identity=device.torch_identity(),
-            in_memory=is_capturing,
-            numerics=state.numerics,
-            rtol=settings.rtol,
-            atol=settings.atol,
-            ignore=settings.ignore,
-            reset_to_zero=tuple(kernel.reset_to_zero),
-            reference=None if settings.reference is None else str(naming.plain(settings.reference)),
-            origin=settings.origin,
-            pattern=kernel.base_fn.__name__ if module == "__main__" else f"{module}.{state.name}",
-            user_timed=state.is_user_timed,
-            timing=settings.timing,
-            strategy=settings.strategy,
-            trials=settings.trials,
-            time=settings.time,
-            resume=settings.resume,
-            compile_timeout=settings.compile_timeout,
-            interpreted=device.interpreted,
-        )
-
-    def pass_over_the_store(self) -> None:
-        """Asks for a new winner where that may be measured, and otherwise for the baseline."""
-        self.retune = self.mode == "tune"
-        self.mode = "tune" if self.retune else "off"
+        self.name, self.source = state.full_name, _source_of(kernel.fn)
+        self.versions = device.versions()
+        self.input = {**keyed, **{f"{leaf.label}.dtype": leaf.dtype for leaf in session.leaves}}
+        self.gpu, self.torch_identity = device.gpu, device.torch_identity()
+        self.is_capturing, self.is_warm_up = device.is_capturing(), is_warm_up
+        self.numerics, self.rtol, self.atol = state.numerics, settings.rtol, settings.atol
+        self.ignore, self.reset_to_zero = settings.ignore, tuple(kernel.reset_to_zero)
+        reference = settings.reference
+        self.reference = None if reference is None else str(naming.plain(reference))
+        self.origin = settings.origin
+        self.pattern = state.name if state.module == "__main__" else f"{state.module}.{state.name}"
+        self.user_timed, self.timing = state.is_user_timed, settings.timing
+        self.strategy, self.resume = settings.strategy, settings.resume
+        self.trials, self.time = settings.trials, settings.time
+        self.compile_timeout, self.interpreted = settings.compile_timeout, device.interpreted
 
 
 def _source_of(kernel: Any) -> list[str]:

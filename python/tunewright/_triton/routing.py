@@ -18,7 +18,7 @@ from tunewright import _native
 from tunewright._triton.devices import forces_torch
 from tunewright._triton.layers import constexpr_names, is_interpreted, layers
 from tunewright._triton.naming import key_part
-from tunewright._triton.state import State
+from tunewright._triton.state import KernelState
 
 # The releases whose launcher the tests compare ours with, byte for byte.
 TESTED_VERSIONS = ("3.6", "3.9")
@@ -34,15 +34,6 @@ class Watched:
     wholes: list[dict[str, Any]] = field(default_factory=list)
     sizes: list[Any] = field(default_factory=list)
     values: list[tuple[Any, Any]] = field(default_factory=list)
-
-
-@dataclass
-class Tables:
-    winners: Any
-    frozen_misses: Any
-    baselines: Any
-    served: dict[Any, Any]
-    qualified: dict[Any, bool] | None
 
 
 @dataclass
@@ -72,22 +63,21 @@ class RouteSpec:
     constexprs: list[int]
     defaults: dict[str, Any]
     keys: list[str]
-    divisors: list[int]
     key_part: Callable[[Any], Any]
-    only: Any
+    configs: Any
+    has_choice: bool
+    is_live: bool
+    is_exact: bool
     is_opt_in: bool
     mirror: dict[str, Any] | None
-    tables: Tables
+    cache: Any
     inner: Any
     get_device: Callable[[], int]
     native: NativeSpec | None
     watched: Watched
 
 
-def make_route(state: State) -> _native.Route:
-    # Reading the mode here makes the environment's known to the warm path.
-    _native.current_mode()
-    state.follow_configs()
+def describe_route(state: KernelState) -> RouteSpec:
     kernel = state.kernel
     watched = Watched(sizes=[c for c in (kernel.keys, kernel.configs) if isinstance(c, list)])
     # Our own class reports its changes, and keeps `best_config` itself.
@@ -98,25 +88,24 @@ def make_route(state: State) -> _native.Route:
     native = None if interpreted else _native_spec(kernel.fn, watched)
     params = [] if native is None else native.jit.params
     constants = {p.name for p in params if p.is_constexpr} if params else constexpr_names(kernel.fn)
-    watched.sizes.append(state.divisors)
-    qualified: dict[Any, bool] | None = {} if state.numerics == "exact" else None
-    spec = RouteSpec(
+    return RouteSpec(
         names=list(kernel.arg_names),
         constexprs=[place for place, name in enumerate(kernel.arg_names) if name in constants],
         defaults={p.name: p.default for p in params if p.default is not inspect.Parameter.empty},
         keys=[key for key in kernel.keys or () if isinstance(key, str)],
-        divisors=state.divisors,
         key_part=key_part,
-        only=None if state.has_choice() else kernel.configs,
+        configs=kernel.configs,
+        has_choice=state.has_choice(),
+        is_live=state.settings.live,
+        is_exact=state.numerics == "exact",
         is_opt_in=state.settings.is_opt_in,
         mirror=mirror,
-        tables=Tables(kernel.cache, state.frozen_misses, state.baselines, state.served, qualified),
+        cache=kernel.cache,
         inner=kernel.fn,
         get_device=int if interpreted else driver.active.get_current_device,
         native=native,
         watched=watched,
     )
-    return _native.Route(spec)
 
 
 def _native_spec(kernel: Any, watched: Watched) -> NativeSpec | None:

@@ -19,7 +19,7 @@ from tunewright._triton import compiling, interpreting, ir, pointers, tensors
 from tunewright._triton.call import Call, Compiled, Texts
 from tunewright._triton.candidates import Candidates
 from tunewright._triton.devices import Device
-from tunewright._triton.state import State
+from tunewright._triton.state import KernelState
 from tunewright._triton.tensors import TensorFacts, Use
 from tunewright._triton.torch_device import TorchDevice
 
@@ -54,8 +54,8 @@ class Runnable:
     name: str
 
 
-class Session:
-    def __init__(self, state: State, candidates: Candidates, call: Call) -> None:
+class TuningSession:
+    def __init__(self, state: KernelState, candidates: Candidates, call: Call) -> None:
         self._state, self._kernel = state, state.kernel
         self._thread, self._context = threading.get_ident(), contextvars.copy_context()
         self._candidates = candidates

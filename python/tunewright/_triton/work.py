@@ -6,15 +6,17 @@ from numbers import Integral
 import torch
 from triton import Config
 
-from tunewright import _native
 from tunewright._triton import naming, tensors
 from tunewright._triton.call import Call
 from tunewright._triton.candidates import OPTIONS
 from tunewright._triton.layers import constexpr_names
-from tunewright._triton.state import State
+from tunewright._triton.state import KernelState
+
+# The fields of `Call` in the kernel crate.
+Work = tuple[list[list[int]], list[int], list[str], int | None, tuple[str, ...], bool]
 
 
-def work_of(state: State, call: Call, first: Config) -> _native.Work:
+def work_of(state: KernelState, call: Call, first: Config) -> Work:
     """Heuristics and the grid are those of the `first` config, whichever is to serve."""
     kernel, named = state.kernel, call.named()
     try:
@@ -38,4 +40,4 @@ def work_of(state: State, call: Call, first: Config) -> _native.Work:
                 constants.append(f"{label}={naming.plain(value)}")
     rules = [rule for name, rule in state.settings.buckets.items() if name in kernel.keys]
     is_any_size = not all(getattr(rule, "is_pow2", False) for rule in rules)
-    return _native.Work(shapes, integers, constants, programs, OPTIONS, is_any_size)
+    return shapes, integers, constants, programs, OPTIONS, is_any_size

@@ -99,7 +99,7 @@ def tune(
         "seed": seed,
         "jobs": None if jobs is None else count("jobs", jobs),
         "retune": bool(retune),
-        "mode": _native.current_mode()[0],
+        "mode": _native.current_mode(),
     }
     if _process.role() != "off":
         return None

@@ -3,13 +3,12 @@
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from triton import Config
 
 from tunewright._settings import Settings
 from tunewright._triton.autotuner import Autotuner
-from tunewright._triton.state import Source
 
 # A config's values, or a call's arguments, by name.
 Values = Mapping[str, Any]
@@ -25,7 +24,7 @@ class Launch:
     kernel: str
     config: dict[str, Any]
     # "tuning", "disk" or "memory" for a winner, by where the call found it, or else "fixed".
-    source: Source
+    source: Literal["tuning", "disk", "memory", "fixed"]
 
 
 @dataclass(frozen=True)
@@ -96,10 +95,9 @@ class Kernel:
         origin = self.tuner._origin()
         if origin is None:
             return None
-        sources: dict[str, Source] = {"winner": "memory", "baseline": "fixed"}
         values = self.tuner.best_config.all_kwargs()
         config = {name: values[name] for name in self.space.values}
-        return Launch(self.name, config, sources.get(origin, self.tuner._state.source))
+        return Launch(self.name, config, origin)
 
 
 def _config(values: Values, pre_hook: Callable[[Values], None] | None) -> Config:

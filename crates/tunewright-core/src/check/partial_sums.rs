@@ -3,6 +3,7 @@
 
 use super::{Layout, Rule};
 use crate::numerics::{Arrays, Comparison, Pair};
+use crate::{Config, Value};
 
 /// Each slot's last rounding is at most a unit, and so many units cover any number of them.
 const ROUNDING_FACTOR: f64 = 3.0;
@@ -32,6 +33,8 @@ pub struct PartialSums<'a> {
     pub is_indexed: bool,
     /// The grids of the candidate and the baseline.
     pub grids: [[u64; 3]; 2],
+    /// Their configs.
+    pub configs: [&'a Config; 2],
 }
 
 /// What an output comes to as partial sums, on one input.
@@ -235,14 +238,33 @@ impl PartialSums<'_> {
             return false;
         }
         let [ours, theirs] = slots.counts.map(u128::from);
+        // A flat grid stays the same if one block grows as another shrinks.
+        let is_retiled = (changed.iter()).all(|&axis| self.follows_a_block(slots.extents[axis]));
         let follows = |programs: [u64; 2]| {
             let is_in_proportion =
                 ours * u128::from(programs[1]) == theirs * u128::from(programs[0]);
             // Programs that share a slot, as the tiles of one row do.
             let divides = (0..2).all(|side| programs[side].is_multiple_of(extents[side]));
-            programs[0] != programs[1] && (is_in_proportion || divides || !self.shows_writes())
+            match programs[0] == programs[1] {
+                true => is_retiled && programs[0] > 1 && (is_in_proportion || divides),
+                false => is_in_proportion || divides || !self.shows_writes(),
+            }
         };
         self.programs().any(follows)
+    }
+
+    /// Whether so many tiles of one of each side's block sizes can cover the same length.
+    fn follows_a_block(&self, tiles: [u64; 2]) -> bool {
+        let [ours, theirs] = tiles.map(i128::from);
+        self.configs[0]
+            .iter()
+            .any(|(name, value)| match (value, self.configs[1].get(name)) {
+                (&Value::Int(a), Some(&Value::Int(b))) if a != b => {
+                    let [a, b] = [a, b].map(i128::from);
+                    ((ours - 1) * a).max((theirs - 1) * b) < (ours * a).min(theirs * b)
+                }
+                _ => false,
+            })
     }
 
     /// As many programs share the terms out differently, as in a persistent kernel.

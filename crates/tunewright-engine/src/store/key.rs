@@ -1,7 +1,6 @@
 //! Everything that a winner depends on.
 
 use std::collections::BTreeMap;
-use std::io::Read;
 
 use serde::{Deserialize, Serialize};
 

@@ -276,6 +276,7 @@ impl<B: KernelBackend> Outputs<B> {
                 layouts: &each.output.layouts,
                 is_indexed,
                 grids: grids.into(),
+                configs: [&kernel.config, &self.baseline.config],
             };
             Standing::Split(sums.judge())
         })

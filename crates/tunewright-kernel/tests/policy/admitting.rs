@@ -64,6 +64,26 @@ fn partial_sums_pass_by_their_totals_unless_they_drop_the_tail() {
 }
 
 #[test]
+fn partial_sums_pass_where_wider_and_shorter_tiles_make_the_same_grid() {
+    // A block of 128 wrongly takes the tiles of 32.
+    let kernel = |run: &mut Run| {
+        let rows = if run.block == 128 { 32 } else { run.block };
+        for (tile, head) in (0..64 / rows).flat_map(|t| (0..4).map(move |h| (t, h))) {
+            let terms = (tile * rows..(tile + 1) * rows).map(|row| run.load(0, 4 * row + head));
+            let total = terms.sum();
+            run.store(1, 4 * tile + head, total);
+        }
+    };
+    let fake = Fake::new(&[16, 32, 128], kernel)
+        .with(("x", "float32"), &[64, 4], &normal(256, 4), READ)
+        .with(("partial", "float32"), &[8, 4], &[7.0], SUM);
+    assert_eq!(
+        fake.on_grid(|_| 4).tune().failures(),
+        [None, None, Some(WrongOutput)]
+    );
+}
+
+#[test]
 fn totals_excuse_nothing_in_an_output_that_is_no_sum() {
     let fake =
         column_sums(&normal(ROWS * WIDTH, 2), &[ROWS, WIDTH], 7.0).described(|config, it| {

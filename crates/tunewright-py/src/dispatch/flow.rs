@@ -1,5 +1,7 @@
 //! The way of one call: by a shortcut, or else through its key and its config.
 
+use std::cell::Cell;
+
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyTuple};
@@ -11,7 +13,8 @@ use super::launching::{DeviceContext, Launching};
 use super::plan::LaunchPlan;
 use super::route::Route;
 use super::shortcut::Shortcut;
-use super::{Dispatcher, Origin, locate, route_of};
+use super::{Dispatcher, locate, route_of};
+use crate::cold::{ColdCall, KeyState, Origin, Question, TritonCall, look_up, untraced};
 use crate::mode;
 
 #[inline]
@@ -26,7 +29,7 @@ pub fn dispatch<'py>(
     let place = located.0;
     let mut call = BoundCall::default();
     call.bind(route, invocation.args, invocation.kwargs);
-    let mode = match route.has_choice() {
+    let mode = match route.has_choice {
         true => mode::governing(py, route.is_opt_in)?,
         false => Mode::Tune,
     };
@@ -37,11 +40,11 @@ pub fn dispatch<'py>(
         native.heuristics.is_empty() && call.classify(py, route, None, &mut signature).is_some()
     });
     let classes = signature.words.len();
-    let origin = match mode == Mode::Off || !route.has_choice() {
+    let origin = match mode == Mode::Off || !route.has_choice {
         true => Origin::Baseline,
-        false => Origin::Winner,
+        false => Origin::Memory,
     };
-    let shape = route.has_choice().then(|| call.shape(route));
+    let shape = route.has_choice.then(|| call.shape(route));
     signature.words.push(mode as u64);
     signature.words.extend(shape);
     let native = native.filter(|_| call.add_key_values(route, &mut signature).is_some());
@@ -79,11 +82,52 @@ enum Attempt {
 /// Where a call runs, its mode, and its shape if the kernel has a choice.
 type CallSite = ((DeviceContext, Option<i32>), (Mode, Option<u64>), Attempt);
 
-/// A config that serves a key and a shape for as long as the key's entry in its table stays.
-struct Remembered<'py> {
-    config: Bound<'py, PyAny>,
-    origin: Origin,
-    entry: Option<Bound<'py, PyAny>>,
+/// A call of a kernel that has a choice.
+struct KeyedCall<'a, 'py> {
+    kernel: &'a Bound<'py, Dispatcher>,
+    route: &'a Route,
+    invocation: Invocation<'a, 'py>,
+    key: Bound<'py, PyTuple>,
+    state: Bound<'py, KeyState>,
+    question: Question,
+}
+
+impl<'py> KeyedCall<'_, 'py> {
+    /// Does `work` as a cold call, which is where Triton and the user's code are asked.
+    fn cold<T>(&self, work: impl FnOnce(&ColdCall<'_, 'py>) -> PyResult<T>) -> PyResult<T> {
+        let (py, route, dispatcher) = (self.kernel.py(), self.route, self.kernel.get());
+        let (mode, is_explicit) = mode::afresh(py, route.is_opt_in)?;
+        let is_withheld = mode == Mode::Tune && !(route.is_live || is_explicit);
+        let arguments = (&self.key, self.invocation.args, self.invocation.keywords()?);
+        untraced(py, || {
+            let call = ColdCall {
+                triton: TritonCall(
+                    self.kernel
+                        .call_method1(intern!(py, "_cold_call"), arguments)?,
+                ),
+                keys: dispatcher.keys.get(),
+                key: &self.key,
+                state: self.state.get(),
+                question: self.question,
+                cache: route.cache.bind(py),
+                mode: if is_withheld { Mode::Frozen } else { mode },
+                is_withheld,
+                origin: Cell::new(Origin::Baseline),
+                outdates_shortcuts: Cell::new(false),
+            };
+            let result = call.triton.alone(|| {
+                (call.outdates_shortcuts).set(call.keys.follow(route.configs.bind(py))?);
+                work(&call)
+            });
+            if call.outdates_shortcuts.get() {
+                route.drop_shortcuts(py);
+            }
+            if call.keys.divisors.with(py, |all| all.len()) != route.divisors.len() {
+                let _outdated = dispatcher.state.with(py, |state| state.route.take());
+            }
+            result
+        })
+    }
 }
 
 /// `words` are those to keep a shortcut under, and how many of them are the call's classes.
@@ -96,32 +140,54 @@ fn slow_path<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     let py = kernel.py();
     // What a shortcut to this config would rest on, if there can be one.
-    let mut lasting = Some(None);
-    let (config, origin, key) = match route.only_config(py)? {
+    let (mut lasting, mut is_new) = (Some(None), false);
+    let (config, origin, keyed) = match route.only_config(py)? {
         Some(config) => (config, Origin::Baseline, None),
         None => {
             let key = call.key(py, route, other_device)?;
-            let question = (&key, shape, mode as u8).into_pyobject(py)?;
-            let (mut config, mut origin) = match remembered(route, (&key, &question), mode)? {
-                Some(found) => {
-                    lasting = Some(found.entry);
-                    (found.config, found.origin)
-                }
-                None => {
-                    let arguments = (&key, question, invocation.args, invocation.keywords()?);
-                    let config = kernel.call_method1(intern!(py, "_choose"), arguments)?;
-                    (place, lasting) = (locate(kernel, route, None)?.0, None);
-                    (config, Origin::Asked)
-                }
+            let (state, entry) = (
+                kernel.get().keys.get().of(&key)?,
+                look_up(route.cache.bind(py), &key)?,
+            );
+            let question = Question {
+                mode,
+                shape: shape.unwrap_or_default(),
+                divisors: route.divisors.len(),
             };
-            if let Some(known) = &route.tables.qualified {
-                let (known, call) = ((route, known.bind(py)), (invocation, call, place));
-                let served = qualified(kernel, known, call, &key, config.clone())?;
+            let keyed = KeyedCall {
+                kernel,
+                route,
+                invocation,
+                key,
+                state,
+                question,
+            };
+            let (mut config, mut origin) =
+                match keyed.state.get().answer(py, question, entry.as_ref()) {
+                    Some((config, is_winner)) => {
+                        lasting = Some(entry);
+                        (
+                            config,
+                            if is_winner {
+                                Origin::Memory
+                            } else {
+                                Origin::Baseline
+                            },
+                        )
+                    }
+                    None => {
+                        let chosen = keyed.cold(|call| Ok((call.choose()?, call.origin.get())))?;
+                        (place, lasting, is_new) = (locate(kernel, route, None)?.0, None, true);
+                        chosen
+                    }
+                };
+            if let Some(known) = &route.qualified {
+                let served = qualified(&keyed, known.bind(py), (call, place), config.clone())?;
                 if !served.is(&config) {
-                    (config, origin, lasting) = (served, Origin::Baseline, None);
+                    (config, origin, lasting, is_new) = (served, Origin::Baseline, None, false);
                 }
             }
-            (config, origin, Some(key))
+            (config, origin, Some(keyed))
         }
     };
     let plan = route.plan(&config)?;
@@ -139,99 +205,43 @@ fn slow_path<'py>(
     };
     // Only its launch shows that a winner from the store still serves.
     if let Err(error) = &launched
-        && matches!((origin, attempt), (Origin::Asked, Attempt::First))
-        && kernel
-            .call_method1(intern!(py, "_withdraw"), (&key, &config, error.value(py)))?
-            .is_truthy()?
+        && let (true, Attempt::First, Some(keyed)) = (is_new, attempt, &keyed)
+        && keyed.cold(|call| call.withdraw(&config, error))?
     {
         let site = ((place, other_device), (mode, shape), Attempt::Second);
         let second = slow_path((kernel, route), (invocation, call), site, words);
         if second.is_err() {
-            kernel.call_method1(intern!(py, "_reinstate"), (&key,))?;
+            keyed.cold(|call| call.reinstate())?;
         }
         return second;
     }
     let compiled = launched?;
-    let table = match mode {
-        Mode::Off => &route.tables.baselines,
-        Mode::Tune | Mode::Frozen => &route.tables.winners,
-    };
     if let Some((words, classes)) = words
         && let Some(variant) = match is_hooked {
             true => Some(None),
             false => plan.get().variant(py, &words[..classes]).map(Some),
         }
         && let Some(value) = lasting
-        && let entry = key.as_ref().map(|key| (key, value.as_ref()))
-        && let Some(shortcut) = Shortcut::new(table, entry, plan, variant)
+        && let entry = keyed.as_ref().map(|keyed| (&keyed.key, value.as_ref()))
+        && let Some(shortcut) = Shortcut::new(&route.cache, entry, plan, variant)
     {
         route.keep_shortcut(words, Bound::new(py, shortcut)?);
     }
     Ok(compiled)
 }
 
-#[inline]
-fn remembered<'py>(
-    route: &Route,
-    (key, question): (&Bound<'py, PyTuple>, &Bound<'py, PyTuple>),
-    mode: Mode,
-) -> PyResult<Option<Remembered<'py>>> {
-    let tables = &route.tables;
-    let baseline = |config: Bound<'py, PyAny>| Remembered {
-        entry: Some(config.clone()),
-        config,
-        origin: Origin::Baseline,
-    };
-    if mode == Mode::Off {
-        return Ok(look_up(&tables.baselines, key)?.map(baseline));
-    }
-    let entry = look_up(&tables.winners, key)?;
-    if let Some(answer) = tables.served.bind(key.py()).get_item(question)? {
-        let (then, config): (Option<Bound<PyAny>>, _) = answer.extract()?;
-        if then.as_ref().map(Bound::as_ptr) == entry.as_ref().map(Bound::as_ptr) {
-            let origin = entry.as_ref().map_or(Origin::Baseline, |_| Origin::Winner);
-            return Ok(Some(Remembered {
-                config,
-                origin,
-                entry,
-            }));
-        }
-    }
-    match (mode, entry) {
-        (Mode::Frozen, None) => Ok(look_up(&tables.frozen_misses, key)?.map(baseline)),
-        _ => Ok(None),
-    }
-}
-
-/// A library may have put any mapping in the place of `cache`.
-#[inline]
-fn look_up<'py>(
-    table: &Py<PyAny>,
-    key: &Bound<'py, PyTuple>,
-) -> PyResult<Option<Bound<'py, PyAny>>> {
-    let table = table.bind(key.py());
-    match table.cast_exact::<PyDict>() {
-        Ok(dict) => dict.get_item(key),
-        Err(_) => table
-            .contains(key)?
-            .then(|| table.get_item(key))
-            .transpose(),
-    }
-}
-
 /// In `exact` mode: `winner` if its arithmetic is the baseline's for the classes of this call too,
 /// or else the baseline.
 #[inline(never)]
 fn qualified<'py>(
-    kernel: &Bound<'py, Dispatcher>,
-    (route, known): (&Route, &Bound<'py, PyDict>),
-    (invocation, call, place): (Invocation<'_, 'py>, &BoundCall<'py>, DeviceContext),
-    key: &Bound<'py, PyTuple>,
+    keyed: &KeyedCall<'_, 'py>,
+    known: &Bound<'py, PyDict>,
+    (call, place): (&BoundCall<'py>, DeviceContext),
     winner: Bound<'py, PyAny>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let py = kernel.py();
+    let (py, route, invocation) = (winner.py(), keyed.route, keyed.invocation);
     let mut memo = None;
-    if let Some(baseline) = look_up(&route.tables.baselines, key)? {
+    if let Some(baseline) = keyed.state.get().baseline.get(py) {
         if baseline.is(&winner) {
             return Ok(winner);
         }
@@ -264,8 +274,7 @@ fn qualified<'py>(
             memo = Some(question);
         }
     }
-    let arguments = (key, &winner, invocation.args, invocation.keywords()?);
-    let config = kernel.call_method1(intern!(py, "_qualify"), arguments)?;
+    let config = keyed.cold(|call| call.qualify(winner.clone()))?;
     if let Some(question) = memo {
         known.set_item(question, config.is(&winner))?;
     }

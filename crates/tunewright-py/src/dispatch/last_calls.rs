@@ -6,8 +6,8 @@ use pyo3::exceptions::PyAttributeError;
 use pyo3::prelude::*;
 use pyo3::{PyTraverseError, PyVisit};
 
-use super::Origin;
 use crate::cell::GilCell;
+use crate::cold::Origin;
 
 thread_local! {
     /// Its address names the thread. A `Weak` of it tells when the thread has ended, and keeps any

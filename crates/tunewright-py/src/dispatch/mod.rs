@@ -31,25 +31,18 @@ use launching::{DeviceContext, Launching};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit, intern};
-pub use route::Route;
+use route::Route;
 pub use tensor::learn_torch;
 use tunewright_cuda::current_context;
 
 use crate::cell::GilCell;
+use crate::cold::{KeyStates, Origin, untraced};
+use crate::mode;
 
 /// Whether there is a CUDA driver to launch through.
 #[pyfunction]
 pub fn can_launch() -> bool {
     tunewright_cuda::can_launch()
-}
-
-/// Where a call's config came from.
-#[derive(Clone, Copy)]
-enum Origin {
-    Winner,
-    Baseline,
-    /// `_choose` gave it.
-    Asked,
 }
 
 #[derive(Default)]
@@ -62,10 +55,14 @@ struct State {
     nargs: HashMap<ThreadId, Py<PyAny>>,
 }
 
-/// The base of `tunewright`'s `Autotuner`, which supplies `_route`, `_choose`, `_qualify`,
-/// `_withdraw` and `_reinstate` for the calls that are not warm.
+/// The base of `tunewright`'s `Autotuner`, which supplies `_route` and `_cold_call`.
 #[pyclass(frozen, subclass, module = "tunewright._native")]
-pub struct Dispatcher(GilCell<State>, Py<LastCalls>);
+pub struct Dispatcher {
+    state: GilCell<State>,
+    last_calls: Py<LastCalls>,
+    #[pyo3(get, name = "_keys")]
+    keys: Py<KeyStates>,
+}
 
 /// `kernel[grid]`.
 #[pyclass(frozen, module = "tunewright._native")]
@@ -89,7 +86,7 @@ impl Launcher {
             grid,
             warmup: false,
         };
-        if kernel.get().0.with(args.py(), |state| state.redirected) {
+        if kernel.get().state.with(args.py(), |state| state.redirected) {
             let run = intern!(args.py(), "run");
             return kernel.call_method(run, args, Some(&invocation.keywords()?));
         }
@@ -104,17 +101,23 @@ impl Launcher {
 
 #[pymethods]
 impl Dispatcher {
-    /// A kernel that is not ours gives its own `last_calls`, which outlast its dispatchers.
+    /// A kernel that is not ours gives its own `last_calls` and `earlier_keys`, which outlast
+    /// its dispatchers.
     #[new]
-    #[pyo3(signature = (*_args, last_calls = None, **_kwargs))]
+    #[pyo3(signature = (*_args, last_calls = None, earlier_keys = None, **_kwargs))]
     fn new(
         py: Python,
         _args: &Bound<PyTuple>,
         last_calls: Option<Py<LastCalls>>,
+        earlier_keys: Option<&KeyStates>,
         _kwargs: Option<&Bound<PyDict>>,
     ) -> PyResult<Self> {
         let last_calls = last_calls.map_or_else(|| Py::new(py, LastCalls::default()), Ok)?;
-        Ok(Self(GilCell::default(), last_calls))
+        Ok(Self {
+            state: GilCell::default(),
+            last_calls,
+            keys: Py::new(py, KeyStates::new(py, earlier_keys)?)?,
+        })
     }
 
     fn __getitem__(slf: Py<Self>, grid: Py<PyAny>) -> Launcher {
@@ -144,27 +147,28 @@ impl Dispatcher {
     /// The config of this thread's last call. If it has made none, that of any thread's.
     #[getter]
     fn get_best_config(&self, py: Python) -> PyResult<Py<PyAny>> {
-        self.1.get().config(py)
+        self.last_calls.get().config(py)
     }
 
     #[setter]
     fn set_best_config(&self, config: &Bound<PyAny>) {
-        self.1.get().assign(config);
+        self.last_calls.get().assign(config);
     }
 
     /// Where `best_config` came from, if there was a call.
     fn _origin(&self, py: Python) -> Option<&'static str> {
-        Some(match self.1.get().origin(py)? {
-            Origin::Winner => "winner",
-            Origin::Baseline => "baseline",
-            Origin::Asked => "asked",
+        Some(match self.last_calls.get().origin(py)? {
+            Origin::Baseline => "fixed",
+            Origin::Memory => "memory",
+            Origin::Store => "disk",
+            Origin::Search => "tuning",
         })
     }
 
     /// The positional arguments by name, while this thread prunes or runs hooks.
     #[getter]
     fn get_nargs(&self, py: Python) -> Option<Py<PyAny>> {
-        self.0.with(py, |state| {
+        self.state.with(py, |state| {
             Some(state.nargs.get(&std::thread::current().id())?.clone_ref(py))
         })
     }
@@ -172,7 +176,7 @@ impl Dispatcher {
     #[setter]
     fn set_nargs(&self, py: Python, nargs: Option<Py<PyAny>>) {
         let thread = std::thread::current().id();
-        let _before = self.0.with(py, |state| match nargs {
+        let _before = self.state.with(py, |state| match nargs {
             Some(nargs) => state.nargs.insert(thread, nargs),
             None => state.nargs.remove(&thread),
         });
@@ -180,7 +184,7 @@ impl Dispatcher {
 
     /// Drops the route, so that the next call makes a new one.
     fn _forget(&self, py: Python, redirected: bool) {
-        let _route = self.0.with(py, |state| {
+        let _route = self.state.with(py, |state| {
             state.redirected = redirected;
             state.route.take()
         });
@@ -213,15 +217,16 @@ impl Dispatcher {
     }
 
     fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
-        visit.call(&self.1)?;
-        self.0.traverse(|state| {
+        visit.call(&self.last_calls)?;
+        visit.call(&self.keys)?;
+        self.state.traverse(|state| {
             visit.call(&state.route)?;
             state.nargs.values().try_for_each(|nargs| visit.call(nargs))
         })
     }
 
     fn __clear__(&self, py: Python) {
-        let _state = self.0.with(py, std::mem::take);
+        let _state = self.state.with(py, std::mem::take);
     }
 }
 
@@ -230,7 +235,7 @@ impl Dispatcher {
     #[inline]
     fn announce(&self, route: &Route, config: &Bound<PyAny>, origin: Origin) -> PyResult<()> {
         let py = config.py();
-        self.1.get().record(config, Some(origin));
+        self.last_calls.get().record(config, Some(origin));
         // This is what shows once the kernel is Triton's again.
         match &route.mirror {
             Some(attributes) => attributes
@@ -246,7 +251,7 @@ fn route_of<'py>(
     kernel: &Bound<'py, Dispatcher>,
 ) -> PyResult<(Bound<'py, Route>, Option<DeviceContext>)> {
     let py = kernel.py();
-    let (route, primary) = kernel.get().0.with(py, |state| {
+    let (route, primary) = kernel.get().state.with(py, |state| {
         (
             state.route.as_ref().map(|route| route.bind(py).clone()),
             state.primary,
@@ -255,12 +260,18 @@ fn route_of<'py>(
     if let Some(route) = route.filter(|route| route.get().guards.hold(py)) {
         return Ok((route, primary));
     }
-    let route = kernel
-        .call_method0(intern!(py, "_route"))?
-        .cast_into::<Route>()?;
+    // Reading the mode here makes the environment's known to the warm path.
+    mode::afresh(py, false)?;
+    let spec = untraced(py, || kernel.call_method0(intern!(py, "_route")))?;
+    let keys = kernel.get().keys.get();
+    let route = Bound::new(
+        py,
+        Route::new(&spec, keys.divisors.with(py, |all| all.clone()))?,
+    )?;
+    keys.follow(route.get().configs.bind(py))?;
     let _stale = kernel
         .get()
-        .0
+        .state
         .with(py, |state| state.route.replace(route.clone().unbind()));
     Ok((route, primary))
 }
@@ -290,7 +301,7 @@ fn locate(
         device,
         context: context(),
     };
-    let is_primary = kernel.get().0.with(py, |state| {
+    let is_primary = kernel.get().state.with(py, |state| {
         let is_primary = state.primary.is_none_or(|primary| primary.device == device);
         state.primary = if is_primary {
             Some(place)

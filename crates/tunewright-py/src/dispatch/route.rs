@@ -52,18 +52,6 @@ pub struct Native {
     pub follows_torch: bool,
 }
 
-/// Where the config for a key is found, in each mode.
-#[derive(FromPyObject)]
-pub struct Tables {
-    pub winners: Py<PyAny>,
-    pub frozen_misses: Py<PyAny>,
-    pub baselines: Py<PyAny>,
-    /// For a key, a shape and a mode: what `winners` held for the key, and what serves such calls.
-    pub served: Py<PyDict>,
-    /// In `exact` mode: whether a winner keeps its baseline's arithmetic, for each class of call.
-    pub qualified: Option<Py<PyDict>>,
-}
-
 #[derive(FromPyObject)]
 struct Watched<'py> {
     entries: Vec<(Bound<'py, PyDict>, Bound<'py, PyAny>)>,
@@ -82,13 +70,19 @@ pub struct Route {
     pub divisors: Vec<u64>,
     /// Gives what stands in the key for a value that is not a plain scalar.
     pub key_part: Py<PyAny>,
-    /// The list of configs, if there is only one to choose from.
-    only: Option<Py<PyAny>>,
+    pub configs: Py<PyAny>,
+    /// There is more than one config to choose from.
+    pub has_choice: bool,
+    /// Calls tune with no `tunewright.mode` block around them.
+    pub is_live: bool,
     /// With no mode set, the baseline runs.
     pub is_opt_in: bool,
     /// The attributes of a kernel that is not ours, where `best_config` must show.
     pub mirror: Option<Py<PyDict>>,
-    pub tables: Tables,
+    /// The kernel's `cache`.
+    pub cache: Py<PyAny>,
+    /// In `exact` mode: whether a winner keeps its baseline's arithmetic, for each class of call.
+    pub qualified: Option<Py<PyDict>>,
     /// What the autotuner wraps.
     pub inner: Py<PyAny>,
     pub get_device: Py<PyAny>,
@@ -101,11 +95,9 @@ pub struct Route {
     shortcuts: GilCell<HashMap<Box<[u64]>, Py<Shortcut>>>,
 }
 
-#[pymethods]
 impl Route {
     /// `spec` is a `tunewright._triton.routing.RouteSpec`.
-    #[new]
-    fn new(spec: &Bound<PyAny>) -> PyResult<Self> {
+    pub fn new(spec: &Bound<PyAny>, divisors: Vec<u64>) -> PyResult<Self> {
         let py = spec.py();
         let names: Vec<String> = spec.getattr("names")?.extract()?;
         let constexprs: Vec<usize> = spec.getattr("constexprs")?.extract()?;
@@ -147,12 +139,15 @@ impl Route {
                 .iter()
                 .filter_map(|key| names.iter().position(|name| name == key))
                 .collect(),
-            divisors: spec.getattr("divisors")?.extract()?,
+            divisors,
             key_part: spec.getattr("key_part")?.unbind(),
-            only: spec.getattr("only")?.extract()?,
+            configs: spec.getattr("configs")?.unbind(),
+            has_choice: spec.getattr("has_choice")?.extract()?,
+            is_live: spec.getattr("is_live")?.extract()?,
             is_opt_in: spec.getattr("is_opt_in")?.extract()?,
             mirror: spec.getattr("mirror")?.extract()?,
-            tables: spec.getattr("tables")?.extract()?,
+            cache: spec.getattr("cache")?.unbind(),
+            qualified: (spec.getattr("is_exact")?.is_truthy()?).then(|| PyDict::new(py).unbind()),
             inner: spec.getattr("inner")?.unbind(),
             get_device: spec.getattr("get_device")?.unbind(),
             native: spec.getattr("native")?.extract()?,
@@ -162,22 +157,17 @@ impl Route {
             shortcuts: GilCell::default(),
         })
     }
+}
 
+#[pymethods]
+impl Route {
     fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
         self.parameters
             .iter()
             .try_for_each(|parameter| visit.call(&parameter.default))?;
-        let Tables {
-            winners,
-            frozen_misses,
-            baselines,
-            served,
-            qualified,
-        } = &self.tables;
         let objects = [
-            winners,
-            frozen_misses,
-            baselines,
+            &self.cache,
+            &self.configs,
             &self.key_part,
             &self.inner,
             &self.get_device,
@@ -185,9 +175,7 @@ impl Route {
         objects
             .into_iter()
             .try_for_each(|object| visit.call(object))?;
-        visit.call(served)?;
-        visit.call(qualified)?;
-        visit.call(&self.only)?;
+        visit.call(&self.qualified)?;
         visit.call(&self.mirror)?;
         visit.call(&self.numbers)?;
         if let Some(native) = &self.native {
@@ -239,11 +227,6 @@ impl Route {
         numbers.set_item(object, number).ok().map(|()| number)
     }
 
-    #[inline]
-    pub fn has_choice(&self) -> bool {
-        self.only.is_none()
-    }
-
     /// The config of a kernel that has only one.
     #[inline]
     pub fn only_config<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
@@ -251,7 +234,9 @@ impl Route {
             Ok(list) => list.get_item(0),
             Err(_) => configs.get_item(0),
         };
-        (self.only.as_ref().map(|configs| first(configs.bind(py)))).transpose()
+        (!self.has_choice)
+            .then(|| first(self.configs.bind(py)))
+            .transpose()
     }
 
     #[inline]
@@ -265,6 +250,10 @@ impl Route {
             let full = (all.len() >= MAX_SHORTCUTS).then(|| std::mem::take(all));
             (full, all.insert(words.into(), shortcut.unbind()))
         });
+    }
+
+    pub fn drop_shortcuts(&self, py: Python) {
+        let _dropped = self.shortcuts.with(py, std::mem::take);
     }
 
     /// The plan for `config` as it is now.

@@ -1,4 +1,4 @@
-//! Triton, as the bench's back end. Each method is that of a `tunewright._triton.session.Session`.
+//! Triton, as the bench's back end. Each method is that of a `tunewright._triton.session.TuningSession`.
 
 use std::sync::OnceLock;
 

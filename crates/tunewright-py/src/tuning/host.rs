@@ -1,12 +1,13 @@
 //! Calls into the Python side of a tuning, and sorts out what its exceptions mean.
 
+use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, PoisonError};
 
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use tunewright_engine::Fault;
+use tunewright_engine::mutex::lock;
 use tunewright_engine::store::{Failure, FailureKind};
 
 use crate::exit::ExitGuard;
@@ -15,7 +16,7 @@ use crate::exit::ExitGuard;
 const LOG_CHARS: usize = 2000;
 
 pub struct Host {
-    /// A `tunewright._triton.session.Session`, or a `tunewright._inductor.trials.Trials`.
+    /// A `tunewright._triton.session.TuningSession`, or a `tunewright._inductor.trials.Trials`.
     session: Py<PyAny>,
     /// Ctrl-C, or another exception that is not an error, to be raised again once the loop ends.
     interruption: Mutex<Option<PyErr>>,
@@ -68,11 +69,11 @@ impl Host {
             self.interrupt(exit);
         }
         Python::attach(|py| {
-            work(self.session.bind(py)).map_err(|error| self.judge(py, error, kind))
+            work(self.session.bind(py)).map_err(|error| self.fault_of(py, error, kind))
         })
     }
 
-    fn judge(&self, py: Python, error: PyErr, kind: Option<FailureKind>) -> Fault {
+    fn fault_of(&self, py: Python, error: PyErr, kind: Option<FailureKind>) -> Fault {
         if !error.is_instance_of::<PyException>(py) {
             self.interrupt(error);
             return Fault::Stopped;
@@ -107,17 +108,11 @@ impl Host {
     }
 
     fn interrupt(&self, error: PyErr) {
-        *self
-            .interruption
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner) = Some(error);
+        *lock(&self.interruption) = Some(error);
         self.interrupted.store(true, Relaxed);
     }
 
     pub fn take_interruption(&self) -> Option<PyErr> {
-        self.interruption
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .take()
+        lock(&self.interruption).take()
     }
 }

@@ -1,4 +1,4 @@
-//! The Triton front end: serves one call whose key, size or class is new.
+//! The Triton front end: hands one call to the engine, with Triton as the bench's back end.
 
 pub mod arguments;
 mod backend;
@@ -10,33 +10,32 @@ mod outcome;
 mod progress;
 mod space;
 pub mod torch_device;
-mod winners;
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use backend::TritonBackend;
-pub use backend::keeps_order;
+pub use backend::{Texts, keeps_order};
 pub use bucket::{Buckets, alignment_of};
 use compiler::TritonCompiler;
 pub use gpu::{Arena, Gpu};
 use host::Host;
-pub use outcome::CallOutcome;
+pub use outcome::Ending;
+use outcome::Report;
 use progress::ProgressTicker;
 use pyo3::prelude::*;
 pub use space::{PySpace, satisfy};
 use tunewright_core::numerics::{Numerics, Tolerances};
 use tunewright_core::strategy::StrategyKind;
-use tunewright_core::{Budget, Path};
+use tunewright_core::{Budget, Path, Space};
 use tunewright_cuda::Identity;
 use tunewright_engine::host::{DeviceKey, key_on};
 use tunewright_engine::mutex::lock;
 use tunewright_engine::store::{Fields, Key, Preloaded, Scale, Store, Unit, digest};
 use tunewright_engine::{Baseline, Event, Job, Metric, Mode, Query, Start, catch_panic};
 use tunewright_kernel::{
-    CheckSettings, KernelBench, KernelBuilder, Method, SettingsHint, SettingsOrigin,
+    Call, CheckSettings, KernelBench, KernelBuilder, Method, SettingsHint, SettingsOrigin, Winners,
 };
-pub use winners::{PyWinners, Work};
 
 use crate::stats::Counter;
 use crate::{compile, value_error};
@@ -52,8 +51,8 @@ const MAX_AHEAD: usize = 2048;
 static PRELOADED: Mutex<Option<Preloaded>> = Mutex::new(None);
 
 /// A `tunewright._triton.request.Request`.
-#[derive(FromPyObject)]
-struct Request {
+#[derive(Default, FromPyObject)]
+pub struct Request {
     name: String,
     source: Vec<String>,
     versions: Fields,
@@ -61,9 +60,10 @@ struct Request {
     gpu: Option<Py<Gpu>>,
     /// The model, UUID, PCI bus id and driver of a GPU that is reached through torch.
     torch_identity: Option<(String, String, String, String)>,
-    mode: String,
-    /// Only what was preloaded may be used.
-    in_memory: bool,
+    /// A graph is being captured, so only what was preloaded may be used.
+    pub is_capturing: bool,
+    /// The call only compiles.
+    pub is_warm_up: bool,
     numerics: String,
     rtol: Option<f64>,
     atol: Option<f64>,
@@ -81,7 +81,8 @@ struct Request {
     time: Option<f64>,
     resume: bool,
     /// The stored winner does not launch.
-    retune: bool,
+    #[pyo3(default)]
+    pub retune: bool,
     compile_timeout: Option<f64>,
     /// Nothing is compiled, so nothing is gained by more jobs.
     interpreted: bool,
@@ -113,7 +114,7 @@ impl Request {
         }
     }
 
-    fn standard(&self, numerics: Numerics) -> CheckSettings {
+    fn check_settings(&self, numerics: Numerics) -> CheckSettings {
         CheckSettings {
             numerics,
             tolerances: Tolerances {
@@ -126,7 +127,7 @@ impl Request {
         }
     }
 
-    fn paste(&self) -> SettingsHint {
+    fn settings_hint(&self) -> SettingsHint {
         SettingsHint {
             origin: match self.origin.as_str() {
                 "patch" => SettingsOrigin::Patch,
@@ -149,7 +150,7 @@ impl Request {
         }
     }
 
-    fn job<'a>(&self, space: &'a tunewright_core::Space, numerics: Numerics) -> PyResult<Job<'a>> {
+    fn job<'a>(&self, space: &'a Space, numerics: Numerics) -> PyResult<Job<'a>> {
         DeviceKey::from_env().map_err(value_error)?;
         let metric = match self.user_timed {
             true => Metric::Exact,
@@ -159,7 +160,7 @@ impl Request {
             },
         };
         let preloaded = || lock(&PRELOADED).clone().unwrap_or_default();
-        let store = if self.in_memory {
+        let store = if self.is_capturing {
             Store::in_memory(preloaded())
         } else {
             Store::from_env()
@@ -229,29 +230,39 @@ pub fn preload(py: Python) -> (usize, Option<String>) {
     match py.detach(|| Store::from_env().preload()) {
         Ok(preloaded) => {
             let count = preloaded.count();
-            *PRELOADED.lock().unwrap_or_else(PoisonError::into_inner) = Some(preloaded);
+            *lock(&PRELOADED) = Some(preloaded);
             (count, None)
         }
         Err(error) => (0, Some(error.to_string())),
     }
 }
 
+/// The first design of `space` that builds for the call that `session` holds.
+pub fn baseline(session: &Bound<PyAny>, space: &Space) -> PyResult<Option<Path>> {
+    let request = Request {
+        numerics: Numerics::Close.to_string(),
+        strategy: StrategyKind::Auto.to_string(),
+        user_timed: true,
+        ..Request::default()
+    };
+    let nothing = (space, &Call::default(), &Mutex::default());
+    Ok(match tune(session, (&request, Mode::Off), nothing)?.0 {
+        Ending::Served(served) => Some(served.path),
+        _ => None,
+    })
+}
+
 /// Finds the config for the call that `session` holds.
-#[pyfunction]
 pub fn tune(
-    py: Python,
-    session: Py<PyAny>,
-    space: &PySpace,
-    request: &Bound<PyAny>,
-    work: &Work,
-    winners: &PyWinners,
-) -> PyResult<CallOutcome> {
-    let request: Request = request.extract()?;
+    session: &Bound<PyAny>,
+    (request, mode): (&Request, Mode),
+    (space, work, winners): (&Space, &Call, &Mutex<Winners>),
+) -> PyResult<Report> {
+    let py = session.py();
     let numerics = request.numerics.parse().map_err(value_error)?;
-    let mode = request.mode.parse().map_err(value_error)?;
-    let host = Host::new(py, session)?;
+    let host = Host::new(py, session.clone().unbind())?;
     let outcome = py.detach(|| {
-        let mut job = request.job(&space.0, numerics)?;
+        let mut job = request.job(space, numerics)?;
         job.interrupt = Some(&host.interrupted);
         let mut certain = Vec::new();
         if mode == Mode::Tune && !request.interpreted {
@@ -266,11 +277,11 @@ pub fn tune(
             gpu: request.gpu.as_ref().map(Py::get),
             is_exact: numerics == Numerics::Exact,
         };
-        let (builder, paste) = (KernelBuilder::new(&backend), request.paste());
-        let (standard, device) = (request.standard(numerics), request.identity());
+        let (builder, hint) = (KernelBuilder::new(&backend), request.settings_hint());
+        let (settings, device) = (request.check_settings(numerics), request.identity());
         let device = device.map(|gpu| gpu.uuid);
-        let mut bench = KernelBench::new(&builder, standard, request.method()?, device);
-        let mut known = winners.lock().clone();
+        let mut bench = KernelBench::new(&builder, settings, request.method()?, device);
+        let mut known = lock(winners).clone();
         let (mut warnings, mut miss) = (Vec::new(), None);
         let ended = std::thread::scope(|scope| {
             let mut progress = ProgressTicker::new(scope, &host);
@@ -285,12 +296,16 @@ pub fn tune(
                     _ => {}
                 }
             };
-            let call = (&work.0, &mut known, &paste);
+            let call = (work, &mut known, &hint);
             catch_panic(|| tunewright_kernel::tune((job, mode), &mut bench, call, on_event))
         });
         warnings.extend(bench.close());
-        *winners.lock() = known;
-        PyResult::Ok(CallOutcome::new(ended, (&space.0, &paste), warnings, miss))
+        *lock(winners) = known;
+        PyResult::Ok(outcome::report(
+            ended,
+            &hint,
+            (warnings, Vec::from_iter(miss)),
+        ))
     });
     host.take_interruption().map_or(outcome, Err)
 }

@@ -1,0 +1,202 @@
+//! One call that the warm path has no answer for, and what it leaves for the next.
+
+use std::cell::Cell;
+use std::sync::{Arc, Mutex};
+
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+use tunewright_engine::Mode;
+use tunewright_engine::mutex::lock;
+use tunewright_kernel::{Call, Winners};
+
+use super::keys::{KeyState, KeyStates, Question, Status, Tuned, look_up};
+use super::triton_call::{Candidates, Config, TritonCall};
+use crate::tuning;
+
+/// Where a call's config came from.
+#[derive(Clone, Copy)]
+pub enum Origin {
+    Baseline,
+    Memory,
+    Store,
+    Search,
+}
+
+pub struct ColdCall<'a, 'py> {
+    pub triton: TritonCall<'py>,
+    pub keys: &'a KeyStates,
+    pub key: &'a Bound<'py, PyTuple>,
+    pub state: &'a KeyState,
+    pub question: Question,
+    /// The kernel's `cache`, which its program may read and edit.
+    pub cache: &'a Bound<'py, PyAny>,
+    pub mode: Mode,
+    /// The mode is `frozen` only because the kernel is not tuned live.
+    pub is_withheld: bool,
+    pub origin: Cell<Origin>,
+    /// Set once an answer that the warm path may have kept no longer holds.
+    pub outdates_shortcuts: Cell<bool>,
+}
+
+impl<'py> ColdCall<'_, 'py> {
+    pub(super) fn py(&self) -> Python<'py> {
+        self.key.py()
+    }
+
+    pub(super) fn status<R>(&self, access: impl FnOnce(&mut Status) -> R) -> R {
+        self.state.status.with(self.py(), access)
+    }
+
+    pub(super) fn tuned(&self) -> Option<Bound<'py, Tuned>> {
+        self.state.tuned.get(self.py())
+    }
+
+    pub(super) fn set_tuned(
+        &self,
+        entry: &Config<'py>,
+        candidates: &Candidates<'py>,
+        winners: &Arc<Mutex<Winners>>,
+    ) -> PyResult<()> {
+        let tuned = Tuned {
+            entry: entry.clone().unbind(),
+            candidates: candidates.object.clone().unbind(),
+            winners: winners.clone(),
+        };
+        self.state.tuned.set(&Bound::new(self.py(), tuned)?);
+        self.cache.set_item(self.key, entry)
+    }
+
+    pub(super) fn set_baseline(&self, config: &Config) {
+        if self
+            .state
+            .baseline
+            .set(config)
+            .is_some_and(|old| !old.is(config))
+        {
+            self.outdates_shortcuts.set(true);
+        }
+    }
+
+    /// The first of `candidates` that builds.
+    pub(super) fn baseline(&self, candidates: &Candidates<'py>) -> PyResult<Config<'py>> {
+        let session = self.triton.ask("session", (&candidates.object,))?;
+        match tuning::baseline(&session, candidates.space())? {
+            Some(path) => candidates.at(&path),
+            None => Ok(candidates.first.clone()),
+        }
+    }
+
+    /// Has `baseline` serve all of the key's calls in this mode.
+    pub(super) fn settle_on(&self, baseline: Config<'py>) -> PyResult<Config<'py>> {
+        self.set_baseline(&baseline);
+        match self.mode {
+            Mode::Off => {}
+            Mode::Frozen if !self.is_withheld => self.status(|status| status.is_missed = true),
+            Mode::Frozen | Mode::Tune => self.cache.set_item(self.key, &baseline)?,
+        }
+        Ok(baseline)
+    }
+
+    /// Has the warm path give `config` to later calls like this one.
+    pub(super) fn serve(&self, config: Config<'py>) -> PyResult<Config<'py>> {
+        let entry = self
+            .tuned()
+            .map(|tuned| tuned.get().entry.clone_ref(self.py()));
+        let other = entry
+            .as_ref()
+            .map_or(&config, |entry| entry.bind(self.py()));
+        if self.keys.add_divisors([&config, other])? == self.question.divisors {
+            self.state.keep_answer(self.question, entry, &config);
+        }
+        Ok(config)
+    }
+
+    /// The warm path sees a size of 0, but would take an empty grid for real work.
+    pub(super) fn serve_empty(&self, config: Config<'py>, work: &Call) -> PyResult<Config<'py>> {
+        match work.may_be_idle() || work.shapes.iter().any(|shape| shape.contains(&0)) {
+            true => self.serve(config),
+            false => Ok(config),
+        }
+    }
+
+    /// What serves this call by the winners in memory, if that needs no check and no search.
+    pub(super) fn recall(
+        &self,
+        entry: Config<'py>,
+        candidates: &Candidates<'py>,
+        winners: &Arc<Mutex<Winners>>,
+    ) -> PyResult<Option<Config<'py>>> {
+        let work = self.triton.work(candidates)?;
+        if work.is_empty() {
+            let builds = self.triton.builds(&entry)?;
+            return builds.then(|| self.serve_empty(entry, &work)).transpose();
+        }
+        let serving = lock(winners)
+            .serving(&work, self.mode == Mode::Tune)
+            .map(|both| both.map(|choice| candidates.space().path_of(&choice.design)));
+        let Some([Some(serving), Some(baseline)]) = serving else {
+            return Ok(None);
+        };
+        let config = candidates.at(&serving)?;
+        if !self.triton.builds(&config)? {
+            return Ok(None);
+        }
+        self.set_tuned(&entry, candidates, winners)?;
+        self.set_baseline(&candidates.at(&baseline)?);
+        self.origin.set(Origin::Memory);
+        self.serve(config).map(Some)
+    }
+
+    /// The fault may be in this one call, so the baseline is settled on only the second time.
+    pub(super) fn give_up(
+        &self,
+        candidates: &Candidates<'py>,
+        warnings: Vec<String>,
+    ) -> PyResult<Config<'py>> {
+        let (baseline, calls) = (
+            self.baseline(candidates)?,
+            self.tuned().map(|_| self.question),
+        );
+        if self.status(|status| status.failed.insert(calls)) {
+            self.triton.warn(warnings)?;
+        } else if calls.is_some() {
+            return self.serve(baseline);
+        } else {
+            self.set_baseline(&baseline);
+            self.cache.set_item(self.key, &baseline)?;
+        }
+        Ok(baseline)
+    }
+
+    /// Gives a winner up if `error` is the driver's refusal to launch it, and says whether it did.
+    pub fn withdraw(&self, config: &Config<'py>, error: &PyErr) -> PyResult<bool> {
+        let baseline = self.state.baseline.get(self.py());
+        let is_winner = baseline.is_some_and(|baseline| !baseline.is(config))
+            && look_up(self.cache, self.key)?.is_some();
+        // Triton's launcher raises a plain `RuntimeError`, so its text is all there is to go by.
+        let error = error.value(self.py()).to_string();
+        if !(is_winner && error.starts_with("Triton Error [")) {
+            return Ok(false);
+        }
+        self.cache.del_item(self.key)?;
+        self.status(|status| status.is_refused = true);
+        let warning = format!("the winner ({config}) does not launch: {error}");
+        self.triton.warn(vec![warning]).map(|()| true)
+    }
+
+    /// The baseline was refused too, so the fault was the call's. The next one reads the store.
+    pub fn reinstate(&self) -> PyResult<()> {
+        if self.status(|status| status.is_refused) {
+            self.status(|status| {
+                *status = Status {
+                    has_run: status.has_run,
+                    ..Status::default()
+                }
+            });
+            self.outdates_shortcuts.set(true);
+            self.cache
+                .call_method1("pop", (self.key, self.py().None()))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,11 @@
+//! A Triton call whose key, size or class is new, and the state of each key.
+
+mod call;
+mod choose;
+mod exact;
+mod keys;
+mod triton_call;
+
+pub use call::{ColdCall, Origin};
+pub use keys::{KeyState, KeyStates, Question, look_up};
+pub use triton_call::{TritonCall, untraced};
