@@ -53,6 +53,7 @@ def pytest_configure(config):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     device = config.getoption("device")
+    items.sort(key=lambda item: not item.get_closest_marker("needs_idle_gpu"))
     for item in items:
         devices = DEVICES_OF_FOLDER.get(item.path.parent.name, [device])
         if item.get_closest_marker("gpu"):

@@ -1,6 +1,8 @@
-"""This file sorts first, since the helper of an earlier test would free its memory meanwhile."""
+import pytest
 
 
+# The helper of an earlier test would free its memory meanwhile.
+@pytest.mark.needs_idle_gpu
 def test_the_helper_is_reused_then_exits_and_memory_is_back(script):
     start = script("""
         import glob, time, torch

@@ -47,7 +47,7 @@ def smi(*flags):
 def state():
     """For the message of a failure."""
     gpus = tunewright._native.gpus()
-    use = [tunewright._native.other_use(uuid, 0) for _, uuid, _ in gpus]
+    use = [tunewright._native.other_use(uuid, 0, 0) for _, uuid, _ in gpus]
     processes = smi("--query-compute-apps=pid,used_memory", "--format=csv")
     memory = smi("--query-gpu=uuid,memory.used,memory.reserved", "--format=csv")
     return f"\nGPUs and own contexts: {gpus}\nother use: {use}\n{processes}{memory}"
@@ -83,14 +83,14 @@ def test_a_card_in_anothers_use_is_not_measured_on(tmp_path, store):
     assert not list(store.rglob("*.json"))
 
 
+@pytest.mark.needs_idle_gpu
 def test_a_worker_does_not_make_its_own_card_busy(tmp_path):
-    if tunewright._native.gpus()[0][2]:
-        pytest.skip("an earlier test has left a context in this process; run this file alone")
     ended = tune(tmp_path)
     assert ended.returncode == 0, ended.stderr + state()
     assert "waiting" not in ended.stderr, ended.stderr + state()
 
 
+@pytest.mark.needs_idle_gpu
 def test_shapes_tuned_ahead_are_not_tuned_again(script):
     # Its process and that one's helper have a context each, and neither is another user.
     start = script("""
@@ -108,16 +108,16 @@ def test_shapes_tuned_ahead_are_not_tuned_again(script):
             double[lambda meta: (triton.cdiv(n, meta["BLOCK"]),)](x, out, n)
             assert torch.equal(out, 2 * x)
             (_, uuid, own), *_ = tunewright._native.gpus()
-            print(n, "own contexts:", own, tunewright._native.other_use(uuid, 0), file=sys.stderr)
+            print(n, own, tunewright._native.other_use(uuid, 0, 0), file=sys.stderr)
 
         if __name__ == "__main__":
             shapes = [1 << 16, 1 << 22]
-            stored = tunewright.tune_ahead(call, shapes, ignore_busy=sys.argv[1] == "True")
+            stored = tunewright.tune_ahead(call, shapes)
             for shape in shapes:
                 call(shape)
             print(json.dumps({"stored": stored, **tunewright.stats()}))
     """)
-    output = start(str(tunewright._native.gpus()[0][2] > 0)).communicate(timeout=120)[0]
+    output = start().communicate(timeout=120)[0]
     assert output, "the program failed" + state()
     found = json.loads(output.splitlines()[-1])
     assert (found["stored"], found["disk_hits"], found["trials"]) == (2, 2, 0), f"{found}{state()}"

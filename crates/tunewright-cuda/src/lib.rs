@@ -7,6 +7,7 @@
 
 mod device_memory;
 mod driver;
+pub mod framing;
 mod identity;
 mod kernels;
 mod launch;
@@ -31,4 +32,4 @@ pub use stack::StackMark;
 pub use stream::CudaStream;
 pub use tensor_map::{MAX_RANK, TensorMap};
 pub use timer::Timer;
-pub use usage::{other_use, own_contexts};
+pub use usage::{other_use, other_use_after, own_contexts};

@@ -4,6 +4,7 @@
 //! used.
 
 use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
 use cudarc::driver::sys;
 use nvml_wrapper::Nvml;
@@ -14,6 +15,8 @@ use crate::sandbox::Sandbox;
 
 /// More than an idle card has allocated, and less than a context takes.
 const HIDDEN_CONTEXT_BYTES: u64 = 128 << 20;
+
+const POLL: Duration = Duration::from_millis(50);
 
 static NVML: LazyLock<Option<Nvml>> = LazyLock::new(|| Nvml::init().ok());
 
@@ -45,6 +48,23 @@ pub fn other_use(uuid: &str, own: usize) -> Option<String> {
         }
         1 => Some("another process is using the GPU".to_owned()),
         others => Some(format!("{others} other processes are using the GPU")),
+    }
+}
+
+/// The [`other_use`] that is still there after `patience`, or once the wait is called off.
+pub fn other_use_after(
+    uuid: &str,
+    own: usize,
+    patience: Duration,
+    is_called_off: &dyn Fn() -> bool,
+) -> Option<String> {
+    let began = Instant::now();
+    loop {
+        let why = other_use(uuid, own)?;
+        if began.elapsed() >= patience || is_called_off() {
+            return Some(why);
+        }
+        std::thread::sleep(POLL);
     }
 }
 

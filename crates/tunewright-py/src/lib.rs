@@ -25,7 +25,7 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
-        ahead::{gpus, other_use, shared_winners, take_in},
+        ahead::{gpus, other_use, shared_winners, take_in, tune_ahead},
         client::{Found, PySession, rank_tiles, tune_in_process, tune_own_command},
         cold::KeyStates,
         dispatch::{Dispatcher, LastCalls, Prepared, can_launch, learn_torch},

@@ -1,9 +1,13 @@
 """Tunes a list of shapes ahead of time, with a process for each GPU."""
 
-import contextlib
 import os
+import sys
+import warnings
 from collections.abc import Callable, Iterable
 from typing import TypeVar
+
+from tunewright import _native
+from tunewright._report import TuningWarning
 
 Shape = TypeVar("Shape")
 
@@ -33,16 +37,25 @@ def tune_ahead(
         RuntimeError: Some shapes were not tuned. The winners of the others are stored.
     """
     # Every program that imports tunewright would otherwise pay for these.
-    from tunewright._ahead.messages import IN_TUNER, Job
-    from tunewright._ahead.schedule import Schedule
-    from tunewright._ahead.tuner import local_tuners, ray_tuners
+    import tempfile
 
-    if IN_TUNER in os.environ:
+    from tunewright._ahead.job import IN_PROCESS, AheadJob
+
+    if IN_PROCESS in os.environ:
         raise RuntimeError('call tunewright.tune_ahead under `if __name__ == "__main__":`')
     listed = list(shapes)
-    job = Job.of(call, listed, ignore_busy)
+    job = AheadJob.of(call, listed, ignore_busy)
     if not listed:
         return 0
-    with contextlib.ExitStack() as stack:
-        tuners = local_tuners(job) if ray is None else ray_tuners(job, ray, stack)
-        return Schedule([repr(shape) for shape in listed]).run(tuners)
+    connected = sys.modules.get("ray")
+    if ray is not None and connected is not None and connected.is_initialized():
+        ray = connected.get_runtime_context().gcs_address
+    os.environ["_TUNEWRIGHT_PYTHON"] = sys.executable
+    ours = [(name, value) for name, value in os.environ.items() if name.startswith("TUNEWRIGHT_")]
+    with tempfile.NamedTemporaryFile(prefix="tunewright-", buffering=0) as file:
+        file.write(job.pickled())
+        work = (file.name, [repr(shape) for shape in listed])
+        stored, absences = _native.tune_ahead(work, [*ours, (IN_PROCESS, "1")], ray)
+    for line in absences:
+        warnings.warn(f"a GPU was left out: {line}", TuningWarning, stacklevel=2)
+    return stored

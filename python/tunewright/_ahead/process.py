@@ -1,23 +1,25 @@
-"""One GPU's process. It has a store of its own, so that nothing noisy reaches the caller's."""
+"""`process JOB RESULTS NUMBER...` tunes a batch of shapes on one GPU. See `BatchCommand`.
 
-import contextlib
+It has a store of its own, so that nothing noisy reaches the caller's.
+"""
+
+import json
 import os
 import pickle
 import sys
 import tempfile
-import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 
 from tunewright import _native
-from tunewright._ahead.messages import Answer, Job, Script, packed, unpacked
+from tunewright._ahead.job import AheadJob, Script
 
-_BUSY_SECONDS = 60.0
+_BUSY_SECONDS = 60
 
 # The driver may go on listing a helper for this long after it has ended.
-_LINGERING_SECONDS = 2.0
+_LINGERING_SECONDS = 2
 
 
 def _run_script(script: Script, folder: Path) -> None:
@@ -33,73 +35,48 @@ def _run_script(script: Script, folder: Path) -> None:
     loader.exec_module(module)
 
 
-class _Work:
-    def __init__(self, job: Job, folder: Path) -> None:
-        self._store, self._contexts = folder / "store", job.callers_contexts
-        os.environ.update(TUNEWRIGHT_CACHE_DIR=str(self._store), TUNEWRIGHT_MODE="tune")
+def _results(job: AheadJob, numbers: Sequence[str], folder: Path) -> Iterator[dict[str, object]]:
+    """They end with the first shape that is not done, since its context may be broken."""
+
+    def other_use(seconds: int) -> str | None:
+        known, gpus = job.callers_contexts, _native.gpus()
+        if known is None or not gpus:
+            return None
+        return _native.other_use(gpus[0][1], known.get(gpus[0][1], 0), seconds)
+
+    store, failure = folder / "store", "unfit"
+    os.environ.update(TUNEWRIGHT_CACHE_DIR=str(store), TUNEWRIGHT_MODE="tune")
+    try:
         for record in job.winners:
             _native.take_in(record)
-        self._seen = set(self._store.glob("*/*.json"))
+        seen = set(store.glob("*/*.json"))
         sys.path[:] = dict.fromkeys([*job.search_path, *sys.path])
+        os.chdir(job.folder if job.folder.is_dir() else folder)
         if job.script is not None:
             _run_script(job.script, folder)
-        self._call, self._shapes = pickle.loads(job.work)
-        self.model, self._uuid, _ = next(iter(_native.gpus()), ("", "", 0))
-
-    def use_after(self, seconds: float) -> str | None:
-        """Who still uses the GPU after that long, if anyone does."""
-        deadline = time.monotonic() + seconds
-        while self._contexts is not None and self._uuid:
-            why = _native.other_use(self._uuid, self._contexts.get(self._uuid, 0))
-            if why is None or time.monotonic() >= deadline:
-                return why
-            time.sleep(0.05)
-        return None
-
-    def wait_for_gpu(self) -> Answer | None:
-        if why := self.use_after(_LINGERING_SECONDS):
-            print(f"tunewright: waiting for GPU {self._uuid}: {why}", file=sys.stderr)
-            why = self.use_after(_BUSY_SECONDS)
-        return Answer("busy", why) if why else None
-
-    def tune(self, number: int) -> Answer:
-        self._call(self._shapes[number])
-        if why := self.use_after(_LINGERING_SECONDS):
-            return Answer("spoilt", why)
-        new = set(self._store.glob("*/*.json")) - self._seen
-        self._seen |= new
-        return Answer("done", records=[path.read_text() for path in sorted(new)])
-
-
-def _answers(requests: int, folder: Path) -> Iterator[Answer]:
-    def read() -> bytes:
-        return os.read(requests, 1 << 20)
-
-    job = unpacked(read)
-    try:
-        work = _Work(job, folder)
-        yield work.wait_for_gpu() or Answer("done", work.model)
-        while True:
-            number = unpacked(read)
-            yield work.wait_for_gpu() or work.tune(number)
+        call, shapes = pickle.loads(job.work)
+        failure = "failed"
+        for number in numbers:
+            if why := other_use(_BUSY_SECONDS):
+                yield {"unfit": why}
+                return
+            call(shapes[int(number)])
+            if why := other_use(_LINGERING_SECONDS):
+                yield {"lost": why}
+                return
+            new = set(store.glob("*/*.json")) - seen
+            seen |= new
+            yield {"done": [path.read_text() for path in sorted(new)]}
     except Exception:
-        yield Answer("failed", traceback.format_exc())
+        yield {failure: traceback.format_exc()}
 
 
-def main() -> None:
-    # The user's code may print, or read.
-    requests, output = os.dup(0), os.dup(1)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    with (
-        contextlib.suppress(BrokenPipeError),
-        tempfile.TemporaryDirectory(prefix="tunewright-") as folder,
-        open(output, "wb") as answers,
-    ):
-        for answer in _answers(requests, Path(folder)):
-            answers.write(packed(answer))
-            answers.flush()
+def main(job: str, results: str, *numbers: str) -> None:
+    with tempfile.TemporaryDirectory(prefix="tunewright-") as folder:
+        found = _results(pickle.loads(Path(job).read_bytes()), numbers, Path(folder))
+        for result, number in zip(found, numbers, strict=False):
+            Path(results, number).write_text(json.dumps(result))
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

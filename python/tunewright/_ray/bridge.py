@@ -13,7 +13,7 @@ import threading
 import time
 from collections.abc import Sequence
 
-from tunewright._host import Host
+from tunewright._ray.host import Host
 
 _CHUNK_BYTES = 1 << 20
 
@@ -34,7 +34,7 @@ def _serve(connection: socket.socket, hosts: Sequence[Host]) -> None:
     with connection, connection.makefile("rb") as reader, contextlib.suppress(OSError):
         host = hosts[int(reader.readline())]
         try:
-            worker = host.start(["-m", "tunewright", "worker"], {}, True)
+            worker = host.start()
         except OSError as error:
             connection.sendall(f"{error}\n".encode())
             return
@@ -60,7 +60,7 @@ def main(address: str, path: str, devices: str) -> None:
     os.dup2(2, 1)
     from tunewright._ray.cluster import connected
 
-    with connected(address, devices == "gpus", start_seconds=None) as actors:
+    with connected(address, devices == "gpus") as actors:
         listener = socket.socket(socket.AF_UNIX)
         listener.bind(path)
         listener.listen(socket.SOMAXCONN)

@@ -2,11 +2,11 @@
 
 import contextlib
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from tunewright._host import Host
+from tunewright._ray.host import Host
 
 try:
     import ray
@@ -31,7 +31,6 @@ class Actor(Host):
     gpu: int | None
     measures: bool
     builds: int
-    start_seconds: float | None
     _created: Any = None
 
     @property
@@ -53,10 +52,10 @@ class Actor(Host):
                 self._created = options(Host).remote()
             return self._created
 
-    def start(self, arguments: Sequence[str], variables: Mapping[str, str], joined: bool) -> str:
+    def start(self) -> str:
         # Unlike the other calls, this one can wait for an actor that is being restarted.
         start = self._handle.start.options(max_task_retries=-1)
-        return str(_result(start.remote(arguments, variables, joined), self.start_seconds))
+        return str(_result(start.remote()))
 
     def write(self, name: str, data: bytes) -> None:
         _result(self._handle.write.remote(name, data))
@@ -66,44 +65,41 @@ class Actor(Host):
 
     def stop(self, name: str) -> None:
         with contextlib.suppress(OSError):
-            _result(self._handle.stop.remote(name), self.start_seconds)
+            _result(self._handle.stop.remote(name))
 
     def end(self) -> None:
         if self._created is not None:
             ray.kill(self._created)
 
 
-def _result(call: Any, seconds: float | None = None) -> Any:
+def _result(call: Any) -> Any:
     try:
-        return ray.get(call, timeout=seconds)
-    except ray.exceptions.GetTimeoutError:
-        raise TimeoutError("Ray has no room for its actor") from None
+        return ray.get(call)
     except ray.exceptions.RayError as error:
         raise ConnectionError(" ".join(str(error).split())) from None
 
 
-def _actors(uses_gpus: bool, start_seconds: float | None) -> Iterator[Actor]:
+def _actors(uses_gpus: bool) -> Iterator[Actor]:
     nodes = sorted((node for node in ray.nodes() if node["Alive"]), key=lambda n: n["NodeID"])
     uses_gpus = uses_gpus and any(node["Resources"].get("GPU", 0) >= 1 for node in nodes)
     for node in nodes:
         gpus = int(node["Resources"].get("GPU", 0)) if uses_gpus else 0
         builds = min(int(node["Resources"].get("CPU", 0)), _MAX_BUILDS)
         for gpu in range(gpus):
-            yield Actor(node, gpu, True, 0 if gpu else builds, start_seconds)
+            yield Actor(node, gpu, True, 0 if gpu else builds)
         if builds and not gpus:
-            yield Actor(node, None, not uses_gpus, builds, start_seconds)
+            yield Actor(node, None, not uses_gpus, builds)
 
 
 @contextlib.contextmanager
-def connected(address: str, uses_gpus: bool, start_seconds: float | None) -> Iterator[list[Actor]]:
-    """Uses this process's connection if it has one. It never starts a cluster."""
+def connected(address: str, uses_gpus: bool) -> Iterator[list[Actor]]:
+    """It never starts a cluster."""
     if address in ("", "local"):
         raise ValueError('give "auto", or the address of a Ray cluster that is running')
     with contextlib.ExitStack() as stack:
-        if not ray.is_initialized():
-            ray.init(address, logging_level="ERROR")
-            stack.callback(ray.shutdown)
-        actors = list(_actors(uses_gpus, start_seconds))
+        ray.init(address, logging_level="ERROR")
+        stack.callback(ray.shutdown)
+        actors = list(_actors(uses_gpus))
         if not actors:
             raise RuntimeError("no node of the Ray cluster offers a CPU or a GPU")
         for actor in actors:

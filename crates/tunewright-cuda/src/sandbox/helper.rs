@@ -10,8 +10,9 @@ use std::time::Duration;
 use cudarc::driver::sys;
 use rustix::process::{Signal, getpid, kill_process};
 
-use super::protocol::{Answer, Request, Scratch, is_ready, receive, send};
+use super::protocol::{Answer, Request, Scratch};
 use crate::driver::{CudaError, check, read, require};
+use crate::framing::{is_ready, receive, send};
 use crate::identity::uuid_of;
 use crate::kernels::Module;
 use crate::{Buffer, CudaStream, Launch, StackMark};

@@ -12,7 +12,8 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 
 use super::SandboxError;
-use super::protocol::{Answer, Request, is_ready, receive, send};
+use super::protocol::{Answer, Request};
+use crate::framing::{is_ready, receive, send};
 
 /// How often a wait looks at its deadline and at Ctrl-C.
 const POLL: Duration = Duration::from_millis(50);

@@ -34,6 +34,9 @@ use rustix::process::{
 };
 use watchdog::Watchdog;
 
+/// A longer timeout would overflow the clock.
+const FOREVER: Duration = Duration::from_secs(1 << 40);
+
 /// How often a wait looks at the clock and for an interrupt. A child's exit is seen at once.
 const PATROL: Timespec = Timespec {
     tv_sec: 0,
@@ -110,7 +113,12 @@ impl Children {
                 let pid = Pid::from_child(&child);
                 descendants.brand(pid);
                 self.watchdog.watch(pid, &descendants.mark);
-                let waited = supervise(pid, began + launch.timeout, &mut output, should_stop);
+                let waited = supervise(
+                    pid,
+                    began + launch.timeout.min(FOREVER),
+                    &mut output,
+                    should_stop,
+                );
                 descendants.kill(pid, began.elapsed());
                 // Until it is reaped, the child keeps its group's number from being used again.
                 self.watchdog.release(pid);

@@ -1,5 +1,6 @@
 //! Running commands on other machines, through workers that speak on standard input and output.
 
+mod batches;
 mod connection;
 mod connector;
 mod device;
@@ -13,6 +14,7 @@ mod slots;
 mod wire;
 pub mod worker;
 
+pub use batches::{BatchCommand, Batches};
 pub(crate) use connection::Returned;
 pub(crate) use device::WorkerDevice;
 pub(crate) use link::{Link, LinkState, PackedCommand};

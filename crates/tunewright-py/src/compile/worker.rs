@@ -1,7 +1,7 @@
 //! A fork of this process that compiles one kernel after another.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, BufReader, Read, Seek};
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{ExitStatusExt, parent_id};
@@ -11,6 +11,8 @@ use std::time::Duration;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
+use serde::{Deserialize, Serialize};
+use tunewright_cuda::framing::{is_ready, receive, send};
 use tunewright_engine::catch_panic;
 
 use super::task::{CompileJob, CompileResult, CompileTask};
@@ -24,16 +26,19 @@ const NICENESS: i32 = 5;
 /// The most of a compiler's output that is kept.
 const LOG_BYTES: u64 = 1 << 16;
 
-// A worker answers each job with one of these.
-const COMPILED: u8 = 0;
-const RAISED: u8 = 1;
-const TOO_OLD: u8 = 2;
+/// What a worker says to each job.
+#[derive(Deserialize, Serialize)]
+enum Answer {
+    Compiled,
+    Raised,
+    TooOld,
+}
 
 /// Dropping it kills the process, and any assembler that it has started.
 pub struct Worker {
     /// `None` once it has been reaped.
     id: Option<libc::pid_t>,
-    socket: UnixStream,
+    socket: BufReader<UnixStream>,
     output: File,
     environment: String,
 }
@@ -52,8 +57,8 @@ impl Worker {
             };
             let verdict = match asked.answer(task) {
                 _ if task.is_withdrawn() => return CompileResult::NotCompiled,
-                Some(COMPILED) => CompileResult::Compiled(asked.take_output()),
-                Some(RAISED) => {
+                Some(Answer::Compiled) => CompileResult::Compiled(asked.take_output()),
+                Some(Answer::Raised) => {
                     asked.take_output();
                     CompileResult::NotCompiled
                 }
@@ -83,7 +88,7 @@ impl Worker {
                     ffi::PyOS_AfterFork_Child();
                     let _ = catch_panic(|| serve(py, job, (&theirs, &output), parent));
                     // Whatever ended that was not the compiler.
-                    let _ = (&theirs).write_all(&[RAISED]);
+                    let _ = send(&mut &theirs, &Answer::Raised, &[]);
                     libc::_exit(0);
                 }
                 ffi::PyOS_AfterFork_Parent();
@@ -93,7 +98,7 @@ impl Worker {
         let id = forked.filter(|id| *id > 0).ok_or(io::ErrorKind::Other)?;
         Ok(Self {
             id: Some(id),
-            socket,
+            socket: BufReader::new(socket),
             output,
             environment: job.environment.clone(),
         })
@@ -101,25 +106,16 @@ impl Worker {
 
     fn send(&mut self, job: &CompileJob) -> Option<()> {
         (!job.message.is_empty() && job.environment == self.environment).then_some(())?;
-        let length = (job.message.len() as u64).to_le_bytes();
-        (self.socket.write_all(&[&length, &job.message[..]].concat())).ok()
+        send(self.socket.get_mut(), &(), &job.message).ok()
     }
 
     /// `None` if the worker has ended, or the task was withdrawn.
-    fn answer(&mut self, task: &CompileTask) -> Option<u8> {
-        use io::ErrorKind::{Interrupted, TimedOut, WouldBlock};
-        let mut answer = [0];
-        while !task.is_withdrawn() {
-            match self.socket.read(&mut answer) {
-                Ok(1) => return Some(answer[0]),
-                // Another fork may hold its end of the socket, which then outlives it.
-                Err(error) if matches!(error.kind(), Interrupted | TimedOut | WouldBlock) => {
-                    self.is_alive().then_some(())?;
-                }
-                _ => break,
-            }
+    fn answer(&mut self, task: &CompileTask) -> Option<Answer> {
+        while !is_ready(&mut self.socket) {
+            // Another fork may hold its end of the socket, which then outlives it.
+            (self.is_alive() && !task.is_withdrawn()).then_some(())?;
         }
-        None
+        Some(receive(&mut self.socket).ok()?.0)
     }
 
     fn is_alive(&self) -> bool {
@@ -184,14 +180,12 @@ fn serve(
     let mut run = first.run.clone_ref(py);
     loop {
         let answer = match run.is_none(py) {
-            true => TOO_OLD,
-            false if run.call0(py)?.is_truthy(py)? => COMPILED,
-            false => RAISED,
+            true => Answer::TooOld,
+            false if run.call0(py)?.is_truthy(py)? => Answer::Compiled,
+            false => Answer::Raised,
         };
-        socket.write_all(&[answer])?;
-        let (mut length, mut message) = ([0; 8], Vec::new());
-        socket.read_exact(&mut length)?;
-        (socket.take(u64::from_le_bytes(length))).read_to_end(&mut message)?;
+        send(&mut socket, &answer, &[])?;
+        let ((), message) = receive(&mut socket)?;
         run = first.revive.call1(py, (PyBytes::new(py, &message),))?;
     }
 }

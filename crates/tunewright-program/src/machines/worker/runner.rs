@@ -6,7 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
-use tunewright_cuda::{Identity, other_use};
+use tunewright_cuda::{Identity, other_use_after};
 use tunewright_engine::host::cpu_identity;
 use tunewright_engine::lock::DeviceLock;
 use tunewright_engine::store::digest_file;
@@ -20,7 +20,6 @@ const VISIBLE: &str = "CUDA_VISIBLE_DEVICES";
 
 /// The driver may go on listing a command's own processes for this long after they have ended.
 const LINGERING: Duration = Duration::from_secs(2);
-const BUSY_POLL: Duration = Duration::from_millis(50);
 
 /// Whoever ends a whole job may reach the command this much sooner than the worker.
 const SIGNAL_LAG: Duration = Duration::from_millis(200);
@@ -139,14 +138,7 @@ impl DeviceRunner {
             .gpu
             .as_ref()
             .filter(|_| !self.setup.ignore_busy)?;
-        let began = Instant::now();
-        loop {
-            let why = other_use(&gpu.uuid, 0)?;
-            if began.elapsed() >= patience || is_called_off() {
-                return Some(why);
-            }
-            std::thread::sleep(BUSY_POLL);
-        }
+        other_use_after(&gpu.uuid, 0, patience, is_called_off)
     }
 
     fn launch(

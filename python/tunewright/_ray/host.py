@@ -1,11 +1,9 @@
-"""Python processes that speak on standard input and output. Ray's actors are hosts too."""
+"""The workers in one of Ray's actors, which speak on standard input and output."""
 
 import contextlib
-import os
 import subprocess
 import sys
 import uuid
-from collections.abc import Mapping, Sequence
 
 _CHUNK_BYTES = 1 << 20
 
@@ -19,15 +17,14 @@ class Host:
     def __init__(self) -> None:
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
 
-    def start(self, arguments: Sequence[str], variables: Mapping[str, str], joined: bool) -> str:
-        """Gives a name for the process. If `joined`, its errors are part of its output."""
+    def start(self) -> str:
+        """Gives a name for the worker, whose errors are part of its output."""
         name = uuid.uuid4().hex
         self._processes[name] = subprocess.Popen(
-            [sys.executable, *arguments],
-            env={**os.environ, **variables},
+            [sys.executable, "-m", "tunewright", "worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT if joined else None,
+            stderr=subprocess.STDOUT,
             bufsize=0,
             start_new_session=True,
         )
