@@ -39,7 +39,7 @@ def winning_error(device, errors, dtype=torch.float32, scale=1.0, **settings):
     return kernel.best_config.kwargs["ERROR"]
 
 
-@pytest.mark.parametrize(("dtype", "small"), list(zip(FLOATS, [1e-12, 1e-6, 1e-3], strict=True)))
+@pytest.mark.parametrize(("dtype", "small"), list(zip(FLOATS, [1e-12, 1e-6, 1e-4], strict=True)))
 def test_the_tolerance_suits_the_dtype(device, store, dtype, small):
     with pytest.warns(
         TuningWarning, match=r"1 of 3 configs .*\n.*`out` differs .* 1 of 256 elements"

@@ -4,9 +4,10 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand};
 use tunewright_core::strategy::StrategyKind;
+
+use crate::parsers::{count, strategy};
 
 /// More designs than this take hours to list with a real compiler, and nobody reads them.
 pub const MAX_LISTED: usize = 10_000;
@@ -50,7 +51,7 @@ pub enum Subcommands {
     /// Check the devices, the libraries, the native launch, the sandbox and the store
     Doctor(crate::doctor::DoctorArgs),
     /// Write a commented tune file that runs
-    Init(crate::commands::setup::InitArgs),
+    Init(InitArgs),
     /// Print the JSON Schema of tune files, for editors
     Schema,
     /// Print the script that completes this command in a shell
@@ -179,12 +180,11 @@ pub struct ReplayArgs {
     pub json: bool,
 }
 
-pub fn strategy() -> impl TypedValueParser<Value = StrategyKind> {
-    let names = StrategyKind::ALL.iter().map(|(_, name)| *name);
-    PossibleValuesParser::new(names).try_map(|name| name.parse::<StrategyKind>())
+#[derive(Debug, clap::Args)]
+pub struct InitArgs {
+    /// The file to write, or its folder
+    #[arg(default_value = DEFAULT_NAME)]
+    pub(crate) file: PathBuf,
 }
 
-pub fn count(text: &str) -> Result<usize, &'static str> {
-    let count = text.parse().ok().filter(|count| *count > 0);
-    count.ok_or("give a whole number, 1 or more")
-}
+pub(crate) const DEFAULT_NAME: &str = "tune.toml";

@@ -2,7 +2,7 @@
 
 use tunewright_program::ProgramError;
 
-use crate::show::terminal::printable;
+use crate::show::printable::printable;
 
 /// There is a result, also when the baseline stays.
 pub const RESULT: u8 = 0;

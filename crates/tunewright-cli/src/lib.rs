@@ -12,6 +12,7 @@ mod llvm;
 #[cfg(test)]
 mod mangled;
 mod out_file;
+mod parsers;
 mod report;
 mod selection;
 mod show;

@@ -4,41 +4,12 @@ use std::sync::Arc;
 
 use tunewright_core::numerics::{Comparison, Element, Limits, Moves, Pattern};
 
+use crate::arrays::DeviceArrays;
 use crate::kernels::Kernels;
 use crate::{Buffer, CudaError, CudaStream, Span};
 
 /// The driver packs smaller allocations together, and sharing one would share its neighbours.
 const WHOLE_BLOCK: u64 = 2 << 20;
-
-/// The addresses of what [`tunewright_core::numerics::Arrays`] holds.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct DeviceArrays {
-    /// What the candidate left. It gives the length of them all.
-    pub actual: Span,
-    /// What the baseline left.
-    pub expected: u64,
-    /// What was there before the run.
-    pub start: Option<u64>,
-    /// How far rounding can move each element.
-    pub moves: Option<u64>,
-}
-
-impl DeviceArrays {
-    /// An array against the bytes that start at `expected`.
-    pub fn of(actual: Span, expected: u64) -> Self {
-        Self {
-            actual,
-            expected,
-            ..Self::default()
-        }
-    }
-
-    /// Where the moves of `element`s lie.
-    pub fn moves_span(&self, element: &Element) -> Option<Span> {
-        let length = self.actual.length / element.bytes as u64 * Moves::BYTES as u64;
-        self.moves.map(|address| Span { address, length })
-    }
-}
 
 /// Buffers of its own, and memory that it was lent. Work on them is queued on one stream.
 #[derive(Debug)]

@@ -4,7 +4,9 @@ use std::ffi::{CStr, c_void};
 use std::ptr;
 use std::sync::LazyLock;
 
-use cudarc::driver::sys::{self, CUresult};
+use cudarc::driver::sys::{
+    CUresult, {self},
+};
 
 use crate::Span;
 

@@ -1,6 +1,8 @@
 //! Messages between a process and its own children: the helper, and the workers that compile.
 
-use std::io::{self, Read, Write};
+use std::io::{
+    Read, Write, {self},
+};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;

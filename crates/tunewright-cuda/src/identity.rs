@@ -2,7 +2,9 @@
 
 use std::ffi::{CStr, c_char, c_int};
 
-use cudarc::driver::sys::{self, CUresult};
+use cudarc::driver::sys::{
+    CUresult, {self},
+};
 
 use crate::CudaStream;
 use crate::driver::{CudaError, check, exports, read, require};

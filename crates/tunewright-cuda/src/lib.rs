@@ -5,6 +5,7 @@
 // This crate is the boundary to the driver's C interface.
 #![allow(unsafe_code)]
 
+mod arrays;
 mod device_memory;
 mod driver;
 pub mod framing;
@@ -14,20 +15,23 @@ mod launch;
 mod memory;
 mod replay;
 pub mod sandbox;
+mod span;
 mod stack;
 mod stream;
 mod tensor_map;
 mod timer;
 mod usage;
 
-pub use device_memory::{DeviceArrays, DeviceMemory};
+pub use arrays::DeviceArrays;
+pub use device_memory::DeviceMemory;
 pub use driver::{
     CudaError, can_launch, can_measure, current_context, device_pointer, pool_allocation,
 };
 pub use identity::Identity;
 pub use launch::{Geometry, Launch, Parameters};
-pub use memory::{Buffer, Span};
+pub use memory::Buffer;
 pub use replay::Replay;
+pub use span::Span;
 pub use stack::StackMark;
 pub use stream::CudaStream;
 pub use tensor_map::{MAX_RANK, TensorMap};

@@ -7,58 +7,7 @@ use cudarc::driver::sys;
 
 use crate::CudaStream;
 use crate::driver::{CudaError, check, read};
-
-/// A run of bytes in a device's address space.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Span {
-    /// The first byte.
-    pub address: u64,
-    /// How many bytes.
-    pub length: u64,
-}
-
-impl Span {
-    /// The address after the last byte.
-    pub fn end(&self) -> u64 {
-        self.address + self.length
-    }
-
-    /// As many bytes, from `address` on.
-    pub fn at(self, address: u64) -> Self {
-        Self { address, ..self }
-    }
-
-    /// Whether all of `other` lies in it.
-    pub fn holds(&self, other: Self) -> bool {
-        self.address <= other.address && other.end() <= self.end()
-    }
-
-    /// Queues a copy of `source`'s bytes to this span.
-    ///
-    /// # Safety
-    ///
-    /// Both must be memory that the stream's device can reach, and this span must be at least as
-    /// long and free to be overwritten.
-    pub unsafe fn copy_from(&self, source: Span, stream: &CudaStream) -> Result<(), CudaError> {
-        let length = source.length as usize;
-        // SAFETY: the caller vouches for the memory.
-        let copy =
-            || unsafe { sys::cuMemcpyAsync(self.address, source.address, length, stream.raw()) };
-        stream.within(|| check(copy()))
-    }
-
-    /// Queues setting every byte to `byte`.
-    ///
-    /// # Safety
-    ///
-    /// The span must be device memory that is free to be overwritten.
-    pub unsafe fn fill(&self, byte: u8, stream: &CudaStream) -> Result<(), CudaError> {
-        let length = self.length as usize;
-        // SAFETY: the caller vouches for the memory.
-        let fill = || unsafe { sys::cuMemsetD8Async(self.address, byte, length, stream.raw()) };
-        stream.within(|| check(fill()))
-    }
-}
+use crate::span::Span;
 
 /// Device memory that goes back to the driver when dropped.
 #[derive(Debug)]
@@ -142,5 +91,48 @@ impl<T: Copy> Drop for Pinned<T> {
         let _ = self
             .stream
             .within(|| check(unsafe { sys::cuMemFreeHost(self.pointer.cast()) }));
+    }
+}
+
+impl Span {
+    /// The address after the last byte.
+    pub fn end(&self) -> u64 {
+        self.address + self.length
+    }
+
+    /// As many bytes, from `address` on.
+    pub fn at(self, address: u64) -> Self {
+        Self { address, ..self }
+    }
+
+    /// Whether all of `other` lies in it.
+    pub fn holds(&self, other: Self) -> bool {
+        self.address <= other.address && other.end() <= self.end()
+    }
+
+    /// Queues a copy of `source`'s bytes to this span.
+    ///
+    /// # Safety
+    ///
+    /// Both must be memory that the stream's device can reach, and this span must be at least as
+    /// long and free to be overwritten.
+    pub unsafe fn copy_from(&self, source: Span, stream: &CudaStream) -> Result<(), CudaError> {
+        let length = source.length as usize;
+        // SAFETY: the caller vouches for the memory.
+        let copy =
+            || unsafe { sys::cuMemcpyAsync(self.address, source.address, length, stream.raw()) };
+        stream.within(|| check(copy()))
+    }
+
+    /// Queues setting every byte to `byte`.
+    ///
+    /// # Safety
+    ///
+    /// The span must be device memory that is free to be overwritten.
+    pub unsafe fn fill(&self, byte: u8, stream: &CudaStream) -> Result<(), CudaError> {
+        let length = self.length as usize;
+        // SAFETY: the caller vouches for the memory.
+        let fill = || unsafe { sys::cuMemsetD8Async(self.address, byte, length, stream.raw()) };
+        stream.within(|| check(fill()))
     }
 }

@@ -3,7 +3,9 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use cudarc::driver::sys::{self, CUstreamCaptureStatus};
+use cudarc::driver::sys::{
+    CUstreamCaptureStatus, {self},
+};
 
 use crate::driver::{CudaError, check, current_context, read, require};
 

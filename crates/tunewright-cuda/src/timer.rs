@@ -10,7 +10,9 @@
 use std::ptr;
 use std::time::Duration;
 
-use cudarc::driver::sys::{self, CUdevice_attribute};
+use cudarc::driver::sys::{
+    CUdevice_attribute, {self},
+};
 
 use crate::driver::{CudaError, check, read};
 use crate::kernels::Module;

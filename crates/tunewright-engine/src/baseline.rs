@@ -7,9 +7,10 @@ use tunewright_core::{Design, Path};
 use super::discovery::Settled;
 use super::evaluator::Evaluation;
 use super::history::TrialHistory;
-use super::run::{Halt, Run, blame};
 use super::tasks::Build;
 use super::{Baseline, Builder, Candidate, Context, Fault, Job, Outcome, TuneError};
+use crate::halt::{Halt, blame};
+use crate::run::Run;
 use crate::store::{Choice, Failure, FailureKind, Trial};
 
 /// When this many designs in a row do not build, the fault is not in the designs.

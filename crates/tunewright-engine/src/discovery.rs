@@ -1,14 +1,13 @@
 //! Turns a build into a trial. In a tree, that is where the space grows.
 
-use std::borrow::Cow;
-
 use tunewright_core::space::{Next, Step, TraceError};
 use tunewright_core::strategy::StrategyKind;
-use tunewright_core::{Path, Point, Space};
+use tunewright_core::{Path, Point};
 
-use super::run::{Halt, Run, blame};
 use super::tasks::Build;
 use super::{Builder, Candidate, TuneError};
+use crate::halt::{Halt, blame};
+use crate::run::Run;
 use crate::store::{Failure, FailureKind, Trial};
 
 /// A complete design whose build has ended.
@@ -17,19 +16,6 @@ pub(super) struct Settled<Built> {
     /// With no samples or failure yet.
     pub trial: Trial,
     pub built: Result<Built, Failure>,
-}
-
-/// Where a trial of an earlier run lies. A tree learns what that trial learnt.
-pub(super) fn locate(space: &mut Cow<Space>, trial: &Trial) -> Option<Path> {
-    let design = &trial.choice.design;
-    if !space.grows() {
-        return space.path_of(design);
-    }
-    let (old, new) = design.split_at(design.len().checked_sub(trial.points.len())?);
-    let mut trace = space.trace(&space.follow(old).filter(|path| path.len() == old.len())?);
-    let steps = trial.points.iter().cloned().zip(new.iter().cloned());
-    trace.extend(steps.map(|(point, chosen)| Step { point, chosen }));
-    space.to_mut().learn(&trace).ok()
 }
 
 /// Says how two builds parted at decision `depth`. `None` is the end of the design.

@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use tunewright_core::measure::screen::needs_sample;
 
-use super::run::finite;
 use super::{Bench, Context, Fault, Metric, WorkerPool};
+use crate::halt::finite;
 use crate::store::{Failure, FailureKind};
 
 #[derive(Clone, Copy)]

@@ -6,8 +6,9 @@ use tunewright_core::Path;
 use tunewright_core::measure::{Confirmation, Contest, Race};
 
 use super::baseline::baseline_failed;
-use super::run::{Decision, Halt, Run, blame, finite};
 use super::{Builder, Candidate, Event, Fault, Metric};
+use crate::halt::{Halt, blame, finite};
+use crate::run::{Decision, Run};
 
 /// The share of a time budget that is kept for the finals: at least the first, and up to the
 /// second if the shortest confirmation needs it.

@@ -1,12 +1,14 @@
 //! What to search for, and how.
 
+use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use tunewright_core::strategy::{Settings, StrategyKind};
-use tunewright_core::{Budget, Design};
+use tunewright_core::strategy::{Settings, Strategy, StrategyKind};
+use tunewright_core::{Budget, Design, Space};
 
-use super::{OwnStrategy, PriorFrom};
+use super::PriorFrom;
 use crate::query::Query;
 use crate::store::{Key, Scale};
 
@@ -128,4 +130,23 @@ pub enum Metric {
         /// Builds would disturb the measurement, so they pause for it.
         shares_cpu: bool,
     },
+}
+
+pub(crate) type MakeStrategy = dyn Fn(&Space) -> Box<dyn Strategy> + Send + Sync;
+
+/// Starts a strategy of the user's own for each search.
+#[derive(Clone)]
+pub struct OwnStrategy(pub(crate) Arc<MakeStrategy>);
+
+impl OwnStrategy {
+    /// `start` is given the space that is about to be searched.
+    pub fn new<S: Strategy + 'static>(start: impl Fn(&Space) -> S + Send + Sync + 'static) -> Self {
+        Self(Arc::new(move |space| Box::new(start(space))))
+    }
+}
+
+impl fmt::Debug for OwnStrategy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("OwnStrategy")
+    }
 }

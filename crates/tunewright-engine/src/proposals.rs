@@ -2,36 +2,18 @@
 
 use std::collections::{HashSet, VecDeque};
 use std::fmt;
-use std::sync::Arc;
 
 use tunewright_core::strategy::{Proposal, Setup, Strategy};
 use tunewright_core::{Design, Path, Space};
 
 use super::prior::{prior_of, winners_of};
-use super::run::{Halt, Run};
 use super::{Builder, Candidate, Context, TuneError, catch_panic};
+use crate::halt::Halt;
+use crate::job::OwnStrategy;
+use crate::run::Run;
 
 /// A strategy that repeats itself this often in a row has nothing new to offer.
 const MAX_REPEATS: usize = 10_000;
-
-type MakeStrategy = dyn Fn(&Space) -> Box<dyn Strategy> + Send + Sync;
-
-/// Starts a strategy of the user's own for each search.
-#[derive(Clone)]
-pub struct OwnStrategy(Arc<MakeStrategy>);
-
-impl OwnStrategy {
-    /// `start` is given the space that is about to be searched.
-    pub fn new<S: Strategy + 'static>(start: impl Fn(&Space) -> S + Send + Sync + 'static) -> Self {
-        Self(Arc::new(move |space| Box::new(start(space))))
-    }
-}
-
-impl fmt::Debug for OwnStrategy {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("OwnStrategy")
-    }
-}
 
 pub(super) struct Proposals {
     strategy: Box<dyn Strategy>,

@@ -4,53 +4,18 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use tunewright_core::space::Step;
 use tunewright_core::{Budget, Design, Path, Space};
 
-use super::discovery::locate;
 use super::evaluator::{Evaluation, Evaluator};
 use super::history::TrialHistory;
 use super::{
-    Bench, Builder, Candidate, Context, Event, Fault, Job, Metric, Outcome, Source, TuneError,
-    WorkerPool,
+    Bench, Builder, Candidate, Context, Event, Job, Metric, Outcome, Source, TuneError, WorkerPool,
 };
 use crate::event::Reporter;
+use crate::halt::{Halt, blame};
 use crate::job::Start;
-use crate::store::{CutShort, Failure, FailureKind, Finding, KeyLock, Recent, Trial};
-
-/// Why a search ends before its verdict.
-pub(super) enum Halt {
-    Stopped,
-    /// The program's decision points changed, so nothing that was learnt of them holds.
-    Unstable(String),
-    Error(TuneError),
-}
-
-impl From<Fault> for Halt {
-    fn from(fault: Fault) -> Self {
-        match fault {
-            Fault::Stopped => Self::Stopped,
-            fault => Self::Error(fault.into()),
-        }
-    }
-}
-
-/// Separates what a candidate is blamed for from what ends the search.
-pub(super) fn blame<T>(result: Result<T, Fault>) -> Result<Result<T, Failure>, Halt> {
-    match result {
-        Ok(value) => Ok(Ok(value)),
-        Err(Fault::Failed(failure)) => Ok(Err(failure)),
-        Err(fault) => Err(fault.into()),
-    }
-}
-
-/// A metric that is not a finite number is the candidate's failure.
-pub(super) fn finite(value: f64) -> Result<f64, Failure> {
-    if value.is_finite() {
-        return Ok(value);
-    }
-    let reason = format!("its metric is {value}");
-    Err(Failure::new(FailureKind::NoMetric, reason))
-}
+use crate::store::{CutShort, Finding, KeyLock, Recent, Trial};
 
 /// The winner, and how it did against the baseline.
 pub(super) struct Decision {
@@ -333,4 +298,17 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
             self.builder.discard(loser);
         }
     }
+}
+
+/// Where a trial of an earlier run lies. A tree learns what that trial learnt.
+pub(super) fn locate(space: &mut Cow<Space>, trial: &Trial) -> Option<Path> {
+    let design = &trial.choice.design;
+    if !space.grows() {
+        return space.path_of(design);
+    }
+    let (old, new) = design.split_at(design.len().checked_sub(trial.points.len())?);
+    let mut trace = space.trace(&space.follow(old).filter(|path| path.len() == old.len())?);
+    let steps = trial.points.iter().cloned().zip(new.iter().cloned());
+    trace.extend(steps.map(|(point, chosen)| Step { point, chosen }));
+    space.to_mut().learn(&trace).ok()
 }

@@ -8,9 +8,10 @@ use tunewright_core::{Budget, Design, Path};
 use super::discovery::Settled;
 use super::evaluator::Evaluation;
 use super::proposals::Proposals;
-use super::run::{Halt, Run};
 use super::tasks::{Build, BuiltTrial, Done, Tasks};
 use super::{Builder, Candidate, Context, Fault, Metric, WorkerPool};
+use crate::halt::Halt;
+use crate::run::Run;
 use crate::store::CutShort;
 
 /// For each product that is being evaluated, the designs that have built it too.

@@ -6,8 +6,6 @@ use std::sync::{LazyLock, RwLock};
 
 use regex_lite::Regex;
 
-use crate::store::Failure;
-
 /// A shorter value would be found in much that is no secret.
 const MIN_LENGTH: usize = 6;
 
@@ -172,14 +170,6 @@ impl Secrets {
             }
         }
         text
-    }
-
-    /// Redacts a failure, also of the secrets that its own log gives away.
-    pub fn redact_failure(&self, failure: &mut Failure) {
-        let mut all = self.clone();
-        all.add_text(&failure.log);
-        all.add_text(&failure.reason);
-        (failure.reason, failure.log) = (all.redact(&failure.reason), all.redact(&failure.log));
     }
 }
 

@@ -2,8 +2,9 @@
 
 use tunewright_core::Path;
 
-use super::run::{Halt, Run};
 use super::{Builder, Event};
+use crate::halt::Halt;
+use crate::run::Run;
 
 /// For each place on the shortlist, this many may fail their check before it stays empty.
 const TRIES_PER_PLACE: usize = 4;

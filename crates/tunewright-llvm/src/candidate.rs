@@ -6,7 +6,9 @@ use tunewright_program::{ProgramError, protocol};
 
 use crate::site::LoopSite;
 use crate::stages::Stages;
-use crate::work::{self, SITES};
+use crate::work::{
+    SITES, {self},
+};
 use crate::{points, run_command, tools};
 
 /// In a candidate's folder.

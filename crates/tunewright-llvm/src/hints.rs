@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::ir::{self, IrModule};
+use crate::ir::{
+    IrModule, {self},
+};
 use crate::loops::{Loop, SourcePosition};
 
 /// `None` leaves a choice to LLVM.

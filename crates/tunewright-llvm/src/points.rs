@@ -1,10 +1,14 @@
 //! Each loop that has plans is one decision point.
 
-use tunewright::client::{self, ClientError};
+use tunewright::client::{
+    ClientError, {self},
+};
 use tunewright_core::{Config, Value};
 
 use crate::hints::{Hints, LoopHints};
-use crate::loops::{self, Loop};
+use crate::loops::{
+    Loop, {self},
+};
 use crate::site::LoopSite;
 
 /// The id of the default.

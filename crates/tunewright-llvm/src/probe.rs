@@ -4,7 +4,9 @@ use tunewright_program::ProgramError;
 
 use crate::hints::{Hints, LoopHints};
 use crate::ir::IrModule;
-use crate::loops::{self, SourcePosition};
+use crate::loops::{
+    SourcePosition, {self},
+};
 use crate::stages::Stages;
 use crate::{marks, tools};
 

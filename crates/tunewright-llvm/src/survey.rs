@@ -4,12 +4,18 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use tunewright_program::ProgramError;
 
-use crate::counts::{self, Count};
+use crate::counts::{
+    Count, {self},
+};
 use crate::hints::LoopHints;
-use crate::loops::{self, Loop, SourcePosition};
+use crate::loops::{
+    Loop, SourcePosition, {self},
+};
 use crate::offer::PlanRules;
 use crate::options::LoopOptions;
-use crate::run_command::{self, RunCommand};
+use crate::run_command::{
+    RunCommand, {self},
+};
 use crate::site::{LoopPlan, LoopSite};
 use crate::stages::Stages;
 use crate::{estimate, probe, work};

@@ -9,9 +9,9 @@ use tunewright_engine::store::Choice;
 use tunewright_engine::{Candidate, Context, Fault};
 
 use super::commands::{Commands, broken};
-use super::{CommandStep, Program, ProgramError};
+use crate::program::{Program, ProgramError};
 use crate::protocol::{Line, read_trace};
-use crate::{Misfit, SavedDesign};
+use crate::{CommandStep, Misfit, SavedDesign};
 
 pub struct Applied {
     /// What was built.

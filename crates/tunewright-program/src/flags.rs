@@ -2,8 +2,8 @@
 
 use std::ffi::OsString;
 
-use super::step::expand_all;
 use super::{Substitutions, Template};
+use crate::template::expand_all;
 
 /// Flags of GCC, Clang and their kin whose value may be the next argument.
 const VALUED: [&str; 26] = [

@@ -7,9 +7,12 @@ use tunewright_engine::store::{FailureKind, Key};
 use tunewright_engine::{Context, Event, Job, Mode, Outcome, Source, TuneError};
 
 use super::commands::{BuildPool, Commands, MeasuringPool, Reference};
-use super::key::{self, Tracker};
-use super::{Program, ProgramError, Schedule, SearchOptions, Substitutions};
+use super::key::{
+    Tracker, {self},
+};
 use crate::machines::{Machine, MachineList, Transport, WorkerDevice, is_inside};
+use crate::program::{Program, ProgramError};
+use crate::{Schedule, SearchOptions, Substitutions};
 
 /// Marks the keys that no winner is stored under.
 const PHASE: &str = "machines";

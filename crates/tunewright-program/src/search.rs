@@ -6,16 +6,20 @@ use std::time::Duration;
 use tunewright_core::Budget;
 use tunewright_core::space::describe;
 use tunewright_core::strategy::{Settings, StrategyKind};
-use tunewright_engine::store::{Failure, FailureKind, Key, Scale, Store, Unit};
+use tunewright_engine::store::{FailureKind, Key, Scale, Store, Unit};
 use tunewright_engine::{
     Candidate, Event, Fault, Job, Metric, Mode, Outcome, PriorFrom, Query, SearchPlan, Start,
     TuneError,
 };
 
 use super::commands::{Backups, CommandBench, Commands, Observed, Reference};
-use super::key::{self, Tracker};
-use super::{Program, ProgramError, Schedule};
+use super::key::{
+    Tracker, {self},
+};
+use crate::Schedule;
+use crate::commands::blame::with_its_log;
 use crate::machines::Machines;
+use crate::program::{Program, ProgramError};
 
 /// What a close call may cost a short search: some dozens of rounds of a small benchmark.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -228,16 +232,6 @@ impl Program {
             "the baseline{baseline} failed\n{failure}\nhelp: {cure}"
         ))
     }
-}
-
-/// The reason, and below it the log, indented.
-pub(super) fn with_its_log(failure: &Failure) -> String {
-    let log: String = failure
-        .log
-        .lines()
-        .map(|line| format!("  {line}\n"))
-        .collect();
-    format!("{failure}\n\n{log}")
 }
 
 impl From<Fault> for ProgramError {

@@ -7,7 +7,7 @@ use std::path::Path;
 use tunewright_engine::secrets::{Secrets, is_env_file};
 use tunewright_engine::text_file;
 
-use super::Program;
+use crate::program::Program;
 
 impl Program {
     /// Those of the environment, of its commands, and of the `.env` files that they may load.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use tunewright_core::Config;
 
 use super::{Compared, Edits, Substitutions, Template};
+use crate::template::expand_all;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Stage {
@@ -98,15 +99,6 @@ impl CommandStep {
             None => words.join(" "),
         }
     }
-}
-
-/// A word that is only empty values is left out, which is how a flag is switched off.
-pub(super) fn expand_all(templates: &[Template], substitutions: Substitutions) -> Vec<OsString> {
-    let word = |template: &Template| {
-        let word = template.expand(substitutions);
-        (!word.is_empty() || template.text().is_empty()).then_some(word)
-    };
-    templates.iter().filter_map(word).collect()
 }
 
 /// `word` as a shell must be given it.

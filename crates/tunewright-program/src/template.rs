@@ -200,6 +200,15 @@ fn placeholder(rest: &str, at: usize, names: &[&str]) -> Result<(Part, usize), T
     Ok((part, length))
 }
 
+/// A word that is only empty values is left out, which is how a flag is switched off.
+pub(super) fn expand_all(templates: &[Template], substitutions: Substitutions) -> Vec<OsString> {
+    let word = |template: &Template| {
+        let word = template.expand(substitutions);
+        (!word.is_empty() || template.text().is_empty()).then_some(word)
+    };
+    templates.iter().filter_map(word).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

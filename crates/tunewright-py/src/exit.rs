@@ -4,7 +4,9 @@
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
-use std::thread::{self, ThreadId};
+use std::thread::{
+    ThreadId, {self},
+};
 use std::time::Duration;
 
 use pyo3::exceptions::PySystemExit;

@@ -9,6 +9,7 @@ mod client;
 mod cold;
 mod compile;
 mod dispatch;
+mod error;
 mod exit;
 mod mode;
 mod stats;
@@ -24,18 +25,67 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::{
-        ahead::{gpus, other_use, shared_winners, take_in, tune_ahead},
-        client::{Found, PySession, rank_tiles, tune_in_process, tune_own_command},
-        cold::KeyStates,
-        dispatch::{Dispatcher, LastCalls, Prepared, can_launch, learn_torch},
-        mode::{current_mode, follow_autograd, swap_mode},
-        stats::{count_frozen_miss, stats},
-        tuning::{
-            Arena, Buckets, Gpu, PySpace, alignment_of, check_numerics, check_strategy,
-            keeps_order, preload, satisfy,
-        },
-    };
+    use crate::ahead::gpus;
+    #[pymodule_export]
+    use crate::ahead::other_use;
+    #[pymodule_export]
+    use crate::ahead::shared_winners;
+    #[pymodule_export]
+    use crate::ahead::take_in;
+    #[pymodule_export]
+    use crate::ahead::tune_ahead;
+    #[pymodule_export]
+    use crate::client::Found;
+    #[pymodule_export]
+    use crate::client::PySession;
+    #[pymodule_export]
+    use crate::client::rank_tiles;
+    #[pymodule_export]
+    use crate::client::tune_in_process;
+    #[pymodule_export]
+    use crate::client::tune_own_command;
+    #[pymodule_export]
+    use crate::cold::KeyStates;
+    #[pymodule_export]
+    use crate::dispatch::Dispatcher;
+    #[pymodule_export]
+    use crate::dispatch::LastCalls;
+    #[pymodule_export]
+    use crate::dispatch::Prepared;
+    #[pymodule_export]
+    use crate::dispatch::can_launch;
+    #[pymodule_export]
+    use crate::dispatch::learn_torch;
+    #[pymodule_export]
+    use crate::mode::current_mode;
+    #[pymodule_export]
+    use crate::mode::follow_autograd;
+    #[pymodule_export]
+    use crate::mode::swap_mode;
+    #[pymodule_export]
+    use crate::stats::count_frozen_miss;
+    #[pymodule_export]
+    use crate::stats::stats;
+    #[pymodule_export]
+    use crate::tuning::Arena;
+    #[pymodule_export]
+    use crate::tuning::Buckets;
+    #[pymodule_export]
+    use crate::tuning::Gpu;
+    #[pymodule_export]
+    use crate::tuning::PySpace;
+    #[pymodule_export]
+    use crate::tuning::alignment_of;
+    #[pymodule_export]
+    use crate::tuning::check_numerics;
+    #[pymodule_export]
+    use crate::tuning::check_strategy;
+    #[pymodule_export]
+    use crate::tuning::keeps_order;
+    #[pymodule_export]
+    use crate::tuning::preload;
+    #[pymodule_export]
+    use crate::tuning::satisfy;
 
     #[pymodule_export]
     #[allow(non_upper_case_globals)]
@@ -57,7 +107,7 @@ mod _native {
     /// The seconds in a length of time as the command line takes it.
     #[pyfunction]
     fn seconds_in(text: &str) -> PyResult<f64> {
-        let duration = tunewright_cli::parse_duration(text).map_err(crate::value_error)?;
+        let duration = tunewright_cli::parse_duration(text).map_err(crate::error::value_error)?;
         Ok(duration.as_secs_f64())
     }
 
@@ -65,7 +115,7 @@ mod _native {
     #[pyfunction]
     fn read_kernels(path: PathBuf, known: Vec<String>) -> PyResult<String> {
         let known: Vec<&str> = known.iter().map(String::as_str).collect();
-        tunewright_cli::read_kernels(&path, &known).map_err(crate::value_error)
+        tunewright_cli::read_kernels(&path, &known).map_err(crate::error::value_error)
     }
 
     /// The start and length of the current device's stream-ordered allocation around `address`.
@@ -79,9 +129,4 @@ mod _native {
     fn serve(uuid: &str) -> PyResult<()> {
         Ok(tunewright_cuda::sandbox::serve(uuid)?)
     }
-}
-
-/// A `ValueError` with `error`'s message.
-fn value_error(error: impl ToString) -> PyErr {
-    pyo3::exceptions::PyValueError::new_err(error.to_string())
 }

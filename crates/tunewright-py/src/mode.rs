@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use pyo3::prelude::*;
 use tunewright_engine::Mode;
 
-use crate::value_error;
+use crate::error::value_error;
 
 const MODES: [(Mode, &str); 3] = [
     (Mode::Tune, "tune"),

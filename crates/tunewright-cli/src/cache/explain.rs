@@ -4,11 +4,11 @@
 use serde::Serialize;
 use tunewright_engine::store::{Key, KeyDifference, Record};
 
-use super::OneArgs;
+use super::args::OneArgs;
 use crate::exit::Error;
 use crate::selection::{StoreListing, Target, key_of, short_id};
 use crate::show::columns::lined_up;
-use crate::show::terminal::printable;
+use crate::show::printable::printable;
 use crate::show::{json, record};
 
 /// These fields can be added to, but never renamed or removed.

@@ -3,13 +3,15 @@
 use tunewright_core::Config;
 use tunewright_engine::store::{Key, Stored};
 
-use super::ListArgs;
+use super::args::ListArgs;
 use crate::exit::Error;
 use crate::selection::{OfFile, StoreListing, short_id};
 use crate::show::columns::lined_up;
 use crate::show::number::counted;
-use crate::show::record::{self, clipped};
-use crate::show::terminal::printable;
+use crate::show::printable::printable;
+use crate::show::record::{
+    clipped, {self},
+};
 
 const HEADINGS: [&str; 8] = [
     "ID", "NAME", "DEVICE", "INPUT", "TUNED", "TRIALS", "GAIN", "WINNER",

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use tunewright_engine::store::{Fields, Key, Record, Store, StoreError, Stored};
 
-use super::{ClearArgs, PruneArgs};
+use super::args::{ClearArgs, PruneArgs};
 use crate::exit::Error;
 use crate::selection::{StoreListing, short_id};
 use crate::show::columns::lined_up;

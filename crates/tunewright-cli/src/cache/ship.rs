@@ -4,13 +4,15 @@ use std::path::Path;
 
 use tunewright_engine::store::{Export, Imported, Store, Stored};
 
-use super::{ExportArgs, ImportArgs};
+use super::args::{ExportArgs, ImportArgs};
 use crate::exit::Error;
-use crate::out_file::{self, OutputKind};
+use crate::out_file::{
+    OutputKind, {self},
+};
 use crate::selection::{OfFile, StoreListing};
-use crate::show::json;
 use crate::show::number::counted;
-use crate::show::terminal::{self, printable};
+use crate::show::printable::{harmless, printable};
+use crate::show::{json, terminal};
 use crate::table_file;
 
 pub fn export(args: &ExportArgs) -> Result<String, Error> {
@@ -29,7 +31,7 @@ pub fn export(args: &ExportArgs) -> Result<String, Error> {
             export.merge(Export::read(path)?);
         }
         let text = export.text().map_err(json::unwritable)?;
-        Ok((json::harmless(&text), counted(export.count(), "winner")))
+        Ok((harmless(&text), counted(export.count(), "winner")))
     };
     let Some(path) = args.out.as_deref() else {
         return Ok(render(None)?.0);

@@ -2,11 +2,11 @@
 
 use tunewright_engine::store::{Record, Stored};
 
-use super::OneArgs;
+use super::args::OneArgs;
 use crate::exit::Error;
 use crate::selection::{OfFile, StoreListing, short_id};
 use crate::show::columns::lined_up;
-use crate::show::terminal::printable;
+use crate::show::printable::printable;
 use crate::show::{by_reason, failures, json, number, record};
 
 /// For each kind of failure. `--json` and the report have more.

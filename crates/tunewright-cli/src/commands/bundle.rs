@@ -3,8 +3,11 @@
 use tunewright_engine::Mode;
 
 use crate::args::BundleArgs;
-use crate::exit::{self, Error};
-use crate::show::terminal::{self, printable};
+use crate::exit::{
+    Error, {self},
+};
+use crate::show::printable::printable;
+use crate::show::terminal;
 use crate::signals::Interrupt;
 use crate::tune_file::TuneFile;
 

@@ -13,7 +13,8 @@ use tunewright_engine::{Event, Mode};
 use tunewright_program::Searched;
 
 use crate::exit::Error;
-use crate::show::terminal::{self, printable};
+use crate::show::printable::printable;
+use crate::show::terminal;
 use crate::tune_file::TuneFile;
 
 fn mode() -> Result<Mode, Error> {

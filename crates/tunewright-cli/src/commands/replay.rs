@@ -6,7 +6,9 @@ use tunewright_engine::replay::{ReplayOptions, Replayed, Table};
 use tunewright_engine::store::Finding;
 
 use crate::args::ReplayArgs;
-use crate::exit::{self, Error};
+use crate::exit::{
+    Error, {self},
+};
 use crate::show::{json, terminal};
 use crate::table_file;
 

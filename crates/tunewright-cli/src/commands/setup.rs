@@ -2,24 +2,17 @@
 
 use std::fs::File;
 use std::io::{ErrorKind, Write};
-use std::path::PathBuf;
 
 use clap::CommandFactory;
 use clap_complete::Shell;
 
-use crate::args::Args;
-use crate::exit::{self, Error};
-use crate::show::terminal::{self, printable};
+use crate::args::{Args, DEFAULT_NAME, InitArgs};
+use crate::exit::{
+    Error, {self},
+};
+use crate::show::printable::printable;
+use crate::show::terminal;
 use crate::tune_file::schema;
-
-const DEFAULT_NAME: &str = "tune.toml";
-
-#[derive(Debug, clap::Args)]
-pub struct InitArgs {
-    /// The file to write, or its folder
-    #[arg(default_value = DEFAULT_NAME)]
-    file: PathBuf,
-}
 
 pub fn init(args: &InitArgs) -> Result<u8, Error> {
     let names_folder = args.file.is_dir() || args.file.to_string_lossy().ends_with('/');

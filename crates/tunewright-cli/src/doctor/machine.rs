@@ -8,7 +8,7 @@ use tunewright_cuda::Identity;
 use tunewright_engine::Mode;
 use tunewright_engine::host::{DeviceKey, cpu_identity};
 
-use super::{Check, Status};
+use super::check::{Check, Status};
 use crate::show::number::counted;
 
 const PREFIX: &str = "TUNEWRIGHT_";

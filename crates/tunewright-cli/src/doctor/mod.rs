@@ -1,14 +1,18 @@
 //! `tunewright doctor`: what works on this machine, and the cure for what does not.
 
+mod check;
 mod machine;
 mod python;
 mod store;
 
 use std::path::PathBuf;
 
+use check::{Check, Status};
 use serde::Serialize;
 
-use crate::exit::{self, Error};
+use crate::exit::{
+    Error, {self},
+};
 use crate::show::columns::lined_up;
 use crate::show::number::counted;
 use crate::show::{json, terminal};
@@ -25,48 +29,9 @@ pub struct DoctorArgs {
     json: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-enum Status {
-    Ok,
-    /// Something optional is not here.
-    Absent,
-    NotTried,
-    Problem,
-}
-
-/// These fields can be added to, but never renamed or removed.
-#[derive(Serialize)]
-struct Check {
-    topic: &'static str,
-    status: Status,
-    text: String,
-    cure: Option<String>,
-}
-
 #[derive(Serialize)]
 struct Report {
     checks: Vec<Check>,
-}
-
-impl Status {
-    fn of(self, topic: &'static str, text: impl Into<String>) -> Check {
-        Check {
-            topic,
-            status: self,
-            text: text.into(),
-            cure: None,
-        }
-    }
-}
-
-impl Check {
-    fn problem(topic: &'static str, text: impl Into<String>, cure: impl Into<String>) -> Self {
-        Self {
-            cure: Some(cure.into()),
-            ..Status::Problem.of(topic, text)
-        }
-    }
 }
 
 pub fn run(args: &DoctorArgs) -> Result<u8, Error> {

@@ -10,7 +10,7 @@ use tunewright_engine::store::{Fields, FirstRuns, Store};
 use tunewright_program::ProgramError;
 use tunewright_program::child::{ChildCommand, Children, End};
 
-use super::{Check, Status};
+use super::check::{Check, Status};
 use crate::exit::Error;
 use crate::signals::Interrupt;
 

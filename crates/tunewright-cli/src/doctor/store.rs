@@ -3,7 +3,7 @@
 use tunewright_engine::Mode;
 use tunewright_engine::store::{Store, StoreError};
 
-use super::{Check, Status};
+use super::check::{Check, Status};
 use crate::show::number::counted;
 
 pub fn checks() -> Vec<Check> {

@@ -9,9 +9,11 @@ use tunewright_core::strategy::StrategyKind;
 use tunewright_llvm::{LoopOptions, folder_of, is_same_file};
 use tunewright_program::SearchOptions;
 
-use crate::args::{count, strategy};
 use crate::exit::Error;
-use crate::out_file::{self, OutputKind};
+use crate::out_file::{
+    OutputKind, {self},
+};
+use crate::parsers::{count, strategy};
 use crate::show::terminal;
 
 /// These decide what Clang produces, which the stages need to decide themselves.

@@ -5,7 +5,7 @@ use tunewright_engine::{Mode, Outcome};
 use tunewright_llvm::{Hints, LoopHints, LoopPlan, LoopSite, SourcePosition};
 
 use crate::exit::Error;
-use crate::show::terminal::printable;
+use crate::show::printable::printable;
 use crate::show::{json as tune_json, summary};
 use crate::tune_file::TuneFile;
 

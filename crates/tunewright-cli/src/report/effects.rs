@@ -10,7 +10,7 @@ use tunewright_core::measure::quantile;
 use super::axis::{Axis, bounds, percent};
 use super::search::SearchSection;
 use super::tables::value_text;
-use crate::show::terminal::printable;
+use crate::show::printable::printable;
 
 const MAX_PARAMETERS: usize = 24;
 const MAX_VALUES: usize = 16;

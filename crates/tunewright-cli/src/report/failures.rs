@@ -6,7 +6,7 @@ use maud::{Markup, html};
 use tunewright_engine::store::{Failure, FailureKind, Trial};
 
 use super::search::SearchSection;
-use crate::show::terminal::printable;
+use crate::show::printable::printable;
 use crate::show::{by_reason, number};
 
 /// These keep a page with thousands of failures small. The table has every trial's reason.

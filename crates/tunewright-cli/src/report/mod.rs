@@ -17,10 +17,15 @@ use std::path::PathBuf;
 use tunewright_engine::secrets::Secrets;
 use tunewright_engine::store::Record;
 
-use crate::exit::{self, Error};
-use crate::out_file::{self, OutputKind};
+use crate::exit::{
+    Error, {self},
+};
+use crate::out_file::{
+    OutputKind, {self},
+};
 use crate::selection::{OfFile, StoreListing};
-use crate::show::terminal::{self, printable};
+use crate::show::printable::printable;
+use crate::show::terminal;
 
 #[derive(Debug, clap::Args)]
 pub struct ReportArgs {
@@ -49,7 +54,7 @@ pub fn run(args: &ReportArgs) -> Result<u8, Error> {
     let secrets = Secrets::of_process();
     let trials = records.iter_mut().flat_map(|it| &mut it.finding.trials);
     for failure in trials.filter_map(|trial| trial.failure.as_mut()) {
-        secrets.redact_failure(failure);
+        failure.redact(&secrets);
     }
     let page = page::render(&Vec::from_iter(&records));
     out_file::write(&args.out, page.into_string())?;

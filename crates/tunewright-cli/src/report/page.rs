@@ -6,8 +6,8 @@ use tunewright_engine::store::Record;
 use super::search::SearchSection;
 use super::{effects, failures, progress, tables, time, tree, verdict};
 use crate::selection::short_id;
+use crate::show::printable::printable;
 use crate::show::record;
-use crate::show::terminal::printable;
 
 /// The browser itself then keeps the page off the network.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";

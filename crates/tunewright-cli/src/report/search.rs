@@ -2,7 +2,7 @@
 
 use tunewright_engine::store::{Finding, Scale, Trial};
 
-use crate::show::terminal::printable;
+use crate::show::printable::printable;
 use crate::show::{number, record};
 
 pub struct SearchSection<'a> {

@@ -8,7 +8,7 @@ use tunewright_core::{PlanId, Point};
 use tunewright_engine::store::Trial;
 
 use super::search::SearchSection;
-use crate::show::terminal::printable;
+use crate::show::printable::printable;
 use crate::show::{number, record};
 
 /// For the chosen design, and again for all side branches together. The table has every trial.

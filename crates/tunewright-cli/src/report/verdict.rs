@@ -6,7 +6,7 @@ use tunewright_engine::store::{Choice, Finding, Trial, Verdict};
 
 use super::axis::{Axis, bounds, label, percent};
 use super::search::{SearchSection, caption};
-use crate::show::terminal::printable;
+use crate::show::printable::printable;
 use crate::show::{number, record};
 
 /// The samples that are drawn. The few beyond would flatten the rest.

@@ -1,6 +1,6 @@
 //! Rows of text, lined up for a terminal.
 
-use super::terminal::printable;
+use super::printable::printable;
 
 /// Each row on a line that begins with `indent`. The cells are made printable.
 pub fn lined_up<const N: usize>(indent: &str, rows: &[[String; N]]) -> String {

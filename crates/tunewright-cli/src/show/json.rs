@@ -102,15 +102,3 @@ pub fn text(result: &impl Serialize) -> Result<String, Error> {
 pub fn unwritable(error: serde_json::Error) -> Error {
     Error::failed(&format!("cannot write the result: {error}"))
 }
-
-/// The same JSON, with escapes also for the control characters that JSON itself lets through.
-pub fn harmless(json: &str) -> String {
-    let mut text = String::with_capacity(json.len());
-    for character in json.chars() {
-        match character != '\n' && super::terminal::steers(character) {
-            true => text += &format!("\\u{:04x}", character as u32),
-            false => text.push(character),
-        }
-    }
-    text
-}

@@ -3,6 +3,7 @@
 pub mod columns;
 pub mod json;
 pub mod number;
+pub(crate) mod printable;
 pub mod progress;
 pub mod record;
 pub mod summary;

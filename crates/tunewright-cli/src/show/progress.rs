@@ -8,7 +8,8 @@ use tunewright_core::strategy::StrategyKind;
 use tunewright_engine::Event;
 use tunewright_engine::store::{Choice, Trial};
 
-use super::terminal::{printable, tell};
+use super::printable::printable;
+use super::terminal::tell;
 use super::{departures, number};
 use crate::args::MAX_LISTED;
 use crate::tune_file::TuneFile;

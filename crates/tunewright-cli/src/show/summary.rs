@@ -3,7 +3,7 @@
 use tunewright_engine::store::{Finding, Verdict};
 use tunewright_engine::{Mode, Outcome, Source};
 
-use super::terminal::printable;
+use super::printable::printable;
 use super::{departures, failures, number, screening};
 use crate::tune_file::TuneFile;
 

@@ -1,27 +1,11 @@
 //! Writing that never panics, and never lets a child's text steer the terminal.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{
+    IsTerminal, Write, {self},
+};
 
+use super::printable::{harmless, printable};
 use crate::exit::Error;
-
-/// Whether it acts on a display: a control character, or one that turns the text around it.
-pub fn steers(character: char) -> bool {
-    let turns = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    turns || (character.is_control() && character != '\t')
-}
-
-/// `text` on one line, with its control characters spelt out.
-pub fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        if steers(character) {
-            shown.extend(character.escape_default());
-        } else {
-            shown.push(character);
-        }
-    }
-    shown
-}
 
 pub fn wants_colour() -> bool {
     let refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
@@ -51,7 +35,7 @@ pub fn warn(message: &str) {
 /// Writes a result to standard output. A reader that has gone away did not want it.
 pub fn print(text: &str) -> Result<(), Error> {
     // Other results are printable already, and stay as they are.
-    let text = super::json::harmless(text);
+    let text = harmless(text);
     let mut stdout = io::stdout().lock();
     match writeln!(stdout, "{text}").and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {

@@ -4,7 +4,7 @@
 use serde_json::json;
 use tunewright_program::{Enumeration, Row};
 
-use super::terminal::printable;
+use super::printable::printable;
 
 pub fn text(name: &str, found: &Enumeration) -> String {
     let plural = if found.designs == 1 { "" } else { "s" };

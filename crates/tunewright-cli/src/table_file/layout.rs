@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use csv::StringRecord;
 use tunewright_core::spelling::nearest;
 
-use super::{MEASURED, TIME};
+use super::cells::{MEASURED, TIME};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 

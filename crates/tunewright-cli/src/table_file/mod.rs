@@ -5,10 +5,12 @@ mod layout;
 mod write;
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{
+    BufRead, BufReader, Read, {self},
+};
 use std::path::Path;
 
-use cells::DecimalMark;
+use cells::{DecimalMark, TIME};
 use flate2::bufread::MultiGzDecoder;
 use layout::{Column, TableLayout};
 use tunewright_core::Config;
@@ -17,11 +19,6 @@ use tunewright_engine::text_file;
 pub use write::write;
 
 use crate::exit::Error;
-
-const TIME: &str = "time_ms";
-
-/// The columns that are not parameters.
-const MEASURED: [&str; 3] = [TIME, "compile_ms", "bench_ms"];
 
 /// Room for some million rows, and still quick to refuse.
 const MAX_MIB: u64 = 128;

@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use tunewright_core::Value;
 use tunewright_engine::store::{Finding, Scale, Trial, Unit};
 
-use super::cells::{DecimalMark, TEXT_MARK, is_formula, with_inner_marks};
-use super::{MEASURED, layout};
+use super::cells::{DecimalMark, MEASURED, TEXT_MARK, is_formula, with_inner_marks};
+use super::layout;
 use crate::exit::Error;
-use crate::show::record;
-use crate::show::terminal::{self, printable};
+use crate::show::printable::printable;
+use crate::show::{record, terminal};
 
 /// The table, and how many rows it has. A trial that only has an estimate is left out.
 pub fn write(finding: &Finding) -> Result<(String, usize), Error> {

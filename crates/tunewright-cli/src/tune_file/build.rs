@@ -7,9 +7,13 @@ use tunewright_program::{CommandStep, Edits, Program, Stage, Substitutions, Temp
 
 use super::mistake::Mistake;
 use super::node::{TomlNode, TomlTable};
-use super::recorded::{self, Recorded};
+use super::recorded::{
+    Recorded, {self},
+};
 use super::schema;
-use super::sections::{self, Sections};
+use super::sections::{
+    Sections, {self},
+};
 
 /// The keys that give a command, and the key that each needs beside it.
 const ORIGINS: [(&str, Option<&str>); 3] = [

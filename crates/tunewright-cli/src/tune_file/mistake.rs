@@ -6,8 +6,9 @@ use std::path::Path;
 use annotate_snippets::{AnnotationKind, Element, Level, Origin, Renderer, Snippet};
 use tunewright_core::spelling::nearest;
 
+use crate::show::printable::printable;
 use crate::show::record::clipped;
-use crate::show::terminal::{printable, wants_colour};
+use crate::show::terminal::wants_colour;
 
 /// Nobody reads more of a quotation, and lines that are far longer take minutes to mark.
 const MAX_SHOWN: usize = 2000;

@@ -24,7 +24,9 @@ use toml::de::DeTable;
 use tunewright_core::numerics::Numerics;
 use tunewright_program::{PREPARED, Prepare, Program, SearchOptions, Stage};
 
-use crate::exit::{self, Error};
+use crate::exit::{
+    Error, {self},
+};
 use crate::show::terminal::tell;
 
 const MAX_WARNINGS: usize = 10;

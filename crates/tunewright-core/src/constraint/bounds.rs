@@ -2,9 +2,8 @@
 //!
 //! `None` means that nothing is known. Bounds cover every outcome that is not an error.
 
-use super::function::Builtin;
 use super::object::{Collection, Object};
-use super::syntax::{Binary, Comparator, Expression, Unary};
+use super::syntax::{Binary, Builtin, Comparator, Expression, Unary};
 use crate::Value;
 
 /// Below this size a float holds every integer, so bounds round as Python's own numbers do.

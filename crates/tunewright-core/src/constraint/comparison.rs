@@ -5,7 +5,8 @@ use std::cmp::Ordering;
 use num_bigint::BigInt;
 use num_traits::{FromPrimitive, ToPrimitive};
 
-use super::object::{Collection, Object};
+use super::limits::MAX_ITEMS;
+use super::object::{Collection, Evaluated, Object};
 use super::syntax::Comparator;
 use super::{EvalError, float};
 
@@ -123,4 +124,21 @@ fn contains(container: &Object, item: &Object) -> Result<bool, EvalError> {
 fn is_subset(part: &[Object], whole: &[Object]) -> bool {
     part.iter()
         .all(|item| whole.iter().any(|candidate| equal(candidate, item)))
+}
+
+impl<'v> Object<'v> {
+    pub fn collection(kind: Collection, mut items: Vec<Self>) -> Evaluated<'v> {
+        if items.iter().map(|item| 1 + item.size()).sum::<usize>() > MAX_ITEMS {
+            return Err(EvalError::too_many_items());
+        }
+        if kind == Collection::Set {
+            for item in std::mem::take(&mut items) {
+                item.require_hashable()?;
+                if !items.iter().any(|kept| equal(kept, &item)) {
+                    items.push(item);
+                }
+            }
+        }
+        Ok(Self::Collection(kind, items.into()))
+    }
 }

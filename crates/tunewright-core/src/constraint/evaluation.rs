@@ -1,8 +1,7 @@
 //! Walks the tree in Python's order, with its short circuits.
 
-use super::function::Builtin;
 use super::object::{Evaluated, Object};
-use super::syntax::{Binary, Comparator, Expression};
+use super::syntax::{Binary, Builtin, Comparator, Expression};
 use super::{EvalError, arithmetic, comparison, shortcut};
 use crate::Value;
 

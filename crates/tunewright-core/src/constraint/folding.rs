@@ -4,10 +4,11 @@
 use super::EvalError;
 use super::clauses::reads;
 use super::evaluation::evaluate;
-use super::function::Builtin;
 use super::object::Object;
-use super::shortcut::{self, Numeric};
-use super::syntax::Expression;
+use super::shortcut::{
+    Numeric, {self},
+};
+use super::syntax::{Builtin, Expression};
 use crate::Value;
 
 /// A part that was taken out.

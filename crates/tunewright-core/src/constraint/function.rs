@@ -4,24 +4,8 @@ use std::ops::RangeInclusive;
 
 use super::object::{Evaluated, Object};
 use super::range::Range;
-use super::syntax::{Binary, Comparator, Unary};
+use super::syntax::{Binary, Builtin, Comparator, Unary};
 use super::{EvalError, arithmetic, comparison, float, literal};
-
-#[derive(Clone, Copy, Debug)]
-pub enum Builtin {
-    Abs,
-    All,
-    Any,
-    Bool,
-    Float,
-    Int,
-    Len,
-    Max,
-    Min,
-    Range,
-    Round,
-    Sum,
-}
 
 impl Builtin {
     pub const BY_NAME: [(&str, Self); 12] = [

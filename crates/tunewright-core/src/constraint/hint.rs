@@ -1,7 +1,7 @@
 //! Messages that say what to write instead.
 
 use super::error::Diagnosis;
-use super::function::Builtin;
+use super::syntax::Builtin;
 use crate::spelling::nearest;
 
 pub fn foreign_symbol(symbol: &str) -> Option<Diagnosis> {

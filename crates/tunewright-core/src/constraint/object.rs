@@ -7,7 +7,6 @@ use num_bigint::BigInt;
 use num_traits::ToPrimitive;
 
 use super::EvalError;
-use super::comparison::equal;
 use super::limits::{MAX_INTEGER_BITS, MAX_ITEMS};
 use super::range::Range;
 use crate::Value;
@@ -76,21 +75,6 @@ impl<'v> Object<'v> {
             None if value.bits() > MAX_INTEGER_BITS => Err(EvalError::too_many_bits()),
             None => Ok(Self::Big(Arc::new(value))),
         }
-    }
-
-    pub fn collection(kind: Collection, mut items: Vec<Self>) -> Evaluated<'v> {
-        if items.iter().map(|item| 1 + item.size()).sum::<usize>() > MAX_ITEMS {
-            return Err(EvalError::too_many_items());
-        }
-        if kind == Collection::Set {
-            for item in std::mem::take(&mut items) {
-                item.require_hashable()?;
-                if !items.iter().any(|kept| equal(kept, &item)) {
-                    items.push(item);
-                }
-            }
-        }
-        Ok(Self::Collection(kind, items.into()))
     }
 
     /// What the contents count towards [`MAX_ITEMS`].

@@ -3,11 +3,10 @@
 
 use super::bounds::{Known, bounds};
 use super::clauses::reads;
-use super::function::Builtin;
 use super::limits::MAX_INTEGER_BITS;
 use super::object::Collection::{List, Tuple};
 use super::object::Object;
-use super::syntax::{Binary, Expression};
+use super::syntax::{Binary, Builtin, Expression};
 
 /// So many terms that have bounds stay within every limit, in any order.
 const MAX_TERMS: usize = (MAX_INTEGER_BITS / f64::MANTISSA_DIGITS as u64) as usize;

@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::error::Diagnosis;
-use super::function::Builtin;
-use super::lexer::{self, Token, TokenKind};
+use super::lexer::{
+    Token, TokenKind, {self},
+};
 use super::limits::{MAX_NESTING, MAX_TEXT_BYTES};
 use super::object::{Collection, Object};
-use super::syntax::{Binary, Comparator, Expression, Unary};
+use super::syntax::{Binary, Builtin, Comparator, Expression, Unary};
 use super::{ParseError, hint};
 
 type Parsed<T = Expression> = Result<T, ParseError>;

@@ -3,9 +3,8 @@
 //! `None` means that the general evaluation must decide. Starting again is safe, because
 //! expressions have no effects.
 
-use super::function::Builtin;
 use super::object::{Collection, Object};
-use super::syntax::{Binary, Comparator, Expression};
+use super::syntax::{Binary, Builtin, Comparator, Expression};
 use super::{float, integer};
 use crate::Value;
 

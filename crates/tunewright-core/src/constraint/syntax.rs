@@ -1,6 +1,5 @@
 //! The tree of a parsed constraint.
 
-use super::function::Builtin;
 use super::object::{Collection, Object};
 
 #[derive(Clone, Debug)]
@@ -131,4 +130,20 @@ pub enum Comparator {
     GreaterOrEqual,
     In,
     NotIn,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Builtin {
+    Abs,
+    All,
+    Any,
+    Bool,
+    Float,
+    Int,
+    Len,
+    Max,
+    Min,
+    Range,
+    Round,
+    Sum,
 }

@@ -1,5 +1,6 @@
 //! One pass over two arrays that finds how they differ, and what the first one holds.
 
+use super::arrays::Arrays;
 use super::{Element, Moves};
 
 /// A float passes if it is within `atol + rtol * |expected|` of the expected one.
@@ -78,19 +79,6 @@ impl Limits {
         let floor = (self.value_noise * wanted.abs()).max(self.change_noise * change);
         moved.max(self.least_noise).max(floor)
     }
-}
-
-/// One element of an output.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Pair {
-    /// The bits that the candidate left.
-    pub actual: u64,
-    /// The bits that the baseline left.
-    pub expected: u64,
-    /// The bits before the run. In a poisoned array, those that the poison replaced.
-    pub start: Option<u64>,
-    /// How far rounding can move it.
-    pub moved: f64,
 }
 
 /// What a pass found. A device fills it in too, so the layout is fixed.
@@ -242,17 +230,17 @@ pub fn mix(bits: u64, index: u64) -> u64 {
     word ^ (word >> 31)
 }
 
-/// Two little-endian arrays of one type and length, and what else is known of each element.
+/// One element of an output.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Arrays<'a> {
-    /// What the candidate left.
-    pub actual: &'a [u8],
-    /// What the baseline left.
-    pub expected: &'a [u8],
-    /// See [`Pair::start`].
-    pub start: Option<&'a [u8]>,
-    /// As [`Moves::add`] leaves them.
-    pub moves: Option<&'a [u8]>,
+pub struct Pair {
+    /// The bits that the candidate left.
+    pub actual: u64,
+    /// The bits that the baseline left.
+    pub expected: u64,
+    /// The bits before the run. In a poisoned array, those that the poison replaced.
+    pub start: Option<u64>,
+    /// How far rounding can move it.
+    pub moved: f64,
 }
 
 impl Arrays<'_> {

@@ -1,6 +1,7 @@
 //! Arrays of numbers: their types, and the passes that compare and generate them. Devices do the
 //! same on their own memory.
 
+mod arrays;
 mod comparison;
 mod element;
 mod moves;
@@ -9,7 +10,8 @@ mod pattern;
 use std::fmt;
 use std::str::FromStr;
 
-pub use comparison::{Arrays, Comparison, Limits, Pair, Tolerance, Tolerances, mix};
+pub use arrays::Arrays;
+pub use comparison::{Comparison, Limits, Pair, Tolerance, Tolerances, mix};
 pub use element::{Element, Float};
 pub use moves::Moves;
 pub use pattern::{Nudge, Pattern};

@@ -1,13 +1,16 @@
 //! Names the constraint that rules out a grid's baseline, or all of its designs.
 
 use super::grid::Grid;
-use super::{Found, Shape, Space, SpaceError, Walk, describe};
+use super::point::describe;
+use super::shape::{Shape, Space};
+use super::{Found, SpaceError, Walk};
 use crate::constraint::Constraint;
 
 /// Work for one proof that no design is left. Without a proof, the baseline is blamed.
 const PROOF_EFFORT: usize = 20 * Walk::STRETCH;
 
-pub(super) fn check_baseline(grid: &Grid, constraints: &[Constraint]) -> Result<(), SpaceError> {
+pub(super) fn check_baseline(grid: &Grid) -> Result<(), SpaceError> {
+    let constraints = &grid.constraints;
     let config = || describe(&grid.config(&vec![0; grid.parameters.len()]));
     for (index, constraint) in constraints.iter().enumerate() {
         let text = constraint.text().to_owned();

@@ -5,29 +5,22 @@ use std::sync::{Arc, OnceLock};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use super::SpaceError;
+use super::parameter::Parameter;
+use super::point::{Next, checked_point, plan_identity};
 use super::rules::Rules;
-use super::{Next, SpaceError, blame, checked_point, plan_identity};
 use crate::constraint::Constraint;
-use crate::{Config, Path, PlanId, Point, Value};
+use crate::{Config, Path, PlanId, Point};
 
 /// A grid is sparse if so many blind draws find no valid design.
 const SPARSE_THROWS: usize = 256;
-
-/// A name and the values that it can take, the baseline's first.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Parameter {
-    /// The name that constraints and commands use.
-    pub name: String,
-    /// The values to choose from.
-    pub values: Vec<Value>,
-}
 
 #[derive(Clone, Debug)]
 pub(super) struct Grid {
     pub parameters: Vec<Parameter>,
     pub rules: Rules,
     points: Vec<Point>,
-    constraints: Vec<Constraint>,
+    pub constraints: Vec<Constraint>,
     is_sparse: OnceLock<bool>,
 }
 
@@ -57,7 +50,6 @@ impl Grid {
             constraints,
             is_sparse: OnceLock::new(),
         };
-        blame::check_baseline(&grid, &grid.constraints)?;
         Ok(grid)
     }
 

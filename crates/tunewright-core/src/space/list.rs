@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
+use super::SpaceError;
 use super::axes::Axes;
-use super::{Next, SpaceError, checked_point, plan_identity};
+use super::point::{Next, checked_point, plan_identity};
 use crate::{Config, PlanId, Point, Value};
 
 #[derive(Clone, Debug)]

@@ -2,12 +2,16 @@
 
 mod axes;
 mod blame;
+mod coordinates;
 mod count;
 mod error;
 mod grid;
 mod list;
 mod nearby;
+mod parameter;
+mod point;
 mod rules;
+mod shape;
 mod sparse;
 mod tree;
 mod unfold;
@@ -15,43 +19,24 @@ mod walk;
 
 pub use error::{SpaceError, together_with};
 use grid::Grid;
-pub use grid::Parameter;
 use list::List;
+pub use parameter::Parameter;
+pub use point::{Next, describe};
+use shape::Shape;
+pub use shape::Space;
 use tree::Tree;
 pub use tree::{Step, TraceError};
 pub(crate) use walk::{Found, Walk};
 
-use crate::{Config, Design, Path, PlanId, Point};
-
-/// What follows a partial design.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Next<'a> {
-    /// Another decision.
-    Point(&'a Point),
-    /// Nothing: the design is complete.
-    End,
-    /// A constraint rules out every design that starts this way.
-    Excluded,
-    /// Only a trial can tell, by taking the program's defaults from here on.
-    Unexplored,
-}
-
-/// Every design that may be tried.
-#[derive(Clone, Debug)]
-pub struct Space(Shape);
-
-#[derive(Clone, Debug)]
-enum Shape {
-    Grid(Grid),
-    List(List),
-    Tree(Tree),
-}
+use crate::{Config, Design, Path, PlanId};
 
 impl Space {
     /// Every combination of the parameters' values that keeps all constraints. A combination for
     /// which a constraint has no value (it divides by zero, say) is left out too.
     pub fn grid(parameters: Vec<Parameter>, constraints: &[String]) -> Result<Self, SpaceError> {
-        Grid::new(parameters, constraints).map(|grid| Self(Shape::Grid(grid)))
+        let grid = Grid::new(parameters, constraints)?;
+        blame::check_baseline(&grid)?;
+        Ok(Self(Shape::Grid(grid)))
     }
 
     /// One decision, called `name`, among the given plans, each with its parameters' values.
@@ -179,36 +164,4 @@ impl Space {
             Shape::Tree(_) => "tree".to_owned(),
         }
     }
-}
-
-/// A config on one line: `BM=64, num_warps=4`.
-pub fn describe(config: &Config) -> String {
-    let pairs: Vec<String> = config
-        .iter()
-        .map(|(name, value)| format!("{name}={value}"))
-        .collect();
-    pairs.join(", ")
-}
-
-/// A point whose plans can be told apart by their ids.
-fn checked_point(name: &str, plans: Vec<PlanId>) -> Result<Point, SpaceError> {
-    let name = name.to_owned();
-    if plans.is_empty() {
-        return Err(SpaceError::Empty { name });
-    }
-    let mut seen = std::collections::HashSet::new();
-    match plans.iter().find(|plan| !seen.insert(*plan)) {
-        Some(plan) => Err(SpaceError::Repeated {
-            name,
-            plan: plan.clone(),
-        }),
-        None => Ok(Point { name, plans }),
-    }
-}
-
-/// The ids of a point's plans, in a form that no other list of ids has.
-fn plan_identity(point: &Point) -> String {
-    let quoted = |text: &str| format!("{}:{text}", text.len());
-    let plans = point.plans.iter().map(|plan| quoted(&plan.to_string()));
-    format!("{}[{}]", quoted(&point.name), plans.collect::<String>())
 }

@@ -4,8 +4,9 @@ use rand::RngExt;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
+use super::shape::{Shape, Space};
 use super::tree::Placed;
-use super::{Found, Shape, Space, Walk};
+use super::{Found, Walk};
 use crate::Path;
 
 /// Work for one short walk. Starting again beats staying in a barren corner.

@@ -1,6 +1,7 @@
 //! Keeps a search cheap in a grid where few combinations are valid.
 
-use super::{Found, Shape, Space, Walk};
+use super::shape::{Shape, Space};
+use super::{Found, Walk};
 use crate::{Path, PlanId};
 
 /// A list this long is made in some tens of milliseconds.

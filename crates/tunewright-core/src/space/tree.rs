@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use indexmap::IndexSet;
 
-use super::Next;
 use super::axes::Axes;
+use super::point::Next;
 use crate::{Config, Path, PlanId, Point, Value};
 
 /// One decision that a trial made.

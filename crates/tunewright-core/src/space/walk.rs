@@ -1,7 +1,8 @@
 //! A depth-first walk that can pause, and that leaves a grid's dead ends as early as it can.
 
+use super::point::Next;
 use super::rules::Sieve;
-use super::{Next, Shape, Space};
+use super::shape::{Shape, Space};
 use crate::Path;
 
 /// What a stretch of walking came to.

@@ -12,13 +12,16 @@ mod prior;
 mod random;
 mod sequential;
 mod settings;
+mod setup;
+mod start;
 mod swept;
 mod unfolded;
 mod unseen;
 
-pub use kind::{Setup, StrategyKind, UnknownStrategy};
+pub use kind::{StrategyKind, UnknownStrategy};
 pub use prior::Prior;
 pub use settings::{NodeValue, Settings};
+pub use setup::Setup;
 
 use crate::{Path, Space};
 

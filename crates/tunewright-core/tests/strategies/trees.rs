@@ -2,7 +2,9 @@
 
 use tunewright_core::Space;
 use tunewright_core::strategy::NodeValue;
-use tunewright_core::strategy::StrategyKind::{self, Auto, Mcts, Random, Sequential};
+use tunewright_core::strategy::StrategyKind::{
+    Auto, Mcts, Random, Sequential, {self},
+};
 
 use crate::driver::{Search, grid, mean_over_seeds};
 use crate::landscapes::{chain, chain_optimum};

@@ -13,7 +13,7 @@ use cudarc::driver::sys;
 pub use helper::serve;
 use process::Process;
 use protocol::Request;
-pub use protocol::Scratch;
+pub use protocol::{SandboxError, Scratch};
 
 use crate::driver::read;
 use crate::{CudaStream, Launch, Span};
@@ -23,23 +23,6 @@ const START_LIMIT: Duration = Duration::from_secs(30);
 
 /// Helpers between tunings. Each exits by itself when it has been idle for long.
 static IDLE: Mutex<Vec<Process>> = Mutex::new(Vec::new());
-
-/// Why a kernel did not run to its end in the helper.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum SandboxError {
-    /// The kernel made an illegal access, tripped an assert or was refused at launch.
-    #[error("{0}")]
-    Fault(String),
-    /// The kernel was still running at its deadline.
-    #[error("it was still running after {0:.1?}")]
-    Timeout(Duration),
-    /// The caller asked to stop waiting.
-    #[error("interrupted")]
-    Stopped,
-    /// There is no helper, through no fault of the kernel's.
-    #[error("{0}")]
-    Unavailable(String),
-}
 
 /// A compiled kernel, as the helper needs it.
 #[derive(Clone, Copy, Debug)]

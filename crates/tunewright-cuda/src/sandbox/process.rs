@@ -1,7 +1,9 @@
 //! A running helper, seen from the process that started it.
 
 use std::ffi::OsString;
-use std::io::{self, BufReader};
+use std::io::{
+    BufReader, {self},
+};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -11,8 +13,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 
-use super::SandboxError;
-use super::protocol::{Answer, Request};
+use super::protocol::{Answer, Request, SandboxError};
 use crate::framing::{is_ready, receive, send};
 
 /// How often a wait looks at its deadline and at Ctrl-C.

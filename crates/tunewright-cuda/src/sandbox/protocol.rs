@@ -1,5 +1,7 @@
 //! What a process and its helper say to each other. Both are the same build, so there is no version.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Launch;
@@ -32,4 +34,21 @@ pub(super) enum Request {
 pub(super) enum Answer {
     Done(u64),
     Failed { reason: String, out_of_memory: bool },
+}
+
+/// Why a kernel did not run to its end in the helper.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SandboxError {
+    /// The kernel made an illegal access, tripped an assert or was refused at launch.
+    #[error("{0}")]
+    Fault(String),
+    /// The kernel was still running at its deadline.
+    #[error("it was still running after {0:.1?}")]
+    Timeout(Duration),
+    /// The caller asked to stop waiting.
+    #[error("interrupted")]
+    Stopped,
+    /// There is no helper, through no fault of the kernel's.
+    #[error("{0}")]
+    Unavailable(String),
 }

@@ -2,13 +2,18 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs::{
+    File, {self},
+};
+use std::io::{
+    Write, {self},
+};
 use std::path::{Path, PathBuf};
 
 use rustix::process::{Resource, getrlimit};
 use tempfile::NamedTempFile;
 
+use super::private::entries;
 use super::process::{Process, files_of_kind};
 
 const TEMPORARY: &str = ".tmp";
@@ -38,7 +43,7 @@ pub(super) fn is_sweep_due(folder: &Path) -> bool {
         let skips = skips.entry(folder.to_owned()).or_default();
         let is_due = *skips == 0;
         *skips = match is_due {
-            true => super::survey::entries(folder).count() / FILES_PER_SKIPPED_SWEEP,
+            true => entries(folder).count() / FILES_PER_SKIPPED_SWEEP,
             false => *skips - 1,
         };
         is_due

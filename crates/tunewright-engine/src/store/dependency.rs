@@ -2,13 +2,8 @@
 
 use std::fmt;
 
-use super::{Key, Record, Store, StoreError, read_record_in_place};
-
 /// The value of a file that is not there, or of a variable that is not set.
 pub const ABSENT: &str = "absent";
-
-/// Each search of an edited project adds a record, and a look-up must not slow down for good.
-const MAX_VARIANTS: usize = 64;
 
 /// A name among a key's dependencies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,46 +82,5 @@ impl fmt::Display for Dependency<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (kind, name) = self.parts();
         write!(f, "{kind}{name}")
-    }
-}
-
-impl Store {
-    /// The records that are for `key` if their dependencies still hold, read as they are asked for:
-    /// those measured here, the newest first, then `TUNEWRIGHT_WINNERS`, and then imports.
-    pub fn variants(&self, key: &Key) -> impl Iterator<Item = Result<Record, StoreError>> {
-        let for_model = key.for_model();
-        let own = self.stored_variants(key);
-        let own = own.filter(|it| !it.as_ref().is_ok_and(|record| record.imported));
-        let imports = self.stored_variants(&for_model);
-        let imports = imports.filter(|it| it.as_ref().is_ok_and(|record| record.imported));
-        let shipped = std::iter::once(for_model).flat_map(|key| match self.shipped() {
-            Ok(None) => Vec::new(),
-            Ok(Some(export)) => export.variants(&key).map(|it| Ok(it.record())).collect(),
-            Err(error) => vec![Err(error)],
-        });
-        (own.chain(shipped).chain(imports))
-            .filter(|it| !it.as_ref().is_ok_and(|it| it.key.dependencies.is_empty()))
-    }
-
-    fn stored_variants(
-        &self,
-        key: &Key,
-    ) -> impl Iterator<Item = Result<Record, StoreError>> + use<> {
-        let ending = key.id_ending() + ".json";
-        let (mut files, error) = match self.files_beside(key) {
-            Ok(files) => (files, None),
-            Err(error) => (Vec::new(), Some(error)),
-        };
-        files.retain(|path| {
-            path.as_os_str()
-                .as_encoded_bytes()
-                .ends_with(ending.as_bytes())
-        });
-        files.sort_by_cached_key(|path| {
-            std::cmp::Reverse(path.metadata().and_then(|file| file.modified()).ok())
-        });
-        let newest = files.into_iter().take(MAX_VARIANTS);
-        let records = newest.filter_map(|path| read_record_in_place(&path).transpose());
-        records.chain(error.map(Err))
     }
 }

@@ -4,11 +4,14 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry as Slot;
 use std::path::Path;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tunewright_core::Point;
 
-use super::{Choice, FORMAT, Fields, Finding, Key, Record, Scale, StoreError, Trial};
+use super::error::StoreError;
+use super::lock::Lock;
+use super::{Choice, FORMAT, Fields, Finding, Key, Record, Scale, Trial};
 use crate::text_file;
 
 /// The version of the export format that this build writes.
@@ -240,5 +243,26 @@ impl Export {
         };
         let later = self.winners.range(first..).map(|(_, entry)| entry);
         later.take_while(move |entry| entry.key.name == name)
+    }
+}
+
+impl Export {
+    /// Runs `update` while no other process does so for the file at `path`. Where the file system
+    /// has no locks, `update` is told why.
+    pub fn exclusively<T>(
+        path: &Path,
+        update: impl FnOnce(Option<&str>) -> T,
+    ) -> Result<T, StoreError> {
+        const POLL: Duration = Duration::from_millis(10);
+        // The file itself is replaced, and a lock on it would go with the old one.
+        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let name = path.file_name().unwrap_or_default().display();
+        let beside = path.with_file_name(format!(".{name}.tunewright-lock"));
+        loop {
+            if let Some(lock) = Lock::try_new(beside.clone())? {
+                return Ok(update(lock.flaw.as_deref()));
+            }
+            std::thread::sleep(POLL);
+        }
     }
 }

@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
+use super::error::{StoreError, failed_to};
 use super::key_lock::{JOURNAL, MARKER, WORK_EXTENSIONS};
 use super::ownership::{is_foreign, is_store_folder, key_files};
+use super::private::entries;
 use super::process::{Process, age, files_of_kind};
-use super::survey::entries;
-use super::{Lock, Record, Store, StoreError, atomic, check_private, failed_to, publish};
+use super::{Lock, Record, Store, atomic, check_private, publish};
 
 /// What a store holds.
 #[derive(Debug, Default)]

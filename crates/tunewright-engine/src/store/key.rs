@@ -129,3 +129,10 @@ pub(super) fn folder_name(name: &str) -> String {
     let readable: String = name.chars().map(plain).take(READABLE_CHARS).collect();
     format!("{readable}-{}", &digest([name])[..8])
 }
+
+impl Key {
+    /// The size of `other`, if it differs from this key in nothing else.
+    pub(super) fn size_in(&self, other: &Self) -> Option<Size> {
+        (self.of_size(other.size.clone()) == *other).then(|| other.size.clone())
+    }
+}

@@ -3,18 +3,22 @@
 //! Where the lock does not hold, several searches meet in one folder. So each keeps a marker
 //! there, named after its process, and leaves alone what belongs to one that may still be running.
 
-use std::fs::{self, File};
-use std::io::{self, Seek};
+use std::fs::{
+    File, {self},
+};
+use std::io::{
+    Seek, {self},
+};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use tempfile::NamedTempFile;
 
+use super::error::{StoreError, failed_to};
 use super::lock::Lock;
-use super::private::{check_private, make_private, open_for_append, read_private};
+use super::private::{check_private, entries, make_private, open_for_append, read_private};
 use super::process::{Process, files_of_kind};
-use super::survey::entries;
-use super::{Choice, Failure, FailureKind, StoreError, Trial, atomic, failed_to};
+use super::{Choice, Failure, FailureKind, Trial, atomic};
 
 pub(super) const WORK_EXTENSIONS: [&str; 2] = ["work", "rework"];
 pub(super) const JOURNAL: &str = "journal.jsonl";

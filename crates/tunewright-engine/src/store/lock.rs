@@ -1,11 +1,12 @@
 //! A key's lock. It only spares duplicate work, so nothing may rely on it unless it is seen to hold.
 
-use std::fs::{self, TryLockError};
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::fs::{
+    TryLockError, {self},
+};
+use std::path::PathBuf;
 
+use super::error::StoreError;
 use super::private::open_for_append;
-use super::{Export, StoreError};
 use crate::lock::FileLock;
 
 #[derive(Debug)]
@@ -30,26 +31,5 @@ impl Lock {
             ),
         };
         Ok(Some(Self { _held, flaw }))
-    }
-}
-
-impl Export {
-    /// Runs `update` while no other process does so for the file at `path`. Where the file system
-    /// has no locks, `update` is told why.
-    pub fn exclusively<T>(
-        path: &Path,
-        update: impl FnOnce(Option<&str>) -> T,
-    ) -> Result<T, StoreError> {
-        const POLL: Duration = Duration::from_millis(10);
-        // The file itself is replaced, and a lock on it would go with the old one.
-        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let name = path.file_name().unwrap_or_default().display();
-        let beside = path.with_file_name(format!(".{name}.tunewright-lock"));
-        loop {
-            if let Some(lock) = Lock::try_new(beside.clone())? {
-                return Ok(update(lock.flaw.as_deref()));
-            }
-            std::thread::sleep(POLL);
-        }
     }
 }

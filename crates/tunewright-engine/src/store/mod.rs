@@ -3,6 +3,7 @@
 mod atomic;
 mod dependency;
 mod difference;
+mod error;
 mod export;
 mod inventory;
 mod key;
@@ -10,115 +11,46 @@ mod key_lock;
 mod lock;
 mod notes;
 mod ownership;
+mod preloaded;
 mod private;
 mod process;
 mod publish;
+mod reading;
 mod record;
 mod relatives;
 mod scale;
 mod shipping;
 mod size;
 mod survey;
+mod variants;
 mod verdict;
 mod winners;
 
-use std::io;
 use std::path::{Path, PathBuf};
 
 pub use atomic::replace as replace_file;
 pub use dependency::{ABSENT, Dependency};
 pub use difference::KeyDifference;
+pub use error::StoreError;
 pub use export::Export;
 pub use inventory::{Inventory, Stored, Unfinished};
 pub use key::{Fields, Key};
 pub use key_lock::KeyLock;
 use lock::Lock;
+pub use preloaded::Preloaded;
 use private::{check_private, make_private, read_private};
+use reading::read_record_in_place;
 pub use record::{
     Choice, CutShort, FORMAT, Failure, FailureKind, Finding, FirstRuns, Record, Trial,
 };
 pub use scale::{Scale, Unit};
 pub use shipping::Imported;
 pub use size::Size;
-pub use survey::{Preloaded, Recent};
+pub use survey::Recent;
 pub use verdict::Verdict;
 pub(crate) use verdict::rank_by_estimate;
 
 pub use crate::digest::{digest, digest_file};
-
-/// Far above a record of 100,000 trials, and still quick to refuse.
-const MAX_RECORD: u64 = 256 << 20;
-
-/// Why the store could not be used. None of these stops tuning.
-#[derive(Debug, thiserror::Error)]
-pub enum StoreError {
-    /// No variable says where the store is.
-    #[error("there is no folder for stored winners; set TUNEWRIGHT_CACHE_DIR")]
-    NoFolder,
-    /// Someone else could plant records in the folder.
-    #[error("{path} is not used, because {why}; {cure}")]
-    Untrusted {
-        /// The folder.
-        path: PathBuf,
-        /// What is wrong with it.
-        why: &'static str,
-        /// How to put that right.
-        cure: &'static str,
-    },
-    /// The file system refused.
-    #[error("cannot {action} {path}: {source}")]
-    Io {
-        /// What was being done.
-        action: &'static str,
-        /// To what.
-        path: PathBuf,
-        /// The system's reason.
-        source: io::Error,
-    },
-    /// A file is not a record for its key.
-    #[error("{path} is ignored, because it is damaged: {why}")]
-    Damaged {
-        /// The file.
-        path: PathBuf,
-        /// What is wrong with it.
-        why: String,
-    },
-    /// Records are stored as usual, but searches do not wait for each other.
-    #[error(
-        "file locks do not work in {path} ({why}), so processes may repeat each other's search"
-    )]
-    NoLocks {
-        /// The store's folder.
-        path: PathBuf,
-        /// What shows it.
-        why: String,
-    },
-    /// A later release wrote the record.
-    #[error("{path} has format {format}, which needs a newer tunewright; it is left as it is")]
-    Newer {
-        /// The file.
-        path: PathBuf,
-        /// Its format's version.
-        format: u32,
-    },
-    /// A file of exported winners cannot be used.
-    #[error("cannot read the winners in {path}: {why}")]
-    BadExport {
-        /// The file.
-        path: PathBuf,
-        /// What is wrong with it.
-        why: String,
-    },
-}
-
-fn failed_to(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> StoreError {
-    let path = path.to_owned();
-    move |source| StoreError::Io {
-        action,
-        path,
-        source,
-    }
-}
 
 /// A folder of records. Making one touches no file.
 #[derive(Clone, Debug, Default)]
@@ -151,7 +83,7 @@ impl Store {
 
     fn without_folder() -> Self {
         Self {
-            winners_file: shipping::file_from_env(),
+            winners_file: file_from_env(),
             ..Self::default()
         }
     }
@@ -229,43 +161,9 @@ impl Store {
     }
 }
 
-/// The record at `path`, if a look-up would find it there.
-fn read_record_in_place(path: &Path) -> Result<Option<Record>, StoreError> {
-    let place = |key: &Key| format!("{}/{}.json", key::folder_name(&key.name), key.id());
-    match read_record(path)? {
-        Some(record) if !path.ends_with(place(&record.key)) => Err(StoreError::Damaged {
-            path: path.to_owned(),
-            why: "it holds another key".to_owned(),
-        }),
-        record => Ok(record),
-    }
-}
+const VARIABLE: &str = "TUNEWRIGHT_WINNERS";
 
-fn read_record(path: &Path) -> Result<Option<Record>, StoreError> {
-    #[derive(serde::Deserialize)]
-    struct Versioned {
-        format: u32,
-    }
-    let damaged = |why: String| StoreError::Damaged {
-        path: path.to_owned(),
-        why,
-    };
-    let Some(text) = read_private(path)? else {
-        return Ok(None);
-    };
-    let format = match serde_json::from_slice::<Record>(&text) {
-        Ok(record) if record.format == FORMAT => return Ok(Some(record)),
-        Ok(record) => record.format,
-        Err(error) => match serde_json::from_slice(&text) {
-            Ok(Versioned { format }) if format != FORMAT => format,
-            _ => return Err(damaged(error.to_string())),
-        },
-    };
-    if format > FORMAT {
-        return Err(StoreError::Newer {
-            path: path.to_owned(),
-            format,
-        });
-    }
-    Err(damaged(format!("there is no format {format}")))
+pub(super) fn file_from_env() -> Option<PathBuf> {
+    let path = std::env::var_os(VARIABLE).filter(|path| !path.is_empty())?;
+    std::path::absolute(path).ok()
 }

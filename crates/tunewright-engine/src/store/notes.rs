@@ -2,7 +2,8 @@
 
 use std::io;
 
-use super::{Fields, Key, Store, StoreError, atomic, failed_to, read_private};
+use super::error::{StoreError, failed_to};
+use super::{Fields, Key, Store, atomic, read_private};
 
 pub(super) const EXTENSION: &str = "notes";
 

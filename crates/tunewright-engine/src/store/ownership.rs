@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::key::folder_name;
 use super::key_lock::{JOURNAL, WORK_EXTENSIONS};
-use super::survey::entries;
+use super::private::entries;
 use crate::text_file;
 
 /// A record begins with its name, and this holds any.

@@ -1,13 +1,14 @@
 //! The rule that nobody but the user can have written what the store believes.
 
-use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
-use std::io::{self, Read};
+use std::fs::{DirBuilder, File, Metadata, OpenOptions};
+use std::io::Read;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use rustix::fs::OFlags;
 
-use super::{MAX_RECORD, StoreError, failed_to};
+use super::error::{MAX_RECORD, StoreError, failed_to};
 
 pub(super) const FILE_MODE: u32 = 0o600;
 const FOLDER_MODE: u32 = 0o700;
@@ -94,4 +95,12 @@ fn flaw(found: &Metadata) -> Option<(&'static str, &'static str)> {
     }
     (found.mode() & WRITABLE_BY_OTHERS != 0)
         .then_some(("other users can write to it", "run `chmod 700` on it"))
+}
+
+pub(super) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
 }

@@ -1,16 +1,17 @@
 //! Publishing a record so that racing processes agree on it, with no lock.
 
-use std::fs::{self, File};
+use std::fs::{
+    File, {self},
+};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::SystemTime;
 
+use super::error::{MAX_RECORD, StoreError, failed_to};
 use super::private::read_private;
 use super::process::files_of_kind;
-use super::{
-    FORMAT, Finding, Key, MAX_RECORD, Record, Store, StoreError, atomic, digest, failed_to,
-};
+use super::{FORMAT, Finding, Key, Record, Store, atomic, digest};
 
 /// An attempt is lost only to another process that replaced the record at the same moment.
 const MAX_ATTEMPTS: usize = 64;

@@ -10,6 +10,7 @@ use tunewright_core::measure::typical;
 use tunewright_core::{Config, Design, PlanId, Point};
 
 use super::{Key, Scale};
+use crate::secrets::Secrets;
 
 /// The version of the record format that this build writes.
 pub const FORMAT: u32 = 1;
@@ -237,6 +238,14 @@ pub struct Failure {
 }
 
 impl Failure {
+    /// Takes out `secrets`, and those that its own log gives away.
+    pub fn redact(&mut self, secrets: &Secrets) {
+        let mut all = secrets.clone();
+        all.add_text(&self.log);
+        all.add_text(&self.reason);
+        (self.reason, self.log) = (all.redact(&self.reason), all.redact(&self.log));
+    }
+
     /// A failure with no log.
     pub fn new(kind: FailureKind, reason: impl Into<String>) -> Self {
         Self {

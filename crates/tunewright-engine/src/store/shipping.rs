@@ -6,11 +6,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
+use super::error::StoreError;
 use super::export::{Entry, Export};
-use super::{Key, Record, Store, StoreError, Stored, read_record};
+use super::reading::read_record;
+use super::{Key, Record, Store, Stored};
 use crate::mutex::lock;
-
-const VARIABLE: &str = "TUNEWRIGHT_WINNERS";
 
 /// What an import did with each winner.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
@@ -23,11 +23,6 @@ pub struct Imported {
     pub unchanged: usize,
     /// The store has its own winner for the key, or a later import.
     pub passed_over: usize,
-}
-
-pub(super) fn file_from_env() -> Option<PathBuf> {
-    let path = std::env::var_os(VARIABLE).filter(|path| !path.is_empty())?;
-    std::path::absolute(path).ok()
 }
 
 impl Store {

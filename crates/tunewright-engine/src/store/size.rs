@@ -2,8 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Key, Store, read_record};
-
 /// A winner serves work whose every count is within this many doublings of its own.
 const MAX_DOUBLINGS: u32 = 3;
 
@@ -46,42 +44,5 @@ impl Size {
         let gap = |(ours, theirs)| Some(exponent(ours)?.abs_diff(exponent(theirs)?));
         let gaps = ours.into_iter().zip(theirs).filter_map(gap);
         gaps.fold((0, 0), |(most, sum), gap| (most.max(gap), sum + gap))
-    }
-}
-
-impl Key {
-    /// The size of `other`, if it differs from this key in nothing else.
-    pub(super) fn size_in(&self, other: &Self) -> Option<Size> {
-        (self.of_size(other.size.clone()) == *other).then(|| other.size.clone())
-    }
-}
-
-impl Store {
-    /// The sizes for which `key` may have a record, the nearest to its own first.
-    pub fn sizes(&self, key: &Key) -> Vec<Size> {
-        let for_model = key.for_model();
-        let endings = [key, &for_model].map(|key| format!("{}.json", key.id_ending()));
-        let files = self.files_beside(key).into_iter().flatten();
-        let stored = files
-            .filter(|path| {
-                endings
-                    .iter()
-                    .any(|end| path.to_string_lossy().ends_with(end))
-            })
-            .filter_map(|path| Some(read_record(&path).ok()??.key.size));
-        let shipped = self.shipped().ok().flatten();
-        // A kernel's key ends with its size, so those that differ in nothing else lie side by side.
-        let first = for_model.of_size(Size::default());
-        let shipped = shipped.iter().flat_map(|export| export.around(&first).1);
-        let shipped = shipped.map_while(|entry| first.size_in(&entry.key));
-        let preloaded = self
-            .preloaded
-            .iter()
-            .flat_map(|all| [key, &for_model].map(|key| all.sizes(key)));
-        let in_memory = shipped.chain(preloaded.flatten());
-        let mut sizes: Vec<Size> = stored.chain(in_memory).collect();
-        sizes.sort_by_cached_key(|size| (size.distance(&key.size), size.clone()));
-        sizes.dedup();
-        sizes
     }
 }

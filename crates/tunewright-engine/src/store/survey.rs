@@ -1,45 +1,18 @@
 //! Looking at many records at once: to explain a miss, or to hold winners in memory.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use super::error::StoreError;
 use super::export::{Entry, Export};
-use super::{Key, Record, Size, Store, StoreError, check_private, read_record};
+use super::preloaded::Preloaded;
+use super::private::entries;
+use super::reading::read_record;
+use super::{Key, Record, Store, check_private};
 
 /// At most this many records are compared with a key, so that doing so never slows a first call.
 const MAX_COMPARED: usize = 32;
-
-/// Winners that were read ahead of time, without their trials.
-#[derive(Clone, Debug, Default)]
-pub struct Preloaded(Arc<BTreeMap<Key, Record>>);
-
-impl Preloaded {
-    /// How many there are.
-    pub fn count(&self) -> usize {
-        self.0.len()
-    }
-
-    /// The sizes for which `key` has a winner.
-    pub(super) fn sizes(&self, key: &Key) -> Vec<Size> {
-        let later = self.0.range(key.of_size(Size::default())..);
-        later.map_while(|(other, _)| key.size_in(other)).collect()
-    }
-
-    pub(super) fn get(&self, key: &Key) -> Option<Record> {
-        let trusted = || self.0.get(&key.for_model()).filter(|found| found.imported);
-        self.0.get(key).or_else(trusted).cloned()
-    }
-}
-
-pub(super) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path())
-}
 
 fn record_files(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     entries(folder).filter(|path| {

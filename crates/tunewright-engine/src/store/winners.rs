@@ -1,6 +1,7 @@
 //! Gathering the records that other processes of the user's have made, for every card of a model.
 
-use super::{FORMAT, Record, Store, StoreError};
+use super::error::StoreError;
+use super::{FORMAT, Record, Store};
 
 impl Store {
     /// Each record that serves a whole model of device, as JSON and without its trials.

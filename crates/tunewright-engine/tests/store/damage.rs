@@ -1,6 +1,8 @@
 //! Whatever lies where a record should, the call succeeds.
 
-use std::fs::{self, File};
+use std::fs::{
+    File, {self},
+};
 use std::path::Path;
 
 use rand::{RngExt, SeedableRng};

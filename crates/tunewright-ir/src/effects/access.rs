@@ -1,8 +1,7 @@
 //! Loads, stores and atomics.
 
-use super::flow::Flow;
+use super::flow::{Flow, MemoryKind, Touch};
 use super::graph::{Edge, FlowNode};
-use super::memory::{MemoryKind, Touch};
 use crate::mlir::Op;
 
 impl Flow<'_> {

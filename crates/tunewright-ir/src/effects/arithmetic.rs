@@ -1,6 +1,5 @@
 //! How operations without side effects pass their operands on, and how they round.
 
-use super::control::returns;
 use super::flow::Flow;
 use super::graph::{Edge, FlowNode};
 use crate::mlir::{Op, TensorType, text};
@@ -251,4 +250,12 @@ fn makes_integers_from_floats(op: &Op) -> bool {
     let (operands, results) = types.split_at(types.len().saturating_sub(op.results.len()));
     operands.iter().any(|of| of.precision().is_some())
         && results.iter().any(|of| of.element.starts_with('i'))
+}
+
+/// The operands of each `return` that ends a block of `op`.
+pub fn returns<'o>(op: &'o Op) -> impl Iterator<Item = &'o [FlowNode]> {
+    let terminators = op.blocks().filter_map(|block| block.ops.last());
+    terminators
+        .filter(|last| last.name.ends_with(".return"))
+        .map(|last| last.operands.as_slice())
 }

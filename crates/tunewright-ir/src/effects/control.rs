@@ -1,7 +1,9 @@
 //! Loops, branches, calls and warp specialization.
 
-use super::flow::{Flow, only_computes};
+use super::arithmetic::returns;
+use super::flow::Flow;
 use super::graph::{Edge, FlowNode};
+use super::operations::only_computes;
 use crate::mlir::{Block, Op, text};
 
 impl Flow<'_> {
@@ -99,12 +101,4 @@ impl Flow<'_> {
         }
         self.out_of_order = true;
     }
-}
-
-/// The operands of each `return` that ends a block of `op`.
-pub fn returns<'o>(op: &'o Op) -> impl Iterator<Item = &'o [FlowNode]> {
-    let terminators = op.blocks().filter_map(|block| block.ops.last());
-    terminators
-        .filter(|last| last.name.ends_with(".return"))
-        .map(|last| last.operands.as_slice())
 }

@@ -1,65 +1,6 @@
 //! What each value went through on its way: roundings, sums, comparisons and atomics.
 
-use super::graph::{Edge, FlowGraph, FlowNode, neighbours};
-
-/// Fields that share a name with one of `Usage` mean the same.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct History {
-    /// The precision of a rounding after which the value was only moved.
-    pub last_rounding: Option<u32>,
-    pub working_precision: Option<u32>,
-    pub sum_precision: Option<u32>,
-    pub is_sum: bool,
-    pub unordered: bool,
-    pub quantized: bool,
-    pub selected: bool,
-    /// It depends on the result of an integer atomic add.
-    pub counted: bool,
-    /// It depends on a load whose address is `counted`.
-    pub loaded_by_count: bool,
-}
-
-fn least(one: Option<u32>, other: Option<u32>) -> Option<u32> {
-    one.into_iter().chain(other).min()
-}
-
-impl History {
-    /// The part of it that a step passes on.
-    fn after(mut self, step: Edge) -> Self {
-        match step {
-            Edge::Alias => Self::default(),
-            Edge::Address => Self {
-                unordered: self.unordered,
-                counted: self.counted,
-                loaded_by_count: self.counted,
-                ..Self::default()
-            },
-            _ => {
-                if !step.only_moves() {
-                    self.working_precision =
-                        least(self.working_precision, self.last_rounding.take());
-                }
-                self.is_sum &= step.is_linear();
-                self.quantized &= step.is_data();
-                self
-            }
-        }
-    }
-
-    fn and(self, other: Self) -> Self {
-        Self {
-            last_rounding: least(self.last_rounding, other.last_rounding),
-            working_precision: least(self.working_precision, other.working_precision),
-            sum_precision: least(self.sum_precision, other.sum_precision),
-            is_sum: self.is_sum || other.is_sum,
-            unordered: self.unordered || other.unordered,
-            quantized: self.quantized || other.quantized,
-            selected: self.selected || other.selected,
-            counted: self.counted || other.counted,
-            loaded_by_count: self.loaded_by_count || other.loaded_by_count,
-        }
-    }
-}
+use super::graph::{Edge, FlowGraph, FlowNode, History, least, neighbours};
 
 /// The history of every node.
 pub fn histories(graph: &FlowGraph) -> Vec<History> {

@@ -3,52 +3,8 @@
 //! An update in place loads before it stores. Were its store to feed its load, the last rounding
 //! would count as an earlier one, and any addition as an accumulation.
 
-use std::cell::OnceCell;
-use std::ops::Range;
-
-use super::flow::Flow;
+use super::flow::{Flow, MemoryKind, Touch};
 use super::graph::{Edge, FlowNode};
-use crate::mlir::Op;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum MemoryKind {
-    Plain,
-    /// It may see any store, by any program.
-    Atomic,
-    /// An integer atomic add whose result is used.
-    Counter,
-}
-
-/// One operation's use of one address.
-#[derive(Clone, Copy)]
-pub struct Touch {
-    pub address: FlowNode,
-    /// The address together with any coordinates.
-    pub place: FlowNode,
-    pub loaded: Option<FlowNode>,
-    pub stored: Option<FlowNode>,
-    pub kind: MemoryKind,
-}
-
-pub struct LoopMemory {
-    pub arguments: Vec<FlowNode>,
-    pub touches: Range<usize>,
-    /// It draws from an atomic counter.
-    pub is_scheduled: bool,
-    /// For each node, whether it may change from one iteration to the next.
-    varies: OnceCell<Vec<bool>>,
-}
-
-impl LoopMemory {
-    pub fn of(op: &Op) -> Self {
-        Self {
-            arguments: [op.arguments(0), op.arguments(1)].concat(),
-            touches: 0..0,
-            is_scheduled: false,
-            varies: OnceCell::new(),
-        }
-    }
-}
 
 pub struct Memory {
     /// The nodes for what it holds before and after the kernel.

@@ -11,11 +11,11 @@ mod graph;
 mod history;
 mod memory;
 mod on_chip;
+mod operations;
 
-use flow::Flow;
-use graph::{Edge, FlowNode};
-use history::History;
-use memory::{Memory, MemoryKind, MemoryWrite};
+use flow::{Flow, MemoryKind};
+use graph::{Edge, FlowNode, History};
+use memory::{Memory, MemoryWrite};
 use tunewright_core::check::Usage;
 
 use crate::Unreadable;

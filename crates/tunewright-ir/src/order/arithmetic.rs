@@ -1,10 +1,9 @@
 //! Operations that work on each element alone.
 
 use super::bounds::Masking;
-use super::digest;
 use super::evaluate::{Evaluated, Evaluator};
 use super::index::Index;
-use super::terms::{Term, TermRole};
+use super::terms::{Term, TermRole, digest};
 use super::tiling::{comparisons, conditions, diagonal, negative, operation};
 use super::value::{Content, Footprint, SymbolicValue};
 use crate::Unreadable;

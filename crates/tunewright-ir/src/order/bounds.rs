@@ -1,10 +1,8 @@
 //! The bounds of a loop, in a form that does not depend on block sizes that change nothing.
 
-use super::digest;
-use super::index::{Factor, Index, IndexKind, Uses};
-use super::terms::{Term, TermId};
+use super::index::{Factor, Index, IndexKind, Uses, index_term};
+use super::terms::{Term, TermId, digest};
 use super::tiling::{Diagonal, operation};
-use super::value::index_term;
 
 /// A select that puts a constant in place of everything on one side of a diagonal.
 #[derive(Clone)]

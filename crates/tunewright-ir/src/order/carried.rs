@@ -1,21 +1,13 @@
 //! The terms for the values that a loop carries from one iteration to the next.
 
 use super::bounds::IndexBounds;
+use super::combiners::order_free;
 use super::evaluate::Evaluator;
 use super::idle;
-use super::reductions::order_free;
+use super::idle::Carried;
 use super::terms::{Loops, Term, TermId, TermRole};
 use super::value::{Footprint, SymbolicValue};
 use crate::mlir::Op;
-
-/// A value that a loop carries, other than an index that grows by a fixed amount.
-pub struct Carried {
-    pub initial: TermId,
-    /// Stands for the value at the start of an iteration.
-    pub before: TermId,
-    pub after: TermId,
-    pub footprint: Footprint,
-}
 
 pub struct CarriedLoop<'m> {
     pub op: &'m Op<'m>,

@@ -1,14 +1,12 @@
 //! Walks the TTIR and builds a term for every value that the kernel stores.
 
 use super::bounds::Masking;
-use super::index::{Factor, Index, IndexKind, Uses};
+use super::combiners::order_free;
+use super::index::{Factor, Index, IndexKind, Uses, index_term};
 use super::lowering::Lowering;
-use super::memory::{StoreCondition, StoreSite};
-use super::padding::Padding;
-use super::reductions::order_free;
-use super::terms::{Depends, Term, TermId, Terms};
+use super::terms::{Depends, Loops, Term, TermId, Terms};
 use super::tiling::fold;
-use super::value::{Content, Footprint, SymbolicValue, index_term};
+use super::value::{Content, Footprint, Padding, SymbolicValue};
 use crate::Unreadable;
 use crate::mlir::{Block, Module, Op, ValueId, text};
 
@@ -336,4 +334,20 @@ fn range(op: &Op) -> Option<SymbolicValue> {
         );
     }
     Some(index.into())
+}
+
+/// Something that decides where a store applies: a mask, a branch or a loop.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct StoreCondition {
+    pub identity: u64,
+    pub term: TermId,
+    /// Its bit, if it is a loop.
+    pub of: Loops,
+}
+
+pub struct StoreSite {
+    pub term: TermId,
+    pub address: Index,
+    pub footprint: Footprint,
+    pub scopes: Vec<StoreCondition>,
 }

@@ -4,8 +4,8 @@
 //! of those iterations to be finite, and a scale that is applied to masked scores to be positive.
 
 use super::bounds::Masking;
-use super::carried::Carried;
 use super::terms::{Loops, TermId, TermRole, Terms};
+use super::value::Footprint;
 
 /// Each one costs a pass over the loop's terms, and a kernel has one or two.
 const MAX_MASKINGS: usize = 8;
@@ -103,4 +103,13 @@ fn simplify(terms: &Terms, id: TermId, operands: &[Known]) -> Option<Known> {
         (_, "select", &[_, a, b]) => (a == b).then_some(a),
         _ => None,
     }
+}
+
+/// A value that a loop carries, other than an index that grows by a fixed amount.
+pub struct Carried {
+    pub initial: TermId,
+    /// Stands for the value at the start of an iteration.
+    pub before: TermId,
+    pub after: TermId,
+    pub footprint: Footprint,
 }

@@ -4,8 +4,7 @@ use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::digest;
-use super::terms::{Depends, Loops, TermId};
+use super::terms::{Depends, Loops, Term, TermId, digest};
 
 /// A set of a tensor's axes, one bit each.
 pub type Axes = u32;
@@ -292,5 +291,13 @@ impl Index {
         self.products()
             .map(|(f, by)| digest((product(f), by)))
             .fold(0, u64::wrapping_add)
+    }
+}
+
+/// A term that stands for index expressions with the given digest.
+pub fn index_term(name: &str, aspect: &'static str, meaning: u64, uses: Uses) -> Term {
+    Term {
+        depends: uses.depends,
+        ..Term::new(name, uses.data).hidden(aspect, meaning)
     }
 }

@@ -2,13 +2,13 @@
 
 use super::arithmetic::bounded;
 use super::bounds::IndexBounds;
-use super::carried::{Carried, CarriedLoop, chunk};
-use super::evaluate::{Evaluated, Evaluator};
+use super::carried::{CarriedLoop, chunk};
+use super::evaluate::{Evaluated, Evaluator, StoreCondition};
+use super::idle;
+use super::idle::Carried;
 use super::index::{Atom, Factor, Index, IndexKind, Uses};
-use super::memory::StoreCondition;
-use super::terms::{Depends, Loops, Term, TermId};
+use super::terms::{Depends, Loops, Term, TermId, digest};
 use super::value::{Footprint, SymbolicValue};
-use super::{digest, idle};
 use crate::Unreadable;
 use crate::mlir::Op;
 

@@ -7,9 +7,9 @@ use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
 
-use super::digest;
+use super::combiners::sole_operation;
 use super::layout::{Owner, describe, owners};
-use super::reductions::sole_operation;
+use super::terms::digest;
 use crate::Unreadable;
 use crate::mlir::text::attribute;
 use crate::mlir::{Module, Op, TensorType};

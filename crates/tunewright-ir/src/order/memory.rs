@@ -3,31 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::digest;
-use super::evaluate::{Evaluated, Evaluator};
+use super::combiners::order_free;
+use super::evaluate::{Evaluated, Evaluator, StoreCondition, StoreSite};
 use super::index::{Factor, Index, IndexKind, Uses, axis_bit};
-use super::reductions::order_free;
-use super::terms::{Loops, Term, TermId};
+use super::terms::{Term, TermId, digest};
 use super::tiling::{conditions, fold};
 use super::value::{Footprint, SymbolicValue};
 use crate::Unreadable;
 use crate::mlir::{Op, ValueId};
-
-/// Something that decides where a store applies: a mask, a branch or a loop.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct StoreCondition {
-    pub identity: u64,
-    pub term: TermId,
-    /// Its bit, if it is a loop.
-    pub of: Loops,
-}
-
-pub struct StoreSite {
-    pub term: TermId,
-    pub address: Index,
-    pub footprint: Footprint,
-    pub scopes: Vec<StoreCondition>,
-}
 
 /// Where an operation reads or writes.
 struct Place {

@@ -8,6 +8,7 @@
 mod arithmetic;
 mod bounds;
 mod carried;
+mod combiners;
 mod evaluate;
 mod forms;
 mod fusion;
@@ -25,8 +26,6 @@ mod shapes;
 mod terms;
 mod tiling;
 mod value;
-
-use std::hash::{DefaultHasher, Hash, Hasher};
 
 use evaluate::Evaluator;
 use fusion::Fusion;
@@ -93,10 +92,4 @@ impl Order {
             .compare(self.stores, &baseline.terms, baseline.stores)?;
         self.fusion.compare(&baseline.fusion)
     }
-}
-
-fn digest(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
 }

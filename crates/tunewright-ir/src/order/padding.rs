@@ -7,48 +7,8 @@ use super::arithmetic::options;
 use super::evaluate::Evaluator;
 use super::terms::TermRole;
 use super::tiling::comparisons;
-use super::value::{Content, SymbolicValue};
+use super::value::{Content, Padding, SymbolicValue, UNKNOWN};
 use crate::mlir::Op;
-
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum Padding {
-    /// No lane is masked.
-    #[default]
-    Absent,
-    /// They hold this, or NaN if that is not known.
-    Of(f64),
-    /// They hold zero, and no other lane holds less.
-    Least,
-}
-
-const UNKNOWN: Padding = Padding::Of(f64::NAN);
-
-impl Padding {
-    fn value(self) -> Option<f64> {
-        match self {
-            Self::Absent => None,
-            Self::Of(value) => Some(value),
-            Self::Least => Some(0.0),
-        }
-    }
-
-    /// Whether it cannot change the result of an order-free `operation`.
-    pub fn is_ignored_by(self, operation: &str) -> bool {
-        let Some(value) = self.value() else {
-            return true;
-        };
-        let is_extreme = |sign: f64| sign * value >= f64::from(i32::MAX);
-        match operation.trim_start_matches("arith.") {
-            "addi" | "ori" | "xori" | "maxui" => value == 0.0,
-            "muli" => value == 1.0,
-            "andi" | "minui" => value == -1.0,
-            "maxsi" => self == Self::Least || is_extreme(-1.0),
-            "minsi" => is_extreme(1.0),
-            "maxnumf" | "maximumf" => self == Self::Least || value == f64::NEG_INFINITY,
-            _ => value == f64::INFINITY,
-        }
-    }
-}
 
 impl<'m> Evaluator<'m> {
     pub fn ignores_padding(&self, op: &Op<'m>, operation: &str) -> bool {

@@ -5,11 +5,9 @@
 
 use std::collections::BTreeSet;
 
-use super::digest;
-use super::evaluate::Evaluator;
+use super::evaluate::{Evaluator, StoreSite};
 use super::index::{Factor, Index, IndexKind};
-use super::memory::StoreSite;
-use super::terms::{Loops, Term, TermId};
+use super::terms::{Loops, Term, TermId, digest};
 use super::tiling::fold;
 
 impl Evaluator<'_> {

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::digest;
+use super::terms::digest;
 
 /// A source position together with the calls that it was inlined through.
 #[derive(Clone, Copy, Default)]

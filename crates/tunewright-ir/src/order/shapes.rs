@@ -52,7 +52,7 @@ impl<'m> Evaluator<'m> {
         let layouts: Vec<_> = sites.iter().map(|site| site.whole).collect();
         Ok(Term::new(op.name, []).shown("the types", op.types).hidden(
             "the order in which it leaves the elements",
-            super::digest(layouts),
+            super::terms::digest(layouts),
         ))
     }
 

@@ -1,6 +1,6 @@
 //! Formulas for one element of a tensor, with shapes and layouts left out unless they matter.
 
-use super::digest;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 /// Operands always have lower numbers than the terms that use them.
 pub type TermId = usize;
@@ -200,4 +200,10 @@ impl Terms {
         }
         Ok(())
     }
+}
+
+pub(super) fn digest(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
 }

@@ -1,8 +1,7 @@
 //! Recognises the index expressions whose meaning does not depend on a block size.
 
-use super::digest;
 use super::index::{Atom, Factor, Index, IndexKind, Uses};
-use super::terms::Loops;
+use super::terms::{Loops, digest};
 
 /// Bounds and masks nest no deeper. Forgetting deeper structure keeps every recursion shallow.
 const DEEPEST_STRUCTURE: usize = 8;

@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::bounds::rounded_offsets;
-use super::digest;
-use super::index::{Atom, Axes, Factor, Index, IndexKind, Uses};
-use super::terms::{Term, TermId, Terms};
+use super::index::{Atom, Axes, Factor, Index, IndexKind, Uses, index_term};
+use super::terms::{Term, TermId, Terms, digest};
 use super::tiling::fold;
 
 #[derive(Clone)]
@@ -112,14 +111,6 @@ impl SymbolicValue {
     }
 }
 
-/// A term that stands for index expressions with the given digest.
-pub fn index_term(name: &str, aspect: &'static str, meaning: u64, uses: Uses) -> Term {
-    Term {
-        depends: uses.depends,
-        ..Term::new(name, uses.data).hidden(aspect, meaning)
-    }
-}
-
 /// How the addresses and masks behind a value vary along its axes and from one iteration to the
 /// next. This decides which elements meet in a reduction or in a value that a loop carries.
 #[derive(Clone, Default)]
@@ -185,5 +176,45 @@ impl Footprint {
             digest((meanings, &self.starts)),
             uses.for_an_order(),
         )
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Padding {
+    /// No lane is masked.
+    #[default]
+    Absent,
+    /// They hold this, or NaN if that is not known.
+    Of(f64),
+    /// They hold zero, and no other lane holds less.
+    Least,
+}
+
+pub(super) const UNKNOWN: Padding = Padding::Of(f64::NAN);
+
+impl Padding {
+    pub(super) fn value(self) -> Option<f64> {
+        match self {
+            Self::Absent => None,
+            Self::Of(value) => Some(value),
+            Self::Least => Some(0.0),
+        }
+    }
+
+    /// Whether it cannot change the result of an order-free `operation`.
+    pub fn is_ignored_by(self, operation: &str) -> bool {
+        let Some(value) = self.value() else {
+            return true;
+        };
+        let is_extreme = |sign: f64| sign * value >= f64::from(i32::MAX);
+        match operation.trim_start_matches("arith.") {
+            "addi" | "ori" | "xori" | "maxui" => value == 0.0,
+            "muli" => value == 1.0,
+            "andi" | "minui" => value == -1.0,
+            "maxsi" => self == Self::Least || is_extreme(-1.0),
+            "minsi" => is_extreme(1.0),
+            "maxnumf" | "maximumf" => self == Self::Least || value == f64::NEG_INFINITY,
+            _ => value == f64::INFINITY,
+        }
     }
 }

@@ -3,60 +3,16 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use tunewright_core::check::{Checker, OutputArray, REPEATS, Rejection, Rule};
-use tunewright_core::numerics::{Comparison, Limits, Numerics};
+use tunewright_core::check::{Checker, REPEATS, Rejection, Rule};
+use tunewright_core::numerics::{Limits, Numerics};
 use tunewright_engine::store::FailureKind;
 use tunewright_engine::{Context, Fault};
 
-use super::probing::{Probed, Probing};
+use super::observation::{Expected, Observation};
 use super::{CheckSettings, Outputs, verdict};
 use crate::stage::Stage;
 use crate::workspace::{Input, Output};
-use crate::{DeviceArrays, Kernel, KernelBackend, Span};
-
-/// What the baseline left in one output.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Expected {
-    pub copy: Span,
-    pub summary: Comparison,
-    pub poison: Option<u64>,
-    /// What the output held before the run, or before it was poisoned.
-    pub start: Option<u64>,
-    /// The most that it differed from itself between runs.
-    pub spread: f64,
-}
-
-/// The baseline's outputs on one input, by where they lie in the workspace.
-pub(super) struct Observation {
-    pub input: Input,
-    pub expected: HashMap<Span, Expected>,
-    /// Measured once a candidate's bytes differ.
-    pub probed: HashMap<Probing, Probed>,
-}
-
-impl Observation {
-    pub fn array(&self, output: &Output) -> OutputArray {
-        let expected = &self.expected[&output.span];
-        OutputArray {
-            element: output.element,
-            usage: output.usage,
-            count: output.count(),
-            viewed: output.layouts.iter().map(|layout| layout.count()).sum(),
-            poison: expected.poison,
-            baseline: expected.summary,
-            is_generated: self.input != Input::Given,
-        }
-    }
-
-    /// What `output` holds now, beside what the baseline left there.
-    pub fn arrays(&self, output: &Output) -> DeviceArrays {
-        let expected = &self.expected[&output.span];
-        DeviceArrays {
-            start: expected.start,
-            ..DeviceArrays::of(output.span, expected.copy.address)
-        }
-    }
-}
+use crate::{Kernel, KernelBackend};
 
 impl<B: KernelBackend> Outputs<B> {
     /// Runs `baseline`, which the stage has admitted, and keeps its outputs. It fails if it races.

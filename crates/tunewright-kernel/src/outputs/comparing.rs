@@ -7,8 +7,8 @@ use tunewright_core::numerics::{Arrays, Comparison, Tolerances};
 use tunewright_engine::{Context, Fault};
 
 use super::Outputs;
-use super::baseline::Expected;
-use super::probing::{Probes, Sensitivity};
+use super::observation::{Expected, Sensitivity};
+use super::probing::Probes;
 use crate::builder::Ready;
 use crate::stage::Stage;
 use crate::workspace::{Input, Output};

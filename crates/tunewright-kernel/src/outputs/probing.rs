@@ -1,6 +1,5 @@
 //! Measures how far rounding can move each output, by running the baseline on nudged inputs.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use tunewright_core::check::{Noise, PROBES, REPEATS, Steps, TIE_PROBES, Usage};
@@ -8,28 +7,10 @@ use tunewright_core::numerics::{Limits, Moves, Nudge, Pattern, mix};
 use tunewright_engine::{Context, Fault};
 
 use super::Outputs;
-use super::baseline::Observation;
+use super::observation::{Observation, Probed, Probing, Sensitivity};
 use crate::stage::Stage;
 use crate::workspace::{Movable, Output};
-use crate::{DeviceArrays, KernelBackend, Span};
-
-/// What a set of probes is for. Candidates that round alike share one.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Probing {
-    steps: Steps,
-    /// It finds the indices that are tied, and not how far numbers move.
-    is_for_ties: bool,
-    outputs: Vec<Span>,
-}
-
-/// One output's moves, and their summary.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Sensitivity {
-    pub moves: u64,
-    pub noise: Noise,
-    /// Room for what the output begins a probe with, if it is nudged itself.
-    moved_start: Option<Span>,
-}
+use crate::{DeviceArrays, KernelBackend};
 
 /// The probes that some outputs need.
 pub(super) struct Probes<'o> {
@@ -83,13 +64,6 @@ impl<'o> Probes<'o> {
         let later = [groups.repeat(PROBES - 1), repeats].concat();
         [groups, later]
     }
-}
-
-/// What the probes so far have shown.
-pub(super) struct Probed {
-    pub sensitivities: HashMap<Span, Sensitivity>,
-    /// Further probes can only widen what is allowed, so they wait until a candidate fails.
-    pub is_complete: bool,
 }
 
 impl<B: KernelBackend> Outputs<B> {

@@ -5,8 +5,8 @@ use std::{fs, io};
 
 use tunewright_core::Config;
 
-use crate::Program;
 use crate::key::{Named, by_candidate, headers, tidy};
+use crate::program::Program;
 
 const INPUTS: &str = "inputs";
 

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use copies::Copies;
+use script::{DESIGN, PREPARED};
 use scrub::scrub;
 use serde_json::json;
 use tunewright_engine::secrets::{Secrets, is_env_file};
@@ -18,14 +19,12 @@ use tunewright_engine::store::{Dependency, FailureKind, Finding, Key, Trial};
 use tunewright_engine::{Context, Fault, text_file};
 
 use super::commands::{Commands, broken, copy_tree, metric};
-use super::{MetricFile, Program, ProgramError, Substitutions, Template};
-use crate::SavedDesign;
 use crate::child::{ChildCommand, Children, End};
 use crate::key::tidy;
+use crate::program::{MetricFile, Program, ProgramError};
+use crate::{SavedDesign, Substitutions, Template};
 
 const SCRIPT: &str = "replay.sh";
-const PREPARED: &str = "prepared";
-const DESIGN: &str = "design.json";
 
 /// What the replay that made the bundle left in its `{dir}`.
 const RECORDED: &str = "recorded";
@@ -161,7 +160,7 @@ impl Program {
             (step.stage.name().to_owned(), command.into())
         });
         let mut failure = trial.failure.clone();
-        failure.iter_mut().for_each(|it| secrets.redact_failure(it));
+        failure.iter_mut().for_each(|it| it.redact(&secrets));
         let SavedDesign { design, points } = SavedDesign::of(&trial.choice.design, Some(finding));
         json!({
             "name": self.name,

@@ -6,10 +6,10 @@ use tunewright_core::Config;
 use tunewright_engine::secrets::Secrets;
 
 use super::copies::Copies;
-use super::{DESIGN, PREPARED};
 use crate::key::tidy;
+use crate::program::Program;
 use crate::step::quoted;
-use crate::{CommandStep, Program, Substitutions, protocol};
+use crate::{CommandStep, Substitutions, protocol};
 
 /// Stands on both sides of the name of a shell variable. No argument can hold it.
 const MARK: char = '\0';
@@ -120,3 +120,7 @@ fn for_shell(word: &str) -> String {
     };
     word.split(MARK).enumerate().map(piece).collect()
 }
+
+pub(super) const PREPARED: &str = "prepared";
+
+pub(super) const DESIGN: &str = "design.json";

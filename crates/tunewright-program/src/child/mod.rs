@@ -1,5 +1,6 @@
 //! Child processes: each in its own process group, with a time limit, and none left behind.
 
+mod access;
 mod descendants;
 mod observe;
 mod output;
@@ -17,15 +18,17 @@ mod seccomp;
 mod watchdog;
 
 use std::ffi::{OsStr, OsString};
-use std::io::{self, PipeReader, PipeWriter};
+use std::io::{
+    PipeReader, PipeWriter, {self},
+};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
+pub use access::{Access, AccessKind, Observer};
 use descendants::Descendants;
 pub use descendants::ancestors;
-pub use observe::{Access, AccessKind, Observer};
 use output::CapturedOutput;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};

@@ -1,6 +1,8 @@
 //! For systems on which the file accesses of children cannot be observed.
 
-use std::io::{self, PipeReader};
+use std::io::{
+    PipeReader, {self},
+};
 
 use super::Observer;
 

@@ -2,7 +2,9 @@
 //! those, as `make clean` does.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
+use std::fs::{
+    File, {self},
+};
 use std::io;
 use std::path::{Path, PathBuf};
 

@@ -9,12 +9,13 @@ use tunewright_engine::mutex::lock;
 use tunewright_engine::store::{Failure, FailureKind, Finding};
 use tunewright_engine::{Bench, Builder, Candidate, Context, Fault};
 
+use super::blame::broken;
 use super::checker::OutputChecker;
 use super::cutoff::RunTimes;
 use super::leftovers::Leftovers;
 use super::step::with_log;
 use super::workspace::Workspace;
-use super::{Commands, broken, findings, run};
+use super::{Commands, findings, run};
 use crate::Template;
 use crate::machines::Link;
 

@@ -1,5 +1,6 @@
 //! Failures of a command that say nothing about its candidate.
 
+use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::ExitStatus;
@@ -7,6 +8,7 @@ use std::time::Duration;
 
 use rustix::process::{Resource, getrlimit};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+use tunewright_engine::store::Failure;
 use tunewright_engine::{Context, Fault};
 
 use crate::Stage;
@@ -71,4 +73,19 @@ fn is_full(dir: &Path) -> bool {
     rustix::fs::statvfs(dir).is_ok_and(|disk| {
         disk.f_blocks > 0 && if is_root { disk.f_bfree } else { disk.f_bavail } == 0
     })
+}
+
+/// For errors that are no candidate's fault.
+pub fn broken(action: &str) -> impl FnOnce(io::Error) -> Fault {
+    move |error| Fault::Broken(format!("cannot {action}: {error}"))
+}
+
+/// The reason, and below it the log, indented.
+pub(crate) fn with_its_log(failure: &Failure) -> String {
+    let log: String = failure
+        .log
+        .lines()
+        .map(|line| format!("  {line}\n"))
+        .collect();
+    format!("{failure}\n\n{log}")
 }

@@ -1,15 +1,19 @@
 //! A candidate's first command, and what it shows: its design, its estimate and its product.
 
+use std::time::Duration;
+
 use tunewright_core::Design;
 use tunewright_engine::mutex::lock;
 use tunewright_engine::store::{Failure, FailureKind};
 use tunewright_engine::{Builder, Candidate, Context, Facts, Fault};
 
+use super::Commands;
+use super::blame::broken;
 use super::step::with_log;
 use super::workspace::{UncheckedRun, Workspace};
-use super::{Commands, broken};
-use crate::protocol::{self, Line};
-use crate::{CommandStep, Template};
+use crate::machines::Link;
+use crate::protocol::Line;
+use crate::{CommandStep, Template, protocol};
 
 /// The most trials that go by the compiler's own order before the strategy has its say.
 const MAX_LEADS: usize = 8;
@@ -178,4 +182,19 @@ fn leads(lines: &[Line]) -> Vec<Design> {
         .chain(places.filter_map(departure))
         .take(MAX_LEADS)
         .collect()
+}
+
+impl Commands<'_> {
+    pub(super) fn build_somewhere(
+        &self,
+        build: &CommandStep,
+        workspace: &Workspace,
+        context: &Context,
+    ) -> Result<Duration, Fault> {
+        let run = |link: &mut Link| self.run_on(link, build, workspace, context);
+        match self.builders.and_then(|builders| builders.build(&run)) {
+            Some(returned) => self.take_back(returned?, build, workspace, context),
+            None => self.retrying(context, || self.execute(build, workspace, context)),
+        }
+    }
 }

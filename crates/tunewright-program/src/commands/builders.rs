@@ -1,13 +1,10 @@
 //! Builds in the workers of a cluster, and here once none of those is left.
 
 use std::sync::Mutex;
-use std::time::Duration;
 
+use tunewright_engine::Fault;
 use tunewright_engine::mutex::lock;
-use tunewright_engine::{Context, Fault};
 
-use super::{Commands, Workspace};
-use crate::CommandStep;
 use crate::machines::{Link, Returned, WorkerSlots};
 
 pub struct BuildPool<'a> {
@@ -45,21 +42,6 @@ impl RemoteBuilds for BuildPool<'_> {
                 Err(_) if link.is_retired() => self.slots.retire(taken.place),
                 returned => return Some(returned),
             }
-        }
-    }
-}
-
-impl Commands<'_> {
-    pub(super) fn build_somewhere(
-        &self,
-        build: &CommandStep,
-        workspace: &Workspace,
-        context: &Context,
-    ) -> Result<Duration, Fault> {
-        let run = |link: &mut Link| self.run_on(link, build, workspace, context);
-        match self.builders.and_then(|builders| builders.build(&run)) {
-            Some(returned) => self.take_back(returned?, build, workspace, context),
-            None => self.retrying(context, || self.execute(build, workspace, context)),
         }
     }
 }

@@ -8,12 +8,14 @@ use tunewright_core::numerics::Numerics;
 use tunewright_engine::store::{Failure, FailureKind, digest_file};
 use tunewright_engine::{Context, Fault};
 
+use super::blame::broken;
 use super::snapshot::CheckedOutput;
 use super::step::with_log;
 use super::workspace::Workspace;
-use super::{Commands, broken, findings};
+use super::{Commands, findings};
 use crate::compare::{Allowance, OutputDifference};
-use crate::{Check, CommandStep, Compared, Substitutions};
+use crate::program::Check;
+use crate::{CommandStep, Compared, Substitutions};
 
 /// Stands for the digest of an output that is the baseline's, which then needs no hashing.
 const AS_THE_BASELINE: &str = "baseline";

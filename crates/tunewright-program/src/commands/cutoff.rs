@@ -10,7 +10,8 @@ use tunewright_engine::store::{Failure, FailureKind};
 
 use super::Workspace;
 use super::failed_benchmark::is_named_as_time;
-use crate::{CommandStep, Program};
+use crate::CommandStep;
+use crate::program::Program;
 
 /// A run may take this many times as long as the best, and this much more. A stall must not cost
 /// a good candidate its place, nor must a set-up that is not timed.

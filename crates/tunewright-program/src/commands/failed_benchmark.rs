@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::MetricFile;
+use crate::program::MetricFile;
 
 /// The fields by which Google Benchmark, NVBench and their like flag a result, in lower case and
 /// without `_`.

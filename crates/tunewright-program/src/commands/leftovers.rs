@@ -12,8 +12,9 @@ use std::time::SystemTime;
 use tunewright_engine::Fault;
 use tunewright_engine::store::FailureKind;
 
+use super::Workspace;
+use super::blame::broken;
 use super::result_file::SetAside;
-use super::{Workspace, broken};
 
 #[derive(Default)]
 pub struct Leftovers {

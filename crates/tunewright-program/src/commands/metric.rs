@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::failed_benchmark::{complaint, impossible};
-use crate::{MetricFile, Template};
+use crate::Template;
+use crate::program::MetricFile;
 
 /// Enough keys to spot a slip in a key path.
 const LISTED_KEYS: usize = 12;

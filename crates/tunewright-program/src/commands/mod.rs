@@ -2,7 +2,7 @@
 
 mod backup;
 mod bench;
-mod blame;
+pub(crate) mod blame;
 mod build;
 mod builders;
 mod checker;
@@ -22,28 +22,31 @@ mod result_file;
 mod retry;
 mod run;
 mod schedule;
+mod shipping;
 mod snapshot;
 mod start_state;
 mod step;
 mod targets;
 mod workspace;
 
-use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, OnceLock};
 
 pub use backup::Backups;
 pub use bench::{CommandBench, Reference};
+pub use blame::broken;
+use blame::with_its_log;
 pub use builders::BuildPool;
 use builders::RemoteBuilds;
 pub use observed::Observed;
 pub use pool::MeasuringPool;
-use remote::Shipping;
 use result_file::SetAside;
 pub use schedule::Schedule;
+use shipping::Shipping;
 use snapshot::CheckedOutput;
 pub use snapshot::copy_tree;
+use targets::Rebuilds;
 use tunewright_engine::mutex::lock;
 use tunewright_engine::store::{Choice, Failure, FailureKind};
 use tunewright_engine::{Context, Fault};
@@ -51,9 +54,9 @@ use workspace::Workspaces;
 pub use workspace::{Purpose, Workspace};
 
 use super::key::{Places, Tracker};
-use super::search::with_its_log;
-use super::{MetricFile, Prepare, Program, Substitutions, Template};
 use crate::child::Children;
+use crate::program::{MetricFile, Prepare, Program};
+use crate::{Substitutions, Template};
 
 /// Runs a program's commands, each candidate in a workspace of its own.
 pub struct Commands<'a> {
@@ -70,7 +73,7 @@ pub struct Commands<'a> {
     built_in_place: Mutex<Option<String>>,
     builders: Option<&'a dyn RemoteBuilds>,
     shipping: Shipping,
-    rebuilds: rebuild::Rebuilds,
+    rebuilds: Rebuilds,
     backups: Mutex<Backups>,
     places: OnceLock<Places>,
 }
@@ -190,9 +193,4 @@ impl<'a> Commands<'a> {
             dir: workspace.dir(),
         }
     }
-}
-
-/// For errors that are no candidate's fault.
-pub fn broken(action: &str) -> impl FnOnce(io::Error) -> Fault {
-    move |error| Fault::Broken(format!("cannot {action}: {error}"))
 }

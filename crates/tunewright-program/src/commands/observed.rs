@@ -10,7 +10,8 @@ use std::sync::atomic::Ordering;
 use tunewright_engine::store::{Failure, Finding};
 use tunewright_engine::{Bench, Candidate, Context, Fault};
 
-use super::{CommandBench, Commands, Workspace, broken};
+use super::blame::broken;
+use super::{CommandBench, Commands, Workspace};
 use crate::CommandStep;
 use crate::child::{ChildCommand, Finished, Observer};
 use crate::key::Tracker;

@@ -1,16 +1,14 @@
 //! Sees to it that parameters reach what `make` builds, and stops the search where they do not.
 
-use std::collections::HashMap;
-use std::ffi::OsString;
 use std::path::Path;
-use std::sync::{Mutex, OnceLock, PoisonError, RwLock};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use tunewright_engine::Fault;
 use tunewright_engine::mutex::lock;
 use tunewright_engine::store::digest;
 
 use super::product::gather;
-use super::targets::{Build, Made, Targets};
+use super::targets::{Build, Made, Rebuilds};
 use super::{Commands, Workspace};
 use crate::child::{Access, AccessKind, Finished, Observer};
 use crate::{CommandStep, Stage, Substitutions};
@@ -21,20 +19,9 @@ const IDLE: &str = "`make` saw nothing to do, so the parameters do not reach wha
                     remove its old products, as with `make clean`, and tune again; or have the \
                     Makefile put its objects and its product into {dir}";
 
-const ALL_EQUAL: &str = "all candidates gave one and the same build; if their parameters should \
+pub(super) const ALL_EQUAL: &str = "all candidates gave one and the same build; if their parameters should \
                          matter, `make` or CMake has kept a generated file or a cached setting, \
                          so build in {dir}";
-
-#[derive(Default)]
-pub struct Rebuilds {
-    targets: Mutex<Targets>,
-    /// Written by a build that shares targets with the others, and read by any other command.
-    sharing: RwLock<()>,
-    /// The first command that gave each product.
-    products: Mutex<HashMap<String, Vec<OsString>>>,
-    /// Another command gave one of them too.
-    has_repeated: OnceLock<()>,
-}
 
 /// Finds a run that takes a shared target for its own candidate's.
 struct Borrowing<'a> {
@@ -50,18 +37,6 @@ impl Observer for Borrowing<'_> {
         {
             self.found.get_or_init(|| path.display().to_string());
         }
-    }
-}
-
-impl Rebuilds {
-    /// The last candidate's files must not pass for up to date.
-    pub fn expire_all(&self) {
-        lock(&self.targets).expire_all();
-    }
-
-    pub fn warning(&self) -> Option<String> {
-        let are_all_equal = self.has_repeated.get().is_some() && lock(&self.products).len() == 1;
-        (are_all_equal && !lock(&self.targets).is_empty()).then(|| ALL_EQUAL.to_owned())
     }
 }
 
@@ -170,5 +145,17 @@ impl Commands<'_> {
             self.rebuilds.has_repeated.get_or_init(|| ());
         }
         repeats && made.was_idle && products.len() == 1
+    }
+}
+
+impl Rebuilds {
+    /// The last candidate's files must not pass for up to date.
+    pub fn expire_all(&self) {
+        lock(&self.targets).expire_all();
+    }
+
+    pub fn warning(&self) -> Option<String> {
+        let are_all_equal = self.has_repeated.get().is_some() && lock(&self.products).len() == 1;
+        (are_all_equal && !lock(&self.targets).is_empty()).then(|| ALL_EQUAL.to_owned())
     }
 }

@@ -1,36 +1,33 @@
 //! Runs a candidate's command in a worker: what travels there, and what is taken back.
 
 use std::ffi::OsString;
-use std::fs::{self, Permissions};
+use std::fs::{
+    Permissions, {self},
+};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::PoisonError;
 use std::time::Duration;
 
 use tunewright_core::space::describe;
 use tunewright_engine::mutex::lock;
 use tunewright_engine::{Context, Fault};
 
+use super::blame::broken;
 use super::step::variables;
-use super::{Commands, Workspace, broken};
+use super::{Commands, Workspace};
 use crate::key::{by_step, tidy};
 use crate::machines::{
     CANDIDATE, Digests, EntryKind, Link, PackedCommand, Payload, RemoteCommand, Returned,
     is_inside, make_room,
 };
-use crate::{CommandStep, Program, Stage, Substitutions, Template};
+use crate::program::Program;
+use crate::{CommandStep, Stage, Substitutions, Template};
 
 /// The worker's copies of the tune file's folder, and of what `[prepare]` left.
 const PROJECT: &str = "project";
 const PREPARED: &str = "prepared";
-
-#[derive(Default)]
-pub struct Shipping {
-    digests: Digests,
-    /// Held from a build in place until its product has left.
-    in_place: Mutex<()>,
-}
 
 /// Where a candidate's files lie, here and in a worker.
 struct Layout {

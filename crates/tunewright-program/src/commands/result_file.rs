@@ -1,14 +1,17 @@
 //! A file that a command must write anew, so that an old one is never taken for its result.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{
+    File, TryLockError, {self},
+};
 use std::io;
 use std::path::{Path, PathBuf};
 
 use tunewright_core::Config;
 use tunewright_engine::lock::FileLock;
 
+use crate::Substitutions;
 use crate::compare::bytes;
-use crate::{Program, Substitutions};
+use crate::program::Program;
 
 /// Ends the name of an old file while a command runs.
 const ASIDE: &str = ".tunewright-old";

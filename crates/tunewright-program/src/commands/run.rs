@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use tunewright_engine::{Context, Fault};
 
+use super::blame::broken;
 use super::cutoff::Cutoff;
 use super::leftovers::Leftovers;
 use super::workspace::{UncheckedRun, Workspace};
-use super::{Commands, broken, start_state};
+use super::{Commands, start_state};
 use crate::machines::Returned;
 use crate::{CommandStep, Template};
 

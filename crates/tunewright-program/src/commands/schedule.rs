@@ -1,6 +1,7 @@
 //! When each command of a program runs.
 
-use crate::{CommandStep, Program, Template};
+use crate::program::Program;
+use crate::{CommandStep, Template};
 
 #[derive(Clone, Copy, Default)]
 pub struct Schedule<'a> {

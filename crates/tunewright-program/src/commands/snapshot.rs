@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use crate::{Check, Compared};
+use crate::Compared;
+use crate::program::Check;
 
 pub struct CheckedOutput {
     /// Means nothing if `[check]` names no file.

@@ -11,11 +11,13 @@ use tunewright_core::space;
 use tunewright_engine::store::{Failure, FailureKind};
 use tunewright_engine::{Context, Fault, instability};
 
-use super::blame::excuse;
+use super::Commands;
+use super::blame::{broken, excuse};
 use super::workspace::{Purpose, Workspace};
-use super::{Commands, broken};
 use crate::child::{ChildCommand, End, Finished};
-use crate::protocol::{self, Line};
+use crate::protocol::{
+    Line, {self},
+};
 use crate::{CommandStep, Stage, Substitutions};
 
 /// About a screenful. Every failure's log is stored, so it must stay small.

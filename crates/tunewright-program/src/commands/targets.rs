@@ -4,11 +4,13 @@
 //! before it looks at a target, that is therefore made old, or removed if this search created it.
 //! `make -B` would also run rules that are meant to run once, such as one that seeds a config file.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::fs::{self, File};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::ffi::OsString;
+use std::fs;
+use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock, RwLock};
 use std::time::{Duration, SystemTime};
 
 use tunewright_engine::mutex::lock;
@@ -233,4 +235,15 @@ fn time_of(path: &Path) -> Option<SystemTime> {
 
 fn set_time(path: &Path, time: SystemTime) {
     let _ = File::open(path).and_then(|file| file.set_modified(time));
+}
+
+#[derive(Default)]
+pub struct Rebuilds {
+    pub(super) targets: Mutex<Targets>,
+    /// Written by a build that shares targets with the others, and read by any other command.
+    pub(super) sharing: RwLock<()>,
+    /// The first command that gave each product.
+    pub(super) products: Mutex<HashMap<String, Vec<OsString>>>,
+    /// Another command gave one of them too.
+    pub(super) has_repeated: OnceLock<()>,
 }

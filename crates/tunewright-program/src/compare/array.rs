@@ -1,14 +1,15 @@
 //! Compares typed arrays in files, without holding them in memory.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::io::{
+    BufReader, Read, Seek, SeekFrom, {self},
+};
 use std::path::Path;
 
 use tunewright_core::check::Number;
 use tunewright_core::numerics::{Comparison, Element};
 
-use super::tally::Tally;
-use super::{Allowance, OutputDifference};
+use super::tally::{Allowance, OutputDifference, Tally};
 
 /// Numbers of one type that fill a file from `offset` on.
 pub struct ArrayFile<'a> {

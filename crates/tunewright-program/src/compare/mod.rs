@@ -11,7 +11,8 @@ use std::io;
 use std::path::Path;
 
 use array::ArrayFile;
-use tunewright_core::numerics::{Element, Tolerances};
+pub use tally::{Allowance, OutputDifference};
+use tunewright_core::numerics::Element;
 
 /// What a checked file holds.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,35 +24,6 @@ pub enum Format {
     Npy,
     /// Words and numbers. The type is that of the decimals, before they were printed.
     Text(Element),
-}
-
-/// What numbers may be off by.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Allowance<'a> {
-    pub tolerances: Tolerances,
-    /// Keeps how far each number of the baseline has changed between runs. It need not exist.
-    pub noise_file: Option<&'a Path>,
-    /// The output is the baseline's too, so its differences go into `noise_file`.
-    pub is_baseline: bool,
-}
-
-#[derive(Debug, PartialEq)]
-pub struct OutputDifference {
-    /// Follows "differs from the baseline's".
-    pub how: String,
-    /// The largest error. Infinite if no tolerance could cover the difference.
-    pub size: f64,
-    pub is_allowed: bool,
-}
-
-impl OutputDifference {
-    pub fn of_kind(how: impl Into<String>) -> Self {
-        Self {
-            how: how.into(),
-            size: f64::INFINITY,
-            is_allowed: false,
-        }
-    }
 }
 
 /// Why a format and a type do not go together.

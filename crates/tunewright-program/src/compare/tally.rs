@@ -1,14 +1,13 @@
 //! Checks the numbers of an output as they stream by, each with the noise that the baseline has there.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+use std::io;
+use std::io::{BufRead, BufReader, BufWriter, Read, Write};
 use std::path::Path;
 
 use tempfile::NamedTempFile;
 use tunewright_core::check::{NEIGHBOURS, Number, NumberRule};
-use tunewright_core::numerics::{Comparison, Element};
-
-use super::Allowance;
+use tunewright_core::numerics::{Comparison, Element, Tolerances};
 
 pub struct Tally<'a> {
     rule: NumberRule,
@@ -130,5 +129,34 @@ impl NoiseReader {
         file.read_exact(&mut index)?;
         file.read_exact(&mut size)?;
         Ok(Some((u64::from_le_bytes(index), f64::from_le_bytes(size))))
+    }
+}
+
+/// What numbers may be off by.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Allowance<'a> {
+    pub tolerances: Tolerances,
+    /// Keeps how far each number of the baseline has changed between runs. It need not exist.
+    pub noise_file: Option<&'a Path>,
+    /// The output is the baseline's too, so its differences go into `noise_file`.
+    pub is_baseline: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct OutputDifference {
+    /// Follows "differs from the baseline's".
+    pub how: String,
+    /// The largest error. Infinite if no tolerance could cover the difference.
+    pub size: f64,
+    pub is_allowed: bool,
+}
+
+impl OutputDifference {
+    pub fn of_kind(how: impl Into<String>) -> Self {
+        Self {
+            how: how.into(),
+            size: f64::INFINITY,
+            is_allowed: false,
+        }
     }
 }

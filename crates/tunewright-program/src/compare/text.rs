@@ -1,15 +1,16 @@
 //! Compares text in which decimals have a tolerance, and everything else but spacing is equal.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader};
+use std::io::{
+    BufRead, BufReader, {self},
+};
 use std::path::Path;
 
 use tunewright_core::check::Number;
 use tunewright_core::numerics::Element;
 
-use super::tally::{ErrorTotals, Tally};
+use super::tally::{Allowance, ErrorTotals, OutputDifference, Tally};
 use super::tokens::{Numeral, Tokens};
-use super::{Allowance, OutputDifference};
 
 /// A reason has to fit in a table.
 const QUOTED_BYTES: usize = 40;

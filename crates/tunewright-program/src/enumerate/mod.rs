@@ -4,34 +4,14 @@ mod probe;
 mod runs;
 mod tree;
 
+pub use tree::{Enumeration, Row};
+use tunewright_core::Space;
 use tunewright_core::space::Next;
-use tunewright_core::{PlanId, Space};
 use tunewright_engine::Context;
 
 use super::search::cores;
-use super::{Program, ProgramError, Schedule};
-
-/// One plan of one point.
-#[derive(Debug)]
-pub struct Row {
-    /// How many plans are taken before it.
-    pub depth: usize,
-    pub point: String,
-    pub id: PlanId,
-    pub description: Option<String>,
-    pub is_default: bool,
-    /// Why the build failed, if the design ends here and it did.
-    pub failure: Option<String>,
-}
-
-#[derive(Debug)]
-pub struct Enumeration {
-    pub designs: usize,
-    /// The tree, with each plan before those that follow it.
-    pub rows: Vec<Row>,
-    /// How many times the compiler was started.
-    pub runs: usize,
-}
+use crate::Schedule;
+use crate::program::{Program, ProgramError};
 
 impl Program {
     /// `None` if there are more than `limit` designs. `on_progress` is told how many there are at

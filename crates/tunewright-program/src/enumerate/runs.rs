@@ -11,13 +11,13 @@ use std::time::Duration;
 use tunewright_engine::store::{Choice, FailureKind};
 use tunewright_engine::{Context, Fault, catch_panic};
 
-use super::Enumeration;
 use super::probe::{ProbeResult, Probes};
-use super::tree::Tree;
+use super::tree::{Enumeration, Tree};
+use crate::CommandStep;
+use crate::commands::blame::with_its_log;
 use crate::commands::{Commands, Purpose, Workspace, broken};
+use crate::program::Program;
 use crate::protocol::{MAX_POINTS, TraceEntry};
-use crate::search::with_its_log;
-use crate::{CommandStep, Program};
 
 /// How often the traces of runs that may fork are read.
 const POLL: Duration = Duration::from_millis(25);

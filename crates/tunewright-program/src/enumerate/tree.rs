@@ -3,7 +3,6 @@
 use tunewright_core::{Design, PlanId};
 use tunewright_engine::instability;
 
-use super::Row;
 use crate::protocol::Line;
 
 pub struct Tree {
@@ -177,4 +176,26 @@ impl Tree {
         }
         rows
     }
+}
+
+/// One plan of one point.
+#[derive(Debug)]
+pub struct Row {
+    /// How many plans are taken before it.
+    pub depth: usize,
+    pub point: String,
+    pub id: PlanId,
+    pub description: Option<String>,
+    pub is_default: bool,
+    /// Why the build failed, if the design ends here and it did.
+    pub failure: Option<String>,
+}
+
+#[derive(Debug)]
+pub struct Enumeration {
+    pub designs: usize,
+    /// The tree, with each plan before those that follow it.
+    pub rows: Vec<Row>,
+    /// How many times the compiler was started.
+    pub runs: usize,
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
+use std::hash::{BuildHasher, RandomState};
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -14,7 +15,9 @@ use tunewright_engine::text_file;
 
 use super::Tracker;
 use super::accesses::CommandRun;
+use crate::Stage;
 use crate::child::{Access, AccessKind, Observer};
+use crate::commands::Workspace;
 
 /// These have a server do their work, out of sight.
 const CLIENTS: [&str; 11] = [
@@ -145,5 +148,41 @@ impl Observer for Execution<'_> {
                 .iter()
                 .any(|it| Path::new(it).exists());
         }
+    }
+}
+
+impl Tracker<'_> {
+    /// Runs a candidate's `command`, which is given an observer if it can have one.
+    pub fn around<T>(
+        &self,
+        stage: Stage,
+        workspace: &Workspace,
+        command: impl Fn(Option<&dyn Observer>) -> T,
+    ) -> T {
+        let execution = Execution {
+            tracker: self,
+            command: CommandRun {
+                id: RandomState::new().hash_one(stage),
+                is_last_step: self.file.steps().last().is_some_and(|it| it.stage == stage),
+            },
+            importers: Mutex::default(),
+            scratch: workspace.root(),
+            prepared: workspace.prepared.as_deref(),
+        };
+        let may_observe = || !self.must_not_observe.load(Ordering::Relaxed);
+        let result = self.outputs.around(stage, &workspace.choice.config, || {
+            let observed = may_observe().then(|| command(Some(&execution)));
+            observed
+                .filter(|_| may_observe())
+                .unwrap_or_else(|| command(None))
+        });
+        let accesses = &mut *lock(&self.accesses);
+        if accesses.counts_folder() {
+            accesses.survey(self.places());
+        }
+        if std::mem::take(&mut accesses.has_grown) {
+            self.save(accesses);
+        }
+        result
     }
 }

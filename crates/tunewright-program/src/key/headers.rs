@@ -9,19 +9,13 @@ use std::path::{Component, Path, PathBuf};
 use tunewright_core::Config;
 use tunewright_engine::store::Fields;
 
-use super::named::{self, Named, tidy};
-use crate::{Program, Template};
+use super::named::{
+    Named, is_source, tidy, {self},
+};
+use crate::Template;
+use crate::program::Program;
 
 const SEARCH_FLAGS: [&str; 4] = ["-I", "-iquote", "-isystem", "-idirafter"];
-
-const SOURCE_EXTENSIONS: [&str; 12] = [
-    "c", "cc", "cpp", "cxx", "cu", "cl", "hip", "S", "h", "hh", "hpp", "cuh",
-];
-
-pub(super) fn is_source(file: &Path) -> bool {
-    let extension = file.extension().unwrap_or_default();
-    SOURCE_EXTENSIONS.iter().any(|known| extension == *known)
-}
 
 /// Every place where a candidate's build may look for a header, from the program's folder. Most
 /// hold none. The system's headers are left out.

@@ -26,7 +26,8 @@ use tunewright_engine::host::cpu_identity;
 use tunewright_engine::store::{Fields, Key, digest, digest_file};
 
 use crate::compare::Format;
-use crate::{Check, CommandStep, MetricFile, Program, ProgramError, Template};
+use crate::program::{Check, MetricFile, Program, ProgramError};
+use crate::{CommandStep, Template};
 
 /// The part of the key that needs no file to be read.
 pub fn settings(file: &Program) -> Key {
@@ -180,4 +181,16 @@ fn digest_tree(path: &Path) -> io::Result<String> {
         }
     }
     Ok(digest(parts))
+}
+
+impl Program {
+    /// Whether `key` is that of a search of this program, as it is now or as it once was.
+    pub fn owner_of(&self) -> impl Fn(&Key) -> bool + use<> {
+        let (project, own) = (self.project(), settings(self));
+        move |key| {
+            // An import does not say which project it is from, but its commands give a hint.
+            let is_alike = key.project.is_empty() && key.source == own.source;
+            key.name == own.name && (key.project == project || is_alike)
+        }
+    }
 }

@@ -5,8 +5,8 @@ use std::path::{Component, Path, PathBuf};
 
 use tunewright_core::Config;
 
-use super::headers::is_source;
-use crate::{CommandStep, Program, Substitutions, Template};
+use crate::program::Program;
+use crate::{CommandStep, Substitutions, Template};
 
 /// A word with more spellings than this is a list of settings, not the name of a file.
 const MAX_SPELLINGS: usize = 4096;
@@ -134,4 +134,13 @@ pub fn tidy(path: &Path) -> PathBuf {
         }
     }
     tidy
+}
+
+const SOURCE_EXTENSIONS: [&str; 12] = [
+    "c", "cc", "cpp", "cxx", "cu", "cl", "hip", "S", "h", "hh", "hpp", "cuh",
+];
+
+pub(super) fn is_source(file: &Path) -> bool {
+    let extension = file.extension().unwrap_or_default();
+    SOURCE_EXTENSIONS.iter().any(|known| extension == *known)
 }

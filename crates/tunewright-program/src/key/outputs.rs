@@ -13,8 +13,11 @@ use tunewright_engine::mutex::lock;
 use tunewright_engine::store::{Fields, Key, Store};
 
 use super::headers;
-use super::named::{self, Named};
-use crate::{Program, Stage};
+use super::named::{
+    Named, {self},
+};
+use crate::Stage;
+use crate::program::Program;
 
 /// Someone may save a source file while one command runs, but not while every one does.
 pub(super) const CHANGES_OF_AN_OUTPUT: usize = 2;

@@ -1,9 +1,8 @@
 //! Follows a search, and gives the files, variables and GPUs that its winner depends on.
 
 use std::collections::BTreeSet;
-use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, OnceLock};
 use std::{fmt, fs};
 
@@ -11,14 +10,11 @@ use tunewright_engine::Dependencies;
 use tunewright_engine::mutex::lock;
 use tunewright_engine::store::{Dependency, Fields, Key, Store, replace_file};
 
-use super::accesses::{Accesses, CommandRun};
-use super::execution::Execution;
+use super::accesses::Accesses;
 use super::outputs::OutputWatch;
 use super::places::Places;
 use super::{current, variables};
-use crate::child::Observer;
-use crate::commands::Workspace;
-use crate::{Program, Stage};
+use crate::program::Program;
 
 /// Beside the journal: the accesses so far, and the digests of the environment.
 const SAVED: &str = "observed";
@@ -27,9 +23,9 @@ const SAVED: &str = "observed";
 const MAX_SCANNED_BYTES: u64 = 16 << 20;
 
 pub struct Tracker<'a> {
-    file: &'a Program,
+    pub(super) file: &'a Program,
     key: &'a Key,
-    outputs: OutputWatch<'a>,
+    pub(super) outputs: OutputWatch<'a>,
     store: &'a Store,
     places: OnceLock<Places>,
     pub(super) accesses: Mutex<Accesses>,
@@ -64,40 +60,6 @@ impl<'a> Tracker<'a> {
         (self.places).get_or_init(|| Places::new(&self.file.folder, self.store.root().ok()))
     }
 
-    /// Runs a candidate's `command`, which is given an observer if it can have one.
-    pub fn around<T>(
-        &self,
-        stage: Stage,
-        workspace: &Workspace,
-        command: impl Fn(Option<&dyn Observer>) -> T,
-    ) -> T {
-        let execution = Execution {
-            tracker: self,
-            command: CommandRun {
-                id: RandomState::new().hash_one(stage),
-                is_last_step: self.file.steps().last().is_some_and(|it| it.stage == stage),
-            },
-            importers: Mutex::default(),
-            scratch: workspace.root(),
-            prepared: workspace.prepared.as_deref(),
-        };
-        let may_observe = || !self.must_not_observe.load(Ordering::Relaxed);
-        let result = self.outputs.around(stage, &workspace.choice.config, || {
-            let observed = may_observe().then(|| command(Some(&execution)));
-            observed
-                .filter(|_| may_observe())
-                .unwrap_or_else(|| command(None))
-        });
-        let accesses = &mut *lock(&self.accesses);
-        if accesses.counts_folder() {
-            accesses.survey(self.places());
-        }
-        if std::mem::take(&mut accesses.has_grown) {
-            self.save(accesses);
-        }
-        result
-    }
-
     /// See [`Accesses::inputs_of_last_step`].
     pub fn inputs_of_last_step(&self) -> usize {
         lock(&self.accesses).inputs_of_last_step(self.places())
@@ -113,7 +75,7 @@ impl<'a> Tracker<'a> {
         self.edited.get().map(String::as_str)
     }
 
-    fn save(&self, accesses: &Accesses) {
+    pub(super) fn save(&self, accesses: &Accesses) {
         let bytes = serde_json::to_vec(&(accesses, variables::environment()));
         if let (Some(path), Ok(bytes)) = (self.saved.get(), bytes) {
             // An old list must not vouch for new trials. With none, the next run starts over.

@@ -11,12 +11,12 @@ use tunewright_engine::store::{Fields, Key, Store, digest};
 use tunewright_engine::{Event, Job, Metric, Query, Source, Start, catch_panic};
 use tunewright_kernel::{CheckSettings, KernelBench, KernelBuilder, Method};
 
+use super::found::{Found, limit, raised};
 use super::graph_backend::GraphBackend;
-use super::{Found, limit, raised};
+use crate::error::value_error;
 use crate::stats::Counter;
 use crate::tuning::host::Host;
 use crate::tuning::identity;
-use crate::value_error;
 
 /// Little beside a compile, and hundreds of samples.
 const PATIENCE: Duration = Duration::from_secs(1);

@@ -11,9 +11,9 @@ use pyo3::prelude::*;
 use tunewright::client::{ClientError, Tuning};
 use tunewright_engine::{Event, catch_panic};
 
-use super::{Found, limit, raised};
+use super::found::{Found, limit, raised};
+use crate::error::value_error;
 use crate::exit::ExitGuard;
-use crate::value_error;
 
 /// How often Python's signal handlers get to run.
 const POLL: Duration = Duration::from_millis(50);

@@ -1,13 +1,18 @@
 //! One compile's way through its decision points, for Python.
 
 use pyo3::prelude::*;
-use tunewright::client::{self, Label, Offer, Role, Roofline, SavedDesign};
-use tunewright_core::roofline::{self, Attributes};
+use tunewright::client::{
+    Label, Offer, Role, Roofline, SavedDesign, {self},
+};
+use tunewright_core::roofline::{
+    Attributes, {self},
+};
 use tunewright_core::space::Step;
 use tunewright_core::{PlanId, Point};
 use tunewright_engine::Facts;
 
-use super::{Id, forks, raised};
+use super::forks;
+use super::found::{Id, raised};
 
 /// [`Attributes`], in the order of their fields.
 pub type Costs = (u64, u64, f64, f64);

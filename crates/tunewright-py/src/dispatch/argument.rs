@@ -2,60 +2,16 @@
 
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyFloat, PyInt, PyTuple};
+use pyo3::types::PyTuple;
 use smallvec::SmallVec;
 
 use super::descriptor::Descriptor;
+use super::kind::{ArgumentKind, DIVISIBILITY};
 use super::route::Route;
 use super::tensor::Tensor;
 
-/// Triton compiles another kernel for addresses and integers that are multiples of this.
-pub const DIVISIBILITY: u64 = 16;
-
 /// Tuples nested deeper than this go through Triton.
 pub const DEEPEST_TUPLE: usize = 8;
-
-#[derive(Clone, Copy)]
-pub enum ArgumentKind {
-    Tensor(Tensor),
-    Int(i64),
-    /// At least 2^63.
-    Huge(u64),
-    Float(f64),
-    Bool(bool),
-    None,
-    /// Anything else. As a leaf it is a constant that is not passed to the kernel.
-    Other,
-}
-
-impl ArgumentKind {
-    #[inline]
-    pub fn of(object: &Bound<PyAny>) -> Self {
-        if let Ok(int) = object.cast_exact::<PyInt>() {
-            let huge = || object.extract().map_or(Self::Other, Self::Huge);
-            small(int).map_or_else(huge, Self::Int)
-        } else if let Some(tensor) = Tensor::read(object) {
-            Self::Tensor(tensor)
-        } else if let Ok(float) = object.cast_exact::<PyFloat>() {
-            Self::Float(float.value())
-        } else if let Ok(flag) = object.cast_exact::<PyBool>() {
-            Self::Bool(flag.is_true())
-        } else if object.is_none() {
-            Self::None
-        } else {
-            Self::Other
-        }
-    }
-}
-
-/// `None` if it needs more than 64 bits.
-#[inline]
-pub fn small(int: &Bound<PyInt>) -> Option<i64> {
-    let mut overflow = 0;
-    // SAFETY: it is an int, so this cannot fail, and the pointer is to a local.
-    let value = unsafe { pyo3::ffi::PyLong_AsLongLongAndOverflow(int.as_ptr(), &mut overflow) };
-    (overflow == 0).then_some(value)
-}
 
 /// The low byte of the first word for each argument. The words of a call can be read back in only
 /// one way, so equal words mean equal classes.

@@ -6,7 +6,8 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};
 use smallvec::SmallVec;
 
-use super::argument::{ArgumentKind, Signature};
+use super::argument::Signature;
+use super::kind::ArgumentKind;
 use super::plan::LaunchPlan;
 use super::route::Route;
 use super::shape::Shape;

@@ -6,7 +6,7 @@ use pyo3::types::{PyDict, PyInt, PyString};
 use smallvec::SmallVec;
 use tunewright_cuda::{Launch, MAX_RANK, TensorMap};
 
-use super::argument::ArgumentKind;
+use super::kind::ArgumentKind;
 use super::tensor::Tensor;
 
 /// The `CUtensorMapDataType` of singles that are rounded to TF32 as they are read.

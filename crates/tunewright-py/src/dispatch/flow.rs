@@ -9,11 +9,11 @@ use tunewright_engine::Mode;
 
 use super::argument::Signature;
 use super::call::{BoundCall, Invocation};
+use super::dispatcher::{Dispatcher, locate, route_of};
 use super::launching::{DeviceContext, Launching};
 use super::plan::LaunchPlan;
 use super::route::Route;
 use super::shortcut::Shortcut;
-use super::{Dispatcher, locate, route_of};
 use crate::cold::{ColdCall, KeyState, Origin, Question, TritonCall, look_up, untraced};
 use crate::mode;
 

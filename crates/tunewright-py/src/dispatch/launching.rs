@@ -9,15 +9,19 @@ use pyo3::{ffi, intern};
 use tunewright_cuda::sandbox::Scratch;
 use tunewright_cuda::{Launch, device_pointer};
 
-use super::argument::{ArgumentKind, Signature, small};
+use super::argument::Signature;
 use super::call::{BoundCall, Invocation};
+use super::kind::{ArgumentKind, small};
+use super::native::Native;
 use super::plan::LaunchPlan;
-use super::route::{Native, Route};
-use super::tensor::{self, Tensor};
+use super::route::Route;
+use super::tensor::{
+    Tensor, {self},
+};
 use super::variant::Variant;
 use super::watched_grid::watching;
+use crate::error::value_error;
 use crate::stats::Counter;
-use crate::value_error;
 
 /// Triton counts blocks in 32 bits, and silently skips a launch whose count overflows.
 const MAX_BLOCKS: u64 = i32::MAX as u64;

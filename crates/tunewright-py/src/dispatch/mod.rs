@@ -6,10 +6,13 @@
 mod argument;
 mod call;
 mod descriptor;
+mod dispatcher;
 mod flow;
 mod guards;
+mod kind;
 mod last_calls;
 mod launching;
+mod native;
 mod plan;
 mod route;
 mod shape;
@@ -19,49 +22,27 @@ mod tensor;
 mod variant;
 mod watched_grid;
 
-use std::thread::ThreadId;
-
-pub use argument::DIVISIBILITY;
 use call::Invocation;
+pub use dispatcher::Dispatcher;
+use dispatcher::{locate, route_of};
 use flow::dispatch;
-use foldhash::HashMap;
+pub use kind::DIVISIBILITY;
 pub use last_calls::LastCalls;
+use launching::Launching;
 pub use launching::Prepared;
-use launching::{DeviceContext, Launching};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit, intern};
 use route::Route;
 pub use tensor::learn_torch;
-use tunewright_cuda::current_context;
 
 use crate::cell::GilCell;
-use crate::cold::{KeyStates, Origin, untraced};
-use crate::mode;
+use crate::cold::{KeyStates, Origin};
 
 /// Whether there is a CUDA driver to launch through.
 #[pyfunction]
 pub fn can_launch() -> bool {
     tunewright_cuda::can_launch()
-}
-
-#[derive(Default)]
-struct State {
-    route: Option<Py<Route>>,
-    /// Where the kernel first ran.
-    primary: Option<DeviceContext>,
-    /// Someone replaced `run`, so `kernel[grid]` must call that.
-    redirected: bool,
-    nargs: HashMap<ThreadId, Py<PyAny>>,
-}
-
-/// The base of `tunewright`'s `Autotuner`, which supplies `_route` and `_cold_call`.
-#[pyclass(frozen, subclass, module = "tunewright._native")]
-pub struct Dispatcher {
-    state: GilCell<State>,
-    last_calls: Py<LastCalls>,
-    #[pyo3(get, name = "_keys")]
-    keys: Py<KeyStates>,
 }
 
 /// `kernel[grid]`.
@@ -244,71 +225,4 @@ impl Dispatcher {
             None => Ok(()),
         }
     }
-}
-
-#[inline]
-fn route_of<'py>(
-    kernel: &Bound<'py, Dispatcher>,
-) -> PyResult<(Bound<'py, Route>, Option<DeviceContext>)> {
-    let py = kernel.py();
-    let (route, primary) = kernel.get().state.with(py, |state| {
-        (
-            state.route.as_ref().map(|route| route.bind(py).clone()),
-            state.primary,
-        )
-    });
-    if let Some(route) = route.filter(|route| route.get().guards.hold(py)) {
-        return Ok((route, primary));
-    }
-    // Reading the mode here makes the environment's known to the warm path.
-    mode::afresh(py, false)?;
-    let spec = untraced(py, || kernel.call_method0(intern!(py, "_route")))?;
-    let keys = kernel.get().keys.get();
-    let route = Bound::new(
-        py,
-        Route::new(&spec, keys.divisors.with(py, |all| all.clone()))?,
-    )?;
-    keys.follow(route.get().configs.bind(py))?;
-    let _stale = kernel
-        .get()
-        .state
-        .with(py, |state| state.route.replace(route.clone().unbind()));
-    Ok((route, primary))
-}
-
-/// Where this call runs, and its device if that is not the kernel's first.
-#[inline]
-fn locate(
-    kernel: &Bound<Dispatcher>,
-    route: &Route,
-    primary: Option<DeviceContext>,
-) -> PyResult<(DeviceContext, Option<i32>)> {
-    let py = kernel.py();
-    let context = || route.native.as_ref().map_or(0, |_| current_context());
-    // torch's current device is that of the current context, which is far cheaper to ask for.
-    if let Some(primary) = primary
-        && route
-            .native
-            .as_ref()
-            .is_some_and(|native| native.follows_torch)
-        && primary.context != 0
-        && primary.context == context()
-    {
-        return Ok((primary, None));
-    }
-    let device = route.get_device.bind(py).call0()?.extract()?;
-    let place = DeviceContext {
-        device,
-        context: context(),
-    };
-    let is_primary = kernel.get().state.with(py, |state| {
-        let is_primary = state.primary.is_none_or(|primary| primary.device == device);
-        state.primary = if is_primary {
-            Some(place)
-        } else {
-            state.primary
-        };
-        is_primary
-    });
-    Ok((place, (!is_primary).then_some(device)))
 }

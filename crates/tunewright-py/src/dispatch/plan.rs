@@ -6,7 +6,7 @@ use pyo3::types::PyDict;
 use pyo3::{PyTraverseError, PyVisit};
 
 use super::guards::Guards;
-use super::route::Route;
+use super::native::KernelParameter;
 use super::variant::Variant;
 use crate::cell::GilCell;
 
@@ -30,7 +30,7 @@ pub struct LaunchPlan {
 }
 
 impl LaunchPlan {
-    pub fn new(config: &Bound<PyAny>, route: &Route) -> PyResult<Self> {
+    pub fn new(config: &Bound<PyAny>, parameters: &[KernelParameter]) -> PyResult<Self> {
         let py = config.py();
         let mut guards = Guards::default();
         guards.watch_whole(config.getattr("__dict__")?.cast_into()?);
@@ -39,7 +39,7 @@ impl LaunchPlan {
         }
         let values = config.call_method0("all_kwargs")?.cast_into::<PyDict>()?;
         let (mut positions, mut fixed, template) = (Vec::new(), Vec::new(), PyDict::new(py));
-        for (position, parameter) in route.parameters.iter().enumerate() {
+        for (position, parameter) in parameters.iter().enumerate() {
             let value = values.get_item(&parameter.name)?.map(Bound::unbind);
             positions.extend(value.as_ref().map(|_| position));
             let value = value.or_else(|| Some(parameter.default.as_ref()?.clone_ref(py)));

@@ -3,10 +3,11 @@
 
 use foldhash::HashMap;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyString, PyTuple};
+use pyo3::types::{PyDict, PyList, PyString};
 use pyo3::{PyTraverseError, PyVisit};
 
 use super::guards::Guards;
+use super::native::{KernelParameter, Native};
 use super::plan::LaunchPlan;
 use super::shortcut::Shortcut;
 use crate::cell::GilCell;
@@ -16,41 +17,6 @@ const MAX_PLANS: usize = 4096;
 
 /// Likewise for shortcuts, of which there is one for each key and class of call.
 const MAX_SHORTCUTS: usize = 1 << 16;
-
-/// Triton's own types of argument.
-#[derive(FromPyObject)]
-pub struct Types {
-    /// Their instances are compiled in wherever they are passed.
-    pub constants: Py<PyTuple>,
-    pub descriptors: Vec<Py<PyAny>>,
-    /// What `triton.reinterpret` gives.
-    pub reinterpreted: Py<PyAny>,
-}
-
-pub struct KernelParameter {
-    pub name: Py<PyString>,
-    pub is_constexpr: bool,
-    pub default: Option<Py<PyAny>>,
-}
-
-/// What only a kernel that can be launched natively has.
-#[derive(FromPyObject)]
-pub struct Native {
-    /// The `JITFunction`.
-    pub jit: Py<PyAny>,
-    /// The functions of each `triton.heuristics` between the autotuner and it, outermost first.
-    pub heuristics: Vec<Py<PyDict>>,
-    pub types: Types,
-    /// The context variable that holds the allocator of scratch memory.
-    pub allocator: Py<PyAny>,
-    /// Launch hooks are set, so only tuning's launches may pass Triton's launcher by.
-    pub is_hooked: bool,
-    /// Gives how a `CompiledKernel` is launched, or `None` if only Triton can launch it.
-    pub describe: Py<PyAny>,
-    pub get_stream: Py<PyAny>,
-    /// Whether the device and the stream are torch's, and tensors can be taken at their word.
-    pub follows_torch: bool,
-}
 
 #[derive(FromPyObject)]
 struct Watched<'py> {
@@ -242,7 +208,9 @@ impl Route {
     #[inline]
     pub fn shortcut<'py>(&self, py: Python<'py>, words: &[u64]) -> Option<Bound<'py, Shortcut>> {
         let found = (self.shortcuts).with(py, |all| Some(all.get(words)?.bind(py).clone()));
-        found.filter(|shortcut| shortcut.get().holds(py, self))
+        let is_only =
+            |config: &Py<PyAny>| matches!(self.only_config(py), Ok(Some(only)) if only.is(config));
+        found.filter(|shortcut| shortcut.get().holds(py, is_only))
     }
 
     pub fn keep_shortcut(&self, words: &[u64], shortcut: Bound<Shortcut>) {
@@ -272,7 +240,7 @@ impl Route {
     #[cold]
     fn make_plan<'py>(&self, config: &Bound<'py, PyAny>) -> PyResult<Bound<'py, LaunchPlan>> {
         let py = config.py();
-        let plan = Bound::new(py, LaunchPlan::new(config, self)?)?;
+        let plan = Bound::new(py, LaunchPlan::new(config, &self.parameters)?)?;
         let _dropped = self.plans.with(py, |plans| {
             let all = (plans.len() >= MAX_PLANS).then(|| std::mem::take(plans));
             (

@@ -5,7 +5,8 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyString, PyTuple};
 
-use super::argument::{ArgumentKind, DEEPEST_TUPLE, DIVISIBILITY};
+use super::argument::DEEPEST_TUPLE;
+use super::kind::{ArgumentKind, DIVISIBILITY};
 use super::tensor;
 
 /// No block is larger than 2 to this power, so further factors of two make no difference.

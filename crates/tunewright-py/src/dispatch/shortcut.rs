@@ -6,7 +6,6 @@ use pyo3::{PyTraverseError, PyVisit};
 
 use super::guards::DictEntry;
 use super::plan::LaunchPlan;
-use super::route::Route;
 use super::variant::Variant;
 
 #[pyclass(frozen, module = "tunewright._native")]
@@ -42,15 +41,13 @@ impl Shortcut {
         })
     }
 
-    /// Whether the long way would still end here.
+    /// Whether the long way would still end here. `is_only` says if a config is the kernel's only one.
     #[inline]
-    pub fn holds(&self, py: Python, route: &Route) -> bool {
+    pub fn holds(&self, py: Python, is_only: impl FnOnce(&Py<PyAny>) -> bool) -> bool {
         let plan = self.plan.get();
         let is_chosen = match &self.choice {
             Some(entry) => entry.holds(py),
-            None => {
-                (route.only_config(py)).is_ok_and(|only| only.is_some_and(|c| c.is(&plan.config)))
-            }
+            None => is_only(&plan.config),
         };
         is_chosen && plan.guards.hold(py)
     }

@@ -6,9 +6,9 @@ use pyo3::{PyTraverseError, PyVisit};
 use tunewright_cuda::sandbox::Scratch;
 use tunewright_cuda::{Geometry, Launch, Parameters, device_pointer};
 
-use super::argument::ArgumentKind;
 use super::descriptor::DescriptorLowering;
-use super::route::Native;
+use super::kind::ArgumentKind;
+use super::native::Native;
 
 const WARP_SIZE: u32 = 32;
 

@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 
 use crate::dispatch::DIVISIBILITY;
-use crate::value_error;
+use crate::error::value_error;
 
 /// Ranges of integers, each up to and including its edge.
 #[pyclass(frozen, module = "tunewright._native")]

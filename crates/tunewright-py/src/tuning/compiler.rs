@@ -13,7 +13,9 @@ use tunewright_engine::store::{Failure, FailureKind};
 use tunewright_engine::{Candidate, Context, Fault};
 
 use super::host::Host;
-use crate::compile::{self, CompileHandle, CompileJob, CompileResult};
+use crate::compile::{
+    CompileHandle, CompileJob, CompileResult, {self},
+};
 
 /// How often a wait looks at its deadline and at Ctrl-C.
 const POLL: Duration = Duration::from_millis(50);

@@ -37,8 +37,9 @@ use tunewright_kernel::{
     Call, CheckSettings, KernelBench, KernelBuilder, Method, SettingsHint, SettingsOrigin, Winners,
 };
 
+use crate::compile;
+use crate::error::value_error;
 use crate::stats::Counter;
-use crate::{compile, value_error};
 
 /// A close call may hold up a first call for this long, twice. It buys hundreds of samples of a
 /// small kernel, and a large one is steady enough to need few.

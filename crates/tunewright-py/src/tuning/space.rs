@@ -6,7 +6,7 @@ use tunewright_core::constraint::Constraint;
 use tunewright_core::space::{Parameter, describe};
 use tunewright_core::{Config, Path, PlanId, Value};
 
-use crate::value_error;
+use crate::error::value_error;
 
 /// `object` is `None`, a bool, an int, a finite float or a str.
 fn value_of(object: &Bound<PyAny>) -> PyResult<Value> {

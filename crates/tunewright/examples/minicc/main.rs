@@ -7,7 +7,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use machine::Instruction;
-use tunewright::client::{self, PassError, Passes, Pipeline, Tuning};
+use tunewright::client::{
+    PassError, Passes, Pipeline, Tuning, {self},
+};
 
 struct Compile {
     source: PathBuf,

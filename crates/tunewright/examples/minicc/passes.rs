@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use tunewright::client::{self, ClientError};
+use tunewright::client::{
+    ClientError, {self},
+};
 
 use super::machine::{Instruction, Op};
 

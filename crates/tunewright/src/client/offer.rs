@@ -1,11 +1,10 @@
 //! A decision point, with nothing of its plans but what is said about them.
 
 use serde_json::Value;
-use tunewright_core::PlanId;
-use tunewright_core::roofline::{self, Attributes};
+use tunewright_core::roofline::Attributes;
+use tunewright_core::{PlanId, roofline};
+use tunewright_program::ClientError;
 use tunewright_program::protocol::{Line, repeated};
-
-use super::ClientError;
 
 /// What is said of a plan.
 #[derive(Clone, Debug, Default)]

@@ -6,9 +6,12 @@ use std::sync::atomic::AtomicBool;
 
 use tempfile::TempDir;
 use tunewright_engine::Event;
-use tunewright_program::protocol::{self, path_in};
+use tunewright_program::protocol::{
+    path_in, {self},
+};
 
-use super::{ClientError, Session, Tuned, Tuning, warn, with_session};
+use super::process::{warn, with_session};
+use super::{ClientError, Session, Tuned, Tuning};
 
 /// Beside the saved state, the names of the passes that are still to run.
 const REMAINING: &str = "passes.json";

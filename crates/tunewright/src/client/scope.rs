@@ -3,8 +3,10 @@
 use std::fmt::Display;
 
 use tunewright_core::roofline::Attributes;
+use tunewright_program::ClientError;
 
-use super::{ClientError, Label, Offer, Roofline, is_off, with_session};
+use super::process::{is_off, with_session};
+use super::{Label, Offer, Roofline};
 
 /// An open decision point. [`scope`](super::scope) makes one.
 #[derive(Debug)]

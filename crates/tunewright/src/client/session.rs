@@ -1,13 +1,15 @@
 //! One compile's way through its decision points.
 
 use std::fs::OpenOptions;
-use std::io::{self, Write};
+use std::io;
+use std::io::Write;
 use std::path::PathBuf;
 
 use tunewright_core::PlanId;
-use tunewright_program::protocol::{self, Line, TraceEntry, path_in};
+use tunewright_program::protocol::{Line, TraceEntry, path_in};
+use tunewright_program::{ClientError, Misfit, SavedDesign, protocol};
 
-use super::{ClientError, Misfit, Offer, SavedDesign};
+use super::Offer;
 
 /// What a process is run for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -7,8 +7,8 @@ use tunewright_engine::Context;
 use tunewright_engine::store::{Finding, Key};
 use tunewright_program::Program;
 
-use super::tuning::failed;
-use super::{ClientError, SavedDesign, Verdict, warn};
+use super::process::warn;
+use super::{ClientError, SavedDesign, Verdict};
 
 /// What a compiler's own search found.
 #[derive(Debug)]
@@ -59,4 +59,8 @@ impl Tuned {
     pub fn finding(&self) -> &Finding {
         &self.finding
     }
+}
+
+pub(super) fn failed(error: impl ToString) -> ClientError {
+    ClientError::Tuning(error.to_string())
 }

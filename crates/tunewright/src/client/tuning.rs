@@ -15,7 +15,9 @@ use tunewright_program::{
     Check, CommandStep, Estimate, MetricFile, Prepare, Program, SearchOptions, Stage, Template,
 };
 
-use super::{ClientError, Role, Session, Tuned, candidate_dir, warn, with_session};
+use super::process::{warn, with_session};
+use super::tuned::failed;
+use super::{ClientError, Role, Session, Tuned, candidate_dir};
 
 /// The files in which a value may be, and its key path.
 type Reading = (Vec<String>, String);
@@ -51,10 +53,6 @@ pub struct Tuning {
 
 fn strings(items: impl IntoIterator<Item = impl Into<String>>) -> Vec<String> {
     items.into_iter().map(Into::into).collect()
-}
-
-pub(super) fn failed(error: impl ToString) -> ClientError {
-    ClientError::Tuning(error.to_string())
 }
 
 impl Tuning {

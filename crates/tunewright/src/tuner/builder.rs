@@ -7,35 +7,24 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use serde::Serialize;
 use tunewright_core::{Budget, Config, PlanId, Space};
 use tunewright_cuda::CudaStream;
 use tunewright_engine::store::Store;
 use tunewright_engine::{Mode, OwnStrategy};
 
 use super::Tuner;
+use super::settings::Settings;
 use super::table::Table;
-use crate::search::{self, Strategy, StrategyKind, Value};
+use crate::search::{
+    Strategy, StrategyKind, Value, {self},
+};
 
 /// Why a [`Tuner`] could not be made: it has no variants, two with one name, a value that is not
 /// finite, or a bad mode.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct BuildError(String);
-
-pub(super) struct Settings {
-    pub name: String,
-    pub mode: Mode,
-    pub store: Store,
-    pub budget: Budget,
-    pub strategy: StrategyKind,
-    pub search: search::Settings,
-    pub own_strategy: Option<OwnStrategy>,
-    pub seed: u64,
-    pub prior: bool,
-    pub stream: Option<CudaStream>,
-    pub version: Option<String>,
-    pub on_warning: Box<dyn Fn(&str) + Send + Sync>,
-}
 
 /// The variants and settings of a [`Tuner`]. Get one from [`Tuner::builder`].
 #[must_use]
@@ -196,5 +185,12 @@ impl<K: Hash + Eq + Clone, V> TunerBuilder<K, V> {
             chosen: Table::new(),
             searching: Mutex::new(()),
         })
+    }
+}
+
+impl<K: Hash + Eq + Clone + Serialize, V> Tuner<K, V> {
+    /// Starts a tuner whose winners are stored under `name`.
+    pub fn builder(name: impl Into<String>) -> TunerBuilder<K, V> {
+        TunerBuilder::new(name.into())
     }
 }

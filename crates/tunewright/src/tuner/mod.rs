@@ -2,6 +2,7 @@
 
 mod bench;
 mod builder;
+mod settings;
 mod table;
 mod workload;
 
@@ -11,9 +12,9 @@ use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
 use bench::{Compiled, Variants};
-use builder::Settings;
 pub use builder::{BuildError, TunerBuilder};
 use serde::Serialize;
+use settings::Settings;
 use table::Table;
 use tunewright_core::Space;
 use tunewright_core::check::Checker;
@@ -58,11 +59,6 @@ pub struct Tuner<K, V> {
 }
 
 impl<K: Hash + Eq + Clone + Serialize, V> Tuner<K, V> {
-    /// Starts a tuner whose winners are stored under `name`.
-    pub fn builder(name: impl Into<String>) -> TunerBuilder<K, V> {
-        TunerBuilder::new(name.into())
-    }
-
     /// The variant to use for `key`. Only if the key is new to this device is `run` called: many
     /// times for each variant, to compare its output with the baseline's and to time it.
     ///

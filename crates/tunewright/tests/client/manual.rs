@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use tunewright::Tuner;
-use tunewright::client::{self, PassError, Tuning};
+use tunewright::client::{
+    PassError, Tuning, {self},
+};
 use tunewright::static_cost::Search;
 use tunewright::static_cost::layouts::Graph;
 

@@ -1,8 +1,12 @@
-use std::fs::{self, OpenOptions};
+use std::fs::{
+    OpenOptions, {self},
+};
 use std::io::Write;
 use std::path::Path;
 
-use tunewright::client::{self, PassError, Passes, Pipeline, Tuning};
+use tunewright::client::{
+    PassError, Passes, Pipeline, Tuning, {self},
+};
 
 use crate::process::Project;
 

@@ -1,6 +1,7 @@
 //! A layout for each op, and what each op adds to the cost of those before it.
 
-use super::{Graph, GraphError, LayoutChoice, Tensor, order};
+use super::graph::{Graph, LayoutChoice, Tensor};
+use super::{GraphError, order};
 
 pub(super) struct Assignment<'a> {
     pub graph: &'a Graph,

@@ -22,51 +22,20 @@
 
 mod assignment;
 mod error;
+mod graph;
 mod order;
 mod stretches;
 
 use assignment::Assignment;
 pub use error::GraphError;
-use indexmap::{IndexMap, IndexSet};
+pub use graph::{Graph, LayoutChoice};
+use graph::{Op, Tensor};
+use indexmap::IndexSet;
 
 use super::Search;
 
 /// The trials of [`Graph::choose`] for each layout of each op.
 const TRIALS_PER_LAYOUT: usize = 300;
-
-/// Ops, and the tensors that pass between them.
-#[derive(Clone, Debug, Default)]
-pub struct Graph {
-    ops: IndexMap<String, Op>,
-    tensors: Vec<Tensor>,
-    layouts: IndexSet<String>,
-}
-
-#[derive(Clone, Debug)]
-struct Op {
-    /// Each layout that it can work in, with its cycles there.
-    options: Vec<(usize, u64)>,
-    /// The tensors that it reads.
-    inputs: Vec<usize>,
-}
-
-#[derive(Clone, Debug)]
-struct Tensor {
-    producer: usize,
-    consumers: Vec<usize>,
-    /// The cycles from each of the producer's options to each layout that a consumer has.
-    conversions: Vec<Vec<Option<u64>>>,
-}
-
-/// The best layouts that were found.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct LayoutChoice {
-    /// Each op's layout, by the op's name.
-    pub layouts: IndexMap<String, String>,
-    /// The cycles of all ops and conversions.
-    pub cycles: u64,
-}
 
 impl Graph {
     /// Adds an op, with the cycles that it takes in each layout that it can work in. An input or an

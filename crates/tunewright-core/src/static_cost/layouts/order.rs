@@ -1,6 +1,7 @@
 //! Puts a graph's ops in a row.
 
-use super::{Graph, GraphError};
+use super::GraphError;
+use super::graph::Graph;
 
 /// Each op after those whose tensors it reads, and otherwise in the order in which they were added.
 pub(super) fn of(graph: &Graph) -> Result<Vec<usize>, GraphError> {

@@ -11,8 +11,9 @@ use rand::seq::index;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use super::Search;
 use super::assignment::Assignment;
-use super::{Search, Tensor};
+use super::graph::Tensor;
 
 /// The decision points of a stretch: its first op, and others at random.
 const POINTS: usize = 4;

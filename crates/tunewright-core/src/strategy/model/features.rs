@@ -9,7 +9,6 @@ use super::kernel::Kernel;
 use super::known::SideBySide;
 use super::process::{Means, Process};
 use super::targets::targets;
-use super::{MAX_FITTED, MAX_MODELLED, best_and_spread};
 use crate::strategy::Prior;
 use crate::{Path, Space};
 
@@ -101,4 +100,18 @@ fn forecast(space: &Space, encoding: &Encoding, prior: &Prior) -> Option<Means> 
         .for_each(|(input, _)| process.add(input.clone()));
     process.observe(trials.iter().map(|(_, target)| Some(*target)));
     Some(process.into_means())
+}
+
+/// The most finished trials that a refit puts in the process. Its cost grows with their square.
+pub(super) const MAX_MODELLED: usize = 256;
+
+/// The most trials that the kernel is learnt from. That cost grows with their cube.
+pub(super) const MAX_FITTED: usize = 100;
+
+/// At most `count` of `ranked`: the best, and as many again spread evenly over the rest.
+pub(super) fn best_and_spread<T>(ranked: &[T], count: usize) -> impl Iterator<Item = &T> {
+    let (best, rest) = ranked.split_at(ranked.len().min(count / 2));
+    let spread = rest.len().min(count - best.len());
+    best.iter()
+        .chain((0..spread).map(move |step| &rest[step * rest.len() / spread]))
 }

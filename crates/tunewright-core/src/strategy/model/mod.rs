@@ -12,7 +12,7 @@ mod pool;
 mod process;
 mod targets;
 
-use features::Features;
+use features::{Features, MAX_FITTED, MAX_MODELLED, best_and_spread};
 use pool::Pool;
 use process::Process;
 use rand::RngExt;
@@ -21,12 +21,6 @@ use rand_chacha::ChaCha8Rng;
 use super::unseen::Unseen;
 use super::{Prior, Proposal, Setup, Strategy};
 use crate::{Path, Space};
-
-/// The most finished trials that a refit puts in the process. Its cost grows with their square.
-const MAX_MODELLED: usize = 256;
-
-/// The most trials that the kernel is learnt from. That cost grows with their cube.
-const MAX_FITTED: usize = 100;
 
 /// The trials, the baseline and the prior's leads among them, that come before the model's first.
 const OPENING_TRIALS: usize = 4;
@@ -82,14 +76,6 @@ pub(super) struct Model {
     next_refit: usize,
     /// The prior's best designs, around which the pool is filled too.
     leads: Vec<Path>,
-}
-
-/// At most `count` of `ranked`: the best, and as many again spread evenly over the rest.
-fn best_and_spread<T>(ranked: &[T], count: usize) -> impl Iterator<Item = &T> {
-    let (best, rest) = ranked.split_at(ranked.len().min(count / 2));
-    let spread = rest.len().min(count - best.len());
-    best.iter()
-        .chain((0..spread).map(move |step| &rest[step * rest.len() / spread]))
 }
 
 impl Model {

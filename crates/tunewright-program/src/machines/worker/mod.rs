@@ -4,7 +4,9 @@ mod blob_cache;
 mod runner;
 
 use std::fs::File;
-use std::io::{self, ErrorKind};
+use std::io::{
+    ErrorKind, {self},
+};
 use std::os::fd::AsFd;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;

@@ -1,0 +1,80 @@
+//! The records of one key that differ in what they depend on.
+
+use super::error::StoreError;
+use super::reading::{read_record, read_record_in_place};
+use super::size::Size;
+use super::{Key, Record, Store};
+
+/// Each search of an edited project adds a record, and a look-up must not slow down for good.
+const MAX_VARIANTS: usize = 64;
+
+impl Store {
+    /// The records that are for `key` if their dependencies still hold, read as they are asked for:
+    /// those measured here, the newest first, then `TUNEWRIGHT_WINNERS`, and then imports.
+    pub fn variants(&self, key: &Key) -> impl Iterator<Item = Result<Record, StoreError>> {
+        let for_model = key.for_model();
+        let own = self.stored_variants(key);
+        let own = own.filter(|it| !it.as_ref().is_ok_and(|record| record.imported));
+        let imports = self.stored_variants(&for_model);
+        let imports = imports.filter(|it| it.as_ref().is_ok_and(|record| record.imported));
+        let shipped = std::iter::once(for_model).flat_map(|key| match self.shipped() {
+            Ok(None) => Vec::new(),
+            Ok(Some(export)) => export.variants(&key).map(|it| Ok(it.record())).collect(),
+            Err(error) => vec![Err(error)],
+        });
+        (own.chain(shipped).chain(imports))
+            .filter(|it| !it.as_ref().is_ok_and(|it| it.key.dependencies.is_empty()))
+    }
+
+    fn stored_variants(
+        &self,
+        key: &Key,
+    ) -> impl Iterator<Item = Result<Record, StoreError>> + use<> {
+        let ending = key.id_ending() + ".json";
+        let (mut files, error) = match self.files_beside(key) {
+            Ok(files) => (files, None),
+            Err(error) => (Vec::new(), Some(error)),
+        };
+        files.retain(|path| {
+            path.as_os_str()
+                .as_encoded_bytes()
+                .ends_with(ending.as_bytes())
+        });
+        files.sort_by_cached_key(|path| {
+            std::cmp::Reverse(path.metadata().and_then(|file| file.modified()).ok())
+        });
+        let newest = files.into_iter().take(MAX_VARIANTS);
+        let records = newest.filter_map(|path| read_record_in_place(&path).transpose());
+        records.chain(error.map(Err))
+    }
+}
+
+impl Store {
+    /// The sizes for which `key` may have a record, the nearest to its own first.
+    pub fn sizes(&self, key: &Key) -> Vec<Size> {
+        let for_model = key.for_model();
+        let endings = [key, &for_model].map(|key| format!("{}.json", key.id_ending()));
+        let files = self.files_beside(key).into_iter().flatten();
+        let stored = files
+            .filter(|path| {
+                endings
+                    .iter()
+                    .any(|end| path.to_string_lossy().ends_with(end))
+            })
+            .filter_map(|path| Some(read_record(&path).ok()??.key.size));
+        let shipped = self.shipped().ok().flatten();
+        // A kernel's key ends with its size, so those that differ in nothing else lie side by side.
+        let first = for_model.of_size(Size::default());
+        let shipped = shipped.iter().flat_map(|export| export.around(&first).1);
+        let shipped = shipped.map_while(|entry| first.size_in(&entry.key));
+        let preloaded = self
+            .preloaded
+            .iter()
+            .flat_map(|all| [key, &for_model].map(|key| all.sizes(key)));
+        let in_memory = shipped.chain(preloaded.flatten());
+        let mut sizes: Vec<Size> = stored.chain(in_memory).collect();
+        sizes.sort_by_cached_key(|size| (size.distance(&key.size), size.clone()));
+        sizes.dedup();
+        sizes
+    }
+}

@@ -1,0 +1,159 @@
+//! Holds a candidate to the baseline, to itself and to a reference.
+
+use tunewright_core::check::{REPEATS, Repeat, Usage};
+use tunewright_core::numerics::Numerics;
+use tunewright_engine::store::{Failure, FailureKind};
+use tunewright_engine::{Context, Fault};
+
+use super::comparing::{Compared, Subject};
+use super::{Outputs, verdict};
+use crate::KernelBackend;
+use crate::builder::Ready;
+use crate::stage::Stage;
+use crate::workspace::{Input, Output};
+
+impl<B: KernelBackend> Outputs<B> {
+    /// Runs a candidate on every input, and fails it if its outputs are not the baseline's.
+    pub fn check(
+        &mut self,
+        stage: &mut Stage<B>,
+        candidate: &Ready<B>,
+        context: &Context,
+    ) -> Result<(), Fault> {
+        let usages = &candidate.description.usages;
+        let subject = Subject::Kernel(candidate);
+        let is_steered = stage.workspace.would_be_steered(&self.usages, usages);
+        let mut runs: Vec<Vec<Compared>> = Vec::new();
+        for number in 0..if is_steered {
+            1
+        } else {
+            self.observations.len()
+        } {
+            runs.push(self.examine(stage, number, subject, context)?);
+            if self.remedy(stage, usages, &runs)?.is_none() {
+                break;
+            }
+        }
+        verdict::settle_inconclusive(&mut runs);
+        if let Err(rejection) = self.judge(&runs) {
+            let mut failure = Failure::from(rejection);
+            if failure.kind == FailureKind::WrongOutput {
+                failure.remedy = self.remedy(stage, usages, &runs)?.map(Box::new);
+            }
+            return Err(failure.into());
+        }
+        if let Some(first) = runs.last().filter(|outputs| !outputs.is_empty()) {
+            self.hold_to_first(stage, (runs.len() - 1, first), subject, context)?;
+        }
+        if is_steered && self.standard.numerics == Numerics::Exact {
+            let why = "its addresses depend on floats, so it cannot be tried on generated inputs";
+            return Err(Failure::new(FailureKind::OtherRounding, why).into());
+        }
+        runs.iter().flatten().for_each(|each| self.note(each));
+        Ok(())
+    }
+
+    /// Runs a candidate again on the input of its `first` outputs.
+    fn hold_to_first(
+        &mut self,
+        stage: &mut Stage<B>,
+        (number, first): (usize, &[Compared]),
+        subject: Subject<B>,
+        context: &Context,
+    ) -> Result<(), Fault> {
+        for _ in 0..REPEATS {
+            let outputs = self.outputs(stage, subject.usages(stage, &self.usages));
+            self.run(stage, number, (subject, &outputs), context)?;
+            let mut are_as_first = true;
+            for Compared { output, found, .. } in first {
+                let digest = stage
+                    .device
+                    .survey(output.span, &output.element, None)?
+                    .digest;
+                are_as_first &= digest == found.digest;
+            }
+            if are_as_first {
+                continue;
+            }
+            let again = self.compare_all(stage, number, subject, context)?;
+            for (again, first) in again.iter().zip(first) {
+                let repeat = Repeat {
+                    agreement: again.agreement(),
+                    is_as_first: again.found.digest == first.found.digest,
+                    may_vary: again.output.usage.unordered || again.output.usage.from_counter,
+                };
+                let verdict = self.checker.judge_repeat(&again.output.name, repeat);
+                verdict.map_err(|race| verdict::race(stage, &again.output, race))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails the baseline unless it gives what the user's function does.
+    pub fn hold_to_reference(
+        &mut self,
+        stage: &mut Stage<B>,
+        context: &Context,
+    ) -> Result<(), Fault> {
+        for number in 0..self.observations.len() {
+            let input = self.observations[number].input;
+            let compared = match self.examine(stage, number, Subject::Reference, context) {
+                // Generated data may be outside what the function is meant for.
+                Err(Fault::Failed(_)) if input != Input::Given => continue,
+                Err(Fault::Failed(failure)) => {
+                    return Err(Fault::Broken(format!(
+                        "`reference` failed: {}",
+                        failure.reason
+                    )));
+                }
+                compared => compared?,
+            };
+            if compared.is_empty() {
+                let why = "`reference` gave no argument that the kernel writes";
+                return Err(Fault::Broken(why.to_owned()));
+            }
+            if let Some(wrong) = compared.iter().find(|each| !each.passes()) {
+                let (input, name, how) = (input.describe(), &wrong.output.name, wrong.how());
+                let reason = format!("on {input}, {name} differs from the reference's {how}");
+                return Err(Failure::new(FailureKind::WrongOutput, reason).into());
+            }
+        }
+        Ok(())
+    }
+
+    /// What there is to compare after a run with `usages`, as the two together use it.
+    pub(super) fn outputs(&self, stage: &Stage<B>, usages: Vec<Usage>) -> Vec<Output> {
+        if self.standard.numerics == Numerics::Unchecked {
+            return Vec::new();
+        }
+        let mut outputs = stage.workspace.outputs(&self.beside(stage, usages));
+        for output in &mut outputs {
+            output.usage.unordered |= self.varying.contains(&output.span);
+        }
+        outputs
+    }
+
+    pub(super) fn beside(&self, stage: &Stage<B>, usages: Vec<Usage>) -> Vec<Usage> {
+        let narrowest = stage.workspace.narrowest_precision();
+        let pairs = self.usages.iter().zip(usages);
+        pairs
+            .map(|(own, other)| own.beside(other, narrowest))
+            .collect()
+    }
+
+    /// For the record.
+    pub fn notes(&self) -> Vec<String> {
+        let varies = self.checker.unrepeatable();
+        let varies = varies.map(|how| format!("the baseline does not repeat itself: {how}"));
+        let percent = 100.0 * self.closest_call;
+        let closest = (percent > 0.0).then(|| {
+            format!("the mean error of an admitted config was at most {percent:.1}% of the limit")
+        });
+        let allowances = self.allowances.iter().cloned();
+        varies
+            .into_iter()
+            .chain(allowances)
+            .chain(closest)
+            .collect()
+    }
+}
