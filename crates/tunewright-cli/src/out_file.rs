@@ -1,11 +1,7 @@
 //! Writes a command's result to a file, whole or not at all, and never over the user's own.
 
-use std::fs::{
-    File, Permissions, {self},
-};
-use std::io::{
-    Read, Write, {self},
-};
+use std::fs::{self, File, Permissions};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 

@@ -4,9 +4,7 @@ use std::ffi::{CStr, c_void};
 use std::ptr;
 use std::sync::LazyLock;
 
-use cudarc::driver::sys::{
-    CUresult, {self},
-};
+use cudarc::driver::sys::{self, CUresult};
 
 use crate::Span;
 

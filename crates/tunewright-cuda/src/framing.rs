@@ -1,8 +1,6 @@
 //! Messages between a process and its own children: the helper, and the workers that compile.
 
-use std::io::{
-    Read, Write, {self},
-};
+use std::io::{self, Read, Write};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;

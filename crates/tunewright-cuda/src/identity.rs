@@ -2,9 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_int};
 
-use cudarc::driver::sys::{
-    CUresult, {self},
-};
+use cudarc::driver::sys::{self, CUresult};
 
 use crate::CudaStream;
 use crate::driver::{CudaError, check, exports, read, require};

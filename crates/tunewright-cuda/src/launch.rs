@@ -4,9 +4,7 @@ use std::ffi::c_void;
 use std::mem::MaybeUninit;
 use std::ptr;
 
-use cudarc::driver::sys::{
-    CUlaunchAttribute, CUlaunchAttributeID as Id, {self},
-};
+use cudarc::driver::sys::{self, CUlaunchAttribute, CUlaunchAttributeID as Id};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 

@@ -1,7 +1,7 @@
 //! The local memory that a context keeps for every thread that the device can hold.
 
+use cudarc::driver::sys;
 use cudarc::driver::sys::CUlimit::CU_LIMIT_STACK_SIZE;
-use cudarc::driver::sys::{self};
 
 use crate::CudaStream;
 use crate::driver::{CudaError, check, read};

@@ -3,9 +3,7 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use cudarc::driver::sys::{
-    CUstreamCaptureStatus, {self},
-};
+use cudarc::driver::sys::{self, CUstreamCaptureStatus};
 
 use crate::driver::{CudaError, check, current_context, read, require};
 

@@ -3,9 +3,7 @@
 use std::ffi::c_void;
 use std::sync::LazyLock;
 
-use cudarc::driver::sys::{
-    CUresult, {self},
-};
+use cudarc::driver::sys::{self, CUresult};
 use serde::{Deserialize, Serialize};
 
 use crate::driver::{CudaError, check, read, symbol};

@@ -10,9 +10,7 @@
 use std::ptr;
 use std::time::Duration;
 
-use cudarc::driver::sys::{
-    CUdevice_attribute, {self},
-};
+use cudarc::driver::sys::{self, CUdevice_attribute};
 
 use crate::driver::{CudaError, check, read};
 use crate::kernels::Module;

@@ -1,8 +1,6 @@
 //! Locks between processes. They only spare work and noise, and not every file system has them.
 
-use std::fs::{
-    File, OpenOptions, TryLockError, {self},
-};
+use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};

@@ -1,9 +1,7 @@
 //! Reads text as editors and shells save it: UTF-8, or what a byte order mark says.
 
 use std::fs::File;
-use std::io::{
-    Read, {self},
-};
+use std::io::{self, Read};
 use std::path::Path;
 
 /// Far above any tune file or metric file, and still quick to refuse.

@@ -1,6 +1,6 @@
 //! A back end, as the engine's builder.
 
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 use tunewright_core::Config;
@@ -23,6 +23,9 @@ pub(crate) struct Ready<B: KernelBackend> {
     /// With a usage for each of the stage's arguments.
     pub description: Description,
     pub config: Config,
+    /// It has given right answers so far, at addresses that no data can change. So its next run
+    /// is as safe as a timed one, and is spared the helper's context switches.
+    pub is_trusted: AtomicBool,
 }
 
 impl<B: KernelBackend> Kernel<B> {

@@ -1,6 +1,7 @@
 //! Where one call's candidates run: the device, the workspace on it, and their protection.
 
 use std::sync::atomic::Ordering;
+use std::sync::atomic::Ordering::Relaxed;
 
 use tunewright_core::check::Usage;
 use tunewright_engine::store::{Failure, FailureKind};
@@ -97,6 +98,7 @@ impl<'a, B: KernelBackend> Stage<'a, B> {
             stage: self.number,
             description,
             config: kernel.config.clone(),
+            is_trusted: false.into(),
         });
         match ready.stage == self.number {
             true => Ok(ready),
@@ -137,7 +139,9 @@ impl<'a, B: KernelBackend> Stage<'a, B> {
         let (backend, stream) = (self.builder.backend, self.device.stream());
         let shared = stream.as_ref().map(|s| (self.workspace.arena(), s));
         let should_stop = &mut || backend.should_stop();
-        if (self.protection).run(backend.image(&kernel.bound), shared, should_stop, context)? {
+        if !kernel.is_trusted.load(Relaxed)
+            && (self.protection).run(backend.image(&kernel.bound), shared, should_stop, context)?
+        {
             return Ok(());
         }
         backend.launch(&kernel.bound)?;

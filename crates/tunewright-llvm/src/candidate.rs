@@ -6,9 +6,7 @@ use tunewright_program::{ProgramError, protocol};
 
 use crate::site::LoopSite;
 use crate::stages::Stages;
-use crate::work::{
-    SITES, {self},
-};
+use crate::work::{self, SITES};
 use crate::{points, run_command, tools};
 
 /// In a candidate's folder.

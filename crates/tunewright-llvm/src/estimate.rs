@@ -7,9 +7,7 @@ use std::process::Command;
 
 use tunewright_program::ProgramError;
 
-use crate::assembly::{
-    Body, {self},
-};
+use crate::assembly::{self, Body};
 use crate::counts::Count;
 use crate::hints::LoopHints;
 use crate::ir::IrModule;

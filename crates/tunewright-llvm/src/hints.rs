@@ -4,9 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::ir::{
-    IrModule, {self},
-};
+use crate::ir::{self, IrModule};
 use crate::loops::{Loop, SourcePosition};
 
 /// `None` leaves a choice to LLVM.

@@ -1,12 +1,8 @@
 //! Moves each loop to a source line of its own, so that remarks and machine code can be traced to
 //! one copy of it, whatever was inlined. A marked module is only ever analysed.
 
-use crate::hints::{
-    LoopHints, {self},
-};
-use crate::ir::{
-    IrModule, {self},
-};
+use crate::hints::{self, LoopHints};
+use crate::ir::{self, IrModule};
 use crate::loops::Loop;
 
 /// Past the end of any real file.

@@ -1,14 +1,10 @@
 //! Each loop that has plans is one decision point.
 
-use tunewright::client::{
-    ClientError, {self},
-};
+use tunewright::client::{self, ClientError};
 use tunewright_core::{Config, Value};
 
 use crate::hints::{Hints, LoopHints};
-use crate::loops::{
-    Loop, {self},
-};
+use crate::loops::{self, Loop};
 use crate::site::LoopSite;
 
 /// The id of the default.

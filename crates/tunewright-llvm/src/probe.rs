@@ -4,9 +4,7 @@ use tunewright_program::ProgramError;
 
 use crate::hints::{Hints, LoopHints};
 use crate::ir::IrModule;
-use crate::loops::{
-    SourcePosition, {self},
-};
+use crate::loops::{self, SourcePosition};
 use crate::stages::Stages;
 use crate::{marks, tools};
 

@@ -6,17 +6,11 @@ use std::process::Command;
 use serde::{Deserialize, Serialize};
 use tunewright_program::ProgramError;
 
-use crate::hints::{
-    LoopHints, {self},
-};
+use crate::hints::{self, LoopHints};
 use crate::ir::IrModule;
-use crate::loops::{
-    Loop, {self},
-};
+use crate::loops::{self, Loop};
 use crate::passes::PassList;
-use crate::tools::{
-    Tools, {self},
-};
+use crate::tools::{self, Tools};
 
 /// The user's flags come later, and so overrule these.
 const BASELINE_FLAGS: [&str; 2] = ["-O3", "-march=native"];

@@ -4,18 +4,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use tunewright_program::ProgramError;
 
-use crate::counts::{
-    Count, {self},
-};
+use crate::counts::{self, Count};
 use crate::hints::LoopHints;
-use crate::loops::{
-    Loop, SourcePosition, {self},
-};
+use crate::loops::{self, Loop, SourcePosition};
 use crate::offer::PlanRules;
 use crate::options::LoopOptions;
-use crate::run_command::{
-    RunCommand, {self},
-};
+use crate::run_command::{self, RunCommand};
 use crate::site::{LoopPlan, LoopSite};
 use crate::stages::Stages;
 use crate::{estimate, probe, work};

@@ -11,12 +11,8 @@ use crate::options::LoopOptions;
 use crate::run_command::RunCommand;
 use crate::stages::{Clang, Stages};
 use crate::survey::Survey;
-use crate::tools::{
-    Tools, {self},
-};
-use crate::work::{
-    WorkFolder, {self},
-};
+use crate::tools::{self, Tools};
+use crate::work::{self, WorkFolder};
 use crate::{commands, points, pragmas, shortlist};
 
 /// One C file, compiled as far as no choice affects it.

@@ -7,9 +7,7 @@ use tunewright_engine::store::{FailureKind, Key};
 use tunewright_engine::{Context, Event, Job, Mode, Outcome, Source, TuneError};
 
 use super::commands::{BuildPool, Commands, MeasuringPool, Reference};
-use super::key::{
-    Tracker, {self},
-};
+use super::key::{self, Tracker};
 use crate::machines::{Machine, MachineList, Transport, WorkerDevice, is_inside};
 use crate::program::{Program, ProgramError};
 use crate::{Schedule, SearchOptions, Substitutions};

@@ -13,9 +13,7 @@ use tunewright_engine::{
 };
 
 use super::commands::{Backups, CommandBench, Commands, Observed, Reference};
-use super::key::{
-    Tracker, {self},
-};
+use super::key::{self, Tracker};
 use crate::Schedule;
 use crate::commands::blame::with_its_log;
 use crate::machines::Machines;

@@ -58,7 +58,9 @@ class Call:
         for layer in layers(kernel):
             for name, rule in layer.values.items() if isinstance(layer, Heuristics) else ():
                 named[name] = rule(dict(named))
-        parameters = inspect.signature(layer.fn).parameters.values()
+        parameters = (
+            getattr(layer, "signature", None) or inspect.signature(layer.fn)
+        ).parameters.values()
         return {**{p.name: p.default for p in parameters if p.default is not p.empty}, **named}
 
     def grid(self, bound: dict[str, Any]) -> tuple[int, ...]:

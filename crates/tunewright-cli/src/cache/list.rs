@@ -9,9 +9,7 @@ use crate::selection::{OfFile, StoreListing, short_id};
 use crate::show::columns::lined_up;
 use crate::show::number::counted;
 use crate::show::printable::printable;
-use crate::show::record::{
-    clipped, {self},
-};
+use crate::show::record::{self, clipped};
 
 const HEADINGS: [&str; 8] = [
     "ID", "NAME", "DEVICE", "INPUT", "TUNED", "TRIALS", "GAIN", "WINNER",

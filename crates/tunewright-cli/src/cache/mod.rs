@@ -9,9 +9,7 @@ mod show;
 
 pub use args::CacheCommand;
 
-use crate::exit::{
-    Error, {self},
-};
+use crate::exit::{self, Error};
 use crate::show::terminal;
 
 pub fn run(command: &CacheCommand) -> Result<u8, Error> {

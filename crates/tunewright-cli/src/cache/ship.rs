@@ -6,9 +6,7 @@ use tunewright_engine::store::{Export, Imported, Store, Stored};
 
 use super::args::{ExportArgs, ImportArgs};
 use crate::exit::Error;
-use crate::out_file::{
-    OutputKind, {self},
-};
+use crate::out_file::{self, OutputKind};
 use crate::selection::{OfFile, StoreListing};
 use crate::show::number::counted;
 use crate::show::printable::{harmless, printable};

@@ -6,9 +6,7 @@ use tunewright_engine::Mode;
 use tunewright_program::{Applied, SavedDesign};
 
 use crate::args::ApplyArgs;
-use crate::exit::{
-    Error, {self},
-};
+use crate::exit::{self, Error};
 use crate::show::printable::printable;
 use crate::show::terminal;
 use crate::signals::Interrupt;

@@ -3,9 +3,7 @@
 use tunewright_engine::Mode;
 
 use crate::args::BundleArgs;
-use crate::exit::{
-    Error, {self},
-};
+use crate::exit::{self, Error};
 use crate::show::printable::printable;
 use crate::show::terminal;
 use crate::signals::Interrupt;

@@ -6,9 +6,7 @@ use tunewright_engine::replay::{ReplayOptions, Replayed, Table};
 use tunewright_engine::store::Finding;
 
 use crate::args::ReplayArgs;
-use crate::exit::{
-    Error, {self},
-};
+use crate::exit::{self, Error};
 use crate::show::{json, terminal};
 use crate::table_file;
 

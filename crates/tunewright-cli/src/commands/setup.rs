@@ -7,9 +7,7 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 
 use crate::args::{Args, DEFAULT_NAME, InitArgs};
-use crate::exit::{
-    Error, {self},
-};
+use crate::exit::{self, Error};
 use crate::show::printable::printable;
 use crate::show::terminal;
 use crate::tune_file::schema;

@@ -5,9 +5,7 @@ use std::time::{Duration, Instant};
 use tunewright_core::strategy::StrategyKind;
 
 use crate::args::SpaceArgs;
-use crate::exit::{
-    Error, {self},
-};
+use crate::exit::{self, Error};
 use crate::show::{terminal, tree};
 use crate::signals::Interrupt;
 use crate::tune_file::TuneFile;

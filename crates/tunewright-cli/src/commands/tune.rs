@@ -5,12 +5,8 @@ use tunewright_engine::{Mode, Source};
 use tunewright_program::{SavedDesign, Schedule, SearchOptions, Searched};
 
 use crate::args::TuneArgs;
-use crate::exit::{
-    Error, {self},
-};
-use crate::out_file::{
-    OutputKind, {self},
-};
+use crate::exit::{self, Error};
+use crate::out_file::{self, OutputKind};
 use crate::selection::key_of;
 use crate::show::progress::Progress;
 use crate::show::{json, summary, terminal};

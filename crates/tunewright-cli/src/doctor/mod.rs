@@ -10,9 +10,7 @@ use std::path::PathBuf;
 use check::{Check, Status};
 use serde::Serialize;
 
-use crate::exit::{
-    Error, {self},
-};
+use crate::exit::{self, Error};
 use crate::show::columns::lined_up;
 use crate::show::number::counted;
 use crate::show::{json, terminal};

@@ -10,9 +10,7 @@ use tunewright_llvm::{LoopOptions, folder_of, is_same_file};
 use tunewright_program::SearchOptions;
 
 use crate::exit::Error;
-use crate::out_file::{
-    OutputKind, {self},
-};
+use crate::out_file::{self, OutputKind};
 use crate::parsers::{count, strategy};
 use crate::show::terminal;
 

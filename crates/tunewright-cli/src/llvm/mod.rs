@@ -11,16 +11,12 @@ use report::Report;
 use tunewright_engine::{Mode, Outcome, Source};
 use tunewright_llvm::{LoopTuner, Survey};
 
-use crate::exit::{
-    Error, {self},
-};
+use crate::exit::{self, Error};
 use crate::out_file;
 use crate::show::progress::Progress;
 use crate::show::terminal;
 use crate::signals::Interrupt;
-use crate::tune_file::{
-    TuneFile, {self},
-};
+use crate::tune_file::{self, TuneFile};
 
 pub fn run(args: &LlvmArgs) -> Result<u8, Error> {
     if let Some(dir) = &args.candidate {

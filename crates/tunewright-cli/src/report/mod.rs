@@ -17,12 +17,8 @@ use std::path::PathBuf;
 use tunewright_engine::secrets::Secrets;
 use tunewright_engine::store::Record;
 
-use crate::exit::{
-    Error, {self},
-};
-use crate::out_file::{
-    OutputKind, {self},
-};
+use crate::exit::{self, Error};
+use crate::out_file::{self, OutputKind};
 use crate::selection::{OfFile, StoreListing};
 use crate::show::printable::printable;
 use crate::show::terminal;

@@ -11,9 +11,7 @@ use super::search::SearchSection;
 use crate::selection::short_id;
 use crate::show::number;
 use crate::show::printable::printable;
-use crate::show::record::{
-    clipped, {self},
-};
+use crate::show::record::{self, clipped};
 
 /// With more, a trial's departures from the baseline share one column.
 const MAX_PARAMETERS: usize = 12;

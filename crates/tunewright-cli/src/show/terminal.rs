@@ -1,8 +1,6 @@
 //! Writing that never panics, and never lets a child's text steer the terminal.
 
-use std::io::{
-    IsTerminal, Write, {self},
-};
+use std::io::{self, IsTerminal, Write};
 
 use super::printable::{harmless, printable};
 use crate::exit::Error;

@@ -5,9 +5,7 @@ mod layout;
 mod write;
 
 use std::fs::File;
-use std::io::{
-    BufRead, BufReader, Read, {self},
-};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use cells::{DecimalMark, TIME};

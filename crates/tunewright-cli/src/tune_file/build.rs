@@ -7,13 +7,9 @@ use tunewright_program::{CommandStep, Edits, Program, Stage, Substitutions, Temp
 
 use super::mistake::Mistake;
 use super::node::{TomlNode, TomlTable};
-use super::recorded::{
-    Recorded, {self},
-};
+use super::recorded::{self, Recorded};
 use super::schema;
-use super::sections::{
-    Sections, {self},
-};
+use super::sections::{self, Sections};
 
 /// The keys that give a command, and the key that each needs beside it.
 const ORIGINS: [(&str, Option<&str>); 3] = [

@@ -48,7 +48,7 @@ fn a_misspelt_or_misplaced_key_is_never_ignored() {
         "exact",
         "colour",
         "16:1",
-        "use one of file, key, exact, maximize",
+        "use one of exact, file, key, maximize",
     );
     refused(
         "exact = true",

@@ -53,7 +53,6 @@ fn a_table_means_the_same_however_a_spreadsheet_saved_it() {
     let clean = "tile,größe,time_ms\n1024,0.5,1234.5\n16,0.5,\n32,1.5,2.125\n64,1.5,8.5\n";
     let german = clean.replace(',', ";").replace('.', ",");
     let mut forms = saved_forms(clean);
-    forms.push(german.chars().map(|c| c as u8).collect());
     forms.extend(
         [
             german.replace("1234,5", "1.234,5").replace("1024", "1.024"),
@@ -78,27 +77,29 @@ fn a_table_means_the_same_however_a_spreadsheet_saved_it() {
     let project = Project::new();
     project.write("clean.csv", clean);
     // With the clean table as its prior, names and values must be the same too.
-    let replay = |name: &str| -> Value {
+    let replay = |name: &str, prior: &str| -> Value {
         let flags = "--trials 2 --seeds 1 --json --prior".split(' ');
         let words: Vec<&str> = ["replay", name]
             .into_iter()
             .chain(flags)
-            .chain(["my projéct/clean.csv"])
+            .chain([prior])
             .collect();
         let ended = project.call(&words).exits(0);
         assert_eq!(ended.stderr, "");
         ended.json()
     };
-    let expected = replay("my projéct/clean.csv");
+    let (clean, other) = ("my projéct/clean.csv", "my projéct/my table.csv");
+    let expected = replay(clean, clean);
+    // A code page's bytes spoil only the spelling of a name.
+    project.write(
+        "my table.csv",
+        Vec::from_iter(german.chars().map(|c| c as u8)),
+    );
+    assert_eq!(replay(other, other), expected);
     assert_eq!(expected["runs"].to_string(), "[[0,2]]");
     for form in forms {
         project.write("my table.csv", &form);
-        assert_eq!(
-            replay("my projéct/my table.csv"),
-            expected,
-            "{}",
-            form.escape_ascii()
-        );
+        assert_eq!(replay(other, clean), expected, "{}", form.escape_ascii());
     }
 }
 
@@ -106,7 +107,7 @@ fn a_table_means_the_same_however_a_spreadsheet_saved_it() {
 fn what_is_past_a_limit_is_refused_in_a_few_lines() {
     let many = |count: usize, item: fn(usize) -> String| (0..count).map(item).collect::<String>();
     for (text, cause) in [
-        (format!("{} = 1", "z".repeat(1 << 20)), "use one of name"),
+        (format!("{} = 1", "z".repeat(1 << 20)), "use one of build"),
         (
             format!(
                 "constraints = [{}]\nparameters.X = [1]",

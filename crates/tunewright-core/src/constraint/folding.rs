@@ -5,9 +5,7 @@ use super::EvalError;
 use super::clauses::reads;
 use super::evaluation::evaluate;
 use super::object::Object;
-use super::shortcut::{
-    Numeric, {self},
-};
+use super::shortcut::{self, Numeric};
 use super::syntax::{Builtin, Expression};
 use crate::Value;
 

@@ -3,9 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::error::Diagnosis;
-use super::lexer::{
-    Token, TokenKind, {self},
-};
+use super::lexer::{self, Token, TokenKind};
 use super::limits::{MAX_NESTING, MAX_TEXT_BYTES};
 use super::object::{Collection, Object};
 use super::syntax::{Binary, Builtin, Comparator, Expression, Unary};

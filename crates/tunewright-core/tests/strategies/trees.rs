@@ -2,9 +2,7 @@
 
 use tunewright_core::Space;
 use tunewright_core::strategy::NodeValue;
-use tunewright_core::strategy::StrategyKind::{
-    Auto, Mcts, Random, Sequential, {self},
-};
+use tunewright_core::strategy::StrategyKind::{self, Auto, Mcts, Random, Sequential};
 
 use crate::driver::{Search, grid, mean_over_seeds};
 use crate::landscapes::{chain, chain_optimum};

@@ -2,12 +2,8 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::fs::{
-    File, {self},
-};
-use std::io::{
-    Write, {self},
-};
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use rustix::process::{Resource, getrlimit};

@@ -1,8 +1,6 @@
 //! A key's lock. It only spares duplicate work, so nothing may rely on it unless it is seen to hold.
 
-use std::fs::{
-    TryLockError, {self},
-};
+use std::fs::{self, TryLockError};
 use std::path::PathBuf;
 
 use super::error::StoreError;

@@ -1,8 +1,6 @@
 //! Publishing a record so that racing processes agree on it, with no lock.
 
-use std::fs::{
-    File, {self},
-};
+use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;

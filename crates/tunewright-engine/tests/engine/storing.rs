@@ -1,8 +1,6 @@
 //! When a stored winner is believed, and what happens when the store cannot be used.
 
-use std::fs::{
-    Permissions, {self},
-};
+use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;

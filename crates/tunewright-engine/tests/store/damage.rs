@@ -1,8 +1,6 @@
 //! Whatever lies where a record should, the call succeeds.
 
-use std::fs::{
-    File, {self},
-};
+use std::fs::{self, File};
 use std::path::Path;
 
 use rand::{RngExt, SeedableRng};

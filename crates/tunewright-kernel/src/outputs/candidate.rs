@@ -1,5 +1,7 @@
 //! Holds a candidate to the baseline, to itself and to a reference.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use tunewright_core::check::{REPEATS, Repeat, Usage};
 use tunewright_core::numerics::Numerics;
 use tunewright_engine::store::{Failure, FailureKind};
@@ -23,13 +25,22 @@ impl<B: KernelBackend> Outputs<B> {
         let usages = &candidate.description.usages;
         let subject = Subject::Kernel(candidate);
         let is_steered = stage.workspace.would_be_steered(&self.usages, usages);
+        let has_fixed_addresses = candidate.description.hidden.is_none()
+            && !candidate.description.is_opaque
+            && !usages.iter().any(|usage| usage.steers);
         let mut runs: Vec<Vec<Compared>> = Vec::new();
         for number in 0..if is_steered {
             1
         } else {
             self.observations.len()
         } {
-            runs.push(self.examine(stage, number, subject, context)?);
+            let examined = self.examine(stage, number, subject, context);
+            candidate.is_trusted.store(false, Relaxed);
+            runs.push(examined?);
+            let is_right = runs.iter().flatten().all(Compared::passes);
+            candidate
+                .is_trusted
+                .store(is_right && has_fixed_addresses, Relaxed);
             if self.remedy(stage, usages, &runs)?.is_none() {
                 break;
             }

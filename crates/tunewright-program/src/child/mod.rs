@@ -18,9 +18,7 @@ mod seccomp;
 mod watchdog;
 
 use std::ffi::{OsStr, OsString};
-use std::io::{
-    PipeReader, PipeWriter, {self},
-};
+use std::io::{self, PipeReader, PipeWriter};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};

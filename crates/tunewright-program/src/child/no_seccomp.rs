@@ -1,8 +1,6 @@
 //! For systems on which the file accesses of children cannot be observed.
 
-use std::io::{
-    PipeReader, {self},
-};
+use std::io::{self, PipeReader};
 
 use super::Observer;
 

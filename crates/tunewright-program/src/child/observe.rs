@@ -1,8 +1,6 @@
 //! Runs a command, and reports each file that it or its descendants use.
 
-use std::io::{
-    PipeWriter, {self},
-};
+use std::io::{self, PipeWriter};
 use std::sync::mpsc::sync_channel;
 use std::thread;
 

@@ -1,9 +1,7 @@
 //! What a child prints: always drained, so that it never blocks, and kept only up to a cap.
 
 use std::collections::VecDeque;
-use std::io::{
-    PipeReader, Read, {self},
-};
+use std::io::{self, PipeReader, Read};
 
 /// Kept from each end: compilers give the cause first, and programs give it last.
 const KEPT_BYTES: usize = 32 << 10;

@@ -6,9 +6,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::OsString;
-use std::io::{
-    PipeReader, {self},
-};
+use std::io::{self, PipeReader};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;

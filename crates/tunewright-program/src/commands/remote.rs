@@ -1,9 +1,7 @@
 //! Runs a candidate's command in a worker: what travels there, and what is taken back.
 
 use std::ffi::OsString;
-use std::fs::{
-    Permissions, {self},
-};
+use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};

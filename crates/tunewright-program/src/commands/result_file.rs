@@ -1,8 +1,6 @@
 //! A file that a command must write anew, so that an old one is never taken for its result.
 
-use std::fs::{
-    File, TryLockError, {self},
-};
+use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 

@@ -1,8 +1,6 @@
 //! Gives every run of a candidate the `{dir}` that its first run had.
 
-use std::fs::{
-    File, Metadata, Permissions, {self},
-};
+use std::fs::{self, File, Metadata, Permissions};
 use std::io;
 use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt, symlink};
 use std::path::Path;

@@ -15,9 +15,7 @@ use super::Commands;
 use super::blame::{broken, excuse};
 use super::workspace::{Purpose, Workspace};
 use crate::child::{ChildCommand, End, Finished};
-use crate::protocol::{
-    Line, {self},
-};
+use crate::protocol::{self, Line};
 use crate::{CommandStep, Stage, Substitutions};
 
 /// About a screenful. Every failure's log is stored, so it must stay small.

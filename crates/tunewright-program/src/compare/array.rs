@@ -1,9 +1,7 @@
 //! Compares typed arrays in files, without holding them in memory.
 
 use std::fs::File;
-use std::io::{
-    BufReader, Read, Seek, SeekFrom, {self},
-};
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use tunewright_core::check::Number;

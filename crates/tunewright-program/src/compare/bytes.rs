@@ -1,9 +1,7 @@
 //! Compares two files byte for byte.
 
 use std::fs::File;
-use std::io::{
-    BufRead, BufReader, {self},
-};
+use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
 /// Large enough that system calls do not dominate a comparison.

@@ -1,9 +1,7 @@
 //! Compares text in which decimals have a tolerance, and everything else but spacing is equal.
 
 use std::fs::File;
-use std::io::{
-    BufRead, BufReader, {self},
-};
+use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
 use tunewright_core::check::Number;

@@ -7,12 +7,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use tunewright_engine::store::{Dependency, Fields};
 
-use super::current::{
-    GENERATED, {self},
-};
-use super::listings::{
-    Listed, {self},
-};
+use super::current::{self, GENERATED};
+use super::listings::{self, Listed};
 use super::outputs::CHANGES_OF_AN_OUTPUT;
 use super::places::Places;
 use crate::child::{Access, AccessKind};

@@ -9,9 +9,7 @@ use std::path::{Component, Path, PathBuf};
 use tunewright_core::Config;
 use tunewright_engine::store::Fields;
 
-use super::named::{
-    Named, is_source, tidy, {self},
-};
+use super::named::{self, Named, is_source, tidy};
 use crate::Template;
 use crate::program::Program;
 

@@ -13,9 +13,7 @@ use tunewright_engine::mutex::lock;
 use tunewright_engine::store::{Fields, Key, Store};
 
 use super::headers;
-use super::named::{
-    Named, {self},
-};
+use super::named::{self, Named};
 use crate::Stage;
 use crate::program::Program;
 

@@ -1,9 +1,7 @@
 //! Files that travel: listing them, and giving them a place that is inside their folder.
 
 use std::collections::HashMap;
-use std::fs::{
-    Metadata, {self},
-};
+use std::fs::{self, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};

@@ -1,8 +1,6 @@
 //! A Ray cluster, reached through one Python process that passes bytes to and from its actors.
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};

@@ -1,12 +1,8 @@
 //! One compile's way through its decision points, for Python.
 
 use pyo3::prelude::*;
-use tunewright::client::{
-    Label, Offer, Role, Roofline, SavedDesign, {self},
-};
-use tunewright_core::roofline::{
-    Attributes, {self},
-};
+use tunewright::client::{self, Label, Offer, Role, Roofline, SavedDesign};
+use tunewright_core::roofline::{self, Attributes};
 use tunewright_core::space::Step;
 use tunewright_core::{PlanId, Point};
 use tunewright_engine::Facts;

@@ -15,9 +15,7 @@ use super::kind::{ArgumentKind, small};
 use super::native::Native;
 use super::plan::LaunchPlan;
 use super::route::Route;
-use super::tensor::{
-    Tensor, {self},
-};
+use super::tensor::{self, Tensor};
 use super::variant::Variant;
 use super::watched_grid::watching;
 use crate::error::value_error;

@@ -13,9 +13,7 @@ use tunewright_engine::store::{Failure, FailureKind};
 use tunewright_engine::{Candidate, Context, Fault};
 
 use super::host::Host;
-use crate::compile::{
-    CompileHandle, CompileJob, CompileResult, {self},
-};
+use crate::compile::{self, CompileHandle, CompileJob, CompileResult};
 
 /// How often a wait looks at its deadline and at Ctrl-C.
 const POLL: Duration = Duration::from_millis(50);

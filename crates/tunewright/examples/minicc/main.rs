@@ -7,9 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use machine::Instruction;
-use tunewright::client::{
-    PassError, Passes, Pipeline, Tuning, {self},
-};
+use tunewright::client::{self, PassError, Passes, Pipeline, Tuning};
 
 struct Compile {
     source: PathBuf,

@@ -2,9 +2,7 @@
 
 use std::collections::HashMap;
 
-use tunewright::client::{
-    ClientError, {self},
-};
+use tunewright::client::{self, ClientError};
 
 use super::machine::{Instruction, Op};
 

@@ -6,9 +6,7 @@ use std::sync::atomic::AtomicBool;
 
 use tempfile::TempDir;
 use tunewright_engine::Event;
-use tunewright_program::protocol::{
-    path_in, {self},
-};
+use tunewright_program::protocol::{self, path_in};
 
 use super::process::{warn, with_session};
 use super::{ClientError, Session, Tuned, Tuning};

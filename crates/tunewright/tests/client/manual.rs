@@ -3,9 +3,7 @@
 use std::path::PathBuf;
 
 use tunewright::Tuner;
-use tunewright::client::{
-    PassError, Tuning, {self},
-};
+use tunewright::client::{self, PassError, Tuning};
 use tunewright::static_cost::Search;
 use tunewright::static_cost::layouts::Graph;
 

@@ -1,7 +1,5 @@
 use serde_json::{Value, json};
-use tunewright::client::{
-    Label, Offer, PassError, Role, Roofline, SavedDesign, Session, {self},
-};
+use tunewright::client::{self, Label, Offer, PassError, Role, Roofline, SavedDesign, Session};
 use tunewright::roofline::Attributes;
 
 use crate::process::Project;

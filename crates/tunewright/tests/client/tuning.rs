@@ -1,12 +1,8 @@
-use std::fs::{
-    OpenOptions, {self},
-};
+use std::fs::{self, OpenOptions};
 use std::io::Write;
 use std::path::Path;
 
-use tunewright::client::{
-    PassError, Passes, Pipeline, Tuning, {self},
-};
+use tunewright::client::{self, PassError, Passes, Pipeline, Tuning};
 
 use crate::process::Project;
 

@@ -1,9 +1,7 @@
 //! A worker's folder: each file that it was sent, by digest, and the copies that commands work on.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::{
-    File, Metadata, Permissions, {self},
-};
+use std::fs::{self, File, Metadata, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
