@@ -54,6 +54,8 @@ def spilling(x, out, n, BLOCK: tl.constexpr):
 
 
 def free_memory():
+    # What torch holds unused, from earlier tests too, counts as free for a tuning.
+    torch.cuda.empty_cache()
     torch.cuda.synchronize()
     return torch.cuda.mem_get_info()[0]
 
