@@ -9,6 +9,8 @@ use tunewright_core::strategy::StrategyKind;
 
 use crate::parsers::{count, strategy};
 
+pub const DEFAULT_NAME: &str = "tune.toml";
+
 /// More designs than this take hours to list with a real compiler, and nobody reads them.
 pub const MAX_LISTED: usize = 10_000;
 
@@ -48,10 +50,14 @@ pub enum Subcommands {
     /// Look at the stored winners, clean them up, export and import them
     #[command(subcommand)]
     Cache(crate::cache::CacheCommand),
-    /// Check the devices, the libraries, the native launch, the sandbox and the store
+    /// Check the devices, the libraries, the native launch, the helper process and the store
     Doctor(crate::doctor::DoctorArgs),
     /// Write a commented tune file that runs
-    Init(InitArgs),
+    Init {
+        /// The file to write, or its folder
+        #[arg(default_value = DEFAULT_NAME)]
+        file: PathBuf,
+    },
     /// Print the JSON Schema of tune files, for editors
     Schema,
     /// Print the script that completes this command in a shell
@@ -179,12 +185,3 @@ pub struct ReplayArgs {
     #[arg(long)]
     pub json: bool,
 }
-
-#[derive(Debug, clap::Args)]
-pub struct InitArgs {
-    /// The file to write, or its folder
-    #[arg(default_value = DEFAULT_NAME)]
-    pub(crate) file: PathBuf,
-}
-
-pub(crate) const DEFAULT_NAME: &str = "tune.toml";

@@ -1,5 +1,9 @@
 //! Exit codes, and the errors that end a command.
 
+use std::fmt::Display;
+
+use itertools::Itertools;
+use tunewright_engine::store::StoreError;
 use tunewright_program::ProgramError;
 
 use crate::show::printable::printable;
@@ -20,26 +24,37 @@ pub struct Error {
 }
 
 impl Error {
-    pub fn failed(message: &str) -> Self {
+    pub fn failed(message: impl Display) -> Self {
         Self::new(FAILED, message)
     }
 
-    pub fn usage(message: &str) -> Self {
+    pub fn usage(message: impl Display) -> Self {
         Self::new(USAGE, message)
     }
 
-    fn new(code: u8, message: &str) -> Self {
-        let lines: Vec<String> = message.lines().map(printable).collect();
-        let text = format!("error: {}", lines.join("\n"));
+    fn new(code: u8, message: impl Display) -> Self {
+        let text = format!(
+            "error: {}",
+            message.to_string().lines().map(printable).join("\n")
+        );
         Self { code, text }
+    }
+}
+
+impl From<StoreError> for Error {
+    fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::BadExport { .. } => Self::usage(error),
+            _ => Self::failed(error),
+        }
     }
 }
 
 impl From<ProgramError> for Error {
     fn from(error: ProgramError) -> Self {
         match error {
-            ProgramError::Input(message) => Self::usage(&message),
-            ProgramError::Failed(message) => Self::failed(&message),
+            ProgramError::Input(message) => Self::usage(message),
+            ProgramError::Failed(message) => Self::failed(message),
         }
     }
 }

@@ -37,7 +37,7 @@ use tunewright_engine::catch_panic;
 /// It takes over SIGINT, SIGTERM and SIGHUP for good, so the process should end when it returns.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     let ended = catch_panic(|| dispatch(args))
-        .unwrap_or_else(|panic| Err(Error::failed(&format!("a bug in tunewright: it {panic}"))));
+        .unwrap_or_else(|panic| Err(Error::failed(format!("a bug in tunewright: it {panic}"))));
     let code = ended.unwrap_or_else(|error| {
         show::terminal::tell(&error.text);
         error.code
@@ -48,28 +48,35 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
 }
 
 fn dispatch(args: impl IntoIterator<Item = OsString>) -> Result<u8, Error> {
-    match Args::try_parse_from(args).map(|args| args.command) {
-        Ok(Subcommands::Tune(args)) => commands::tune::run(&args),
-        Ok(Subcommands::Run { words }) => commands::run::run(&words),
-        Ok(Subcommands::Space(args)) => commands::space::run(&args),
-        Ok(Subcommands::Apply(args)) => commands::apply::run(&args),
-        Ok(Subcommands::Bundle(args)) => commands::bundle::run(&args),
-        Ok(Subcommands::Worker) => commands::worker::run(),
-        Ok(Subcommands::Replay(args)) => commands::replay::run(&args),
-        Ok(Subcommands::Llvm(args)) => llvm::run(&args),
-        Ok(Subcommands::Report(args)) => report::run(&args),
-        Ok(Subcommands::Cache(command)) => cache::run(&command),
-        Ok(Subcommands::Doctor(args)) => doctor::run(&args),
-        Ok(Subcommands::Init(args)) => commands::setup::init(&args),
-        Ok(Subcommands::Schema) => commands::setup::schema(),
-        Ok(Subcommands::Completions { shell }) => commands::setup::completions(shell),
+    let command = match Args::try_parse_from(args) {
+        Ok(args) => args.command,
         Err(message) => {
             let _ = message.print();
-            Ok(if message.use_stderr() {
+            return Ok(if message.use_stderr() {
                 exit::USAGE
             } else {
                 exit::RESULT
-            })
+            });
         }
-    }
+    };
+    let result = match command {
+        // These have exit codes of their own.
+        Subcommands::Tune(args) => return commands::tune::run(&args),
+        Subcommands::Run { words } => return commands::run::run(&words),
+        Subcommands::Worker => return commands::worker::run(),
+        Subcommands::Llvm(args) => return llvm::run(&args),
+        Subcommands::Doctor(args) => return doctor::run(&args),
+
+        Subcommands::Space(args) => commands::space::run(&args)?,
+        Subcommands::Apply(args) => commands::apply::run(&args)?,
+        Subcommands::Bundle(args) => commands::bundle::run(&args)?,
+        Subcommands::Replay(args) => commands::replay::run(&args)?,
+        Subcommands::Report(args) => report::run(&args)?,
+        Subcommands::Cache(command) => cache::run(&command)?,
+        Subcommands::Init { file } => commands::setup::init(file)?,
+        Subcommands::Schema => commands::setup::schema(),
+        Subcommands::Completions { shell } => commands::setup::completions(shell),
+    };
+    show::terminal::print(result.trim_end_matches('\n'))?;
+    Ok(exit::RESULT)
 }

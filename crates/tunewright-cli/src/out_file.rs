@@ -83,27 +83,25 @@ pub fn check<'k>(
     let mut inputs = keys
         .into_iter()
         .flat_map(|key| key.input.iter().chain(&key.dependencies));
-    let (what, cure) = if extension == "toml" && !head.is_empty() {
-        (
-            "which may be a tune file",
-            "give a tune file without the flag",
-        )
-    } else if inputs
-        .any(|input| *input.1 == digest && (!head.is_empty() || input.0.ends_with(&*name)))
-    {
-        ("which is an input of the search", "give another name")
-    } else if !head.is_empty() && !kind.may_replace(&head, &extension) {
-        (
-            "which holds something else",
-            "give another name, or remove the file first",
-        )
-    } else {
-        return Ok(());
+    let refuse = |what: &str, cure: &str| {
+        let path = path.display();
+        Err(Error::usage(format!(
+            "the output would overwrite {path}, which {what}\nhelp: {cure}"
+        )))
     };
-    Err(Error::usage(&format!(
-        "the output would overwrite {}, {what}\nhelp: {cure}",
-        path.display()
-    )))
+    if extension == "toml" && !head.is_empty() {
+        return refuse("may be a tune file", "give a tune file without the flag");
+    }
+    if inputs.any(|input| *input.1 == digest && (!head.is_empty() || input.0.ends_with(&*name))) {
+        return refuse("is an input of the search", "give another name");
+    }
+    if !head.is_empty() && !kind.may_replace(&head, &extension) {
+        return refuse(
+            "holds something else",
+            "give another name, or remove the file first",
+        );
+    }
+    Ok(())
 }
 
 /// Call [`check`] first.
@@ -118,7 +116,7 @@ fn is_stream(path: &Path) -> bool {
 }
 
 fn cannot_write(path: &Path, error: &io::Error) -> Error {
-    Error::failed(&format!("cannot write {}: {error}", path.display()))
+    Error::failed(format!("cannot write {}: {error}", path.display()))
 }
 
 fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {

@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use itertools::Itertools;
 use tunewright_core::spelling::nearest;
-use tunewright_engine::store::{Inventory, Key, Record, Store, StoreError, Stored};
+use tunewright_engine::store::{Inventory, Key, Record, Store, Stored};
 
 use crate::exit::Error;
 use crate::show::terminal;
@@ -16,17 +17,10 @@ const SHOWN_ID: usize = 12;
 /// Fewer digits would too easily be a slip for a name.
 const MIN_ID: usize = 4;
 
+pub const NOT_TUNED: &str = "no search is stored for this tune file; run `tunewright tune` first";
+
 pub fn short_id(record: &Record) -> String {
     record.key.id()[..SHOWN_ID].to_owned()
-}
-
-impl From<StoreError> for Error {
-    fn from(error: StoreError) -> Self {
-        match error {
-            StoreError::BadExport { .. } => Self::usage(&error.to_string()),
-            _ => Self::failed(&error.to_string()),
-        }
-    }
 }
 
 pub enum Target {
@@ -71,9 +65,7 @@ impl StoreListing {
                 .into_iter()
                 .filter(|it| !own.contains(&it.record.key)),
         );
-        for problem in &all.problems {
-            terminal::warn(&problem.to_string());
-        }
+        all.problems.iter().for_each(terminal::warn);
         Ok(Self { store, all })
     }
 
@@ -88,11 +80,12 @@ impl StoreListing {
             let owns = Box::new(file.owner_of());
             Ok(Target::TuneFile(Box::new(file), owns))
         };
-        let mut known: Vec<&str> = (self.all.records.iter())
-            .map(|stored| stored.record.key.name.as_str())
-            .collect();
-        known.sort_unstable();
-        known.dedup();
+        let names = self
+            .all
+            .records
+            .iter()
+            .map(|it| it.record.key.name.as_str());
+        let known: Vec<&str> = names.sorted().dedup().collect();
         if known.contains(&word) {
             return Ok(Target::Names(vec![word.to_owned()]));
         }
@@ -113,7 +106,7 @@ impl StoreListing {
             [only] => return Ok(Target::Id(only.record.key.id())),
             _ => {
                 let message = format!("several ids begin with `{word}`; give more of it");
-                return Err(Error::usage(&message));
+                return Err(Error::usage(message));
             }
         }
         let is_output = [".json", ".csv", ".html"].map(|end| word.ends_with(end));
@@ -123,27 +116,27 @@ impl StoreListing {
             Some(meant) => format!("did you mean `{meant}`?"),
             None => "`tunewright cache list` shows what is stored".to_owned(),
         };
-        Err(Error::usage(&format!(
+        Err(Error::usage(format!(
             "`{word}` is no tune file, stored name or id; {cure}"
         )))
     }
 
     /// Each record that one of `words` means, once. With no words, all.
     pub fn select(&self, words: &[String], of_file: OfFile) -> Result<Vec<&Stored>, Error> {
-        let mut meant = vec![words.is_empty(); self.all.records.len()];
-        for word in words {
-            let target = match (self.target(word)?, of_file) {
-                (Target::TuneFile(file, _), OfFile::Current) => Target::Id(self.current(&file)?),
-                (target, _) => target,
-            };
-            for (meant, stored) in meant.iter_mut().zip(&self.all.records) {
-                *meant |= target.covers(&stored.record.key);
-            }
-        }
-        let records = self.all.records.iter().zip(meant);
-        Ok(records
-            .filter_map(|(it, meant)| meant.then_some(it))
-            .collect())
+        let target = |word: &String| match (self.target(word)?, of_file) {
+            (Target::TuneFile(file, _), OfFile::Current) => self.current(&file).map(Target::Id),
+            (target, _) => Ok(target),
+        };
+        let targets: Vec<Target> = words.iter().map(target).try_collect()?;
+        Ok(self.covered(&targets))
+    }
+
+    /// Each record that one of `targets` covers. With no targets, all.
+    pub fn covered(&self, targets: &[Target]) -> Vec<&Stored> {
+        let is_meant = |stored: &&Stored| {
+            targets.is_empty() || targets.iter().any(|it| it.covers(&stored.record.key))
+        };
+        self.all.records.iter().filter(is_meant).collect()
     }
 
     /// The id of the record that `tune` would use.
@@ -152,18 +145,14 @@ impl StoreListing {
         if let Some(record) = self.store.load(&key)? {
             return Ok(record.key.id());
         }
-        Err(Error::failed(
-            &match self.store.recent(&key).explain_miss(&key) {
-                Some(reason) => format!(
-                    "no stored search applies to this tune file: {reason}\nhelp: run `tunewright \
-                 tune` again, or give the name `{}` for the earlier ones",
-                    file.name
-                ),
-                None => {
-                    "no search is stored for this tune file; run `tunewright tune` first".into()
-                }
-            },
-        ))
+        let Some(reason) = self.store.recent(&key).explain_miss(&key) else {
+            return Err(Error::failed(NOT_TUNED));
+        };
+        Err(Error::failed(format!(
+            "no stored search applies to this tune file: {reason}\nhelp: run `tunewright tune` \
+             again, or give the name `{}` for the earlier ones",
+            file.name
+        )))
     }
 }
 

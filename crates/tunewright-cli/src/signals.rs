@@ -1,6 +1,5 @@
 //! Turns the signals that ask a program to end into a flag, so that it can end tidily.
 
-use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
@@ -21,20 +20,22 @@ pub struct Interrupt {
 }
 
 impl Interrupt {
-    pub fn listen() -> io::Result<Self> {
+    pub fn listen() -> Result<Self, Error> {
+        let refused = |error| Error::failed(format!("cannot handle signals: {error}"));
         let interrupt = Self::default();
         let hangup = Some(SIGHUP).filter(|_| !runs_under_nohup());
         for signal in [SIGINT, SIGTERM].into_iter().chain(hangup) {
             let code = SIGNAL_EXIT_BASE + signal as usize;
-            flag::register_usize(signal, Arc::clone(&interrupt.exit_code), code)?;
-            flag::register(signal, Arc::clone(&interrupt.raised))?;
+            flag::register_usize(signal, Arc::clone(&interrupt.exit_code), code)
+                .map_err(refused)?;
+            flag::register(signal, Arc::clone(&interrupt.raised)).map_err(refused)?;
         }
         Ok(interrupt)
     }
 
     /// Runs `work` outside a search. A signal ends it, and gives its own exit code.
     pub fn during<T>(work: impl FnOnce(&Context) -> Result<T, ProgramError>) -> Result<T, Error> {
-        let interrupt = Self::listen().map_err(Self::refused)?;
+        let interrupt = Self::listen()?;
         work(&Context::new(Some(interrupt.flag()))).map_err(|error| match interrupt.exit_code() {
             0 => error.into(),
             code => Error {
@@ -42,10 +43,6 @@ impl Interrupt {
                 ..error.into()
             },
         })
-    }
-
-    pub fn refused(error: io::Error) -> Error {
-        Error::failed(&format!("cannot handle signals: {error}"))
     }
 
     pub fn flag(&self) -> &AtomicBool {

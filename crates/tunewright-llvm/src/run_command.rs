@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use tunewright_program::ProgramError;
 use tunewright_program::child::{ChildCommand, Children, End};
@@ -23,10 +22,7 @@ const COUNTING_SLOWDOWN: u32 = 10;
 pub struct RunCommand {
     /// The command, with `{dir}` for the candidate's folder.
     pub words: Vec<String>,
-    pub timeout: Duration,
     folder: PathBuf,
-    is_judged_by_output: bool,
-    tell: fn(&str),
 }
 
 impl RunCommand {
@@ -43,10 +39,7 @@ impl RunCommand {
         let own = words.iter().map(|word| word.replace("{program}", &program));
         Ok(Self {
             words: start.into_iter().chain(own).collect(),
-            timeout: options.timeout,
             folder: folder.to_owned(),
-            is_judged_by_output: options.check.is_none(),
-            tell: options.tell,
         })
     }
 
@@ -57,22 +50,27 @@ impl RunCommand {
     }
 
     /// Runs the program in `dir`, outside any search.
-    pub fn run_once(&self, dir: &Path, should_stop: impl Fn() -> bool) -> Result<(), ProgramError> {
+    pub fn run_once(
+        &self,
+        options: &LoopOptions,
+        dir: &Path,
+        should_stop: impl Fn() -> bool,
+    ) -> Result<(), ProgramError> {
         let expand = |word: &str| word.replace("{dir}", &dir.to_string_lossy());
         let words: Vec<OsString> = self.words.iter().map(|word| expand(word).into()).collect();
         let launch = ChildCommand {
             words: &words,
             folder: &self.folder,
             variables: &[],
-            timeout: self.timeout * COUNTING_SLOWDOWN,
+            timeout: options.timeout * COUNTING_SLOWDOWN,
         };
         let finished = (Children::default().run(&launch, should_stop))
             .map_err(|why| ProgramError::failed(&format!("cannot run the program: {why}")))?;
         let ending = match finished.end {
             End::Exited(status, _) if status.success() => {
                 let is_silent = fs::metadata(expand(OUTPUT)).is_ok_and(|file| file.len() == 0);
-                if is_silent && self.is_judged_by_output {
-                    (self.tell)(
+                if is_silent && options.check.is_none() {
+                    (options.tell)(
                         "warning: the program prints nothing, so only its exit code is checked; print its \
                          result, or name its file with --check",
                     );

@@ -10,9 +10,8 @@ use tunewright_program::ProgramError;
 
 use crate::counts::Count;
 use crate::options::LoopOptions;
-use crate::site::LoopPlan;
 use crate::stages::Stages;
-use crate::survey::Survey;
+use crate::survey::{LoopPlan, Survey};
 use crate::{estimate, loops};
 
 /// The indexes of a site, and of one of its plans.

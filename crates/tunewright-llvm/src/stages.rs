@@ -47,12 +47,6 @@ impl Clang {
         command
     }
 
-    pub fn link(&self, inputs: &[PathBuf], program: &Path) -> Command {
-        let mut command = self.clang(|clang| clang.args(inputs));
-        command.args(["-lm", "-o"]).arg(program);
-        command
-    }
-
     /// Clang prints its passes as `opt` does, and knows what the user's flags do to them.
     fn learn_pipeline(&mut self, work: &Path) -> Result<PassList, ProgramError> {
         let mut print = self.compile("/dev/null".as_ref(), &work.join("empty.o"));
@@ -164,12 +158,8 @@ impl Stages {
         hints::apply(&mut module, &self.loops, design);
         let optimised = self.optimise(&module, object)?;
         let mut generate = self.compiler.clang(|clang| clang.arg("-c").arg(optimised));
-        tools::run(
-            generate
-                .args(["-Xclang", "-disable-llvm-passes", "-o"])
-                .arg(object),
-        )
-        .map(drop)
+        generate.args(["-Xclang", "-disable-llvm-passes", "-o"]);
+        tools::run(generate.arg(object)).map(drop)
     }
 
     /// Runs the remaining passes. Their input and their result, which is given, lie beside `stem`.
@@ -188,8 +178,9 @@ impl Stages {
     /// The command that links `own` with the user's other files.
     pub fn link(&self, own: &[PathBuf], program: &Path) -> Command {
         let others = self.linked.iter().map(|file| self.work.join(file));
-        let inputs: Vec<PathBuf> = own.iter().cloned().chain(others).collect();
-        self.compiler.link(&inputs, program)
+        let mut command = self.compiler.clang(|clang| clang.args(own).args(others));
+        command.args(["-lm", "-o"]).arg(program);
+        command
     }
 }
 

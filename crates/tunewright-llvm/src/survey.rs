@@ -2,20 +2,45 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use serde::{Deserialize, Serialize};
 use tunewright_program::ProgramError;
 
 use crate::counts::{self, Count};
-use crate::hints::LoopHints;
+use crate::hints::{Hints, LoopHints};
 use crate::loops::{self, Loop, SourcePosition};
 use crate::offer::PlanRules;
 use crate::options::LoopOptions;
 use crate::run_command::{self, RunCommand};
-use crate::site::{LoopPlan, LoopSite};
 use crate::stages::Stages;
 use crate::{estimate, probe, work};
 
 /// A loop with less of the estimated cycles could not give a gain that can be measured.
 const MIN_SHARE: f64 = 0.01;
+
+/// A loop of the source, with what the survey found out about it.
+#[derive(Deserialize, Serialize)]
+pub struct LoopSite {
+    pub place: SourcePosition,
+    /// The loops of the IR that come from it.
+    pub copies: Vec<usize>,
+    /// Its part of the estimated cycles of all loops, if they were counted.
+    pub share: Option<f64>,
+    /// Its cycles for each iteration with no change, if it ran.
+    pub estimate: Option<f64>,
+    /// Why it has no plans, or fewer than one might expect.
+    pub note: Option<String>,
+    /// The changes that it can take. Once they have estimates, the best is first.
+    pub plans: Vec<LoopPlan>,
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct LoopPlan {
+    pub hints: Hints,
+    /// The loop's cycles for each iteration of the source.
+    pub estimate: Option<f64>,
+    /// Whether the loop's decision point offers it.
+    pub is_shortlisted: bool,
+}
 
 #[derive(Default)]
 pub struct Survey {
@@ -39,7 +64,7 @@ impl Survey {
         }
         let dir = work::scratch(&stages.work)?;
         counts::build(stages, dir.path(), &dir.path().join(run_command::NAME))?;
-        program.run_once(dir.path(), || interrupt.load(Ordering::Relaxed))?;
+        program.run_once(options, dir.path(), || interrupt.load(Ordering::Relaxed))?;
         let counted = counts::read(dir.path(), loops.len());
         let is_counted = counted.is_some();
         let counts = counted.unwrap_or_else(|| {
@@ -74,13 +99,18 @@ impl Survey {
                 None
             };
             let changes = left_alone.map_or_else(|| offer.changes(), |_| Vec::new());
+            let plans = changes.into_iter().map(|hints| LoopPlan {
+                hints,
+                estimate: None,
+                is_shortlisted: false,
+            });
             sites.push(LoopSite {
                 place: place.clone(),
                 copies,
                 share: is_counted.then_some(share),
                 estimate,
                 note: left_alone.or(offer.note()).map(Into::into),
-                plans: changes.into_iter().map(LoopPlan::new).collect(),
+                plans: plans.collect(),
             });
         }
         let share = |site: &LoopSite| site.share.unwrap_or(0.0);

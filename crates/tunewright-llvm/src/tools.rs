@@ -1,5 +1,6 @@
 //! Finds LLVM's programs, and runs them.
 
+use std::fmt::Display;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -54,7 +55,7 @@ pub struct Said {
 }
 
 pub fn run(command: &mut Command) -> Result<Said, ProgramError> {
-    run_for(command, |message| ProgramError::failed(&message))
+    run_for(command, ProgramError::Failed)
 }
 
 /// As [`run`], with the caller's error for a program that fails.
@@ -75,11 +76,13 @@ pub fn run_for(
 }
 
 pub fn read(path: &Path) -> Result<Vec<u8>, ProgramError> {
-    fs::read(path)
-        .map_err(|why| ProgramError::failed(&format!("cannot read {}: {why}", path.display())))
+    fs::read(path).map_err(|why| cannot("read", path, why))
 }
 
 pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), ProgramError> {
-    fs::write(path, contents)
-        .map_err(|why| ProgramError::failed(&format!("cannot write {}: {why}", path.display())))
+    fs::write(path, contents).map_err(|why| cannot("write", path, why))
+}
+
+pub fn cannot(verb: &str, path: &Path, why: impl Display) -> ProgramError {
+    ProgramError::Failed(format!("cannot {verb} {}: {why}", path.display()))
 }

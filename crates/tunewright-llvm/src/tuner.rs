@@ -13,7 +13,7 @@ use crate::stages::{Clang, Stages};
 use crate::survey::Survey;
 use crate::tools::{self, Tools};
 use crate::work::{self, WorkFolder};
-use crate::{commands, points, pragmas, shortlist};
+use crate::{candidate, commands, pragmas, shortlist};
 
 /// One C file, compiled as far as no choice affects it.
 pub struct LoopTuner {
@@ -74,7 +74,7 @@ impl LoopTuner {
 
     /// The hints that a trial's config stands for.
     pub fn design_of(&self, config: &Config) -> LoopHints {
-        points::design_of(config, &self.stages.loops)
+        candidate::design_of(config, &self.stages.loops)
     }
 
     /// The object file of `design`, and whether its pragmas compile to the same code.

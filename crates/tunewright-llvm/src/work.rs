@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 use tunewright_program::ProgramError;
 
-use crate::tools;
+use crate::tools::{self, cannot};
 
 pub const STAGES: &str = "stages.json";
 pub const SITES: &str = "loops.json";
@@ -55,19 +55,16 @@ fn refused(why: io::Error) -> ProgramError {
 }
 
 pub fn save(path: &Path, value: &impl Serialize) -> Result<(), ProgramError> {
-    let text = serde_json::to_vec(value)
-        .map_err(|why| ProgramError::failed(&format!("cannot write {}: {why}", path.display())))?;
+    let text = serde_json::to_vec(value).map_err(|why| cannot("write", path, why))?;
     tools::write(path, text)
 }
 
 pub fn load<T: DeserializeOwned>(path: &Path) -> Result<T, ProgramError> {
-    serde_json::from_slice(&tools::read(path)?)
-        .map_err(|why| ProgramError::failed(&format!("cannot read {}: {why}", path.display())))
+    serde_json::from_slice(&tools::read(path)?).map_err(|why| cannot("read", path, why))
 }
 
 pub fn absolute(path: &Path) -> Result<PathBuf, ProgramError> {
-    (path.canonicalize())
-        .map_err(|why| ProgramError::failed(&format!("cannot find {}: {why}", path.display())))
+    path.canonicalize().map_err(|why| cannot("find", path, why))
 }
 
 pub fn folder_of(file: &Path) -> &Path {

@@ -37,8 +37,7 @@ pub fn run(args: &OneArgs) -> Result<String, Error> {
     if args.json {
         return json::text(&found);
     }
-    let row = |it: &KeyDifference| [it.field.clone(), it.to_string()];
-    let rows: Vec<[String; 2]> = found.differences.iter().map(row).collect();
+    let rows = Vec::from_iter(found.differences.iter().map(|it| [it.to_string()]));
     let headline = printable(&format!("{}: {}", found.name, found.headline));
     Ok(format!("{headline}\n\n{}", lined_up("  ", &rows)))
 }

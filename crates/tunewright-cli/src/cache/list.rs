@@ -7,6 +7,7 @@ use super::args::ListArgs;
 use crate::exit::Error;
 use crate::selection::{OfFile, StoreListing, short_id};
 use crate::show::columns::lined_up;
+use crate::show::json;
 use crate::show::number::counted;
 use crate::show::printable::printable;
 use crate::show::record::{self, clipped};
@@ -30,17 +31,11 @@ struct Listed<'a> {
     trials: usize,
 }
 
-#[derive(serde::Serialize)]
-struct Listing<'a> {
-    records: Vec<Listed<'a>>,
-}
-
 pub fn run(args: &ListArgs) -> Result<String, Error> {
     let listing = StoreListing::with_shipped()?;
     let records = listing.select(&args.what, OfFile::AllOfItsName)?;
     if args.json {
-        let records = records.into_iter().map(listed).collect();
-        return crate::show::json::text(&Listing { records });
+        return json::list("records", records.into_iter().map(listed));
     }
     let place = listing.store.root().map(|root| root.display().to_string());
     let mut total = counted(records.len(), "winner");

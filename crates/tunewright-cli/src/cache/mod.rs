@@ -9,11 +9,10 @@ mod show;
 
 pub use args::CacheCommand;
 
-use crate::exit::{self, Error};
-use crate::show::terminal;
+use crate::exit::Error;
 
-pub fn run(command: &CacheCommand) -> Result<u8, Error> {
-    let text = match command {
+pub fn run(command: &CacheCommand) -> Result<String, Error> {
+    match command {
         CacheCommand::List(args) => list::run(args),
         CacheCommand::Show(args) => show::run(args),
         CacheCommand::Explain(args) => explain::run(args),
@@ -21,7 +20,5 @@ pub fn run(command: &CacheCommand) -> Result<u8, Error> {
         CacheCommand::Clear(args) => remove::clear(args),
         CacheCommand::Export(args) => ship::export(args),
         CacheCommand::Import(args) => ship::import(args),
-    }?;
-    terminal::print(text.trim_end_matches('\n'))?;
-    Ok(exit::RESULT)
+    }
 }

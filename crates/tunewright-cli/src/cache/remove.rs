@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use itertools::Itertools;
 use tunewright_engine::store::{Fields, Key, Record, Store, StoreError, Stored};
 
 use super::args::{ClearArgs, PruneArgs};
@@ -59,7 +60,7 @@ pub fn prune(args: &PruneArgs) -> Result<String, Error> {
     for problem in &listing.all.problems {
         match problem {
             StoreError::Damaged { path, .. } => doomed.push(Doomed::file(path, "damaged")),
-            _ => terminal::warn(&problem.to_string()),
+            _ => terminal::warn(problem),
         }
     }
     let patience = args.older_than.unwrap_or(ABANDONED_AFTER);
@@ -71,8 +72,11 @@ pub fn prune(args: &PruneArgs) -> Result<String, Error> {
 
 pub fn clear(args: &ClearArgs) -> Result<String, Error> {
     let listing = StoreListing::open()?;
-    let targets = args.what.iter().map(|word| listing.target(word));
-    let targets = targets.collect::<Result<Vec<_>, _>>()?;
+    let targets: Vec<_> = args
+        .what
+        .iter()
+        .map(|word| listing.target(word))
+        .try_collect()?;
     let journals = Vec::from_iter(targets.iter().filter_map(|target| target.journal_id()));
     let is_meant = |path: &Path| {
         let mut names = targets.iter().flat_map(|target| target.names());
@@ -82,16 +86,14 @@ pub fn clear(args: &ClearArgs) -> Result<String, Error> {
                 .any(|id| path.file_stem() == Some(id.as_ref()))
             || names.any(|name| Store::is_filed_under(path, name))
     };
-    let records = listing.all.records.iter().filter(|Stored { record, .. }| {
-        targets.is_empty() || targets.iter().any(|target| target.covers(&record.key))
-    });
+    let records = listing.covered(&targets).into_iter();
     let mut doomed: Vec<Doomed> = records.map(|it| Doomed::record(it, "winner")).collect();
     for problem in &listing.all.problems {
         match problem {
             StoreError::Damaged { path, .. } | StoreError::Newer { path, .. } => {
                 doomed.extend(is_meant(path).then(|| Doomed::file(path, "unreadable")));
             }
-            _ => terminal::warn(&problem.to_string()),
+            _ => terminal::warn(problem),
         }
     }
     let searches = listing
@@ -109,7 +111,7 @@ fn carry_out(store: &Store, doomed: Vec<Doomed>, dry_run: bool) -> Result<String
         if dry_run || store.remove(path)? {
             rows.push([why.to_owned(), label]);
         } else {
-            terminal::warn(&format!("{label} stays, because its search may be running"));
+            terminal::warn(format!("{label} stays, because its search may be running"));
         }
     }
     if !dry_run {

@@ -28,7 +28,7 @@ pub fn export(args: &ExportArgs) -> Result<String, Error> {
         if let Some(path) = merged.filter(|path| path.exists()) {
             export.merge(Export::read(path)?);
         }
-        let text = export.text().map_err(json::unwritable)?;
+        let text = export.text().map_err(terminal::unwritable)?;
         Ok((harmless(&text), counted(export.count(), "winner")))
     };
     let Some(path) = args.out.as_deref() else {
@@ -53,7 +53,7 @@ pub fn export(args: &ExportArgs) -> Result<String, Error> {
     }
     Export::exclusively(path, |flaw| {
         if let Some(why) = flaw {
-            terminal::warn(&format!(
+            terminal::warn(format!(
                 "file locks do not work here ({why}), so merge from one process at a time"
             ));
         }
@@ -63,7 +63,7 @@ pub fn export(args: &ExportArgs) -> Result<String, Error> {
 
 fn trials(records: &[&Stored]) -> Result<(String, String), Error> {
     let [Stored { record, .. }] = records else {
-        return Err(Error::usage(&format!(
+        return Err(Error::usage(format!(
             "a table holds one search, and these are {}; give an id from `tunewright cache list`",
             records.len()
         )));

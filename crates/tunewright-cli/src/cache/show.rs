@@ -1,6 +1,7 @@
 //! `tunewright cache show`.
 
-use tunewright_engine::store::{Record, Stored};
+use itertools::Itertools;
+use tunewright_engine::store::Stored;
 
 use super::args::OneArgs;
 use crate::exit::Error;
@@ -12,20 +13,13 @@ use crate::show::{by_reason, failures, json, number, record};
 /// For each kind of failure. `--json` and the report have more.
 const MAX_REASONS: usize = 5;
 
-#[derive(serde::Serialize)]
-struct Shown<'a> {
-    records: Vec<&'a Record>,
-}
-
 pub fn run(args: &OneArgs) -> Result<String, Error> {
     let listing = StoreListing::with_shipped()?;
     let records = listing.select(std::slice::from_ref(&args.what), OfFile::Current)?;
     if args.json {
-        let records = records.iter().map(|stored| &stored.record).collect();
-        return json::text(&Shown { records });
+        return json::list("records", records.iter().map(|stored| &stored.record));
     }
-    let texts: Vec<String> = records.into_iter().map(text).collect();
-    Ok(texts.join("\n\n"))
+    Ok(records.into_iter().map(text).join("\n\n"))
 }
 
 fn text(Stored { record, path }: &Stored) -> String {
@@ -51,15 +45,12 @@ fn text(Stored { record, path }: &Stored) -> String {
     };
     let (trials, date) = (number::trials(finding.trial_count()), record::date(record));
     add("search", format!("{date} UTC, {trials}, {cost}"));
-    for (kind, trials) in failures(finding) {
-        let failed = Vec::from_iter(trials.iter().filter_map(|trial| trial.failure.as_ref()));
-        let reasons = by_reason(&failed, |failure| &failure.reason);
+    for (kind, failed) in failures(finding) {
+        let reasons = by_reason(&failed);
         let (common, rare) = reasons.split_at(reasons.len().min(MAX_REASONS));
         for alike in common {
-            add(
-                "failed",
-                format!("{} × {kind}: {}", alike.len(), alike[0].reason),
-            );
+            let reason = &alike[0].failure.reason;
+            add("failed", format!("{} × {kind}: {reason}", alike.len()));
         }
         if !rare.is_empty() {
             let count: usize = rare.iter().map(Vec::len).sum();

@@ -6,7 +6,7 @@ use tunewright_engine::Mode;
 use tunewright_program::{Applied, SavedDesign};
 
 use crate::args::ApplyArgs;
-use crate::exit::{self, Error};
+use crate::exit::Error;
 use crate::show::printable::printable;
 use crate::show::terminal;
 use crate::signals::Interrupt;
@@ -14,12 +14,10 @@ use crate::tune_file::TuneFile;
 
 const DEFAULT_DIR: &str = "tuned";
 
-pub fn run(args: &ApplyArgs) -> Result<u8, Error> {
+pub fn run(args: &ApplyArgs) -> Result<String, Error> {
     let file = TuneFile::load(&args.file)?;
     let design = match &args.design {
-        Some(path) => {
-            Some(SavedDesign::load(path).map_err(|error| Error::usage(&error.to_string()))?)
-        }
+        Some(path) => Some(SavedDesign::load(path).map_err(Error::usage)?),
         None => stored_winner(&file)?,
     };
     let dir = args
@@ -30,12 +28,10 @@ pub fn run(args: &ApplyArgs) -> Result<u8, Error> {
     let Applied { choice, misfit } =
         Interrupt::during(|context| file.apply(&wanted, &dir, context))?;
     let misfit = misfit.filter(|_| design.is_some());
-    if let Some(misfit) = &misfit {
-        terminal::warn(&misfit.to_string());
-    }
+    misfit.iter().for_each(terminal::warn);
 
     let dir = dir.is_dir().then(|| dir.to_string_lossy());
-    terminal::print(&if args.json {
+    Ok(if args.json {
         let misfit =
             misfit.map(|misfit| json!({"depth": misfit.depth(), "reason": misfit.to_string()}));
         json!({"design": choice.design, "config": choice.config, "dir": dir, "misfit": misfit})
@@ -47,12 +43,11 @@ pub fn run(args: &ApplyArgs) -> Result<u8, Error> {
             file.name,
             describe(&choice.config)
         ))
-    })?;
-    Ok(exit::RESULT)
+    })
 }
 
 fn stored_winner(file: &TuneFile) -> Result<Option<SavedDesign>, Error> {
-    let mode = super::mode()?;
+    let mode = Mode::from_env().map_err(Error::usage)?;
     let finding = super::look_up(file, mode)?.outcome.finding;
     if finding.is_none() && mode != Mode::Off {
         terminal::warn(

@@ -17,10 +17,6 @@ use crate::show::printable::printable;
 use crate::show::terminal;
 use crate::tune_file::TuneFile;
 
-fn mode() -> Result<Mode, Error> {
-    Mode::from_env().map_err(|error| Error::usage(&error.to_string()))
-}
-
 /// The stored winner, or else the baseline. No command runs.
 fn look_up(file: &TuneFile, mode: Mode) -> Result<Searched, Error> {
     let mode = if mode == Mode::Off {
@@ -30,7 +26,7 @@ fn look_up(file: &TuneFile, mode: Mode) -> Result<Searched, Error> {
     };
     let found = file.tune(&file.search, mode, None, &mut |event| match event {
         Event::Missed(reason) => terminal::tell(&printable(reason)),
-        Event::StoreFailed(error) => terminal::warn(&error.to_string()),
+        Event::StoreFailed(error) => terminal::warn(error),
         _ => {}
     });
     Ok(found?)

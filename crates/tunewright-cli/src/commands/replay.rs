@@ -2,11 +2,11 @@
 
 use serde::Serialize;
 use tunewright_core::strategy::StrategyKind;
-use tunewright_engine::replay::{ReplayOptions, Replayed, Table};
+use tunewright_engine::replay::{ReplayOptions, Table};
 use tunewright_engine::store::Finding;
 
 use crate::args::ReplayArgs;
-use crate::exit::{self, Error};
+use crate::exit::Error;
 use crate::show::{json, terminal};
 use crate::table_file;
 
@@ -21,7 +21,7 @@ struct Report {
     runs: Vec<Vec<usize>>,
 }
 
-pub fn run(args: &ReplayArgs) -> Result<u8, Error> {
+pub fn run(args: &ReplayArgs) -> Result<String, Error> {
     let table = table_file::load(&args.table)?;
     let earlier = args.prior.as_deref().map(table_file::load).transpose()?;
     let mut runs = Vec::new();
@@ -39,7 +39,8 @@ pub fn run(args: &ReplayArgs) -> Result<u8, Error> {
         if seed == 0 && prior.as_ref().is_some_and(|run| !table.can_learn_from(run)) {
             terminal::warn("the prior is of no use, because the table has none of its configs");
         }
-        runs.push(replay(&table, search, prior.as_slice())?.rows);
+        let run = table.replay(search, prior.as_slice());
+        runs.push(run.map_err(Error::failed)?.rows);
     }
     let scores: Vec<f64> = runs.iter().map(|rows| table.score(rows)).collect();
     let score = scores.iter().sum::<f64>() / scores.len() as f64;
@@ -48,12 +49,10 @@ pub fn run(args: &ReplayArgs) -> Result<u8, Error> {
         scores,
         runs,
     };
-    terminal::print(&if args.json {
-        json::text(&report)?
-    } else {
-        summary(args.strategy, &report)
-    })?;
-    Ok(exit::RESULT)
+    match args.json {
+        true => json::text(&report),
+        false => Ok(summary(args.strategy, &report)),
+    }
 }
 
 fn earlier_run(table: &Table, seed: u64) -> Result<Option<Finding>, Error> {
@@ -63,13 +62,7 @@ fn earlier_run(table: &Table, seed: u64) -> Result<Option<Finding>, Error> {
         jobs: 1,
         seed,
     };
-    Ok(replay(table, search, &[])?.finding)
-}
-
-fn replay(table: &Table, search: ReplayOptions, prior: &[Finding]) -> Result<Replayed, Error> {
-    table
-        .replay(search, prior)
-        .map_err(|error| Error::failed(&error.to_string()))
+    Ok(table.replay(search, &[]).map_err(Error::failed)?.finding)
 }
 
 fn summary(strategy: StrategyKind, report: &Report) -> String {

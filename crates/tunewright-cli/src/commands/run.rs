@@ -20,7 +20,7 @@ runpy.run_module('tunewright', run_name='__main__')";
 pub fn run(words: &[OsString]) -> Result<u8, Error> {
     let mut python = Command::new("python3");
     let error = python.args(["-c", ENTRY, CURE, "run"]).args(words).exec();
-    Err(Error::failed(&format!(
+    Err(Error::failed(format!(
         "cannot start python3: {error}\n{CURE}"
     )))
 }

@@ -1,7 +1,9 @@
 //! `tunewright tune`: hands a tune file to the engine, and prints what comes of it.
 
+use std::sync::atomic::AtomicBool;
+
 use tunewright_core::Budget;
-use tunewright_engine::{Mode, Source};
+use tunewright_engine::{Event, Mode, Source};
 use tunewright_program::{SavedDesign, Schedule, SearchOptions, Searched};
 
 use crate::args::TuneArgs;
@@ -14,7 +16,7 @@ use crate::signals::Interrupt;
 use crate::tune_file::TuneFile;
 
 pub fn run(args: &TuneArgs) -> Result<u8, Error> {
-    let mode = super::mode()?;
+    let mode = Mode::from_env().map_err(Error::usage)?;
     let mut file = TuneFile::load(&args.file)?;
     file.search = overruled(file.search.clone(), args);
     warn_of_surprises(args, &file, mode);
@@ -23,23 +25,10 @@ pub fn run(args: &TuneArgs) -> Result<u8, Error> {
         out_file::check(path, OutputKind::Design, [&key_of(&file)?])?;
     }
 
-    let interrupt = Interrupt::listen().map_err(Interrupt::refused)?;
-    let Searched {
-        outcome,
-        warnings,
-        key,
-        ..
-    } = {
-        let mut progress = Progress::new(&file);
-        file.tune(&file.search, mode, Some(interrupt.flag()), &mut |event| {
-            progress.show(event)
-        })?
-    };
-    for warning in &warnings {
-        terminal::warn(warning);
-    }
+    let interrupt = Interrupt::listen()?;
+    let Searched { outcome, key, .. } = search(&file, mode, interrupt.flag())?;
     terminal::print(&if args.json {
-        json::render(&file, &outcome)?
+        json::text(&json::report(&file, &outcome))?
     } else {
         summary::render(&file, &outcome, mode)
     })?;
@@ -48,12 +37,22 @@ pub fn run(args: &TuneArgs) -> Result<u8, Error> {
     }
     if let Some(path) = &args.save_design {
         let design = SavedDesign::of(&outcome.winner.choice.design, outcome.finding.as_ref());
-        let text = serde_json::to_string_pretty(&design).map_err(json::unwritable)?;
+        let text = serde_json::to_string_pretty(&design).map_err(terminal::unwritable)?;
         // A command may have made the file since, or turned out to read it.
         out_file::check(path, OutputKind::Design, [&key])?;
         out_file::write(path, text + "\n")?;
     }
     Ok(exit::RESULT)
+}
+
+/// Tunes `file`, and shows the progress and the warnings.
+pub fn search(file: &TuneFile, mode: Mode, interrupt: &AtomicBool) -> Result<Searched, Error> {
+    let mut progress = Progress::new(file);
+    let mut show = |event: Event| progress.show(event);
+    let searched = file.tune(&file.search, mode, Some(interrupt), &mut show)?;
+    drop(progress);
+    searched.warnings.iter().for_each(terminal::warn);
+    Ok(searched)
 }
 
 fn overruled(search: SearchOptions, args: &TuneArgs) -> SearchOptions {
@@ -74,7 +73,7 @@ fn overruled(search: SearchOptions, args: &TuneArgs) -> SearchOptions {
 fn warn_of_surprises(args: &TuneArgs, file: &TuneFile, mode: Mode) {
     if (args.retune || args.continues) && mode != Mode::Tune {
         let flag = if args.retune { "retune" } else { "continue" };
-        terminal::warn(&format!(
+        terminal::warn(format!(
             "--{flag} does nothing, because TUNEWRIGHT_MODE forbids searching"
         ));
     }

@@ -6,7 +6,7 @@ use crate::exit::Error;
 use crate::signals::Interrupt;
 
 pub fn run() -> Result<u8, Error> {
-    let interrupt = Interrupt::listen().map_err(Interrupt::refused)?;
-    worker::serve(interrupt.flag()).map_err(|error| Error::failed(&error.to_string()))?;
+    let interrupt = Interrupt::listen()?;
+    worker::serve(interrupt.flag()).map_err(Error::failed)?;
     Ok(interrupt.exit_code())
 }

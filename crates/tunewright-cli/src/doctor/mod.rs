@@ -8,7 +8,6 @@ mod store;
 use std::path::PathBuf;
 
 use check::{Check, Status};
-use serde::Serialize;
 
 use crate::exit::{self, Error};
 use crate::show::columns::lined_up;
@@ -27,11 +26,6 @@ pub struct DoctorArgs {
     json: bool,
 }
 
-#[derive(Serialize)]
-struct Report {
-    checks: Vec<Check>,
-}
-
 pub fn run(args: &DoctorArgs) -> Result<u8, Error> {
     let mut checks = vec![Status::Ok.of("tunewright", env!("CARGO_PKG_VERSION"))];
     checks.extend(machine::devices());
@@ -40,7 +34,7 @@ pub fn run(args: &DoctorArgs) -> Result<u8, Error> {
     checks.extend(store::checks());
     let is_well = checks.iter().all(|it| it.status != Status::Problem);
     terminal::print(&match args.json {
-        true => json::text(&Report { checks })?,
+        true => json::list("checks", checks)?,
         false => text(&checks),
     })?;
     Ok(if is_well { exit::RESULT } else { exit::FAILED })
@@ -55,7 +49,11 @@ fn text(checks: &[Check]) -> String {
             Status::NotTried => "not tried",
             Status::Problem => "PROBLEM",
         };
-        rows.push([status, check.topic, &check.text].map(str::to_owned));
+        let topic = match check.topic {
+            python::SANDBOX => "helper process",
+            topic => topic,
+        };
+        rows.push([status, topic, &check.text].map(str::to_owned));
         let cure = |cure: &String| [String::new(), String::new(), format!("cure: {cure}")];
         rows.extend(check.cure.iter().map(cure));
     }

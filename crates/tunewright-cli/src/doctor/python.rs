@@ -18,7 +18,8 @@ use crate::signals::Interrupt;
 const TIMEOUT: Duration = Duration::from_secs(300);
 
 const LAUNCH: &str = "native launch";
-const SANDBOX: &str = "sandbox";
+/// Scripts know the helper process by this topic.
+pub const SANDBOX: &str = "sandbox";
 
 /// What `tunewright._doctor` got as far as finding.
 struct Probe {

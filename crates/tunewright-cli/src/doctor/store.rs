@@ -9,14 +9,14 @@ use crate::show::number::counted;
 pub fn checks() -> Vec<Check> {
     let store = Store::from_env();
     let mut checks = Vec::new();
-    let mut has_winners = false;
-    match store.shipped_inventory() {
-        Ok(winners) => checks.extend(winners.first().map(|first| {
-            has_winners = true;
+    let shipped = store.shipped_inventory();
+    match shipped.as_deref() {
+        Ok([]) => {}
+        Ok(winners @ [first, ..]) => {
             let count = counted(winners.len(), "winner");
-            Status::Ok.of("winners", format!("{}: {count}", first.path.display()))
-        })),
-        Err(error) => checks.push(problem("winners", &error)),
+            checks.push(Status::Ok.of("winners", format!("{}: {count}", first.path.display())));
+        }
+        Err(error) => checks.push(problem("winners", error)),
     }
     let only_reads = Mode::from_env().is_ok_and(|mode| mode != Mode::Tune);
     match store.root().and_then(|root| Ok((root, store.inventory()?))) {
@@ -37,7 +37,7 @@ pub fn checks() -> Vec<Check> {
                 Some(Err(error)) => problem("storing", &error),
             });
         }
-        Err(error) if only_reads && has_winners => {
+        Err(error) if only_reads && shipped.is_ok_and(|winners| !winners.is_empty()) => {
             checks.push(Status::Absent.of("store", error.to_string()));
         }
         Err(error) => checks.push(problem("store", &error)),
@@ -46,22 +46,16 @@ pub fn checks() -> Vec<Check> {
 }
 
 fn problem(topic: &'static str, error: &StoreError) -> Check {
-    let text = error.to_string();
+    let text = match error {
+        StoreError::NoFolder => "there is no folder for stored winners".to_owned(),
+        StoreError::Untrusted { path, why, .. } => {
+            format!("{} is not used, because {why}", path.display())
+        }
+        _ => error.to_string(),
+    };
     let cure = match error {
-        StoreError::NoFolder => {
-            return Check::problem(
-                topic,
-                "there is no folder for stored winners",
-                "set TUNEWRIGHT_CACHE_DIR",
-            );
-        }
-        StoreError::Untrusted { path, why, cure } => {
-            return Check::problem(
-                topic,
-                format!("{} is not used, because {why}", path.display()),
-                *cure,
-            );
-        }
+        StoreError::NoFolder => "set TUNEWRIGHT_CACHE_DIR",
+        StoreError::Untrusted { cure, .. } => cure,
         StoreError::Io { .. } => {
             "free some space or mend its permissions, or set TUNEWRIGHT_CACHE_DIR to another folder"
         }

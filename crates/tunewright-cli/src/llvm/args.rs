@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use itertools::Itertools;
 use tunewright_core::Budget;
 use tunewright_core::numerics::Element;
 use tunewright_core::strategy::StrategyKind;
@@ -119,7 +120,7 @@ pub struct LlvmArgs {
 }
 
 fn dtype(name: &str) -> Result<Element, String> {
-    let known = Vec::from_iter(Element::ALL.iter().map(|element| element.name));
+    let mut known = Element::ALL.iter().map(|element| element.name);
     Element::named(name).ok_or_else(|| format!("use one of {}", known.join(", ")))
 }
 
@@ -168,7 +169,7 @@ impl LlvmArgs {
 
     /// Finds the mistakes that would otherwise show only after a search.
     pub fn check(&self) -> Result<(), Error> {
-        let refuse = |message: String| Err(Error::usage(&message));
+        let refuse = |message: String| Err(Error::usage(message));
         for flag in &self.flags {
             if OWN_FLAGS.contains(&flag.as_str()) {
                 return refuse(format!(
@@ -211,16 +212,11 @@ impl LlvmArgs {
         }
         let place =
             |path: &PathBuf| Some(folder_of(path).canonicalize().ok()?.join(path.file_name()?));
-        match &self.annotate {
-            Some(source)
-                if self
-                    .output
-                    .as_ref()
-                    .is_some_and(|it| place(it) == place(source)) =>
-            {
+        match (&self.annotate, &self.output) {
+            (Some(source), Some(object)) if place(source) == place(object) => {
                 refuse("-o and --annotate name the same file".to_owned())
             }
-            Some(source) if !is_same_file(source, &self.file) => {
+            (Some(source), _) if !is_same_file(source, &self.file) => {
                 out_file::check(source, OutputKind::AnnotatedSource, [])
             }
             _ => Ok(()),

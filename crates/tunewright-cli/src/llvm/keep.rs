@@ -22,7 +22,7 @@ impl Originals {
     pub fn read(args: &LlvmArgs) -> Result<Self, Error> {
         Ok(Self {
             source: fs::read(&args.file).map_err(|why| {
-                Error::failed(&format!("cannot read {}: {why}", args.file.display()))
+                Error::failed(format!("cannot read {}: {why}", args.file.display()))
             })?,
             annotated: args.annotate.as_deref().and_then(contents),
         })
@@ -44,7 +44,7 @@ pub fn check_includes(args: &LlvmArgs, tuner: &LoopTuner) -> Result<(), Error> {
         for included in tuner.includes(source)? {
             let is_it = |output: &&Path| is_same_file(output, &included);
             if let Some(output) = outputs.iter().map(|it| it.as_path()).find(is_it) {
-                return Err(Error::usage(&format!(
+                return Err(Error::usage(format!(
                     "the output would replace {}, which {} includes",
                     output.display(),
                     source.display()
@@ -76,7 +76,7 @@ pub fn write(
         let is_elsewhere = |file: &str| !is_same_file(&args.file, file.as_ref());
         for place in design.keys().filter(|place| is_elsewhere(&place.file)) {
             let (file, line) = (&place.file, place.line);
-            terminal::warn(&format!(
+            terminal::warn(format!(
                 "--annotate leaves {file} alone; add the pragma at its line {line}"
             ));
         }
@@ -104,7 +104,7 @@ fn write_beside(edited: &Path, text: &[u8]) -> Error {
         ),
         Err(why) => format!("no copy with the pragmas could be written: {why}"),
     };
-    Error::failed(&format!(
+    Error::failed(format!(
         "{} was edited during the search, and is left as it is\n{rest}",
         edited.display()
     ))

@@ -8,12 +8,12 @@ use std::sync::atomic::AtomicBool;
 
 pub use args::LlvmArgs;
 use report::Report;
-use tunewright_engine::{Mode, Outcome, Source};
+use tunewright_engine::{Mode, Source};
 use tunewright_llvm::{LoopTuner, Survey};
 
+use crate::commands::tune::search;
 use crate::exit::{self, Error};
 use crate::out_file;
-use crate::show::progress::Progress;
 use crate::show::terminal;
 use crate::signals::Interrupt;
 use crate::tune_file::{self, TuneFile};
@@ -24,7 +24,7 @@ pub fn run(args: &LlvmArgs) -> Result<u8, Error> {
         return Ok(exit::RESULT);
     }
     args.check()?;
-    let interrupt = Interrupt::listen().map_err(Interrupt::refused)?;
+    let interrupt = Interrupt::listen()?;
     match (tune(args, interrupt.flag()), interrupt.exit_code()) {
         (Err(error), 0) => Err(error),
         // The signal also ends whichever tool was running, and that is not worth an error.
@@ -33,7 +33,7 @@ pub fn run(args: &LlvmArgs) -> Result<u8, Error> {
 }
 
 fn tune(args: &LlvmArgs, interrupt: &AtomicBool) -> Result<(), Error> {
-    let mode = Mode::from_env().map_err(|error| Error::usage(&error.to_string()))?;
+    let mode = Mode::from_env().map_err(Error::usage)?;
     let originals = keep::Originals::read(args)?;
     let tuner = LoopTuner::new(args.options())?;
     keep::check_includes(args, &tuner)?;
@@ -59,11 +59,8 @@ fn tune(args: &LlvmArgs, interrupt: &AtomicBool) -> Result<(), Error> {
     tuner.offer(&mut survey, interrupt)?;
 
     let has_nothing_to_tune = will_search && !survey.has_plans();
-    let outcome = search(
-        &file,
-        if has_nothing_to_tune { Mode::Off } else { mode },
-        interrupt,
-    )?;
+    let search_mode = if has_nothing_to_tune { Mode::Off } else { mode };
+    let outcome = search(&file, search_mode, interrupt)?.outcome;
     let design = tuner.design_of(&outcome.winner.choice.config);
     let is_final = outcome.source != Source::Interrupted;
     let report = Report {
@@ -76,21 +73,7 @@ fn tune(args: &LlvmArgs, interrupt: &AtomicBool) -> Result<(), Error> {
             .transpose()?,
     };
     terminal::print(&match args.json {
-        true => report.json()?,
+        true => report.json(),
         false => report.text(mode, has_nothing_to_tune),
     })
-}
-
-fn search(file: &TuneFile, mode: Mode, interrupt: &AtomicBool) -> Result<Outcome, Error> {
-    let searched = {
-        let mut progress = Progress::new(file);
-        file.tune(&file.search, mode, Some(interrupt), &mut |event| {
-            progress.show(event)
-        })?
-    };
-    searched
-        .warnings
-        .iter()
-        .for_each(|warning| terminal::warn(warning));
-    Ok(searched.outcome)
 }

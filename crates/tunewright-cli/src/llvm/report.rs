@@ -1,10 +1,11 @@
 //! What a run prints: a tune file's result, with the loops and their pragmas.
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 use tunewright_engine::{Mode, Outcome};
 use tunewright_llvm::{Hints, LoopHints, LoopPlan, LoopSite, SourcePosition};
 
-use crate::exit::Error;
+use crate::show::columns::lined_up;
 use crate::show::printable::printable;
 use crate::show::{json as tune_json, summary};
 use crate::tune_file::TuneFile;
@@ -26,10 +27,8 @@ impl Report<'_> {
         } else {
             // The last rows give the tune file's commands, which are of no use outside its folder.
             let summary = summary::render(self.file, self.outcome, mode);
-            let rows = summary
-                .lines()
-                .take_while(|row| !row.starts_with("  design "));
-            rows.collect::<Vec<_>>().join("\n")
+            let is_kept = |row: &&str| !row.starts_with("  design ");
+            summary.lines().take_while(is_kept).join("\n")
         };
         let hinted = (self.design.iter()).map(|(place, &hints)| (place, self.change(place, hints)));
         let others = self
@@ -53,13 +52,12 @@ impl Report<'_> {
         pragma(hints) + &rank.unwrap_or_default()
     }
 
-    pub fn json(&self) -> Result<String, Error> {
-        let result = tune_json::render(self.file, self.outcome)?;
-        let mut result: Value = serde_json::from_str(&result).unwrap_or_default();
+    pub fn json(&self) -> String {
+        let mut result = json!(tune_json::report(self.file, self.outcome));
         result["pragmas"] = pragmas(self.design);
         result["pragmas_match_object"] = json!(self.pragmas_match);
         result["loops"] = self.sites.iter().map(described).collect();
-        Ok(result.to_string())
+        result.to_string()
     }
 }
 
@@ -94,22 +92,17 @@ fn nothing_to_tune(file: &TuneFile, sites: &[LoopSite]) -> String {
 
 /// A loop is named only on the first of its rows.
 fn table(rows: Vec<(&SourcePosition, String)>) -> String {
-    let width = rows
-        .iter()
-        .map(|(place, _)| place.for_people().chars().count())
-        .max();
-    let (mut table, mut last) = (String::new(), None);
-    for (place, text) in rows {
-        let before = last.replace(place);
-        let label = if before == last {
-            String::new()
-        } else {
-            place.for_people()
-        };
-        table += if before.is_none() { "\n\n" } else { "\n" };
-        table += &printable(&format!("  {label:0$}  {text}", width.unwrap_or(0)));
+    if rows.is_empty() {
+        return String::new();
     }
-    table
+    let mut last = None;
+    let rows = rows
+        .into_iter()
+        .map(|(place, text)| match last.replace(place) {
+            Some(before) if before == place => [String::new(), text],
+            _ => [place.for_people(), text],
+        });
+    format!("\n\n{}", lined_up("  ", &Vec::from_iter(rows)))
 }
 
 fn noted(text: &str, site: &LoopSite) -> String {

@@ -1,8 +1,9 @@
 //! How the trials went with each value of each parameter.
 
 use std::cmp::Ordering;
-use std::collections::HashMap;
 
+use indexmap::IndexMap;
+use itertools::Itertools;
 use maud::{Markup, html};
 use tunewright_core::Value;
 use tunewright_core::measure::quantile;
@@ -35,43 +36,30 @@ impl Group<'_> {
 }
 
 fn effects<'a>(search: &SearchSection<'a>) -> Vec<Effect<'a>> {
-    let mut effects: Vec<Effect> = Vec::new();
-    let (mut parameters, mut values) = (HashMap::new(), HashMap::new());
+    let mut parameters: IndexMap<&str, IndexMap<String, Group>> = IndexMap::new();
     for (trial, guide) in search.finding.trials.iter().zip(&search.guides) {
         for (name, value) in &trial.choice.config {
-            let parameter = *parameters.entry(name).or_insert_with(|| {
-                let (groups, share) = (Vec::new(), 0.0);
-                effects.push(Effect {
-                    name,
-                    groups,
-                    share,
-                });
-                effects.len() - 1
+            let groups = parameters.entry(name).or_default();
+            let group = groups.entry(value.to_string()).or_insert(Group {
+                value,
+                guides: Vec::new(),
+                failed: 0,
             });
-            let groups = &mut effects[parameter].groups;
-            let group = *values
-                .entry((parameter, value.to_string()))
-                .or_insert_with(|| {
-                    let (guides, failed) = (Vec::new(), 0);
-                    groups.push(Group {
-                        value,
-                        guides,
-                        failed,
-                    });
-                    groups.len() - 1
-                });
-            groups[group].guides.extend(guide);
-            groups[group].failed += usize::from(trial.failure.is_some());
+            group.guides.extend(guide);
+            group.failed += usize::from(trial.failure.is_some());
         }
     }
-    effects.retain(|effect| effect.groups.len() > 1);
-    let mut ranked: Vec<f64> = search.guides.iter().flatten().copied().collect();
-    ranked.sort_by(f64::total_cmp);
-    for effect in &mut effects {
-        effect.share = share_explained(effect.groups.iter().map(|it| &it.guides[..]), &ranked);
-    }
-    effects.sort_by(|a, b| b.share.total_cmp(&a.share));
+    parameters.retain(|_, groups| groups.len() > 1);
+    let guides = search.guides.iter().flatten().copied();
+    let ranked: Vec<f64> = guides.sorted_by(f64::total_cmp).collect();
+    let effects = parameters.into_iter().map(|(name, groups)| Effect {
+        name,
+        share: share_explained(groups.values().map(|it| &it.guides[..]), &ranked),
+        groups: groups.into_values().collect(),
+    });
     effects
+        .sorted_by(|a, b| b.share.total_cmp(&a.share))
+        .collect()
 }
 
 /// The share of the ranks' variance that lies between the groups, less what chance would put there.
@@ -132,29 +120,22 @@ fn by_value(one: &Value, other: &Value) -> Ordering {
     key(one).partial_cmp(&key(other)).unwrap_or(Ordering::Equal)
 }
 
-fn panel(
-    search: &SearchSection,
-    Effect {
-        name,
-        mut groups,
-        share,
-    }: Effect,
-    axis: Axis,
-) -> Markup {
+fn panel(search: &SearchSection, effect: Effect, axis: Axis) -> Markup {
+    let mut groups = effect.groups;
     let hidden = groups.len().saturating_sub(MAX_VALUES);
     groups.sort_by(|a, b| a.best().total_cmp(&b.best()));
     groups.truncate(MAX_VALUES);
     groups.sort_by(|a, b| by_value(a.value, b.value));
-    let has_failures = search.finding.trials.iter().any(|it| it.failure.is_some());
+    let has_failures = search.failed > 0;
     let place = |guide: f64| axis.place(search.guide_scale.turned(guide));
     html! {
         div.effect {
-            h3 { code { (printable(name)) } span.quiet { (format!("{:.0}%", 100.0 * share)) } }
+            h3 { code { (printable(effect.name)) } span.quiet { (format!("{:.0}%", 100.0 * effect.share)) } }
             table {
                 tr.quiet { th {} th {} th.number { "best" } th.number { "trials" } @if has_failures { th.number { "failed" } } }
                 @for group in &groups {
                     @let (best, median) = (group.best(), quantile(&group.guides, 0.5));
-                    tr.chosen[search.finding.winner.config.get(name) == Some(group.value)] {
+                    tr.chosen[search.finding.winner.config.get(effect.name) == Some(group.value)] {
                         th title=(value_text(group.value)) { code { (value_text(group.value)) } }
                         @if best.is_finite() {
                             @let (from, to) = bounds([place(best), place(median)]);

@@ -17,11 +17,10 @@ use std::path::PathBuf;
 use tunewright_engine::secrets::Secrets;
 use tunewright_engine::store::Record;
 
-use crate::exit::{self, Error};
+use crate::exit::Error;
 use crate::out_file::{self, OutputKind};
 use crate::selection::{OfFile, StoreListing};
 use crate::show::printable::printable;
-use crate::show::terminal;
 
 #[derive(Debug, clap::Args)]
 pub struct ReportArgs {
@@ -34,7 +33,7 @@ pub struct ReportArgs {
     out: PathBuf,
 }
 
-pub fn run(args: &ReportArgs) -> Result<u8, Error> {
+pub fn run(args: &ReportArgs) -> Result<String, Error> {
     let listing = StoreListing::with_shipped()?;
     let selected = listing.select(&args.what, OfFile::Current)?;
     let mut records: Vec<Record> = selected.iter().map(|it| it.record.clone()).collect();
@@ -54,6 +53,5 @@ pub fn run(args: &ReportArgs) -> Result<u8, Error> {
     }
     let page = page::render(&Vec::from_iter(&records));
     out_file::write(&args.out, page.into_string())?;
-    terminal::print(&printable(&format!("wrote {}", args.out.display())))?;
-    Ok(exit::RESULT)
+    Ok(printable(&format!("wrote {}", args.out.display())))
 }

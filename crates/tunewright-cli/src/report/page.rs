@@ -1,5 +1,6 @@
 //! The page around the searches, and the parts of each in their order.
 
+use itertools::Itertools;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use tunewright_engine::store::Record;
 
@@ -67,11 +68,11 @@ fn search(record: &Record) -> Markup {
         record::device(record),
         record::date(record) + " UTC",
     ];
-    let facts: Vec<String> = facts.into_iter().filter(|it| !it.is_empty()).collect();
+    let facts = facts.iter().filter(|it| !it.is_empty()).join("  ·  ");
     html! {
         header {
             h1 { (printable(&record.key.name)) }
-            p.quiet { (printable(&facts.join("  ·  "))) }
+            p.quiet { (printable(&facts)) }
         }
         (verdict::render(search, record.imported))
         @if !record.imported {

@@ -1,7 +1,6 @@
 //! The best so far, over trials and over time.
 
-use std::collections::BTreeSet;
-
+use itertools::Itertools;
 use maud::{Markup, html};
 use tunewright_engine::store::{Scale, Unit};
 
@@ -40,7 +39,7 @@ pub fn render(search: &SearchSection) -> Markup {
                 span.best { "best so far" }
                 span.winner { "chosen" }
                 span.baseline { "baseline" }
-                @if trials.iter().any(|trial| trial.failure.is_some()) { span.failed { "failed" } }
+                @if search.failed > 0 { span.failed { "failed" } }
             }
             div.pair {
                 (chart(search, "By trial", &numbers, &Scale::default()))
@@ -52,13 +51,9 @@ pub fn render(search: &SearchSection) -> Markup {
 
 /// One path for any number of marks, with each place once.
 fn marks(places: impl Iterator<Item = (f64, f64)>, stroke: &str) -> String {
-    let pixels: BTreeSet<(i32, i32)> = places
-        .map(|(x, y)| (x.round() as i32, y.round() as i32))
-        .collect();
-    pixels
-        .iter()
-        .map(|(x, y)| format!("M{x} {y}{stroke}"))
-        .collect()
+    let pixels = places.map(|(x, y)| (x.round() as i32, y.round() as i32));
+    let pixels = pixels.sorted().dedup();
+    pixels.map(|(x, y)| format!("M{x} {y}{stroke}")).collect()
 }
 
 fn chart(search: &SearchSection, title: &str, along: &[f64], along_scale: &Scale) -> Markup {

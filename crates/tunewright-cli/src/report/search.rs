@@ -12,11 +12,14 @@ pub struct SearchSection<'a> {
     /// How to show those.
     pub guide_scale: Scale,
     pub has_estimates: bool,
+    /// How many trials failed.
+    pub failed: usize,
 }
 
 impl<'a> SearchSection<'a> {
     pub fn new(finding: &'a Finding) -> Self {
         let has_estimates = finding.trials.iter().any(|it| it.estimate.is_some());
+        let failures = finding.trials.iter().flat_map(|trial| &trial.failure);
         let guide = |trial: &Trial| Some(trial.guide()).filter(|guide| guide.is_finite());
         let estimates = || Scale {
             name: "estimate".to_owned(),
@@ -29,6 +32,7 @@ impl<'a> SearchSection<'a> {
                 .then(estimates)
                 .unwrap_or(finding.scale.clone()),
             has_estimates,
+            failed: failures.count(),
         }
     }
 

@@ -1,7 +1,6 @@
 //! The data of the sortable tables. The page's script shows a hundred rows of it at a time.
 
-use std::collections::HashSet;
-
+use itertools::Itertools;
 use maud::{Markup, PreEscaped, html};
 use serde_json::{Value as Json, json};
 use tunewright_core::Value;
@@ -38,9 +37,19 @@ fn words(text: &str) -> Json {
     clipped(&printable(text), MAX_TEXT).into()
 }
 
-/// `tags` holds each row's class, or the id that it links to.
-fn table(columns: Vec<String>, rows: Vec<Vec<Json>>, tags: (&str, Vec<String>)) -> Markup {
-    let data = json!({"columns": columns, "rows": rows, tags.0: tags.1}).to_string();
+fn cell(value: Option<&Value>) -> Json {
+    match value {
+        None => Json::Null,
+        // JavaScript would round a larger integer.
+        Some(Value::Int(number)) if number.unsigned_abs() >> 53 == 0 => json!(number),
+        Some(Value::Float(number)) => json!(number),
+        Some(value) => words(&value_text(value)),
+    }
+}
+
+/// `data` has the `columns`, the `rows`, and either each row's class or the id that it links to.
+fn table(data: Json) -> Markup {
+    let data = data.to_string();
     html! {
         div.sortable {
             // Within a script, only this character could begin markup.
@@ -78,12 +87,9 @@ pub fn searches(records: &[&Record]) -> Markup {
             words(&record::date(record)),
         ]
     };
-    let links = records.iter().map(|record| short_id(record)).collect();
-    table(
-        columns.map(str::to_owned).into(),
-        records.iter().map(row).collect(),
-        ("links", links),
-    )
+    let rows: Json = records.iter().map(row).collect();
+    let links: Json = records.iter().map(|record| short_id(record)).collect();
+    table(json!({"columns": columns, "rows": rows, "links": links}))
 }
 
 fn result(search: &SearchSection, trial: &Trial) -> (&'static str, String) {
@@ -100,13 +106,12 @@ fn result(search: &SearchSection, trial: &Trial) -> (&'static str, String) {
 
 pub fn trials(search: &SearchSection) -> Markup {
     let finding = search.finding;
-    let mut seen = HashSet::new();
     let names = finding.trials.iter().flat_map(|it| it.choice.config.keys());
-    let mut names: Vec<&String> = names.filter(|name| seen.insert(*name)).collect();
+    let mut names: Vec<&String> = names.unique().collect();
     if names.len() > MAX_PARAMETERS {
         names.clear();
     }
-    let has_failures = finding.trials.iter().any(|trial| trial.failure.is_some());
+    let has_failures = search.failed > 0;
     let metric = if finding.scale.unit.is_some() {
         "Time"
     } else {
@@ -133,29 +138,18 @@ pub fn trials(search: &SearchSection) -> Markup {
             }),
             figure(gain, || format!("{gain:+.1}%")),
         ];
-        let estimate = trial.estimate.unwrap_or(f64::NAN);
-        row.extend(
-            search
-                .has_estimates
-                .then(|| figure(estimate, || number::rounded(estimate))),
-        );
+        if search.has_estimates {
+            let estimate = trial.estimate.unwrap_or(f64::NAN);
+            row.push(figure(estimate, || number::rounded(estimate)));
+        }
         row.extend(
             names
                 .iter()
-                .map(|name| match trial.choice.config.get(*name) {
-                    None => Json::Null,
-                    Some(value @ Value::Int(number)) if number.unsigned_abs() >> 53 > 0 => {
-                        words(&value_text(value))
-                    }
-                    Some(value @ (Value::Int(_) | Value::Float(_))) => json!(value),
-                    Some(value) => words(&value_text(value)),
-                }),
+                .map(|name| cell(trial.choice.config.get(*name))),
         );
-        row.extend(
-            names
-                .is_empty()
-                .then(|| words(&record::departures(finding, &trial.choice))),
-        );
+        if names.is_empty() {
+            row.push(words(&record::departures(finding, &trial.choice)));
+        }
         row.push(trial.samples.len().into());
         row.push(figure(trial.build_seconds, || {
             number::seconds(trial.build_seconds)
@@ -163,13 +157,14 @@ pub fn trials(search: &SearchSection) -> Markup {
         row.extend(has_failures.then(|| trial.failure.as_ref().map(|it| words(&it.reason)).into()));
         row
     };
-    let classes = finding
+    let classes: Json = finding
         .trials
         .iter()
-        .map(|trial| result(search, trial).0.to_owned());
-    let rows = (1..).zip(&finding.trials).map(row).collect();
+        .map(|it| result(search, it).0)
+        .collect();
+    let rows: Json = (1..).zip(&finding.trials).map(row).collect();
     html! {
         p.quiet { "Figures here are over all of a trial's samples, so they can differ a little from the final comparison." }
-        (table(columns, rows, ("classes", classes.collect())))
+        (table(json!({"columns": columns, "rows": rows, "classes": classes})))
     }
 }

@@ -1,8 +1,7 @@
 //! The explored part of a tree of decisions. A design may have thousands of points, so each branch
 //! is a flat list along its best design, and only leaving that design nests.
 
-use std::collections::HashMap;
-
+use itertools::Itertools;
 use maud::{Markup, html};
 use tunewright_core::{PlanId, Point};
 use tunewright_engine::store::Trial;
@@ -69,13 +68,8 @@ fn branch(
         let Some(point) = point(&leaves, depth) else {
             break;
         };
-        let mut below: HashMap<Option<&PlanId>, Vec<Leaf>> = HashMap::new();
-        for leaf in leaves {
-            below
-                .entry(leaf.0.choice.design.get(depth))
-                .or_default()
-                .push(leaf);
-        }
+        let mut below =
+            (leaves.into_iter()).into_group_map_by(|leaf| leaf.0.choice.design.get(depth));
         let mut plans: Vec<&PlanId> = point.plans.iter().collect();
         if plans.len() > MAX_PLANS {
             plans.sort_by_key(|plan| (*plan != taken, !below.contains_key(&Some(*plan))));

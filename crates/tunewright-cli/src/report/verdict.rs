@@ -18,11 +18,6 @@ const MAX_UNCHANGED: usize = 24;
 pub fn render(search: &SearchSection, is_imported: bool) -> Markup {
     let finding = search.finding;
     let metric = |score| number::scaled(&finding.scale, score);
-    let failed = finding
-        .trials
-        .iter()
-        .filter(|it| it.failure.is_some())
-        .count();
     html! {
         section.verdict {
             div.cards {
@@ -31,7 +26,7 @@ pub fn render(search: &SearchSection, is_imported: bool) -> Markup {
                 (card("Baseline", &metric(finding.baseline_metric), &caption(&finding.scale)))
                 (card("Trials", &finding.trial_count().to_string(), &match is_imported {
                     true => "imported without them".to_owned(),
-                    false => format!("{failed} failed · {} in all", number::seconds(finding.seconds)),
+                    false => format!("{} failed · {} in all", search.failed,  number::seconds(finding.seconds)),
                 }))
             }
             div.pair {
@@ -141,22 +136,11 @@ fn bars(finding: &Finding) -> Markup {
             .filter(|_| all.len() > 1)
             .collect()
     };
-    let mut bars = vec![(
-        "baseline",
-        turned(finding.baseline_metric),
-        samples(&finding.baseline),
-    )];
+    let (best, baseline) = (turned(finding.best_metric), turned(finding.baseline_metric));
+    let mut bars = vec![("baseline", baseline, samples(&finding.baseline))];
     if finding.is_tuned() {
-        bars.insert(
-            0,
-            (
-                "winner",
-                turned(finding.best_metric),
-                samples(&finding.winner),
-            ),
-        );
+        bars.insert(0, ("winner", best, samples(&finding.winner)));
     }
-    let best = turned(finding.best_metric);
     let interval = finding.margin.map(|margin| [best - margin, best + margin]);
     let all = bars
         .iter()

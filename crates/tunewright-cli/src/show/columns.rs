@@ -1,5 +1,7 @@
 //! Rows of text, lined up for a terminal.
 
+use itertools::Itertools;
+
 use super::printable::printable;
 
 /// Each row on a line that begins with `indent`. The cells are made printable.
@@ -15,5 +17,5 @@ pub fn lined_up<const N: usize>(indent: &str, rows: &[[String; N]]) -> String {
         let cells: String = row.iter().zip(widths).map(padded).collect();
         format!("{indent}{}", cells.trim_end())
     };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+    rows.iter().map(line).join("\n")
 }

@@ -7,6 +7,7 @@ use tunewright_core::{Config, Design};
 use tunewright_engine::store::{FailureKind, Finding, Trial, Verdict};
 use tunewright_engine::{Outcome, Source};
 
+use super::terminal::unwritable;
 use crate::exit::Error;
 use crate::tune_file::TuneFile;
 
@@ -58,10 +59,10 @@ fn estimates<'a>(file: &TuneFile, finding: &'a Finding) -> Option<Estimates<'a>>
     })
 }
 
-pub fn render(file: &TuneFile, outcome: &Outcome) -> Result<String, Error> {
+pub fn report<'a>(file: &TuneFile, outcome: &'a Outcome) -> impl Serialize + use<'a> {
     let (winner, finding) = (&outcome.winner.choice, outcome.finding.as_ref());
     let failures = finding.into_iter().flat_map(super::failures);
-    let report = Report {
+    Report {
         decision: if finding.is_some_and(Finding::is_tuned) {
             "tuned"
         } else {
@@ -91,14 +92,14 @@ pub fn render(file: &TuneFile, outcome: &Outcome) -> Result<String, Error> {
         outputs_compared: finding.is_some() && file.active_check().is_some(),
         warnings: finding.map_or(&[], |finding| &finding.notes),
         interrupted: outcome.source == Source::Interrupted,
-    };
-    text(&report)
+    }
 }
 
 pub fn text(result: &impl Serialize) -> Result<String, Error> {
     serde_json::to_string(result).map_err(unwritable)
 }
 
-pub fn unwritable(error: serde_json::Error) -> Error {
-    Error::failed(&format!("cannot write the result: {error}"))
+/// An object whose one field holds `items`.
+pub fn list(field: &str, items: impl IntoIterator<Item: Serialize>) -> Result<String, Error> {
+    text(&BTreeMap::from([(field, Vec::from_iter(items))]))
 }

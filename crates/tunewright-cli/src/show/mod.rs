@@ -13,8 +13,9 @@ pub mod tree;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use tunewright_core::space::describe;
-use tunewright_engine::store::{Choice, FailureKind, Finding, Trial};
+use tunewright_engine::store::{Choice, Failure, FailureKind, Finding, Trial};
 
 use crate::tune_file::TuneFile;
 
@@ -57,26 +58,33 @@ fn screening(finding: &Finding) -> Option<Screening<'_>> {
     })
 }
 
-/// The failed trials, by kind.
-pub fn failures(finding: &Finding) -> BTreeMap<FailureKind, Vec<&Trial>> {
-    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for trial in &finding.trials {
+#[derive(Clone, Copy)]
+pub struct FailedTrial<'a> {
+    /// From 1.
+    pub number: usize,
+    pub trial: &'a Trial,
+    pub failure: &'a Failure,
+}
+
+pub fn failures(finding: &Finding) -> BTreeMap<FailureKind, Vec<FailedTrial<'_>>> {
+    let mut kinds: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for (number, trial) in (1..).zip(&finding.trials) {
         if let Some(failure) = &trial.failure {
-            groups.entry(failure.kind).or_default().push(trial);
+            let alike = kinds.entry(failure.kind).or_default();
+            alike.push(FailedTrial {
+                number,
+                trial,
+                failure,
+            });
         }
     }
-    groups
+    kinds
 }
 
 /// Reasons that differ only in their numbers are one. The commonest comes first, then the earliest.
-pub fn by_reason<T: Copy>(failed: &[T], reason: impl Fn(&T) -> &str) -> Vec<Vec<T>> {
-    let mut groups: BTreeMap<String, (usize, Vec<T>)> = BTreeMap::new();
-    for (place, it) in failed.iter().enumerate() {
-        let words = reason(it).replace(|c: char| c.is_ascii_digit(), "");
-        let (_, alike) = groups.entry(words).or_insert((place, Vec::new()));
-        alike.push(*it);
-    }
-    let mut groups = Vec::from_iter(groups.into_values());
-    groups.sort_by_key(|(first, alike)| (Reverse(alike.len()), *first));
-    groups.into_iter().map(|(_, alike)| alike).collect()
+pub fn by_reason<'a>(failed: &[FailedTrial<'a>]) -> Vec<Vec<FailedTrial<'a>>> {
+    let words = |it: &FailedTrial| it.failure.reason.replace(|c: char| c.is_ascii_digit(), "");
+    let groups = failed.iter().copied().into_group_map_by(words);
+    let order = |alike: &Vec<FailedTrial>| (Reverse(alike.len()), alike[0].number);
+    groups.into_values().sorted_by_key(order).collect()
 }

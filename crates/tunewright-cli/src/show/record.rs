@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
+use itertools::Itertools;
 use tunewright_core::space::describe;
 use tunewright_engine::store::{Choice, Finding, Key, Record};
 
@@ -34,8 +35,7 @@ pub fn departures(finding: &Finding, choice: &Choice) -> String {
 }
 
 pub fn ids(choice: &Choice) -> String {
-    let ids: Vec<String> = choice.design.iter().map(ToString::to_string).collect();
-    ids.join(", ")
+    choice.design.iter().join(", ")
 }
 
 pub fn gain(finding: &Finding) -> String {

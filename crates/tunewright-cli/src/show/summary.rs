@@ -1,5 +1,6 @@
 //! The result for people: a short table.
 
+use itertools::Itertools;
 use tunewright_engine::store::{Finding, Verdict};
 use tunewright_engine::{Mode, Outcome, Source};
 
@@ -34,19 +35,9 @@ pub fn render(file: &TuneFile, outcome: &Outcome, mode: Mode) -> String {
     rows.extend(steps.map(|step| (step.stage.name(), step.for_shell(config))));
 
     let width = rows.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
-    let mut lines = vec![
-        format!("{}: {}", file.name, headline(outcome, mode)),
-        String::new(),
-    ];
-    lines.extend(
-        rows.iter()
-            .map(|(label, text)| format!("  {label:width$}  {text}")),
-    );
-    lines
-        .iter()
-        .map(|line| printable(line))
-        .collect::<Vec<_>>()
-        .join("\n")
+    let head = printable(&format!("{}: {}", file.name, headline(outcome, mode)));
+    let line = |(label, text): &Row| printable(&format!("  {label:width$}  {text}"));
+    format!("{head}\n\n{}", rows.iter().map(line).join("\n"))
 }
 
 fn headline(outcome: &Outcome, mode: Mode) -> String {
@@ -147,18 +138,12 @@ fn estimate_row(file: &TuneFile, finding: &Finding) -> Option<Row> {
 
 fn failure_rows(file: &TuneFile, finding: &Finding) -> Vec<Row> {
     let mut rows = Vec::new();
-    for (kind, trials) in failures(finding) {
-        let Some((example, failure)) = trials.iter().find_map(|t| Some((t, t.failure.as_ref()?)))
-        else {
-            continue;
-        };
-        let (count, config) = (
-            trials.len(),
-            departures(file, &example.choice, Some(&finding.baseline)),
-        );
+    for (kind, failed) in failures(finding) {
+        let (count, example) = (failed.len(), failed[0]);
+        let config = departures(file, &example.trial.choice, Some(&finding.baseline));
         let label = if rows.is_empty() { "failed" } else { "" };
         rows.push((label, format!("{count} × {kind}, such as {config}")));
-        rows.push(("", format!("  {}", failure.reason)));
+        rows.push(("", format!("  {}", example.failure.reason)));
     }
     rows
 }

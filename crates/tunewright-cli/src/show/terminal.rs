@@ -1,5 +1,6 @@
 //! Writing that never panics, and never lets a child's text steer the terminal.
 
+use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
 use super::printable::{harmless, printable};
@@ -26,8 +27,12 @@ pub fn interject(text: &str) {
     tell(&format!("{erase}{}", printable(text)));
 }
 
-pub fn warn(message: &str) {
-    tell(&format!("warning: {}", printable(message)));
+pub fn warn(message: impl Display) {
+    tell(&format!("warning: {}", printable(&message.to_string())));
+}
+
+pub fn unwritable(error: impl Display) -> Error {
+    Error::failed(format!("cannot write the result: {error}"))
 }
 
 /// Writes a result to standard output. A reader that has gone away did not want it.
@@ -36,9 +41,7 @@ pub fn print(text: &str) -> Result<(), Error> {
     let text = harmless(text);
     let mut stdout = io::stdout().lock();
     match writeln!(stdout, "{text}").and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Error::failed(&format!("cannot write the result: {error}")))
-        }
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(unwritable(error)),
         _ => Ok(()),
     }
 }

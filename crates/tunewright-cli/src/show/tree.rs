@@ -1,27 +1,23 @@
 //! The designs of a space, for people and for scripts. A tree can be thousands of points deep, so
 //! nothing here recurses.
 
+use itertools::Itertools;
 use serde_json::json;
 use tunewright_program::{Enumeration, Row};
 
+use super::number::counted;
 use super::printable::printable;
 
 pub fn text(name: &str, found: &Enumeration) -> String {
-    let plural = if found.designs == 1 { "" } else { "s" };
-    let mut lines = vec![format!("{name}: {} design{plural}", found.designs)];
+    let mut lines = vec![format!("{name}: {}", counted(found.designs, "design"))];
     for row in &found.rows {
         let mut line = format!("{}{} = {}", "  ".repeat(row.depth + 1), row.point, row.id);
         line.extend(row.is_default.then_some(" (default)"));
-        line.extend(
-            row.description
-                .iter()
-                .map(|description| format!(": {description}")),
-        );
+        line.extend(row.description.iter().map(|text| format!(": {text}")));
         line.extend(row.failure.iter().map(|failure| format!(" [{failure}]")));
         lines.push(line);
     }
-    let lines: Vec<String> = lines.iter().map(|line| printable(line)).collect();
-    lines.join("\n")
+    lines.iter().map(|line| printable(line)).join("\n")
 }
 
 /// These fields can be added to, but never renamed or removed.

@@ -2,6 +2,11 @@
 
 use tunewright_core::Value;
 
+pub const TIME: &str = "time_ms";
+
+/// The columns that are not parameters.
+pub const MEASURED: [&str; 3] = [TIME, "compile_ms", "bench_ms"];
+
 /// A spreadsheet keeps what follows this as text.
 pub const TEXT_MARK: char = '\'';
 
@@ -135,8 +140,3 @@ fn inner_marks_are_dropped_on_reading() {
         assert_eq!(DecimalMark::default().value(&cell), text.into());
     }
 }
-
-pub(super) const TIME: &str = "time_ms";
-
-/// The columns that are not parameters.
-pub(super) const MEASURED: [&str; 3] = [TIME, "compile_ms", "bench_ms"];

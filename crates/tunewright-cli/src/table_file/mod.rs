@@ -22,7 +22,7 @@ use crate::exit::Error;
 const MAX_MIB: u64 = 128;
 
 pub fn load(path: &Path) -> Result<Table, Error> {
-    let refused = |why: String| Error::usage(&format!("cannot read {}: {why}", path.display()));
+    let refused = |why: String| Error::usage(format!("cannot read {}: {why}", path.display()));
     let bytes = unpacked(path).map_err(|error| refused(error.to_string()))?;
     let rows = parse(&bytes).map_err(refused)?;
     Table::new(rows).map_err(|error| refused(error.to_string()))

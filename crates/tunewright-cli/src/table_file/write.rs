@@ -1,7 +1,6 @@
 //! A search's trials as a table.
 
-use std::collections::HashSet;
-
+use itertools::Itertools;
 use tunewright_core::Value;
 use tunewright_engine::store::{Finding, Scale, Trial, Unit};
 
@@ -15,11 +14,10 @@ use crate::show::{record, terminal};
 pub fn write(finding: &Finding) -> Result<(String, usize), Error> {
     let was_judged = |trial: &&Trial| trial.failure.is_some() || !trial.samples.is_empty();
     let trials: Vec<&Trial> = finding.trials.iter().filter(was_judged).collect();
-    let mut seen = HashSet::new();
     let names = trials.iter().flat_map(|trial| trial.choice.config.keys());
-    let names: Vec<&String> = names.filter(|name| seen.insert(*name)).collect();
+    let names: Vec<&String> = names.unique().collect();
 
-    let mut header: Vec<String> = names.iter().map(|name| heading(name, &seen)).collect();
+    let mut header: Vec<String> = names.iter().map(|name| heading(name, &names)).collect();
     header.extend(names.is_empty().then(|| "design".to_owned()));
     header.extend(MEASURED.map(str::to_owned));
     let mut rows = vec![header];
@@ -62,9 +60,9 @@ fn times(scale: &Scale, trials: &[&Trial]) -> Vec<Option<f64>> {
 }
 
 /// One that is not taken for a measured column, or for none.
-fn heading(name: &str, others: &HashSet<&String>) -> String {
+fn heading(name: &str, others: &[&String]) -> String {
     let mut heading = name.to_owned();
-    let is_taken = |heading: &String| heading != name && others.contains(heading);
+    let is_taken = |heading: &String| heading != name && others.contains(&heading);
     while heading.trim().is_empty() || layout::measured(&heading).is_some() || is_taken(&heading) {
         heading += " parameter";
     }

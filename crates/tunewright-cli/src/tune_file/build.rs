@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use itertools::Itertools;
 use tunewright_core::Config;
 use tunewright_program::{CommandStep, Edits, Program, Stage, Substitutions, Template};
 
@@ -21,20 +22,13 @@ const ORIGINS: [(&str, Option<&str>); 3] = [
 pub fn read(node: &TomlNode, sections: &Sections, program: &mut Program) -> Result<(), Mistake> {
     let table = node.section::<schema::BuildKeys>()?;
     let mut step = match recorded(&table, sections.folder)? {
-        Some(Recorded {
-            words,
-            folder,
-            source,
-        }) => {
-            program.inputs.extend(source);
-            let words = words.iter().map(|word| Template::literal(word)).collect();
+        Some(found) => {
+            program.inputs.extend(found.source);
+            let words = found.words.iter().map(|word| Template::literal(word));
+            let timeout = table.read("timeout", TomlNode::duration)?;
             CommandStep {
-                folder: Some(folder).filter(|folder| folder != sections.folder),
-                ..CommandStep::new(
-                    Stage::Build,
-                    words,
-                    table.read("timeout", TomlNode::duration)?,
-                )
+                folder: Some(found.folder).filter(|folder| folder != sections.folder),
+                ..CommandStep::new(Stage::Build, words.collect(), timeout)
             }
         }
         None => sections.command(&table, Stage::Build)?,
@@ -81,26 +75,18 @@ fn recorded(table: &TomlTable, folder: &Path) -> Result<Option<Recorded>, Mistak
 }
 
 fn edits(table: &TomlTable, names: &[&str]) -> Result<Edits, Mistake> {
-    let patterns = |list: &TomlNode| {
-        list.list()?
-            .iter()
-            .map(|pattern| pattern.text().map(str::to_owned))
-            .collect()
-    };
-    let replacement = |node: TomlNode| {
+    let replacement = |node: &TomlNode| {
         let words = node.one_or_more();
         let words = words.iter().map(|word| sections::template(word, names));
-        Ok((node.name.to_owned(), words.collect::<Result<_, _>>()?))
+        Ok((node.name.to_owned(), words.try_collect()?))
     };
+    let remove = table.read("remove", |list| list.each(TomlNode::string))?;
+    let replace = replacements(table)?.iter().map(replacement).try_collect()?;
+    let force = table.read("force", |list| sections::words(list, names))?;
     Ok(Edits {
-        remove: table.read("remove", patterns)?.unwrap_or_default(),
-        replace: replacements(table)?
-            .into_iter()
-            .map(replacement)
-            .collect::<Result<_, _>>()?,
-        force: table
-            .read("force", |list| sections::words(list, names))?
-            .unwrap_or_default(),
+        remove: remove.unwrap_or_default(),
+        replace,
+        force: force.unwrap_or_default(),
     })
 }
 
@@ -112,18 +98,11 @@ fn replacements<'a>(table: &TomlTable<'a>) -> Result<Vec<TomlNode<'a>>, Mistake>
 /// One that finds nothing to replace would leave every candidate the same, with no word of it.
 fn check_replacements(table: &TomlTable, step: &CommandStep) -> Result<(), Mistake> {
     let config = Config::new();
-    let is_fixed = step
-        .command
-        .iter()
-        .all(|word| word.is_literal() || word.uses_dir());
-    let is_idle = |node: &TomlNode| {
-        is_fixed
-            && !step.edits.finds(
-                node.name,
-                &step.command,
-                Substitutions::shown(&config, "{dir}"),
-            )
-    };
+    if !(step.command.iter()).all(|word| word.is_literal() || word.uses_dir()) {
+        return Ok(());
+    }
+    let shown = || Substitutions::shown(&config, "{dir}");
+    let is_idle = |node: &TomlNode| !step.edits.finds(node.name, &step.command, shown());
     match replacements(table)?.into_iter().find(is_idle) {
         Some(idle) => Err(idle.key_mistake(
             format!("the command has no `{}` to replace", idle.name),

@@ -23,7 +23,7 @@ pub fn default_numerics() -> Result<Numerics, Error> {
     let text = std::env::var_os(VARIABLE).unwrap_or_default();
     match text.to_string_lossy().trim() {
         "" => Ok(Numerics::default()),
-        name => (name.parse()).map_err(|error| Error::usage(&format!("{VARIABLE}: {error}"))),
+        name => (name.parse()).map_err(|error| Error::usage(format!("{VARIABLE}: {error}"))),
     }
 }
 
@@ -93,8 +93,10 @@ fn file_format(
 }
 
 fn format(table: &TomlTable, file: &Template) -> Result<Format, Mistake> {
-    let element = table.read("dtype", element)?;
-    let name = table.read("format", |node| one_of(node, &Format::NAMES))?;
+    let dtypes = Vec::from_iter(Element::ALL.iter().map(|element| element.name));
+    let element = table.read("dtype", |node| named(node, &dtypes, Element::named))?;
+    let known = |name| Format::NAMES.into_iter().find(|known| *known == name);
+    let name = table.read("format", |node| named(node, &Format::NAMES, known))?;
     let name = name.unwrap_or(Format::implied_by(file.text(), element));
     Format::new(name, element).or_else(|error| {
         let cure = match error {
@@ -114,30 +116,19 @@ fn first_of<'a>(table: &TomlTable<'a>, keys: &[&str]) -> Option<TomlNode<'a>> {
     table.nodes().find(|node| keys.contains(&node.name))
 }
 
-fn one_of<'a>(node: &TomlNode<'a>, known: &[&str]) -> Result<&'a str, Mistake> {
+/// What `parse` makes of a name, which should be one of `known`.
+fn named<'a, T>(
+    node: &TomlNode<'a>,
+    known: &[&str],
+    parse: impl Fn(&'a str) -> Option<T>,
+) -> Result<T, Mistake> {
     let name = node.text()?;
-    known
-        .contains(&name)
-        .then_some(name)
-        .ok_or_else(|| unknown(node, name, known))
-}
-
-fn unknown(node: &TomlNode, name: &str, known: &[&str]) -> Mistake {
-    node.mistake(
-        format!("`{}` cannot be `{name}`", node.name),
-        suggest(name, known),
-    )
+    let problem = format!("`{}` cannot be `{name}`", node.name);
+    parse(name).ok_or_else(|| node.mistake(problem, suggest(name, known)))
 }
 
 fn numerics(node: &TomlNode) -> Result<Numerics, Mistake> {
-    let name = node.text()?;
-    (name.parse()).map_err(|_| unknown(node, name, &schema::NUMERICS))
-}
-
-fn element(node: &TomlNode) -> Result<Element, Mistake> {
-    let name = node.text()?;
-    let known: Vec<&str> = Element::ALL.iter().map(|element| element.name).collect();
-    Element::named(name).ok_or_else(|| unknown(node, name, &known))
+    named(node, &schema::NUMERICS, |name| name.parse().ok())
 }
 
 fn tolerance(node: &TomlNode) -> Result<f64, Mistake> {

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use itertools::Itertools;
 use toml::de::{DeTable, DeValue};
 use tunewright_core::spelling::nearest;
 
@@ -90,10 +91,7 @@ fn json(node: &TomlNode) -> Result<String, Mistake> {
             _ => return Err(node.wrong_type("a finite number", "write it in digits")),
         },
         DeValue::Datetime(_) => return Err(node.wrong_type("text", "put it in quotes")),
-        DeValue::Array(_) => {
-            let items: Result<Vec<_>, _> = node.list()?.iter().map(json).collect();
-            format!("[{}]", items?.join(","))
-        }
+        DeValue::Array(_) => format!("[{}]", node.each(json)?.join(",")),
         DeValue::Table(_) => {
             let table = node.table()?;
             let entries = table.nodes().map(|entry| Ok((entry.name, json(&entry)?)));
@@ -104,8 +102,7 @@ fn json(node: &TomlNode) -> Result<String, Mistake> {
 
 fn object(entries: &[(&str, String)]) -> String {
     let entry = |(name, value): &(&str, String)| format!("{}:{value}", quoted(name));
-    let entries: Vec<_> = entries.iter().map(entry).collect();
-    format!("{{{}}}", entries.join(","))
+    format!("{{{}}}", entries.iter().map(entry).join(","))
 }
 
 fn quoted(text: &str) -> String {

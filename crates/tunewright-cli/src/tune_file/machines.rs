@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use itertools::Itertools;
 use tunewright_program::Program;
 use tunewright_program::machines::{Machine, Machines, Retry, Transport};
 
@@ -62,13 +63,7 @@ fn route(table: &TomlTable) -> Result<Transport, Mistake> {
             return Err(idle.key_mistake("`builds` goes with `ray`", "remove it"));
         }
         let connect = table.require("connect", CONNECT)?;
-        if let Some(line) = connect.value.as_str() {
-            let words = shlex::split(line).unwrap_or_default();
-            return Err(
-                connect.wrong_type("a list", format!("no shell is used, so write {words:?}"))
-            );
-        }
-        let mut words = command(&connect, connect.list()?)?;
+        let mut words = command(&connect, connect.arguments()?)?;
         let program = table.read("program", |node| command(node, node.one_or_more()))?;
         words.extend(program.unwrap_or_else(|| vec!["tunewright".to_owned()]));
         words.push("worker".to_owned());
@@ -90,14 +85,13 @@ fn route(table: &TomlTable) -> Result<Transport, Mistake> {
         return Err(ray.mistake("this is no cluster's address", cure));
     }
     Ok(Transport::Ray {
-        address: ray.text()?.to_owned(),
+        address: ray.string()?,
         builds: table.read("builds", TomlNode::flag)?.unwrap_or(true),
     })
 }
 
 fn command(node: &TomlNode, words: Vec<TomlNode>) -> Result<Vec<String>, Mistake> {
-    let words = words.iter().map(|word| word.text().map(str::to_owned));
-    let words: Vec<String> = words.collect::<Result<_, _>>()?;
+    let words: Vec<String> = words.iter().map(TomlNode::string).try_collect()?;
     if words.first().is_none_or(String::is_empty) {
         let cure = r#"start with a program; connect = ["env"] is this machine"#;
         return Err(node.mistake(format!("`{}` is empty", node.name), cure));

@@ -47,7 +47,7 @@ impl Deref for TuneFile {
 impl TuneFile {
     /// Reads the file at `path`, and prints its warnings.
     pub fn load(path: &Path) -> Result<Self, Error> {
-        let unreadable = |error| Error::usage(&format!("cannot read {}: {error}", path.display()));
+        let unreadable = |error| Error::usage(format!("cannot read {}: {error}", path.display()));
         let source = tunewright_engine::text_file::read(path).map_err(unreadable)?;
         let absolute = std::path::absolute(path).map_err(unreadable)?;
         let numerics = check::default_numerics()?;

@@ -73,6 +73,10 @@ impl<'a> TomlNode<'a> {
         }
     }
 
+    pub fn string(&self) -> Result<String, Mistake> {
+        self.text().map(str::to_owned)
+    }
+
     pub fn flag(&self) -> Result<bool, Mistake> {
         let wrong = || self.wrong_type("a truth value", "write true or false, with no quotes");
         self.value.as_bool().ok_or_else(wrong)
@@ -120,6 +124,23 @@ impl<'a> TomlNode<'a> {
             ..self.clone()
         });
         Ok(nodes.collect())
+    }
+
+    /// What `read` makes of each item of a list.
+    pub fn each<T>(
+        &self,
+        read: impl FnMut(&Self) -> Result<T, Mistake>,
+    ) -> Result<Vec<T>, Mistake> {
+        self.list()?.iter().map(read).collect()
+    }
+
+    /// The list of a command's arguments.
+    pub fn arguments(&self) -> Result<Vec<Self>, Mistake> {
+        if let Some(line) = self.value.as_str() {
+            let words = shlex::split(line).unwrap_or_default();
+            return Err(self.wrong_type("a list", format!("no shell is used, so write {words:?}")));
+        }
+        self.list()
     }
 
     /// A list's items, or this one value.

@@ -1,5 +1,6 @@
 //! `[parameters]` and `constraints`, and the space that they make.
 
+use itertools::Itertools;
 use toml::de::DeValue;
 use tunewright_core::constraint::Diagnosis;
 use tunewright_core::space::{Parameter, SpaceError, together_with};
@@ -47,7 +48,7 @@ fn parameter(node: &TomlNode) -> Result<Parameter, Mistake> {
     }
     Ok(Parameter {
         name: name.to_owned(),
-        values: values.iter().map(value).collect::<Result<_, _>>()?,
+        values: values.iter().map(value).try_collect()?,
     })
 }
 
@@ -75,19 +76,12 @@ pub fn space(
     declared: &TomlTable,
     constraints: Option<TomlNode>,
 ) -> Result<Space, Mistake> {
-    let constraints = constraints
-        .as_ref()
-        .map(TomlNode::list)
-        .transpose()?
-        .unwrap_or_default();
+    let constraints = constraints.map_or(Ok(Vec::new()), |node| node.list())?;
     if let Some(extra) = constraints.get(MAX_CONSTRAINTS) {
         let problem = format!("there are more than {MAX_CONSTRAINTS} constraints");
         return Err(extra.mistake(problem, "state the rule that they follow"));
     }
-    let texts = constraints
-        .iter()
-        .map(|node| node.text().map(str::to_owned));
-    let texts = texts.collect::<Result<Vec<_>, _>>()?;
+    let texts: Vec<String> = constraints.iter().map(TomlNode::string).try_collect()?;
     Space::grid(parameters.to_vec(), &texts).map_err(|error| {
         locate(&error, declared, &constraints).unwrap_or_else(|| {
             Mistake::new(

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use regex_lite::Regex;
 use serde::Deserialize;
 use tunewright_engine::text_file;
@@ -33,13 +34,12 @@ struct Entry {
     output: Option<PathBuf>,
 }
 
-/// The text of the file that `node` names, and the folder that it is in.
-fn read(node: &TomlNode, path: &Path) -> Result<(String, PathBuf), Mistake> {
-    let text = text_file::read_up_to(path, MAX_MIB).map_err(|error| {
+/// The text of the file that `node` names.
+fn read(node: &TomlNode, path: &Path) -> Result<String, Mistake> {
+    text_file::read_up_to(path, MAX_MIB).map_err(|error| {
         let cure = "a relative path starts at the tune file's folder";
         node.mistake(format!("cannot read {}: {error}", path.display()), cure)
-    })?;
-    Ok((text, path.parent().unwrap_or(path).to_owned()))
+    })
 }
 
 /// The command for `source`, which may also be the end of a path, or name the entry's output.
@@ -52,7 +52,7 @@ pub fn in_database(
     if path.is_dir() {
         path.push("compile_commands.json");
     }
-    let (text, base) = read(database, &path)?;
+    let text = read(database, &path)?;
     let entries: Vec<Entry> = serde_json::from_str(&text).map_err(|error| {
         let cure =
             "it must be a list of objects with `directory`, `file`, and `arguments` or `command`";
@@ -67,7 +67,7 @@ pub fn in_database(
         }
         None => path.ends_with(name),
     };
-    let mut found = Vec::new();
+    let (base, mut found) = (path.parent().unwrap_or(&path), Vec::new());
     for entry in entries {
         let ran_in = base.join(&entry.directory);
         let file = ran_in.join(&entry.file);
@@ -99,7 +99,7 @@ pub fn in_log(log: &TomlNode, pattern: &TomlNode, folder: &Path) -> Result<Recor
             "put \\ before a character that stands for itself",
         )
     })?;
-    let (text, _) = read(log, &folder.join(log.text()?))?;
+    let text = read(log, &folder.join(log.text()?))?;
     let text = text.replace("\r\n", "\n").replace("\\\n", "");
     let (mut entered, mut found) = (Vec::new(), Vec::new());
     for line in text.lines() {
@@ -155,11 +155,10 @@ fn recorded(words: Option<Vec<String>>, mut folder: PathBuf) -> Result<Recorded,
     if is_assignment(&words[0]) {
         words.insert(0, "env".to_owned());
     }
-    let source = None;
     Ok(Recorded {
         words,
         folder,
-        source,
+        source: None,
     })
 }
 
@@ -175,18 +174,12 @@ fn is_assignment(word: &str) -> bool {
 }
 
 fn only(found: Vec<Recorded>, node: &TomlNode, cure: &str) -> Result<Recorded, Mistake> {
-    let mut found = found.into_iter();
-    let first = found
-        .next()
-        .ok_or_else(|| node.mistake("no command matches this", cure))?;
-    match found.find(|other| *other != first) {
-        Some(second) => {
-            let [first, second] = [first, second].map(|command| command.words.join(" "));
-            Err(node.mistake(
-                format!("several commands match this: `{first}` and `{second}`"),
-                cure,
-            ))
-        }
-        None => Ok(first),
-    }
+    found.into_iter().all_equal_value().map_err(|differing| {
+        let Some((first, second)) = differing else {
+            return node.mistake("no command matches this", cure);
+        };
+        let [first, second] = [first, second].map(|command| command.words.join(" "));
+        let problem = format!("several commands match this: `{first}` and `{second}`");
+        node.mistake(problem, cure)
+    })
 }

@@ -68,7 +68,7 @@ impl Sections<'_> {
         let example = example_line(example);
         Ok(MetricFile {
             files: self.written_files(&table.require("file", &example)?, &example)?,
-            key: table.read("key", TomlNode::text)?.map(str::to_owned),
+            key: table.read("key", TomlNode::string)?,
             exact,
             maximize: table.read("maximize", TomlNode::flag)?.unwrap_or(false),
         })
@@ -119,14 +119,8 @@ fn example_line(name: &str) -> String {
 
 /// A list of arguments.
 pub fn words(list: &TomlNode, names: &[&str]) -> Result<Vec<Template>, Mistake> {
-    if let Some(line) = list.value.as_str() {
-        let words = shlex::split(line).unwrap_or_default();
-        return Err(list.wrong_type("a list", format!("no shell is used, so write {words:?}")));
-    }
-    list.list()?
-        .iter()
-        .map(|word| template(word, names))
-        .collect()
+    let words = list.arguments()?;
+    words.iter().map(|word| template(word, names)).collect()
 }
 
 pub fn template(node: &TomlNode, names: &[&str]) -> Result<Template, Mistake> {
@@ -163,5 +157,5 @@ pub fn inputs(list: &TomlNode, folder: &Path) -> Result<Vec<String>, Mistake> {
         };
         Err(node.mistake(format!("cannot read the input `{name}`: {why}"), cure))
     };
-    list.list()?.iter().map(input).collect()
+    list.each(input)
 }

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use itertools::Itertools;
+
 use super::mistake::Mistake;
 use super::node::TomlNode;
 
@@ -15,7 +17,7 @@ const PREFIXES: [&str; 6] = ["<", ">>", ">", "1>", "2>", "&>"];
 
 pub fn refuse(command: &TomlNode, folder: &Path) -> Result<(), Mistake> {
     let nodes = command.list()?;
-    let words: Vec<&str> = nodes.iter().map(TomlNode::text).collect::<Result<_, _>>()?;
+    let words: Vec<&str> = nodes.iter().map(TomlNode::text).try_collect()?;
     let Some(place) = words.iter().position(|word| is_syntax(word, folder)) else {
         return Ok(());
     };
@@ -26,7 +28,7 @@ pub fn refuse(command: &TomlNode, folder: &Path) -> Result<(), Mistake> {
             word.to_string()
         }
     };
-    let line = Vec::from_iter(words.iter().map(in_line)).join(" ");
+    let line = words.iter().map(in_line).join(" ");
     Err(nodes[place].mistake(
         format!(
             "no shell is used, so `{}` would be a plain argument",

@@ -107,7 +107,7 @@ fn explain_names_the_fields_that_differ_from_the_nearest_record() {
     assert_eq!(found["differences"].as_array().unwrap().len(), 1);
     project
         .cache_command(&["explain", FILE])
-        .prints("input.data.txt");
+        .prints("\n  input data.txt changed\n");
     project
         .cache_command(&["show", FILE])
         .exits(1)

@@ -120,6 +120,7 @@ fn the_doctor_says_what_it_could_not_try_and_changes_nothing() {
     let mut bare = project.program(env!("CARGO_BIN_EXE_tunewright"));
     Ended::of(bare.arg("doctor").env("PATH", ""))
         .exits(0)
+        .prints("not tried  helper process")
         .prints("0 problems; 2 checks not tried");
 }
 
