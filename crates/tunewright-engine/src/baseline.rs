@@ -8,8 +8,8 @@ use super::discovery::Settled;
 use super::evaluator::Evaluation;
 use super::history::TrialHistory;
 use super::tasks::Build;
-use super::{Baseline, Builder, Candidate, Context, Fault, Job, Outcome, TuneError};
-use crate::halt::{Halt, blame};
+use super::{Baseline, Builder, Candidate, Context, Fault, Job, Outcome, TuneError, blame};
+use crate::halt::Halt;
 use crate::run::Run;
 use crate::store::{Choice, Failure, FailureKind, Trial};
 
@@ -76,7 +76,7 @@ pub(super) fn untuned<B: Builder>(
     });
     match found {
         Ok(winner) => Ok(Outcome::untuned(winner)),
-        Err(Halt::Stopped) => Err(TuneError::Broken("interrupted".to_owned())),
+        Err(Halt::Stopped) => Err(Fault::Stopped.into()),
         Err(Halt::Unstable(reason)) => Err(TuneError::Broken(reason)),
         Err(Halt::Error(error)) => Err(error),
     }

@@ -1,7 +1,6 @@
 //! Short digests of texts and files.
 
-use std::io;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::Path;
 
 use sha2::{Digest, Sha256};

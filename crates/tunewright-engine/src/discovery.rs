@@ -5,8 +5,8 @@ use tunewright_core::strategy::StrategyKind;
 use tunewright_core::{Path, Point};
 
 use super::tasks::Build;
-use super::{Builder, Candidate, TuneError};
-use crate::halt::{Halt, blame};
+use super::{Builder, Candidate, TuneError, blame};
+use crate::halt::Halt;
 use crate::run::Run;
 use crate::store::{Failure, FailureKind, Trial};
 

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use tunewright_core::measure::screen::needs_sample;
 
-use super::{Bench, Context, Fault, Metric, WorkerPool};
+use super::{Bench, Context, Fault, Metric, WorkerPool, blame};
 use crate::halt::finite;
 use crate::store::{Failure, FailureKind};
 
@@ -46,13 +46,10 @@ impl Evaluator {
             }
             Err(fault) => Err(fault),
         };
-        let evaluation = match evaluation {
-            Err(Fault::Failed(failure)) => Evaluation {
-                failure: Some(failure),
-                ..Evaluation::default()
-            },
-            evaluation => evaluation?,
-        };
+        let evaluation = blame(evaluation)?.unwrap_or_else(|failure| Evaluation {
+            failure: Some(failure),
+            ..Evaluation::default()
+        });
         let time = began.elapsed();
         Ok(Evaluation { time, ..evaluation })
     }
@@ -89,8 +86,7 @@ impl Evaluator {
         };
         while wanted(&evaluation.samples) {
             let began = Instant::now();
-            let value = bench.sample(&[built], context)?.pop();
-            let value = finite(value.unwrap_or(Ok(f64::NAN))?)?;
+            let value = sample_one(bench, built, context)?;
             if value <= self.leader {
                 evaluation.sample_time = Some(began.elapsed());
             }
@@ -98,4 +94,13 @@ impl Evaluator {
         }
         Ok(evaluation)
     }
+}
+
+pub(super) fn sample_one<Built>(
+    bench: &mut dyn Bench<Built>,
+    built: &Built,
+    context: &Context,
+) -> Result<f64, Fault> {
+    let value = bench.sample(&[built], context)?.pop();
+    Ok(finite(value.unwrap_or(Ok(f64::NAN))?)?)
 }

@@ -6,9 +6,10 @@ use tunewright_core::Path;
 use tunewright_core::measure::{Confirmation, Contest, Race};
 
 use super::baseline::baseline_failed;
-use super::{Builder, Candidate, Event, Fault, Metric};
-use crate::halt::{Halt, blame, finite};
+use super::{Builder, Candidate, Event, Fault, Metric, blame};
+use crate::halt::{Halt, finite};
 use crate::run::{Decision, Run};
+use crate::store::Failure;
 
 /// The share of a time budget that is kept for the finals: at least the first, and up to the
 /// second if the shortest confirmation needs it.
@@ -90,10 +91,7 @@ impl<B: Builder> Run<'_, '_, B> {
             match blame(self.bench.repeat(&winner, built, &self.context))? {
                 Ok(()) if self.primary() == primary => break,
                 Ok(()) => {}
-                Err(failure) => {
-                    self.history.amend(&path, Err(failure));
-                    self.journal(&path);
-                }
+                Err(failure) => self.fail(&path, failure),
             }
         }
         Ok(self.best_so_far())
@@ -142,10 +140,15 @@ impl<B: Builder> Run<'_, '_, B> {
             built.and_then(|built| self.bench.check(&built, &self.context).map(|_| built));
         let checked = blame(checked)?;
         if let Err(failure) = &checked {
-            self.history.amend(path, Err(failure.clone()));
-            self.journal(path);
+            self.fail(path, failure.clone());
         }
         Ok(checked.ok())
+    }
+
+    /// Holds a later failure against a trial.
+    fn fail(&mut self, path: &Path, failure: Failure) {
+        self.history.amend(path, Err(failure));
+        self.journal(path);
     }
 
     /// Samples rounds until the contest has its answer, or may stop and has had its time.
@@ -185,18 +188,15 @@ impl<B: Builder> Run<'_, '_, B> {
         let mut values = Vec::with_capacity(order.len());
         for (Entrant { path, .. }, result) in order.iter().copied().zip(results) {
             let result = result.and_then(finite);
-            if let Err(failure) = &result
-                && Some(path) == self.baseline.as_ref()
-            {
-                let baseline = Candidate::at(&self.space, path.clone());
-                return Err(baseline_failed(&baseline.choice, failure.clone()));
+            values.push(result.as_ref().ok().copied());
+            match result {
+                Ok(value) => self.history.amend(path, Ok(value)),
+                Err(failure) if Some(path) == self.baseline.as_ref() => {
+                    let baseline = Candidate::at(&self.space, path.clone());
+                    return Err(baseline_failed(&baseline.choice, failure));
+                }
+                Err(failure) => self.fail(path, failure),
             }
-            let value = result.as_ref().ok().copied();
-            self.history.amend(path, result);
-            if value.is_none() {
-                self.journal(path);
-            }
-            values.push(value);
         }
         Ok(values)
     }

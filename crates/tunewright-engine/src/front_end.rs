@@ -65,6 +65,14 @@ impl From<Failure> for Fault {
     }
 }
 
+/// Separates what a candidate is blamed for from what ends the search.
+pub fn blame<T>(result: Result<T, Fault>) -> Result<Result<T, Failure>, Fault> {
+    match result {
+        Err(Fault::Failed(failure)) => Ok(Err(failure)),
+        result => result.map(Ok),
+    }
+}
+
 /// What a step needs to know of the run around it.
 #[derive(Clone, Copy, Debug)]
 pub struct Context<'a> {

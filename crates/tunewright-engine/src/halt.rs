@@ -20,15 +20,6 @@ impl From<Fault> for Halt {
     }
 }
 
-/// Separates what a candidate is blamed for from what ends the search.
-pub(super) fn blame<T>(result: Result<T, Fault>) -> Result<Result<T, Failure>, Halt> {
-    match result {
-        Ok(value) => Ok(Ok(value)),
-        Err(Fault::Failed(failure)) => Ok(Err(failure)),
-        Err(fault) => Err(fault.into()),
-    }
-}
-
 /// A metric that is not a finite number is the candidate's failure.
 pub(super) fn finite(value: f64) -> Result<f64, Failure> {
     if value.is_finite() {

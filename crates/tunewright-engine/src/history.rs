@@ -86,8 +86,7 @@ impl<Built> TrialHistory<Built> {
                 // What it was first to meet stays, for whoever rebuilds the tree from the record.
                 let points = std::mem::take(&mut self.trials[place].points);
                 self.trials[place] = Trial { points, ..trial };
-                let scores = self.trials.iter().map(own_score);
-                self.leader = scores.fold(f64::INFINITY, f64::min);
+                self.leader = self.best_score();
             }
             None => {
                 if let Some(product) = trial.product.clone() {
@@ -139,14 +138,12 @@ impl<Built> TrialHistory<Built> {
         self.contenders.remove(path).flatten()
     }
 
-    /// The best trial that has not failed; among equals, the first in the space's order.
-    pub fn best(&self) -> Option<&Path> {
-        let scored = self.places.keys().map(|path| (self.score(path), path));
-        let best = scored.min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(b.1)))?;
-        best.0.is_finite().then_some(best.1)
+    fn best_score(&self) -> f64 {
+        let scores = self.trials.iter().map(own_score);
+        scores.fold(f64::INFINITY, f64::min)
     }
 
-    /// The trials that beat `other`, in the same order.
+    /// The trials that beat `other`, best first; among equals, in the space's order.
     pub fn better_than(&self, other: &[usize]) -> Vec<&Path> {
         let limit = self.score(other);
         let scored = self.paths.iter().map(|path| (self.score(path), path));
@@ -157,19 +154,12 @@ impl<Built> TrialHistory<Built> {
 
     /// How much faster than the best that may win was the best that only rounds differently.
     pub fn forgone_percent(&self) -> Option<f64> {
-        let rounds_otherwise = |trial: &&Trial| {
-            trial
-                .failure
-                .as_ref()
-                .is_some_and(|f| f.kind == FailureKind::OtherRounding)
-        };
-        let refused = self
-            .trials
-            .iter()
-            .filter(rounds_otherwise)
-            .map(|trial| typical(&trial.samples));
+        let kind = |trial: &Trial| Some(trial.failure.as_ref()?.kind);
+        let is_refused = |trial: &&Trial| kind(trial) == Some(FailureKind::OtherRounding);
+        let refused = self.trials.iter().filter(is_refused);
+        let refused = refused.map(|trial| typical(&trial.samples));
         // The leader may have failed since it took the lead.
-        let best = self.score(self.best()?);
+        let best = self.best_score();
         let percent = 100.0 * (best - refused.fold(f64::INFINITY, f64::min)) / best.abs();
         percent.is_finite().then(|| percent.max(0.0))
     }

@@ -22,14 +22,21 @@ pub fn cpu_identity() -> Fields {
 }
 
 /// The key for `name` on `gpu`, or else on this machine's CPU.
-pub fn key_on(name: &str, gpu: Option<&Identity>, mut versions: Fields) -> Key {
-    versions.extend(gpu.map(|gpu| ("driver".to_owned(), gpu.driver.clone())));
-    Key {
+pub fn key_on(name: &str, gpu: Option<&Identity>, versions: Fields) -> Key {
+    let key = Key {
         name: name.to_owned(),
-        device: gpu.map_or_else(cpu_identity, gpu_identity),
         versions,
         ..Key::default()
-    }
+    };
+    with_device(key, gpu, cpu_identity)
+}
+
+/// `key` with the device and the driver of `gpu`, or else with `cpu` as its device.
+pub fn with_device(mut key: Key, gpu: Option<&Identity>, cpu: impl FnOnce() -> Fields) -> Key {
+    key.device = gpu.map_or_else(cpu, gpu_identity);
+    key.versions
+        .extend(gpu.map(|gpu| ("driver".to_owned(), gpu.driver.clone())));
+    key
 }
 
 /// A GPU's model and, unless `TUNEWRIGHT_DEVICE_KEY` is `model`, which card it is.

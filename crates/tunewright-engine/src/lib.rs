@@ -10,6 +10,7 @@ mod digest;
 mod discovery;
 mod evaluator;
 mod event;
+pub mod files;
 mod finals;
 mod front_end;
 mod halt;
@@ -37,7 +38,7 @@ mod tune;
 
 pub use discovery::instability;
 pub use event::Event;
-pub use front_end::{Bench, Builder, Candidate, Context, Facts, Fault};
+pub use front_end::{Bench, Builder, Candidate, Context, Facts, Fault, blame};
 pub use job::{Baseline, Job, Metric, OwnStrategy, SearchPlan, Start};
 pub use mode::{Mode, UnknownMode};
 pub use outcome::{Outcome, Source, TuneError};

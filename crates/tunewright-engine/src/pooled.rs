@@ -3,11 +3,12 @@
 use tunewright_core::Path;
 use tunewright_core::measure::Race;
 
-use crate::Builder;
-use crate::halt::{Halt, blame, finite};
+use crate::evaluator::sample_one;
+use crate::halt::Halt;
 use crate::pool::{Primary, WorkerPool};
 use crate::run::Run;
 use crate::store::Trial;
+use crate::{Builder, blame};
 
 impl<B: Builder> Run<'_, '_, B> {
     pub(super) fn primary(&self) -> Option<Primary> {
@@ -20,9 +21,7 @@ impl<B: Builder> Run<'_, '_, B> {
             let Some(built) = self.take_build(&path)? else {
                 continue;
             };
-            let values = blame(self.bench.sample(&[&built], &self.context))?;
-            let value = values.and_then(|mut values| values.pop().unwrap_or(Ok(f64::NAN)));
-            let value = value.and_then(finite);
+            let value = blame(sample_one(self.bench, &built, &self.context))?;
             let trial = Trial {
                 samples: Vec::from_iter(value.clone().ok()),
                 failure: value.err(),
@@ -44,12 +43,8 @@ impl<B: Builder> Run<'_, '_, B> {
             Race::FINALISTS
         };
         let primary = Some(pool.primary().name);
-        let finalists = history.better_than(baseline).into_iter().take(places);
-        let is_remote = |path: &&Path| {
-            history
-                .get(path)
-                .is_some_and(|trial| trial.machine != primary)
-        };
-        finalists.into_iter().find(is_remote).cloned()
+        let mut finalists = history.better_than(baseline).into_iter().take(places);
+        let is_remote = |path: &&Path| history.get(path).is_some_and(|it| it.machine != primary);
+        finalists.find(is_remote).cloned()
     }
 }

@@ -6,6 +6,7 @@ use tunewright_core::space::SpaceError;
 use tunewright_core::strategy::StrategyKind;
 use tunewright_core::{Budget, Config, PlanId, Space};
 
+use crate::mutex::lock;
 use crate::store::{Failure, FailureKind, Finding, Key, Store};
 use crate::{
     Baseline, Bench, Builder, Candidate, Context, Fault, Job, Metric, PriorFrom, Query, SearchPlan,
@@ -113,9 +114,7 @@ impl Builder for Lookup<'_> {
 
     fn build(&self, candidate: &Candidate, _: &Context) -> Result<f64, Fault> {
         let row = candidate.path[0];
-        if let Ok(mut tried) = self.tried.lock() {
-            tried.push(row);
-        }
+        lock(&self.tried).push(row);
         let failed = || Failure::new(FailureKind::BuildError, "it has no recorded time").into();
         self.times[row].ok_or_else(failed)
     }

@@ -11,9 +11,10 @@ use super::evaluator::{Evaluation, Evaluator};
 use super::history::TrialHistory;
 use super::{
     Bench, Builder, Candidate, Context, Event, Job, Metric, Outcome, Source, TuneError, WorkerPool,
+    blame,
 };
 use crate::event::Reporter;
-use crate::halt::{Halt, blame};
+use crate::halt::Halt;
 use crate::job::Start;
 use crate::store::{CutShort, Finding, KeyLock, Recent, Trial};
 
@@ -204,10 +205,7 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
 
     /// The best trial, if it is better than the baseline.
     pub fn best_candidate(&self, baseline: &Path) -> Option<&Path> {
-        let history = &self.history;
-        history
-            .best()
-            .filter(|best| history.score(best) < history.score(baseline))
+        self.history.better_than(baseline).first().copied()
     }
 
     fn by_scores(&self, baseline: &Path, winner: &Path) -> Decision {
@@ -255,7 +253,7 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
             None => self.evaluator().measure(self.bench, built, context),
         };
         self.key_lock.inspect(|key_lock| key_lock.clear_risk());
-        self.enter(evaluation.map_err(Halt::from)?, trial);
+        self.enter(evaluation?, trial);
         Ok(())
     }
 

@@ -88,13 +88,9 @@ impl<'a, B: Builder> Run<'a, '_, B> {
     }
 
     fn pauses(&self) -> bool {
-        let shares_cpu = matches!(
-            self.job.metric,
-            Metric::Noisy {
-                shares_cpu: true,
-                ..
-            }
-        );
+        let Metric::Noisy { shares_cpu, .. } = self.job.metric else {
+            return false;
+        };
         shares_cpu && self.job.plan.shortlist.is_none()
     }
 
@@ -169,22 +165,19 @@ impl<'a, B: Builder> Run<'a, '_, B> {
                 let is_new = self.history.original_of(&settled.trial).is_none();
                 let pool = lanes.filter(|_| is_new && self.job.plan.shortlist.is_none());
                 let product = settled.trial.product.clone();
-                let waiting = product.as_ref().and_then(|product| twins.get_mut(product));
-                match (pool, waiting, settled) {
-                    (_, Some(waiting), twin) => waiting.push(twin),
-                    (
-                        Some(pool),
-                        _,
-                        Settled {
-                            path,
-                            trial,
-                            built: Ok(built),
-                        },
-                    ) => {
+                if let Some(waiting) = product.as_ref().and_then(|it| twins.get_mut(it)) {
+                    waiting.push(settled);
+                    continue;
+                }
+                let Settled { path, trial, built } = settled;
+                match (pool, built) {
+                    (Some(pool), Ok(built)) => {
                         twins.extend(product.map(|product| (product, Vec::new())));
                         tasks.measure(BuiltTrial { path, trial, built }, self.evaluator(), pool)?;
                     }
-                    (.., settled) => self.evaluate(settled, proposals, context)?,
+                    (_, built) => {
+                        self.evaluate(Settled { path, trial, built }, proposals, context)?
+                    }
                 }
             }
         }
@@ -200,19 +193,13 @@ impl<'a, B: Builder> Run<'a, '_, B> {
 
     fn evaluate(
         &mut self,
-        Settled {
-            path,
-            mut trial,
-            built,
-        }: Settled<B::Built>,
+        settled: Settled<B::Built>,
         proposals: &mut Proposals,
         context: &Context,
     ) -> Result<(), Halt> {
-        match (
-            built,
-            self.history.original_of(&trial),
-            self.job.plan.shortlist,
-        ) {
+        let (path, mut trial) = (settled.path, settled.trial);
+        let original = self.history.original_of(&trial);
+        match (settled.built, original, self.job.plan.shortlist) {
             (Err(failure), ..) => {
                 (trial.failure, trial.product) = (Some(failure), None);
                 self.record(&path, trial);

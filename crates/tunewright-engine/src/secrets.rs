@@ -182,7 +182,7 @@ pub fn redacted<S: serde::Serializer>(text: &str, serializer: S) -> Result<S::Ok
 
 /// `.env`, `.env.local`, `prod.env` and their like.
 pub fn is_env_file(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let name = crate::files::name_of(path);
     (name.ends_with(".env") || name.starts_with(".env.") || name == ".envrc") && path.is_file()
 }
 

@@ -28,8 +28,7 @@ impl Program {
         dir: &Path,
         context: &Context,
     ) -> Result<Applied, ProgramError> {
-        let no_build =
-            || ProgramError::Input("there is no [build] to apply a design with".to_owned());
+        let no_build = || ProgramError::input("there is no [build] to apply a design with");
         let step = self.build.as_ref().ok_or_else(no_build)?;
         let dir = std::path::absolute(dir).map_err(broken("find the folder to build in"))?;
         let is_new = !dir.exists();

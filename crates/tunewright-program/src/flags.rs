@@ -236,7 +236,8 @@ impl Flag {
     }
 }
 
-fn is_like(text: &str, pattern: &str) -> bool {
+/// In `pattern`, `*` is any text.
+pub(crate) fn is_like(text: &str, pattern: &str) -> bool {
     let Some((start, rest)) = pattern.split_once('*') else {
         return text == pattern;
     };

@@ -167,6 +167,10 @@ impl Program {
         self.active_check()?.file.as_ref()
     }
 
+    pub(crate) fn check_command(&self) -> Option<&CommandStep> {
+        self.active_check()?.command.as_ref()
+    }
+
     /// The steps, and the commands of `[prepare]` and `[check]`.
     pub fn commands(&self) -> impl Iterator<Item = &CommandStep> {
         let check = self.check.as_ref().and_then(|check| check.command.as_ref());
@@ -186,6 +190,15 @@ impl Program {
         self.estimate
             .iter()
             .flat_map(|estimate| &estimate.source.files)
+    }
+
+    /// All that its commands write for tunewright to read.
+    pub(crate) fn written_files(&self) -> impl Iterator<Item = &Template> {
+        self.results().chain(self.estimate_files())
+    }
+
+    pub(crate) fn input_paths(&self) -> impl Iterator<Item = PathBuf> {
+        self.inputs.iter().map(|name| self.folder.join(name))
     }
 
     pub fn is_exact(&self) -> bool {

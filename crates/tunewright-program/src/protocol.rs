@@ -1,12 +1,13 @@
 //! What passes between tunewright and a compiler: variables one way, and a trace the other.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tunewright_core::space::Step;
 use tunewright_core::{Design, PlanId, Point};
+pub use tunewright_engine::files::path_in;
 use tunewright_engine::text_file;
 
 /// The path of the design to follow.
@@ -50,11 +51,6 @@ pub enum ClientError {
     /// The compiler's own search failed. It can carry on with its defaults.
     #[error("{0}")]
     Tuning(String),
-}
-
-pub fn path_in(variable: &str) -> Option<PathBuf> {
-    let value = std::env::var_os(variable).filter(|value| !value.is_empty());
-    value.map(PathBuf::from)
 }
 
 /// One decision.

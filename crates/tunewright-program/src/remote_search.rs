@@ -6,8 +6,8 @@ use tunewright_core::Config;
 use tunewright_engine::store::{FailureKind, Key};
 use tunewright_engine::{Context, Event, Job, Mode, Outcome, Source, TuneError};
 
-use super::commands::{BuildPool, Commands, MeasuringPool, Reference};
-use super::key::{self, Tracker};
+use super::commands::{Commands, MeasuringPool, Reference};
+use super::key::{self, Named, Tracker};
 use crate::machines::{Machine, MachineList, Transport, WorkerDevice, is_inside};
 use crate::program::{Program, ProgramError};
 use crate::{Schedule, SearchOptions, Substitutions};
@@ -92,7 +92,8 @@ impl Program {
         (key, tracker): (&Key, &Tracker),
         on_event: &mut dyn FnMut(Event),
     ) -> Result<Outcome, TuneError> {
-        let (links, mut builders) = machines.links();
+        let mut builders = machines.take_builders();
+        let links = machines.links();
         if links.is_empty() {
             return Err(TuneError::NoWorker);
         }
@@ -100,8 +101,7 @@ impl Program {
         if !builders.is_empty() {
             job.plan.jobs = search.jobs.unwrap_or(builders.len());
         }
-        let builders = BuildPool::new(builders);
-        let commands = Commands::new(self, Some(tracker)).building_in(&builders);
+        let commands = Commands::new(self, Some(tracker)).building_in(builders);
         let reference = Reference::new(search.budget.time);
         // Collected anew, to be borrowed for no longer than `commands` lives.
         let links = links.into_iter().collect();
@@ -124,9 +124,7 @@ impl Program {
     fn programs_of(&self, machine: &Machine) -> Vec<String> {
         let build = self.build.iter().filter(|_| self.builds_on(machine));
         let steps = build.chain(&self.run);
-        steps
-            .flat_map(|step| key::programs_of(self, step))
-            .collect()
+        Vec::from_iter(Named::by_any(self, steps).programs)
     }
 
     fn keep_results_inside(&self) -> Result<(), ProgramError> {

@@ -12,7 +12,7 @@ use tunewright_engine::{
     TuneError,
 };
 
-use super::commands::{Backups, CommandBench, Commands, Observed, Reference};
+use super::commands::{Backups, Commands, Observed, Reference};
 use super::key::{self, Tracker};
 use crate::Schedule;
 use crate::commands::blame::with_its_log;
@@ -108,8 +108,7 @@ impl Program {
                 Mode::Tune => {
                     let commands = &Commands::new(self, Some(tracker));
                     let reference = &Reference::new(search.budget.time);
-                    let bench =
-                        &mut Observed::new(CommandBench::new(commands, reference), commands);
+                    let bench = &mut Observed::new(commands, reference);
                     let ended = tunewright_engine::search(job, commands, bench, None, on_event);
                     ended.map_err(|error| self.explain(error))?
                 }

@@ -1,9 +1,9 @@
 //! The secrets that a program's commands can see.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::Path;
 
+use tunewright_engine::files::entries;
 use tunewright_engine::secrets::{Secrets, is_env_file};
 use tunewright_engine::text_file;
 
@@ -18,13 +18,13 @@ impl Program {
             words.iter().for_each(|word| secrets.add_argument(word));
             secrets.add_text(&words.join(" "));
         }
-        let inputs = Vec::from_iter(self.inputs.iter().map(|input| self.folder.join(input)));
+        let inputs = Vec::from_iter(self.input_paths());
         let folders = self.commands().map(|step| self.folder_of(step));
         let folders: BTreeSet<&Path> = folders.chain(inputs.iter().map(|it| &**it)).collect();
-        let beside = folders.iter().flat_map(fs::read_dir).flatten().flatten();
+        let beside = folders.into_iter().flat_map(entries);
         // Loaders look upwards for the nearest.
         let above = self.folder.ancestors().map(|folder| folder.join(".env"));
-        let files = beside.map(|entry| entry.path()).chain(above);
+        let files = beside.chain(above);
         for file in files.chain(inputs.clone()).filter(|it| is_env_file(it)) {
             secrets.add_env_file(&text_file::read(&file).unwrap_or_default());
         }

@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use rustix::process::{Resource, getrlimit};
 use tempfile::NamedTempFile;
 
-use super::private::entries;
 use super::process::{Process, files_of_kind};
+use crate::files::entries;
 
 const TEMPORARY: &str = ".tmp";
 

@@ -2,7 +2,6 @@
 //! every later release.
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry as Slot;
 use std::path::Path;
 use std::time::Duration;
 
@@ -11,6 +10,7 @@ use tunewright_core::Point;
 
 use super::error::StoreError;
 use super::lock::Lock;
+use super::reading::format_of;
 use super::{Choice, FORMAT, Fields, Finding, Key, Record, Scale, Trial};
 use crate::text_file;
 
@@ -147,15 +147,11 @@ impl Export {
     }
 
     fn parse(text: &str) -> Result<Self, String> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            format: u32,
-        }
-        match serde_json::from_str(text) {
-            Ok(Versioned { format }) if format > EXPORT_FORMAT => {
+        match format_of(text.as_bytes()) {
+            Some(format) if format > EXPORT_FORMAT => {
                 return Err(format!("its format {format} needs a newer tunewright"));
             }
-            Ok(Versioned { format: 0 }) => return Err("there is no format 0".to_owned()),
+            Some(0) => return Err("there is no format 0".to_owned()),
             _ => {}
         }
         let file: File<Entry> = serde_json::from_str(text).map_err(|error| {
@@ -188,10 +184,9 @@ impl Export {
 
     /// Takes in the winners of `other`. Of two for one key, the later stays.
     pub fn merge(&mut self, other: Self) {
-        other
-            .winners
-            .into_values()
-            .for_each(|entry| self.add(entry));
+        for entry in other.winners.into_values() {
+            self.add(entry);
+        }
     }
 
     pub(super) fn notes(&self, key: &Key) -> Option<&Fields> {
@@ -203,10 +198,8 @@ impl Export {
             let notes = self.notes.entry(entry.key.for_notes()).or_default();
             notes.extend(entry.outputs.clone());
         }
-        match self.winners.entry(entry.key.clone()) {
-            Slot::Vacant(slot) => drop(slot.insert(entry)),
-            Slot::Occupied(mut slot) if entry.displaces(slot.get()) => drop(slot.insert(entry)),
-            Slot::Occupied(_) => {}
+        if self.get(&entry.key).is_none_or(|old| entry.displaces(old)) {
+            self.winners.insert(entry.key.clone(), entry);
         }
     }
 
@@ -244,9 +237,7 @@ impl Export {
         let later = self.winners.range(first..).map(|(_, entry)| entry);
         later.take_while(move |entry| entry.key.name == name)
     }
-}
 
-impl Export {
     /// Runs `update` while no other process does so for the file at `path`. Where the file system
     /// has no locks, `update` is told why.
     pub fn exclusively<T>(

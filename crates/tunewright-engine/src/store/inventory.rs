@@ -9,9 +9,9 @@ use std::{fs, io};
 use super::error::{StoreError, failed_to};
 use super::key_lock::{JOURNAL, MARKER, WORK_EXTENSIONS};
 use super::ownership::{is_foreign, is_store_folder, key_files};
-use super::private::entries;
 use super::process::{Process, age, files_of_kind};
 use super::{Lock, Record, Store, atomic, check_private, publish};
+use crate::files::{entries, modified};
 
 /// What a store holds.
 #[derive(Debug, Default)]
@@ -88,10 +88,10 @@ impl Store {
             }));
         }
         // Several searches may end within a second.
-        let written = |stored: &Stored| stored.path.metadata().and_then(|it| it.modified()).ok();
         all.records.sort_by_cached_key(|stored| {
             let Record { key, created, .. } = &stored.record;
-            (key.name.clone(), Reverse((*created, written(stored))))
+            let written = modified(&stored.path);
+            (key.name.clone(), Reverse((*created, written)))
         });
         Ok(all)
     }

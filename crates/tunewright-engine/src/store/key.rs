@@ -68,6 +68,11 @@ impl Key {
         }
     }
 
+    /// The size of `other`, if it differs from this key in nothing else.
+    pub(super) fn size_in(&self, other: &Self) -> Option<Size> {
+        (self.of_size(other.size.clone()) == *other).then(|| other.size.clone())
+    }
+
     /// The same key with `dependencies`.
     pub fn depending_on(&self, dependencies: Fields) -> Self {
         Self {
@@ -128,11 +133,4 @@ pub(super) fn folder_name(name: &str) -> String {
     let plain = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
     let readable: String = name.chars().map(plain).take(READABLE_CHARS).collect();
     format!("{readable}-{}", &digest([name])[..8])
-}
-
-impl Key {
-    /// The size of `other`, if it differs from this key in nothing else.
-    pub(super) fn size_in(&self, other: &Self) -> Option<Size> {
-        (self.of_size(other.size.clone()) == *other).then(|| other.size.clone())
-    }
 }

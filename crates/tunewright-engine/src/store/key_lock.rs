@@ -12,9 +12,10 @@ use tempfile::NamedTempFile;
 
 use super::error::{StoreError, failed_to};
 use super::lock::Lock;
-use super::private::{check_private, entries, make_private, open_for_append, read_private};
+use super::private::{check_private, make_private, open_for_append, read_private};
 use super::process::{Process, files_of_kind};
 use super::{Choice, Failure, FailureKind, Trial, atomic};
+use crate::files::{discard, entries};
 
 pub(super) const WORK_EXTENSIONS: [&str; 2] = ["work", "rework"];
 pub(super) const JOURNAL: &str = "journal.jsonl";
@@ -157,15 +158,14 @@ impl KeyLock {
                 let _ = fs::remove_file(&folder.0);
                 continue;
             }
-            let entries = fs::read_dir(&folder.0).into_iter().flatten().flatten();
             // Listed first, so that nothing of a search that comes later is among them.
-            let entries: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
+            let entries: Vec<PathBuf> = entries(&folder.0).collect();
             let (_, running) = self.others_in(&folder.0);
             if running.is_empty() || self.folder() == Some(&folder.0) {
                 let is_spare =
                     |path: &&PathBuf| *path != self.marker.path() && !running.contains(path);
                 for path in entries.iter().filter(is_spare) {
-                    let _ = fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
+                    discard(path);
                 }
             }
         }

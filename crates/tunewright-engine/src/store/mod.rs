@@ -24,7 +24,6 @@ mod size;
 mod survey;
 mod variants;
 mod verdict;
-mod winners;
 
 use std::path::{Path, PathBuf};
 
@@ -51,6 +50,7 @@ pub use verdict::Verdict;
 pub(crate) use verdict::rank_by_estimate;
 
 pub use crate::digest::{digest, digest_file};
+use crate::files::path_in;
 
 /// A folder of records. Making one touches no file.
 #[derive(Clone, Debug, Default)]
@@ -82,23 +82,20 @@ impl Store {
     }
 
     fn without_folder() -> Self {
+        let named = path_in("TUNEWRIGHT_WINNERS");
         Self {
-            winners_file: file_from_env(),
+            winners_file: named.and_then(|path| std::path::absolute(path).ok()),
             ..Self::default()
         }
     }
 
     /// The store in `TUNEWRIGHT_CACHE_DIR`, or else in the user's cache folder.
     pub fn from_env() -> Self {
-        let set = |name| {
-            let value = std::env::var_os(name).filter(|value| !value.is_empty());
-            value.map(PathBuf::from)
-        };
         let caches = || {
-            let named = set("XDG_CACHE_HOME").filter(|path| path.is_absolute());
+            let named = path_in("XDG_CACHE_HOME").filter(|path| path.is_absolute());
             named.or_else(|| Some(std::env::home_dir()?.join(".cache")))
         };
-        let root = set("TUNEWRIGHT_CACHE_DIR").or_else(|| Some(caches()?.join("tunewright")));
+        let root = path_in("TUNEWRIGHT_CACHE_DIR").or_else(|| Some(caches()?.join("tunewright")));
         root.map_or_else(Self::without_folder, Self::at)
     }
 
@@ -159,11 +156,4 @@ impl Store {
         // Looked at again, since someone else may have made the folder in between.
         Ok((folder, self.stem(key)?))
     }
-}
-
-const VARIABLE: &str = "TUNEWRIGHT_WINNERS";
-
-pub(super) fn file_from_env() -> Option<PathBuf> {
-    let path = std::env::var_os(VARIABLE).filter(|path| !path.is_empty())?;
-    std::path::absolute(path).ok()
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::key::folder_name;
 use super::key_lock::{JOURNAL, WORK_EXTENSIONS};
-use super::private::entries;
+use crate::files::{entries, name_of};
 use crate::text_file;
 
 /// A record begins with its name, and this holds any.
@@ -22,7 +22,7 @@ fn is_digest(text: &str, length: usize) -> bool {
 /// The files of keys in `folder` that have one of `extensions`.
 pub(super) fn key_files(folder: &Path, extensions: &[&str]) -> Vec<PathBuf> {
     let is_wanted = |path: &PathBuf| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let name = name_of(path);
         let parts = name.split_once('.');
         parts.is_some_and(|(stem, end)| is_digest(stem, 32) && extensions.contains(&end))
     };
@@ -32,7 +32,7 @@ pub(super) fn key_files(folder: &Path, extensions: &[&str]) -> Vec<PathBuf> {
 /// Whether the store made `folder`. A date looks like its digest, so the shape of the name is no
 /// proof: the digest must be right, or something in the folder must be ours.
 pub(super) fn is_store_folder(folder: &Path) -> bool {
-    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    let name = name_of(folder);
     let Some((readable, _)) = name.rsplit_once('-').filter(|it| is_digest(it.1, 8)) else {
         return false;
     };

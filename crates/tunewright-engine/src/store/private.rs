@@ -96,11 +96,3 @@ fn flaw(found: &Metadata) -> Option<(&'static str, &'static str)> {
     (found.mode() & WRITABLE_BY_OTHERS != 0)
         .then_some(("other users can write to it", "run `chmod 700` on it"))
 }
-
-pub(super) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path())
-}

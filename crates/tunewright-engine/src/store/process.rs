@@ -8,6 +8,7 @@ use std::{fs, io};
 use rustix::io::Errno;
 
 use super::digest;
+use crate::files::{entries, modified, name_of};
 
 /// A file of a process that cannot be seen from here is left alone until it is this old. No trial
 /// takes so long, and no clock is so far off.
@@ -103,15 +104,12 @@ impl Process {
 /// The files of `kind` in `folder`, whoever made them.
 pub(super) fn files_of_kind(folder: &Path, kind: &str) -> Vec<PathBuf> {
     let prefix = format!("{kind}-");
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries
-        .filter(|entry| entry.file_name().to_string_lossy().starts_with(&prefix))
-        .map(|entry| entry.path())
-        .collect()
+    let is_of_kind = |file: &PathBuf| name_of(file).starts_with(&prefix);
+    entries(folder).filter(is_of_kind).collect()
 }
 
 pub(super) fn age(file: &Path) -> Option<Duration> {
-    file.metadata().ok()?.modified().ok()?.elapsed().ok()
+    modified(file)?.elapsed().ok()
 }
 
 /// Tells a running process from an earlier one with its number. `None` if it has ended.

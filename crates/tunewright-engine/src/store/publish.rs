@@ -10,6 +10,7 @@ use super::error::{MAX_RECORD, StoreError, failed_to};
 use super::private::read_private;
 use super::process::files_of_kind;
 use super::{FORMAT, Finding, Key, Record, Store, atomic, digest};
+use crate::files::name_of;
 
 /// An attempt is lost only to another process that replaced the record at the same moment.
 const MAX_ATTEMPTS: usize = 64;
@@ -132,8 +133,7 @@ fn supersede(path: &Path, old: &str, bytes: &[u8]) -> Result<bool, StoreError> {
 /// Removes the successors of records that have gone, which killed writers left.
 pub(super) fn sweep_elections(folder: &Path) {
     for election in files_of_kind(folder, SUCCESSOR) {
-        let name = election.file_name().unwrap_or_default().to_string_lossy();
-        if let [_, record, old] = name.split('-').collect::<Vec<_>>()[..]
+        if let [_, record, old] = name_of(&election).split('-').collect::<Vec<_>>()[..]
             && stamp(&folder.join(record).with_extension("json")).as_deref() != Some(old)
         {
             let _ = fs::remove_file(&election);

@@ -20,10 +20,6 @@ pub(super) fn read_record_in_place(path: &Path) -> Result<Option<Record>, StoreE
 }
 
 pub(super) fn read_record(path: &Path) -> Result<Option<Record>, StoreError> {
-    #[derive(serde::Deserialize)]
-    struct Versioned {
-        format: u32,
-    }
     let damaged = |why: String| StoreError::Damaged {
         path: path.to_owned(),
         why,
@@ -34,8 +30,8 @@ pub(super) fn read_record(path: &Path) -> Result<Option<Record>, StoreError> {
     let format = match serde_json::from_slice::<Record>(&text) {
         Ok(record) if record.format == FORMAT => return Ok(Some(record)),
         Ok(record) => record.format,
-        Err(error) => match serde_json::from_slice(&text) {
-            Ok(Versioned { format }) if format != FORMAT => format,
+        Err(error) => match format_of(&text) {
+            Some(format) if format != FORMAT => format,
             _ => return Err(damaged(error.to_string())),
         },
     };
@@ -46,4 +42,13 @@ pub(super) fn read_record(path: &Path) -> Result<Option<Record>, StoreError> {
         });
     }
     Err(damaged(format!("there is no format {format}")))
+}
+
+/// The version that a record or an export declares, whatever else it holds.
+pub(super) fn format_of(text: &[u8]) -> Option<u32> {
+    #[derive(serde::Deserialize)]
+    struct Versioned {
+        format: u32,
+    }
+    Some(serde_json::from_slice::<Versioned>(text).ok()?.format)
 }

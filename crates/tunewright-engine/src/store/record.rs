@@ -206,9 +206,8 @@ impl Trial {
     /// Its typical value, or infinity if it failed or was not measured.
     pub fn score(&self) -> f64 {
         match self.failure {
-            Some(_) => f64::INFINITY,
-            None if self.samples.is_empty() => f64::INFINITY,
-            None => typical(&self.samples),
+            None if !self.samples.is_empty() => typical(&self.samples),
+            _ => f64::INFINITY,
         }
     }
 

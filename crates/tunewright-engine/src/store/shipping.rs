@@ -2,14 +2,14 @@
 //! or by naming their file in `TUNEWRIGHT_WINNERS`.
 
 use std::collections::{HashMap, HashSet};
-use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use super::error::StoreError;
 use super::export::{Entry, Export};
 use super::reading::read_record;
-use super::{Key, Record, Store, Stored};
+use super::{FORMAT, Key, Record, Store, Stored};
+use crate::files::FileStamp;
 use crate::mutex::lock;
 
 /// What an import did with each winner.
@@ -67,6 +67,28 @@ impl Store {
         Ok(counts)
     }
 
+    /// Each record that serves a whole model of device, as JSON and without its trials.
+    pub fn shared_winners(&self) -> Result<Vec<String>, StoreError> {
+        let mut texts = Vec::new();
+        for Stored { mut record, .. } in self.inventory()?.records {
+            if record.imported {
+                record.finding.trials.clear();
+                texts.extend(serde_json::to_string(&record).ok());
+            }
+        }
+        Ok(texts)
+    }
+
+    /// Imports the record in `text`, unless its model has a winner. Says whether it did.
+    pub fn take_in(&self, text: &str) -> Result<bool, String> {
+        let record = serde_json::from_str::<Record>(text).ok();
+        let record = record.filter(|record| record.format == FORMAT);
+        let mut record = record.ok_or("a record is not of this release's format")?;
+        (record.key, record.imported) = (record.key.for_model(), true);
+        let first = self.publish_record(&record, |stored| stored.imported);
+        Ok(first.map_err(|error| error.to_string())?.is_none())
+    }
+
     /// The keys that an export would give the store's own records with the name of `key`.
     fn measured_here(&self, key: &Key) -> HashSet<Key> {
         let files = self.files_beside(key).into_iter().flatten();
@@ -77,7 +99,7 @@ impl Store {
 
     /// The file that `TUNEWRIGHT_WINNERS` names. It is read again only when it changes.
     pub(super) fn shipped(&self) -> Result<Option<Arc<Export>>, StoreError> {
-        type Stamp = (PathBuf, Option<(u64, u64, i64, i64)>);
+        type Stamp = (PathBuf, Option<FileStamp>);
         static LAST: Mutex<Option<(Stamp, Arc<Export>)>> = Mutex::new(None);
         let last = || lock(&LAST);
 
@@ -85,8 +107,7 @@ impl Store {
             return Ok(None);
         };
         let file = path.metadata().ok();
-        let facts = file.map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()));
-        let stamp = (path.clone(), facts);
+        let stamp = (path.clone(), file.as_ref().map(FileStamp::of));
         if let Some((_, export)) = last().as_ref().filter(|(known, _)| *known == stamp) {
             return Ok(Some(Arc::clone(export)));
         }

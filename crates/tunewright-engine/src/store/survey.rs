@@ -7,18 +7,21 @@ use std::sync::{Arc, OnceLock};
 use super::error::StoreError;
 use super::export::{Entry, Export};
 use super::preloaded::Preloaded;
-use super::private::entries;
 use super::reading::read_record;
 use super::{Key, Record, Store, check_private};
+use crate::files::{entries, modified};
 
 /// At most this many records are compared with a key, so that doing so never slows a first call.
 const MAX_COMPARED: usize = 32;
 
 fn record_files(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    entries(folder).filter(|path| {
-        path.extension()
-            .is_some_and(|extension| extension == "json")
-    })
+    entries(folder).filter(|path| path.extension() == Some("json".as_ref()))
+}
+
+/// The `count` that were written last, the newest first.
+pub(super) fn newest(mut files: Vec<PathBuf>, count: usize) -> impl Iterator<Item = PathBuf> {
+    files.sort_by_cached_key(|path| std::cmp::Reverse(modified(path)));
+    files.into_iter().take(count)
 }
 
 impl Store {
@@ -56,11 +59,7 @@ impl Store {
 
     /// The newest readable records with the name of `key`, and the nearest in `TUNEWRIGHT_WINNERS`.
     pub fn recent(&self, key: &Key) -> Recent {
-        let mut files = self.files_beside(key).unwrap_or_default();
-        files.sort_by_cached_key(|path| {
-            std::cmp::Reverse(path.metadata().and_then(|file| file.modified()).ok())
-        });
-        let newest = files.into_iter().take(MAX_COMPARED);
+        let newest = newest(self.files_beside(key).unwrap_or_default(), MAX_COMPARED);
         let mut records: Vec<Record> = newest.filter_map(|path| read_record(&path).ok()?).collect();
         let mut unread = None;
         match self.shipped().ok().flatten() {

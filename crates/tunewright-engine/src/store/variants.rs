@@ -1,9 +1,13 @@
 //! The records of one key that differ in what they depend on.
 
+use std::path::PathBuf;
+
 use super::error::StoreError;
 use super::reading::{read_record, read_record_in_place};
 use super::size::Size;
+use super::survey::newest;
 use super::{Key, Record, Store};
+use crate::files::name_of;
 
 /// Each search of an edited project adds a record, and a look-up must not slow down for good.
 const MAX_VARIANTS: usize = 64;
@@ -30,38 +34,28 @@ impl Store {
         &self,
         key: &Key,
     ) -> impl Iterator<Item = Result<Record, StoreError>> + use<> {
-        let ending = key.id_ending() + ".json";
-        let (mut files, error) = match self.files_beside(key) {
+        let (files, error) = match self.files_like(&[key]) {
             Ok(files) => (files, None),
             Err(error) => (Vec::new(), Some(error)),
         };
-        files.retain(|path| {
-            path.as_os_str()
-                .as_encoded_bytes()
-                .ends_with(ending.as_bytes())
-        });
-        files.sort_by_cached_key(|path| {
-            std::cmp::Reverse(path.metadata().and_then(|file| file.modified()).ok())
-        });
-        let newest = files.into_iter().take(MAX_VARIANTS);
-        let records = newest.filter_map(|path| read_record_in_place(&path).transpose());
+        let files = newest(files, MAX_VARIANTS);
+        let records = files.filter_map(|path| read_record_in_place(&path).transpose());
         records.chain(error.map(Err))
     }
-}
 
-impl Store {
+    /// The files of `keys`, which have one name, for any size and dependencies.
+    fn files_like(&self, keys: &[&Key]) -> Result<Vec<PathBuf>, StoreError> {
+        let endings = Vec::from_iter(keys.iter().map(|key| key.id_ending() + ".json"));
+        let mut files = self.files_beside(keys[0])?;
+        files.retain(|path| endings.iter().any(|end| name_of(path).ends_with(end)));
+        Ok(files)
+    }
+
     /// The sizes for which `key` may have a record, the nearest to its own first.
     pub fn sizes(&self, key: &Key) -> Vec<Size> {
         let for_model = key.for_model();
-        let endings = [key, &for_model].map(|key| format!("{}.json", key.id_ending()));
-        let files = self.files_beside(key).into_iter().flatten();
-        let stored = files
-            .filter(|path| {
-                endings
-                    .iter()
-                    .any(|end| path.to_string_lossy().ends_with(end))
-            })
-            .filter_map(|path| Some(read_record(&path).ok()??.key.size));
+        let files = self.files_like(&[key, &for_model]).into_iter().flatten();
+        let stored = files.filter_map(|path| Some(read_record(&path).ok()??.key.size));
         let shipped = self.shipped().ok().flatten();
         // A kernel's key ends with its size, so those that differ in nothing else lie side by side.
         let first = for_model.of_size(Size::default());

@@ -5,7 +5,7 @@ use std::{fs, io};
 
 use tunewright_core::Config;
 
-use crate::key::{Named, by_candidate, headers, tidy};
+use crate::key::{Named, headers, tidy};
 use crate::program::Program;
 
 const INPUTS: &str = "inputs";
@@ -27,29 +27,18 @@ impl Copies {
         bundle: &Path,
     ) -> io::Result<Self> {
         let home = tidy(&program.folder);
-        let named = by_candidate(program, config)
-            .into_iter()
-            .filter_map(|named| match named {
-                Named::File(name) if !program.outputs.contains(&name) => {
-                    Some(tidy(&home.join(name)))
-                }
-                _ => None,
-            });
+        let mut named = Named::by_candidate(program, program.commands(), config).files;
+        named.retain(|name| !program.outputs.contains(name));
+        let named = named.iter().map(|name| tidy(&home.join(name)));
         let mut files: Vec<PathBuf> = named
             .filter(|path| path.starts_with(&home) && path.is_file())
             .collect();
         files.extend_from_slice(used);
-        files.extend(program.inputs.iter().map(|input| tidy(&home.join(input))));
+        files.extend(program.input_paths().map(|input| tidy(&input)));
         let folders = program.steps().map(|step| tidy(program.folder_of(step)));
         let mut folders: Vec<PathBuf> = folders.chain([home.clone()]).collect();
 
-        let holds_all = |root: &&Path| {
-            files
-                .iter()
-                .chain(&folders)
-                .all(|path| path.starts_with(root))
-        };
-        let root = home.ancestors().find(holds_all).unwrap_or(&home).to_owned();
+        let root = program.folder_with(files.iter().chain(&folders).cloned());
         // Inputs that lie far apart must not bring the system's headers along.
         let project = root.parent().map_or(&home, |_| &root);
         let searched = headers::search_path(program, config, project);

@@ -16,6 +16,16 @@ pub enum AccessKind {
     Write,
 }
 
+impl AccessKind {
+    pub fn reads(self) -> bool {
+        matches!(self, Self::Read | Self::Execute | Self::Update)
+    }
+
+    pub fn writes(self) -> bool {
+        matches!(self, Self::Update | Self::Append | Self::Write)
+    }
+}
+
 pub struct Access {
     /// Absolute, and otherwise as the process wrote it.
     pub path: PathBuf,

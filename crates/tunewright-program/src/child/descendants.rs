@@ -11,6 +11,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
+use tunewright_engine::files::{entries, name_of};
 
 /// Lists the marks of a command and of those that it runs within.
 pub const VARIABLE: &str = "TUNEWRIGHT_COMMAND";
@@ -120,8 +121,7 @@ fn started_since(first: Pid, age: Duration) -> Vec<Pid> {
         .and_then(|it| it.parse::<i32>().ok());
     let first = first.as_raw_nonzero().get();
     let has_not_wrapped = age < SHORT && latest.is_some_and(|latest| latest >= first);
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let ids = entries.filter_map(|entry| entry.file_name().to_str()?.parse::<i32>().ok());
+    let ids = entries("/proc".as_ref()).filter_map(|it| name_of(&it).parse::<i32>().ok());
     let ids = ids.filter(|id| !has_not_wrapped || *id > first);
     ids.filter_map(Pid::from_raw).collect()
 }

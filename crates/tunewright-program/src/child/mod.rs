@@ -4,16 +4,13 @@ mod access;
 mod descendants;
 mod observe;
 mod output;
-#[cfg(all(
-    target_os = "linux",
-    any(target_arch = "x86_64", target_arch = "aarch64")
-))]
-mod seccomp;
-#[cfg(not(all(
-    target_os = "linux",
-    any(target_arch = "x86_64", target_arch = "aarch64")
-)))]
-#[path = "no_seccomp.rs"]
+#[cfg_attr(
+    not(all(
+        target_os = "linux",
+        any(target_arch = "x86_64", target_arch = "aarch64")
+    )),
+    path = "no_seccomp.rs"
+)]
 mod seccomp;
 mod watchdog;
 

@@ -6,6 +6,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use tunewright_engine::files::entries;
 use tunewright_engine::lock::FileLock;
 use tunewright_engine::store::digest;
 
@@ -60,11 +61,7 @@ impl Backups {
 
     /// Puts back those that no running search holds.
     pub fn restore(&self) {
-        let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
-        for copy in entries
-            .map(|it| it.path())
-            .filter(|it| it.extension().is_none())
-        {
+        for copy in entries(&self.folder).filter(|it| it.extension().is_none()) {
             if FileLock::is_held(&copy) {
                 continue;
             }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tunewright_core::check::REPEATS;
 use tunewright_engine::mutex::lock;
 use tunewright_engine::store::{Failure, FailureKind, Finding};
-use tunewright_engine::{Bench, Builder, Candidate, Context, Fault};
+use tunewright_engine::{Bench, Builder, Candidate, Context, Fault, blame};
 
 use super::blame::broken;
 use super::checker::OutputChecker;
@@ -15,7 +15,7 @@ use super::cutoff::RunTimes;
 use super::leftovers::Leftovers;
 use super::step::with_log;
 use super::workspace::Workspace;
-use super::{Commands, findings, run};
+use super::{Commands, run};
 use crate::Template;
 use crate::machines::Link;
 
@@ -66,14 +66,6 @@ pub struct CommandBench<'a, 'l> {
     link: Option<&'l mut Link>,
     /// What its values are multiplied by.
     scale: f64,
-}
-
-/// Separates what a candidate is blamed for from what ends a round.
-pub fn own_failure(value: Result<f64, Fault>) -> Result<Result<f64, Failure>, Fault> {
-    match value {
-        Err(Fault::Failed(failure)) => Ok(Err(failure)),
-        value => value.map(Ok),
-    }
 }
 
 impl<'a, 'l> CommandBench<'a, 'l> {
@@ -305,8 +297,7 @@ impl Bench<Workspace> for CommandBench<'_, '_> {
 
     fn annotate(&self, finding: &mut Finding) {
         let standard = self.standard();
-        let checker = standard.checker.iter();
-        let checked = checker.flat_map(|checker| findings::warnings(&checker.checker));
+        let checked = standard.checker.iter().flat_map(OutputChecker::warnings);
         let pointless = standard.has_no_points.then(|| NO_POINTS.to_owned());
         finding.notes.extend(checked.chain(pointless));
         finding.notes.extend(self.commands.rebuilds.warning());
@@ -317,7 +308,7 @@ impl Bench<Workspace> for CommandBench<'_, '_> {
         round: &[&Workspace],
         context: &Context,
     ) -> Result<Vec<Result<f64, Failure>>, Fault> {
-        let sample = |workspace: &&Workspace| own_failure(self.sample_one(workspace, context));
+        let sample = |workspace: &&Workspace| blame(self.sample_one(workspace, context));
         round.iter().map(sample).collect()
     }
 }

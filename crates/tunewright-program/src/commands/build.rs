@@ -1,7 +1,5 @@
 //! A candidate's first command, and what it shows: its design, its estimate and its product.
 
-use std::time::Duration;
-
 use tunewright_core::Design;
 use tunewright_engine::mutex::lock;
 use tunewright_engine::store::{Failure, FailureKind};
@@ -27,7 +25,11 @@ impl Commands<'_> {
         let Some(build) = self.schedule.ahead else {
             return Ok(());
         };
-        self.build_somewhere(build, workspace, context)?;
+        let run = |link: &mut Link| self.run_on(link, build, workspace, context);
+        match self.builders.build(run) {
+            Some(returned) => self.take_back(returned?, build, workspace, context)?,
+            None => self.retrying(context, || self.execute(build, workspace, context))?,
+        };
         let is_built =
             |result: &Template| result.uses_dir() && self.path(result, workspace).exists();
         if self.file.is_exact() && self.file.results().any(is_built) {
@@ -133,17 +135,14 @@ impl Builder for Commands<'_> {
         context: &Context,
     ) -> (Result<Workspace, Fault>, Facts) {
         let mut facts = Facts::default();
-        let built = self
-            .workspace(&candidate.choice, context)
-            .and_then(
-                |mut workspace| match self.start(&mut workspace, &mut facts, context) {
-                    Ok(()) => Ok(workspace),
-                    Err(fault) => {
-                        workspace.remove();
-                        Err(fault)
-                    }
-                },
-            );
+        let start = |mut workspace| match self.start(&mut workspace, &mut facts, context) {
+            Ok(()) => Ok(workspace),
+            Err(fault) => {
+                workspace.remove();
+                Err(fault)
+            }
+        };
+        let built = self.workspace(&candidate.choice, context).and_then(start);
         (built, facts)
     }
 
@@ -182,19 +181,4 @@ fn leads(lines: &[Line]) -> Vec<Design> {
         .chain(places.filter_map(departure))
         .take(MAX_LEADS)
         .collect()
-}
-
-impl Commands<'_> {
-    pub(super) fn build_somewhere(
-        &self,
-        build: &CommandStep,
-        workspace: &Workspace,
-        context: &Context,
-    ) -> Result<Duration, Fault> {
-        let run = |link: &mut Link| self.run_on(link, build, workspace, context);
-        match self.builders.and_then(|builders| builders.build(&run)) {
-            Some(returned) => self.take_back(returned?, build, workspace, context),
-            None => self.retrying(context, || self.execute(build, workspace, context)),
-        }
-    }
 }

@@ -8,11 +8,11 @@ use tunewright_core::numerics::Numerics;
 use tunewright_engine::store::{Failure, FailureKind, digest_file};
 use tunewright_engine::{Context, Fault};
 
+use super::Commands;
 use super::blame::broken;
 use super::snapshot::CheckedOutput;
 use super::step::with_log;
 use super::workspace::Workspace;
-use super::{Commands, findings};
 use crate::compare::{Allowance, OutputDifference};
 use crate::program::Check;
 use crate::{CommandStep, Compared, Substitutions};
@@ -51,14 +51,36 @@ impl<'a> OutputChecker<'a> {
 
     /// Takes over from an interrupted run, and says whether it could.
     pub fn restore(&mut self) -> bool {
-        findings::load(&self.findings_file)
-            .map(|found| self.checker = found)
-            .is_some()
+        let text = fs::read(&self.findings_file).unwrap_or_default();
+        let found = serde_json::from_slice(&text);
+        found.map(|found| self.checker = found).is_ok()
     }
 
+    /// Keeps what checking has shown about the baseline, for a run that resumes.
     pub fn save(&self) -> Result<(), Fault> {
-        findings::save(&self.checker, &self.findings_file)
-            .map_err(broken("keep what the check found"))
+        let write = || fs::write(&self.findings_file, serde_json::to_vec(&self.checker)?);
+        write().map_err(broken("keep what the check found"))
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let checker = &self.checker;
+        let unrepeatable = checker.unrepeatable().map(|how| {
+            if checker.keeps_baseline() {
+                format!(
+                    "the baseline does not repeat itself, so it stays: {how}; keep times and \
+                     unseeded random numbers out of the output, or give [check] its type and \
+                     numerics = \"close\""
+                )
+            } else {
+                let spread = checker.spread();
+                format!(
+                    "the baseline does not repeat itself, so each number that changes has a wider \
+                     tolerance, by up to {spread:.3e}: {how}"
+                )
+            }
+        });
+        let doubt = checker.doubt("candidates");
+        unrepeatable.into_iter().chain(doubt).collect()
     }
 
     /// Keeps the output of the baseline's first run.

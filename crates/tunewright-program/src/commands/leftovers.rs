@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use tunewright_engine::Fault;
+use tunewright_engine::files::discard;
 use tunewright_engine::store::FailureKind;
 
 use super::Workspace;
@@ -87,9 +88,7 @@ impl Leftovers {
     }
 
     fn remove(&self) {
-        for path in &self.known {
-            let _ = fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
-        }
+        self.known.iter().for_each(|path| discard(path));
     }
 }
 

@@ -8,7 +8,6 @@ mod builders;
 mod checker;
 mod cutoff;
 mod failed_benchmark;
-mod findings;
 mod leftovers;
 pub mod metric;
 mod observed;
@@ -19,10 +18,8 @@ mod rebuild;
 mod remote;
 mod remote_bench;
 mod result_file;
-mod retry;
 mod run;
 mod schedule;
-mod shipping;
 mod snapshot;
 mod start_state;
 mod step;
@@ -37,13 +34,11 @@ pub use backup::Backups;
 pub use bench::{CommandBench, Reference};
 pub use blame::broken;
 use blame::with_its_log;
-pub use builders::BuildPool;
-use builders::RemoteBuilds;
+use builders::BuildPool;
 pub use observed::Observed;
 pub use pool::MeasuringPool;
 use result_file::SetAside;
 pub use schedule::Schedule;
-use shipping::Shipping;
 use snapshot::CheckedOutput;
 pub use snapshot::copy_tree;
 use targets::Rebuilds;
@@ -55,6 +50,7 @@ pub use workspace::{Purpose, Workspace};
 
 use super::key::{Places, Tracker};
 use crate::child::Children;
+use crate::machines::{Digests, Link};
 use crate::program::{MetricFile, Prepare, Program};
 use crate::{Substitutions, Template};
 
@@ -71,8 +67,11 @@ pub struct Commands<'a> {
     prepared: Mutex<Option<PathBuf>>,
     /// Names the in-place build whose product is there now.
     built_in_place: Mutex<Option<String>>,
-    builders: Option<&'a dyn RemoteBuilds>,
-    shipping: Shipping,
+    builders: BuildPool,
+    /// Those of the files that travel with every command.
+    digests: Digests,
+    /// Held from a build in place until its product has left for a worker.
+    sending_in_place: Mutex<()>,
     rebuilds: Rebuilds,
     backups: Mutex<Backups>,
     places: OnceLock<Places>,
@@ -98,22 +97,23 @@ impl<'a> Commands<'a> {
             workspaces: Workspaces::default(),
             prepared: Mutex::default(),
             built_in_place: Mutex::default(),
-            builders: None,
-            shipping: Shipping::default(),
+            builders: BuildPool::new(Vec::new()),
+            digests: Digests::default(),
+            sending_in_place: Mutex::default(),
             rebuilds: Default::default(),
             backups: Mutex::new(Backups::new(&file.folder)),
             places: OnceLock::new(),
         }
     }
 
-    pub fn building_in(mut self, builders: &'a BuildPool) -> Self {
-        self.builders = Some(builders);
+    pub fn building_in(mut self, builders: Vec<Link>) -> Self {
+        self.builders = BuildPool::new(builders);
         self
     }
 
     /// An empty workspace for `choice`.
     pub fn workspace(&self, choice: &Choice, context: &Context) -> Result<Workspace, Fault> {
-        let results = self.file.results().chain(self.file.estimate_files());
+        let results = self.file.written_files();
         for result in results.filter(|it| !it.uses_dir() && self.tracker.is_some()) {
             let name = result.expand(Substitutions::shown(&choice.config, ""));
             let action = format!("keep a copy of {}", result.text());

@@ -11,7 +11,7 @@ use tunewright_engine::store::{Failure, Finding};
 use tunewright_engine::{Bench, Candidate, Context, Fault};
 
 use super::blame::broken;
-use super::{CommandBench, Commands, Workspace};
+use super::{CommandBench, Commands, Reference, Workspace};
 use crate::CommandStep;
 use crate::child::{ChildCommand, Finished, Observer};
 use crate::key::Tracker;
@@ -24,8 +24,7 @@ impl Commands<'_> {
         workspace: &Workspace,
         context: &Context,
     ) -> Result<Finished, Fault> {
-        let is_sampled = (self.schedule.sampled).is_some_and(|it| it.stage == step.stage);
-        let is_timed = is_sampled && self.is_timing.load(Ordering::Relaxed);
+        let is_timed = self.schedule.samples(step) && self.is_timing.load(Ordering::Relaxed);
         let run = |observers: &[&dyn Observer]| {
             let should_stop = || context.should_stop();
             match is_timed || observers.is_empty() {
@@ -59,9 +58,9 @@ pub struct Observed<'a, 'l> {
 }
 
 impl<'a, 'l> Observed<'a, 'l> {
-    pub fn new(bench: CommandBench<'a, 'l>, commands: &'a Commands<'a>) -> Self {
+    pub fn new(commands: &'a Commands<'a>, reference: &'l Reference<'a>) -> Self {
         Self {
-            bench,
+            bench: CommandBench::new(commands, reference),
             commands,
             covered: HashSet::new(),
             inputs_vary: false,

@@ -6,9 +6,9 @@ use std::sync::{Mutex, OnceLock};
 
 use tunewright_engine::mutex::lock;
 use tunewright_engine::store::{Failure, Key};
-use tunewright_engine::{BenchTask, Context, Fault, Primary, WorkerPool};
+use tunewright_engine::{BenchTask, Context, Fault, Primary, WorkerPool, blame};
 
-use super::bench::{CommandBench, Reference, own_failure};
+use super::bench::{CommandBench, Reference};
 use super::remote_bench::RemoteBench;
 use super::{Commands, Workspace};
 use crate::machines::{Link, LinkState, Machines, WorkerDevice, WorkerSlots, side_by_side};
@@ -206,7 +206,7 @@ impl WorkerPool<Workspace> for MeasuringPool<'_> {
                 && let Some(entrant) = round.get(number)
             {
                 let sample =
-                    &mut |bench: &mut CommandBench| own_failure(bench.sample_one(entrant, context));
+                    &mut |bench: &mut CommandBench| blame(bench.sample_one(entrant, context));
                 share.push((number, self.anywhere(sample, context)?.0));
             }
             Ok(share)

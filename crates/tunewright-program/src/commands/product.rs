@@ -36,11 +36,8 @@ impl Commands<'_> {
             }
         }
         let substitutions = Substitutions::shown(&workspace.choice.config, "{dir}");
-        let checker = file.active_check().and_then(|check| check.command.as_ref());
-        let words = [run]
-            .into_iter()
-            .chain(checker)
-            .map(|step| step.words(substitutions));
+        let steps = [run].into_iter().chain(file.check_command());
+        let words = steps.map(|step| step.words(substitutions));
         parts.extend(words.map(|words| format!("{words:?}")));
         parts.extend(
             file.results()

@@ -88,17 +88,12 @@ impl Commands<'_> {
         launch: impl Fn(Option<&dyn Observer>) -> Result<Finished, Fault>,
     ) -> Result<Finished, Fault> {
         let (file, places) = (self.file, self.places());
-        let inputs = file.inputs.iter().map(|name| file.folder.join(name));
-        let own = [Some(workspace.dir()), workspace.prepared.clone()];
-        let fixed = Vec::from_iter(
-            inputs
-                .chain(own.into_iter().flatten())
-                .map(|it| places.normal(&it)),
-        );
-        let is_sampled = self
-            .schedule
-            .sampled
-            .is_some_and(|it| it.stage == step.stage);
+        let own = workspace
+            .prepared
+            .clone()
+            .into_iter()
+            .chain([workspace.dir()]);
+        let fixed = Vec::from_iter(file.input_paths().chain(own).map(|it| places.normal(&it)));
         let folder = file.folder_of(step);
         let build = Build {
             targets: &self.rebuilds.targets,
@@ -107,7 +102,7 @@ impl Commands<'_> {
                 places.in_project(path, true).is_some()
                     && !fixed.iter().any(|it| path.starts_with(it))
             },
-            is_timed: is_sampled && file.metric.is_none(),
+            is_timed: self.schedule.samples(step) && file.metric.is_none(),
             may_use_make: MAKEFILES.iter().any(|name| folder.join(name).exists())
                 || step.templates().any(|word| word.text().contains("make")),
             seen: Mutex::default(),

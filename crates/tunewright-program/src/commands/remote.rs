@@ -15,7 +15,7 @@ use tunewright_engine::{Context, Fault};
 use super::blame::broken;
 use super::step::variables;
 use super::{Commands, Workspace};
-use crate::key::{by_step, tidy};
+use crate::key::{Named, tidy};
 use crate::machines::{
     CANDIDATE, Digests, EntryKind, Link, PackedCommand, Payload, RemoteCommand, Returned,
     is_inside, make_room,
@@ -36,18 +36,13 @@ struct Layout {
 impl Layout {
     fn of(file: &Program, workspace: &Workspace) -> Self {
         // Inputs may lie beside the tune file's folder, or above it.
-        let home = tidy(&file.folder);
-        let inputs = file
-            .inputs
-            .iter()
-            .filter(|name| Path::new(name).is_relative());
-        let inputs: Vec<PathBuf> = inputs.map(|name| tidy(&home.join(name))).collect();
-        let holds_all = |top: &&Path| inputs.iter().all(|input| input.starts_with(top));
-        let top = home.ancestors().find(holds_all).unwrap_or(&home);
+        let is_relative = |name: &&String| Path::new(name).is_relative();
+        let inputs = file.inputs.iter().filter(is_relative);
+        let top = file.folder_with(inputs.map(|name| file.folder.join(name)));
 
         let mut folders = vec![(tidy(&workspace.beside_dir("")), CANDIDATE)];
         folders.extend(workspace.prepared.iter().map(|dir| (tidy(dir), PREPARED)));
-        folders.push((top.to_owned(), PROJECT));
+        folders.push((top, PROJECT));
         Self { folders }
     }
 
@@ -78,10 +73,7 @@ impl Commands<'_> {
         context: &Context,
     ) -> Result<Returned, Fault> {
         let pack = |root: &Path| {
-            let in_place = self
-                .schedule
-                .in_place
-                .map(|_| lock(&self.shipping.in_place));
+            let in_place = self.schedule.in_place.map(|_| lock(&self.sending_in_place));
             self.build_in_place(workspace, context)?;
             let reading = workspace
                 .files
@@ -123,8 +115,8 @@ impl Commands<'_> {
         let is_fresh = |name: &Path| name.starts_with(&dir) && workspace.has_built_results();
         let travels =
             |name: &Path, _: &_| !wanted.iter().any(|result| result == name) || is_fresh(name);
-        let (mut payload, lasting) = (Payload::default(), &self.shipping.digests);
-        let named = by_step(self.file, step, &workspace.choice.config);
+        let (mut payload, lasting) = (Payload::default(), &self.digests);
+        let named = Named::by_candidate(self.file, [step], &workspace.choice.config).files;
         for name in self.file.inputs.iter().chain(&named) {
             let path = self.file.folder.join(name);
             // What a command names by its absolute path has to be there already.
@@ -171,10 +163,7 @@ impl Commands<'_> {
             let value = value.map(|value| there(value).unwrap_or_else(|| value.to_owned()));
             (name.to_owned(), value.map(text))
         });
-        let is_checked = self
-            .file
-            .active_check()
-            .is_some_and(|check| check.command.is_some());
+        let is_checked = self.file.check_command().is_some();
         let order = RemoteCommand {
             words: words.into_iter().map(text).collect(),
             folder: name_of(&self.file.folder)?,

@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use tunewright_core::Config;
+use tunewright_engine::files::{entries, name_of};
 use tunewright_engine::lock::FileLock;
 
 use crate::Substitutions;
@@ -107,8 +108,7 @@ impl Program {
     /// Puts back the result files that a killed run had moved away, for whichever candidate.
     pub(crate) fn recover_results(&self) {
         let config = Config::new();
-        let results = self.results().chain(self.estimate_files());
-        for result in results.filter(|result| !result.uses_dir()) {
+        for result in self.written_files().filter(|result| !result.uses_dir()) {
             let path = self
                 .folder
                 .join(result.expand(Substitutions::shown(&config, "")));
@@ -117,10 +117,9 @@ impl Program {
                 let _ = recover(&path);
                 continue;
             }
-            let entries = path.parent().and_then(|folder| fs::read_dir(folder).ok());
-            for entry in entries.into_iter().flatten().flatten() {
-                if let Some(name) = entry.file_name().to_string_lossy().strip_suffix(ASIDE) {
-                    let _ = recover(&entry.path().with_file_name(name));
+            for old in path.parent().into_iter().flat_map(entries) {
+                if let Some(name) = name_of(&old).strip_suffix(ASIDE) {
+                    let _ = recover(&old.with_file_name(name));
                 }
             }
         }

@@ -33,4 +33,9 @@ impl<'a> Schedule<'a> {
         schedule.is_serial = shares && (file.space.grows() || file.estimate.is_some());
         schedule
     }
+
+    /// Whether `step` is the one that runs for every sample, with whatever timeout.
+    pub(super) fn samples(&self, step: &CommandStep) -> bool {
+        self.sampled.is_some_and(|it| it.stage == step.stage)
+    }
 }

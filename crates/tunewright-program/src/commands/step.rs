@@ -7,6 +7,7 @@ use std::process::ExitStatus;
 use std::time::Duration;
 use std::{fs, io};
 
+use signal_hook::low_level::signal_name;
 use tunewright_core::space;
 use tunewright_engine::store::{Failure, FailureKind};
 use tunewright_engine::{Context, Fault, instability};
@@ -58,6 +59,26 @@ impl Commands<'_> {
         };
         let finished = self.launch(&launch, step, workspace, context)?;
         self.conclude(finished, step, workspace, context)
+    }
+
+    /// `[retry]` on this machine. A command that timed out gets no further attempt, since each
+    /// would cost as much again.
+    pub(super) fn retrying<T>(
+        &self,
+        context: &Context,
+        mut attempt: impl FnMut() -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        let Some(retry) = &self.file.retry else {
+            return attempt();
+        };
+        for _ in 1..retry.attempts {
+            match attempt() {
+                Err(Fault::Failed(failure)) if failure.kind != FailureKind::Timeout => {}
+                ended => return ended,
+            }
+            context.pause(retry.cooldown);
+        }
+        attempt()
     }
 
     fn decides(&self, step: &CommandStep) -> bool {
@@ -186,28 +207,17 @@ pub fn with_log(failure: Failure, step: &CommandStep, workspace: &Workspace) -> 
 }
 
 fn exit_reason(status: ExitStatus, output: &str) -> String {
-    let ending = match (
-        status.code(),
-        status
-            .signal()
-            .and_then(signal_hook::low_level::signal_name),
-    ) {
+    let signal = status.signal().and_then(signal_name);
+    let ending = match (status.code(), signal) {
         (Some(code), _) => format!("exit code {code}"),
         (None, Some(signal)) => format!("killed by {signal}"),
         (None, None) => status.to_string(),
     };
-    let lines = || {
-        output
-            .lines()
-            .map(str::trim)
-            .filter(|line| !line.is_empty())
-    };
-    let first_error = lines().find(|line| line.to_ascii_lowercase().contains("error:"));
-    match first_error.or_else(|| lines().next_back()) {
-        Some(line) => format!(
-            "{ending}: {}",
-            line.chars().take(QUOTED_CHARS).collect::<String>()
-        ),
+    let lines = output.lines().map(str::trim);
+    let mut lines = lines.filter(|line| !line.is_empty());
+    let is_error = |line: &&str| line.to_ascii_lowercase().contains("error:");
+    match lines.clone().find(is_error).or_else(|| lines.next_back()) {
+        Some(line) => format!("{ending}: {line:.QUOTED_CHARS$}"),
         None => ending,
     }
 }

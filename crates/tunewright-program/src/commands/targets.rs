@@ -6,13 +6,13 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
-use std::fs;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, RwLock};
 use std::time::{Duration, SystemTime};
 
+use tunewright_engine::files::modified;
 use tunewright_engine::mutex::lock;
 use tunewright_engine::store::digest_file;
 
@@ -121,7 +121,7 @@ impl Build<'_> {
         if seen.probed.contains_key(&path) || seen.makefiles.contains(&path) {
             return;
         }
-        let (targets, time) = (lock(self.targets), time_of(&path));
+        let (targets, time) = (lock(self.targets), modified(&path));
         match targets.remade.get(&path) {
             _ if seen.written.contains(&path) => {}
             Some(target) => target.expire(&path),
@@ -141,7 +141,7 @@ impl Build<'_> {
         let long_ago = Some(SystemTime::UNIX_EPOCH + LONG_AGO);
         if seen.is_blind {
             for path in self.places.all_files() {
-                let (then, now) = (seen.probed.get(&path).copied(), time_of(&path));
+                let (then, now) = (seen.probed.get(&path).copied(), modified(&path));
                 if (self.is_shared)(&path) && then != Some(now) && now != long_ago {
                     // A new file need not be a target, so it is only ever made old.
                     seen.probed.insert(path.clone(), now);
@@ -150,7 +150,7 @@ impl Build<'_> {
             }
         }
         for path in &seen.aged {
-            if let Some(Some(time)) = seen.probed.get(path).filter(|_| time_of(path) == long_ago) {
+            if let Some(Some(time)) = seen.probed.get(path).filter(|_| modified(path) == long_ago) {
                 set_time(path, *time);
                 targets.prebuilt.extend(has_succeeded.then(|| path.clone()));
             }
@@ -227,10 +227,6 @@ fn is_compiled(path: &Path) -> bool {
     path.is_file()
         && File::open(path).is_ok_and(|mut file| file.read_exact(&mut start).is_ok())
         && (MAGIC.contains(&&start[..]) || path.extension().is_some_and(|it| it == "ptx"))
-}
-
-fn time_of(path: &Path) -> Option<SystemTime> {
-    path.metadata().ok()?.modified().ok()
 }
 
 fn set_time(path: &Path, time: SystemTime) {

@@ -80,11 +80,16 @@ impl Format {
 
     /// What keeps the file from having this format, in words that follow its name.
     pub fn flaw(self, path: &Path) -> io::Result<Option<String>> {
-        Ok(match self {
-            Self::Binary(element) => ArrayFile::whole(path, element)?.err(),
-            Self::Npy => npy::open(path)?.err(),
-            Self::Bytes | Self::Text(_) => None,
-        })
+        Ok(self.array(path)?.and_then(Result::err))
+    }
+
+    /// `None` unless this is a format of arrays.
+    fn array(self, path: &Path) -> io::Result<Option<Result<ArrayFile<'_>, String>>> {
+        match self {
+            Self::Binary(element) => ArrayFile::whole(path, element).map(Some),
+            Self::Npy => npy::open(path).map(Some),
+            Self::Bytes | Self::Text(_) => Ok(None),
+        }
     }
 
     /// `None` if the files hold the same bits.
@@ -97,23 +102,14 @@ impl Format {
         let Some(in_bytes) = bytes::difference(actual, expected)? else {
             return Ok(None);
         };
-        let arrays = match self {
-            Self::Bytes => return Ok(Some(OutputDifference::of_kind(in_bytes))),
-            Self::Text(element) => {
-                return text::difference(actual, expected, &element, allowance).map(Some);
-            }
-            Self::Binary(element) => [
-                ArrayFile::whole(actual, element)?,
-                ArrayFile::whole(expected, element)?,
-            ],
-            Self::Npy => [npy::open(actual)?, npy::open(expected)?],
-        };
-        match arrays {
-            [Ok(actual), Ok(expected)] => actual.difference(&expected, allowance),
-            [Err(flaw), _] => Ok(Some(OutputDifference::of_kind(format!(
-                "in that it {flaw}"
-            )))),
-            [_, Err(_)] => Ok(Some(OutputDifference::of_kind(in_bytes))),
+        if let Self::Text(element) = self {
+            return text::difference(actual, expected, &element, allowance).map(Some);
         }
+        let how = match (self.array(actual)?, self.array(expected)?) {
+            (Some(Ok(ours)), Some(Ok(theirs))) => return ours.difference(&theirs, allowance),
+            (Some(Err(flaw)), _) => format!("in that it {flaw}"),
+            _ => in_bytes,
+        };
+        Ok(Some(OutputDifference::of_kind(how)))
     }
 }

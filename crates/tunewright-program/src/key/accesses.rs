@@ -14,8 +14,9 @@ use super::places::Places;
 use crate::child::{Access, AccessKind};
 
 /// Enough to tell that a file has been written or replaced.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 enum Stamp {
+    #[default]
     Absent,
     Folder,
     Other,
@@ -37,7 +38,7 @@ impl Stamp {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct History {
     /// As it was first met.
     stamp: Stamp,
@@ -69,27 +70,6 @@ pub struct CommandRun {
     pub is_last_step: bool,
 }
 
-impl History {
-    fn new(stamp: Stamp) -> Self {
-        Self {
-            stamp,
-            was_relative: false,
-            is_executed: false,
-            is_read_first: false,
-            is_replaced: false,
-            writer: None,
-            writers: 0,
-            is_reused: false,
-            is_read: false,
-            is_read_by_last_step: false,
-            is_sought: false,
-            is_sought_again: false,
-            changes: 0,
-            latest: None,
-        }
-    }
-}
-
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Accesses {
     files: BTreeMap<String, History>,
@@ -105,27 +85,19 @@ pub struct Accesses {
 }
 
 impl Accesses {
-    pub fn note(&mut self, access: &Access, command: CommandRun, places: &Places) {
-        let CommandRun {
-            id: command,
-            is_last_step,
-        } = command;
-        let &Access {
-            ref path,
-            was_relative,
-            kind,
-            ..
-        } = access;
+    pub fn note(&mut self, access: &Access, run: CommandRun, places: &Places) {
+        let (command, is_last_step) = (run.id, run.is_last_step);
+        let (path, was_relative, kind) = (&access.path, access.was_relative, access.kind);
         let Some(name) = path.to_str() else { return };
         let before = self.files.get(name).cloned();
-        let mut file = (before.clone()).unwrap_or_else(|| History::new(Stamp::of(path)));
+        let mut file = (before.clone()).unwrap_or_else(|| History {
+            stamp: Stamp::of(path),
+            ..History::default()
+        });
         file.was_relative |= was_relative;
         file.is_executed |= kind == AccessKind::Execute;
         file.is_replaced |= kind == AccessKind::Write;
-        if matches!(
-            kind,
-            AccessKind::Read | AccessKind::Execute | AccessKind::Update
-        ) {
+        if kind.reads() {
             file.is_read_first |= !file.is_replaced && file.stamp != Stamp::Absent;
             file.is_reused |= file.writer.is_some_and(|writer| writer != command);
             file.is_read = true;
@@ -139,11 +111,7 @@ impl Accesses {
             let now = Stamp::of(path);
             file.changes += usize::from(file.latest.replace(now).is_some_and(|it| it != now));
         }
-        let writes = matches!(
-            kind,
-            AccessKind::Update | AccessKind::Append | AccessKind::Write
-        );
-        if writes && file.writer != Some(command) && file.writers < CHANGES_OF_AN_OUTPUT {
+        if kind.writes() && file.writer != Some(command) && file.writers < CHANGES_OF_AN_OUTPUT {
             (file.writer, file.writers) = (Some(command), file.writers + 1);
         }
         if before.as_ref() != Some(&file) {
@@ -290,7 +258,7 @@ impl Accesses {
             };
             let program = path.file_name().and_then(|name| name.to_str());
             let is_found =
-                |name: &&str| current::on_path(places, name).is_some_and(|it| it == path);
+                |name: &&str| current::on_path(&places.folder, name).is_some_and(|it| it == path);
             let program = program.filter(|_| file.is_executed).filter(is_found);
             // Where it is found counts too: the Pythons of two environments are links to one file.
             if let Some(program) = program.filter(|_| own.is_none() || path.is_symlink()) {

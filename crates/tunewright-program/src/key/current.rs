@@ -5,6 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use tunewright_cuda::Identity;
+use tunewright_engine::files::entries;
 use tunewright_engine::host::gpu_identity;
 use tunewright_engine::store::{ABSENT, Dependency, Fields, digest, digest_file};
 
@@ -45,19 +46,16 @@ pub fn value(places: &Places, dependency: Dependency) -> String {
     let value = match dependency {
         Dependency::File(name) => contents(&places.folder.join(name)),
         Dependency::SystemFile(path) => size_and_time(Path::new(path)),
-        Dependency::Program(name) => on_path(places, name).and_then(|path| contents(&path)),
+        Dependency::Program(name) => on_path(&places.folder, name).and_then(|path| contents(&path)),
         Dependency::SystemProgram(name) => {
-            on_path(places, name).and_then(|path| size_and_time(&path))
+            on_path(&places.folder, name).and_then(|path| size_and_time(&path))
         }
         Dependency::Listing(pattern) => listings::value(&places.folder, pattern),
-        Dependency::Tree(_) => Some(digest(places.all_files().iter().filter_map(|path| {
-            Some(
-                path.strip_prefix(&places.folder)
-                    .ok()?
-                    .as_os_str()
-                    .as_encoded_bytes(),
-            )
-        }))),
+        Dependency::Tree(_) => {
+            let files = places.all_files();
+            let names = files.iter().flat_map(|it| it.strip_prefix(&places.folder));
+            Some(digest(names.map(|it| it.as_os_str().as_encoded_bytes())))
+        }
         Dependency::Gpu(aspect) => gpus(aspect == "model"),
         Dependency::Variable(_) | Dependency::SystemVariable(_) | Dependency::Observation(_) => {
             None
@@ -66,16 +64,19 @@ pub fn value(places: &Places, dependency: Dependency) -> String {
     value.unwrap_or_else(|| ABSENT.to_owned())
 }
 
-pub fn on_path(places: &Places, name: &str) -> Option<PathBuf> {
-    which::which_in(name, std::env::var_os("PATH"), &places.folder).ok()
+pub fn on_path(folder: &Path, name: &str) -> Option<PathBuf> {
+    which::which_in(name, std::env::var_os("PATH"), folder).ok()
+}
+
+pub fn digest_plain_file(path: &Path) -> Option<String> {
+    // Opening a pipe would wait for ever.
+    path.is_file().then(|| digest_file(path).ok())?
 }
 
 fn contents(path: &Path) -> Option<String> {
-    // Opening a pipe would wait for ever.
-    let found = path.metadata().ok()?;
-    let read = found.is_file().then(|| digest_file(path).ok());
+    path.metadata().ok()?;
     let target = || Some(format!("a link to {}", fs::read_link(path).ok()?.display()));
-    Some((read.flatten().or_else(target)).unwrap_or_else(|| "present".to_owned()))
+    Some((digest_plain_file(path).or_else(target)).unwrap_or_else(|| "present".to_owned()))
 }
 
 /// A compiler and its libraries are too large to read for each look-up.
@@ -102,12 +103,8 @@ fn gpus(only_models: bool) -> Option<String> {
     let mut gpus = Vec::from_iter(Identity::any().into_iter().flatten().map(describe));
     if gpus.is_empty() {
         // Other makers' cards are known by their PCI ids.
-        let cards = fs::read_dir("/sys/class/drm")
-            .into_iter()
-            .flatten()
-            .flatten();
-        gpus.extend(cards.filter_map(|card| {
-            let id = |name| fs::read_to_string(card.path().join("device").join(name)).ok();
+        gpus.extend(entries("/sys/class/drm".as_ref()).filter_map(|card| {
+            let id = |name| fs::read_to_string(card.join("device").join(name)).ok();
             Some(format!("{}:{}", id("vendor")?.trim(), id("device")?.trim()))
         }));
         gpus.sort();

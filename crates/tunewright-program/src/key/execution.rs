@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::Ordering;
 
+use tunewright_engine::files::entries;
 use tunewright_engine::mutex::lock;
 use tunewright_engine::secrets::{Secrets, is_env_file};
 use tunewright_engine::text_file;
@@ -45,23 +46,19 @@ pub struct Importers {
 }
 
 impl Importers {
-    fn is_importing(
-        &mut self,
-        Access {
-            path, kind, pid, ..
-        }: &Access,
-    ) -> bool {
+    fn is_importing(&mut self, access: &Access) -> bool {
+        let (path, kind, pid) = (&access.path, access.kind, access.pid);
         let before = match kind {
-            AccessKind::Probe => self.last_probe.insert(*pid, path.clone()),
-            _ => self.last_probe.remove(pid),
+            AccessKind::Probe => self.last_probe.insert(pid, path.clone()),
+            _ => self.last_probe.remove(&pid),
         };
         let is_python = |exe: PathBuf| exe.to_string_lossy().contains("python");
-        let is_module = |it: fs::DirEntry| it.path().extension().is_some_and(|it| it == "py");
-        *kind == AccessKind::Read
+        let is_module = |it: PathBuf| it.extension().is_some_and(|it| it == "py");
+        kind == AccessKind::Read
             && before.as_ref() == Some(path)
-            && fs::read_dir(path).is_ok_and(|entries| entries.flatten().any(is_module))
+            && entries(path).any(is_module)
             && fs::read_link(format!("/proc/{pid}/exe")).is_ok_and(is_python)
-            && self.listed.insert((*pid, path.clone()))
+            && self.listed.insert((pid, path.clone()))
     }
 }
 
@@ -75,12 +72,7 @@ impl Execution<'_> {
         let (tracker, places) = (self.tracker, self.tracker.places());
         let mut path = places.normal(&access.path);
         // A link in a candidate's folder may lead to an input.
-        if self.is_scratch(&path)
-            && matches!(
-                access.kind,
-                AccessKind::Read | AccessKind::Execute | AccessKind::Update
-            )
-        {
+        if self.is_scratch(&path) && access.kind.reads() {
             path = path.canonicalize().unwrap_or(path);
         }
         if self.is_scratch(&path) || places.is_ignored(&path) {

@@ -19,22 +19,16 @@ const SEARCH_FLAGS: [&str; 4] = ["-I", "-iquote", "-isystem", "-idirafter"];
 /// hold none. The system's headers are left out.
 pub(super) fn of_any_candidate(program: &Program, outputs: &Fields) -> BTreeSet<String> {
     let home = tidy(&program.folder);
-    let named = named::by_any_candidate(program);
-    let files = Vec::from_iter(named.into_iter().filter_map(Named::into_file));
+    let files = Named::by_any(program, program.commands()).files;
     let place = |name: &String| tidy(&home.join(name));
     let mut sources: Vec<PathBuf> = files.iter().chain(&program.inputs).map(place).collect();
     sources.retain(|source| source.exists());
 
-    let steps = program.commands().map(|step| tidy(program.folder_of(step)));
-    let parts = program
-        .inputs
-        .iter()
-        .map(place)
-        .chain(steps)
-        .collect::<Vec<_>>();
-    let holds_all = |root: &&Path| parts.iter().all(|part| part.starts_with(root));
-    let root = home.ancestors().find(holds_all);
-    let project = root.filter(|root| root.parent().is_some()).unwrap_or(&home);
+    let steps = program
+        .commands()
+        .map(|it| program.folder_of(it).to_owned());
+    let root = program.folder_with(program.input_paths().chain(steps));
+    let project = root.parent().map_or(&home, |_| &root);
     let searched = search_folders(program, |word| named::all_spellings(program, word))
         .filter(|(folder, is_relative)| *is_relative || folder.starts_with(project))
         .map(|(folder, _)| folder);

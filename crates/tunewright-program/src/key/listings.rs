@@ -5,6 +5,7 @@ use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use tunewright_engine::files::{self, name_of};
 use tunewright_engine::store::digest;
 
 /// The last part of a pattern that stands for every name, and for the names of folders.
@@ -65,9 +66,8 @@ pub fn value(folder: &Path, pattern: &str) -> Option<String> {
 
 fn entries(folder: &Path) -> Vec<PathBuf> {
     let is_hidden = |name: &str| name.starts_with('.') || name == "__pycache__";
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let shown = entries.filter(|entry| !is_hidden(&entry.file_name().to_string_lossy()));
-    shown.map(|entry| entry.path()).collect()
+    let all = files::entries(folder);
+    all.filter(|path| !is_hidden(&name_of(path))).collect()
 }
 
 /// An export or a saved design must not make the search that it came from stale.

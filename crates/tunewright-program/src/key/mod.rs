@@ -17,7 +17,7 @@ mod variables;
 use std::path::Path;
 use std::{fs, io};
 
-pub use named::{Named, by_candidate, by_step, programs_of, tidy};
+pub use named::{Named, tidy};
 pub use places::Places;
 use serde_json::{Value, json};
 pub use tracker::Tracker;
@@ -127,22 +127,20 @@ pub fn complete(file: &Program, outputs: &Fields) -> Result<Key, ProgramError> {
         project: file.project(),
         ..settings(file)
     };
-    let headers = headers::of_any_candidate(file, outputs);
-    let headers = headers.into_iter().map(Named::File);
-    for named in named::by_any_candidate(file).into_iter().chain(headers) {
-        match named {
-            Named::OnPath(name) => {
-                let path = which::which_in(&name, std::env::var_os("PATH"), &file.folder);
-                let contents = path.ok().and_then(|path| digest_file(&path).ok());
-                key.versions.insert(name, contents.unwrap_or_default());
-            }
-            Named::File(name) => {
-                let read = || digest_plain_file(&file.folder.join(&name)).unwrap_or_default();
-                let contents = outputs.get(&name).cloned().unwrap_or_else(read);
-                if !contents.is_empty() {
-                    key.input.insert(name, contents);
-                }
-            }
+    let Named {
+        programs,
+        mut files,
+    } = Named::by_any(file, file.commands());
+    for name in programs {
+        let contents = current::on_path(&file.folder, &name).and_then(|it| digest_file(&it).ok());
+        key.versions.insert(name, contents.unwrap_or_default());
+    }
+    files.extend(headers::of_any_candidate(file, outputs));
+    for name in files {
+        let read = || current::digest_plain_file(&file.folder.join(&name)).unwrap_or_default();
+        let contents = outputs.get(&name).cloned().unwrap_or_else(read);
+        if !contents.is_empty() {
+            key.input.insert(name, contents);
         }
     }
     for input in &file.inputs {
@@ -158,11 +156,6 @@ pub fn complete(file: &Program, outputs: &Fields) -> Result<Key, ProgramError> {
 pub fn changed_file<'k>(before: &'k Key, after: &'k Key) -> Option<&'k String> {
     let mut names = before.input.keys().chain(after.input.keys());
     names.find(|name| before.input.get(*name) != after.input.get(*name))
-}
-
-fn digest_plain_file(path: &Path) -> Option<String> {
-    // Opening a pipe would wait for ever.
-    path.is_file().then(|| digest_file(path).ok())?
 }
 
 /// A file's contents, or the names and contents of all that a folder holds.

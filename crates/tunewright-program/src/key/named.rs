@@ -11,45 +11,28 @@ use crate::{CommandStep, Substitutions, Template};
 /// A word with more spellings than this is a list of settings, not the name of a file.
 const MAX_SPELLINGS: usize = 4096;
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub enum Named {
-    /// A program that is looked up in `PATH`.
-    OnPath(String),
-    /// A program's path, or an argument that may be a source file or lie in the tune file's folder.
-    File(String),
+#[derive(Default)]
+pub struct Named {
+    /// Those that are looked up in `PATH`.
+    pub programs: BTreeSet<String>,
+    /// The paths of programs, and arguments that may be source files or lie in the tune file's folder.
+    pub files: BTreeSet<String>,
 }
 
 impl Named {
-    pub(super) fn into_file(self) -> Option<String> {
-        match self {
-            Self::File(name) => Some(name),
-            Self::OnPath(_) => None,
-        }
+    /// What `steps` name for any candidate.
+    pub fn by_any<'s>(file: &Program, steps: impl IntoIterator<Item = &'s CommandStep>) -> Self {
+        named(file, steps, |word| all_spellings(file, word))
     }
-}
 
-pub fn by_any_candidate(file: &Program) -> BTreeSet<Named> {
-    named(file, file.commands(), |word| all_spellings(file, word))
-}
-
-pub fn by_candidate(file: &Program, config: &Config) -> BTreeSet<Named> {
-    named(file, file.commands(), |word| vec![spell(word, config)])
-}
-
-/// The files that one of a candidate's commands may mean.
-pub fn by_step(file: &Program, step: &CommandStep, config: &Config) -> Vec<String> {
-    let named = named(file, [step], |word| vec![spell(word, config)]);
-    named.into_iter().filter_map(Named::into_file).collect()
-}
-
-/// Those that `step` may look up in `PATH`.
-pub fn programs_of(file: &Program, step: &CommandStep) -> Vec<String> {
-    let named = named(file, [step], |word| all_spellings(file, word));
-    let programs = named.into_iter().filter_map(|named| match named {
-        Named::OnPath(name) => Some(name),
-        Named::File(_) => None,
-    });
-    programs.collect()
+    /// What `steps` name for the candidate with `config`.
+    pub fn by_candidate<'s>(
+        file: &Program,
+        steps: impl IntoIterator<Item = &'s CommandStep>,
+        config: &Config,
+    ) -> Self {
+        named(file, steps, |word| vec![spell(word, config)])
+    }
 }
 
 pub(super) fn all_spellings(file: &Program, word: &Template) -> Vec<String> {
@@ -77,7 +60,7 @@ fn named<'s>(
     file: &Program,
     steps: impl IntoIterator<Item = &'s CommandStep>,
     spellings: impl Fn(&Template) -> Vec<String>,
-) -> BTreeSet<Named> {
+) -> Named {
     let shared = |word: &Template| {
         if word.uses_dir() || word.uses_prepared() {
             Vec::new()
@@ -86,11 +69,7 @@ fn named<'s>(
         }
     };
     let checked = file.check.iter().flat_map(|check| &check.file);
-    let results = file
-        .results()
-        .chain(file.estimate_files())
-        .chain(checked)
-        .flat_map(shared);
+    let results = file.written_files().chain(checked).flat_map(shared);
     let results: BTreeSet<_> = results.map(|result| file.folder.join(result)).collect();
     let home = tidy(&file.folder);
     let may_be_input = |name: &String| {
@@ -101,7 +80,7 @@ fn named<'s>(
         (is_inside || is_source(&path)) && !results.contains(&path)
     };
 
-    let mut named = BTreeSet::new();
+    let mut named = Named::default();
     for step in steps {
         let placed = |name: &str| match &step.folder {
             Some(folder) => tidy(&folder.join(name)).to_string_lossy().into_owned(),
@@ -109,16 +88,16 @@ fn named<'s>(
         };
         let mut words = step.templates();
         for name in words.next().into_iter().flat_map(shared) {
-            named.insert(if name.contains('/') {
-                Named::File(placed(&name))
+            if name.contains('/') {
+                named.files.insert(placed(&name));
             } else {
-                Named::OnPath(name)
-            });
+                named.programs.insert(name);
+            }
         }
         for argument in words.flat_map(shared) {
             let value = argument.split_once('=').map(|(_, value)| value);
             let names = value.into_iter().chain([&*argument]).map(placed);
-            named.extend(names.filter(may_be_input).map(Named::File));
+            named.files.extend(names.filter(may_be_input));
         }
     }
     named
@@ -134,6 +113,17 @@ pub fn tidy(path: &Path) -> PathBuf {
         }
     }
     tidy
+}
+
+impl Program {
+    /// The nearest folder that holds the program's own, and all of `paths`.
+    pub(crate) fn folder_with(&self, paths: impl IntoIterator<Item = PathBuf>) -> PathBuf {
+        let mut top = tidy(&self.folder);
+        for path in paths {
+            while !tidy(&path).starts_with(&top) && top.pop() {}
+        }
+        top
+    }
 }
 
 const SOURCE_EXTENSIONS: [&str; 12] = [

@@ -13,7 +13,7 @@ use tunewright_engine::mutex::lock;
 use tunewright_engine::store::{Fields, Key, Store};
 
 use super::headers;
-use super::named::{self, Named};
+use super::named::Named;
 use crate::Stage;
 use crate::program::Program;
 
@@ -50,11 +50,8 @@ impl<'a> OutputWatch<'a> {
 
     /// Runs a candidate's command, and learns from what that does to the named files.
     pub fn around<T>(&self, stage: Stage, config: &Config, command: impl FnOnce() -> T) -> T {
-        let files = named::by_candidate(self.file, config)
-            .into_iter()
-            .filter_map(Named::into_file);
-        let mut names = self.headers.clone();
-        names.extend(files);
+        let mut names = Named::by_candidate(self.file, self.file.commands(), config).files;
+        names.extend(self.headers.iter().cloned());
         let stamped = names.into_iter().map(|name| (self.stamp(&name), name));
         let files: Vec<_> = stamped.collect();
         let result = command();

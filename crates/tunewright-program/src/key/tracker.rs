@@ -83,6 +83,12 @@ impl<'a> Tracker<'a> {
         }
     }
 
+    /// Where the programs lie that the commands take from `PATH`.
+    fn programs(&self) -> impl Iterator<Item = PathBuf> {
+        let names = self.key.versions.keys();
+        names.filter_map(|name| current::on_path(&self.places().folder, name))
+    }
+
     /// The files that the rest of the key covers, and those that say nothing about the work.
     fn covered(&self) -> BTreeSet<PathBuf> {
         let (places, outputs) = (self.places(), self.outputs.outputs());
@@ -92,13 +98,10 @@ impl<'a> Tracker<'a> {
             .keys()
             .filter(|name| !outputs.contains_key(*name));
         let names = inputs.chain(&self.file.outputs);
-        let programs = self
-            .key
-            .versions
-            .keys()
-            .filter_map(|name| current::on_path(places, name));
-        let paths = names.map(|name| places.folder.join(name)).chain(programs);
-        let paths = paths.chain(self.file.tune_file.clone());
+        let paths = names.map(|name| places.folder.join(name));
+        let paths = paths
+            .chain(self.programs())
+            .chain(self.file.tune_file.clone());
         paths.map(|path| places.normal(&path)).collect()
     }
 
@@ -114,15 +117,11 @@ impl<'a> Tracker<'a> {
             .keys()
             .filter_map(|name| match Dependency::parse(name)? {
                 Dependency::File(name) => Some(places.folder.join(name)),
-                Dependency::Program(name) => current::on_path(places, name),
+                Dependency::Program(name) => current::on_path(&places.folder, name),
                 _ => None,
             });
-        let programs = self
-            .key
-            .versions
-            .keys()
-            .filter_map(|name| current::on_path(places, name));
-        let programs = programs.filter(|path| places.in_project(path, false).is_some());
+        let is_own = |path: &PathBuf| places.in_project(path, false).is_some();
+        let programs = self.programs().filter(is_own);
         let inputs = self.key.input.keys().map(|name| places.folder.join(name));
         for path in observed.chain(programs).chain(inputs) {
             if path

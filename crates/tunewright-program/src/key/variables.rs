@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use tunewright_engine::store::{ABSENT, Dependency, Fields, digest};
 
+use crate::flags::is_like;
+
 /// They steer compilers and runtimes. `*` is any text.
 const STEERING: &str = "CC CXX FC AS LD AR NVCC CUDACXX CUDAHOSTCXX CUDAARCHS *FLAGS LDLIBS LIBS \
     CPATH *_INCLUDE_PATH *LIBRARY_PATH COMPILER_PATH GCC_EXEC_PREFIX PKG_CONFIG_PATH CMAKE_* \
@@ -30,10 +32,7 @@ const REACH: usize = 20;
 
 fn is_among(patterns: &str, name: &str) -> bool {
     let mut patterns = patterns.split_ascii_whitespace();
-    patterns.any(|pattern| match pattern.split_once('*') {
-        Some((start, end)) => name.strip_prefix(start).is_some_and(|it| it.ends_with(end)),
-        None => name == pattern,
-    })
+    patterns.any(|pattern| is_like(name, pattern))
 }
 
 /// The digest of each variable of this process.

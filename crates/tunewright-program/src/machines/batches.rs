@@ -64,7 +64,7 @@ impl BatchCommand<'_> {
         let mut list = MachineList::new(machines, Path::new("."), |_| Vec::new(), Fields::new());
         list.call(true, context);
         let mut models: BTreeMap<String, Vec<&mut Link>> = BTreeMap::new();
-        for link in list.links().0 {
+        for link in list.links() {
             let model = link.device.as_ref().map_or("", |device| device.model());
             models.entry(model.to_owned()).or_default().push(link);
         }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use tunewright_cuda::Identity;
-use tunewright_engine::host::key_on;
+use tunewright_engine::host::with_device;
 use tunewright_engine::store::{Fields, Key};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
@@ -26,19 +26,7 @@ impl WorkerDevice {
 
     /// `local`, with this device in place of the one that compiles.
     pub fn key(&self, local: &Key) -> Key {
-        let Key {
-            device, versions, ..
-        } = key_on(&local.name, self.gpu.as_ref(), local.versions.clone());
-        let device = if self.gpu.is_some() {
-            device
-        } else {
-            self.cpu.clone()
-        };
-        let mut key = Key {
-            device,
-            versions,
-            ..local.clone()
-        };
+        let mut key = with_device(local.clone(), self.gpu.as_ref(), || self.cpu.clone());
         for (name, digest) in &self.programs {
             if local.versions.get(name) != Some(digest) {
                 (key.versions).insert(format!("the worker's {name}"), digest.clone());

@@ -15,8 +15,6 @@ use super::ray::Bridge;
 use super::wire::Wait;
 use super::{Machines, WorkerDevice};
 
-const PAUSE_POLL: Duration = Duration::from_millis(10);
-
 /// A shorter wait for another run is not worth a word.
 const NOTICEABLE: Duration = Duration::from_secs(5);
 
@@ -124,12 +122,8 @@ impl Link {
     /// Makes one attempt, unless there is a connection or can be none.
     pub(super) fn try_to_connect(&mut self, context: &Context) {
         let retry = self.settings.retry;
-        while self
-            .lost_at
-            .is_some_and(|then| then.elapsed() < retry.cooldown)
-            && self.verdict(context).is_ok()
-        {
-            std::thread::sleep(PAUSE_POLL);
+        if let Some(then) = self.lost_at.filter(|_| self.state == LinkState::Good) {
+            context.pause(retry.cooldown.saturating_sub(then.elapsed()));
         }
         if self.connection.is_some() || self.verdict(context).is_err() {
             return;

@@ -94,21 +94,22 @@ impl MachineList {
         lines
     }
 
-    /// The workers that measure, and those that build.
-    pub fn links(&mut self) -> (Vec<&mut Link>, Vec<&mut Link>) {
-        let (mut links, mut builders) = (Vec::new(), Vec::new());
-        for member in &mut self.members {
-            links.extend(member.links.iter_mut().filter(|link| !link.is_retired()));
-            builders.extend(&mut member.builders);
-        }
-        (links, builders)
+    /// The workers that measure.
+    pub fn links(&mut self) -> Vec<&mut Link> {
+        let links = self.members.iter_mut().flat_map(|it| &mut it.links);
+        links.filter(|link| !link.is_retired()).collect()
+    }
+
+    /// Hands over the workers that build.
+    pub fn take_builders(&mut self) -> Vec<Link> {
+        let members = self.members.iter_mut();
+        members.flat_map(|it| it.builders.drain(..)).collect()
     }
 }
 
 impl Drop for MachineList {
     fn drop(&mut self) {
-        let (links, builders) = self.links();
-        side_by_side(links.into_iter().chain(builders), Link::hang_up);
+        side_by_side(self.links(), Link::hang_up);
     }
 }
 

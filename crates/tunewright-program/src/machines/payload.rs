@@ -9,6 +9,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use tunewright_engine::files::FileStamp;
 use tunewright_engine::mutex::lock;
 use tunewright_engine::store::digest_file;
 
@@ -39,37 +40,20 @@ pub struct Contents {
     pub size: u64,
 }
 
-/// Changes whenever a file does.
-pub type Stamp = [i64; 6];
-
-pub fn stamp(file: &Metadata) -> Stamp {
-    let (inode, size) = (file.ino() as i64, file.len() as i64);
-    [
-        inode,
-        size,
-        file.mtime(),
-        file.mtime_nsec(),
-        file.ctime(),
-        file.ctime_nsec(),
-    ]
-}
-
 /// Spares reading an input again for every command.
 #[derive(Default)]
-pub struct Digests(Mutex<HashMap<PathBuf, (Stamp, String)>>);
+pub struct Digests(Mutex<HashMap<PathBuf, (FileStamp, String)>>);
 
 impl Digests {
     fn of(&self, path: &Path, file: &Metadata) -> io::Result<String> {
-        if let Some((_, digest)) = lock(&self.0)
-            .get(path)
-            .filter(|known| known.0 == stamp(file))
-        {
+        let stamp = FileStamp::of(file);
+        if let Some((_, digest)) = lock(&self.0).get(path).filter(|it| it.0 == stamp) {
             return Ok(digest.clone());
         }
         let is_settled = file.modified()?.elapsed().is_ok_and(|age| age > SETTLED);
         let digest = digest_file(path)?;
         if is_settled {
-            lock(&self.0).insert(path.to_owned(), (stamp(file), digest.clone()));
+            lock(&self.0).insert(path.to_owned(), (stamp, digest.clone()));
         }
         Ok(digest)
     }

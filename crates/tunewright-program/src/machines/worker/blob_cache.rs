@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use tempfile::TempDir;
+use tunewright_engine::files::{FileStamp, discard, entries, name_of};
 use tunewright_engine::store::digest;
 
 use crate::machines::payload::{
-    Digests, EntryKind, Payload, PayloadEntry, SETTLED, Stamp, is_inside, make_room, stamp,
-    would_leave,
+    Digests, EntryKind, Payload, PayloadEntry, SETTLED, is_inside, make_room, would_leave,
 };
 use crate::machines::protocol::{CANDIDATE, RemoteCommand};
 
@@ -32,7 +32,7 @@ pub struct BlobCache {
     kept: HashMap<String, (u64, u64)>,
     orders: u64,
     /// The copies, as they were when they were made.
-    placed: HashMap<PathBuf, (EntryKind, Stamp)>,
+    placed: HashMap<PathBuf, (EntryKind, FileStamp)>,
     candidate: String,
 }
 
@@ -149,7 +149,8 @@ impl BlobCache {
                 copy.set_permissions(Permissions::from_mode(mode))?;
                 // So that even a write in the same tick of the clock shows.
                 copy.set_modified(SystemTime::now() - SETTLED)?;
-                (self.placed).insert(name.clone(), (kind.clone(), stamp(&copy.metadata()?)));
+                let stamp = FileStamp::of(&copy.metadata()?);
+                self.placed.insert(name.clone(), (kind.clone(), stamp));
             }
         }
         Ok(())
@@ -158,7 +159,7 @@ impl BlobCache {
     /// What a copy was made as, if it has not changed since.
     fn placed_as(&self, name: &Path, found: &Metadata) -> Option<&EntryKind> {
         let (kind, then) = self.placed.get(name)?;
-        (*then == stamp(found)).then_some(kind)
+        (*then == FileStamp::of(found)).then_some(kind)
     }
 
     /// What the command has written of the files that `order` wants.
@@ -178,35 +179,25 @@ impl BlobCache {
 
 /// Removes all that `folder` holds but for `names`. Both start at `root`.
 fn keep_only(root: &Path, folder: &Path, names: &HashSet<&Path>) {
-    for entry in fs::read_dir(root.join(folder))
-        .into_iter()
-        .flatten()
-        .flatten()
-    {
-        let name = folder.join(entry.file_name());
-        let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-        match (names.contains(&*name), is_folder) {
-            (true, true) => keep_only(root, &name, names),
-            (true, false) => {}
-            (false, true) => drop(fs::remove_dir_all(entry.path())),
-            (false, false) => drop(fs::remove_file(entry.path())),
+    for path in entries(&root.join(folder)) {
+        let name = folder.join(path.file_name().unwrap_or_default());
+        if !names.contains(&*name) {
+            discard(&path);
+        } else if !path.is_symlink() {
+            keep_only(root, &name, names);
         }
     }
 }
 
 /// Removes the folders of workers that were killed.
 fn sweep(prefix: &str) {
-    for entry in fs::read_dir(std::env::temp_dir())
-        .into_iter()
-        .flatten()
-        .flatten()
-    {
-        let lock = entry.path().join(LOCK);
-        if entry.file_name().to_string_lossy().starts_with(prefix)
+    for folder in entries(&std::env::temp_dir()) {
+        let lock = folder.join(LOCK);
+        if name_of(&folder).starts_with(prefix)
             && lock.is_file()
             && File::open(lock).is_ok_and(|lock| lock.try_lock().is_ok())
         {
-            let _ = fs::remove_dir_all(entry.path());
+            let _ = fs::remove_dir_all(folder);
         }
     }
 }
