@@ -160,7 +160,7 @@ impl Program {
             (step.stage.name().to_owned(), command.into())
         });
         let mut failure = trial.failure.clone();
-        failure.iter_mut().for_each(|it| it.redact(&secrets));
+        failure.iter_mut().for_each(|it| it.redact(secrets));
         let SavedDesign { design, points } = SavedDesign::of(&trial.choice.design, Some(finding));
         json!({
             "name": self.name,
