@@ -77,7 +77,7 @@ impl Description {
 }
 
 /// The texts that a compiled Triton kernel carries. Those that it lacks are empty.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Deserialize)]
 pub struct Code {
     /// Triton's first IR.
     pub ttir: String,

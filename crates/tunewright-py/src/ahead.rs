@@ -14,8 +14,9 @@ use tunewright_engine::Context;
 use tunewright_engine::mutex::lock;
 use tunewright_engine::store::Store;
 use tunewright_program::machines::{BatchCommand, Machine, Machines, Transport};
+use crate::exit::interruptibly;
 
-const POLL: Duration = Duration::from_millis(50);
+
 
 /// Each node has its own Python, which its worker names.
 const PROCESS: &str = r#"exec "$_TUNEWRIGHT_PYTHON" -m tunewright._ahead.process "$@""#;
@@ -67,24 +68,11 @@ pub fn tune_ahead(
         input: &work.0,
         items: work.1,
     };
-    let (store, interrupt) = (Store::from_env(), AtomicBool::new(false));
-    let taken = Mutex::new(Vec::new());
+    let (store, taken) = (Store::from_env(), Mutex::new(Vec::new()));
     let take =
         |records: Vec<String>| lock(&taken).extend(records.iter().map(|it| store.take_in(it)));
-    let ended = py.detach(|| {
-        std::thread::scope(|scope| {
-            let work =
-                scope.spawn(|| command.run(&machines, &take, &Context::new(Some(&interrupt))));
-            while !work.is_finished() {
-                Python::attach(|py| py.check_signals())
-                    .inspect_err(|_| interrupt.store(true, Relaxed))?;
-                std::thread::sleep(POLL);
-            }
-            work.join()
-                .map_err(|_| failed("tune_ahead met an internal error"))
-        })
-    })?;
-    if !ended.failures.is_empty() {
+    let ended = interruptibly(py, |stop| command.run(&machines, &take, &Context::new(Some(stop))))?;
+if !ended.failures.is_empty() {
         let lines = [ended.failures, ended.absences].concat().join("\n");
         return Err(failed(format!("not every shape was tuned\n{lines}")));
     }

@@ -12,6 +12,7 @@ mod dispatch;
 mod error;
 mod exit;
 mod mode;
+mod plain;
 mod stats;
 mod tuning;
 

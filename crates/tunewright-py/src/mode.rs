@@ -9,16 +9,11 @@ use pyo3::prelude::*;
 use tunewright_engine::Mode;
 
 use crate::error::value_error;
+use crate::cell::GilCell;
 
-const MODES: [(Mode, &str); 3] = [
-    (Mode::Tune, "tune"),
-    (Mode::Frozen, "frozen"),
-    (Mode::Off, "off"),
-];
 
-/// The environment's mode as a position in [`MODES`], as last read by a call that was not warm.
-static DEFAULT: AtomicUsize = AtomicUsize::new(UNSET);
-const UNSET: usize = MODES.len();
+/// The environment's mode, as last read by a call that was not warm.
+static DEFAULT: GilCell<Option<Mode>> = GilCell::new(None);
 
 /// Set when `tunewright.mode` is first used, so that other programs never pay for asking it.
 static FORWARD_MODE: OnceLock<Py<PyAny>> = OnceLock::new();
@@ -27,11 +22,8 @@ thread_local! {
     static CHOSEN: Cell<Option<Mode>> = const { Cell::new(None) };
 }
 
-fn position(mode: Mode) -> usize {
-    MODES
-        .iter()
-        .position(|(known, _)| *known == mode)
-        .unwrap_or(0)
+fn name(mode: Mode) -> String {
+format!("{mode:?}").to_lowercase()
 }
 
 /// The mode that a `tunewright.mode` block set for this launch, if one did.
@@ -49,41 +41,29 @@ fn chosen(py: Python) -> PyResult<Option<Mode>> {
 
 /// With no mode set, a kernel is tuned unless that is opt-in.
 #[inline]
-fn default(is_opt_in: bool) -> Mode {
-    match MODES.get(DEFAULT.load(Relaxed)) {
-        Some((mode, _)) => *mode,
-        None if is_opt_in => Mode::Off,
-        None => Mode::Tune,
-    }
-}
-
-#[inline]
 pub fn governing(py: Python, is_opt_in: bool) -> PyResult<Mode> {
-    Ok(chosen(py)?.unwrap_or_else(|| default(is_opt_in)))
+    let named = chosen(py)?.or_else(|| DEFAULT.with(py, |mode| *mode));
+Ok(named.unwrap_or(if is_opt_in { Mode::Off } else { Mode::Tune }))
 }
 
 /// The mode in force, and whether a `tunewright.mode` block set it. It reads the environment afresh.
 pub fn afresh(py: Python, is_opt_in: bool) -> PyResult<(Mode, bool)> {
     let named = Mode::named_by_env().map_err(value_error)?;
-    DEFAULT.store(named.map_or(UNSET, position), Relaxed);
-    let chosen = chosen(py)?;
-    Ok((
-        chosen.unwrap_or_else(|| default(is_opt_in)),
-        chosen.is_some(),
-    ))
+    DEFAULT.with(py, |mode| *mode = named);
+Ok((governing(py, is_opt_in)?, chosen(py)?.is_some()))
 }
 
 /// The name of the mode in force.
 #[pyfunction]
-pub fn current_mode(py: Python) -> PyResult<&'static str> {
-    Ok(MODES[position(afresh(py, false)?.0)].1)
+pub fn current_mode(py: Python) -> PyResult<String> {
+Ok(name(afresh(py, false)?.0))
 }
 
 /// Sets this thread's mode, or unsets it, and gives the one before.
 #[pyfunction]
-pub fn swap_mode(name: Option<&str>) -> PyResult<Option<&'static str>> {
+pub fn swap_mode(name: Option<&str>) -> PyResult<Option<String>> {
     let mode = name.map(str::parse).transpose().map_err(value_error)?;
-    Ok(CHOSEN.replace(mode).map(|before| MODES[position(before)].1))
+    Ok(CHOSEN.replace(mode).map(self::name))
 }
 
 /// `forward_mode()` must give `None` outside a backward pass. Inside one it gives the mode that a

@@ -82,7 +82,7 @@ impl Limits {
 }
 
 /// What a pass found. A device fills it in too, so the layout is fixed.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Deserialize)]
 #[repr(C)]
 pub struct Comparison {
     /// Elements whose bits differ.

@@ -6,6 +6,8 @@ use pyo3::prelude::*;
 use tunewright::client::{ClientError, SavedDesign, Verdict};
 use tunewright_core::PlanId;
 use tunewright_engine::store::Finding;
+use crate::plain::to_python;
+
 
 /// What a search found.
 #[pyclass(frozen, module = "tunewright._native")]
@@ -16,43 +18,17 @@ pub struct Found {
     pub(super) trials: usize,
 }
 
-/// A [`PlanId`] as Python sees it.
-#[derive(IntoPyObject, FromPyObject)]
-pub(super) enum Id {
-    Index(usize),
-    Name(String),
-}
-
-impl From<PlanId> for Id {
-    fn from(id: PlanId) -> Self {
-        match id {
-            PlanId::Index(index) => Self::Index(index),
-            PlanId::Name(name) => Self::Name(name),
-        }
-    }
-}
-
-impl From<Id> for PlanId {
-    fn from(id: Id) -> Self {
-        match id {
-            Id::Index(index) => Self::Index(index),
-            Id::Name(name) => Self::Name(name),
-        }
-    }
-}
-
 #[pymethods]
 impl Found {
     /// The winner's points, each with the id of its plan.
     #[getter]
-    fn design(&self) -> Vec<(String, Id)> {
+    fn design<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         let SavedDesign { design, points } =
             SavedDesign::of(&self.finding.winner.design, Some(&self.finding));
-        let ids = design.into_iter().map(Id::from);
-        points.into_iter().zip(ids).collect()
-    }
+        to_python(py, &Vec::from_iter(points.into_iter().zip(design)))
+}
 
-    #[getter]
+#[getter]
     fn verdict(&self) -> &'static str {
         match self.finding.verdict() {
             Verdict::Improvement => "improvement",
@@ -83,7 +59,3 @@ pub(super) fn raised(error: ClientError) -> PyErr {
     }
 }
 
-/// A time too long to count is no limit.
-pub(super) fn limit(seconds: Option<f64>) -> Option<Duration> {
-    seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
-}

@@ -4,19 +4,24 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::mpsc::RecvTimeoutError;
+use std::sync::mpsc::channel;
 use std::time::Duration;
 
 use pyo3::prelude::*;
-use tunewright::client::{ClientError, Tuning};
-use tunewright_engine::{Event, catch_panic};
+use tunewright::client::ClientError;
+use tunewright::client::Tuning;
+use tunewright_engine::Event;
+use tunewright_engine::catch_panic;
 
-use super::found::{Found, limit, raised};
+use super::found::Found;
+use super::found::raised;
 use crate::error::value_error;
 use crate::exit::ExitGuard;
+use crate::tuning::duration;
+use crate::exit::interruptibly;
 
-/// How often Python's signal handlers get to run.
-const POLL: Duration = Duration::from_millis(50);
+
 
 /// The arguments of `tunewright.client.tune`.
 #[derive(FromPyObject)]
@@ -65,9 +70,9 @@ impl OwnCommandOptions {
         tuning = with(tuning, self.run, Tuning::run);
         tuning = with(tuning, self.metric, |t, (at, key)| t.metric(at, key));
         tuning = with(tuning, self.check, Tuning::check);
-        tuning = with(tuning, limit(self.timeout), Tuning::timeout);
+        tuning = with(tuning, duration(self.timeout), Tuning::timeout);
         tuning = with(tuning, self.trials, Tuning::trials);
-        tuning = with(tuning, limit(self.time), Tuning::time);
+        tuning = with(tuning, duration(self.time), Tuning::time);
         Ok(with(tuning, self.jobs, Tuning::jobs))
     }
 }
@@ -75,29 +80,10 @@ impl OwnCommandOptions {
 /// Gives `None` where [`Tuning::start`] does. A search that fails raises `RuntimeError`.
 #[pyfunction]
 pub fn tune_own_command(py: Python, request: OwnCommandOptions) -> PyResult<Option<Found>> {
-    let (tuning, interrupted) = (&request.tuning()?, &AtomicBool::new(false));
-    let exit = ExitGuard::new(py)?;
-    let tuned = py.detach(|| {
-        std::thread::scope(|scope| {
-            let (sender, receiver) = channel();
-            let search = move || {
-                let start = || tuning.start_with(None, Some(interrupted), &mut |_: Event| {});
-                let ended = catch_panic(start).map_err(ClientError::Tuning);
-                let _ = sender.send(ended.and_then(|ended| ended));
-            };
-            std::thread::Builder::new().spawn_scoped(scope, search)?;
-            loop {
-                match receiver.recv_timeout(POLL) {
-                    Ok(ended) => return ended.map_err(raised),
-                    Err(RecvTimeoutError::Disconnected) => return Ok(None),
-                    Err(RecvTimeoutError::Timeout) => Python::attach(|py| py.check_signals())
-                        .and(exit.check())
-                        .inspect_err(|_| interrupted.store(true, Relaxed))?,
-                }
-            }
-        })
-    })?;
-    Ok(tuned.map(|tuned| Found {
+    let tuning = request.tuning()?;
+let search = |interrupted: &_| tuning.start_with(None, Some(interrupted), &mut |_: Event| {});
+let tuned = interruptibly(py, search)?.map_err(raised)?;
+Ok(tuned.map(|tuned| Found {
         finding: tuned.finding().clone(),
         trials: tuned.trials(),
     }))

@@ -5,7 +5,7 @@ use tunewright_kernel::Code;
 
 use super::call::ColdCall;
 use super::triton_call::Config;
-use crate::tuning::Texts;
+use crate::plain::Plain;
 
 impl<'py> ColdCall<'_, 'py> {
     /// `winner`, if it keeps the baseline's arithmetic as both are compiled for this call.
@@ -25,8 +25,8 @@ impl<'py> ColdCall<'_, 'py> {
             return Ok(winner);
         }
         // If it is the baseline that does not build, its launch will say why.
-        let texts: Option<[Texts; 2]> = self.triton.ask("texts", (&winner, &baseline))?;
-        let Some([ours, theirs]) = texts.map(|texts| texts.map(Code::from)) else {
+        let texts: Option<[Plain<Code>; 2]> = self.triton.ask("texts", (&winner, &baseline))?;
+        let Some([Plain(ours), Plain(theirs)]) = texts else {
             return Ok(baseline);
         };
         let pair = (&theirs.hash, &theirs.passed, &ours.hash, &ours.passed);

@@ -11,6 +11,8 @@ use super::share::CoreShare;
 use super::task::{CompileHandle, CompileJob, CompileResult, CompileTask};
 use super::worker::Worker;
 use crate::cell::GilCell;
+use tunewright_engine::mutex::lock;
+
 
 /// A cold step meets its kernels one right after another. After that a worker only holds on to
 /// memory that the program has since changed.
@@ -54,8 +56,8 @@ pub fn submit(job: CompileJob) -> CompileHandle {
             Arc::clone(&pool.get_or_insert_with(|| (process, Arc::default())).1)
         })
     });
-    let task = CompileTask::new(job);
-    let mut state = pool.lock();
+    let (task, handle) = CompileTask::new(job);
+    let mut state = lock(&pool.state);
     if state.threads <= state.busy + state.queue.len() && state.threads < cores() {
         let pool = Arc::clone(&pool);
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
@@ -63,23 +65,19 @@ pub fn submit(job: CompileJob) -> CompileHandle {
     }
     match state.threads {
         0 => task.end(CompileResult::NotCompiled),
-        _ => state.queue.push_back(Arc::clone(&task)),
+        _ => state.queue.push_back(task),
     }
     pool.changed.notify_one();
-    CompileHandle(task)
+handle
 }
 
 impl Pool {
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn work(&self) {
         let mut worker = None;
         while let Some(task) = self.next() {
             task.began.get_or_init(Instant::now);
             let verdict = catch_panic(|| Worker::compile(&mut worker, &task));
-            self.lock().busy -= 1;
+            lock(&self.state).busy -= 1;
             task.end(verdict.unwrap_or(CompileResult::NotCompiled));
         }
     }
@@ -87,7 +85,7 @@ impl Pool {
     /// `None` when there has long been nothing to do.
     fn next(&self) -> Option<Arc<CompileTask>> {
         let (began, cores) = (Instant::now(), cores());
-        let mut state = self.lock();
+        let mut state = lock(&self.state);
         loop {
             state.queue.retain(|task| !task.is_withdrawn());
             if !state.queue.is_empty() {

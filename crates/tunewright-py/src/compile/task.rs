@@ -6,6 +6,10 @@ use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
+use std::sync::mpsc::Sender;
+use std::sync::mpsc::Receiver;
+use std::sync::mpsc::channel;
+
 
 /// A `tunewright._triton.compiling.Job`.
 #[derive(FromPyObject)]
@@ -22,7 +26,6 @@ pub struct CompileJob {
     pub(super) environment: String,
 }
 
-#[derive(Clone, Debug)]
 pub enum CompileResult {
     /// It is in the cache. This is what the compiler printed.
     Compiled(String),
@@ -36,43 +39,35 @@ pub(super) struct CompileTask {
     pub job: CompileJob,
     pub began: OnceLock<Instant>,
     withdrawn: AtomicBool,
-    verdict: Mutex<Option<CompileResult>>,
-    ended: Condvar,
+result: Sender<CompileResult>,
 }
 
 impl CompileTask {
-    pub fn new(job: CompileJob) -> Arc<Self> {
-        Arc::new(Self {
-            job,
-            began: OnceLock::new(),
-            withdrawn: AtomicBool::new(false),
-            verdict: Mutex::default(),
-            ended: Condvar::new(),
-        })
-    }
+    pub fn new(job: CompileJob) -> (Arc<Self>, CompileHandle) {
+let ((result, ended), began, withdrawn) = (channel(), OnceLock::new(), false.into());
+let task = Arc::new(Self { job, began, withdrawn, result });
+(task.clone(), CompileHandle(task, ended))
+}
 
-    pub fn is_withdrawn(&self) -> bool {
+pub fn is_withdrawn(&self) -> bool {
         self.withdrawn.load(Relaxed)
     }
 
     pub fn end(&self, verdict: CompileResult) {
-        *self.verdict.lock().unwrap_or_else(PoisonError::into_inner) = Some(verdict);
-        self.ended.notify_all();
-    }
+        let _ = self.result.send(verdict);
+}
 }
 
 /// Dropping it stops the compile.
-pub struct CompileHandle(pub(super) Arc<CompileTask>);
+pub struct CompileHandle(Arc<CompileTask>, Receiver<CompileResult>);
 
 impl CompileHandle {
     /// The verdict, if it comes within `time`.
     pub fn wait(&self, time: Duration) -> Option<CompileResult> {
-        let verdict = self.0.verdict.lock().ok()?;
-        let waited = (self.0.ended).wait_timeout_while(verdict, time, |verdict| verdict.is_none());
-        waited.ok()?.0.clone()
-    }
+        self.1.recv_timeout(time).ok()
+}
 
-    /// How long ago it left the queue.
+/// How long ago it left the queue.
     pub fn age(&self) -> Duration {
         self.0.began.get().map(Instant::elapsed).unwrap_or_default()
     }

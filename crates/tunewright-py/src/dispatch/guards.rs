@@ -4,6 +4,8 @@
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
 use pyo3::{PyTraverseError, PyVisit, ffi};
+use crate::cell::visit_all;
+
 
 /// One dict's entry, or its absence.
 pub struct DictEntry {
@@ -31,12 +33,27 @@ pub struct Guards {
 }
 
 impl Guards {
-    pub fn watch_entry(&mut self, dict: Bound<PyDict>, name: Bound<PyAny>) -> PyResult<()> {
-        self.entries.push(DictEntry::new(dict, name)?);
-        Ok(())
+    /// `watched` is a `tunewright._triton.routing.Watched`.
+pub fn of(watched: &Bound<PyAny>) -> PyResult<Self> {
+    let mut guards = Self { values: watched.getattr("values")?.extract()?, ..Self::default() };
+    for entry in watched.getattr("entries")?.try_iter()? {
+        let (dict, name) = entry?.extract()?;
+        guards.entries.push(DictEntry::new(dict, name)?);
     }
+    for dict in watched.getattr("wholes")?.try_iter()? {
+        guards.watch_whole(dict?.cast_into()?);
+    }
+    for container in watched.getattr("sizes")?.try_iter()? {
+        let container = container?;
+        match (container.len()?, container.cast::<PyList>()) {
+            (size, Ok(list)) => guards.lists.push((list.clone().unbind(), size)),
+            (size, Err(_)) => guards.dicts.push((container.extract()?, size)),
+        }
+    }
+    Ok(guards)
+}
 
-    pub fn watch_whole(&mut self, dict: Bound<PyDict>) {
+pub fn watch_whole(&mut self, dict: Bound<PyDict>) {
         let seen = dict
             .iter()
             .map(|(name, value)| [name.unbind(), value.unbind()])
@@ -45,22 +62,6 @@ impl Guards {
             dict: dict.unbind(),
             seen,
         });
-    }
-
-    /// `container` is a list or a dict.
-    pub fn watch_size(&mut self, container: Bound<PyAny>) -> PyResult<()> {
-        let size = container.len()?;
-        match container.cast::<PyList>() {
-            Ok(list) => self.lists.push((list.clone().unbind(), size)),
-            Err(_) => self
-                .dicts
-                .push((container.cast_into::<PyDict>()?.unbind(), size)),
-        }
-        Ok(())
-    }
-
-    pub fn watch_value(&mut self, object: Py<PyAny>, copy: Py<PyAny>) {
-        self.values.push([object, copy]);
     }
 
     #[inline]
@@ -82,22 +83,13 @@ impl Guards {
 
     pub fn traverse(&self, visit: &PyVisit) -> Result<(), PyTraverseError> {
         (self.entries.iter()).try_for_each(|entry| entry.traverse(visit))?;
-        self.wholes
-            .iter()
-            .try_for_each(|whole| visit.call(&whole.dict))?;
-        self.lists
-            .iter()
-            .try_for_each(|(list, _)| visit.call(list))?;
-        self.dicts
-            .iter()
-            .try_for_each(|(dict, _)| visit.call(dict))?;
-        let pairs = self
-            .wholes
-            .iter()
-            .flat_map(|whole| &whole.seen)
-            .chain(&self.values);
-        pairs.flatten().try_for_each(|object| visit.call(object))
-    }
+        let wholes = self.wholes.iter().map(|whole| &whole.dict);
+let dicts = wholes.chain(self.dicts.iter().map(|(dict, _)| dict));
+visit_all(visit, dicts)?;
+visit_all(visit, self.lists.iter().map(|(list, _)| list))?;
+let seen = self.wholes.iter().flat_map(|whole| &whole.seen);
+visit_all(visit, seen.chain(&self.values).flatten())
+}
 }
 
 /// The first entry of `dict` at `position` or after it, which is moved past that. Both pointers are

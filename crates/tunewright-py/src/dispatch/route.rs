@@ -11,20 +11,14 @@ use super::native::{KernelParameter, Native};
 use super::plan::LaunchPlan;
 use super::shortcut::Shortcut;
 use crate::cell::GilCell;
+use crate::cell::visit_all;
+
 
 /// Pruning can make new config objects without end. Past this many, all plans are made afresh.
 const MAX_PLANS: usize = 4096;
 
 /// Likewise for shortcuts, of which there is one for each key and class of call.
 const MAX_SHORTCUTS: usize = 1 << 16;
-
-#[derive(FromPyObject)]
-struct Watched<'py> {
-    entries: Vec<(Bound<'py, PyDict>, Bound<'py, PyAny>)>,
-    wholes: Vec<Bound<'py, PyDict>>,
-    sizes: Vec<Bound<'py, PyAny>>,
-    values: Vec<(Py<PyAny>, Py<PyAny>)>,
-}
 
 #[pyclass(frozen, module = "tunewright._native")]
 pub struct Route {
@@ -80,24 +74,6 @@ impl Route {
             });
         }
         let keys: Vec<String> = spec.getattr("keys")?.extract()?;
-        let watched: Watched = spec.getattr("watched")?.extract()?;
-        let mut guards = Guards::default();
-        watched
-            .entries
-            .into_iter()
-            .try_for_each(|(dict, name)| guards.watch_entry(dict, name))?;
-        watched
-            .wholes
-            .into_iter()
-            .for_each(|dict| guards.watch_whole(dict));
-        watched
-            .sizes
-            .into_iter()
-            .try_for_each(|container| guards.watch_size(container))?;
-        watched
-            .values
-            .into_iter()
-            .for_each(|(object, copy)| guards.watch_value(object, copy));
         Ok(Self {
             parameters,
             positions: positions.unbind(),
@@ -117,7 +93,7 @@ impl Route {
             inner: spec.getattr("inner")?.unbind(),
             get_device: spec.getattr("get_device")?.unbind(),
             native: spec.getattr("native")?.extract()?,
-            guards,
+guards: Guards::of(&spec.getattr("watched")?)?,
             numbers: PyDict::new(py).unbind(),
             plans: GilCell::default(),
             shortcuts: GilCell::default(),
@@ -128,38 +104,19 @@ impl Route {
 #[pymethods]
 impl Route {
     fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
-        self.parameters
-            .iter()
-            .try_for_each(|parameter| visit.call(&parameter.default))?;
-        let objects = [
-            &self.cache,
-            &self.configs,
-            &self.key_part,
-            &self.inner,
-            &self.get_device,
-        ];
-        objects
-            .into_iter()
-            .try_for_each(|object| visit.call(object))?;
-        visit.call(&self.qualified)?;
-        visit.call(&self.mirror)?;
-        visit.call(&self.numbers)?;
-        if let Some(native) = &self.native {
-            let objects = [&native.jit, &native.describe, &native.get_stream];
-            objects
-                .into_iter()
-                .try_for_each(|object| visit.call(object))?;
-            native
-                .heuristics
-                .iter()
-                .try_for_each(|functions| visit.call(functions))?;
-        }
-        self.guards.traverse(&visit)?;
-        self.shortcuts
-            .traverse(|all| all.values().try_for_each(|shortcut| visit.call(shortcut)))?;
-        self.plans
-            .traverse(|plans| plans.values().try_for_each(|plan| visit.call(plan)))
-    }
+        visit_all(&visit, self.parameters.iter().flat_map(|it| &it.default))?;
+visit_all(&visit, [&self.cache, &self.configs, &self.key_part])?;
+visit_all(&visit, [&self.inner, &self.get_device])?;
+visit_all(&visit, self.qualified.iter().chain(&self.mirror))?;
+visit.call(&self.numbers)?;
+if let Some(native) = &self.native {
+    visit_all(&visit, [&native.jit, &native.describe, &native.get_stream])?;
+    visit_all(&visit, &native.heuristics)?;
+}
+self.guards.traverse(&visit)?;
+self.shortcuts.traverse(|it| visit_all(&visit, it.values()))?;
+self.plans.traverse(|it| visit_all(&visit, it.values()))
+}
 }
 
 impl Route {

@@ -20,6 +20,8 @@ use super::gpu::Gpu;
 use super::host::Host;
 use super::torch_device::TorchDevice;
 use crate::dispatch::Prepared;
+use crate::plain::Plain;
+
 
 pub struct TritonBackend<'a> {
     pub host: &'a Host,
@@ -28,36 +30,10 @@ pub struct TritonBackend<'a> {
     pub is_exact: bool,
 }
 
-/// A `tunewright._triton.call.Texts`.
-#[derive(FromPyObject)]
-pub struct Texts {
-    ttir: String,
-    ttgir: String,
-    llir: String,
-    ptx: String,
-    fp_fusion: bool,
-    passed: String,
-    hash: String,
-}
-
-impl From<Texts> for Code {
-    fn from(texts: Texts) -> Self {
-        Self {
-            ttir: texts.ttir,
-            ttgir: texts.ttgir,
-            llir: texts.llir,
-            ptx: texts.ptx,
-            fp_fusion: texts.fp_fusion,
-            passed: texts.passed,
-            hash: texts.hash,
-        }
-    }
-}
-
 /// Why one kernel's arithmetic may not be the other's, or `None` if it is the same.
 #[pyfunction]
-pub fn keeps_order(kernel: Texts, baseline: Texts) -> Option<String> {
-    Code::from(kernel).departure_from(&baseline.into())
+pub fn keeps_order(kernel: Plain<Code>, baseline: Plain<Code>) -> Option<String> {
+    kernel.0.departure_from(&baseline.0)
 }
 
 /// A `tunewright._triton.session.Inspection`.
@@ -68,7 +44,7 @@ struct Inspection {
     tensors: usize,
     uses: Option<Vec<ObservedUsage>>,
     grid: Option<[u64; 3]>,
-    texts: Option<Texts>,
+    texts: Option<Plain<Code>>,
 }
 
 /// A `tunewright._triton.session.Runnable`.
@@ -128,7 +104,7 @@ impl KernelBackend for TritonBackend<'_> {
         };
         Ok(Description {
             grid: found.grid,
-            code: found.texts.map(Code::from),
+            code: found.texts.map(|code| code.0),
             ..effects
         })
     }

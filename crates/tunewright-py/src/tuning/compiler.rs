@@ -14,6 +14,8 @@ use tunewright_engine::{Candidate, Context, Fault};
 
 use super::host::Host;
 use crate::compile::{self, CompileHandle, CompileJob, CompileResult};
+use tunewright_engine::mutex::lock;
+
 
 /// How often a wait looks at its deadline and at Ctrl-C.
 const POLL: Duration = Duration::from_millis(50);
@@ -53,15 +55,11 @@ impl<'a> TritonCompiler<'a> {
         for path in certain {
             // What goes wrong here does so again when the design has its turn.
             match self.start(path) {
-                Ok(handle) => drop(self.ahead().insert(path.clone(), handle)),
+                Ok(handle) => drop(lock(&self.ahead).insert(path.clone(), handle)),
                 Err(Fault::Failed(_)) => {}
                 Err(_) => break,
             }
         }
-    }
-
-    fn ahead(&self) -> MutexGuard<'_, HashMap<Path, Option<CompileHandle>>> {
-        self.ahead.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn start(&self, path: &Path) -> Result<Option<CompileHandle>, Fault> {
@@ -73,7 +71,7 @@ impl<'a> TritonCompiler<'a> {
 
     /// Gives the time that it took.
     fn compile_elsewhere(&self, path: &Path, context: &Context) -> Result<Duration, Fault> {
-        let ahead = self.ahead().remove(path);
+        let ahead = lock(&self.ahead).remove(path);
         let Some(handle) = ahead.map_or_else(|| self.start(path), Ok)? else {
             return Ok(Duration::ZERO);
         };

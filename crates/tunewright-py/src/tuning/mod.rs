@@ -15,7 +15,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use backend::TritonBackend;
-pub use backend::{Texts, keeps_order};
+pub use backend::keeps_order;
 pub use bucket::{Buckets, alignment_of};
 use compiler::TritonCompiler;
 pub use gpu::{Arena, Gpu};
@@ -189,7 +189,8 @@ pub fn identity((model, uuid, pci_bus_id, driver): (String, String, String, Stri
     }
 }
 
-fn duration(seconds: Option<f64>) -> Option<Duration> {
+/// A time too long to count is no limit.
+pub fn duration(seconds: Option<f64>) -> Option<Duration> {
     Duration::try_from_secs_f64(seconds?).ok()
 }
 

@@ -8,29 +8,11 @@ use tunewright_engine::Fault;
 use tunewright_kernel::{Cache, DeviceArrays, KernelDevice, Span};
 
 use super::host::Host;
+use crate::plain::Plain;
+
 
 /// Each method is that of the session's `tunewright._triton.torch_device.TorchDevice`.
 pub struct TorchDevice<'a>(pub &'a Host);
-
-/// A `tunewright._triton.torch_arrays.Comparison`.
-#[derive(FromPyObject)]
-struct Found {
-    differing: u64,
-    beyond: u64,
-    first: u64,
-    largest: f64,
-    digest: u64,
-    poisoned: u64,
-    nans: u64,
-    ordinary: u64,
-    squares: f64,
-    multiset: u64,
-    over_zeros: u64,
-    skipped: u64,
-    extra: u64,
-    ratios: f64,
-    largest_ratio: f64,
-}
 
 type Addresses = (u64, u64, u64, Option<u64>, Option<u64>);
 
@@ -111,27 +93,11 @@ impl KernelDevice for TorchDevice<'_> {
             limits.parameters(element),
             limits.poison.map(u64::cast_signed),
         );
-        let found: Found = self.ask("compare", (addresses(arrays), element.name, limits))?;
-        Ok(Comparison {
-            differing: found.differing,
-            beyond: found.beyond,
-            first: found.first,
-            largest: found.largest,
-            digest: found.digest,
-            poisoned: found.poisoned,
-            nans: found.nans,
-            ordinary: found.ordinary,
-            squares: found.squares,
-            multiset: found.multiset,
-            over_zeros: found.over_zeros,
-            skipped: found.skipped,
-            extra: found.extra,
-            ratios: found.ratios,
-            largest_ratio: found.largest_ratio,
-        })
-    }
+        let Plain(found) = self.ask("compare", (addresses(arrays), element.name, limits))?;
+Ok(found)
+}
 
-    fn add_moves(
+fn add_moves(
         &mut self,
         (arrays, moved_start): (DeviceArrays, Option<u64>),
         element: &Element,
