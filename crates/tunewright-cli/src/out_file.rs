@@ -1,9 +1,10 @@
 //! Writes a command's result to a file, whole or not at all, and never over the user's own.
 
-use std::fs::{self, File, Permissions};
-use std::io::{self, Read, Write};
+use std::fs::{File, Permissions};
+use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::{fs, io};
 
 use tunewright_engine::store::{Key, digest_file};
 use tunewright_engine::text_file;

@@ -4,7 +4,8 @@ use std::ffi::{CStr, c_void};
 use std::ptr;
 use std::sync::LazyLock;
 
-use cudarc::driver::sys::{self, CUresult};
+use cudarc::driver::sys;
+use cudarc::driver::sys::CUresult;
 
 use crate::Span;
 

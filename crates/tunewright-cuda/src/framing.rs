@@ -1,6 +1,7 @@
 //! Messages between a process and its own children: the helper, and the workers that compile.
 
-use std::io::{self, Read, Write};
+use std::io;
+use std::io::{Read, Write};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;

@@ -2,7 +2,8 @@
 
 use std::ffi::{CStr, c_char, c_int};
 
-use cudarc::driver::sys::{self, CUresult};
+use cudarc::driver::sys;
+use cudarc::driver::sys::CUresult;
 
 use crate::CudaStream;
 use crate::driver::{CudaError, check, exports, read, require};

@@ -4,7 +4,8 @@ use std::ffi::c_void;
 use std::mem::MaybeUninit;
 use std::ptr;
 
-use cudarc::driver::sys::{self, CUlaunchAttribute, CUlaunchAttributeID as Id};
+use cudarc::driver::sys;
+use cudarc::driver::sys::{CUlaunchAttribute, CUlaunchAttributeID as Id};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 

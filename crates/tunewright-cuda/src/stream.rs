@@ -3,7 +3,8 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use cudarc::driver::sys::{self, CUstreamCaptureStatus};
+use cudarc::driver::sys;
+use cudarc::driver::sys::CUstreamCaptureStatus;
 
 use crate::driver::{CudaError, check, current_context, read, require};
 

@@ -3,7 +3,8 @@
 use std::ffi::c_void;
 use std::sync::LazyLock;
 
-use cudarc::driver::sys::{self, CUresult};
+use cudarc::driver::sys;
+use cudarc::driver::sys::CUresult;
 use serde::{Deserialize, Serialize};
 
 use crate::driver::{CudaError, check, read, symbol};

@@ -10,7 +10,8 @@
 use std::ptr;
 use std::time::Duration;
 
-use cudarc::driver::sys::{self, CUdevice_attribute};
+use cudarc::driver::sys;
+use cudarc::driver::sys::CUdevice_attribute;
 
 use crate::driver::{CudaError, check, read};
 use crate::kernels::Module;

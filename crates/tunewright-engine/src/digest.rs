@@ -1,6 +1,7 @@
 //! Short digests of texts and files.
 
-use std::io::{self, Read};
+use std::io;
+use std::io::Read;
 use std::path::Path;
 
 use sha2::{Digest, Sha256};

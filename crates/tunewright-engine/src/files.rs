@@ -1,7 +1,8 @@
 //! Small helpers for files and folders that the store and the front ends share.
 
 use std::borrow::Cow;
-use std::fs::{self, Metadata};
+use std::fs;
+use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;

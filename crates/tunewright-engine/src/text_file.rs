@@ -1,7 +1,8 @@
 //! Reads text as editors and shells save it: UTF-8, or what a byte order mark says.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
+use std::io::Read;
 use std::path::Path;
 
 /// Far above any tune file or metric file, and still quick to refuse.

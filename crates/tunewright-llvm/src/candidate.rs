@@ -3,16 +3,17 @@
 
 use std::path::Path;
 
-use tunewright::client::{self, ClientError};
+use tunewright::client;
+use tunewright::client::ClientError;
 use tunewright_core::{Config, Value};
 use tunewright_program::{ProgramError, protocol};
 
 use crate::hints::{Hints, LoopHints};
-use crate::loops::{self, Loop};
+use crate::loops::Loop;
 use crate::stages::Stages;
 use crate::survey::LoopSite;
-use crate::work::{self, SITES};
-use crate::{run_command, tools};
+use crate::work::SITES;
+use crate::{loops, run_command, tools, work};
 
 /// In a candidate's folder.
 pub const OBJECT: &str = "object.o";

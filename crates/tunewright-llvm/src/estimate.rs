@@ -7,12 +7,12 @@ use std::process::Command;
 
 use tunewright_program::ProgramError;
 
-use crate::assembly::{self, Body};
+use crate::assembly::Body;
 use crate::counts::Count;
 use crate::hints::LoopHints;
 use crate::ir::IrModule;
 use crate::stages::Stages;
-use crate::{marks, tools, work};
+use crate::{assembly, marks, tools, work};
 
 /// Enough passes through a body that filling the pipeline hardly counts.
 const PASSES: u32 = 100;

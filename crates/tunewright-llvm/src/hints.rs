@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::ir::{self, IrModule};
+use crate::ir;
+use crate::ir::IrModule;
 use crate::loops::{Loop, SourcePosition};
 
 /// `None` leaves a choice to LLVM.

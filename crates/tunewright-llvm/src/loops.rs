@@ -6,7 +6,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::ir::{self, IrFunction, IrModule};
+use crate::ir;
+use crate::ir::{IrFunction, IrModule};
 
 /// The last analysis knows blocks only by name, so the loops are printed again once all have one.
 pub const ANALYSES: &str = "function(print<loops>,instnamer,print<loops>,print<access-info>)";

@@ -1,9 +1,10 @@
 //! Moves each loop to a source line of its own, so that remarks and machine code can be traced to
 //! one copy of it, whatever was inlined. A marked module is only ever analysed.
 
-use crate::hints::{self, LoopHints};
-use crate::ir::{self, IrModule};
+use crate::hints::LoopHints;
+use crate::ir::IrModule;
 use crate::loops::Loop;
+use crate::{hints, ir};
 
 /// Past the end of any real file.
 const FIRST_LINE: usize = 1 << 30;

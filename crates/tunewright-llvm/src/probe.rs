@@ -4,9 +4,9 @@ use tunewright_program::ProgramError;
 
 use crate::hints::{Hints, LoopHints};
 use crate::ir::IrModule;
-use crate::loops::{self, SourcePosition};
+use crate::loops::SourcePosition;
 use crate::stages::Stages;
-use crate::{marks, tools};
+use crate::{loops, marks, tools};
 
 /// LLVM also takes 64, but may then need many seconds to generate one loop.
 const WIDTHS: [u32; 6] = [1, 2, 4, 8, 16, 32];

@@ -6,11 +6,12 @@ use std::process::Command;
 use serde::{Deserialize, Serialize};
 use tunewright_program::ProgramError;
 
-use crate::hints::{self, LoopHints};
+use crate::hints::LoopHints;
 use crate::ir::IrModule;
-use crate::loops::{self, Loop};
+use crate::loops::Loop;
 use crate::passes::PassList;
-use crate::tools::{self, Tools};
+use crate::tools::Tools;
+use crate::{hints, loops, tools};
 
 /// The user's flags come later, and so overrule these.
 const BASELINE_FLAGS: [&str; 2] = ["-O3", "-march=native"];

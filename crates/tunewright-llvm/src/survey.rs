@@ -5,14 +5,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde::{Deserialize, Serialize};
 use tunewright_program::ProgramError;
 
-use crate::counts::{self, Count};
+use crate::counts::Count;
 use crate::hints::{Hints, LoopHints};
-use crate::loops::{self, Loop, SourcePosition};
+use crate::loops::{Loop, SourcePosition};
 use crate::offer::PlanRules;
 use crate::options::LoopOptions;
-use crate::run_command::{self, RunCommand};
+use crate::run_command::RunCommand;
 use crate::stages::Stages;
-use crate::{estimate, probe, work};
+use crate::{counts, estimate, loops, probe, run_command, work};
 
 /// A loop with less of the estimated cycles could not give a gain that can be measured.
 const MIN_SHARE: f64 = 0.01;

@@ -11,9 +11,9 @@ use crate::options::LoopOptions;
 use crate::run_command::RunCommand;
 use crate::stages::{Clang, Stages};
 use crate::survey::Survey;
-use crate::tools::{self, Tools};
-use crate::work::{self, WorkFolder};
-use crate::{candidate, commands, pragmas, shortlist};
+use crate::tools::Tools;
+use crate::work::WorkFolder;
+use crate::{candidate, commands, pragmas, shortlist, tools, work};
 
 /// One C file, compiled as far as no choice affects it.
 pub struct LoopTuner {

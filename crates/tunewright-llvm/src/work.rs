@@ -8,7 +8,8 @@ use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 use tunewright_program::ProgramError;
 
-use crate::tools::{self, cannot};
+use crate::tools;
+use crate::tools::cannot;
 
 pub const STAGES: &str = "stages.json";
 pub const SITES: &str = "loops.json";

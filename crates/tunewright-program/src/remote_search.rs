@@ -7,7 +7,8 @@ use tunewright_engine::store::{FailureKind, Key};
 use tunewright_engine::{Context, Event, Job, Mode, Outcome, Source, TuneError};
 
 use super::commands::{Commands, MeasuringPool, Reference};
-use super::key::{self, Named, Tracker};
+use super::key;
+use super::key::{Named, Tracker};
 use crate::machines::{Machine, MachineList, Transport, WorkerDevice, is_inside};
 use crate::program::{Program, ProgramError};
 use crate::{Schedule, SearchOptions, Substitutions};

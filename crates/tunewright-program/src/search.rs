@@ -13,7 +13,8 @@ use tunewright_engine::{
 };
 
 use super::commands::{Backups, Commands, Observed, Reference};
-use super::key::{self, Tracker};
+use super::key;
+use super::key::Tracker;
 use crate::Schedule;
 use crate::commands::blame::with_its_log;
 use crate::machines::Machines;

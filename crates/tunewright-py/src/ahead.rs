@@ -3,8 +3,6 @@
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Mutex;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use pyo3::exceptions::PyRuntimeError;
@@ -14,9 +12,8 @@ use tunewright_engine::Context;
 use tunewright_engine::mutex::lock;
 use tunewright_engine::store::Store;
 use tunewright_program::machines::{BatchCommand, Machine, Machines, Transport};
+
 use crate::exit::interruptibly;
-
-
 
 /// Each node has its own Python, which its worker names.
 const PROCESS: &str = r#"exec "$_TUNEWRIGHT_PYTHON" -m tunewright._ahead.process "$@""#;
@@ -71,8 +68,10 @@ pub fn tune_ahead(
     let (store, taken) = (Store::from_env(), Mutex::new(Vec::new()));
     let take =
         |records: Vec<String>| lock(&taken).extend(records.iter().map(|it| store.take_in(it)));
-    let ended = interruptibly(py, |stop| command.run(&machines, &take, &Context::new(Some(stop))))?;
-if !ended.failures.is_empty() {
+    let ended = interruptibly(py, |stop| {
+        command.run(&machines, &take, &Context::new(Some(stop)))
+    })?;
+    if !ended.failures.is_empty() {
         let lines = [ended.failures, ended.absences].concat().join("\n");
         return Err(failed(format!("not every shape was tuned\n{lines}")));
     }

@@ -64,6 +64,9 @@ impl<T> Slot<T> {
 }
 
 /// Shows each of `objects` to the garbage collector.
-pub fn visit_all<'a, T: 'a>(visit: &PyVisit, objects: impl IntoIterator<Item = &'a Py<T>>) -> Result<(), PyTraverseError> {
+pub fn visit_all<'a, T: 'a>(
+    visit: &PyVisit,
+    objects: impl IntoIterator<Item = &'a Py<T>>,
+) -> Result<(), PyTraverseError> {
     objects.into_iter().try_for_each(|it| visit.call(it))
 }

@@ -2,17 +2,15 @@
 //! So an exit first stops the tunings of other threads, as Ctrl-C would, and waits for them.
 
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
-use std::thread::{self, ThreadId};
+use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::thread;
+use std::thread::ThreadId;
 use std::time::Duration;
 
-use pyo3::exceptions::PySystemExit;
+use pyo3::exceptions::{PyRuntimeError, PySystemExit};
 use pyo3::prelude::*;
-use std::sync::atomic::AtomicBool;
-use pyo3::exceptions::PyRuntimeError;
 use tunewright_engine::catch_panic;
-
 
 const POLL: Duration = Duration::from_millis(5);
 
@@ -53,19 +51,26 @@ impl Drop for ExitGuard {
 
 /// Runs `work` on another thread, while this one runs Python's signal handlers. If one raises, the
 /// flag that `work` is given is set.
-pub fn interruptibly<T: Send>(py: Python, work: impl FnOnce(&AtomicBool) -> T + Send) -> PyResult<T> {
+pub fn interruptibly<T: Send>(
+    py: Python,
+    work: impl FnOnce(&AtomicBool) -> T + Send,
+) -> PyResult<T> {
     let (exit, interrupted) = (ExitGuard::new(py)?, &AtomicBool::new(false));
-    py.detach(|| thread::scope(|scope| {
-        let run = || catch_panic(|| work(interrupted));
-        let worker = thread::Builder::new().spawn_scoped(scope, run)?;
-        while !worker.is_finished() {
-            let checked = Python::attach(|py| py.check_signals()).and(exit.check());
-            checked.inspect_err(|_| interrupted.store(true, Relaxed))?;
-            thread::sleep(POLL);
-        }
-        let ended = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        ended.map_err(PyRuntimeError::new_err)
-    }))
+    py.detach(|| {
+        thread::scope(|scope| {
+            let run = || catch_panic(|| work(interrupted));
+            let worker = thread::Builder::new().spawn_scoped(scope, run)?;
+            while !worker.is_finished() {
+                let checked = Python::attach(|py| py.check_signals()).and(exit.check());
+                checked.inspect_err(|_| interrupted.store(true, Relaxed))?;
+                thread::sleep(POLL);
+            }
+            let ended = worker
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            ended.map_err(PyRuntimeError::new_err)
+        })
+    })
 }
 
 /// For `atexit`.

@@ -2,15 +2,12 @@
 
 use std::cell::Cell;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 
 use pyo3::prelude::*;
 use tunewright_engine::Mode;
 
-use crate::error::value_error;
 use crate::cell::GilCell;
-
+use crate::error::value_error;
 
 /// The environment's mode, as last read by a call that was not warm.
 static DEFAULT: GilCell<Option<Mode>> = GilCell::new(None);
@@ -23,7 +20,7 @@ thread_local! {
 }
 
 fn name(mode: Mode) -> String {
-format!("{mode:?}").to_lowercase()
+    format!("{mode:?}").to_lowercase()
 }
 
 /// The mode that a `tunewright.mode` block set for this launch, if one did.
@@ -43,20 +40,20 @@ fn chosen(py: Python) -> PyResult<Option<Mode>> {
 #[inline]
 pub fn governing(py: Python, is_opt_in: bool) -> PyResult<Mode> {
     let named = chosen(py)?.or_else(|| DEFAULT.with(py, |mode| *mode));
-Ok(named.unwrap_or(if is_opt_in { Mode::Off } else { Mode::Tune }))
+    Ok(named.unwrap_or(if is_opt_in { Mode::Off } else { Mode::Tune }))
 }
 
 /// The mode in force, and whether a `tunewright.mode` block set it. It reads the environment afresh.
 pub fn afresh(py: Python, is_opt_in: bool) -> PyResult<(Mode, bool)> {
     let named = Mode::named_by_env().map_err(value_error)?;
     DEFAULT.with(py, |mode| *mode = named);
-Ok((governing(py, is_opt_in)?, chosen(py)?.is_some()))
+    Ok((governing(py, is_opt_in)?, chosen(py)?.is_some()))
 }
 
 /// The name of the mode in force.
 #[pyfunction]
 pub fn current_mode(py: Python) -> PyResult<String> {
-Ok(name(afresh(py, false)?.0))
+    Ok(name(afresh(py, false)?.0))
 }
 
 /// Sets this thread's mode, or unsets it, and gives the one before.

@@ -7,10 +7,10 @@ use super::args::ListArgs;
 use crate::exit::Error;
 use crate::selection::{OfFile, StoreListing, short_id};
 use crate::show::columns::lined_up;
-use crate::show::json;
 use crate::show::number::counted;
 use crate::show::printable::printable;
-use crate::show::record::{self, clipped};
+use crate::show::record::clipped;
+use crate::show::{json, record};
 
 const HEADINGS: [&str; 8] = [
     "ID", "NAME", "DEVICE", "INPUT", "TUNED", "TRIALS", "GAIN", "WINNER",

@@ -6,12 +6,12 @@ use tunewright_engine::store::{Export, Imported, Store, Stored};
 
 use super::args::{ExportArgs, ImportArgs};
 use crate::exit::Error;
-use crate::out_file::{self, OutputKind};
+use crate::out_file::OutputKind;
 use crate::selection::{OfFile, StoreListing};
 use crate::show::number::counted;
 use crate::show::printable::{harmless, printable};
 use crate::show::{json, terminal};
-use crate::table_file;
+use crate::{out_file, table_file};
 
 pub fn export(args: &ExportArgs) -> Result<String, Error> {
     let listing = StoreListing::with_shipped()?;

@@ -7,13 +7,14 @@ use tunewright_engine::{Event, Mode, Source};
 use tunewright_program::{SavedDesign, Schedule, SearchOptions, Searched};
 
 use crate::args::TuneArgs;
-use crate::exit::{self, Error};
-use crate::out_file::{self, OutputKind};
+use crate::exit::Error;
+use crate::out_file::OutputKind;
 use crate::selection::key_of;
 use crate::show::progress::Progress;
 use crate::show::{json, summary, terminal};
 use crate::signals::Interrupt;
 use crate::tune_file::TuneFile;
+use crate::{exit, out_file};
 
 pub fn run(args: &TuneArgs) -> Result<u8, Error> {
     let mode = Mode::from_env().map_err(Error::usage)?;

@@ -9,7 +9,8 @@ use std::path::PathBuf;
 
 use check::{Check, Status};
 
-use crate::exit::{self, Error};
+use crate::exit;
+use crate::exit::Error;
 use crate::show::columns::lined_up;
 use crate::show::number::counted;
 use crate::show::{json, terminal};

@@ -11,7 +11,8 @@ use tunewright_llvm::{LoopOptions, folder_of, is_same_file};
 use tunewright_program::SearchOptions;
 
 use crate::exit::Error;
-use crate::out_file::{self, OutputKind};
+use crate::out_file;
+use crate::out_file::OutputKind;
 use crate::parsers::{count, strategy};
 use crate::show::terminal;
 

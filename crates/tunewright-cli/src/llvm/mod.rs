@@ -12,11 +12,11 @@ use tunewright_engine::{Mode, Source};
 use tunewright_llvm::{LoopTuner, Survey};
 
 use crate::commands::tune::search;
-use crate::exit::{self, Error};
-use crate::out_file;
+use crate::exit::Error;
 use crate::show::terminal;
 use crate::signals::Interrupt;
-use crate::tune_file::{self, TuneFile};
+use crate::tune_file::TuneFile;
+use crate::{exit, out_file, tune_file};
 
 pub fn run(args: &LlvmArgs) -> Result<u8, Error> {
     if let Some(dir) = &args.candidate {

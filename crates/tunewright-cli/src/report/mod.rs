@@ -18,7 +18,8 @@ use tunewright_engine::secrets::Secrets;
 use tunewright_engine::store::Record;
 
 use crate::exit::Error;
-use crate::out_file::{self, OutputKind};
+use crate::out_file;
+use crate::out_file::OutputKind;
 use crate::selection::{OfFile, StoreListing};
 use crate::show::printable::printable;
 

@@ -8,9 +8,9 @@ use tunewright_engine::store::{Record, Trial};
 
 use super::search::SearchSection;
 use crate::selection::short_id;
-use crate::show::number;
 use crate::show::printable::printable;
-use crate::show::record::{self, clipped};
+use crate::show::record::clipped;
+use crate::show::{number, record};
 
 /// With more, a trial's departures from the baseline share one column.
 const MAX_PARAMETERS: usize = 12;

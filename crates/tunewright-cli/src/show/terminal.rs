@@ -1,7 +1,8 @@
 //! Writing that never panics, and never lets a child's text steer the terminal.
 
 use std::fmt::Display;
-use std::io::{self, IsTerminal, Write};
+use std::io;
+use std::io::{IsTerminal, Write};
 
 use super::printable::{harmless, printable};
 use crate::exit::Error;

@@ -5,7 +5,8 @@ mod layout;
 mod write;
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io;
+use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use cells::{DecimalMark, TIME};

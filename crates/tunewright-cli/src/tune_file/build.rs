@@ -8,9 +8,9 @@ use tunewright_program::{CommandStep, Edits, Program, Stage, Substitutions, Temp
 
 use super::mistake::Mistake;
 use super::node::{TomlNode, TomlTable};
-use super::recorded::{self, Recorded};
-use super::schema;
-use super::sections::{self, Sections};
+use super::recorded::Recorded;
+use super::sections::Sections;
+use super::{recorded, schema, sections};
 
 /// The keys that give a command, and the key that each needs beside it.
 const ORIGINS: [(&str, Option<&str>); 3] = [

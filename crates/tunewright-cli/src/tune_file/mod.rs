@@ -24,7 +24,8 @@ use toml::de::DeTable;
 use tunewright_core::numerics::Numerics;
 use tunewright_program::{PREPARED, Prepare, Program, SearchOptions, Stage};
 
-use crate::exit::{self, Error};
+use crate::exit;
+use crate::exit::Error;
 use crate::show::terminal::tell;
 
 const MAX_WARNINGS: usize = 10;

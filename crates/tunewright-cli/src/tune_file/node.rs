@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use toml::de::{DeTable, DeValue};
 
 use super::mistake::{Mistake, suggest};
-use super::schema::{self, TOP_KEYS};
+use super::schema;
+use super::schema::TOP_KEYS;
 
 pub const MOVE_TO_TOP: &str = "move it to the top of the file, above the first [section]";
 

@@ -1,12 +1,12 @@
 //! Takes the parts of a condition that are already decided out of it, so that they are worked out
 //! once, and so that partial designs which leave the same condition can be told to be alike.
 
-use super::EvalError;
 use super::clauses::reads;
 use super::evaluation::evaluate;
 use super::object::Object;
-use super::shortcut::{self, Numeric};
+use super::shortcut::Numeric;
 use super::syntax::{Builtin, Expression};
+use super::{EvalError, shortcut};
 use crate::Value;
 
 /// A part that was taken out.

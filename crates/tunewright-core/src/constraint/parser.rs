@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::error::Diagnosis;
-use super::lexer::{self, Token, TokenKind};
+use super::lexer::{Token, TokenKind};
 use super::limits::{MAX_NESTING, MAX_TEXT_BYTES};
 use super::object::{Collection, Object};
 use super::syntax::{Binary, Builtin, Comparator, Expression, Unary};
-use super::{ParseError, hint};
+use super::{ParseError, hint, lexer};
 
 type Parsed<T = Expression> = Result<T, ParseError>;
 

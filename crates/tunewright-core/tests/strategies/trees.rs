@@ -1,8 +1,8 @@
 //! Trees whose choices interact.
 
 use tunewright_core::Space;
-use tunewright_core::strategy::NodeValue;
-use tunewright_core::strategy::StrategyKind::{self, Auto, Mcts, Random, Sequential};
+use tunewright_core::strategy::StrategyKind::{Auto, Mcts, Random, Sequential};
+use tunewright_core::strategy::{NodeValue, StrategyKind};
 
 use crate::driver::{Search, grid, mean_over_seeds};
 use crate::landscapes::{chain, chain_optimum};

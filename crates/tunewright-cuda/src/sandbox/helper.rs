@@ -1,7 +1,8 @@
 //! The helper's side: answers requests on standard input until it is no longer wanted.
 
 use std::ffi::c_char;
-use std::io::{self, BufReader};
+use std::io;
+use std::io::BufReader;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::parent_id;

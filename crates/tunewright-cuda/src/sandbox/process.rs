@@ -1,7 +1,8 @@
 //! A running helper, seen from the process that started it.
 
 use std::ffi::OsString;
-use std::io::{self, BufReader};
+use std::io;
+use std::io::BufReader;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;

@@ -3,10 +3,11 @@
 //! Where the lock does not hold, several searches meet in one folder. So each keeps a marker
 //! there, named after its process, and leaves alone what belongs to one that may still be running.
 
-use std::fs::{self, File};
-use std::io::{self, Seek};
+use std::fs::File;
+use std::io::Seek;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
+use std::{fs, io};
 
 use tempfile::NamedTempFile;
 

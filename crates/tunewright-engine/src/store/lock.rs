@@ -1,6 +1,7 @@
 //! A key's lock. It only spares duplicate work, so nothing may rely on it unless it is seen to hold.
 
-use std::fs::{self, TryLockError};
+use std::fs;
+use std::fs::TryLockError;
 use std::path::PathBuf;
 
 use super::error::StoreError;

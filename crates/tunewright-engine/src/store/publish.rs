@@ -1,10 +1,10 @@
 //! Publishing a record so that racing processes agree on it, with no lock.
 
-use std::fs::{self, File};
-use std::io;
+use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::SystemTime;
+use std::{fs, io};
 
 use super::error::{MAX_RECORD, StoreError, failed_to};
 use super::private::read_private;

@@ -1,6 +1,7 @@
 //! When a stored winner is believed, and what happens when the store cannot be used.
 
-use std::fs::{self, Permissions};
+use std::fs;
+use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;

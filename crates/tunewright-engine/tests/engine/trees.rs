@@ -3,7 +3,8 @@
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use tunewright_core::space::Step;
-use tunewright_core::strategy::StrategyKind::{self, Auto, Greedy};
+use tunewright_core::strategy::StrategyKind;
+use tunewright_core::strategy::StrategyKind::{Auto, Greedy};
 use tunewright_core::{PlanId, Point, Space};
 use tunewright_engine::store::{Failure, Store};
 use tunewright_engine::{Bench, Builder, Candidate, Context, Facts, Fault, Metric};

@@ -1,6 +1,7 @@
 //! Whatever lies where a record should, the call succeeds.
 
-use std::fs::{self, File};
+use std::fs;
+use std::fs::File;
 use std::path::Path;
 
 use rand::{RngExt, SeedableRng};

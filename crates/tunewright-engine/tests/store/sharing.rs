@@ -11,8 +11,8 @@ use tunewright_engine::Context;
 use crate::folder::tempdir;
 use crate::peers::{Peer, role, say, wait_for_release};
 use crate::search::{CANDIDATES, Search, only_record};
-use crate::system::Trouble::{self, *};
-use crate::system::with;
+use crate::system::Trouble::*;
+use crate::system::{Trouble, with};
 
 const RANKS: usize = 8;
 

@@ -1,6 +1,7 @@
 //! For systems on which the file accesses of children cannot be observed.
 
-use std::io::{self, PipeReader};
+use std::io;
+use std::io::PipeReader;
 
 use super::Observer;
 

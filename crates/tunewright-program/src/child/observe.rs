@@ -1,8 +1,8 @@
 //! Runs a command, and reports each file that it or its descendants use.
 
-use std::io::{self, PipeWriter};
+use std::io::PipeWriter;
 use std::sync::mpsc::sync_channel;
-use std::thread;
+use std::{io, thread};
 
 use super::access::Observer;
 use super::seccomp::Listener;

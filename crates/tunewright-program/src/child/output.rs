@@ -1,7 +1,8 @@
 //! What a child prints: always drained, so that it never blocks, and kept only up to a cap.
 
 use std::collections::VecDeque;
-use std::io::{self, PipeReader, Read};
+use std::io;
+use std::io::{PipeReader, Read};
 
 /// Kept from each end: compilers give the cause first, and programs give it last.
 const KEPT_BYTES: usize = 32 << 10;

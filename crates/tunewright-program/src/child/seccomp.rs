@@ -6,7 +6,8 @@
 #![allow(unsafe_code)]
 
 use std::ffi::OsString;
-use std::io::{self, PipeReader};
+use std::io;
+use std::io::PipeReader;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;

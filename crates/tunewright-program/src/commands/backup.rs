@@ -2,9 +2,9 @@
 //! those, as `make clean` does.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
-use std::io;
+use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use tunewright_engine::files::entries;
 use tunewright_engine::lock::FileLock;

@@ -1,12 +1,12 @@
 //! Runs a candidate's command in a worker: what travels there, and what is taken back.
 
 use std::ffi::OsString;
-use std::fs::{self, Permissions};
-use std::io;
+use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::PoisonError;
 use std::time::Duration;
+use std::{fs, io};
 
 use tunewright_core::space::describe;
 use tunewright_engine::mutex::lock;

@@ -1,8 +1,8 @@
 //! A file that a command must write anew, so that an old one is never taken for its result.
 
-use std::fs::{self, File, TryLockError};
-use std::io;
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use tunewright_core::Config;
 use tunewright_engine::files::{entries, name_of};

@@ -1,9 +1,9 @@
 //! Gives every run of a candidate the `{dir}` that its first run had.
 
-use std::fs::{self, File, Metadata, Permissions};
-use std::io;
+use std::fs::{File, Metadata, Permissions};
 use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt, symlink};
 use std::path::Path;
+use std::{fs, io};
 
 use super::Workspace;
 use crate::compare::bytes;

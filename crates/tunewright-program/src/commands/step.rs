@@ -16,8 +16,8 @@ use super::Commands;
 use super::blame::{broken, excuse};
 use super::workspace::{Purpose, Workspace};
 use crate::child::{ChildCommand, End, Finished};
-use crate::protocol::{self, Line};
-use crate::{CommandStep, Stage, Substitutions};
+use crate::protocol::Line;
+use crate::{CommandStep, Stage, Substitutions, protocol};
 
 /// About a screenful. Every failure's log is stored, so it must stay small.
 const STORED_LOG_BYTES: usize = 4096;

@@ -1,7 +1,8 @@
 //! Compares typed arrays in files, without holding them in memory.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::io;
+use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use tunewright_core::check::Number;

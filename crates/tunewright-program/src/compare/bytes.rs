@@ -1,7 +1,8 @@
 //! Compares two files byte for byte.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader};
+use std::io;
+use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 /// Large enough that system calls do not dominate a comparison.

@@ -1,7 +1,8 @@
 //! Where the numbers lie in a `.npy` file of NumPy's, and of what type they are.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
+use std::io::Read;
 use std::path::Path;
 
 use npyz::{NpyHeader, Order};

@@ -1,7 +1,8 @@
 //! Checks the numbers of an output as they stream by, each with the noise that the baseline has there.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+use std::io;
+use std::io::{BufRead, BufReader, BufWriter, Read, Write};
 use std::path::Path;
 
 use tempfile::NamedTempFile;

@@ -1,7 +1,8 @@
 //! Compares text in which decimals have a tolerance, and everything else but spacing is equal.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader};
+use std::io;
+use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 use tunewright_core::check::Number;

@@ -1,6 +1,7 @@
 //! Reads text as words and single marks, without its spacing, in a fixed amount of memory.
 
-use std::io::{self, BufRead};
+use std::io;
+use std::io::BufRead;
 
 /// A longer word comes in pieces, none of which is a number.
 const MAX_WORD_BYTES: usize = 4096;

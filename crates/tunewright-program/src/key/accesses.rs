@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use tunewright_engine::store::{Dependency, Fields};
 
-use super::current::{self, GENERATED};
-use super::listings::{self, Listed};
+use super::current::GENERATED;
+use super::listings::Listed;
 use super::outputs::CHANGES_OF_AN_OUTPUT;
 use super::places::Places;
+use super::{current, listings};
 use crate::child::{Access, AccessKind};
 
 /// Enough to tell that a file has been written or replaced.

@@ -9,7 +9,8 @@ use std::path::{Component, Path, PathBuf};
 use tunewright_core::Config;
 use tunewright_engine::store::Fields;
 
-use super::named::{self, Named, is_source, tidy};
+use super::named;
+use super::named::{Named, is_source, tidy};
 use crate::Template;
 use crate::program::Program;
 

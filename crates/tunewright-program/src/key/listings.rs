@@ -5,7 +5,8 @@ use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use tunewright_engine::files::{self, name_of};
+use tunewright_engine::files;
+use tunewright_engine::files::name_of;
 use tunewright_engine::store::digest;
 
 /// The last part of a pattern that stands for every name, and for the names of folders.

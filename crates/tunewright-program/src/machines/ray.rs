@@ -1,6 +1,7 @@
 //! A Ray cluster, reached through one Python process that passes bytes to and from its actors.
 
-use std::io::{self, Write};
+use std::io;
+use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};

@@ -1,13 +1,10 @@
 //! What a tuning found, as Python reads it.
 
-use std::time::Duration;
-
 use pyo3::prelude::*;
 use tunewright::client::{ClientError, SavedDesign, Verdict};
-use tunewright_core::PlanId;
 use tunewright_engine::store::Finding;
-use crate::plain::to_python;
 
+use crate::plain::to_python;
 
 /// What a search found.
 #[pyclass(frozen, module = "tunewright._native")]
@@ -26,9 +23,9 @@ impl Found {
         let SavedDesign { design, points } =
             SavedDesign::of(&self.finding.winner.design, Some(&self.finding));
         to_python(py, &Vec::from_iter(points.into_iter().zip(design)))
-}
+    }
 
-#[getter]
+    #[getter]
     fn verdict(&self) -> &'static str {
         match self.finding.verdict() {
             Verdict::Improvement => "improvement",
@@ -58,4 +55,3 @@ pub(super) fn raised(error: ClientError) -> PyErr {
         other => crate::error::value_error(other),
     }
 }
-

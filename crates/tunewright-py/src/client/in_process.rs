@@ -5,35 +5,18 @@ use std::time::Duration;
 use pyo3::prelude::*;
 use tunewright::client::ClientError;
 use tunewright_core::numerics::Tolerances;
-use tunewright_core::Budget;
-use tunewright_core::Space;
-use tunewright_engine::host::DeviceKey;
-use tunewright_engine::host::key_on;
-use tunewright_engine::store::Fields;
-use tunewright_engine::store::Key;
-use tunewright_engine::store::Store;
-use tunewright_engine::store::digest;
-use tunewright_engine::Event;
-use tunewright_engine::Job;
-use tunewright_engine::Metric;
-use tunewright_engine::Query;
-use tunewright_engine::Source;
-use tunewright_engine::Start;
-use tunewright_engine::catch_panic;
-use tunewright_kernel::CheckSettings;
-use tunewright_kernel::KernelBench;
-use tunewright_kernel::KernelBuilder;
-use tunewright_kernel::Method;
+use tunewright_core::{Budget, Space};
+use tunewright_engine::host::{DeviceKey, key_on};
+use tunewright_engine::store::{Fields, Key, Store, digest};
+use tunewright_engine::{Event, Job, Metric, Query, Source, Start, catch_panic};
+use tunewright_kernel::{CheckSettings, KernelBench, KernelBuilder, Method};
 
-use super::found::Found;
-use super::found::raised;
+use super::found::{Found, raised};
 use super::graph_backend::GraphBackend;
 use crate::error::value_error;
 use crate::stats::Counter;
 use crate::tuning::host::Host;
-use crate::tuning::identity;
-use crate::tuning::duration;
-
+use crate::tuning::{duration, identity};
 
 /// Little beside a compile, and hundreds of samples.
 const PATIENCE: Duration = Duration::from_secs(1);

@@ -2,26 +2,15 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc::RecvTimeoutError;
-use std::sync::mpsc::channel;
-use std::time::Duration;
 
 use pyo3::prelude::*;
-use tunewright::client::ClientError;
 use tunewright::client::Tuning;
 use tunewright_engine::Event;
-use tunewright_engine::catch_panic;
 
-use super::found::Found;
-use super::found::raised;
+use super::found::{Found, raised};
 use crate::error::value_error;
-use crate::exit::ExitGuard;
-use crate::tuning::duration;
 use crate::exit::interruptibly;
-
-
+use crate::tuning::duration;
 
 /// The arguments of `tunewright.client.tune`.
 #[derive(FromPyObject)]
@@ -81,9 +70,9 @@ impl OwnCommandOptions {
 #[pyfunction]
 pub fn tune_own_command(py: Python, request: OwnCommandOptions) -> PyResult<Option<Found>> {
     let tuning = request.tuning()?;
-let search = |interrupted: &_| tuning.start_with(None, Some(interrupted), &mut |_: Event| {});
-let tuned = interruptibly(py, search)?.map_err(raised)?;
-Ok(tuned.map(|tuned| Found {
+    let search = |interrupted: &_| tuning.start_with(None, Some(interrupted), &mut |_: Event| {});
+    let tuned = interruptibly(py, search)?.map_err(raised)?;
+    Ok(tuned.map(|tuned| Found {
         finding: tuned.finding().clone(),
         trials: tuned.trials(),
     }))

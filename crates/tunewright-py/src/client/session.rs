@@ -2,22 +2,15 @@
 
 use pyo3::prelude::*;
 use tunewright::client;
-use tunewright::client::Label;
-use tunewright::client::Offer;
-use tunewright::client::Role;
-use tunewright::client::Roofline;
-use tunewright::client::SavedDesign;
-use tunewright_core::roofline;
+use tunewright::client::{Label, Offer, Role, Roofline, SavedDesign};
 use tunewright_core::roofline::Attributes;
 use tunewright_core::space::Step;
-use tunewright_core::PlanId;
-use tunewright_core::Point;
+use tunewright_core::{PlanId, Point, roofline};
 use tunewright_engine::Facts;
 
 use super::forks;
 use super::found::raised;
 use crate::plain::Plain;
-
 
 /// [`Attributes`], in the order of their fields.
 pub type Costs = (u64, u64, f64, f64);
@@ -57,8 +50,8 @@ impl PySession {
     /// One that follows a finished design, given as its points with the ids of their plans.
     #[staticmethod]
     fn applying(design: Plain<Vec<(String, PlanId)>>) -> Self {
-let (points, design) = design.0.into_iter().unzip();
-Self {
+        let (points, design) = design.0.into_iter().unzip();
+        Self {
             session: client::Session::applying(SavedDesign { design, points }),
             facts: None,
         }

@@ -16,7 +16,8 @@ use super::call::{ColdCall, Origin};
 use super::keys::{SharedWinners, look_up};
 use super::triton_call::{Candidates, Config};
 use crate::stats::Counter;
-use crate::tuning::{self, Ending, Request};
+use crate::tuning;
+use crate::tuning::{Ending, Request};
 
 /// A tuning that lacked memory is tried again once this much more is free.
 const MORE_MEMORY: u64 = 128 << 20;

@@ -1,18 +1,17 @@
 //! The process's queue of compiles, and the threads that each keep one worker busy.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
 use tunewright_engine::catch_panic;
+use tunewright_engine::mutex::lock;
 
 use super::share::CoreShare;
 use super::task::{CompileHandle, CompileJob, CompileResult, CompileTask};
 use super::worker::Worker;
 use crate::cell::GilCell;
-use tunewright_engine::mutex::lock;
-
 
 /// A cold step meets its kernels one right after another. After that a worker only holds on to
 /// memory that the program has since changed.
@@ -68,7 +67,7 @@ pub fn submit(job: CompileJob) -> CompileHandle {
         _ => state.queue.push_back(task),
     }
     pool.changed.notify_one();
-handle
+    handle
 }
 
 impl Pool {

@@ -2,14 +2,11 @@
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
-use std::sync::mpsc::Sender;
-use std::sync::mpsc::Receiver;
-use std::sync::mpsc::channel;
-
 
 /// A `tunewright._triton.compiling.Job`.
 #[derive(FromPyObject)]
@@ -39,23 +36,28 @@ pub(super) struct CompileTask {
     pub job: CompileJob,
     pub began: OnceLock<Instant>,
     withdrawn: AtomicBool,
-result: Sender<CompileResult>,
+    result: Sender<CompileResult>,
 }
 
 impl CompileTask {
     pub fn new(job: CompileJob) -> (Arc<Self>, CompileHandle) {
-let ((result, ended), began, withdrawn) = (channel(), OnceLock::new(), false.into());
-let task = Arc::new(Self { job, began, withdrawn, result });
-(task.clone(), CompileHandle(task, ended))
-}
+        let ((result, ended), began, withdrawn) = (channel(), OnceLock::new(), false.into());
+        let task = Arc::new(Self {
+            job,
+            began,
+            withdrawn,
+            result,
+        });
+        (task.clone(), CompileHandle(task, ended))
+    }
 
-pub fn is_withdrawn(&self) -> bool {
+    pub fn is_withdrawn(&self) -> bool {
         self.withdrawn.load(Relaxed)
     }
 
     pub fn end(&self, verdict: CompileResult) {
         let _ = self.result.send(verdict);
-}
+    }
 }
 
 /// Dropping it stops the compile.
@@ -65,9 +67,9 @@ impl CompileHandle {
     /// The verdict, if it comes within `time`.
     pub fn wait(&self, time: Duration) -> Option<CompileResult> {
         self.1.recv_timeout(time).ok()
-}
+    }
 
-/// How long ago it left the queue.
+    /// How long ago it left the queue.
     pub fn age(&self) -> Duration {
         self.0.began.get().map(Instant::elapsed).unwrap_or_default()
     }

@@ -1,7 +1,8 @@
 //! A fork of this process that compiles one kernel after another.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek};
+use std::io;
+use std::io::{BufReader, Read, Seek};
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{ExitStatusExt, parent_id};

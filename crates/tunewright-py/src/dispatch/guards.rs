@@ -4,8 +4,8 @@
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
 use pyo3::{PyTraverseError, PyVisit, ffi};
-use crate::cell::visit_all;
 
+use crate::cell::visit_all;
 
 /// One dict's entry, or its absence.
 pub struct DictEntry {
@@ -34,26 +34,29 @@ pub struct Guards {
 
 impl Guards {
     /// `watched` is a `tunewright._triton.routing.Watched`.
-pub fn of(watched: &Bound<PyAny>) -> PyResult<Self> {
-    let mut guards = Self { values: watched.getattr("values")?.extract()?, ..Self::default() };
-    for entry in watched.getattr("entries")?.try_iter()? {
-        let (dict, name) = entry?.extract()?;
-        guards.entries.push(DictEntry::new(dict, name)?);
-    }
-    for dict in watched.getattr("wholes")?.try_iter()? {
-        guards.watch_whole(dict?.cast_into()?);
-    }
-    for container in watched.getattr("sizes")?.try_iter()? {
-        let container = container?;
-        match (container.len()?, container.cast::<PyList>()) {
-            (size, Ok(list)) => guards.lists.push((list.clone().unbind(), size)),
-            (size, Err(_)) => guards.dicts.push((container.extract()?, size)),
+    pub fn of(watched: &Bound<PyAny>) -> PyResult<Self> {
+        let mut guards = Self {
+            values: watched.getattr("values")?.extract()?,
+            ..Self::default()
+        };
+        for entry in watched.getattr("entries")?.try_iter()? {
+            let (dict, name) = entry?.extract()?;
+            guards.entries.push(DictEntry::new(dict, name)?);
         }
+        for dict in watched.getattr("wholes")?.try_iter()? {
+            guards.watch_whole(dict?.cast_into()?);
+        }
+        for container in watched.getattr("sizes")?.try_iter()? {
+            let container = container?;
+            match (container.len()?, container.cast::<PyList>()) {
+                (size, Ok(list)) => guards.lists.push((list.clone().unbind(), size)),
+                (size, Err(_)) => guards.dicts.push((container.extract()?, size)),
+            }
+        }
+        Ok(guards)
     }
-    Ok(guards)
-}
 
-pub fn watch_whole(&mut self, dict: Bound<PyDict>) {
+    pub fn watch_whole(&mut self, dict: Bound<PyDict>) {
         let seen = dict
             .iter()
             .map(|(name, value)| [name.unbind(), value.unbind()])
@@ -84,12 +87,12 @@ pub fn watch_whole(&mut self, dict: Bound<PyDict>) {
     pub fn traverse(&self, visit: &PyVisit) -> Result<(), PyTraverseError> {
         (self.entries.iter()).try_for_each(|entry| entry.traverse(visit))?;
         let wholes = self.wholes.iter().map(|whole| &whole.dict);
-let dicts = wholes.chain(self.dicts.iter().map(|(dict, _)| dict));
-visit_all(visit, dicts)?;
-visit_all(visit, self.lists.iter().map(|(list, _)| list))?;
-let seen = self.wholes.iter().flat_map(|whole| &whole.seen);
-visit_all(visit, seen.chain(&self.values).flatten())
-}
+        let dicts = wholes.chain(self.dicts.iter().map(|(dict, _)| dict));
+        visit_all(visit, dicts)?;
+        visit_all(visit, self.lists.iter().map(|(list, _)| list))?;
+        let seen = self.wholes.iter().flat_map(|whole| &whole.seen);
+        visit_all(visit, seen.chain(&self.values).flatten())
+    }
 }
 
 /// The first entry of `dict` at `position` or after it, which is moved past that. Both pointers are

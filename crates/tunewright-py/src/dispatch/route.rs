@@ -10,9 +10,7 @@ use super::guards::Guards;
 use super::native::{KernelParameter, Native};
 use super::plan::LaunchPlan;
 use super::shortcut::Shortcut;
-use crate::cell::GilCell;
-use crate::cell::visit_all;
-
+use crate::cell::{GilCell, visit_all};
 
 /// Pruning can make new config objects without end. Past this many, all plans are made afresh.
 const MAX_PLANS: usize = 4096;
@@ -93,7 +91,7 @@ impl Route {
             inner: spec.getattr("inner")?.unbind(),
             get_device: spec.getattr("get_device")?.unbind(),
             native: spec.getattr("native")?.extract()?,
-guards: Guards::of(&spec.getattr("watched")?)?,
+            guards: Guards::of(&spec.getattr("watched")?)?,
             numbers: PyDict::new(py).unbind(),
             plans: GilCell::default(),
             shortcuts: GilCell::default(),
@@ -105,18 +103,19 @@ guards: Guards::of(&spec.getattr("watched")?)?,
 impl Route {
     fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
         visit_all(&visit, self.parameters.iter().flat_map(|it| &it.default))?;
-visit_all(&visit, [&self.cache, &self.configs, &self.key_part])?;
-visit_all(&visit, [&self.inner, &self.get_device])?;
-visit_all(&visit, self.qualified.iter().chain(&self.mirror))?;
-visit.call(&self.numbers)?;
-if let Some(native) = &self.native {
-    visit_all(&visit, [&native.jit, &native.describe, &native.get_stream])?;
-    visit_all(&visit, &native.heuristics)?;
-}
-self.guards.traverse(&visit)?;
-self.shortcuts.traverse(|it| visit_all(&visit, it.values()))?;
-self.plans.traverse(|it| visit_all(&visit, it.values()))
-}
+        visit_all(&visit, [&self.cache, &self.configs, &self.key_part])?;
+        visit_all(&visit, [&self.inner, &self.get_device])?;
+        visit_all(&visit, self.qualified.iter().chain(&self.mirror))?;
+        visit.call(&self.numbers)?;
+        if let Some(native) = &self.native {
+            visit_all(&visit, [&native.jit, &native.describe, &native.get_stream])?;
+            visit_all(&visit, &native.heuristics)?;
+        }
+        self.guards.traverse(&visit)?;
+        self.shortcuts
+            .traverse(|it| visit_all(&visit, it.values()))?;
+        self.plans.traverse(|it| visit_all(&visit, it.values()))
+    }
 }
 
 impl Route {

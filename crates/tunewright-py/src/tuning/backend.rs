@@ -22,7 +22,6 @@ use super::torch_device::TorchDevice;
 use crate::dispatch::Prepared;
 use crate::plain::Plain;
 
-
 pub struct TritonBackend<'a> {
     pub host: &'a Host,
     pub compiler: TritonCompiler<'a>,

@@ -3,19 +3,19 @@
 use std::collections::HashMap;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 use std::thread::ThreadId;
 use std::time::Duration;
 
 use pyo3::prelude::*;
 use tunewright_core::Path;
+use tunewright_engine::mutex::lock;
 use tunewright_engine::store::{Failure, FailureKind};
 use tunewright_engine::{Candidate, Context, Fault};
 
 use super::host::Host;
-use crate::compile::{self, CompileHandle, CompileJob, CompileResult};
-use tunewright_engine::mutex::lock;
-
+use crate::compile;
+use crate::compile::{CompileHandle, CompileJob, CompileResult};
 
 /// How often a wait looks at its deadline and at Ctrl-C.
 const POLL: Duration = Duration::from_millis(50);

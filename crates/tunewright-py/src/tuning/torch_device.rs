@@ -10,7 +10,6 @@ use tunewright_kernel::{Cache, DeviceArrays, KernelDevice, Span};
 use super::host::Host;
 use crate::plain::Plain;
 
-
 /// Each method is that of the session's `tunewright._triton.torch_device.TorchDevice`.
 pub struct TorchDevice<'a>(pub &'a Host);
 
@@ -94,10 +93,10 @@ impl KernelDevice for TorchDevice<'_> {
             limits.poison.map(u64::cast_signed),
         );
         let Plain(found) = self.ask("compare", (addresses(arrays), element.name, limits))?;
-Ok(found)
-}
+        Ok(found)
+    }
 
-fn add_moves(
+    fn add_moves(
         &mut self,
         (arrays, moved_start): (DeviceArrays, Option<u64>),
         element: &Element,

@@ -7,7 +7,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use machine::Instruction;
-use tunewright::client::{self, PassError, Passes, Pipeline, Tuning};
+use tunewright::client;
+use tunewright::client::{PassError, Passes, Pipeline, Tuning};
 
 struct Compile {
     source: PathBuf,

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use tunewright::client::{self, ClientError};
+use tunewright::client;
+use tunewright::client::ClientError;
 
 use super::machine::{Instruction, Op};
 

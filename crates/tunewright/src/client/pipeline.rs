@@ -6,7 +6,8 @@ use std::sync::atomic::AtomicBool;
 
 use tempfile::TempDir;
 use tunewright_engine::Event;
-use tunewright_program::protocol::{self, path_in};
+use tunewright_program::protocol;
+use tunewright_program::protocol::path_in;
 
 use super::process::{warn, with_session};
 use super::{ClientError, Session, Tuned, Tuning};

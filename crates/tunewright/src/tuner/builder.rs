@@ -16,7 +16,8 @@ use tunewright_engine::{Mode, OwnStrategy};
 use super::Tuner;
 use super::settings::Settings;
 use super::table::Table;
-use crate::search::{self, Strategy, StrategyKind, Value};
+use crate::search;
+use crate::search::{Strategy, StrategyKind, Value};
 
 /// Why a [`Tuner`] could not be made: it has no variants, two with one name, a value that is not
 /// finite, or a bad mode.

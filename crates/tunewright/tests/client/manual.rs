@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use tunewright::Tuner;
-use tunewright::client::{self, PassError, Tuning};
+use tunewright::client::{PassError, Tuning};
 use tunewright::static_cost::Search;
 use tunewright::static_cost::layouts::Graph;
+use tunewright::{Tuner, client};
 
 use crate::process::Project;
 

@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
-use tunewright::client::{self, Label, Offer, PassError, Role, Roofline, SavedDesign, Session};
+use tunewright::client;
+use tunewright::client::{Label, Offer, PassError, Role, Roofline, SavedDesign, Session};
 use tunewright::roofline::Attributes;
 
 use crate::process::Project;

@@ -1,8 +1,10 @@
-use std::fs::{self, OpenOptions};
+use std::fs;
+use std::fs::OpenOptions;
 use std::io::Write;
 use std::path::Path;
 
-use tunewright::client::{self, PassError, Passes, Pipeline, Tuning};
+use tunewright::client;
+use tunewright::client::{PassError, Passes, Pipeline, Tuning};
 
 use crate::process::Project;
 

@@ -1,11 +1,11 @@
 //! A worker's folder: each file that it was sent, by digest, and the copies that commands work on.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::{self, File, Metadata, Permissions};
-use std::io;
+use std::fs::{File, Metadata, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
+use std::{fs, io};
 
 use tempfile::TempDir;
 use tunewright_engine::files::{FileStamp, discard, entries, name_of};
