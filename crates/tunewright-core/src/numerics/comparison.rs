@@ -213,7 +213,7 @@ impl Comparison {
             "with NaN, infinity or an unwritten value on one side only".to_owned()
         };
         // Otherwise the first to differ may be one that passes.
-        let first = (wrong == self.differing).then(|| format!(" (the first is {})", self.first));
+        let first = (wrong == self.differing).then(|| format!(" (first at index {})", self.first));
         format!(
             "in {wrong} of {count} elements, {size}{}",
             first.unwrap_or_default()
