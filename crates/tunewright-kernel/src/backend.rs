@@ -156,7 +156,7 @@ pub trait KernelBackend: Sync {
     }
 
     /// Has the user's function write the expected outputs into the copies, and gives the positions
-    /// of those arguments. Called only if [`Standard::has_reference`](crate::Standard).
+    /// of those arguments. Called only if [`has_reference`](crate::CheckSettings).
     fn write_reference(&self) -> Result<Vec<usize>, Fault> {
         Ok(Vec::new())
     }

@@ -27,7 +27,7 @@ const BLIND: &str = "the kernel's code cannot be read and its inputs are all zer
 /// Runs one call's candidates. Call [`KernelBench::close`] when done.
 pub struct KernelBench<'a, B: KernelBackend> {
     pub(crate) builder: &'a KernelBuilder<'a, B>,
-    pub(crate) standard: CheckSettings,
+    pub(crate) settings: CheckSettings,
     method: Method,
     /// Names the device for taking turns on it. `None` for the CPU.
     device_id: Option<String>,
@@ -53,13 +53,13 @@ impl<'a, B: KernelBackend> KernelBench<'a, B> {
     /// `device_id` names a GPU, on which processes take turns.
     pub fn new(
         builder: &'a KernelBuilder<'a, B>,
-        standard: CheckSettings,
+        settings: CheckSettings,
         method: Method,
         device_id: Option<String>,
     ) -> Self {
         Self {
             builder,
-            standard,
+            settings,
             method,
             device_id,
             call: None,
@@ -80,7 +80,7 @@ impl<'a, B: KernelBackend> KernelBench<'a, B> {
             .filter(|c| c.keeps_baseline())
             .and_then(|c| c.unrepeatable())
         {
-            let mode = self.standard.numerics;
+            let mode = self.settings.numerics;
             let warning = format!("the baseline does not repeat itself, so {mode} mode keeps it");
             warnings.push(format!("{warning}: {how}"));
         }
@@ -110,7 +110,7 @@ impl<'a, B: KernelBackend> KernelBench<'a, B> {
     /// Why `exact` cannot take `candidate`, whatever its outputs were.
     fn departure(&self, candidate: &Kernel<B>) -> Option<String> {
         let session =
-            (self.session.as_ref()).filter(|_| self.standard.numerics == Numerics::Exact)?;
+            (self.session.as_ref()).filter(|_| self.settings.numerics == Numerics::Exact)?;
         let [ours, theirs] = [candidate, &session.baseline]
             .map(|kernel| kernel.ready().ok()?.description.code.as_ref());
         let is_lean = !session.stage.workspace.is_self_contained();
@@ -134,15 +134,15 @@ fn has_no_work(arguments: &[Argument], usages: &[Usage]) -> bool {
 fn observe<B: KernelBackend>(
     stage: &mut Stage<B>,
     baseline: &Arc<Kernel<B>>,
-    standard: CheckSettings,
+    settings: CheckSettings,
     context: &Context,
 ) -> Result<Outputs<B>, Fault> {
     let description = &baseline.ready()?.description;
-    let mut outputs = Outputs::new(stage, baseline, standard, context)?;
+    let mut outputs = Outputs::new(stage, baseline, settings, context)?;
     if description.is_opaque && outputs.is_blind(stage)? {
         return Err(Fault::Broken(BLIND.to_owned()));
     }
-    if standard.has_reference && standard.numerics != Numerics::Unchecked {
+    if settings.has_reference && settings.numerics != Numerics::Unchecked {
         outputs.hold_to_reference(stage, context)?;
     }
     (stage.workspace).reset(&mut *stage.device, &description.usages)?;
@@ -164,12 +164,12 @@ impl<B: KernelBackend> Bench<Arc<Kernel<B>>> for KernelBench<'_, B> {
             return Err(Fault::Broken(NO_WORK.to_owned()));
         }
         let mut stage = Stage::new(self.builder, arguments, &description)?;
-        if self.standard.numerics == Numerics::Exact && !stage.workspace.is_roomy() {
+        if self.settings.numerics == Numerics::Exact && !stage.workspace.is_roomy() {
             return Err(Fault::OutOfMemory);
         }
         let _lock = self.lock();
         let observed = (stage.admit(baseline, description))
-            .and_then(|_| observe(&mut stage, baseline, self.standard, context))
+            .and_then(|_| observe(&mut stage, baseline, self.settings, context))
             .and_then(|outputs| {
                 // As for a count of 0 beside buffers that were allocated ahead.
                 self.has_no_work =

@@ -22,7 +22,7 @@ impl<B: KernelBackend> KernelBench<'_, B> {
     /// Fails the baseline if it is outvoted.
     pub(crate) fn hold_vote(&mut self, context: &Context) -> Result<(), Fault> {
         self.builder.is_alive()?;
-        let is_settled = self.standard.has_reference;
+        let is_settled = self.settings.has_reference;
         if is_settled
             || self
                 .session
@@ -32,13 +32,13 @@ impl<B: KernelBackend> KernelBench<'_, B> {
             return Ok(());
         }
         // Voters round in their own way, which is beside the point.
-        let standard = CheckSettings {
+        let settings = CheckSettings {
             numerics: Numerics::Close,
-            ..self.standard
+            ..self.settings
         };
         let _lock = self.lock();
         let session = self.session()?;
-        let outvoted = match session.poll(standard, context) {
+        let outvoted = match session.poll(settings, context) {
             Err(Fault::OutOfMemory) => false,
             outvoted => outvoted?,
         };
@@ -54,7 +54,7 @@ impl<B: KernelBackend> KernelBench<'_, B> {
 }
 
 impl<B: KernelBackend> Session<'_, B> {
-    fn poll(&mut self, standard: CheckSettings, context: &Context) -> Result<bool, Fault> {
+    fn poll(&mut self, settings: CheckSettings, context: &Context) -> Result<bool, Fault> {
         let voters = self.dissenting_voters(context)?;
         let stage = &mut self.stage;
         let dissenters = &self.dissenters[..self.dissenters.len().min(MAX_DISSENTERS)];
@@ -64,14 +64,14 @@ impl<B: KernelBackend> Session<'_, B> {
                 && !others.is_empty()
                 && dissenters.len() == self.outputs.checker.compared()
                 && let Some(mut candidate) =
-                    unless_failed(Outputs::new(stage, first, standard, context))?
+                    unless_failed(Outputs::new(stage, first, settings, context))?
             {
                 let agreeing = count_agreeing(&mut candidate, stage, others, context)?;
                 (0..=agreeing).for_each(|_| self.outputs.checker.add_dissenter());
             }
             return Ok(false);
         };
-        let Some(mut candidate) = unless_failed(Outputs::new(stage, first, standard, context))?
+        let Some(mut candidate) = unless_failed(Outputs::new(stage, first, settings, context))?
         else {
             return Ok(false);
         };

@@ -109,7 +109,7 @@ impl PartialSums<'_> {
         for layout in self.layouts {
             let slots = self.slots(layout);
             differing += slots.differing;
-            match (slots.differing > 0).then(|| self.judge_tensor(layout, &slots)) {
+            match (slots.differing > 0).then(|| self.verdict_on_tensor(layout, &slots)) {
                 Some(Totals::Differ) => return Totals::Differ,
                 Some(Totals::Agree) => verdict = Totals::Agree,
                 Some(Totals::Inconclusive) | None => {}
@@ -121,7 +121,7 @@ impl PartialSums<'_> {
         }
     }
 
-    fn judge_tensor(&self, layout: &Layout, slots: &Slots) -> Totals {
+    fn verdict_on_tensor(&self, layout: &Layout, slots: &Slots) -> Totals {
         // A dropped tail leaves the rest as it was, and may be too small to show in a total.
         if !slots.is_split_anew && slots.has_lone_values {
             return Totals::Differ;

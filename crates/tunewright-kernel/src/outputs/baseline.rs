@@ -19,12 +19,12 @@ impl<B: KernelBackend> Outputs<B> {
     pub fn new(
         stage: &mut Stage<B>,
         baseline: &Arc<Kernel<B>>,
-        standard: CheckSettings,
+        settings: CheckSettings,
         context: &Context,
     ) -> Result<Self, Fault> {
         let mut outputs = Self {
             checker: Checker::default(),
-            standard,
+            settings,
             usages: baseline.ready()?.description.usages.clone(),
             baseline: Arc::clone(baseline),
             observations: Vec::new(),
@@ -32,13 +32,13 @@ impl<B: KernelBackend> Outputs<B> {
             allowances: BTreeSet::new(),
             closest_call: 0.0,
         };
-        let inputs = match standard.numerics {
+        let inputs = match settings.numerics {
             Numerics::Unchecked => vec![Input::Given],
             Numerics::Close | Numerics::Exact => stage.workspace.inputs(&outputs.usages),
         };
         // An interpreter takes seconds for a run, and these add the least to the others.
         let is_worth_it = |input: &Input| {
-            !(standard.is_interpreted && matches!(input, Input::Perturbed | Input::Peaked(16..)))
+            !(settings.is_interpreted && matches!(input, Input::Perturbed | Input::Peaked(16..)))
         };
         for input in inputs.into_iter().filter(is_worth_it) {
             match outputs.observe(stage, input, context) {
@@ -46,7 +46,7 @@ impl<B: KernelBackend> Outputs<B> {
                 Ok(None) | Err(Fault::Failed(_))
                     if input != Input::Given && stage.workspace.keep_blanks() =>
                 {
-                    return Self::new(stage, baseline, standard, context);
+                    return Self::new(stage, baseline, settings, context);
                 }
                 Ok(observation) => outputs.observations.extend(observation),
                 // Generated data may be outside what the kernel is meant for.
@@ -172,7 +172,7 @@ impl<B: KernelBackend> Outputs<B> {
         let is_repeated = match input {
             Input::Given => !outputs.is_empty(),
             Input::Peaked(1..) => false,
-            _ => !(outputs.is_empty() || self.standard.is_interpreted),
+            _ => !(outputs.is_empty() || self.settings.is_interpreted),
         };
         for _ in 0..usize::from(is_repeated) * REPEATS {
             (stage.workspace).load(&mut *stage.device, input, &self.usages, &self.usages)?;
@@ -201,7 +201,7 @@ impl<B: KernelBackend> Outputs<B> {
         }
         let how = found.describe(output.count(), true);
         let is_shuffled = self.is_shuffled(stage, (array, arrays), &found)?;
-        if !(is_shuffled || output.usage.unordered || self.standard.baseline_may_vary) {
+        if !(is_shuffled || output.usage.unordered || self.settings.baseline_may_vary) {
             let race = Rejection::Unrepeatable(format!(
                 "{} changes from run to run {how}, with no atomic to explain that",
                 output.name
@@ -214,7 +214,7 @@ impl<B: KernelBackend> Outputs<B> {
             return Ok(false);
         }
         self.varying.extend((!is_shuffled).then_some(output.span));
-        (self.checker).baseline_changed(self.standard.numerics, &output.name, (&how, size));
+        (self.checker).baseline_changed(self.settings.numerics, &output.name, (&how, size));
         if let Some(expected) = observation.expected.get_mut(&output.span) {
             expected.spread = expected.spread.max(size);
         }

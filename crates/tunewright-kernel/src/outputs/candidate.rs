@@ -46,7 +46,7 @@ impl<B: KernelBackend> Outputs<B> {
             }
         }
         verdict::settle_inconclusive(&mut runs);
-        if let Err(rejection) = self.judge(&runs) {
+        if let Err(rejection) = self.verdict(&runs) {
             let mut failure = Failure::from(rejection);
             if failure.kind == FailureKind::WrongOutput {
                 failure.remedy = self.remedy(stage, usages, &runs)?.map(Box::new);
@@ -56,7 +56,7 @@ impl<B: KernelBackend> Outputs<B> {
         if let Some(first) = runs.last().filter(|outputs| !outputs.is_empty()) {
             self.hold_to_first(stage, (runs.len() - 1, first), subject, context)?;
         }
-        if is_steered && self.standard.numerics == Numerics::Exact {
+        if is_steered && self.settings.numerics == Numerics::Exact {
             let why = "its addresses depend on floats, so it cannot be tried on generated inputs";
             return Err(Failure::new(FailureKind::OtherRounding, why).into());
         }
@@ -134,7 +134,7 @@ impl<B: KernelBackend> Outputs<B> {
 
     /// What there is to compare after a run with `usages`, as the two together use it.
     pub(super) fn outputs(&self, stage: &Stage<B>, usages: Vec<Usage>) -> Vec<Output> {
-        if self.standard.numerics == Numerics::Unchecked {
+        if self.settings.numerics == Numerics::Unchecked {
             return Vec::new();
         }
         let mut outputs = stage.workspace.outputs(&self.beside(stage, usages));

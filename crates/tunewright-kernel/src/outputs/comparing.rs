@@ -181,7 +181,7 @@ impl<B: KernelBackend> Outputs<B> {
 
     /// Whether its own sensitivity decides what `output` may differ by.
     fn is_measured(&self, Output { usage, element, .. }: &Output) -> bool {
-        let is_fixed = element.float.is_some() && self.standard.tolerances != Tolerances::default();
+        let is_fixed = element.float.is_some() && self.settings.tolerances != Tolerances::default();
         usage.follows_floats(element) && !is_fixed && !usage.from_counter
     }
 
@@ -192,7 +192,7 @@ impl<B: KernelBackend> Outputs<B> {
         output: &Output,
         sensitivity: Option<Sensitivity>,
     ) -> Result<Compared, Fault> {
-        let (observation, tolerances) = (&self.observations[number], self.standard.tolerances);
+        let (observation, tolerances) = (&self.observations[number], self.settings.tolerances);
         let (array, mut arrays) = (observation.array(output), observation.arrays(output));
         let rule = match sensitivity.filter(|_| self.is_measured(output)) {
             Some(sensitivity) => {
@@ -243,7 +243,7 @@ impl<B: KernelBackend> Outputs<B> {
             return Ok(false);
         }
         let narrowest = stage.workspace.narrowest_precision();
-        let rule = Rule::unmeasured(array, self.standard.tolerances, narrowest);
+        let rule = Rule::unmeasured(array, self.settings.tolerances, narrowest);
         on_host(&mut *stage.device, (arrays, &array), |arrays| {
             rule.admits_in_any_order(arrays)
         })

@@ -34,7 +34,7 @@ pub struct CheckSettings {
 /// The baseline's outputs, against which everyone else's are checked.
 pub(crate) struct Outputs<B: KernelBackend> {
     pub checker: Checker,
-    standard: CheckSettings,
+    settings: CheckSettings,
     baseline: Arc<Kernel<B>>,
     usages: Vec<Usage>,
     observations: Vec<Observation>,

@@ -52,13 +52,13 @@ pub(super) fn race<B>(stage: &Stage<B>, output: &Output, rejection: Rejection) -
 
 impl<B: KernelBackend> Outputs<B> {
     /// The verdict goes by the first of the worst outputs.
-    pub(super) fn judge(&mut self, runs: &[Vec<Compared>]) -> Result<(), Rejection> {
+    pub(super) fn verdict(&mut self, runs: &[Vec<Compared>]) -> Result<(), Rejection> {
         let all = || runs.iter().flatten();
         let inexact = || all().find(|each| each.standing != Standing::Identical);
         let worst = all().find(|each| !each.passes()).or_else(inexact);
         let name = worst.map(|each| format!("on {}, {}", each.input.describe(), each.output.name));
         let agreement = worst.map_or(Agreement::Identical, Compared::agreement);
-        (self.checker).judge(self.standard.numerics, &name.unwrap_or_default(), agreement)
+        (self.checker).judge(self.settings.numerics, &name.unwrap_or_default(), agreement)
     }
 
     /// What would admit a candidate with `usages` on the inputs so far. `None` if it is just wrong.
@@ -109,7 +109,7 @@ impl<B: KernelBackend> Outputs<B> {
         let errors = errors.filter(|each| each.standing != Standing::Split(Totals::Agree));
         let errors = errors.map(|each| (each.found.largest, each.rule.array.baseline.scale()));
         let errors = Vec::from_iter(errors);
-        remedy.cover(&errors, self.standard.tolerances);
+        remedy.cover(&errors, self.settings.tolerances);
         Ok(Some(remedy))
     }
 

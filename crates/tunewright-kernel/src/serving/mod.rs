@@ -31,7 +31,7 @@ pub struct Served {
 pub fn tune<'a, B: KernelBackend>(
     (mut job, mode): (Job, Mode),
     bench: &mut KernelBench<'a, B>,
-    (call, winners, paste): (&'a Call, &mut Winners, &SettingsHint),
+    (call, winners, hint): (&'a Call, &mut Winners, &SettingsHint),
     on_event: &mut dyn FnMut(Event),
 ) -> Result<Served, TuneError> {
     job.query.key.size = call.size();
@@ -43,7 +43,7 @@ pub fn tune<'a, B: KernelBackend>(
             bench,
             call,
             winners,
-            paste,
+            hint,
             on_event,
         }
         .serve()
@@ -69,7 +69,7 @@ struct Server<'s, 'j, 'a, B: KernelBackend> {
     bench: &'s mut KernelBench<'a, B>,
     call: &'s Call,
     winners: &'s mut Winners,
-    paste: &'s SettingsHint,
+    hint: &'s SettingsHint,
     on_event: &'s mut dyn FnMut(Event),
 }
 
@@ -109,7 +109,7 @@ impl<B: KernelBackend> Server<'_, '_, '_, B> {
         let mut wanted = failures
             .flat_map(|f| &f.remedy)
             .flat_map(|r| &r.reset_to_zero);
-        if is_tuning && wanted.any(|name| self.paste.reset_to_zero.contains(name)) {
+        if is_tuning && wanted.any(|name| self.hint.reset_to_zero.contains(name)) {
             self.job.plan.start = Start::Retune;
         }
         if !is_sound || (is_tuning && !self.job.plan.start.reuses()) {
@@ -163,7 +163,7 @@ impl<B: KernelBackend> Server<'_, '_, '_, B> {
             });
         };
         if outcome.source == Source::Search {
-            self.bench.warnings.extend(self.paste.rejections(&finding));
+            self.bench.warnings.extend(self.hint.rejections(&finding));
         }
         // The stored record says which search later verdicts belong to.
         let stored = self
@@ -252,7 +252,7 @@ impl<B: KernelBackend> Server<'_, '_, '_, B> {
                 .map(|(now, before)| now / before)
                 .filter(|r| r.is_finite());
             let warning = self
-                .paste
+                .hint
                 .giving_way((&choice, &failure), (&serving.choice, slowdown));
             self.bench.warnings.push(warning);
         }

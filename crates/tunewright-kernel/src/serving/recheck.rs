@@ -96,7 +96,7 @@ impl<'s, 'j, 'a, B: KernelBackend> Recheck<'s, 'j, 'a, B> {
             };
             // A class that has failed one config is reason to doubt the verdicts on others.
             let is_new = is_tuning && (known.is_none() || !verdicts.is_empty());
-            let must_run = is_new && self.bench.standard.numerics != Numerics::Unchecked;
+            let must_run = is_new && self.bench.settings.numerics != Numerics::Unchecked;
             let passes = self.verdict(&candidate, finding, must_run)?;
             verdicts.extend(is_new.then_some((class, passes)));
             if passes {
@@ -187,8 +187,8 @@ impl<'s, 'j, 'a, B: KernelBackend> Recheck<'s, 'j, 'a, B> {
         finding: &Finding,
     ) -> Result<bool, Fault> {
         let has_passed = |c: &Choice| finding.verdicts.get(&self.call.class(c)) == Some(&true);
-        let standard = self.bench.standard;
-        let is_open = standard.numerics == Numerics::Close && !standard.has_reference;
+        let settings = self.bench.settings;
+        let is_open = settings.numerics == Numerics::Close && !settings.has_reference;
         let witness = ranking(finding)
             .filter(|c| is_open && !has_passed(&baseline.choice) && has_passed(c))
             .filter_map(|choice| self.candidate(&choice.design))

@@ -372,7 +372,7 @@ fn skipping_what_the_baseline_clears_is_the_users_call_and_their_answer_starts_a
         (tuned.block, tuned.last_line()),
         (32, r#"reset_to_zero=["out"]"#)
     );
-    (fake.arguments[1].zeroed, fake.paste.reset_to_zero) = (true, vec!["out".to_owned()]);
+    (fake.arguments[1].zeroed, fake.hint.reset_to_zero) = (true, vec!["out".to_owned()]);
     assert_eq!(
         fake.serve(&store, &mut Default::default()).unwrap().block,
         8

@@ -27,7 +27,7 @@ fn a_miscompiled_baseline_is_outvoted_with_all_that_agree_with_it() {
 #[test]
 fn one_candidate_is_enough_to_call_a_vote_also_in_exact_mode() {
     let mut fake = miscompiled(&[32, 64]);
-    fake.standard.numerics = Numerics::Exact;
+    fake.settings.numerics = Numerics::Exact;
     assert_eq!(fake.tune().failures(), [Some(WrongOutput), None]);
 }
 
@@ -99,7 +99,7 @@ fn a_baseline_with_float_atomics_may_vary_but_exact_then_keeps_it() {
             },
         );
     assert_eq!(fake.tune().block, 64);
-    fake.standard.numerics = Numerics::Exact;
+    fake.settings.numerics = Numerics::Exact;
     let tuned = fake.tune();
     assert!(tuned.block == 1 && tuned.warning.contains("exact mode keeps it"));
 }

@@ -102,8 +102,8 @@ type Describe = Box<dyn Fn(Config, &mut Description) + Sync>;
 
 pub struct Fake {
     pub arguments: Vec<Argument>,
-    pub standard: CheckSettings,
-    pub paste: SettingsHint,
+    pub settings: CheckSettings,
+    pub hint: SettingsHint,
     pub call: Call,
     pub mode: Mode,
     pub launches: AtomicU64,
@@ -149,8 +149,8 @@ impl Fake {
         };
         Self {
             arguments: Vec::new(),
-            standard: CheckSettings::default(),
-            paste: SettingsHint::default(),
+            settings: CheckSettings::default(),
+            hint: SettingsHint::default(),
             call: Call::default(),
             mode: Mode::Tune,
             launches: AtomicU64::new(0),
@@ -271,16 +271,16 @@ impl Fake {
             options: vec!["num_warps".to_owned()],
             ..self.call.clone()
         };
-        let standard = CheckSettings {
+        let settings = CheckSettings {
             has_reference: self.reference.is_some(),
-            ..self.standard
+            ..self.settings
         };
         let builder = KernelBuilder::new(self);
-        let mut bench = KernelBench::new(&builder, standard, Method::ByBackend, None);
+        let mut bench = KernelBench::new(&builder, settings, Method::ByBackend, None);
         let served = tune(
             (job, self.mode),
             &mut bench,
-            (&call, winners, &self.paste),
+            (&call, winners, &self.hint),
             &mut |_| (),
         );
         let warning = bench.close().join("\n");

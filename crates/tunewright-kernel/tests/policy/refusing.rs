@@ -127,7 +127,7 @@ fn a_small_error_is_the_users_call_and_the_line_that_ends_the_warning_admits_it(
         .parse()
         .unwrap();
     assert!(rtol < 1e-2);
-    fake.standard.tolerances.rtol = Some(rtol);
+    fake.settings.tolerances.rtol = Some(rtol);
     assert_eq!(fake.tune().block, 1);
 }
 
@@ -141,7 +141,7 @@ fn a_gross_error_gets_no_line_to_paste() {
 fn the_users_tolerance_decides_alone() {
     let mut fake = scaled(&[0.0, 2e-7], "float32");
     assert_eq!(fake.tune().block, 1);
-    fake.standard.tolerances = Tolerances {
+    fake.settings.tolerances = Tolerances {
         rtol: Some(0.0),
         atol: None,
     };
@@ -151,7 +151,7 @@ fn the_users_tolerance_decides_alone() {
 #[test]
 fn exact_takes_only_the_same_bytes() {
     let mut fake = scaled(&[0.0, 0.0, 2e-7, 0.5], "float32");
-    fake.standard.numerics = Numerics::Exact;
+    fake.settings.numerics = Numerics::Exact;
     assert_eq!(
         fake.tune().failures(),
         [None, None, Some(OtherRounding), Some(WrongOutput)]
@@ -224,7 +224,7 @@ fn a_workspace_is_the_users_call_and_the_line_suits_where_it_goes() {
         .with(("x", "float32"), &[1], &[1.0], READ)
         .with(("out", "float32"), &[1], &[0.0], WRITTEN)
         .with(("work", "int32"), &[1], &[0.0], WRITTEN);
-    (fake.paste.pattern, fake.paste.ignore) = ("lib.kernel".to_owned(), vec!["log".to_owned()]);
+    (fake.hint.pattern, fake.hint.ignore) = ("lib.kernel".to_owned(), vec!["log".to_owned()]);
     let lines = [
         (SettingsOrigin::Decorator, r#"ignore=["log", "work"]"#),
         (
@@ -237,7 +237,7 @@ fn a_workspace_is_the_users_call_and_the_line_suits_where_it_goes() {
         ),
     ];
     for (origin, line) in lines {
-        fake.paste.origin = origin;
+        fake.hint.origin = origin;
         assert_eq!(fake.tune().last_line(), line);
     }
     fake.arguments[2].ignored = true;
