@@ -1,5 +1,6 @@
 //! Checks and times a back end's kernels for the engine.
 
+use std::iter::zip;
 use std::sync::Arc;
 
 use tunewright_core::check::Usage;
@@ -72,19 +73,15 @@ impl<'a, B: KernelBackend> KernelBench<'a, B> {
     /// Leaves the caller's memory as it was, and gives what the user should be warned of.
     pub fn close(mut self) -> Vec<String> {
         let mut warnings = Vec::new();
-        let checker = self
-            .session
-            .as_ref()
-            .map(|session| &session.outputs.checker);
-        if let Some(how) = checker
-            .filter(|c| c.keeps_baseline())
-            .and_then(|c| c.unrepeatable())
-        {
-            let mode = self.settings.numerics;
-            let warning = format!("the baseline does not repeat itself, so {mode} mode keeps it");
-            warnings.push(format!("{warning}: {how}"));
+        if let Some(session) = &self.session {
+            let (checker, mode) = (&session.outputs.checker, self.settings.numerics);
+            if let Some(how) = checker.unrepeatable().filter(|_| checker.keeps_baseline()) {
+                warnings.push(format!(
+                    "the baseline does not repeat itself, so {mode} mode keeps it: {how}"
+                ));
+            }
+            warnings.extend(checker.doubt("configs"));
         }
-        warnings.extend(checker.and_then(|checker| checker.doubt("configs")));
         if let Err(Fault::Broken(reason)) = self.end_session() {
             warnings.push(format!("the device failed while tuning: {reason}"));
         }
@@ -107,6 +104,30 @@ impl<'a, B: KernelBackend> KernelBench<'a, B> {
         self.session.as_mut().ok_or_else(missing)
     }
 
+    /// Runs `baseline`, which the stage has admitted, and fails if nothing can be held to it.
+    fn observe(
+        &mut self,
+        stage: &mut Stage<B>,
+        baseline: &Arc<Kernel<B>>,
+        context: &Context,
+    ) -> Result<Outputs<B>, Fault> {
+        let description = &baseline.ready()?.description;
+        let mut outputs = Outputs::new(stage, baseline, self.settings, context)?;
+        if description.is_opaque && outputs.is_blind(stage)? {
+            return Err(Fault::Broken(BLIND.to_owned()));
+        }
+        if self.settings.has_reference && self.settings.numerics != Numerics::Unchecked {
+            outputs.hold_to_reference(stage, context)?;
+        }
+        (stage.workspace).reset(&mut *stage.device, &description.usages)?;
+        // As for a count of 0 beside buffers that were allocated ahead.
+        self.has_no_work = self.call.is_some_and(Call::may_be_idle) && outputs.is_idle(stage)?;
+        if self.has_no_work {
+            return Err(Fault::Broken(NO_WORK.to_owned()));
+        }
+        Ok(outputs)
+    }
+
     /// Why `exact` cannot take `candidate`, whatever its outputs were.
     fn departure(&self, candidate: &Kernel<B>) -> Option<String> {
         let session =
@@ -121,32 +142,11 @@ impl<'a, B: KernelBackend> KernelBench<'a, B> {
 /// Whether all that a kernel with `usages` writes is empty, or all the floats that it reads are.
 fn has_no_work(arguments: &[Argument], usages: &[Usage]) -> bool {
     let are_empty = |counts: &dyn Fn(&Argument, &Usage) -> bool| {
-        let counted = arguments
-            .iter()
-            .zip(usages)
-            .filter(|(a, usage)| counts(a, usage));
+        let counted = zip(arguments, usages).filter(|(a, usage)| counts(a, usage));
         counted.map(|(argument, _)| argument.span.length).max() == Some(0)
     };
     are_empty(&|_, usage| usage.written)
         || are_empty(&|argument, usage| usage.read && argument.element.float.is_some())
-}
-
-fn observe<B: KernelBackend>(
-    stage: &mut Stage<B>,
-    baseline: &Arc<Kernel<B>>,
-    settings: CheckSettings,
-    context: &Context,
-) -> Result<Outputs<B>, Fault> {
-    let description = &baseline.ready()?.description;
-    let mut outputs = Outputs::new(stage, baseline, settings, context)?;
-    if description.is_opaque && outputs.is_blind(stage)? {
-        return Err(Fault::Broken(BLIND.to_owned()));
-    }
-    if settings.has_reference && settings.numerics != Numerics::Unchecked {
-        outputs.hold_to_reference(stage, context)?;
-    }
-    (stage.workspace).reset(&mut *stage.device, &description.usages)?;
-    Ok(outputs)
 }
 
 impl<B: KernelBackend> Bench<Arc<Kernel<B>>> for KernelBench<'_, B> {
@@ -164,22 +164,12 @@ impl<B: KernelBackend> Bench<Arc<Kernel<B>>> for KernelBench<'_, B> {
             return Err(Fault::Broken(NO_WORK.to_owned()));
         }
         let mut stage = Stage::new(self.builder, arguments, &description)?;
-        if self.settings.numerics == Numerics::Exact && !stage.workspace.is_roomy() {
+        if self.settings.numerics == Numerics::Exact && !stage.workspace.is_roomy {
             return Err(Fault::OutOfMemory);
         }
         let _lock = self.lock();
-        let observed = (stage.admit(baseline, description))
-            .and_then(|_| observe(&mut stage, baseline, self.settings, context))
-            .and_then(|outputs| {
-                // As for a count of 0 beside buffers that were allocated ahead.
-                self.has_no_work =
-                    self.call.is_some_and(Call::may_be_idle) && outputs.is_idle(&mut stage)?;
-                match self.has_no_work {
-                    true => Err(Fault::Broken(NO_WORK.to_owned())),
-                    false => Ok(outputs),
-                }
-            });
-        match observed {
+        let admitted = stage.admit(baseline, description);
+        match admitted.and_then(|_| self.observe(&mut stage, baseline, context)) {
             Ok(outputs) => {
                 self.session = Some(Session {
                     stage,
@@ -190,14 +180,11 @@ impl<B: KernelBackend> Bench<Arc<Kernel<B>>> for KernelBench<'_, B> {
                 });
                 Ok(None)
             }
-            Err(fault) => {
-                let closed = stage.close();
+            Err(fault) => match (fault, stage.close()) {
                 // What is wrong with the device itself comes before the baseline's own failure.
-                Err(closed
-                    .err()
-                    .filter(|_| matches!(fault, Fault::Failed(_)))
-                    .unwrap_or(fault))
-            }
+                (Fault::Failed(_), Err(of_device)) => Err(of_device),
+                (fault, _) => Err(fault),
+            },
         }
     }
 
@@ -212,14 +199,10 @@ impl<B: KernelBackend> Bench<Arc<Kernel<B>>> for KernelBench<'_, B> {
         }
         let description = self.builder.backend.describe(&candidate.compiled)?;
         let _lock = self.lock();
-        let Session {
-            stage,
-            outputs,
-            dissenters,
-            ..
-        } = self.session()?;
+        let session = self.session()?;
+        let stage = &mut session.stage;
         let ready = stage.admit(candidate, description)?;
-        let checked = outputs.check(stage, ready, context);
+        let checked = session.outputs.check(stage, ready, context);
         // Timing is on the caller's data, whatever this candidate left behind.
         let reset = (stage.workspace).reset(&mut *stage.device, &ready.description.usages);
         if let Some(reason) = stage.builder.fatal_crash.get() {
@@ -230,7 +213,7 @@ impl<B: KernelBackend> Bench<Arc<Kernel<B>>> for KernelBench<'_, B> {
                 Some(failure.reason)
             }
             Err(Fault::Failed(failure)) if failure.kind == FailureKind::WrongOutput => {
-                dissenters.push(Arc::clone(candidate));
+                session.dissenters.push(Arc::clone(candidate));
                 return Err(failure.into());
             }
             checked => checked.map(|()| None)?,
@@ -259,15 +242,12 @@ impl<B: KernelBackend> Bench<Arc<Kernel<B>>> for KernelBench<'_, B> {
         let code = (session.baseline.ready().ok()).and_then(|b| b.description.code.as_ref());
         let held_to = code.filter(|code| !code.hash.is_empty());
         finding.held_to = held_to.map(|code| code.hash.clone());
-        finding.first_runs = session.stage.protection.first_runs();
-        let (protection, timing) = (&session.stage.protection, session.timing.as_ref());
-        let notes = [
-            protection.describe(),
-            timing.and_then(Timing::describe),
-            lean,
-        ];
-        let notes = notes.into_iter().flatten().chain(session.outputs.notes());
-        finding.notes.extend(notes);
+        let protection = &session.stage.protection;
+        finding.first_runs = protection.first_runs();
+        finding.notes.extend(protection.describe());
+        (finding.notes).extend(session.timing.as_ref().and_then(Timing::describe));
+        finding.notes.extend(lean);
+        finding.notes.extend(session.outputs.notes());
         let passed = ranking(finding)
             .take(MAX_VERDICTS)
             .chain([&finding.baseline]);

@@ -11,8 +11,8 @@ use crate::{Description, KernelBackend};
 /// A candidate that has been compiled.
 pub struct Kernel<B: KernelBackend> {
     pub(crate) compiled: B::Compiled,
-    /// There once it has been made ready for a stage. It serves no other.
     pub(crate) config: Config,
+    /// There once it has been made ready for a stage. It serves no other.
     ready: OnceLock<Ready<B>>,
 }
 
@@ -30,11 +30,10 @@ pub(crate) struct Ready<B: KernelBackend> {
 
 impl<B: KernelBackend> Kernel<B> {
     pub(crate) fn new(compiled: B::Compiled, config: &Config) -> Arc<Self> {
-        let ready = OnceLock::new();
         Arc::new(Self {
             compiled,
             config: config.clone(),
-            ready,
+            ready: OnceLock::new(),
         })
     }
 
@@ -92,10 +91,8 @@ impl<B: KernelBackend> Builder for KernelBuilder<'_, B> {
             return (Err(fault), Facts::default());
         }
         let (compiled, facts) = self.backend.compile(candidate, context);
-        (
-            compiled.map(|it| Kernel::new(it, &candidate.choice.config)),
-            facts,
-        )
+        let built = compiled.map(|it| Kernel::new(it, &candidate.choice.config));
+        (built, facts)
     }
 
     fn is_usable(&self, winner: &Candidate, context: &Context) -> bool {

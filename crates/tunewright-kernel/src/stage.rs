@@ -1,6 +1,5 @@
 //! Where one call's candidates run: the device, the workspace on it, and their protection.
 
-use std::sync::atomic::Ordering;
 use std::sync::atomic::Ordering::Relaxed;
 
 use tunewright_core::check::Usage;
@@ -9,10 +8,8 @@ use tunewright_engine::{Context, Fault};
 
 use crate::builder::Ready;
 use crate::protection::{HELPER_MEMORY, Protection};
-use crate::workspace::{Room, Workspace, ample_memory};
-use crate::{
-    Argument, ArgumentCopy, Description, Kernel, KernelBackend, KernelBuilder, KernelDevice,
-};
+use crate::workspace::{Workspace, ample_memory};
+use crate::{Argument, Description, Kernel, KernelBackend, KernelBuilder, KernelDevice};
 
 /// With less free than this, tuning would take memory that the program is about to need.
 const MIN_FREE: u64 = 256 << 20;
@@ -49,10 +46,9 @@ impl<'a, B: KernelBackend> Stage<'a, B> {
         });
         let mut protection = Protection::new(helper, free);
         let sandboxed = protection.has_helper();
-        let mut workspace =
-            Workspace::new(&mut *device, arguments, &usages, Room { free, sandboxed })?;
+        let mut workspace = Workspace::new(&mut *device, arguments, &usages, free, sandboxed)?;
         if !workspace.is_self_contained() {
-            protection.withdraw(match workspace.is_roomy() {
+            protection.withdraw(match workspace.is_roomy {
                 true => "an argument cannot be copied",
                 false => "there is no room to copy the arguments",
             });
@@ -62,23 +58,17 @@ impl<'a, B: KernelBackend> Stage<'a, B> {
             device.synchronize_all()?;
         }
         if let Some(stream) = device.stream() {
-            protection.attach(workspace.arena(), &stream);
+            protection.attach(workspace.arena, &stream);
         }
         workspace.find_blanks(&mut *device, &usages, protection.has_helper())?;
-        let copy = |(span, offset)| ArgumentCopy {
-            span,
-            offset,
-            buffer: device.buffer(span),
-        };
-        let copies = workspace.copies().into_iter().map(|place| place.map(copy));
-        backend.use_copies(copies.collect())?;
+        backend.use_copies(workspace.copies(&*device))?;
         Ok(Self {
             protection,
             workspace,
             device,
             builder,
             touched: usages,
-            number: builder.stages.fetch_add(1, Ordering::Relaxed),
+            number: builder.stages.fetch_add(1, Relaxed),
         })
     }
 
@@ -137,7 +127,7 @@ impl<'a, B: KernelBackend> Stage<'a, B> {
 
     fn launch(&mut self, kernel: &Ready<B>, context: &Context) -> Result<(), Fault> {
         let (backend, stream) = (self.builder.backend, self.device.stream());
-        let shared = stream.as_ref().map(|s| (self.workspace.arena(), s));
+        let shared = stream.as_ref().map(|s| (self.workspace.arena, s));
         let should_stop = &mut || backend.should_stop();
         if !kernel.is_trusted.load(Relaxed)
             && (self.protection).run(backend.image(&kernel.bound), shared, should_stop, context)?

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use tunewright_engine::Fault;
 use tunewright_engine::store::Failure;
+use tunewright_engine::{Fault, blame};
 
 use crate::stage::Stage;
 use crate::{Cache, Kernel, KernelBackend, cuda_fault};
@@ -100,11 +100,7 @@ impl Timing {
         stage: &mut Stage<B>,
         candidates: &[&Arc<Kernel<B>>],
     ) -> Result<Vec<Result<f64, Failure>>, Fault> {
-        let time = |built: &&Arc<Kernel<B>>| match self.weighted(stage, built) {
-            Ok(milliseconds) => Ok(Ok(milliseconds)),
-            Err(Fault::Failed(failure)) => Ok(Err(failure)),
-            Err(fault) => Err(fault),
-        };
+        let time = |built: &&Arc<Kernel<B>>| blame(self.weighted(stage, built));
         candidates.iter().map(time).collect()
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tunewright_core::numerics::Numerics;
 use tunewright_engine::store::{Failure, FailureKind};
-use tunewright_engine::{Context, Fault};
+use tunewright_engine::{Context, Fault, blame};
 
 use crate::bench::Session;
 use crate::outputs::Outputs;
@@ -22,13 +22,8 @@ impl<B: KernelBackend> KernelBench<'_, B> {
     /// Fails the baseline if it is outvoted.
     pub(crate) fn hold_vote(&mut self, context: &Context) -> Result<(), Fault> {
         self.builder.is_alive()?;
-        let is_settled = self.settings.has_reference;
-        if is_settled
-            || self
-                .session
-                .as_ref()
-                .is_none_or(|s| s.dissenters.is_empty())
-        {
+        let is_disputed = (self.session.as_ref()).is_some_and(|s| !s.dissenters.is_empty());
+        if self.settings.has_reference || !is_disputed {
             return Ok(());
         }
         // Voters round in their own way, which is beside the point.
@@ -63,16 +58,14 @@ impl<B: KernelBackend> Session<'_, B> {
             if let [first, others @ ..] = dissenters
                 && !others.is_empty()
                 && dissenters.len() == self.outputs.checker.compared()
-                && let Some(mut candidate) =
-                    unless_failed(Outputs::new(stage, first, settings, context))?
+                && let Ok(mut candidate) = blame(Outputs::new(stage, first, settings, context))?
             {
                 let agreeing = count_agreeing(&mut candidate, stage, others, context)?;
                 (0..=agreeing).for_each(|_| self.outputs.checker.add_dissenter());
             }
             return Ok(false);
         };
-        let Some(mut candidate) = unless_failed(Outputs::new(stage, first, settings, context))?
-        else {
+        let Ok(mut candidate) = blame(Outputs::new(stage, first, settings, context))? else {
             return Ok(false);
         };
         // Kernels that all read what nothing wrote agree with each other too.
@@ -91,22 +84,21 @@ impl<B: KernelBackend> Session<'_, B> {
         // A voter is no candidate, and does not count as one.
         let checker = self.outputs.checker.clone();
         for variant in (0..).map_while(|number| backend.variant(&self.baseline.compiled, number)) {
-            let checked = variant.map(|it| Kernel::new(it, &self.baseline.config));
-            let checked = checked.and_then(|voter| {
-                let ready = self
-                    .stage
-                    .admit(&voter, backend.describe(&voter.compiled)?)?;
+            let checked = variant.and_then(|compiled| {
+                let voter = Kernel::new(compiled, &self.baseline.config);
+                let description = backend.describe(&voter.compiled)?;
+                let ready = self.stage.admit(&voter, description)?;
                 Ok((self.outputs.check(&mut self.stage, ready, context), voter))
             });
             self.outputs.checker = checker.clone();
-            match unless_failed(checked)? {
-                Some((Err(Fault::Failed(failure)), voter)) => match failure.kind {
+            match blame(checked)? {
+                Ok((Err(Fault::Failed(failure)), voter)) => match failure.kind {
                     FailureKind::WrongOutput => voters.push(voter),
                     FailureKind::OtherRounding => return Ok(Vec::new()),
                     _ => {}
                 },
-                Some((agreed, _)) => return agreed.map(|()| Vec::new()),
-                None => {}
+                Ok((agreed, _)) => return agreed.map(|()| Vec::new()),
+                Err(_) => {}
             }
             if voters.len() == VOTERS {
                 break;
@@ -123,15 +115,7 @@ fn count_agreeing<B: KernelBackend>(
     context: &Context,
 ) -> Result<usize, Fault> {
     kernels.iter().try_fold(0, |count, kernel| {
-        let passed = unless_failed(candidate.check(stage, kernel.ready()?, context))?;
-        Ok(count + usize::from(passed.is_some()))
+        let passed = blame(candidate.check(stage, kernel.ready()?, context))?;
+        Ok(count + usize::from(passed.is_ok()))
     })
-}
-
-/// Separates a kernel's own failure from what ends the tuning.
-fn unless_failed<T>(result: Result<T, Fault>) -> Result<Option<T>, Fault> {
-    match result {
-        Err(Fault::Failed(_)) => Ok(None),
-        result => result.map(Some),
-    }
 }

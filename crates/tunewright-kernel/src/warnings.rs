@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use tunewright_core::check::Remedy;
 use tunewright_core::measure::typical;
 use tunewright_core::space::describe;
@@ -39,10 +40,7 @@ impl SettingsHint {
     /// The warning for a search. Configs that compile and then misbehave point to a fault in the
     /// kernel.
     pub fn rejections(&self, finding: &Finding) -> Option<String> {
-        let failures = finding
-            .trials
-            .iter()
-            .filter_map(|t| Some((t, t.failure.as_ref()?)));
+        let failures = (finding.trials.iter()).filter_map(|t| Some((t, t.failure.as_ref()?)));
         let rejected = Vec::from_iter(failures.filter(|(_, failure)| failure.is_misbehaviour()));
         let (count, total) = (rejected.len(), finding.trials.len());
         let mut text = (count > 0).then(|| format!("{count} of {total} configs were rejected:"))?;
@@ -90,28 +88,23 @@ impl SettingsHint {
         let Some(remedy) = &failure.remedy else {
             return String::new();
         };
-        let settings = self.settings(remedy);
-        let joined = |form: &dyn Fn(&str, &str) -> String| {
-            Vec::from_iter(settings.iter().map(|(name, value)| form(name, value))).join(", ")
+        let (pattern, settings) = (quoted(&self.pattern), self.settings(remedy));
+        let entry = |(name, value): &(&str, String)| match self.origin {
+            SettingsOrigin::Decorator => format!("{name}={value}"),
+            SettingsOrigin::Patch => format!("\"{name}\": {value}"),
+            SettingsOrigin::Run => format!("{name} = {value}"),
         };
-        let pattern = quoted(&self.pattern);
+        let entries = settings.iter().map(entry).join(", ");
         let (place, line) = match self.origin {
-            SettingsOrigin::Decorator => (
-                "tunewright.autotune",
-                joined(&|name, value| format!("{name}={value}")),
+            SettingsOrigin::Decorator => ("tunewright.autotune", entries),
+            SettingsOrigin::Patch => (
+                "tunewright.patch",
+                format!("kernels={{{pattern}: {{{entries}}}}}"),
             ),
-            SettingsOrigin::Patch => {
-                let entries = joined(&|name, value| format!("\"{name}\": {value}"));
-                (
-                    "tunewright.patch",
-                    format!("kernels={{{pattern}: {{{entries}}}}}"),
-                )
-            }
-            SettingsOrigin::Run => {
-                let entries = joined(&|name, value| format!("{name} = {value}"));
-                let place = "the top of the file for tunewright run --kernels";
-                (place, format!("{pattern} = {{ {entries} }}"))
-            }
+            SettingsOrigin::Run => (
+                "the top of the file for tunewright run --kernels",
+                format!("{pattern} = {{ {entries} }}"),
+            ),
         };
         format!(" If its difference does no harm, admit it by adding this to {place}:\n{line}")
     }
@@ -120,7 +113,7 @@ impl SettingsHint {
     fn settings(&self, remedy: &Remedy) -> Vec<(&'static str, String)> {
         let list = |added: &BTreeSet<String>, present: &[String]| {
             let all = BTreeSet::from_iter(added.iter().chain(present).map(|name| quoted(name)));
-            (!added.is_empty()).then(|| format!("[{}]", Vec::from_iter(all).join(", ")))
+            (!added.is_empty()).then(|| format!("[{}]", all.iter().join(", ")))
         };
         let settings = [
             ("ignore", list(&remedy.ignore, &self.ignore)),

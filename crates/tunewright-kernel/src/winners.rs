@@ -1,6 +1,7 @@
 //! The records of one key that a process holds, one for each size of work that it has met.
 
-use tunewright_engine::store::{Choice, Failure, Finding, Key, Record, Size, Trial};
+use itertools::Itertools;
+use tunewright_engine::store::{Choice, Failure, Finding, Key, Record, Size};
 
 use crate::Call;
 
@@ -40,11 +41,8 @@ impl Winners {
 
     /// The record of the nearest size, however far that is.
     pub(crate) fn any(&self, size: &Size) -> Option<Record> {
-        let nearest = self
-            .0
-            .iter()
-            .min_by_key(|record| record.key.size.distance(size));
-        nearest.cloned()
+        let distance = |record: &&Record| record.key.size.distance(size);
+        self.0.iter().min_by_key(distance).cloned()
     }
 
     /// Whether it has held a record of the same search.
@@ -67,18 +65,11 @@ impl Winners {
 
 /// The winner, and then the others that passed their check, the fastest first.
 pub(crate) fn ranking(finding: &Finding) -> impl Iterator<Item = &Choice> {
-    let mut passed: Vec<&Trial> = finding.trials.iter().collect();
-    passed.retain(|trial| trial.score().is_finite());
-    passed.sort_by(|a, b| a.score().total_cmp(&b.score()));
-    let mut ranking = vec![&finding.winner];
-    for choice in passed
-        .into_iter()
-        .map(|t| &t.choice)
+    let passed = (finding.trials.iter())
+        .filter(|trial| trial.score().is_finite())
+        .sorted_by(|a, b| a.score().total_cmp(&b.score()));
+    std::iter::once(&finding.winner)
+        .chain(passed.map(|trial| &trial.choice))
         .chain([&finding.baseline])
-    {
-        if !ranking.iter().any(|known| known.design == choice.design) {
-            ranking.push(choice);
-        }
-    }
-    ranking.into_iter()
+        .unique_by(|choice| &choice.design)
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use tunewright_core::check::{Checker, REPEATS, Rejection, Rule};
-use tunewright_core::numerics::{Limits, Numerics};
+use tunewright_core::numerics::Numerics;
 use tunewright_engine::store::FailureKind;
 use tunewright_engine::{Context, Fault};
 
@@ -72,7 +72,7 @@ impl<B: KernelBackend> Outputs<B> {
             return Ok(false);
         };
         let has_other_floats = !generated.is_empty() && stage.workspace.generates(&self.usages);
-        let outputs = self.outputs(stage, self.usages.clone());
+        let outputs = self.outputs(stage, &self.usages);
         for output in &outputs {
             for observation in &self.observations {
                 let expected = observation.expected[&output.span];
@@ -101,15 +101,10 @@ impl<B: KernelBackend> Outputs<B> {
             return Ok(false);
         };
         let mut inputs = Vec::new();
-        for output in self.outputs(stage, self.usages.clone()) {
-            let Expected {
-                copy,
-                start,
-                summary,
-                ..
-            } = given.expected[&output.span];
+        for output in self.outputs(stage, &self.usages) {
+            let Expected { start, summary, .. } = given.expected[&output.span];
             if let Some(start) = start.filter(|_| output.element.float.is_some()) {
-                let before = stage.device.survey(copy.at(start), &output.element, None)?;
+                let before = (stage.device).survey(output.span.at(start), &output.element, None)?;
                 inputs.extend((before.digest == summary.digest).then_some(summary.ordinary));
             }
         }
@@ -123,10 +118,7 @@ impl<B: KernelBackend> Outputs<B> {
         input: Input,
         context: &Context,
     ) -> Result<Option<Observation>, Fault> {
-        let (baseline, outputs) = (
-            Arc::clone(&self.baseline),
-            self.outputs(stage, self.usages.clone()),
-        );
+        let outputs = self.outputs(stage, &self.usages);
         (stage.workspace).load(&mut *stage.device, input, &self.usages, &self.usages)?;
         let workspace = &stage.workspace;
         let (mut poisons, mut starts) = (Vec::new(), Vec::new());
@@ -135,15 +127,12 @@ impl<B: KernelBackend> Outputs<B> {
             let poison = workspace.poison_of(output, input, &self.usages);
             let is_updated = poison.is_none() && (output.usage.read || workspace.is_zeroed(output));
             poisons.push(poison);
-            starts.push(
-                workspace
-                    .original_of(output)
-                    .filter(|_| poison.is_some() || is_updated),
-            );
-            changing.extend((is_updated && workspace.is_roomy()).then_some(place));
+            let original = workspace.original_of(output);
+            starts.push(original.filter(|_| poison.is_some() || is_updated));
+            changing.extend((is_updated && workspace.is_roomy).then_some(place));
         }
         // After the hooks, which may clear an output.
-        stage.run(baseline.ready()?, context, |device| {
+        stage.run(self.baseline.ready()?, context, |device| {
             changing.into_iter().try_for_each(|place| {
                 starts[place] = Some(device.keep(outputs[place].span)?.address);
                 Ok(())
@@ -176,7 +165,7 @@ impl<B: KernelBackend> Outputs<B> {
         };
         for _ in 0..usize::from(is_repeated) * REPEATS {
             (stage.workspace).load(&mut *stage.device, input, &self.usages, &self.usages)?;
-            stage.run(baseline.ready()?, context, |_| Ok(()))?;
+            stage.run(self.baseline.ready()?, context, |_| Ok(()))?;
             for output in &outputs {
                 if !self.take_repeat(stage, &mut observation, output)? {
                     return Ok(None);
@@ -194,7 +183,7 @@ impl<B: KernelBackend> Outputs<B> {
         output: &Output,
     ) -> Result<bool, Fault> {
         let (array, arrays) = (observation.array(output), observation.arrays(output));
-        let limits: Limits = Rule::equal(array).limits;
+        let limits = Rule::equal(array).limits;
         let found = stage.device.compare(arrays, &output.element, &limits)?;
         if found.differing == 0 {
             return Ok(true);

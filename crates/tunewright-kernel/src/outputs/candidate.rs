@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use itertools::chain;
 use tunewright_core::check::{REPEATS, Repeat, Usage};
 use tunewright_core::numerics::Numerics;
 use tunewright_engine::store::{Failure, FailureKind};
@@ -23,17 +24,18 @@ impl<B: KernelBackend> Outputs<B> {
         context: &Context,
     ) -> Result<(), Fault> {
         let usages = &candidate.description.usages;
-        let subject = Subject::Kernel(candidate);
+        let subject = &self.subject(stage, Some(candidate));
         let is_steered = stage.workspace.would_be_steered(&self.usages, usages);
         let has_fixed_addresses = candidate.description.hidden.is_none()
             && !candidate.description.is_opaque
             && !usages.iter().any(|usage| usage.steers);
         let mut runs: Vec<Vec<Compared>> = Vec::new();
-        for number in 0..if is_steered {
+        let inputs = if is_steered {
             1
         } else {
             self.observations.len()
-        } {
+        };
+        for number in 0..inputs {
             let examined = self.examine(stage, number, subject, context);
             candidate.is_trusted.store(false, Relaxed);
             runs.push(examined?);
@@ -69,19 +71,15 @@ impl<B: KernelBackend> Outputs<B> {
         &mut self,
         stage: &mut Stage<B>,
         (number, first): (usize, &[Compared]),
-        subject: Subject<B>,
+        subject: &Subject<B>,
         context: &Context,
     ) -> Result<(), Fault> {
         for _ in 0..REPEATS {
-            let outputs = self.outputs(stage, subject.usages(stage, &self.usages));
-            self.run(stage, number, (subject, &outputs), context)?;
+            self.run(stage, number, subject, context)?;
             let mut are_as_first = true;
             for Compared { output, found, .. } in first {
-                let digest = stage
-                    .device
-                    .survey(output.span, &output.element, None)?
-                    .digest;
-                are_as_first &= digest == found.digest;
+                let now = stage.device.survey(output.span, &output.element, None)?;
+                are_as_first &= now.digest == found.digest;
             }
             if are_as_first {
                 continue;
@@ -106,16 +104,14 @@ impl<B: KernelBackend> Outputs<B> {
         stage: &mut Stage<B>,
         context: &Context,
     ) -> Result<(), Fault> {
+        let reference = self.subject(stage, None);
         for number in 0..self.observations.len() {
             let input = self.observations[number].input;
-            let compared = match self.examine(stage, number, Subject::Reference, context) {
+            let compared = match self.examine(stage, number, &reference, context) {
                 // Generated data may be outside what the function is meant for.
                 Err(Fault::Failed(_)) if input != Input::Given => continue,
-                Err(Fault::Failed(failure)) => {
-                    return Err(Fault::Broken(format!(
-                        "`reference` failed: {}",
-                        failure.reason
-                    )));
+                Err(Fault::Failed(Failure { reason, .. })) => {
+                    return Err(Fault::Broken(format!("`reference` failed: {reason}")));
                 }
                 compared => compared?,
             };
@@ -133,7 +129,7 @@ impl<B: KernelBackend> Outputs<B> {
     }
 
     /// What there is to compare after a run with `usages`, as the two together use it.
-    pub(super) fn outputs(&self, stage: &Stage<B>, usages: Vec<Usage>) -> Vec<Output> {
+    pub(super) fn outputs(&self, stage: &Stage<B>, usages: &[Usage]) -> Vec<Output> {
         if self.settings.numerics == Numerics::Unchecked {
             return Vec::new();
         }
@@ -144,12 +140,10 @@ impl<B: KernelBackend> Outputs<B> {
         outputs
     }
 
-    pub(super) fn beside(&self, stage: &Stage<B>, usages: Vec<Usage>) -> Vec<Usage> {
+    pub(super) fn beside(&self, stage: &Stage<B>, usages: &[Usage]) -> Vec<Usage> {
         let narrowest = stage.workspace.narrowest_precision();
-        let pairs = self.usages.iter().zip(usages);
-        pairs
-            .map(|(own, other)| own.beside(other, narrowest))
-            .collect()
+        let beside = |(own, other): (&Usage, &Usage)| own.beside(*other, narrowest);
+        self.usages.iter().zip(usages).map(beside).collect()
     }
 
     /// For the record.
@@ -160,11 +154,6 @@ impl<B: KernelBackend> Outputs<B> {
         let closest = (percent > 0.0).then(|| {
             format!("the mean error of an admitted config was at most {percent:.1}% of the limit")
         });
-        let allowances = self.allowances.iter().cloned();
-        varies
-            .into_iter()
-            .chain(allowances)
-            .chain(closest)
-            .collect()
+        chain!(varies, self.allowances.iter().cloned(), closest).collect()
     }
 }

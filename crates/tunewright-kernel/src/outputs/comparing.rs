@@ -18,34 +18,12 @@ use crate::{DeviceArrays, KernelBackend, KernelDevice};
 const MAX_HOST_ELEMENTS: u64 = 1 << 27;
 
 /// What writes the outputs.
-pub(super) enum Subject<'k, B: KernelBackend> {
-    Kernel(&'k Ready<B>),
-    /// The user's function.
-    Reference,
-}
-
-impl<B: KernelBackend> Clone for Subject<'_, B> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<B: KernelBackend> Copy for Subject<'_, B> {}
-
-impl<B: KernelBackend> Subject<'_, B> {
-    pub fn usages(self, stage: &Stage<B>, baseline: &[Usage]) -> Vec<Usage> {
-        // It may round to any of the call's types, at any step.
-        let narrowest = Some(stage.workspace.narrowest_precision());
-        let of_reference = |usage: &Usage| Usage {
-            read_precision: narrowest,
-            working_precision: narrowest,
-            ..*usage
-        };
-        match self {
-            Self::Kernel(kernel) => kernel.description.usages.clone(),
-            Self::Reference => baseline.iter().map(of_reference).collect(),
-        }
-    }
+pub(super) struct Subject<'k, B: KernelBackend> {
+    /// `None` for the user's function.
+    kernel: Option<&'k Ready<B>>,
+    usages: Vec<Usage>,
+    /// What there is to compare after it has run.
+    outputs: Vec<Output>,
 }
 
 /// How an output stands to the baseline's.
@@ -91,16 +69,39 @@ impl Compared {
 }
 
 impl<B: KernelBackend> Outputs<B> {
+    /// `kernel`, or else the user's function.
+    pub(super) fn subject<'k>(
+        &self,
+        stage: &Stage<B>,
+        kernel: Option<&'k Ready<B>>,
+    ) -> Subject<'k, B> {
+        // The function may round to any of the call's types, at any step.
+        let narrowest = Some(stage.workspace.narrowest_precision());
+        let of_reference = |usage: &Usage| Usage {
+            read_precision: narrowest,
+            working_precision: narrowest,
+            ..*usage
+        };
+        let usages = match kernel {
+            Some(kernel) => kernel.description.usages.clone(),
+            None => self.usages.iter().map(of_reference).collect(),
+        };
+        Subject {
+            kernel,
+            outputs: self.outputs(stage, &usages),
+            usages,
+        }
+    }
+
     /// Runs `subject` on the input of observation `number`, and compares what it wrote.
     pub(super) fn examine(
         &mut self,
         stage: &mut Stage<B>,
         number: usize,
-        subject: Subject<B>,
+        subject: &Subject<B>,
         context: &Context,
     ) -> Result<Vec<Compared>, Fault> {
-        let outputs = self.outputs(stage, subject.usages(stage, &self.usages));
-        let written = self.run(stage, number, (subject, &outputs), context)?;
+        let written = self.run(stage, number, subject, context)?;
         let mut compared = self.compare_all(stage, number, subject, context)?;
         compared.retain(|each| each.output.members.iter().any(|m| written.contains(m)));
         Ok(compared)
@@ -111,14 +112,13 @@ impl<B: KernelBackend> Outputs<B> {
         &mut self,
         stage: &mut Stage<B>,
         number: usize,
-        (subject, outputs): (Subject<B>, &[Output]),
+        subject: &Subject<B>,
         context: &Context,
     ) -> Result<Vec<usize>, Fault> {
-        let usages = subject.usages(stage, &self.usages);
         let (observation, device) = (&mut self.observations[number], &mut *stage.device);
-        (stage.workspace).load(device, observation.input, &self.usages, &usages)?;
+        (stage.workspace).load(device, observation.input, &self.usages, &subject.usages)?;
         // What the baseline does not write must end as it began.
-        for output in outputs {
+        for output in &subject.outputs {
             if let Entry::Vacant(place) = observation.expected.entry(output.span) {
                 place.insert(Expected {
                     copy: device.keep(output.span)?,
@@ -129,11 +129,11 @@ impl<B: KernelBackend> Outputs<B> {
                 });
             }
         }
-        match subject {
-            Subject::Kernel(kernel) => stage.run(kernel, context, |_| Ok(()))?,
-            Subject::Reference => return stage.builder.backend.write_reference(),
+        match subject.kernel {
+            Some(kernel) => stage.run(kernel, context, |_| Ok(()))?,
+            None => return stage.builder.backend.write_reference(),
         }
-        Ok(Vec::from_iter(0..usages.len()))
+        Ok(Vec::from_iter(0..subject.usages.len()))
     }
 
     /// Compares what the last run of `subject` left. If that needs sensitivities that are not
@@ -142,18 +142,14 @@ impl<B: KernelBackend> Outputs<B> {
         &mut self,
         stage: &mut Stage<B>,
         number: usize,
-        subject: Subject<B>,
+        subject: &Subject<B>,
         context: &Context,
     ) -> Result<Vec<Compared>, Fault> {
-        let usages = subject.usages(stage, &self.usages);
-        let (both, outputs) = (
-            self.beside(stage, usages.clone()),
-            self.outputs(stage, usages),
-        );
-        let all = [false, true].map(|for_ties| Probes::new(stage, &both, &outputs, for_ties));
+        let (both, outputs) = (self.beside(stage, &subject.usages), &subject.outputs);
+        let all = [false, true].map(|for_ties| Probes::new(stage, &both, outputs, for_ties));
         'run: loop {
             let mut compared = Vec::new();
-            for output in &outputs {
+            for output in outputs {
                 let probes = &all[usize::from(output.usage.is_index(&output.element))];
                 let known = self.observations[number].probed.get(&probes.probing);
                 let sensitivity = known
@@ -162,7 +158,7 @@ impl<B: KernelBackend> Outputs<B> {
                 let is_complete = known.is_some_and(|known| known.is_complete);
                 let mut each = self.compare(stage, number, output, sensitivity)?;
                 let is_measured = self.is_measured(output);
-                if let Subject::Kernel(kernel) = subject
+                if let Some(kernel) = subject.kernel
                     && !each.passes()
                     && (sensitivity.is_some() || !is_measured)
                 {
@@ -170,7 +166,7 @@ impl<B: KernelBackend> Outputs<B> {
                 }
                 if !each.passes() && is_measured && !is_complete {
                     self.probe(stage, number, probes, context)?;
-                    self.run(stage, number, (subject, &outputs), context)?;
+                    self.run(stage, number, subject, context)?;
                     continue 'run;
                 }
                 compared.push(each);
@@ -202,12 +198,8 @@ impl<B: KernelBackend> Outputs<B> {
             None if tolerances == Tolerances::default() => Rule::equal(array),
             None => {
                 let spread = observation.expected[&output.span].spread;
-                Rule::fixed(
-                    array,
-                    tolerances,
-                    stage.workspace.narrowest_precision(),
-                    spread,
-                )
+                let narrowest = stage.workspace.narrowest_precision();
+                Rule::fixed(array, tolerances, narrowest, spread)
             }
         };
         let found = stage
@@ -257,12 +249,8 @@ impl<B: KernelBackend> Outputs<B> {
     ) -> Result<Standing, Fault> {
         let (array, baseline) = (&each.rule.array, &self.baseline.ready()?.description);
         let is_sum = array.usage.is_sum && array.count <= MAX_HOST_ELEMENTS;
-        let grids = kernel
-            .description
-            .grid
-            .zip(baseline.grid)
-            .filter(|_| is_sum);
-        let Some(grids) = grids else {
+        let grids = kernel.description.grid.zip(baseline.grid);
+        let Some(grids) = grids.filter(|_| is_sum) else {
             return Ok(Standing::Wrong);
         };
         let mut arguments = stage.workspace.arguments.iter().zip(&self.usages);

@@ -1,7 +1,5 @@
 //! Measures how far rounding can move each output, by running the baseline on nudged inputs.
 
-use std::sync::Arc;
-
 use tunewright_core::check::{Noise, PROBES, REPEATS, Steps, TIE_PROBES, Usage};
 use tunewright_core::numerics::{Limits, Moves, Nudge, Pattern, mix};
 use tunewright_engine::{Context, Fault};
@@ -75,7 +73,7 @@ impl<B: KernelBackend> Outputs<B> {
         probes: &Probes,
         context: &Context,
     ) -> Result<(), Fault> {
-        let (baseline, steps) = (Arc::clone(&self.baseline), &probes.probing.steps);
+        let steps = &probes.probing.steps;
         let observation = &mut self.observations[number];
         let earlier = observation.probed.remove(&probes.probing);
         let mut all = Vec::new();
@@ -106,7 +104,7 @@ impl<B: KernelBackend> Outputs<B> {
                     device.generate(input.span, &input.element, how)?;
                 }
             }
-            let ran = stage.run(baseline.ready()?, context, |device| {
+            let ran = stage.run(self.baseline.ready()?, context, |device| {
                 let mut kept = all.iter().zip(&probes.outputs);
                 kept.try_for_each(|(each, output)| match each.moved_start {
                     Some(start) => device.copy(start.address, output.span),
@@ -158,11 +156,8 @@ fn unmoved<B: KernelBackend>(
             least_noise: 1.0,
             ..Limits::default()
         };
-        let found = device.compare(
-            DeviceArrays::of(expected.copy, start),
-            &output.element,
-            &limits,
-        )?;
+        let arrays = DeviceArrays::of(expected.copy, start);
+        let found = device.compare(arrays, &output.element, &limits)?;
         change = (found.ratios > 0.0).then(|| found.ratios / found.differing as f64);
     }
     Ok(Sensitivity {

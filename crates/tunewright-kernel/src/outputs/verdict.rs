@@ -13,14 +13,12 @@ use crate::workspace::Output;
 /// Slots of zero count as partial sums only if some input has shown them to be. Likewise, zeros
 /// are skipped rightly only if some input gives the output other values too.
 pub(super) fn settle_inconclusive(runs: &mut [Vec<Compared>]) {
-    let filled = runs
-        .iter()
-        .flatten()
-        .filter(|each| each.rule.array.has_values());
-    let filled = Vec::from_iter(filled.map(|each| each.output.span));
+    let spans = |keep: &dyn Fn(&&Compared) -> bool| {
+        Vec::from_iter(runs.iter().flatten().filter(keep).map(|c| c.output.span))
+    };
     let is = |each: &Compared, totals| each.standing == Standing::Split(totals);
-    let shown = runs.iter().flatten().filter(|each| is(each, Totals::Agree));
-    let shown = Vec::from_iter(shown.map(|each| each.output.span));
+    let filled = spans(&|each| each.rule.array.has_values());
+    let shown = spans(&|each| is(each, Totals::Agree));
     for each in runs.iter_mut().flatten() {
         let (span, skips) = (&each.output.span, each.found.over_zeros > 0);
         if (is(each, Totals::Inconclusive) && !shown.contains(span))
@@ -80,20 +78,15 @@ impl<B: KernelBackend> Outputs<B> {
                 && output.members.iter().any(|&member| usages[member].read);
             let is_accumulated = match each.arrays.start.filter(|_| adds_to_poison) {
                 Some(start) => {
-                    let given =
-                        stage
-                            .device
-                            .survey(output.span.at(start), &output.element, None)?;
+                    let before = output.span.at(start);
+                    let given = stage.device.survey(before, &output.element, None)?;
                     given.ordinary + given.nans == 0
                 }
                 None => false,
             };
             let adds = |names: Vec<String>| {
-                remedy.add(
-                    (&names, array, &each.found),
-                    is_accumulated,
-                    has_right_outputs,
-                )
+                let rejected = (&names[..], array, &each.found);
+                remedy.add(rejected, is_accumulated, has_right_outputs)
             };
             if !parameters(stage, output).is_some_and(adds) {
                 return Ok(None);

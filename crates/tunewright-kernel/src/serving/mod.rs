@@ -4,8 +4,8 @@ mod recheck;
 
 use recheck::{Recheck, Rechecked};
 use tunewright_core::Path;
-use tunewright_engine::store::{FORMAT, FailureKind, Finding, Key, Record, Size};
-use tunewright_engine::{Event, Job, Metric, Mode, Source, Start, TuneError};
+use tunewright_engine::store::{FORMAT, Failure, FailureKind, Finding, Record, Size};
+use tunewright_engine::{Event, Job, Metric, Mode, Query, Source, Start, TuneError};
 
 use crate::{Call, KernelBackend, KernelBench, SettingsHint, Winners};
 
@@ -36,35 +36,30 @@ pub fn tune<'a, B: KernelBackend>(
 ) -> Result<Served, TuneError> {
     job.query.key.size = call.size();
     bench.call = Some(call);
-    let mut serve = |mode, job: &mut Job, bench: &mut KernelBench<'a, B>| {
-        Server {
-            mode,
-            job,
-            bench,
-            call,
-            winners,
-            hint,
-            on_event,
-        }
-        .serve()
+    let mut server = Server {
+        job,
+        mode,
+        bench,
+        call,
+        winners,
+        hint,
+        on_event,
     };
     if !call.is_empty() {
-        let served = serve(mode, &mut job, bench);
-        if !bench.has_no_work {
+        let served = server.serve();
+        if !server.bench.has_no_work {
             return served;
         }
     }
-    let mode = if mode == Mode::Tune {
-        Mode::Frozen
-    } else {
-        mode
-    };
+    if mode == Mode::Tune {
+        server.mode = Mode::Frozen;
+    }
     let is_empty = true;
-    serve(mode, &mut job, bench).map(|served| Served { is_empty, ..served })
+    server.serve().map(|served| Served { is_empty, ..served })
 }
 
-struct Server<'s, 'j, 'a, B: KernelBackend> {
-    job: &'s mut Job<'j>,
+struct Server<'s, 'a, B: KernelBackend> {
+    job: Job<'s>,
     mode: Mode,
     bench: &'s mut KernelBench<'a, B>,
     call: &'s Call,
@@ -73,43 +68,33 @@ struct Server<'s, 'j, 'a, B: KernelBackend> {
     on_event: &'s mut dyn FnMut(Event),
 }
 
-impl<B: KernelBackend> Server<'_, '_, '_, B> {
-    fn serve(mut self) -> Result<Served, TuneError> {
+impl<'a, B: KernelBackend> Server<'_, 'a, B> {
+    fn serve(&mut self) -> Result<Served, TuneError> {
         if self.mode == Mode::Off {
             return self.search();
         }
-        let is_tuning = self.mode == Mode::Tune;
-        let known = self.winners.take(&self.job.query.key);
+        let (is_tuning, key) = (self.mode == Mode::Tune, &self.job.query.key);
+        let known = self.winners.take(key);
         if let Some(record) = known.filter(|_| self.job.plan.start != Start::Retune) {
             return self.serve_from(record, Source::Store, true);
         }
-        let in_memory = || {
-            self.winners
-                .any(&self.job.query.key.size)
-                .filter(|_| !is_tuning)
-        };
+        let in_memory = || self.winners.any(&key.size).filter(|_| !is_tuning);
         let Some(record) = self.stored().or_else(in_memory) else {
             return self.search();
         };
         if is_tuning && record.key.size.is_unknown() {
             return self.adopt(record);
         }
+        let finding = &record.finding;
         // A winner that passed for this very class, and no longer builds, is for the engine to replace.
-        let verdict = record
-            .finding
-            .verdicts
-            .get(&self.call.class(&record.finding.winner));
-        let is_sound = verdict != Some(&true) || self.recheck().builds(&record.finding.winner);
+        let verdict = finding.verdicts.get(&self.call.class(&finding.winner));
+        let is_sound = verdict != Some(&true) || self.recheck(finding).builds(&finding.winner);
         // The key leaves `reset_to_zero` out, so that records from before it mattered are found.
-        let failures = record
-            .finding
-            .trials
-            .iter()
-            .flat_map(|trial| &trial.failure);
-        let mut wanted = failures
-            .flat_map(|f| &f.remedy)
-            .flat_map(|r| &r.reset_to_zero);
-        if is_tuning && wanted.any(|name| self.hint.reset_to_zero.contains(name)) {
+        let is_remedied = failures(finding)
+            .flat_map(|failure| &failure.remedy)
+            .flat_map(|remedy| &remedy.reset_to_zero)
+            .any(|name| self.hint.reset_to_zero.contains(name));
+        if is_tuning && is_remedied {
             self.job.plan.start = Start::Retune;
         }
         if !is_sound || (is_tuning && !self.job.plan.start.reuses()) {
@@ -123,30 +108,23 @@ impl<B: KernelBackend> Server<'_, '_, '_, B> {
     /// The record of the nearest size that the mode allows, or else one from before records had
     /// sizes. A failure of the store is reported by the search that follows.
     fn stored(&self) -> Option<Record> {
-        let (store, key) = (&self.job.query.store, &self.job.query.key);
+        let Query {
+            store, key, space, ..
+        } = &self.job.query;
         let load = |size: Size| {
             let record = store.load(&key.of_size(size)).ok()??;
-            self.job
-                .query
-                .space
-                .path_of(&record.finding.winner.design)
-                .map(|_| record)
+            space.path_of(&record.finding.winner.design).map(|_| record)
         };
         let may_serve = |size: &Size| {
             self.mode == Mode::Frozen || size.is_similar(&key.size) || size.is_unknown()
         };
-        load(key.size.clone()).or_else(|| {
-            store
-                .sizes(key)
-                .into_iter()
-                .filter(may_serve)
-                .find_map(load)
-        })
+        let other_sizes = || store.sizes(key).into_iter().filter(may_serve);
+        load(key.size.clone()).or_else(|| other_sizes().find_map(load))
     }
 
-    fn search(mut self) -> Result<Served, TuneError> {
+    fn search(&mut self) -> Result<Served, TuneError> {
         let outcome = tunewright_engine::tune(
-            self.job,
+            &self.job,
             self.mode,
             self.bench.builder,
             self.bench,
@@ -166,19 +144,12 @@ impl<B: KernelBackend> Server<'_, '_, '_, B> {
             self.bench.warnings.extend(self.hint.rejections(&finding));
         }
         // The stored record says which search later verdicts belong to.
-        let stored = self
-            .job
-            .query
-            .store
-            .load(&self.job.query.key)
-            .ok()
-            .flatten();
-        let stored = stored.filter(|stored| stored.finding.winner == finding.winner);
-        let record = match stored {
-            Some(stored) => Record { finding, ..stored },
-            None => Record {
+        let Query { store, key, .. } = &self.job.query;
+        let record = match store.load(key) {
+            Ok(Some(old)) if old.finding.winner == finding.winner => Record { finding, ..old },
+            _ => Record {
                 format: FORMAT,
-                key: self.job.query.key.clone(),
+                key: key.clone(),
                 created: 0,
                 imported: false,
                 finding,
@@ -189,28 +160,20 @@ impl<B: KernelBackend> Server<'_, '_, '_, B> {
 
     /// Takes over a winner that weaker checks admitted, if it passes today's on work like its own.
     /// Otherwise it is only the first that a new search tries.
-    fn adopt(mut self, old: Record) -> Result<Served, TuneError> {
+    fn adopt(&mut self, mut record: Record) -> Result<Served, TuneError> {
         use FailureKind::{UnrepeatableOutput, WrongOutput};
-        let mut failures = old.finding.trials.iter().flat_map(|trial| &trial.failure);
         // Those checks also rejected right configs.
-        let is_whole =
-            !failures.any(|failure| matches!(failure.kind, WrongOutput | UnrepeatableOutput));
-        let mut record = Record {
-            key: Key {
-                size: self.job.query.key.size.clone(),
-                ..old.key.clone()
-            },
-            ..old
-        };
+        let is_whole = !failures(&record.finding)
+            .any(|failure| matches!(failure.kind, WrongOutput | UnrepeatableOutput));
+        record.key.size = self.job.query.key.size.clone();
         let is_kept = is_whole && self.job.plan.start.reuses() && {
             let is_timed = self.job.metric != Metric::Exact;
-            let mut recheck = self.recheck();
+            let mut recheck = self.recheck(&record.finding);
             let is_like = |now: f64| {
                 let ratio = now / record.finding.baseline_metric;
                 ratio.max(1.0 / ratio) <= MAX_TIME_RATIO
             };
-            recheck.passes(&record.finding)?
-                && (!is_timed || recheck.baseline_time()?.is_some_and(is_like))
+            recheck.winner_passes()? && (!is_timed || recheck.baseline_time()?.is_some_and(is_like))
         };
         if !is_kept {
             self.job.plan.hints = vec![record.finding.winner.design];
@@ -231,7 +194,7 @@ impl<B: KernelBackend> Server<'_, '_, '_, B> {
         was_known: bool,
     ) -> Result<Served, TuneError> {
         let is_tuning = self.mode == Mode::Tune;
-        let rechecked = self.recheck().first_that_passes(&record, is_tuning);
+        let rechecked = self.recheck(&record.finding).first_that_passes(is_tuning);
         if let Ok(Rechecked { verdicts, .. }) = &rechecked
             && !verdicts.is_empty()
         {
@@ -242,18 +205,14 @@ impl<B: KernelBackend> Server<'_, '_, '_, B> {
         }
         let finding = record.finding.clone();
         self.winners.add(record);
-        let Rechecked {
-            serving, rejected, ..
-        } = rechecked?;
-        if let Some((choice, failure)) = rejected {
+        let rechecked = rechecked?;
+        let serving = rechecked.serving;
+        if let Some((choice, failure)) = rechecked.rejected {
             let score = |design: &[_]| Some(finding.trial(design)?.score());
             let times = score(&serving.choice.design).zip(score(&choice.design));
-            let slowdown = times
-                .map(|(now, before)| now / before)
-                .filter(|r| r.is_finite());
-            let warning = self
-                .hint
-                .giving_way((&choice, &failure), (&serving.choice, slowdown));
+            let slowdown = times.map(|(now, before)| now / before);
+            let successor = (&serving.choice, slowdown.filter(|ratio| ratio.is_finite()));
+            let warning = self.hint.giving_way((&choice, &failure), successor);
             self.bench.warnings.push(warning);
         }
         Ok(Served {
@@ -264,10 +223,12 @@ impl<B: KernelBackend> Server<'_, '_, '_, B> {
             is_empty: false,
         })
     }
+
+    fn recheck<'r>(&'r mut self, finding: &'r Finding) -> Recheck<'r, 'a, B> {
+        Recheck::new(&self.job, self.bench, self.call, finding)
+    }
 }
 
-impl<'j, 'a, B: KernelBackend> Server<'_, 'j, 'a, B> {
-    fn recheck(&mut self) -> Recheck<'_, 'j, 'a, B> {
-        Recheck::new(self.job, self.bench, self.call)
-    }
+fn failures(finding: &Finding) -> impl Iterator<Item = &Failure> {
+    finding.trials.iter().flat_map(|trial| &trial.failure)
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use tunewright_core::Design;
 use tunewright_core::numerics::Numerics;
-use tunewright_engine::store::{Choice, Failure, FailureKind, Finding, Record};
-use tunewright_engine::{Bench, Builder, Candidate, Context, Fault, Job, TuneError};
+use tunewright_engine::store::{Choice, Failure, FailureKind, Finding};
+use tunewright_engine::{Bench, Builder, Candidate, Context, Fault, Job, TuneError, blame};
 
 use crate::winners::ranking;
 use crate::{Call, Kernel, KernelBackend, KernelBench};
@@ -30,11 +30,12 @@ pub(super) struct Rechecked {
     pub rejected: Option<(Choice, Failure)>,
 }
 
-pub(super) struct Recheck<'s, 'j, 'a, B: KernelBackend> {
-    job: &'s Job<'j>,
+pub(super) struct Recheck<'s, 'a, B: KernelBackend> {
+    job: &'s Job<'s>,
     bench: &'s mut KernelBench<'a, B>,
     call: &'s Call,
-    context: Context<'j>,
+    finding: &'s Finding,
+    context: Context<'s>,
     /// What candidates are compared with, once it has run.
     baseline: Option<Built<B>>,
     /// What has failed on this call.
@@ -43,12 +44,18 @@ pub(super) struct Recheck<'s, 'j, 'a, B: KernelBackend> {
     overruled: Option<String>,
 }
 
-impl<'s, 'j, 'a, B: KernelBackend> Recheck<'s, 'j, 'a, B> {
-    pub fn new(job: &'s Job<'j>, bench: &'s mut KernelBench<'a, B>, call: &'s Call) -> Self {
+impl<'s, 'a, B: KernelBackend> Recheck<'s, 'a, B> {
+    pub fn new(
+        job: &'s Job<'s>,
+        bench: &'s mut KernelBench<'a, B>,
+        call: &'s Call,
+        finding: &'s Finding,
+    ) -> Self {
         Self {
             job,
             bench,
             call,
+            finding,
             context: Context::new(job.interrupt),
             baseline: None,
             failures: Vec::new(),
@@ -61,10 +68,9 @@ impl<'s, 'j, 'a, B: KernelBackend> Recheck<'s, 'j, 'a, B> {
         self.candidate(&choice.design).is_some_and(usable)
     }
 
-    /// Whether the winner of `finding` passes on this call.
-    pub fn passes(&mut self, finding: &Finding) -> Result<bool, TuneError> {
-        let winner = self.candidate(&finding.winner.design);
-        Ok(winner.map_or(Ok(false), |winner| self.verdict(&winner, finding, true))?)
+    pub fn winner_passes(&mut self) -> Result<bool, Fault> {
+        let winner = self.candidate(&self.finding.winner.design);
+        winner.map_or(Ok(false), |winner| self.verdict(&winner, true))
     }
 
     /// The milliseconds of the baseline that the winner was compared with.
@@ -77,27 +83,20 @@ impl<'s, 'j, 'a, B: KernelBackend> Recheck<'s, 'j, 'a, B> {
         Ok(samples.into_iter().flatten().reduce(f64::min))
     }
 
-    /// The fastest config of `record` that builds for this call and passes on it.
-    pub fn first_that_passes(
-        mut self,
-        record: &Record,
-        is_tuning: bool,
-    ) -> Result<Rechecked, TuneError> {
-        let finding = &record.finding;
+    /// The fastest config that builds for this call and passes on it.
+    pub fn first_that_passes(mut self, is_tuning: bool) -> Result<Rechecked, TuneError> {
         let (mut serving, mut verdicts) = (None, Vec::new());
-        for choice in ranking(finding) {
+        for choice in ranking(self.finding) {
             let class = self.call.class(choice);
-            let known = finding.verdicts.get(&class).copied();
-            let candidate = self
-                .candidate(&choice.design)
-                .filter(|_| known != Some(false));
-            let Some(candidate) = candidate else {
+            let known = self.finding.verdicts.get(&class).copied();
+            let candidate = self.candidate(&choice.design);
+            let Some(candidate) = candidate.filter(|_| known != Some(false)) else {
                 continue;
             };
             // A class that has failed one config is reason to doubt the verdicts on others.
             let is_new = is_tuning && (known.is_none() || !verdicts.is_empty());
             let must_run = is_new && self.bench.settings.numerics != Numerics::Unchecked;
-            let passes = self.verdict(&candidate, finding, must_run)?;
+            let passes = self.verdict(&candidate, must_run)?;
             verdicts.extend(is_new.then_some((class, passes)));
             if passes {
                 serving = Some(candidate);
@@ -105,7 +104,7 @@ impl<'s, 'j, 'a, B: KernelBackend> Recheck<'s, 'j, 'a, B> {
             }
         }
         if serving.is_none() {
-            serving = self.find_any(finding, is_tuning)?;
+            serving = self.find_any(is_tuning)?;
         }
         let Some(serving) = serving else {
             let (choice, failure) = self.failures.into_iter().next().ok_or_else(|| {
@@ -114,21 +113,21 @@ impl<'s, 'j, 'a, B: KernelBackend> Recheck<'s, 'j, 'a, B> {
             let choice = Box::new(choice);
             return Err(TuneError::Baseline { choice, failure });
         };
+        let rejected = self.misbehaving().next().cloned();
         verdicts.extend(self.overruled.map(|class| (class, false)));
-        let mut failures = self.failures.into_iter();
         Ok(Rechecked {
-            rejected: failures.find(|(_, failure)| failure.is_misbehaviour()),
             serving,
             verdicts,
+            rejected,
         })
     }
 
     /// A config that lost the search, or never built there, may be all that serves this call.
-    fn find_any(&mut self, finding: &Finding, may_run: bool) -> Result<Option<Candidate>, Fault> {
+    fn find_any(&mut self, may_run: bool) -> Result<Option<Candidate>, Fault> {
         if may_run {
-            return Ok(self.baseline(finding)?.map(|(baseline, _)| baseline));
+            return Ok(self.baseline()?.map(|(baseline, _)| baseline));
         }
-        let mut candidates = self.possible_baselines(finding).into_iter();
+        let mut candidates = self.possible_baselines().into_iter();
         Ok(candidates.find(|candidate| self.builds(&candidate.choice)))
     }
 
@@ -137,12 +136,11 @@ impl<'s, 'j, 'a, B: KernelBackend> Recheck<'s, 'j, 'a, B> {
         space.path_of(design).map(|path| Candidate::at(space, path))
     }
 
-    fn verdict(
-        &mut self,
-        candidate: &Candidate,
-        finding: &Finding,
-        must_run: bool,
-    ) -> Result<bool, Fault> {
+    fn known_verdict(&self, choice: &Choice) -> Option<bool> {
+        self.finding.verdicts.get(&self.call.class(choice)).copied()
+    }
+
+    fn verdict(&mut self, candidate: &Candidate, must_run: bool) -> Result<bool, Fault> {
         loop {
             if self.has_failed(candidate) {
                 return Ok(false);
@@ -154,7 +152,7 @@ impl<'s, 'j, 'a, B: KernelBackend> Recheck<'s, 'j, 'a, B> {
             if !must_run {
                 return Ok(true);
             }
-            let Some((baseline, kernel)) = self.baseline(finding)? else {
+            let Some((baseline, kernel)) = self.baseline()? else {
                 return Ok(false);
             };
             if baseline == *candidate || self.has_failed(candidate) {
@@ -167,7 +165,7 @@ impl<'s, 'j, 'a, B: KernelBackend> Recheck<'s, 'j, 'a, B> {
                     self.baseline = None;
                     continue;
                 }
-                if self.is_vouched_for(candidate, &baseline, finding)? {
+                if self.is_vouched_for(candidate, &baseline)? {
                     let failure = Failure::new(FailureKind::WrongOutput, OVERRULED);
                     self.overruled = Some(self.call.class(&baseline.choice));
                     self.failures.push((baseline.choice, failure));
@@ -184,12 +182,11 @@ impl<'s, 'j, 'a, B: KernelBackend> Recheck<'s, 'j, 'a, B> {
         &mut self,
         candidate: &Candidate,
         baseline: &Candidate,
-        finding: &Finding,
     ) -> Result<bool, Fault> {
-        let has_passed = |c: &Choice| finding.verdicts.get(&self.call.class(c)) == Some(&true);
+        let has_passed = |c: &Choice| self.known_verdict(c) == Some(true);
         let settings = self.bench.settings;
         let is_open = settings.numerics == Numerics::Close && !settings.has_reference;
-        let witness = ranking(finding)
+        let witness = ranking(self.finding)
             .filter(|c| is_open && !has_passed(&baseline.choice) && has_passed(c))
             .filter_map(|choice| self.candidate(&choice.design))
             .find(|witness| witness != candidate && !self.has_failed(witness));
@@ -204,40 +201,29 @@ impl<'s, 'j, 'a, B: KernelBackend> Recheck<'s, 'j, 'a, B> {
             let built = self.bench.builder.build(candidate, &self.context)?;
             self.bench.check(&built, &self.context)
         });
-        match agreed {
-            Err(Fault::Failed(_)) => Ok(false),
-            agreed => agreed.map(|_| true),
-        }
+        Ok(blame(agreed)?.is_ok())
     }
 
     /// The search's baseline, and then the rest in their order, but for those known to be wrong.
-    fn possible_baselines(&self, finding: &Finding) -> Vec<Candidate> {
+    fn possible_baselines(&self) -> Vec<Candidate> {
         let space = self.job.query.space;
         let others = space.paths_with_pauses().take(MAX_BASELINES).flatten();
         let others = others.map(|path| Candidate::at(space, path));
         let is_wrong = |Candidate { choice, .. }: &Candidate| {
-            let failure = finding
-                .trial(&choice.design)
-                .and_then(|trial| trial.failure.as_ref());
+            let trial = self.finding.trial(&choice.design);
+            let failure = trial.and_then(|trial| trial.failure.as_ref());
             failure.is_some_and(Failure::is_misbehaviour)
-                || finding.verdicts.get(&self.call.class(choice)) == Some(&false)
+                || self.known_verdict(choice) == Some(false)
         };
-        let all = self
-            .candidate(&finding.baseline.design)
-            .into_iter()
-            .chain(others);
+        let first = self.candidate(&self.finding.baseline.design);
+        let all = first.into_iter().chain(others);
         all.filter(|candidate| !is_wrong(candidate)).collect()
     }
 
-    fn baseline(&mut self, finding: &Finding) -> Result<Option<Built<B>>, Fault> {
-        let mut candidates = self.possible_baselines(finding).into_iter();
+    fn baseline(&mut self) -> Result<Option<Built<B>>, Fault> {
+        let mut candidates = self.possible_baselines().into_iter();
         while self.baseline.is_none()
-            && self
-                .failures
-                .iter()
-                .filter(|(_, f)| f.is_misbehaviour())
-                .count()
-                < MAX_MISBEHAVING
+            && self.misbehaving().count() < MAX_MISBEHAVING
             && let Some(candidate) = candidates.find(|candidate| !self.has_failed(candidate))
         {
             let built = self.bench.builder.build(&candidate, &self.context);
@@ -245,6 +231,10 @@ impl<'s, 'j, 'a, B: KernelBackend> Recheck<'s, 'j, 'a, B> {
             self.baseline = self.blame(&candidate, ran)?.map(|built| (candidate, built));
         }
         Ok(self.baseline.clone())
+    }
+
+    fn misbehaving(&self) -> impl Iterator<Item = &(Choice, Failure)> {
+        self.failures.iter().filter(|(_, f)| f.is_misbehaviour())
     }
 
     fn has_failed(&self, candidate: &Candidate) -> bool {

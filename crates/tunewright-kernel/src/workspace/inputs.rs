@@ -130,7 +130,7 @@ impl Workspace {
 
     /// The inputs to check on.
     pub fn inputs(&self, baseline: &[Usage]) -> Vec<Input> {
-        let regions = || self.regions.iter().filter(|_| self.roomy);
+        let regions = || self.regions.iter().filter(|_| self.is_roomy);
         let generated = |is_in_place: bool| {
             let mut generated = regions().filter(|r| self.generated(r, baseline).is_some());
             generated.any(|region| region.group.usage(baseline).written == is_in_place)
@@ -160,7 +160,8 @@ impl Workspace {
 
     /// Whether any argument gets generated values.
     pub fn generates(&self, baseline: &[Usage]) -> bool {
-        self.roomy && (self.regions.iter()).any(|region| self.generated(region, baseline).is_some())
+        self.is_roomy
+            && (self.regions.iter()).any(|region| self.generated(region, baseline).is_some())
     }
 
     /// Undoes [`Workspace::find_blanks`], and says whether that had found any.
@@ -226,10 +227,8 @@ impl Workspace {
                 device.generate(region.work, &element, (pattern, mix(input.seed(), number)))?;
             }
             // Only a key's first call finds them zeroed, and later calls are checked too.
-            for member in self
-                .members(region)
-                .filter(|m| m.zeroed && region.group.copied)
-            {
+            let zeroed = |member: &&Argument| member.zeroed && region.group.copied;
+            for member in self.members(region).filter(zeroed) {
                 if member.layout(0).count() * member.element.bytes as u64 == member.span.length {
                     device.fill(region.place_of(member), 0)?;
                 }

@@ -11,15 +11,6 @@ pub(super) const SURROUNDINGS: u64 = 256 << 20;
 /// The inputs that most kernels are checked on: the caller's, and two generated ones.
 const USUAL_INPUTS: u64 = 3;
 
-/// What a workspace may use.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Room {
-    /// The device's free memory.
-    pub free: u64,
-    /// Whether first runs happen in a helper process, where reaching outside a copy is harmless.
-    pub sandboxed: bool,
-}
-
 /// Memory that arguments cover, so that those that alias each other go on doing so in a copy.
 #[derive(Clone, Debug)]
 pub(super) struct Group {
@@ -51,12 +42,18 @@ pub(crate) fn ample_memory(arguments: &[Argument], usages: &[Usage]) -> u64 {
     2 * need(&grouped(arguments, SURROUNDINGS, true), usages)
 }
 
-/// The groups, and whether there was room for all that a full check needs.
-pub(super) fn plan(arguments: &[Argument], usages: &[Usage], room: Room) -> (Vec<Group>, bool) {
+/// The groups, and whether `free` bytes were room for all that a full check needs. If `sandboxed`,
+/// first runs happen in a helper process, where reaching outside a copy is harmless.
+pub(super) fn plan(
+    arguments: &[Argument],
+    usages: &[Usage],
+    free: u64,
+    sandboxed: bool,
+) -> (Vec<Group>, bool) {
     // Half of what is free stays so, for measuring sensitivity and for the rest of the program.
     for surroundings in [SURROUNDINGS, 0] {
-        let groups = grouped(arguments, surroundings, room.sandboxed);
-        if need(&groups, usages) <= room.free / 2 {
+        let groups = grouped(arguments, surroundings, sandboxed);
+        if need(&groups, usages) <= free / 2 {
             return (groups, true);
         }
     }

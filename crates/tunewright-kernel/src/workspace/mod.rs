@@ -6,15 +6,16 @@ mod margins;
 mod outputs;
 
 pub(crate) use inputs::{Input, Movable};
+use itertools::Itertools;
+pub(crate) use layout::ample_memory;
 use layout::{Group, plan};
-pub(crate) use layout::{Room, ample_memory};
 use margins::Margins;
 pub(crate) use outputs::Output;
 use tunewright_core::check::Usage;
 use tunewright_core::numerics::Element;
 use tunewright_engine::Fault;
 
-use crate::{Argument, KernelDevice, Span};
+use crate::{Argument, ArgumentCopy, KernelDevice, Span};
 
 /// Wider than the overrun of any one block of a kernel that forgot its mask.
 const GUARD_BYTES: u64 = 64 << 10;
@@ -54,6 +55,21 @@ impl Region {
         let length = GUARD_BYTES;
         [self.work.address - length, self.work.end()].map(|address| Span { address, length })
     }
+
+    /// Fills the guards of a copy, which is the `number`th region, and gives their digests.
+    fn lay_guards(&self, device: &mut dyn KernelDevice, number: usize) -> Result<[u64; 2], Fault> {
+        let pattern = GUARD_PATTERNS.start + (number % GUARD_PATTERNS.len()) as u8;
+        for guard in self.guards() {
+            device.fill(guard, pattern)?;
+        }
+        self.digest_guards(device)
+    }
+
+    fn digest_guards(&self, device: &mut dyn KernelDevice) -> Result<[u64; 2], Fault> {
+        let [before, after] = self.guards();
+        let mut digest = |span| device.survey(span, &Element::BYTE, None).map(|f| f.digest);
+        Ok([digest(before)?, digest(after)?])
+    }
 }
 
 /// Copies of a call's tensors. Call [`Workspace::put_back`] when done.
@@ -61,9 +77,10 @@ impl Region {
 pub(crate) struct Workspace {
     pub arguments: Vec<Argument>,
     regions: Vec<Region>,
-    /// Whether there is room for generated inputs.
-    roomy: bool,
-    arena: Span,
+    /// Whether there is room for all that a full check needs, such as generated inputs.
+    pub is_roomy: bool,
+    /// The one allocation that holds every copy.
+    pub arena: Span,
     margins: Margins,
 }
 
@@ -73,55 +90,46 @@ impl Workspace {
         device: &mut dyn KernelDevice,
         arguments: Vec<Argument>,
         usages: &[Usage],
-        room: Room,
+        free: u64,
+        sandboxed: bool,
     ) -> Result<Self, Fault> {
-        let (groups, roomy) = plan(&arguments, usages, room);
+        let (groups, is_roomy) = plan(&arguments, usages, free, sandboxed);
         let slot = |group: &Group| {
             u64::from(group.copied) * (group.span.length + 2 * GUARD_BYTES + ALIGNMENT)
         };
         let arena = device.allocate(groups.iter().map(slot).sum())?;
         let mut next = arena.address;
-        let mut workspace = Self {
-            arguments,
-            regions: Vec::new(),
-            roomy,
-            arena,
-            margins: Margins::default(),
-        };
+        let mut regions = Vec::new();
         for (number, group) in groups.into_iter().enumerate() {
-            let mut work = group.span;
-            if group.copied {
-                let earliest = next + GUARD_BYTES;
-                work.address = earliest + group.span.address.wrapping_sub(earliest) % ALIGNMENT;
-                device.copy(work.address, group.span)?;
-            }
-            next += slot(&group);
-            workspace.regions.push(Region {
+            let span = group.span;
+            let mut region = Region {
                 group,
-                work,
+                work: span,
                 saved: None,
                 guard_digests: [0; 2],
                 is_blank: false,
-            });
-            // Other streams may be writing to the rest of an allocation, and all of it is compared.
-            let region = &mut workspace.regions[number];
-            let is_whole = |&member: &usize| workspace.arguments[member].span == region.group.span;
-            let usage = region.group.usage(usages);
-            if roomy
-                && region.group.copied
-                && usage.written
-                && !region.group.members.iter().any(is_whole)
-            {
-                region.save(device)?;
+            };
+            if region.group.copied {
+                let earliest = next + GUARD_BYTES;
+                region.work.address = earliest + span.address.wrapping_sub(earliest) % ALIGNMENT;
+                device.copy(region.work.address, span)?;
+                // Other streams may be writing to the rest of an allocation, and all of it is compared.
+                let is_whole = (region.group.members.iter()).any(|&m| arguments[m].span == span);
+                if is_roomy && region.group.usage(usages).written && !is_whole {
+                    region.save(device)?;
+                }
+                region.guard_digests = region.lay_guards(device, number)?;
             }
-            workspace.regions[number].guard_digests = workspace.lay_guards(device, number)?;
+            next += slot(&region.group);
+            regions.push(region);
         }
-        Ok(workspace)
-    }
-
-    /// The one allocation that holds every copy.
-    pub fn arena(&self) -> Span {
-        self.arena
+        Ok(Self {
+            arguments,
+            regions,
+            is_roomy,
+            arena,
+            margins: Margins::default(),
+        })
     }
 
     /// Whether kernels touch only the arena, so that another process can run them.
@@ -132,22 +140,20 @@ impl Workspace {
     /// Whether kernels run on a part of one of the caller's allocations.
     pub fn has_views_in_place(&self) -> bool {
         let in_place = self.regions.iter().filter(|region| !region.group.copied);
-        let mut members = in_place.flat_map(|region| &region.group.members);
-        members.any(|&member| self.arguments[member].span != self.arguments[member].storage)
-    }
-
-    /// Whether there was room for everything that a full check needs.
-    pub fn is_roomy(&self) -> bool {
-        self.roomy
+        let mut members = in_place.flat_map(|region| self.members(region));
+        members.any(|member| member.span != member.storage)
     }
 
     /// For each argument that was copied, the copy of its group and its own offset in that.
-    pub fn copies(&self) -> Vec<Option<(Span, u64)>> {
+    pub fn copies(&self, device: &dyn KernelDevice) -> Vec<Option<ArgumentCopy>> {
         let mut copies = vec![None; self.arguments.len()];
         for region in self.regions.iter().filter(|region| region.group.copied) {
             for &member in &region.group.members {
-                let offset = self.arguments[member].span.address - region.group.span.address;
-                copies[member] = Some((region.work, offset));
+                copies[member] = Some(ArgumentCopy {
+                    span: region.work,
+                    offset: self.arguments[member].span.address - region.group.span.address,
+                    buffer: device.buffer(region.work),
+                });
             }
         }
         copies
@@ -200,11 +206,8 @@ impl Workspace {
     /// Returns the caller's memory to what it held.
     pub fn put_back(&mut self, device: &mut dyn KernelDevice) -> Result<(), Fault> {
         self.margins.mend(device)?;
-        let mut saved = self
-            .regions
-            .iter()
-            .filter(|region| !region.group.copied)
-            .filter_map(|region| Some((region.work, region.saved?)));
+        let in_place = self.regions.iter().filter(|region| !region.group.copied);
+        let mut saved = in_place.filter_map(|region| Some((region.work, region.saved?)));
         saved.try_for_each(|(work, saved)| device.copy(work.address, saved))
     }
 
@@ -229,18 +232,16 @@ impl Workspace {
             if !region.group.copied || !region.group.usage(usages).written {
                 continue;
             }
-            let digests = digests_of(device, region.guards())?;
+            let digests = region.digest_guards(device)?;
             if digests != region.guard_digests {
                 let side = if digests[1] == region.guard_digests[1] {
                     "before the start"
                 } else {
                     "past the end"
                 };
-                overrun = Some(format!(
-                    "it wrote {side} of {}",
-                    self.name_of(region, usages)
-                ));
-                self.lay_guards(device, number)?;
+                let name = self.name_of(region, usages);
+                overrun = Some(format!("it wrote {side} of {name}"));
+                region.lay_guards(device, number)?;
             }
         }
         Ok(overrun)
@@ -248,31 +249,8 @@ impl Workspace {
 
     /// The arguments in `region` that are written, for a message.
     fn name_of(&self, region: &Region, usages: &[Usage]) -> String {
-        let mut members = region.group.members.clone();
-        if region.group.usage(usages).written {
-            members.retain(|&member| usages[member].written);
-        }
+        let written = region.group.members.iter().filter(|&&m| usages[m].written);
         let name = |&member: &usize| format!("`{}`", self.arguments[member].name);
-        members.iter().map(name).collect::<Vec<_>>().join(" or ")
+        written.map(name).join(" or ")
     }
-
-    fn lay_guards(&self, device: &mut dyn KernelDevice, number: usize) -> Result<[u64; 2], Fault> {
-        let region = &self.regions[number];
-        if !region.group.copied {
-            return Ok([0; 2]);
-        }
-        let pattern = GUARD_PATTERNS.start + (number % GUARD_PATTERNS.len()) as u8;
-        for guard in region.guards() {
-            device.fill(guard, pattern)?;
-        }
-        digests_of(device, region.guards())
-    }
-}
-
-fn digests_of(
-    device: &mut dyn KernelDevice,
-    [before, after]: [Span; 2],
-) -> Result<[u64; 2], Fault> {
-    let mut digest = |span| device.survey(span, &Element::BYTE, None).map(|f| f.digest);
-    Ok([digest(before)?, digest(after)?])
 }
