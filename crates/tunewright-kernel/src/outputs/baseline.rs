@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use tunewright_core::check::{Checker, REPEATS, Rejection, Rule};
-use tunewright_core::numerics::{Limits, Numerics};
+use tunewright_core::numerics::Numerics;
 use tunewright_engine::store::FailureKind;
 use tunewright_engine::{Context, Fault};
 
@@ -19,12 +19,12 @@ impl<B: KernelBackend> Outputs<B> {
     pub fn new(
         stage: &mut Stage<B>,
         baseline: &Arc<Kernel<B>>,
-        standard: CheckSettings,
+        settings: CheckSettings,
         context: &Context,
     ) -> Result<Self, Fault> {
         let mut outputs = Self {
             checker: Checker::default(),
-            standard,
+            settings,
             usages: baseline.ready()?.description.usages.clone(),
             baseline: Arc::clone(baseline),
             observations: Vec::new(),
@@ -32,13 +32,13 @@ impl<B: KernelBackend> Outputs<B> {
             allowances: BTreeSet::new(),
             closest_call: 0.0,
         };
-        let inputs = match standard.numerics {
+        let inputs = match settings.numerics {
             Numerics::Unchecked => vec![Input::Given],
             Numerics::Close | Numerics::Exact => stage.workspace.inputs(&outputs.usages),
         };
         // An interpreter takes seconds for a run, and these add the least to the others.
         let is_worth_it = |input: &Input| {
-            !(standard.is_interpreted && matches!(input, Input::Perturbed | Input::Peaked(16..)))
+            !(settings.is_interpreted && matches!(input, Input::Perturbed | Input::Peaked(16..)))
         };
         for input in inputs.into_iter().filter(is_worth_it) {
             match outputs.observe(stage, input, context) {
@@ -46,7 +46,7 @@ impl<B: KernelBackend> Outputs<B> {
                 Ok(None) | Err(Fault::Failed(_))
                     if input != Input::Given && stage.workspace.keep_blanks() =>
                 {
-                    return Self::new(stage, baseline, standard, context);
+                    return Self::new(stage, baseline, settings, context);
                 }
                 Ok(observation) => outputs.observations.extend(observation),
                 // Generated data may be outside what the kernel is meant for.
@@ -72,7 +72,7 @@ impl<B: KernelBackend> Outputs<B> {
             return Ok(false);
         };
         let has_other_floats = !generated.is_empty() && stage.workspace.generates(&self.usages);
-        let outputs = self.outputs(stage, self.usages.clone());
+        let outputs = self.outputs(stage, &self.usages);
         for output in &outputs {
             for observation in &self.observations {
                 let expected = observation.expected[&output.span];
@@ -101,15 +101,10 @@ impl<B: KernelBackend> Outputs<B> {
             return Ok(false);
         };
         let mut inputs = Vec::new();
-        for output in self.outputs(stage, self.usages.clone()) {
-            let Expected {
-                copy,
-                start,
-                summary,
-                ..
-            } = given.expected[&output.span];
+        for output in self.outputs(stage, &self.usages) {
+            let Expected { start, summary, .. } = given.expected[&output.span];
             if let Some(start) = start.filter(|_| output.element.float.is_some()) {
-                let before = stage.device.survey(copy.at(start), &output.element, None)?;
+                let before = (stage.device).survey(output.span.at(start), &output.element, None)?;
                 inputs.extend((before.digest == summary.digest).then_some(summary.ordinary));
             }
         }
@@ -123,10 +118,7 @@ impl<B: KernelBackend> Outputs<B> {
         input: Input,
         context: &Context,
     ) -> Result<Option<Observation>, Fault> {
-        let (baseline, outputs) = (
-            Arc::clone(&self.baseline),
-            self.outputs(stage, self.usages.clone()),
-        );
+        let outputs = self.outputs(stage, &self.usages);
         (stage.workspace).load(&mut *stage.device, input, &self.usages, &self.usages)?;
         let workspace = &stage.workspace;
         let (mut poisons, mut starts) = (Vec::new(), Vec::new());
@@ -135,15 +127,12 @@ impl<B: KernelBackend> Outputs<B> {
             let poison = workspace.poison_of(output, input, &self.usages);
             let is_updated = poison.is_none() && (output.usage.read || workspace.is_zeroed(output));
             poisons.push(poison);
-            starts.push(
-                workspace
-                    .original_of(output)
-                    .filter(|_| poison.is_some() || is_updated),
-            );
-            changing.extend((is_updated && workspace.is_roomy()).then_some(place));
+            let original = workspace.original_of(output);
+            starts.push(original.filter(|_| poison.is_some() || is_updated));
+            changing.extend((is_updated && workspace.is_roomy).then_some(place));
         }
         // After the hooks, which may clear an output.
-        stage.run(baseline.ready()?, context, |device| {
+        stage.run(self.baseline.ready()?, context, |device| {
             changing.into_iter().try_for_each(|place| {
                 starts[place] = Some(device.keep(outputs[place].span)?.address);
                 Ok(())
@@ -172,11 +161,11 @@ impl<B: KernelBackend> Outputs<B> {
         let is_repeated = match input {
             Input::Given => !outputs.is_empty(),
             Input::Peaked(1..) => false,
-            _ => !(outputs.is_empty() || self.standard.is_interpreted),
+            _ => !(outputs.is_empty() || self.settings.is_interpreted),
         };
         for _ in 0..usize::from(is_repeated) * REPEATS {
             (stage.workspace).load(&mut *stage.device, input, &self.usages, &self.usages)?;
-            stage.run(baseline.ready()?, context, |_| Ok(()))?;
+            stage.run(self.baseline.ready()?, context, |_| Ok(()))?;
             for output in &outputs {
                 if !self.take_repeat(stage, &mut observation, output)? {
                     return Ok(None);
@@ -194,14 +183,14 @@ impl<B: KernelBackend> Outputs<B> {
         output: &Output,
     ) -> Result<bool, Fault> {
         let (array, arrays) = (observation.array(output), observation.arrays(output));
-        let limits: Limits = Rule::equal(array).limits;
+        let limits = Rule::equal(array).limits;
         let found = stage.device.compare(arrays, &output.element, &limits)?;
         if found.differing == 0 {
             return Ok(true);
         }
         let how = found.describe(output.count(), true);
         let is_shuffled = self.is_shuffled(stage, (array, arrays), &found)?;
-        if !(is_shuffled || output.usage.unordered || self.standard.baseline_may_vary) {
+        if !(is_shuffled || output.usage.unordered || self.settings.baseline_may_vary) {
             let race = Rejection::Unrepeatable(format!(
                 "{} changes from run to run {how}, with no atomic to explain that",
                 output.name
@@ -214,7 +203,7 @@ impl<B: KernelBackend> Outputs<B> {
             return Ok(false);
         }
         self.varying.extend((!is_shuffled).then_some(output.span));
-        (self.checker).baseline_changed(self.standard.numerics, &output.name, (&how, size));
+        (self.checker).baseline_changed(self.settings.numerics, &output.name, (&how, size));
         if let Some(expected) = observation.expected.get_mut(&output.span) {
             expected.spread = expected.spread.max(size);
         }

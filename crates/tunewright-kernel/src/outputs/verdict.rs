@@ -13,14 +13,12 @@ use crate::workspace::Output;
 /// Slots of zero count as partial sums only if some input has shown them to be. Likewise, zeros
 /// are skipped rightly only if some input gives the output other values too.
 pub(super) fn settle_inconclusive(runs: &mut [Vec<Compared>]) {
-    let filled = runs
-        .iter()
-        .flatten()
-        .filter(|each| each.rule.array.has_values());
-    let filled = Vec::from_iter(filled.map(|each| each.output.span));
+    let spans = |keep: &dyn Fn(&&Compared) -> bool| {
+        Vec::from_iter(runs.iter().flatten().filter(keep).map(|c| c.output.span))
+    };
     let is = |each: &Compared, totals| each.standing == Standing::Split(totals);
-    let shown = runs.iter().flatten().filter(|each| is(each, Totals::Agree));
-    let shown = Vec::from_iter(shown.map(|each| each.output.span));
+    let filled = spans(&|each| each.rule.array.has_values());
+    let shown = spans(&|each| is(each, Totals::Agree));
     for each in runs.iter_mut().flatten() {
         let (span, skips) = (&each.output.span, each.found.over_zeros > 0);
         if (is(each, Totals::Inconclusive) && !shown.contains(span))
@@ -52,13 +50,13 @@ pub(super) fn race<B>(stage: &Stage<B>, output: &Output, rejection: Rejection) -
 
 impl<B: KernelBackend> Outputs<B> {
     /// The verdict goes by the first of the worst outputs.
-    pub(super) fn judge(&mut self, runs: &[Vec<Compared>]) -> Result<(), Rejection> {
+    pub(super) fn verdict(&mut self, runs: &[Vec<Compared>]) -> Result<(), Rejection> {
         let all = || runs.iter().flatten();
         let inexact = || all().find(|each| each.standing != Standing::Identical);
         let worst = all().find(|each| !each.passes()).or_else(inexact);
         let name = worst.map(|each| format!("on {}, {}", each.input.describe(), each.output.name));
         let agreement = worst.map_or(Agreement::Identical, Compared::agreement);
-        (self.checker).judge(self.standard.numerics, &name.unwrap_or_default(), agreement)
+        (self.checker).judge(self.settings.numerics, &name.unwrap_or_default(), agreement)
     }
 
     /// What would admit a candidate with `usages` on the inputs so far. `None` if it is just wrong.
@@ -80,20 +78,15 @@ impl<B: KernelBackend> Outputs<B> {
                 && output.members.iter().any(|&member| usages[member].read);
             let is_accumulated = match each.arrays.start.filter(|_| adds_to_poison) {
                 Some(start) => {
-                    let given =
-                        stage
-                            .device
-                            .survey(output.span.at(start), &output.element, None)?;
+                    let before = output.span.at(start);
+                    let given = stage.device.survey(before, &output.element, None)?;
                     given.ordinary + given.nans == 0
                 }
                 None => false,
             };
             let adds = |names: Vec<String>| {
-                remedy.add(
-                    (&names, array, &each.found),
-                    is_accumulated,
-                    has_right_outputs,
-                )
+                let rejected = (&names[..], array, &each.found);
+                remedy.add(rejected, is_accumulated, has_right_outputs)
             };
             if !parameters(stage, output).is_some_and(adds) {
                 return Ok(None);
@@ -109,7 +102,7 @@ impl<B: KernelBackend> Outputs<B> {
         let errors = errors.filter(|each| each.standing != Standing::Split(Totals::Agree));
         let errors = errors.map(|each| (each.found.largest, each.rule.array.baseline.scale()));
         let errors = Vec::from_iter(errors);
-        remedy.cover(&errors, self.standard.tolerances);
+        remedy.cover(&errors, self.settings.tolerances);
         Ok(Some(remedy))
     }
 
