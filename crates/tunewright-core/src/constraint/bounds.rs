@@ -2,6 +2,8 @@
 //!
 //! `None` means that nothing is known. Bounds cover every outcome that is not an error.
 
+use itertools::Itertools;
+
 use super::object::{Collection, Object};
 use super::syntax::{Binary, Builtin, Comparator, Expression, Unary};
 use crate::Value;
@@ -214,9 +216,9 @@ fn call(function: Builtin, arguments: &[Expression], known: Known) -> Option<Bou
 /// How many different values `items` can have.
 fn distinct(items: &[Expression], known: Known) -> Bounds {
     let all = items.iter().filter_map(|item| bounds(item, known));
-    let mut fixed: Vec<f64> = all.filter(|it| it.0 == it.1).map(|it| it.0).collect();
+    let fixed = all.filter(|it| it.0 == it.1).map(|it| it.0);
+    let fixed = fixed.sorted_unstable_by(f64::total_cmp);
     let open = items.len() - fixed.len();
-    fixed.sort_unstable_by(f64::total_cmp);
-    fixed.dedup();
-    Bounds(fixed.len() as f64, (fixed.len() + open) as f64)
+    let least = fixed.dedup().count();
+    Bounds(least as f64, (least + open) as f64)
 }

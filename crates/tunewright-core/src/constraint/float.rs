@@ -1,18 +1,11 @@
 //! Python's arithmetic on floats, and conversions between floats and integers.
 
 use num_bigint::BigInt;
-use num_integer::Integer;
-use num_traits::{FromPrimitive, One, Signed, ToPrimitive};
+use num_rational::Ratio;
+use num_traits::{FromPrimitive, ToPrimitive};
 
 use super::EvalError;
 use super::object::{Evaluated, Object};
-
-/// The bits of a float after its leading one.
-const FRACTION_BITS: i64 = f64::MANTISSA_DIGITS as i64 - 1;
-/// The largest power of two that is a float, which is also the bias of the exponent field.
-const MAX_EXPONENT: i64 = f64::MAX_EXP as i64 - 1;
-/// The smallest power of two that is a float.
-const MIN_EXPONENT: i64 = 1 - MAX_EXPONENT - FRACTION_BITS;
 
 /// The float that equals `value`, for the integers that are small enough to be sure of one.
 #[inline]
@@ -32,7 +25,7 @@ pub fn from_number(number: &Object) -> Result<f64, EvalError> {
 }
 
 pub fn from_big(value: &BigInt) -> Result<f64, EvalError> {
-    nearest_to_ratio(value, &BigInt::one())
+    in_range(value.to_f64())
 }
 
 /// Python's `int(value)`.
@@ -47,42 +40,14 @@ pub fn truncate(value: f64) -> Evaluated<'static> {
 
 /// Rounds once, ties to even; converting each side first would round three times.
 /// The denominator is not zero.
-pub fn nearest_to_ratio(numerator: &BigInt, denominator: &BigInt) -> Result<f64, EvalError> {
-    let in_units_of = |exponent: i64| {
-        (
-            numerator.abs() << (-exponent).max(0),
-            denominator.abs() << exponent.max(0),
-        )
-    };
-    let estimate = numerator.bits() as i64 - denominator.bits() as i64;
-    let (top, bottom) = in_units_of(estimate);
-    let leading_place = estimate - i64::from(top < bottom);
-    let last_place = (leading_place - FRACTION_BITS).clamp(MIN_EXPONENT, MAX_EXPONENT);
-
-    let (top, bottom) = in_units_of(last_place);
-    let (mut units, remainder) = top.div_rem(&bottom);
-    let twice_remainder = remainder << 1_u8;
-    if twice_remainder > bottom || (twice_remainder == bottom && units.is_odd()) {
-        units += 1;
-    }
-    let magnitude = units.to_f64().unwrap_or(f64::INFINITY) * power_of_two(last_place);
-    if magnitude.is_infinite() {
-        return Err(overflow());
-    }
-    Ok(if numerator.is_negative() == denominator.is_negative() {
-        magnitude
-    } else {
-        -magnitude
-    })
+pub fn nearest_to_ratio(numerator: BigInt, denominator: BigInt) -> Result<f64, EvalError> {
+    in_range(Ratio::new_raw(numerator, denominator).to_f64())
 }
 
-fn power_of_two(exponent: i64) -> f64 {
-    let is_normal = exponent > -MAX_EXPONENT;
-    f64::from_bits(if is_normal {
-        ((exponent + MAX_EXPONENT) as u64) << FRACTION_BITS
-    } else {
-        1 << (exponent - MIN_EXPONENT)
-    })
+fn in_range(rounded: Option<f64>) -> Result<f64, EvalError> {
+    rounded
+        .filter(|value| value.is_finite())
+        .ok_or_else(overflow)
 }
 
 /// The remainder has the sign of the divisor, which is not zero.

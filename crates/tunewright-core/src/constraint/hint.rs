@@ -18,7 +18,7 @@ pub fn foreign_symbol(symbol: &str) -> Option<Diagnosis> {
     };
     Some(Diagnosis::new(
         format!("`{symbol}` is not an operator in a constraint"),
-        format!("{cure}"),
+        cure,
     ))
 }
 
@@ -64,5 +64,5 @@ pub fn unknown_name(name: &str, names: &[&str]) -> Diagnosis {
             ),
         },
     };
-    Diagnosis::new(format!("`{name}` is not a parameter"), format!("{cure}"))
+    Diagnosis::new(format!("`{name}` is not a parameter"), cure)
 }

@@ -1,7 +1,7 @@
 //! Python's arithmetic on integers.
 
 use num_bigint::BigInt;
-use num_integer::Integer;
+use num_integer::{Integer, div_floor, mod_floor};
 use num_traits::{Signed, ToPrimitive, Zero};
 
 use super::limits::MAX_INTEGER_BITS;
@@ -12,24 +12,13 @@ use super::{EvalError, float};
 /// The result if it is an integer that 64 bits can give. All else, errors too, is left to [`big`].
 #[inline]
 pub fn small(operator: Binary, left: i64, right: i64) -> Option<i64> {
-    let truncation_rounds_up = |remainder: i64| remainder != 0 && (remainder < 0) != (right < 0);
     match operator {
         Binary::Add => left.checked_add(right),
         Binary::Subtract => left.checked_sub(right),
         Binary::Multiply => left.checked_mul(right),
         Binary::Divide => None,
-        Binary::FloorDivide => {
-            let remainder = left.checked_rem(right)?;
-            Some(left / right - i64::from(truncation_rounds_up(remainder)))
-        }
-        Binary::Modulo => {
-            let remainder = left.checked_rem(right)?;
-            Some(if truncation_rounds_up(remainder) {
-                remainder + right
-            } else {
-                remainder
-            })
-        }
+        Binary::FloorDivide => left.checked_rem(right).map(|_| div_floor(left, right)),
+        Binary::Modulo => left.checked_rem(right).map(|_| mod_floor(left, right)),
         Binary::Power => left.checked_pow(right.try_into().ok()?),
         Binary::ShiftLeft => left
             .checked_shl(right.try_into().ok()?)
@@ -53,7 +42,7 @@ pub fn big(operator: Binary, left: BigInt, right: BigInt) -> Evaluated<'static> 
             return float::power(float::from_big(&left)?, float::from_big(&right)?)
                 .map(Object::Float);
         }
-        Binary::Divide => return float::nearest_to_ratio(&left, &right).map(Object::Float),
+        Binary::Divide => return float::nearest_to_ratio(left, right).map(Object::Float),
         Binary::Add => left + right,
         Binary::Subtract => left - right,
         Binary::Multiply => left * right,

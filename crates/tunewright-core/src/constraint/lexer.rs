@@ -36,14 +36,12 @@ pub fn token_at(text: &str, from: usize) -> Result<Token<'_>, ParseError> {
     let start = text.len() - rest.len();
     let (length, kind) = scan(rest);
     let span = start..start + length;
-    match kind {
-        Ok(kind) => Ok(Token {
-            kind,
-            text: &rest[..length],
-            span,
-        }),
-        Err(message) => Err(ParseError::new(message, span)),
-    }
+    let kind = kind.map_err(|message| ParseError::new(message, span.clone()))?;
+    Ok(Token {
+        kind,
+        text: &rest[..length],
+        span,
+    })
 }
 
 fn skip_blanks(text: &str) -> &str {
@@ -73,19 +71,12 @@ fn scan(rest: &str) -> (usize, Result<TokenKind, Diagnosis>) {
             literal::number(&rest[..length]).map(TokenKind::Literal),
         )
     } else if first == '\'' || first == '"' {
-        match closing_quote(rest, first) {
-            Some(end) => (
-                end + 1,
-                literal::string(&rest[1..end]).map(TokenKind::Literal),
-            ),
-            None => (
-                1,
-                Err(Diagnosis::new(
-                    "this string never ends",
-                    format!("close it with {first} on the same line"),
-                )),
-            ),
-        }
+        let Some(end) = closing_quote(rest, first) else {
+            let cure = format!("close it with {first} on the same line");
+            return (1, Err(Diagnosis::new("this string never ends", cure)));
+        };
+        let string = literal::string(&rest[1..end]);
+        (end + 1, string.map(TokenKind::Literal))
     } else if is_word_letter(first) {
         let length = rest
             .find(|letter| !is_word_letter(letter))

@@ -44,11 +44,9 @@ pub struct Constraint {
 impl Constraint {
     /// Parses `text`, which may name the parameters in `names`.
     pub fn parse(text: &str, names: &[&str]) -> Result<Self, ParseError> {
-        let (expression, reads) = parser::parse(text, names)?;
         Ok(Self {
             text: text.to_owned(),
-            expression,
-            reads,
+            ..Self::unwritten(parser::parse(text, names)?)
         })
     }
 

@@ -1,7 +1,5 @@
 //! Recursive descent over Python's expression grammar, from the loosest rule to the tightest.
 
-use std::collections::BTreeSet;
-
 use super::error::Diagnosis;
 use super::lexer::{self, Token, TokenKind};
 use super::limits::{MAX_NESTING, MAX_TEXT_BYTES};
@@ -11,8 +9,7 @@ use super::{ParseError, hint};
 
 type Parsed<T = Expression> = Result<T, ParseError>;
 
-/// The tree, and the sorted positions of the parameters in it.
-pub fn parse(text: &str, names: &[&str]) -> Parsed<(Expression, Vec<usize>)> {
+pub fn parse(text: &str, names: &[&str]) -> Parsed {
     if text.len() > MAX_TEXT_BYTES {
         let message = Diagnosis::new(
             format!("the constraint is longer than {MAX_TEXT_BYTES} bytes"),
@@ -25,11 +22,10 @@ pub fn parse(text: &str, names: &[&str]) -> Parsed<(Expression, Vec<usize>)> {
         names,
         next: lexer::token_at(text, 0)?,
         nesting: 0,
-        reads: BTreeSet::new(),
     };
     let expression = parser.conditional()?;
     match parser.next.kind {
-        TokenKind::End => Ok((expression, parser.reads.into_iter().collect())),
+        TokenKind::End => Ok(expression),
         // Python would make a tuple, which is true whatever it holds.
         _ if parser.next.text == "," => Err(parser.error(Diagnosis::new(
             "a comma does not join conditions",
@@ -44,7 +40,6 @@ struct Parser<'t> {
     names: &'t [&'t str],
     next: Token<'t>,
     nesting: usize,
-    reads: BTreeSet<usize>,
 }
 
 impl<'t> Parser<'t> {
@@ -218,23 +213,15 @@ impl<'t> Parser<'t> {
         }
     }
 
-    fn parameter(&mut self, name: Token) -> Parsed {
-        let position = self
-            .names
-            .iter()
-            .position(|known| *known == name.text)
-            .ok_or_else(|| ParseError::new(hint::unknown_name(name.text, self.names), name.span))?;
-        self.reads.insert(position);
-        Ok(Expression::Parameter(position))
+    fn parameter(&self, name: Token) -> Parsed {
+        let position = self.names.iter().position(|known| *known == name.text);
+        let unknown = || ParseError::new(hint::unknown_name(name.text, self.names), name.span);
+        position.map(Expression::Parameter).ok_or_else(unknown)
     }
 
     fn call(&mut self, name: Token) -> Parsed {
-        let Some(function) = Builtin::named(name.text) else {
-            return Err(ParseError::new(
-                hint::unknown_function(name.text),
-                name.span,
-            ));
-        };
+        let function = Builtin::named(name.text)
+            .ok_or_else(|| ParseError::new(hint::unknown_function(name.text), name.span.clone()))?;
         let arguments = self.items_until(")")?;
         let (counts, in_words) = function.arity();
         if !counts.contains(&arguments.len()) {

@@ -5,8 +5,16 @@
 
 use std::collections::HashMap;
 
-use super::Parameter;
 use crate::Value;
+
+/// A name and the values that it can take, the baseline's first.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Parameter {
+    /// The name that constraints and commands use.
+    pub name: String,
+    /// The values to choose from.
+    pub values: Vec<Value>,
+}
 
 /// Axes that grow as their values are met.
 #[derive(Clone, Debug, Default)]
@@ -42,4 +50,9 @@ impl Axes {
             values.len() - 1
         })
     }
+}
+
+/// On how many axes two rows of levels differ.
+pub(super) fn differences(one: &[usize], other: &[usize]) -> usize {
+    one.iter().zip(other).filter(|(a, b)| a != b).count()
 }

@@ -10,37 +10,33 @@ use crate::constraint::Constraint;
 const PROOF_EFFORT: usize = 20 * Walk::STRETCH;
 
 pub(super) fn check_baseline(grid: &Grid) -> Result<(), SpaceError> {
-    let constraints = &grid.constraints;
-    let config = || describe(&grid.config(&vec![0; grid.parameters.len()]));
-    for (index, constraint) in constraints.iter().enumerate() {
-        let text = constraint.text().to_owned();
-        match constraint.holds(|position| &grid.parameters[position].values[0]) {
-            Ok(true) => {}
-            Ok(false) => {
-                let config = config();
-                let excluded = SpaceError::BaselineExcluded {
-                    index,
-                    text,
-                    config,
-                };
-                return Err(clash(grid, constraints).unwrap_or(excluded));
-            }
-            Err(source) => {
-                let config = config();
-                return Err(SpaceError::Evaluation {
-                    index,
-                    text,
-                    config,
-                    source,
-                });
-            }
+    for (index, constraint) in grid.constraints.iter().enumerate() {
+        let holds = constraint.holds(|position| &grid.parameters[position].values[0]);
+        if matches!(holds, Ok(true)) {
+            continue;
         }
+        let text = constraint.text().to_owned();
+        let config = describe(&grid.config(&vec![0; grid.parameters.len()]));
+        return Err(match holds {
+            Ok(_) => clash(grid).unwrap_or(SpaceError::BaselineExcluded {
+                index,
+                text,
+                config,
+            }),
+            Err(source) => SpaceError::Evaluation {
+                index,
+                text,
+                config,
+                source,
+            },
+        });
     }
     Ok(())
 }
 
 /// The first constraint that leaves no design, with the earlier ones that it needs for that.
-fn clash(grid: &Grid, constraints: &[Constraint]) -> Option<SpaceError> {
+fn clash(grid: &Grid) -> Option<SpaceError> {
+    let constraints = &grid.constraints;
     let leave_nothing = |constraints: &[Constraint]| {
         let space = Space(Shape::Grid(grid.under(constraints.to_vec())));
         let found = Walk::below(&space, &[]).advance(&space, PROOF_EFFORT, |_, _| {});

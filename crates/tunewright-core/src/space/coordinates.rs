@@ -1,6 +1,7 @@
 //! A design as a value on each axis of its space.
 
 use super::Parameter;
+use super::axes::differences;
 use super::shape::{Shape, Space};
 use crate::{Config, Path, PlanId, Value};
 
@@ -30,15 +31,13 @@ impl Space {
 
     /// On how many axes two designs differ.
     pub(crate) fn distance(&self, one: &[usize], other: &[usize]) -> usize {
-        let pairs = self.levels(one).into_iter().zip(self.levels(other));
-        pairs.filter(|(one, other)| one != other).count()
+        differences(&self.levels(one), &self.levels(other))
     }
 
     /// Where a design from another run lies, though that run's space may have had another order.
     pub(crate) fn locate(&self, design: &[PlanId], config: &Config) -> Option<Path> {
-        let by_id = || self.path_of(design);
         if self.grows() || config.is_empty() {
-            return by_id();
+            return self.path_of(design);
         }
         let level = |axis: &Parameter| {
             let value = config.get(&axis.name).unwrap_or(&Value::None);

@@ -32,7 +32,7 @@ struct Counter<'a> {
 pub(super) fn up_to(grid: &Grid, limit: usize) -> Option<usize> {
     let mut counter = Counter {
         grid,
-        sieve: Sieve::new(&grid.rules, &grid.parameters),
+        sieve: Sieve::new(&grid.rules),
         path: Path::new(),
         limit,
         most_work: limit.saturating_mul(WORK_PER_DESIGN).clamp(WORK.0, WORK.1),
@@ -47,7 +47,7 @@ impl Counter<'_> {
         if self.sieve.work > self.most_work {
             return None;
         }
-        if !self.sieve.enter(&grid.rules, &grid.parameters, &self.path) {
+        if !self.sieve.enter(&grid.rules, &self.path) {
             return Some(0);
         }
         match grid.parameters.len() - depth {
@@ -67,9 +67,7 @@ impl Counter<'_> {
             self.path.pop();
             count = count.checked_add(below).filter(|&sum| sum <= self.limit)?;
             if let Some(rest) = scan.note(below > 0)
-                && self
-                    .sieve
-                    .excludes(&grid.rules, &grid.parameters, &self.path, rest)
+                && self.sieve.excludes(&grid.rules, &self.path, rest)
             {
                 break;
             }

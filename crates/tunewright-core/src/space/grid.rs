@@ -2,13 +2,13 @@
 
 use std::sync::{Arc, OnceLock};
 
+use itertools::Itertools;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::SpaceError;
-use super::parameter::Parameter;
 use super::point::{Next, checked_point, plan_identity};
 use super::rules::Rules;
+use super::{Parameter, SpaceError};
 use crate::constraint::Constraint;
 use crate::{Config, Path, PlanId, Point};
 
@@ -17,7 +17,7 @@ const SPARSE_THROWS: usize = 256;
 
 #[derive(Clone, Debug)]
 pub(super) struct Grid {
-    pub parameters: Vec<Parameter>,
+    pub parameters: Arc<[Parameter]>,
     pub rules: Rules,
     points: Vec<Point>,
     pub constraints: Vec<Constraint>,
@@ -26,13 +26,11 @@ pub(super) struct Grid {
 
 impl Grid {
     pub fn new(parameters: Vec<Parameter>, constraints: &[String]) -> Result<Self, SpaceError> {
-        let points = parameters
-            .iter()
-            .map(|parameter| {
-                let ids = parameter.values.iter().map(|v| PlanId::Name(v.to_string()));
-                checked_point(&parameter.name, ids.collect())
-            })
-            .collect::<Result<_, _>>()?;
+        let point = |Parameter { name, values }: &Parameter| {
+            let ids = values.iter().map(|value| PlanId::Name(value.to_string()));
+            checked_point(name, ids.collect())
+        };
+        let points = parameters.iter().map(point).try_collect()?;
         let names: Vec<&str> = parameters.iter().map(|p| p.name.as_str()).collect();
         let parse = |(index, text): (usize, &String)| {
             Constraint::parse(text, &names).map_err(|source| SpaceError::Syntax {
@@ -41,16 +39,15 @@ impl Grid {
                 source,
             })
         };
-        let constraints = constraints.iter().enumerate().map(parse);
-        let constraints: Vec<Constraint> = constraints.collect::<Result<_, _>>()?;
-        let grid = Self {
+        let constraints: Vec<_> = constraints.iter().enumerate().map(parse).try_collect()?;
+        let parameters = parameters.into();
+        Ok(Self {
             rules: Rules::new(&parameters, &constraints),
             parameters,
             points,
             constraints,
             is_sparse: OnceLock::new(),
-        };
-        Ok(grid)
+        })
     }
 
     /// The same parameters under other constraints, which the baseline need not keep.
@@ -66,7 +63,7 @@ impl Grid {
 
     /// For each parameter, the plans that no constraint on it alone rules out.
     pub fn domains(&self) -> &[Arc<[usize]>] {
-        self.rules.domains(&self.parameters)
+        self.rules.domains()
     }
 
     /// The first valid design among so many blind draws.
@@ -89,7 +86,7 @@ impl Grid {
     }
 
     pub fn next(&self, prefix: &[usize]) -> Next<'_> {
-        if self.rules.allows_last_of(&self.parameters, prefix) {
+        if self.rules.allows_last_of(prefix) {
             self.points.get(prefix.len()).map_or(Next::End, Next::Point)
         } else {
             Next::Excluded
@@ -107,6 +104,6 @@ impl Grid {
     pub fn identity(&self) -> String {
         let points = self.points.iter().map(plan_identity);
         let constraints = self.constraints.iter().map(|c| c.text().to_owned());
-        points.chain(constraints).collect::<Vec<_>>().join("\n")
+        points.chain(constraints).join("\n")
     }
 }

@@ -8,7 +8,6 @@ mod error;
 mod grid;
 mod list;
 mod nearby;
-mod parameter;
 mod point;
 mod rules;
 mod shape;
@@ -17,10 +16,10 @@ mod tree;
 mod unfold;
 mod walk;
 
+pub use axes::Parameter;
 pub use error::{SpaceError, together_with};
 use grid::Grid;
 use list::List;
-pub use parameter::Parameter;
 pub use point::{Next, describe};
 use shape::Shape;
 pub use shape::Space;
@@ -28,7 +27,7 @@ use tree::Tree;
 pub use tree::{Step, TraceError};
 pub(crate) use walk::{Found, Walk};
 
-use crate::{Config, Design, Path, PlanId};
+use crate::{Config, Design, Path, PlanId, Point};
 
 impl Space {
     /// Every combination of the parameters' values that keeps all constraints. A combination for
@@ -68,23 +67,23 @@ impl Space {
 
     /// The ids of the plans along `path`.
     pub fn design(&self, path: &[usize]) -> Design {
-        let plan = |depth: usize| match self.next(&path[..depth]) {
-            Next::Point(point) => point.plans.get(path[depth]).cloned(),
-            _ => None,
-        };
-        (0..path.len()).map_while(plan).collect()
+        self.decisions(path).map(|(_, plan)| plan.clone()).collect()
     }
 
     /// The decisions along `path`.
     pub fn trace(&self, path: &[usize]) -> Vec<Step> {
-        let step = |depth: usize| match self.next(&path[..depth]) {
-            Next::Point(point) => Some(Step {
-                chosen: point.plans.get(path[depth])?.clone(),
-                point: point.clone(),
-            }),
-            _ => None,
+        let step = |(point, plan): (&Point, &PlanId)| Step {
+            point: point.clone(),
+            chosen: plan.clone(),
         };
-        (0..path.len()).map_while(step).collect()
+        self.decisions(path).map(step).collect()
+    }
+
+    fn decisions(&self, path: &[usize]) -> impl Iterator<Item = (&Point, &PlanId)> {
+        (0..path.len()).map_while(|depth| match self.next(&path[..depth]) {
+            Next::Point(point) => Some((point, point.plans.get(path[depth])?)),
+            _ => None,
+        })
     }
 
     /// The parameters' values in the design at `path`.
@@ -117,8 +116,7 @@ impl Space {
 
     /// Whether `path` can be tried: it keeps the constraints, and is complete as far as is known.
     pub fn admits(&self, path: &[usize]) -> bool {
-        let offers = |(depth, &plan): (usize, &usize)| matches!(self.next(&path[..depth]), Next::Point(point) if plan < point.plans.len());
-        path.iter().enumerate().all(offers)
+        self.decisions(path).count() == path.len()
             && matches!(self.next(path), Next::End | Next::Unexplored)
     }
 

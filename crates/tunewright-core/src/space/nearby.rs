@@ -4,6 +4,7 @@ use rand::RngExt;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
+use super::axes::differences;
 use super::shape::{Shape, Space};
 use super::tree::Placed;
 use super::{Found, Walk};
@@ -72,23 +73,10 @@ impl Space {
             Shape::Grid(_) if self.admits(aim) => return Some(aim.to_vec()),
             Shape::Grid(_) => return self.repair(aim, changed, rng),
         };
-        let stand_in = || {
-            let rows = (0..STAND_INS).map(|_| rng.random_range(0..table.rows.len()));
-            let misses = |row: usize| {
-                table.rows[row]
-                    .iter()
-                    .zip(aim)
-                    .filter(|(a, b)| a != b)
-                    .count()
-            };
-            rows.min_by_key(|&row| misses(row))
-        };
-        table
-            .row_at
-            .get(aim)
-            .copied()
-            .or_else(stand_in)
-            .map(|row| vec![row])
+        let misses = |&row: &usize| differences(&table.rows[row], aim);
+        let rows = (0..STAND_INS).map(|_| rng.random_range(0..table.rows.len()));
+        let exact = table.row_at.get(aim).copied();
+        Some(vec![exact.or_else(|| rows.min_by_key(misses))?])
     }
 
     /// Keeps the changes, and lets the parameters that clash with them give way.
@@ -108,7 +96,7 @@ impl Space {
     /// The work of a walk that meets no dead end, generously.
     pub(super) fn breadth(&self) -> usize {
         match &self.0 {
-            Shape::Grid(grid) => grid.rules.straight_work(&grid.parameters),
+            Shape::Grid(grid) => grid.rules.straight_work(),
             Shape::List(_) | Shape::Tree(_) => 0,
         }
     }

@@ -1,5 +1,7 @@
 //! What all kinds of space share: their decision points, and the names of their plans.
 
+use itertools::Itertools;
+
 use super::error::SpaceError;
 use crate::{Config, PlanId, Point};
 
@@ -18,11 +20,8 @@ pub enum Next<'a> {
 
 /// A config on one line: `BM=64, num_warps=4`.
 pub fn describe(config: &Config) -> String {
-    let pairs: Vec<String> = config
-        .iter()
-        .map(|(name, value)| format!("{name}={value}"))
-        .collect();
-    pairs.join(", ")
+    let pair = |(name, value)| format!("{name}={value}");
+    config.iter().map(pair).join(", ")
 }
 
 /// A point whose plans can be told apart by their ids.
@@ -31,12 +30,8 @@ pub(super) fn checked_point(name: &str, plans: Vec<PlanId>) -> Result<Point, Spa
     if plans.is_empty() {
         return Err(SpaceError::Empty { name });
     }
-    let mut seen = std::collections::HashSet::new();
-    match plans.iter().find(|plan| !seen.insert(*plan)) {
-        Some(plan) => Err(SpaceError::Repeated {
-            name,
-            plan: plan.clone(),
-        }),
+    match plans.iter().duplicates().next().cloned() {
+        Some(plan) => Err(SpaceError::Repeated { name, plan }),
         None => Ok(Point { name, plans }),
     }
 }

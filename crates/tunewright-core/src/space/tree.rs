@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use indexmap::IndexSet;
+use itertools::Itertools;
 
 use super::axes::Axes;
 use super::point::Next;
@@ -80,11 +81,7 @@ impl Tree {
             };
             step.point.position(&step.chosen).ok_or_else(unknown)
         };
-        let path: Path = trace
-            .iter()
-            .enumerate()
-            .map(position)
-            .collect::<Result<_, _>>()?;
+        let path: Path = trace.iter().enumerate().map(position).try_collect()?;
         let mut last_known = None;
         for (branch, depth) in self.descend(&path) {
             let known = self.point_at(branch, depth).map(|placed| &placed.point);

@@ -42,7 +42,7 @@ impl Walk {
             fruitful: 0,
             arrived: true,
             sieve: match &space.0 {
-                Shape::Grid(grid) => Sieve::new(&grid.rules, &grid.parameters),
+                Shape::Grid(grid) => Sieve::new(&grid.rules),
                 Shape::List(_) | Shape::Tree(_) => Sieve::default(),
             },
         };
@@ -115,7 +115,7 @@ impl Walk {
         if depth == grid.parameters.len() && depth > 0 {
             return Some(Vec::new());
         }
-        let alive = self.sieve.enter(&grid.rules, &grid.parameters, &self.path);
+        let alive = self.sieve.enter(&grid.rules, &self.path);
         alive.then(|| match grid.parameters.get(depth) {
             Some(_) => self.sieve.plans(depth).collect(),
             None => Vec::new(),

@@ -1,5 +1,6 @@
 //! Hill climbing: tries some neighbours, moves to the best if it is better, restarts when stuck.
 
+use itertools::Itertools;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 use rand_chacha::ChaCha8Rng;
@@ -62,9 +63,7 @@ impl Greedy {
 
     fn neighbour(&mut self, space: &Space, centre: &[usize]) -> Option<Path> {
         let (axes, rng) = (space.axes(), &mut self.rng);
-        let movable: Vec<usize> = (0..axes.len())
-            .filter(|&a| axes[a].values.len() > 1)
-            .collect();
+        let movable = Vec::from_iter(axes.iter().positions(|axis| axis.values.len() > 1));
         let least = self.settings.least_distance.get().min(movable.len());
         let levels = space.levels(centre);
         (0..DRAWS).find_map(|draw| {

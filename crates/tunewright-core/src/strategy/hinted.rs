@@ -1,6 +1,6 @@
 //! Tries the best designs of earlier runs before another strategy takes over.
 
-use super::{Proposal, Strategy, or_failure};
+use super::{Proposal, Strategy, ask_besides, or_failure};
 use crate::{Path, Space};
 
 pub(super) struct Hinted {
@@ -27,13 +27,7 @@ impl Strategy for Hinted {
             self.out.push(lead.clone());
             return Proposal::Try(lead);
         }
-        loop {
-            match self.inner.ask(space) {
-                // It is told this design's score all the same.
-                Proposal::Try(path) if self.out.contains(&path) => {}
-                proposal => return proposal,
-            }
-        }
+        ask_besides(&mut *self.inner, space, &self.out)
     }
 
     fn tell(&mut self, space: &Space, path: &[usize], score: f64) {

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use itertools::Itertools;
+
 /// The strategies that ship with tunewright.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -34,8 +36,7 @@ pub enum StrategyKind {
 pub struct UnknownStrategy(String);
 
 fn strategy_names() -> String {
-    let names: Vec<&str> = StrategyKind::ALL.iter().map(|(_, name)| *name).collect();
-    names.join(", ")
+    StrategyKind::ALL.iter().map(|(_, name)| name).join(", ")
 }
 
 impl StrategyKind {

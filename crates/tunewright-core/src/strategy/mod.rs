@@ -11,7 +11,6 @@ mod model;
 mod prior;
 mod random;
 mod sequential;
-mod settings;
 mod setup;
 mod start;
 mod swept;
@@ -20,8 +19,7 @@ mod unseen;
 
 pub use kind::{StrategyKind, UnknownStrategy};
 pub use prior::Prior;
-pub use settings::{NodeValue, Settings};
-pub use setup::Setup;
+pub use setup::{NodeValue, Settings, Setup};
 
 use crate::{Path, Space};
 
@@ -56,5 +54,15 @@ fn or_failure(score: f64) -> f64 {
         score
     } else {
         f64::INFINITY
+    }
+}
+
+/// The next proposal that is not `out` already. The strategy is told those scores all the same.
+fn ask_besides(strategy: &mut dyn Strategy, space: &Space, out: &[Path]) -> Proposal {
+    loop {
+        match strategy.ask(space) {
+            Proposal::Try(path) if out.contains(&path) => {}
+            proposal => return proposal,
+        }
     }
 }

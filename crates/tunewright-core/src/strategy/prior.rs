@@ -1,5 +1,7 @@
 //! What earlier runs of the same kernel found, on another shape, device or library version.
 
+use itertools::Itertools;
+
 use super::or_failure;
 use crate::{Config, Path, PlanId, Space};
 
@@ -60,12 +62,8 @@ impl Prior {
     pub(super) fn leads(&self) -> Vec<Path> {
         let places =
             (0..LEADS).flat_map(|place| self.runs.iter().filter_map(move |run| run.get(place)));
-        let mut leads = Vec::new();
-        for (path, score) in places {
-            if leads.len() < LEADS && score.is_finite() && !leads.contains(path) {
-                leads.push(path.clone());
-            }
-        }
-        leads
+        let succeeded = places.filter(|(_, score)| score.is_finite());
+        let paths = succeeded.map(|(path, _)| path);
+        paths.unique().take(LEADS).cloned().collect()
     }
 }

@@ -62,13 +62,8 @@ impl Sequential {
         }
         let aim = space.levels(leader);
         let variant = |plan| space.complete(&[kept, &[plan]].concat(), &aim, &mut self.rng);
-        Some(
-            plans
-                .into_iter()
-                .filter_map(variant)
-                .take(self.cap - 1)
-                .collect(),
-        )
+        let variants = plans.into_iter().filter_map(variant);
+        Some(variants.take(self.cap - 1).collect())
     }
 }
 

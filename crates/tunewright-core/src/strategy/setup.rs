@@ -1,6 +1,8 @@
 //! What a strategy starts from.
 
-use super::{Prior, Settings};
+use std::num::NonZeroUsize;
+
+use super::Prior;
 use crate::Budget;
 
 /// What a search starts from, besides its space.
@@ -17,4 +19,47 @@ pub struct Setup {
     pub settings: Settings,
     /// What earlier runs found.
     pub prior: Prior,
+}
+
+/// Each setting belongs to one strategy, and the others ignore it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Settings {
+    /// `greedy`: how many neighbours it tries before it moves. The default is 8.
+    pub neighbours: NonZeroUsize,
+    /// `greedy`: the fewest parameters in which a neighbour differs. The default is 1.
+    pub least_distance: NonZeroUsize,
+    /// `downsampled`: the most plans tried at one point, the current one included. The default
+    /// is 4.
+    pub plans: NonZeroUsize,
+    /// `mcts`: what a node is worth.
+    pub node_value: NodeValue,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        const {
+            Self {
+                neighbours: NonZeroUsize::new(8).unwrap(),
+                least_distance: NonZeroUsize::MIN,
+                plans: NonZeroUsize::new(4).unwrap(),
+                node_value: NodeValue::Best,
+            }
+        }
+    }
+}
+
+/// How the rewards below a node of the search tree make its value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum NodeValue {
+    /// The best of them, since only one design is kept in the end.
+    Best,
+    /// Their mean, which a lucky measurement moves less.
+    Mean,
+}
+
+impl NodeValue {
+    /// Every choice, with its name.
+    pub const ALL: &[(Self, &str)] = &[(Self::Best, "best"), (Self::Mean, "mean")];
 }

@@ -8,7 +8,7 @@ use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
 use super::sequential::Sequential;
-use super::{Proposal, Setup, Strategy, StrategyKind};
+use super::{Proposal, Setup, Strategy, StrategyKind, ask_besides};
 use crate::{Path, Space};
 
 /// The trials that the pass is planned for when no budget counts them.
@@ -38,16 +38,6 @@ impl Swept {
             out: Vec::new(),
         }
     }
-
-    fn ask_first(&mut self, space: &Space) -> Proposal {
-        loop {
-            match self.followers[0].ask(space) {
-                // It is told this design's score all the same.
-                Proposal::Try(path) if self.out.contains(&path) => {}
-                proposal => return proposal,
-            }
-        }
-    }
 }
 
 impl Strategy for Swept {
@@ -56,10 +46,10 @@ impl Strategy for Swept {
             None | Some(Proposal::Done) => self.pass = None,
             Some(proposal) => return proposal,
         }
-        let mut proposal = self.ask_first(space);
+        let mut proposal = ask_besides(&mut *self.followers[0], space, &self.out);
         self.followers.swap(0, 1);
         if matches!(proposal, Proposal::Wait | Proposal::Done) {
-            proposal = self.ask_first(space);
+            proposal = ask_besides(&mut *self.followers[0], space, &self.out);
         }
         match proposal {
             Proposal::Try(ref path) => self.out.push(path.clone()),
@@ -71,11 +61,11 @@ impl Strategy for Swept {
 
     fn tell(&mut self, space: &Space, path: &[usize], score: f64) {
         self.out.retain(|out| !path.starts_with(out));
-        self.pass
-            .iter_mut()
-            .for_each(|pass| pass.tell(space, path, score));
-        self.followers
-            .iter_mut()
-            .for_each(|follower| follower.tell(space, path, score));
+        if let Some(pass) = &mut self.pass {
+            pass.tell(space, path, score);
+        }
+        for follower in &mut self.followers {
+            follower.tell(space, path, score);
+        }
     }
 }

@@ -60,7 +60,8 @@ impl Flow<'_> {
     fn touch(
         &mut self,
         kind: MemoryKind,
-        (address, coordinates): (FlowNode, &[FlowNode]),
+        address: FlowNode,
+        coordinates: &[FlowNode],
         loaded: Option<FlowNode>,
         stored: Option<FlowNode>,
     ) {
@@ -85,17 +86,12 @@ impl Flow<'_> {
     /// Returns the node for what is loaded.
     pub fn load(&mut self, address: FlowNode, coordinates: &[FlowNode]) -> FlowNode {
         let loaded = self.graph.add_node();
-        self.touch(
-            MemoryKind::Plain,
-            (address, coordinates),
-            Some(loaded),
-            None,
-        );
+        self.touch(MemoryKind::Plain, address, coordinates, Some(loaded), None);
         loaded
     }
 
     pub fn store(&mut self, address: FlowNode, coordinates: &[FlowNode], value: FlowNode) {
-        self.touch(MemoryKind::Plain, (address, coordinates), None, Some(value));
+        self.touch(MemoryKind::Plain, address, coordinates, None, Some(value));
     }
 
     /// Adds the atomic `op`, and returns the node for what it leaves in memory.
@@ -111,7 +107,8 @@ impl Flow<'_> {
         let used = op.results.first().filter(|&&id| self.module.used[id]);
         let mut kind = MemoryKind::Atomic;
         let is_cas = op.name == "tt.atomic_cas";
-        match (if is_cas { "exch" } else { op.keyword() }, op.precision()) {
+        let operation = if is_cas { "exch" } else { op.keyword() };
+        match (operation, op.last_type().precision()) {
             ("exch", _) => {
                 self.exchanged.extend(used);
                 self.graph.link(value, new, Edge::Move);
@@ -133,7 +130,7 @@ impl Flow<'_> {
                 self.graph.link_all(&[old, value], &[new], Edge::Compute);
             }
         }
-        self.touch(kind, (address, coordinates), Some(old), Some(new));
+        self.touch(kind, address, coordinates, Some(old), Some(new));
         new
     }
 

@@ -22,11 +22,8 @@ pub struct MemoryWrite {
     pub place: FlowNode,
     pub value: FlowNode,
     pub kind: MemoryKind,
-}
-
-/// What a memory holds after one store.
-struct Version {
     touch: usize,
+    /// What the memory holds after it.
     contents: FlowNode,
 }
 
@@ -50,7 +47,6 @@ impl Flow<'_> {
             stores: Vec::new(),
         };
 
-        let mut versions = Vec::new();
         for &(at, touch) in &touches {
             if let Some(value) = touch.stored {
                 memory.after = self.graph.join(&[memory.after, value], Edge::Memory);
@@ -58,8 +54,6 @@ impl Flow<'_> {
                     place: touch.place,
                     value,
                     kind: touch.kind,
-                });
-                versions.push(Version {
                     touch: at,
                     contents: memory.after,
                 });
@@ -67,9 +61,9 @@ impl Flow<'_> {
         }
         for &(at, touch) in &touches {
             if let Some(loaded) = touch.loaded {
-                let (end, is_scheduled) = self.seen_by(at, &versions);
-                let seen = versions.partition_point(|version| version.touch < end);
-                let contents = versions[..seen].last().map_or(before, |last| last.contents);
+                let (end, is_scheduled) = self.seen_by(at, &memory.stores);
+                let seen = memory.stores.partition_point(|store| store.touch < end);
+                let contents = (memory.stores[..seen].last()).map_or(before, |last| last.contents);
                 self.graph.link(contents, loaded, Edge::Memory);
                 self.graph.scheduled.extend(is_scheduled.then_some(loaded));
             }
@@ -81,12 +75,12 @@ impl Flow<'_> {
 
     /// The end of the touches whose stores the load `at` may see, and whether it sees the last of
     /// them by way of a loop that draws from a counter.
-    fn seen_by(&self, at: usize, versions: &[Version]) -> (usize, bool) {
+    fn seen_by(&self, at: usize, stores: &[MemoryWrite]) -> (usize, bool) {
         let load = &self.touches[at];
-        let later = &versions[versions.partition_point(|version| version.touch < at)..];
+        let later = &stores[stores.partition_point(|store| store.touch < at)..];
         let stores_before = |end: usize| {
-            let inside = later.iter().take_while(move |version| version.touch < end);
-            inside.map(|version| &self.touches[version.touch])
+            let inside = later.iter().take_while(move |store| store.touch < end);
+            inside.map(|store| &self.touches[store.touch])
         };
         let is_in_place = |end| stores_before(end).all(|store| self.same_place(store, load));
 

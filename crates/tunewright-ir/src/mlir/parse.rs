@@ -38,11 +38,7 @@ impl<'a> Names<'a> {
 }
 
 fn number_after(mark: char, text: &str) -> Option<usize> {
-    text.strip_prefix(mark)?
-        .split(|c: char| !c.is_ascii_digit())
-        .next()?
-        .parse()
-        .ok()
+    text::leading_number(text.strip_prefix(mark)?)
 }
 
 struct Parser<'a> {

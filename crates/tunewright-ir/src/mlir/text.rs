@@ -1,5 +1,7 @@
 //! Picks the pieces out of one line of MLIR.
 
+use std::str::FromStr;
+
 /// The characters of `text` that lie outside string literals, with their positions.
 fn unquoted(text: &str) -> impl Iterator<Item = (usize, u8)> {
     let (mut quoted, mut escaped) = (false, false);
@@ -101,6 +103,12 @@ pub fn numbers(text: &str) -> Option<Vec<u32>> {
         .into_iter()
         .map(|item| item.parse().ok())
         .collect()
+}
+
+/// The number that the text starts with.
+pub fn leading_number<N: FromStr>(text: &str) -> Option<N> {
+    let digits = text.bytes().take_while(u8::is_ascii_digit).count();
+    text[..digits].parse().ok()
 }
 
 /// The `#name` that the text starts with.

@@ -46,11 +46,7 @@ impl<'a> TensorType<'a> {
             .element
             .strip_prefix("bf")
             .or(self.element.strip_prefix('f'))?;
-        digits
-            .split(|c: char| !c.is_ascii_digit())
-            .next()?
-            .parse()
-            .ok()
+        text::leading_number(digits)
     }
 
     /// The bits of mantissa of a floating-point element, or None for any other.
@@ -86,9 +82,9 @@ impl<'a> Op<'a> {
             .collect()
     }
 
-    /// The precision of the last type that the operation prints, which is usually its result's.
-    pub fn precision(&self) -> Option<u32> {
-        self.tensors().last()?.precision()
+    /// The last type that the operation prints, which is usually its result's.
+    pub fn last_type(&self) -> TensorType<'a> {
+        self.tensors().pop().unwrap_or_default()
     }
 
     pub fn axis(&self) -> Option<usize> {

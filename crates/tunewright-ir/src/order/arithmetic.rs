@@ -1,11 +1,13 @@
 //! Operations that work on each element alone.
 
+use itertools::Itertools;
+
 use super::bounds::Masking;
 use super::evaluate::{Evaluated, Evaluator};
-use super::index::Index;
+use super::index::{Factor, Index};
 use super::terms::{Term, TermRole, digest};
 use super::tiling::{comparisons, conditions, diagonal, negative, operation};
-use super::value::{Content, Footprint, SymbolicValue};
+use super::value::{Footprint, SymbolicValue};
 use crate::Unreadable;
 use crate::mlir::{Op, TensorType, text};
 
@@ -19,7 +21,7 @@ impl<'m> Evaluator<'m> {
     pub fn constant(&mut self, op: &Op<'m>) -> Result<SymbolicValue, Unreadable> {
         let literal = op.text.split(" : ").next().unwrap_or_default();
         let literal = literal.trim_start_matches("dense<").trim_end_matches('>');
-        let tensor = op.tensors().pop().unwrap_or_default();
+        let tensor = op.last_type();
         if tensor.float_bits().is_none() {
             let value = literal.parse().or(literal.parse::<bool>().map(i64::from));
             return value
@@ -61,9 +63,9 @@ impl<'m> Evaluator<'m> {
         if integral && op.results.len() == 1 && operands.iter().any(SymbolicValue::is_index) {
             return Ok(vec![self.integer(op, &tensors, operands)]);
         }
-        let types: Vec<_> = tensors.iter().map(|tensor| tensor.element).collect();
+        let types = tensors.iter().map(|tensor| tensor.element).join(", ");
         let term = Term::new(op.name, [])
-            .shown("the types", types.join(", "))
+            .shown("the types", types)
             .shown("the options", options(op));
         Ok(self.each_result(op, term, operands))
     }
@@ -92,14 +94,8 @@ impl<'m> Evaluator<'m> {
         mut term: Term,
         operands: &[SymbolicValue],
     ) -> SymbolicValue {
-        let mut footprint = Footprint::default();
-        operands
-            .iter()
-            .for_each(|operand| footprint.include(&operand.reach()));
-        let ids: Vec<_> = operands
-            .iter()
-            .map(|operand| self.term(op, operand))
-            .collect();
+        let footprint = Footprint::union(operands.iter().map(SymbolicValue::reach));
+        let ids = operands.iter().map(|operand| self.term(op, operand));
         term.operands.splice(0..0, ids);
 
         let mut anchors = operands
@@ -146,18 +142,12 @@ impl<'m> Evaluator<'m> {
             }
             _ => operation(&format!("{}{options}", op.name), &indices),
         };
-        let mut footprint = Footprint::default();
-        operands
-            .iter()
-            .for_each(|operand| footprint.include(&operand.footprint));
+        let footprint = Footprint::union(operands.iter().map(|operand| &operand.footprint));
         SymbolicValue::index(bounded(index), footprint)
     }
 
     pub fn is_constant(&self, value: &SymbolicValue) -> bool {
-        match &value.content {
-            Content::Data(term) => matches!(self.terms[*term].role, TermRole::Constant(_)),
-            Content::Index(index) => index.as_constant().is_some(),
-        }
+        value.as_constant(&self.terms).is_some()
     }
 
     pub fn select(
@@ -169,9 +159,7 @@ impl<'m> Evaluator<'m> {
     ) -> SymbolicValue {
         let all = [condition, a, b];
         if a.is_index() && b.is_index() {
-            let mut footprint = Footprint::default();
-            all.iter()
-                .for_each(|value| footprint.include(&value.footprint));
+            let footprint = Footprint::union(all.map(|value| &value.footprint));
             let indices = all.map(|value| value.to_index(&self.terms));
             return SymbolicValue::index(operation("select", &indices), footprint);
         }
@@ -188,26 +176,21 @@ impl<'m> Evaluator<'m> {
 
         let select = self.term(op, &chosen);
         let compared = comparisons(&mask).unwrap_or_default();
+        let operands = &self.terms[select].operands;
         for diagonal in compared.iter().filter_map(diagonal) {
-            let operands = &self.terms[select].operands;
-            let (taken, otherwise) = (operands[1], operands[2]);
+            let masking = |fill, fills_late| Masking {
+                select,
+                fill,
+                fills_late,
+                diagonal: diagonal.clone(),
+            };
             if fills_false {
-                let fills_late = diagonal.holds_early;
-                self.maskings.push(Masking {
-                    select,
-                    fill: otherwise,
-                    fills_late,
-                    diagonal: diagonal.clone(),
-                });
+                self.maskings
+                    .push(masking(operands[2], diagonal.holds_early));
             }
             if fills_true && compared.len() == 1 {
-                let fills_late = !diagonal.holds_early;
-                self.maskings.push(Masking {
-                    select,
-                    fill: taken,
-                    fills_late,
-                    diagonal,
-                });
+                self.maskings
+                    .push(masking(operands[1], !diagonal.holds_early));
             }
         }
         chosen
@@ -225,10 +208,7 @@ pub fn bounded(index: Index) -> Index {
 /// How far apart two loads from the same argument are, leaving out the position in the tensor.
 fn distance(first: &Index, second: &Index) -> Option<u64> {
     let difference = first.plus(second, -1);
-    let fixed = difference.plus(
-        &difference.part(|f| f.axes != 0 || f.atom.uses.loops != 0),
-        -1,
-    );
+    let fixed = difference.plus(&difference.part(Factor::varies), -1);
     let uses = fixed.uses();
     (uses.pointers.is_empty() && !uses.any_program).then(|| fixed.meaning())
 }
@@ -243,9 +223,9 @@ pub fn options(op: &Op) -> String {
     let words = text::split(head, " ")
         .into_iter()
         .map(|word| word.trim_end_matches(','));
-    let kept = words
+    let mut kept = words
         .filter(|word| !word.is_empty() && !word.starts_with('%') && !word.starts_with("{tt."));
-    kept.collect::<Vec<_>>().join(" ")
+    kept.join(" ")
 }
 
 /// MLIR prints infinities, NaNs and numbers with no short decimal form as their bits.

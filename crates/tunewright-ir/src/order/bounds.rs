@@ -47,13 +47,9 @@ impl IndexBounds {
             false => lower,
         };
         let mut upper = unrounded(&upper, chunk);
-        for Masking {
-            fills_late,
-            diagonal,
-            ..
-        } in skipped
-        {
-            if *fills_late {
+        for masking in skipped {
+            let diagonal = &masking.diagonal;
+            if masking.fills_late {
                 upper = at_diagonal(&upper, diagonal, diagonal.extent);
             } else if aligned || divides(diagonal.extent) {
                 lower = at_diagonal(&lower, diagonal, 0);
@@ -64,8 +60,7 @@ impl IndexBounds {
 }
 
 fn bounds_term(parts: &[&Index]) -> Term {
-    let mut uses = Uses::default();
-    parts.iter().for_each(|part| uses.include(&part.uses()));
+    let uses = Uses::of(parts.iter().flat_map(|part| part.factors()));
     let meanings: Vec<_> = parts.iter().map(|part| part.meaning()).collect();
     index_term("loop", "its bounds", digest(meanings), uses.for_an_order())
 }
@@ -135,7 +130,7 @@ fn at_diagonal(bound: &Index, diagonal: &Diagonal, offset: i64) -> Index {
         let [factor] = factors else { continue };
         let replacement = match &factor.atom.kind {
             _ if *factor == diagonal.origin && by == diagonal.extent => {
-                let mark = Factor::named(IndexKind::Opaque, "diagonal", Uses::default(), 0);
+                let mark = Factor::named(IndexKind::Opaque, "diagonal", Uses::default());
                 Index::from(mark).plus(&Index::constant(offset), -1)
             }
             IndexKind::Operation(name, operands) if by == 1 && CLAMPS.contains(&name.as_str()) => {

@@ -3,10 +3,9 @@
 use super::bounds::IndexBounds;
 use super::combiners::order_free;
 use super::evaluate::Evaluator;
-use super::idle;
-use super::idle::Carried;
+use super::idle::{self, Carried};
 use super::terms::{Loops, Term, TermId, TermRole};
-use super::value::{Footprint, SymbolicValue};
+use super::value::Footprint;
 use crate::mlir::Op;
 
 pub struct CarriedLoop<'m> {
@@ -18,26 +17,19 @@ pub struct CarriedLoop<'m> {
 }
 
 impl<'m> Evaluator<'m> {
-    pub fn final_value(
-        &mut self,
-        op: &Op<'m>,
-        whole: TermId,
-        slot: usize,
-        carried: &Carried,
-    ) -> SymbolicValue {
+    pub fn final_value(&mut self, op: &Op<'m>, whole: TermId, slot: usize) -> TermId {
         let term = Term::new("loop's result", [whole]).shown("position", slot);
-        SymbolicValue::data(self.add(op, term), carried.footprint.clone())
+        self.add(op, term)
     }
 
     pub fn loop_footprint(&self, of: &CarriedLoop, carried: &[Carried]) -> Footprint {
-        let mut footprint = Footprint::default();
-        carried
-            .iter()
-            .for_each(|one| footprint.include(&one.footprint));
-        self.stores[of.first_store..]
-            .iter()
-            .for_each(|store| footprint.include(&store.footprint));
-        footprint
+        let stored = self.stores[of.first_store..].iter().map(|s| &s.footprint);
+        Footprint::union(carried.iter().map(|one| &one.footprint).chain(stored))
+    }
+
+    /// A term for the way in which the loop moves through `footprint`.
+    fn walk(&mut self, of: &CarriedLoop<'m>, footprint: &Footprint) -> TermId {
+        self.add(of.op, footprint.walk(|f| f.atom.uses.loops & of.bit != 0))
     }
 
     /// A term for the loop as a whole, which the stores in its body that depend on it also get.
@@ -48,10 +40,7 @@ impl<'m> Evaluator<'m> {
         carried: &[Carried],
         footprint: &Footprint,
     ) -> TermId {
-        parts.push(self.add(
-            of.op,
-            footprint.walk(|factor| factor.atom.uses.loops & of.bit != 0),
-        ));
+        parts.push(self.walk(of, footprint));
         parts.extend(carried.iter().flat_map(|one| [one.initial, one.after]));
         let whole = self.add(of.op, Term::new("loop", parts));
         self.terms.finish_loop(whole, of.bit);
@@ -92,10 +81,8 @@ impl<'m> Evaluator<'m> {
                 (Term::new("chain of dots", [added]), i64::from(group))
             }
             (_, Some(operation)) if !self.swayed_by_padding.contains(&carried.after) => {
-                let term = Term::new(
-                    operation,
-                    [self.terms.continued_by(added, operation, Some(of.bit))],
-                );
+                let added = self.terms.continued_by(added, operation, Some(of.bit));
+                let term = Term::new(operation, [added]);
                 (term.role(TermRole::Running(operation)), 1)
             }
             _ => return None,
@@ -103,10 +90,7 @@ impl<'m> Evaluator<'m> {
         let alone = std::slice::from_ref(carried);
         let skipped = idle::maskings(&self.terms, &self.maskings, of.bit, of.first_term, alone);
         let span = self.add(of.op, bounds.in_elements(chunk, group, &skipped));
-        let walk = self.add(
-            of.op,
-            carried.footprint.walk(|f| f.atom.uses.loops & of.bit != 0),
-        );
+        let walk = self.walk(of, &carried.footprint);
         let operands = [term.operands.as_slice(), &[carried.initial, span, walk]].concat();
         Some(self.add(of.op, Term { operands, ..term }))
     }

@@ -4,7 +4,7 @@ use super::bounds::Masking;
 use super::combiners::order_free;
 use super::index::{Factor, Index, IndexKind, Uses, index_term};
 use super::lowering::Lowering;
-use super::terms::{Depends, Loops, Term, TermId, Terms};
+use super::terms::{Loops, Term, TermId, Terms};
 use super::tiling::fold;
 use super::value::{Content, Footprint, Padding, SymbolicValue};
 use crate::Unreadable;
@@ -86,13 +86,8 @@ impl<'m> Evaluator<'m> {
             pointers,
             ..Uses::default()
         };
-        Index::from(Factor::named(
-            IndexKind::Argument,
-            ("argument", position),
-            uses,
-            0,
-        ))
-        .into()
+        let factor = Factor::named(IndexKind::Argument, ("argument", position), uses);
+        Index::from(factor).into()
     }
 
     pub fn refuse(&self, op: &Op<'m>, why: &str) -> Unreadable {
@@ -246,7 +241,7 @@ impl<'m> Evaluator<'m> {
             }
             "tt.make_tensor_descriptor" => Ok(operands.into_iter().take(1).collect()),
             "tt.load" | "tt.descriptor_load" => self.load(op, &operands).map(one),
-            "tt.store" | "tt.descriptor_store" => self.store(op, &operands).map(|()| Vec::new()),
+            "tt.store" | "tt.descriptor_store" => self.store(op, &operands, None),
             "tt.atomic_rmw" | "tt.descriptor_reduce" => self.atomic(op, &operands),
             "tt.atomic_cas" => {
                 Err(self.refuse(op, "makes results depend on the order of programs"))
@@ -294,28 +289,16 @@ fn is_terminator(name: &str) -> bool {
 
 fn program(op: &Op) -> SymbolicValue {
     let axis = op.text.bytes().next().unwrap_or(b'x');
-    let (kind, depends) = match op.name {
-        "tt.get_program_id" => (
-            IndexKind::Program,
-            Depends {
-                programs: 1 << (axis % 4),
-                ..Depends::default()
-            },
-        ),
-        _ => (
-            IndexKind::Opaque,
-            Depends {
-                grid: true,
-                ..Depends::default()
-            },
-        ),
+    let mut uses = Uses::default();
+    let kind = if op.name == "tt.get_program_id" {
+        uses.depends.programs = 1 << (axis % 4);
+        uses.any_program = true;
+        IndexKind::Program
+    } else {
+        uses.depends.grid = true;
+        IndexKind::Opaque
     };
-    let uses = Uses {
-        depends,
-        any_program: !depends.grid,
-        ..Uses::default()
-    };
-    Index::from(Factor::named(kind, (op.name, axis), uses, 0)).into()
+    Index::from(Factor::named(kind, (op.name, axis), uses)).into()
 }
 
 fn range(op: &Op) -> Option<SymbolicValue> {
@@ -323,15 +306,7 @@ fn range(op: &Op) -> Option<SymbolicValue> {
     let extent = op.number("end")?.checked_sub(start)?;
     let mut index = Index::constant(start);
     if extent > 1 {
-        index.add_product(
-            vec![Factor::named(
-                IndexKind::Range(extent),
-                ("range", extent),
-                Uses::default(),
-                1,
-            )],
-            1,
-        );
+        index.add_product(vec![Factor::range(extent, 1)], 1);
     }
     Some(index.into())
 }

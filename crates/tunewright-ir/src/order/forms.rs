@@ -211,13 +211,8 @@ impl<'a> Forms<'a> {
                 same_block,
                 uses,
             };
-            *self
-                .additions
-                .entry(position)
-                .or_default()
-                .forms
-                .entry(form)
-                .or_default() += 1;
+            let addition = self.additions.entry(position).or_default();
+            *addition.forms.entry(form).or_default() += 1;
         }
     }
 }

@@ -33,15 +33,9 @@ impl Fusion {
             ));
         }
         for addition in additions.values_mut() {
-            let divisor = addition
-                .forms
-                .values()
-                .copied()
-                .fold(0, greatest_common_divisor);
-            addition
-                .forms
-                .values_mut()
-                .for_each(|count| *count /= divisor);
+            let counts = &mut addition.forms;
+            let divisor = counts.values().copied().fold(0, num_integer::gcd);
+            counts.values_mut().for_each(|count| *count /= divisor);
         }
         let modes = forms
             .approximations
@@ -82,13 +76,5 @@ impl Fusion {
             return Err("the lanes of a reduction round differently, and its layout differs from the baseline's".to_owned());
         }
         Ok(())
-    }
-}
-
-fn greatest_common_divisor(a: usize, b: usize) -> usize {
-    if b == 0 {
-        a
-    } else {
-        greatest_common_divisor(b, a % b)
     }
 }

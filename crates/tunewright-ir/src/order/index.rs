@@ -4,6 +4,8 @@ use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use itertools::{Itertools, iproduct};
+
 use super::terms::{Depends, Loops, Term, TermId, digest};
 
 /// A set of a tensor's axes, one bit each.
@@ -16,7 +18,7 @@ pub fn axis_bit(axis: usize) -> Axes {
         .unwrap_or(0)
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub enum IndexKind {
     Argument,
     Program,
@@ -36,7 +38,6 @@ pub enum IndexKind {
     /// An operation that polynomials cannot express.
     Operation(String, Vec<Index>),
     Data(TermId),
-    #[default]
     Opaque,
 }
 
@@ -59,6 +60,12 @@ pub struct Uses {
 }
 
 impl Uses {
+    pub fn of<'f>(factors: impl Iterator<Item = &'f Factor>) -> Self {
+        let mut all = Self::default();
+        factors.for_each(|factor| all.include(&factor.atom.uses));
+        all
+    }
+
     /// For an expression that decides the order of a sum. There an entry of a table counts as
     /// much as the program id or the counter that chose it.
     pub fn for_an_order(mut self) -> Self {
@@ -69,7 +76,7 @@ impl Uses {
         self
     }
 
-    pub fn include(&mut self, other: &Uses) {
+    fn include(&mut self, other: &Uses) {
         self.depends |= other.depends;
         self.loops |= other.loops;
         self.unswept |= other.unswept;
@@ -90,7 +97,6 @@ impl Uses {
     }
 }
 
-#[derive(Default)]
 pub struct Atom {
     pub kind: IndexKind,
     /// Tells atoms apart within one kernel.
@@ -110,31 +116,49 @@ pub struct Factor {
 }
 
 impl Factor {
-    pub fn new(atom: Atom, axes: Axes) -> Self {
+    /// A factor that is the same along all axes.
+    pub fn new(kind: IndexKind, identity: u64, meaning: u64, uses: Uses) -> Self {
+        let atom = Rc::new(Atom {
+            kind,
+            identity,
+            meaning,
+            uses,
+        });
         Self {
-            atom: Rc::new(atom),
-            axes,
-            unswept: axes,
+            atom,
+            axes: 0,
+            unswept: 0,
         }
     }
 
     /// An atom that means the same wherever `name` is the same.
-    pub fn named(kind: IndexKind, name: impl std::hash::Hash, uses: Uses, axes: Axes) -> Self {
+    pub fn named(kind: IndexKind, name: impl std::hash::Hash, uses: Uses) -> Self {
         let identity = digest(name);
-        Self::new(
-            Atom {
-                kind,
-                identity,
-                meaning: identity,
-                uses,
-            },
-            axes,
-        )
+        Self::new(kind, identity, identity, uses)
+    }
+
+    pub fn range(extent: i64, axis: Axes) -> Self {
+        Self::named(IndexKind::Range(extent), ("range", extent), Uses::default()).along(axis, axis)
+    }
+
+    pub fn along(mut self, axes: Axes, unswept: Axes) -> Self {
+        (self.axes, self.unswept) = (axes, unswept);
+        self
+    }
+
+    /// Whether it differs between the elements of a tensor or the iterations of a loop.
+    pub fn varies(&self) -> bool {
+        self.axes != 0 || self.atom.uses.loops != 0
     }
 
     fn key(&self) -> (u64, Axes) {
         (self.atom.identity, self.axes)
     }
+}
+
+/// The `axes` and the `unswept` axes of all the factors together.
+pub fn axes_of<'f>(factors: impl Iterator<Item = &'f Factor>) -> (Axes, Axes) {
+    factors.fold((0, 0), |all, f| (all.0 | f.axes, all.1 | f.unswept))
 }
 
 impl PartialEq for Factor {
@@ -203,10 +227,8 @@ impl Index {
 
     /// The factors, if the polynomial is their product and nothing else.
     pub fn as_product(&self) -> Option<&[Factor]> {
-        self.products()
-            .next()
-            .filter(|&(_, by)| by == 1 && self.0.len() == 1)
-            .map(|p| p.0)
+        let (factors, by) = self.products().exactly_one().ok()?;
+        (by == 1).then_some(factors)
     }
 
     pub fn add_product(&mut self, mut factors: Vec<Factor>, by: i64) {
@@ -227,24 +249,15 @@ impl Index {
     }
 
     pub fn times(&self, other: &Self) -> Self {
-        let pairs = self
-            .products()
-            .flat_map(|a| other.products().map(move |b| (a, b)));
-        pairs
-            .map(|(a, b)| ([a.0, b.0].concat(), a.1.wrapping_mul(b.1)))
+        iproduct!(&self.0, &other.0)
+            .map(|((a, a_by), (b, b_by))| ([&a[..], b].concat(), a_by.wrapping_mul(*b_by)))
             .collect()
     }
 
     /// The products that have a factor of the kind wanted.
     pub fn part(&self, wanted: impl Fn(&Factor) -> bool) -> Self {
-        let products = self
-            .products()
-            .filter(|(factors, _)| factors.iter().any(&wanted));
-        Self(
-            products
-                .map(|(factors, by)| (factors.to_vec(), by))
-                .collect(),
-        )
+        let kept = self.0.iter().filter(|(all, _)| all.iter().any(&wanted));
+        Self(kept.map(|(all, &by)| (all.clone(), by)).collect())
     }
 
     pub fn is_zero(&self) -> bool {
@@ -252,26 +265,16 @@ impl Index {
     }
 
     pub fn uses(&self) -> Uses {
-        let mut all = Uses::default();
-        self.factors()
-            .for_each(|factor| all.include(&factor.atom.uses));
-        all
+        Uses::of(self.factors())
     }
 
     /// The same polynomial in a tensor where what was axis `i` lies along the axes `to[i]`.
     pub fn moved(&self, to: &[Axes]) -> Self {
         let map = |axes: Axes| {
-            let kept = to
-                .iter()
-                .enumerate()
-                .filter(|&(from, _)| axes & axis_bit(from) != 0);
-            kept.fold(0, |all, (_, to)| all | to)
+            let kept = (0..to.len()).filter(|&from| axes & axis_bit(from) != 0);
+            kept.fold(0, |all, from| all | to[from])
         };
-        let factor = |f: &Factor| Factor {
-            axes: map(f.axes),
-            unswept: map(f.unswept),
-            ..f.clone()
-        };
+        let factor = |f: &Factor| f.clone().along(map(f.axes), map(f.unswept));
         self.products()
             .map(|(factors, by)| (factors.iter().map(factor).collect(), by))
             .collect()

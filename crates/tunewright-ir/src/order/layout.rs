@@ -1,5 +1,7 @@
 //! Which threads hold the elements along one axis of a tensor.
 
+use itertools::Itertools;
+
 use crate::mlir::text::{attribute, list, numbers};
 
 /// What one bit of the position along an axis selects.
@@ -98,11 +100,9 @@ pub fn describe(owners: &[Owner]) -> String {
         };
         format!("{} {name}", 1u64 << run.len())
     };
-    let runs: Vec<_> = owners.chunk_by(|a, b| a == b).map(run).collect();
-    if runs.is_empty() {
-        "1 register".to_owned()
-    } else {
-        runs.join(" x ")
+    match owners {
+        [] => "1 register".to_owned(),
+        _ => owners.chunk_by(|a, b| a == b).map(run).join(" x "),
     }
 }
 

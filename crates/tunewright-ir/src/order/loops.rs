@@ -4,9 +4,8 @@ use super::arithmetic::bounded;
 use super::bounds::IndexBounds;
 use super::carried::{CarriedLoop, chunk};
 use super::evaluate::{Evaluated, Evaluator, StoreCondition};
-use super::idle;
-use super::idle::Carried;
-use super::index::{Atom, Factor, Index, IndexKind, Uses};
+use super::idle::{self, Carried};
+use super::index::{Factor, Index, IndexKind, Uses};
 use super::terms::{Depends, Loops, Term, TermId, digest};
 use super::value::{Footprint, SymbolicValue};
 use crate::Unreadable;
@@ -51,8 +50,7 @@ impl<'m> Evaluator<'m> {
         before: &SymbolicValue,
         after: &SymbolicValue,
     ) -> Carried {
-        let mut footprint = initial.reach();
-        footprint.include(&after.reach());
+        let footprint = Footprint::union([initial.reach(), after.reach()]);
         let [initial, before, after] = [initial, before, after].map(|value| self.term(op, value));
         Carried {
             initial,
@@ -93,21 +91,16 @@ impl<'m> Evaluator<'m> {
         if !initial.iter().any(SymbolicValue::is_index) {
             return Ok(vec![None; initial.len()]);
         }
-        let mut before = Vec::new();
+        let mut arguments = vec![variable.clone()];
         for (slot, value) in initial.iter().enumerate() {
             let mut stand_in = self.placeholder(of, slot, value);
             if value.is_index() {
                 stand_in = self.with_pointers_of(value, &stand_in);
             }
-            before.push(stand_in);
+            arguments.push(stand_in);
         }
         let maskings = self.maskings.len();
-        let after = self.body(
-            of,
-            0,
-            extent,
-            [std::slice::from_ref(variable), &before].concat(),
-        )?;
+        let after = self.body(of, 0, extent, arguments.clone())?;
         self.stores.truncate(of.first_store);
         self.maskings.truncate(maskings);
         let increment = |(before, after): (&SymbolicValue, &SymbolicValue)| {
@@ -118,29 +111,22 @@ impl<'m> Evaluator<'m> {
             (before.is_index() && uses.loops & of.bit == 0 && uses.pointers.is_empty())
                 .then_some(growth)
         };
-        Ok(before.iter().zip(&after).map(increment).collect())
+        Ok(arguments[1..].iter().zip(&after).map(increment).collect())
     }
 
     /// `value` as an index that may point wherever `source` does.
     fn with_pointers_of(&self, source: &SymbolicValue, value: &SymbolicValue) -> SymbolicValue {
         let pointers = source.to_index(&self.terms).uses().pointers;
-        if pointers.is_empty() {
-            return SymbolicValue::index(value.to_index(&self.terms), value.footprint.clone());
-        }
-        let name = ("pointer", pointers.clone());
-        let base = Factor::named(
-            IndexKind::Opaque,
-            name,
-            Uses {
+        let mut index = value.to_index(&self.terms);
+        if !pointers.is_empty() {
+            let name = ("pointer", pointers.clone());
+            let uses = Uses {
                 pointers,
                 ..Uses::default()
-            },
-            0,
-        );
-        SymbolicValue::index(
-            value.to_index(&self.terms).plus(&base.into(), 1),
-            value.footprint.clone(),
-        )
+            };
+            index.add_product(vec![Factor::named(IndexKind::Opaque, name, uses)], 1);
+        }
+        SymbolicValue::index(index, value.footprint.clone())
     }
 
     /// Keeps a carried pointer traceable, and any other carried value as data.
@@ -207,10 +193,9 @@ impl<'m> Evaluator<'m> {
             if let Some(increment) = increment {
                 results.push(grown(self, value, &trips, increment));
             } else if let Some((slot, one)) = slots.next() {
-                let result = match self.regardless_of_chunks(&of, &bounds, one) {
-                    Some(term) => SymbolicValue::data(term, one.footprint.clone()),
-                    None => self.final_value(op, whole, slot, one),
-                };
+                let term = self.regardless_of_chunks(&of, &bounds, one);
+                let term = term.unwrap_or_else(|| self.final_value(op, whole, slot));
+                let result = SymbolicValue::data(term, one.footprint.clone());
                 results.push(self.traceable(value, result));
             }
         }
@@ -220,16 +205,12 @@ impl<'m> Evaluator<'m> {
     pub fn while_loop(&mut self, op: &'m Op<'m>, initial: &[SymbolicValue]) -> Evaluated {
         let of = self.begin_loop(op)?;
         let extent = self.add(op, Term::new("while loop", []));
-        let stand_ins: Vec<_> = initial
-            .iter()
-            .enumerate()
-            .map(|(slot, value)| self.placeholder(&of, slot, value))
-            .collect();
-        let arguments = initial
-            .iter()
-            .zip(&stand_ins)
-            .map(|(value, s)| self.traceable(value, s.clone()))
-            .collect();
+        let (mut arguments, mut stand_ins) = (Vec::new(), Vec::new());
+        for (slot, value) in initial.iter().enumerate() {
+            let stand_in = self.placeholder(&of, slot, value);
+            arguments.push(self.traceable(value, stand_in.clone()));
+            stand_ins.push(stand_in);
+        }
         let tested = self.body(&of, 0, extent, arguments)?;
         let passed = tested.get(1..).ok_or_else(|| self.unknown(op))?;
         let after = self.body(&of, 1, extent, passed.to_vec())?;
@@ -242,10 +223,7 @@ impl<'m> Evaluator<'m> {
         let tested = tested.iter().map(|value| self.term(op, value)).collect();
         let whole = self.recurrence(&of, tested, &carried, &footprint);
         let results = passed.iter().enumerate().map(|(slot, value)| {
-            let term = self.add(
-                op,
-                Term::new("loop's result", [whole]).shown("position", slot),
-            );
+            let term = self.final_value(op, whole, slot);
             self.traceable(value, SymbolicValue::data(term, footprint.clone()))
         });
         Ok(results.collect())
@@ -263,14 +241,5 @@ fn counter(of: Loops, name: &str, step: Option<i64>) -> Index {
         ..Uses::default()
     };
     let (identity, meaning) = (digest((name, of)), digest((name, step)));
-    Factor::new(
-        Atom {
-            kind: IndexKind::Counter(step),
-            identity,
-            meaning,
-            uses,
-        },
-        0,
-    )
-    .into()
+    Factor::new(IndexKind::Counter(step), identity, meaning, uses).into()
 }

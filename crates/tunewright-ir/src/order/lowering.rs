@@ -29,6 +29,11 @@ pub struct Site {
     pub group: Option<u32>,
 }
 
+/// The digest of everything about `sites`.
+pub fn layouts(sites: &[Site]) -> u64 {
+    digest(Vec::from_iter(sites.iter().map(|site| site.whole)))
+}
+
 pub struct Lowering {
     sites: HashMap<u64, Vec<Site>>,
     /// The digest of the layouts of the reductions that end within a warp. Each lane then keeps
@@ -59,10 +64,7 @@ impl Lowering {
             .iter()
             .map(|op| digest(ttir.frames(op)))
             .collect();
-        let mut lowering = Self {
-            sites: HashMap::default(),
-            warp_reductions: 0,
-        };
+        let mut by_location = HashMap::<_, Vec<Site>>::default();
         let mut within_warps = BTreeSet::new();
         for op in sites_of(ttgir) {
             let location = digest(ttgir.frames(op));
@@ -77,20 +79,20 @@ impl Lowering {
                 within_warps.insert(site.whole);
             }
             // Pipelining copies an operation, and the copies are alike.
-            let sites = lowering.sites.entry(location).or_default();
+            let sites = by_location.entry(location).or_default();
             match sites.last_mut() {
                 Some(last) if last.description == site.description => {
-                    last.whole = if last.whole == site.whole {
-                        site.whole
-                    } else {
-                        digest((last.whole, site.whole))
-                    };
+                    if last.whole != site.whole {
+                        last.whole = digest((last.whole, site.whole));
+                    }
                 }
                 _ => sites.push(site),
             }
         }
-        lowering.warp_reductions = digest(within_warps);
-        Ok(lowering)
+        Ok(Self {
+            sites: by_location,
+            warp_reductions: digest(within_warps),
+        })
     }
 
     /// What the TTGIR makes of an operation of the TTIR.
@@ -117,14 +119,14 @@ impl Lowering {
 fn site<'m>(module: &Module<'m>, op: &Op<'m>) -> Site {
     let whole = digest((op.name, module.expand(op.types)));
     let tensors = op.tensors();
+    let ungrouped = |words: Option<String>| Some((words?, None));
     let understood = match (op.name, &tensors[..]) {
         ("tt.dot" | "ttng.warp_group_dot", [a, .., result]) => instruction(module, op, a, result),
-        ("tt.reduce", [source, ..]) => op
-            .axis()
-            .and_then(|axis| spread(module, source, axis))
-            .map(|words| (words, None)),
-        ("tt.scan", [source, ..]) => scan_spread(module, op, source).map(|words| (words, None)),
-        ("tt.reshape", [source, target]) => thread_local_split(module, op, source, target),
+        ("tt.reduce", [source, ..]) => {
+            ungrouped(op.axis().and_then(|at| spread(module, source, at)))
+        }
+        ("tt.scan", [source, ..]) => ungrouped(scan_spread(module, op, source)),
+        ("tt.reshape", [from, to]) => ungrouped(thread_local_split(module, op, from, to)),
         _ => None,
     };
     let (description, group) = understood.unwrap_or_else(|| (format!("layout {whole:016x}"), None));
@@ -178,15 +180,13 @@ fn thread_local_split<'m>(
     op: &Op,
     source: &TensorType<'m>,
     target: &TensorType,
-) -> Option<(String, Option<u32>)> {
+) -> Option<String> {
     let ([rows, _], [same, _, _]) = (&source.shape[..], &target.shape[..]) else {
         return None;
     };
     let by_compiler = op.text.contains("efficient_layout") && rows == same;
-    by_compiler.then_some((
-        format!("{} kept in each thread", spread(module, source, 1)?),
-        None,
-    ))
+    let words = spread(module, source, 1).filter(|_| by_compiler)?;
+    Some(format!("{words} kept in each thread"))
 }
 
 /// The instruction that a dot becomes, and after how many products it rounds.

@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::combiners::order_free;
+use itertools::{Itertools, chain};
+
 use super::evaluate::{Evaluated, Evaluator, StoreCondition, StoreSite};
 use super::index::{Factor, Index, IndexKind, Uses, axis_bit};
 use super::terms::{Term, TermId, digest};
 use super::tiling::{conditions, fold};
 use super::value::{Footprint, SymbolicValue};
 use crate::Unreadable;
-use crate::mlir::{Op, ValueId};
+use crate::mlir::Op;
 
 /// Where an operation reads or writes.
 struct Place {
@@ -31,7 +32,7 @@ impl<'m> Evaluator<'m> {
         let rest = rest.iter().map(|value| value.to_index(&self.terms));
         let mut masks = Vec::new();
         if op.name.contains("descriptor") {
-            let block = op.tensors().pop().unwrap_or_default().shape;
+            let block = op.last_type().shape;
             let leading = rest
                 .len()
                 .checked_sub(block.len())
@@ -41,26 +42,16 @@ impl<'m> Evaluator<'m> {
                     .checked_sub(leading)
                     .filter(|&axis| block[axis] > 1)
                 {
-                    let extent = i64::from(block[axis]);
-                    let range = Factor::named(
-                        IndexKind::Range(extent),
-                        ("range", extent),
-                        Uses::default(),
-                        axis_bit(axis),
-                    );
-                    offset.add_product(vec![range], 1);
+                    offset.add_product(vec![Factor::range(block[axis].into(), axis_bit(axis))], 1);
                 }
                 let stride =
-                    Factor::named(IndexKind::Opaque, ("stride", dimension), Uses::default(), 0);
+                    Factor::named(IndexKind::Opaque, ("stride", dimension), Uses::default());
                 address = address.plus(&offset.times(&stride.into()), 1);
             }
         } else {
             masks.extend(rest.flat_map(|mask| conditions(&mask)));
         }
-        let mut footprint = Footprint::default();
-        operands
-            .iter()
-            .for_each(|operand| footprint.include(&operand.footprint));
+        let mut footprint = Footprint::union(operands.iter().map(|operand| &operand.footprint));
         masks
             .iter()
             .chain([&address])
@@ -82,7 +73,7 @@ impl<'m> Evaluator<'m> {
             _ => (operands, None),
         };
         let place = self.place(op, &Vec::from_iter(located))?;
-        let element = op.tensors().pop().unwrap_or_default().element;
+        let element = op.last_type().element;
         if element.contains("tensor<") {
             return Err(self.unknown(op));
         }
@@ -105,13 +96,9 @@ impl<'m> Evaluator<'m> {
         })
     }
 
-    pub fn store(&mut self, op: &Op<'m>, operands: &[SymbolicValue]) -> Result<(), Unreadable> {
-        self.write(op, operands, None)
-    }
-
     pub fn atomic(&mut self, op: &'m Op<'m>, operands: &[SymbolicValue]) -> Evaluated {
         let kind = op.text.split(',').next().unwrap_or_default();
-        let element = op.tensors().pop().unwrap_or_default();
+        let element = op.last_type();
         let operation = match kind {
             "add" if element.float_bits().is_none() => "arith.addi",
             "max" | "umax" => "arith.maxsi",
@@ -124,23 +111,19 @@ impl<'m> Evaluator<'m> {
             }
             _ => return Err(self.refuse(op, "makes results depend on the order of programs")),
         };
-        if op.results.iter().any(|&result| self.is_used(result)) {
+        if op.results.iter().any(|&result| self.module.used[result]) {
             return Err(self.refuse(op, "returns a value that depends on the order of programs"));
         }
-        self.write(op, operands, order_free(operation))?;
+        self.store(op, operands, Some(operation))?;
         Ok(op.results.iter().map(|_| Index::default().into()).collect())
     }
 
-    fn is_used(&self, value: ValueId) -> bool {
-        self.module.used.get(value).copied().unwrap_or(true)
-    }
-
-    fn write(
+    pub fn store(
         &mut self,
         op: &Op<'m>,
         operands: &[SymbolicValue],
         atomically: Option<&str>,
-    ) -> Result<(), Unreadable> {
+    ) -> Evaluated {
         let at = if op.name.contains("descriptor") {
             operands.len().saturating_sub(1)
         } else {
@@ -170,7 +153,7 @@ impl<'m> Evaluator<'m> {
             footprint: value.reach(),
             scopes,
         });
-        Ok(())
+        Ok(Vec::new())
     }
 
     pub fn enter_scope(&mut self, op: &Op<'m>, condition: &SymbolicValue, side: usize) {
@@ -201,18 +184,13 @@ impl<'m> Evaluator<'m> {
         }
         let mut gathered = Vec::new();
         for stores in by_argument.values() {
-            let mut sharers = BTreeMap::<u64, usize>::new();
-            for store in stores {
-                let distinct = BTreeSet::from_iter(store.scopes.iter().map(|s| s.identity));
-                distinct
-                    .into_iter()
-                    .for_each(|identity| *sharers.entry(identity).or_default() += 1);
-            }
+            let sharers = stores
+                .iter()
+                .flat_map(|store| store.scopes.iter().map(|s| s.identity).unique())
+                .counts();
             let source =
                 |store: &StoreSite| (self.terms[store.term].digest, &self.terms[store.term].line);
-            let unrolled = stores
-                .iter()
-                .all(|store| source(store) == source(&stores[0]));
+            let unrolled = stores.iter().map(source).all_equal();
             let mut seen = BTreeSet::new();
             for store in stores {
                 let counts = |scope: &&StoreCondition| {
@@ -220,10 +198,7 @@ impl<'m> Evaluator<'m> {
                     is_own || self.terms[scope.term].depends.contents
                 };
                 let own: Vec<_> = store.scopes.iter().filter(counts).collect();
-                let operands: Vec<_> = [store.term]
-                    .into_iter()
-                    .chain(own.iter().map(|scope| scope.term))
-                    .collect();
+                let operands = Vec::from_iter(chain([store.term], own.iter().map(|s| s.term)));
                 let line = self.terms[store.term].line.clone();
                 let mut term = self.terms.add(Term {
                     line,
@@ -240,11 +215,5 @@ impl<'m> Evaluator<'m> {
 }
 
 fn arguments(address: &Index) -> String {
-    let mut positions = address.uses().pointers;
-    positions.sort_unstable();
-    positions
-        .iter()
-        .map(usize::to_string)
-        .collect::<Vec<_>>()
-        .join(" or ")
+    address.uses().pointers.iter().sorted().join(" or ")
 }

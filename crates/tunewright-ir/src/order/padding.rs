@@ -5,9 +5,8 @@
 
 use super::arithmetic::options;
 use super::evaluate::Evaluator;
-use super::terms::TermRole;
 use super::tiling::comparisons;
-use super::value::{Content, Padding, SymbolicValue, UNKNOWN};
+use super::value::{Padding, SymbolicValue, UNKNOWN};
 use crate::mlir::Op;
 
 impl<'m> Evaluator<'m> {
@@ -20,13 +19,7 @@ impl<'m> Evaluator<'m> {
     pub fn padding(&self, op: &Op<'m>, operands: &[SymbolicValue]) -> Padding {
         let paddings: Vec<_> = op.operands.iter().map(|&id| self.paddings[id]).collect();
         let lane = |at: usize| {
-            let constant = || match &operands.get(at)?.content {
-                Content::Index(index) => index.as_constant().map(|value| value as f64),
-                Content::Data(term) => match self.terms[*term].role {
-                    TermRole::Constant(value) => Some(value),
-                    _ => None,
-                },
-            };
+            let constant = || operands.get(at)?.as_constant(&self.terms);
             let padded = paddings.get(at).and_then(|padding| padding.value());
             padded.or_else(constant).unwrap_or(f64::NAN)
         };

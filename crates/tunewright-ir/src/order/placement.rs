@@ -66,6 +66,6 @@ fn stays_at(address: &Index, origin: &Factor) -> bool {
         let stride = |all: &[Factor]| all.iter().filter(|f| !moves(f)).cloned().collect();
         moved.map(|(all, _)| stride(all)).collect()
     };
-    let onward = strides(&|factor| factor.axes != 0 || factor.atom.uses.loops != 0);
+    let onward = strides(&Factor::varies);
     !strides(&|factor| factor == origin).is_subset(&onward)
 }

@@ -1,21 +1,19 @@
 //! Reductions, scans and dots: the operations that combine the elements along an axis.
 
+use itertools::Itertools;
+
 use super::arithmetic::options;
 use super::combiners::{order_free, sole_operation};
 use super::evaluate::{Evaluated, Evaluator};
 use super::index::{Axes, Factor, IndexKind, axis_bit};
-use super::lowering::Site;
-use super::terms::{Fact, Loops, Term, TermId, TermRole, digest};
+use super::lowering::{Site, layouts};
+use super::terms::{Fact, Loops, Term, TermId, TermRole};
 use super::value::{Footprint, SymbolicValue};
 use crate::Unreadable;
 use crate::mlir::{Op, text};
 
 fn describe(sites: &[Site]) -> String {
-    sites
-        .iter()
-        .map(|site| site.description.as_str())
-        .collect::<Vec<_>>()
-        .join(", then ")
+    sites.iter().map(|site| &site.description).join(", then ")
 }
 
 impl<'m> Evaluator<'m> {
@@ -33,27 +31,18 @@ impl<'m> Evaluator<'m> {
                 vec![self.free_reduction(op, operation, value, axis, shape[axis])]
             }
             _ => {
-                let mut footprint = Footprint::default();
-                operands
-                    .iter()
-                    .for_each(|operand| footprint.include(&operand.reach()));
-                let walk = self.add(
-                    op,
-                    footprint.walk(|factor| factor.axes & axis_bit(axis) != 0),
-                );
+                let footprint = Footprint::union(operands.iter().map(SymbolicValue::reach));
+                let walk = self.add(op, footprint.walk(|f| f.axes & axis_bit(axis) != 0));
+                let options = op.text.split(['{', '}']).nth(1).unwrap_or_default();
                 let mut term = Term::new(if is_scan { "scan" } else { "reduction" }, [walk])
                     .shown("an extent of", shape[axis])
-                    .shown(
-                        "the options",
-                        op.text.split(['{', '}']).nth(1).unwrap_or_default(),
-                    );
+                    .shown("the options", options);
                 if sole.and_then(order_free).is_none() {
                     let sites = self.lowering.sites(self.module, op)?;
                     term = term.shown("its values spread as", describe(sites));
                     if sole.is_none() && !is_scan {
-                        let layouts = digest(Vec::from_iter(sites.iter().map(|site| site.whole)));
-                        term =
-                            term.hidden("its layout, which decides whose result is kept", layouts);
+                        let aspect = "its layout, which decides whose result is kept";
+                        term = term.hidden(aspect, layouts(sites));
                     }
                 }
                 term.role = sole
@@ -99,20 +88,13 @@ impl<'m> Evaluator<'m> {
         let mut inner = self.term(op, value);
         let swept = sweeping(&value.reach(), axis_bit(axis));
         let mut marked = Term::new("reduction", []).shown("an extent of", extent);
-        if let Term {
-            role: TermRole::Reordered,
-            facts,
-            operands,
-            ..
-        } = &self.terms[inner]
-        {
-            marked.facts.extend(
-                facts
-                    .iter()
-                    .filter(|fact| matches!(fact, Fact::Shown(..)))
-                    .cloned(),
-            );
-            inner = operands.first().copied().unwrap_or(inner);
+        let reordered = &self.terms[inner];
+        if reordered.role == TermRole::Reordered {
+            let is_shown = |fact: &&Fact| matches!(fact, Fact::Shown(..));
+            marked
+                .facts
+                .extend(reordered.facts.iter().filter(is_shown).cloned());
+            inner = reordered.operands.first().copied().unwrap_or(inner);
         }
         let term = Term::new("reduction", [inner]).shown("the operation", operation);
         let mut reduced = self.add(op, term.role(TermRole::Reduction(operation)));
@@ -121,13 +103,8 @@ impl<'m> Evaluator<'m> {
             let is_tile =
                 |f: &Factor| matches!(f.atom.kind, IndexKind::Tile { .. } | IndexKind::Sweep);
             marked.depends.contents = value.reach().factors().any(is_tile);
-            reduced = self.add(
-                op,
-                marked.role(TermRole::Extent {
-                    of: Some(operation).filter(|name| self.ignores_padding(op, name)),
-                    swept,
-                }),
-            );
+            let of = Some(operation).filter(|name| self.ignores_padding(op, name));
+            reduced = self.add(op, marked.role(TermRole::Extent { of, swept }));
         }
         SymbolicValue::data(reduced, value.reach())
     }
@@ -144,11 +121,10 @@ impl<'m> Evaluator<'m> {
         };
         let ("tt.dot", [a, b, accumulator], [.., _, depth]) = (op.name, operands, &left.shape[..])
         else {
-            let layouts = digest(Vec::from_iter(sites.iter().map(|site| site.whole)));
             let term = Term::new(op.name, [])
                 .shown("the types", op.types)
                 .shown("the options", options(op));
-            return Ok(self.combine(op, term.hidden("its layouts", layouts), operands));
+            return Ok(self.combine(op, term.hidden("its layouts", layouts(sites)), operands));
         };
 
         // Both factors move into a space with the result's axes, followed by the summed one.
@@ -160,8 +136,7 @@ impl<'m> Evaluator<'m> {
                 .collect()
         };
         let factors = [a.moved(&map(rank - 1)), b.moved(&map(rank - 2))];
-        let mut footprint = factors[0].reach();
-        footprint.include(&factors[1].reach());
+        let footprint = Footprint::union(factors.iter().map(SymbolicValue::reach));
 
         let precision =
             text::attribute(op.text, "inputPrecision").filter(|_| left.element == "f32");
@@ -177,20 +152,14 @@ impl<'m> Evaluator<'m> {
         let products = self.combine(op, products.role(TermRole::Products), &factors);
         let products = products.moved(&Vec::from_iter((0..rank).map(axis_bit)));
 
-        let role = match sites {
-            [
-                Site {
-                    group: Some(group), ..
-                },
-            ] if matches!(precision, "ieee" | "tf32") && depth % group == 0 => TermRole::Dot {
-                group: *group,
-                seamless: seamless(&footprint, summed),
-            },
-            _ => TermRole::Dot {
-                group: *depth,
-                seamless: 0,
-            },
+        let group = sites.iter().exactly_one().ok().and_then(|site| site.group);
+        let (group, seamless) = match group {
+            Some(group) if matches!(precision, "ieee" | "tf32") && depth % group == 0 => {
+                (group, seamless(&footprint, summed))
+            }
+            _ => (*depth, 0),
         };
+        let role = TermRole::Dot { group, seamless };
         let term = Term::new("dot", []).shown("a depth of", depth).role(role);
         Ok(self.combine(op, term, &[products, accumulator.clone()]))
     }

@@ -2,6 +2,7 @@
 
 use super::evaluate::{Evaluated, Evaluator};
 use super::index::{Axes, axis_bit};
+use super::lowering::layouts;
 use super::terms::{Term, TermRole};
 use super::tiling::operation;
 use super::value::SymbolicValue;
@@ -27,11 +28,8 @@ impl<'m> Evaluator<'m> {
             "tt.trans" => transposition(op, rank),
             _ if op.text.contains("allow_reorder") => {
                 let term = self.reordered(op)?.role(TermRole::Reordered);
-                return Ok(self.combine(
-                    op,
-                    term,
-                    &[value.moved(&vec![all(to.shape.len()); rank])],
-                ));
+                let scattered = value.moved(&vec![all(to.shape.len()); rank]);
+                return Ok(self.combine(op, term, &[scattered]));
             }
             _ => Some(regrouping(&from.shape, &to.shape)),
         };
@@ -49,21 +47,14 @@ impl<'m> Evaluator<'m> {
 
     fn reordered(&self, op: &Op<'m>) -> Result<Term, Unreadable> {
         let sites = self.lowering.sites(self.module, op)?;
-        let layouts: Vec<_> = sites.iter().map(|site| site.whole).collect();
-        Ok(Term::new(op.name, []).shown("the types", op.types).hidden(
-            "the order in which it leaves the elements",
-            super::terms::digest(layouts),
-        ))
+        let term = Term::new(op.name, []).shown("the types", op.types);
+        Ok(term.hidden("the order in which it leaves the elements", layouts(sites)))
     }
 
     /// Operations whose results draw on several operands or positions.
     pub fn mix(&mut self, op: &Op<'m>, operands: &[SymbolicValue]) -> Evaluated {
-        let shape = op
-            .tensors()
-            .into_iter()
-            .next()
-            .ok_or_else(|| self.unknown(op))?
-            .shape;
+        let tensors = op.tensors();
+        let shape = &tensors.first().ok_or_else(|| self.unknown(op))?.shape;
         let term = match op.name {
             "tt.cat" => self.reordered(op)?,
             "tt.gather" => {

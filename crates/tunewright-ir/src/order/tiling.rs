@@ -1,6 +1,8 @@
 //! Recognises the index expressions whose meaning does not depend on a block size.
 
-use super::index::{Atom, Factor, Index, IndexKind, Uses};
+use itertools::Itertools;
+
+use super::index::{Factor, Index, IndexKind, Uses, axes_of};
 use super::terms::{Loops, digest};
 
 /// Bounds and masks nest no deeper. Forgetting deeper structure keeps every recursion shallow.
@@ -10,13 +12,10 @@ const DEEPEST_STRUCTURE: usize = 8;
 pub fn fold(index: &Index) -> Index {
     let mut folded = index.clone();
     for (factors, by) in index.products() {
-        let range = factors
-            .iter()
-            .enumerate()
-            .find_map(|(at, factor)| match factor.atom.kind {
-                IndexKind::Range(extent) => Some((at, extent)),
-                _ => None,
-            });
+        let range = (0..factors.len()).find_map(|at| match factors[at].atom.kind {
+            IndexKind::Range(extent) => Some((at, extent)),
+            _ => None,
+        });
         let Some((at, extent)) = range else { continue };
         let mut stride = factors.to_vec();
         let range = stride.remove(at);
@@ -64,16 +63,7 @@ fn join(start: Factor, range: &Factor, extent: i64) -> Factor {
             chunk: extent,
             ..Uses::default()
         };
-        let atom = Atom {
-            kind: IndexKind::Sweep,
-            identity,
-            meaning: digest("sweep"),
-            uses,
-        };
-        return Factor {
-            unswept: 0,
-            ..Factor::new(atom, range.axes)
-        };
+        return Factor::new(IndexKind::Sweep, identity, digest("sweep"), uses).along(range.axes, 0);
     }
     let uses = Uses {
         any_program: true,
@@ -84,15 +74,7 @@ fn join(start: Factor, range: &Factor, extent: i64) -> Factor {
         origin: start,
         extent,
     };
-    Factor::new(
-        Atom {
-            kind,
-            identity,
-            meaning: digest("tile"),
-            uses,
-        },
-        range.axes,
-    )
+    Factor::new(kind, identity, digest("tile"), uses).along(range.axes, range.axes)
 }
 
 /// The result of an operation that is not a polynomial.
@@ -111,36 +93,17 @@ pub fn negative(difference: Index) -> Index {
 
 fn compound(name: &str, operands: &[Index], kind: impl FnOnce(Vec<Index>) -> IndexKind) -> Index {
     let folded: Vec<_> = operands.iter().map(fold).collect();
-    let (mut uses, mut axes, mut unswept) = (Uses::default(), 0, 0);
-    for factor in folded.iter().flat_map(Index::factors) {
-        uses.include(&factor.atom.uses);
-        axes |= factor.axes;
-        unswept |= factor.unswept;
-    }
+    let factors = || folded.iter().flat_map(Index::factors);
+    let (mut uses, (axes, unswept)) = (Uses::of(factors()), axes_of(factors()));
     uses.depth += 1;
-    let identity = digest((
-        name,
-        operands.iter().map(Index::identity).collect::<Vec<_>>(),
-    ));
-    let meaning = digest((name, folded.iter().map(Index::meaning).collect::<Vec<_>>()));
+    let identity = digest((name, operands.iter().map(Index::identity).collect_vec()));
+    let meaning = digest((name, folded.iter().map(Index::meaning).collect_vec()));
     let kind = if uses.depth > DEEPEST_STRUCTURE {
         IndexKind::Opaque
     } else {
         kind(folded)
     };
-    Factor {
-        unswept,
-        ..Factor::new(
-            Atom {
-                kind,
-                identity,
-                meaning,
-                uses,
-            },
-            axes,
-        )
-    }
-    .into()
+    Index::from(Factor::new(kind, identity, meaning, uses).along(axes, unswept))
 }
 
 /// The comparisons that a mask joins with "and", if that is all it is.
@@ -206,7 +169,7 @@ pub fn diagonal(comparison: &Factor) -> Option<Diagonal> {
     let IndexKind::Negative(difference) = &comparison.atom.kind else {
         return None;
     };
-    let varying = difference.part(|f| f.axes != 0 || f.atom.uses.loops != 0);
+    let varying = difference.part(Factor::varies);
     let mut products: Vec<_> = varying.products().collect();
     products.sort_by_key(|(factors, _)| factors.iter().any(|f| f.atom.uses.loops != 0));
     let [([tile], tile_by), ([sweep], sweep_by @ (1 | -1))] = products[..] else {

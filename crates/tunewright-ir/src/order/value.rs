@@ -1,11 +1,12 @@
 //! What the analysis knows of one SSA value.
 
+use std::borrow::Borrow;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::bounds::rounded_offsets;
-use super::index::{Atom, Axes, Factor, Index, IndexKind, Uses, index_term};
-use super::terms::{Term, TermId, Terms, digest};
+use super::index::{Axes, Factor, Index, IndexKind, Uses, axes_of, index_term};
+use super::terms::{Term, TermId, TermRole, Terms, digest};
 use super::tiling::fold;
 
 #[derive(Clone)]
@@ -56,12 +57,11 @@ impl SymbolicValue {
             Content::Index(index) => return Index::clone(index),
             Content::Data(term) => *term,
         };
-        let (mut uses, mut axes) = (Uses::default(), 0);
+        let mut uses = Uses::default();
         for factor in self.footprint.factors() {
             uses.loops |= factor.atom.uses.loops;
             uses.unswept |= factor.atom.uses.unswept;
             uses.chunk = uses.chunk.max(factor.atom.uses.chunk);
-            axes |= factor.axes;
         }
         uses.depends = terms[term].depends;
         uses.loops |= uses.depends.carried;
@@ -70,22 +70,20 @@ impl SymbolicValue {
             uses.fetched_by = address.depends.programs | address.fetched_by;
         }
         uses.data.push(term);
-        let unswept = self
-            .footprint
-            .factors()
-            .fold(0, |all, factor| all | factor.unswept);
+        let (axes, unswept) = axes_of(self.footprint.factors());
         let (identity, meaning) = (digest(("data", term)), terms[term].digest);
-        let atom = Atom {
-            kind: IndexKind::Data(term),
-            identity,
-            meaning,
-            uses,
-        };
-        Factor {
-            unswept,
-            ..Factor::new(atom, axes)
+        let factor = Factor::new(IndexKind::Data(term), identity, meaning, uses);
+        factor.along(axes, unswept).into()
+    }
+
+    pub fn as_constant(&self, terms: &Terms) -> Option<f64> {
+        match &self.content {
+            Content::Index(index) => index.as_constant().map(|value| value as f64),
+            Content::Data(term) => match terms[*term].role {
+                TermRole::Constant(value) => Some(value),
+                _ => None,
+            },
         }
-        .into()
     }
 
     /// The footprint of the value when it is used as data.
@@ -121,6 +119,15 @@ pub struct Footprint {
 }
 
 impl Footprint {
+    pub fn union(parts: impl IntoIterator<Item = impl Borrow<Self>>) -> Self {
+        let mut all = Self::default();
+        for part in parts {
+            all.varying.extend(part.borrow().varying.iter().cloned());
+            all.starts.extend(&part.borrow().starts);
+        }
+        all
+    }
+
     pub fn add(&mut self, index: &Index) {
         let folded = fold(index);
         self.starts.extend(rounded_offsets(&folded));
@@ -128,15 +135,10 @@ impl Footprint {
     }
 
     fn insert(&mut self, folded: &Index) {
-        let varying = folded.part(|factor| factor.axes != 0 || factor.atom.uses.loops != 0);
+        let varying = folded.part(Factor::varies);
         if !varying.is_zero() {
             self.varying.insert(Rc::new(varying));
         }
-    }
-
-    pub fn include(&mut self, other: &Footprint) {
-        self.varying.extend(other.varying.iter().cloned());
-        self.starts.extend(&other.starts);
     }
 
     pub fn size(&self) -> usize {
@@ -160,16 +162,10 @@ impl Footprint {
 
     /// A term for the parts of the addresses and masks that have a factor of the kind wanted.
     pub fn walk(&self, wanted: impl Fn(&Factor) -> bool) -> Term {
-        let (mut uses, mut meanings) = (Uses::default(), BTreeSet::new());
-        for part in self
-            .varying
-            .iter()
-            .map(|index| index.part(&wanted))
-            .filter(|part| !part.is_zero())
-        {
-            uses.include(&part.uses());
-            meanings.insert(part.meaning());
-        }
+        let parts = self.varying.iter().map(|index| index.part(&wanted));
+        let parts = Vec::from_iter(parts.filter(|part| !part.is_zero()));
+        let meanings = BTreeSet::from_iter(parts.iter().map(Index::meaning));
+        let uses = Uses::of(parts.iter().flat_map(Index::factors));
         index_term(
             "sum",
             "which elements it takes, or their order",
@@ -179,10 +175,9 @@ impl Footprint {
     }
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Padding {
     /// No lane is masked.
-    #[default]
     Absent,
     /// They hold this, or NaN if that is not known.
     Of(f64),

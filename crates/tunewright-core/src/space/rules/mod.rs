@@ -27,6 +27,7 @@ struct Stage {
 /// to all. The parts that are folded out of clauses have the positions after the parameters'.
 #[derive(Clone, Debug)]
 pub(super) struct Rules {
+    parameters: Arc<[Parameter]>,
     clauses: Vec<Constraint>,
     parts: Vec<Part>,
     /// The parts whose last parameter has just been decided.
@@ -47,11 +48,12 @@ pub(super) struct Rules {
 }
 
 impl Rules {
-    pub fn new(parameters: &[Parameter], constraints: &[Constraint]) -> Self {
+    pub fn new(parameters: &Arc<[Parameter]>, constraints: &[Constraint]) -> Self {
         fn lists<T: Clone>(parameters: &[Parameter]) -> Vec<Vec<T>> {
             vec![Vec::new(); parameters.len() + 1]
         }
         let mut rules = Self {
+            parameters: Arc::clone(parameters),
             clauses: Vec::new(),
             parts: Vec::new(),
             ready: lists(parameters),
@@ -64,7 +66,7 @@ impl Rules {
             domains: OnceLock::new(),
         };
         for clause in constraints.iter().flat_map(Constraint::clauses) {
-            rules.add(parameters, clause);
+            rules.add(clause);
         }
         for context in rules.context.iter_mut().chain(&mut rules.folded_context) {
             context.sort_unstable();
@@ -73,7 +75,8 @@ impl Rules {
         rules
     }
 
-    fn add(&mut self, parameters: &[Parameter], whole: Constraint) {
+    fn add(&mut self, whole: Constraint) {
+        let parameters = &self.parameters;
         let (clause, reads) = (self.clauses.len(), whole.reads());
         self.decided[reads.last().map_or(0, |last| last + 1)].push(clause);
         let is_whole =
@@ -104,7 +107,7 @@ impl Rules {
     }
 
     /// For each parameter, the plans that keep the clauses which read no other.
-    pub fn domains(&self, parameters: &[Parameter]) -> &[Arc<[usize]>] {
+    pub fn domains(&self) -> &[Arc<[usize]>] {
         let domain = |(position, parameter): (usize, &Parameter)| {
             let decided = self.decided[position + 1].iter();
             let clauses = decided.map(|&clause| &self.clauses[clause]);
@@ -115,22 +118,22 @@ impl Rules {
             };
             (0..parameter.values.len()).filter(keeps).collect()
         };
-        (self.domains).get_or_init(|| parameters.iter().enumerate().map(domain).collect())
+        (self.domains).get_or_init(|| self.parameters.iter().enumerate().map(domain).collect())
     }
 
     /// The most work that a walk from the first parameter to the last takes with no dead end.
-    pub fn straight_work(&self, parameters: &[Parameter]) -> usize {
-        let domains = self.domains(parameters);
+    pub fn straight_work(&self) -> usize {
+        let domains = self.domains();
         let work = |clause: &Constraint| {
             let sifted = clause.reads().last().map(|&p| domains[p].len());
             1 + clause.reads().len() + sifted.unwrap_or(0)
         };
-        parameters.len() + self.clauses.iter().map(work).sum::<usize>()
+        domains.len() + self.clauses.iter().map(work).sum::<usize>()
     }
 
     /// Whether the clauses that the last plan of `prefix` decides all hold.
-    pub fn allows_last_of(&self, parameters: &[Parameter], prefix: &[usize]) -> bool {
-        let value_of = |position: usize| &parameters[position].values[prefix[position]];
+    pub fn allows_last_of(&self, prefix: &[usize]) -> bool {
+        let value_of = |position: usize| &self.parameters[position].values[prefix[position]];
         let keeps = |&clause: &usize| self.clauses[clause].holds(value_of).unwrap_or(false);
         let clauses = self.decided.get(prefix.len());
         clauses.is_some_and(|clauses| clauses.iter().all(keeps))

@@ -24,13 +24,11 @@ pub(in crate::space) struct Sieve {
 }
 
 impl Sieve {
-    pub fn new(rules: &Rules, parameters: &[Parameter]) -> Self {
+    pub fn new(rules: &Rules) -> Self {
+        let all = |parameter: &Parameter| vec![true; parameter.values.len()];
         Self {
-            domains: rules.domains(parameters).to_vec(),
-            possible: parameters
-                .iter()
-                .map(|p| vec![true; p.values.len()])
-                .collect(),
+            domains: rules.domains().to_vec(),
+            possible: rules.parameters.iter().map(all).collect(),
             ..Self::default()
         }
     }
@@ -53,18 +51,17 @@ impl Sieve {
     }
 
     /// Moves to `prefix`, whose parent the sieve has entered and not left. False at a dead end.
-    pub fn enter(&mut self, rules: &Rules, parameters: &[Parameter], prefix: &[usize]) -> bool {
+    pub fn enter(&mut self, rules: &Rules, prefix: &[usize]) -> bool {
         let depth = prefix.len();
         while let Some((_, parameter, plan)) = self.removed.pop_if(|entry| entry.0 >= depth) {
             self.possible[parameter][plan] = true;
         }
         self.work += 1 + rules.bounding[depth].len() + rules.sifting[depth].len();
         let has_plans = || self.domains.iter().all(|domain| !domain.is_empty());
-        (depth > 0 || rules.allows_last_of(parameters, prefix) && has_plans())
-            && self.fold(rules, parameters, prefix)
-            && self.bound(rules, parameters, prefix)
-            && (rules.sifting[depth].iter())
-                .all(|stage| self.sift(stage, rules, parameters, prefix))
+        (depth > 0 || rules.allows_last_of(prefix) && has_plans())
+            && self.fold(rules, prefix)
+            && self.bound(rules, prefix)
+            && (rules.sifting[depth].iter()).all(|stage| self.sift(stage, rules, prefix))
     }
 
     /// All that the designs below `prefix`, which was just entered, depend on. `None` if no other
@@ -105,7 +102,7 @@ impl Sieve {
     }
 
     /// Works out the parts that the last plan decides. False if that shows a clause to have no value.
-    fn fold(&mut self, rules: &Rules, parameters: &[Parameter], prefix: &[usize]) -> bool {
+    fn fold(&mut self, rules: &Rules, prefix: &[usize]) -> bool {
         self.unfolded_from = self.unfolded_from.filter(|&depth| depth < prefix.len());
         self.parts.resize(rules.parts.len(), Value::None);
         for &index in &rules.ready[prefix.len()] {
@@ -113,7 +110,7 @@ impl Sieve {
                 break;
             }
             let part = &rules.parts[index];
-            match part.value(|read| value(parameters, &self.parts, read, || prefix[read])) {
+            match part.value(|read| self.value(rules, read, || prefix[read])) {
                 Ok(Some(value)) => self.parts[index] = value,
                 Err(_) if part.is_needed => return false,
                 Ok(None) | Err(_) => self.unfolded_from = Some(prefix.len()),
@@ -122,65 +119,42 @@ impl Sieve {
         true
     }
 
-    /// Whether `clause` may hold below `prefix`, with one open parameter `narrowed` to some plans.
+    /// Whether a clause may hold below `prefix`, with one open parameter `narrowed` to some plans.
     fn may_hold(
         &self,
-        clause: &Constraint,
+        stage: &Stage,
         rules: &Rules,
-        parameters: &[Parameter],
         prefix: &[usize],
         narrowed: Option<(usize, Range<usize>)>,
     ) -> bool {
         let narrowed =
-            narrowed.map(|(open, plans)| (open, Bounds::of(&parameters[open].values[plans])));
+            narrowed.map(|(open, plans)| (open, Bounds::of(&rules.parameters[open].values[plans])));
+        let clause = self.clause(rules, stage);
         clause.may_hold(|read| match (narrowed, rules.bounds.get(read)) {
             (Some((open, bounds)), _) if read == open => bounds,
             (_, Some(&bounds)) if read >= prefix.len() => bounds,
-            _ => Bounds::exactly(value(parameters, &self.parts, read, || prefix[read])),
+            _ => Bounds::exactly(self.value(rules, read, || prefix[read])),
         })
     }
 
     /// False if the bounds of the open parameters show that a clause cannot hold.
-    fn bound(&self, rules: &Rules, parameters: &[Parameter], prefix: &[usize]) -> bool {
+    fn bound(&self, rules: &Rules, prefix: &[usize]) -> bool {
         let depth = prefix.len();
         let mut stages = rules.bounding[depth].iter().chain(&rules.sifting[depth]);
-        stages
-            .all(|stage| self.may_hold(self.clause(rules, stage), rules, parameters, prefix, None))
+        stages.all(|stage| self.may_hold(stage, rules, prefix, None))
     }
 
     /// Whether bounds show that none of `plans` can follow `prefix`.
-    pub fn excludes(
-        &self,
-        rules: &Rules,
-        parameters: &[Parameter],
-        prefix: &[usize],
-        plans: Range<usize>,
-    ) -> bool {
+    pub fn excludes(&self, rules: &Rules, prefix: &[usize], plans: Range<usize>) -> bool {
         let depth = prefix.len();
-        rules.bounding[depth].iter().any(|stage| {
-            let narrowed = Some((depth, plans.clone()));
-            !self.may_hold(
-                self.clause(rules, stage),
-                rules,
-                parameters,
-                prefix,
-                narrowed,
-            )
-        })
+        let may_hold = |stage| self.may_hold(stage, rules, prefix, Some((depth, plans.clone())));
+        !rules.bounding[depth].iter().all(may_hold)
     }
 
     /// Removes the values of the clause's open parameter that break it. False if none is left.
-    fn sift(
-        &mut self,
-        stage: &Stage,
-        rules: &Rules,
-        parameters: &[Parameter],
-        prefix: &[usize],
-    ) -> bool {
-        let (clause, reads) = (
-            self.clause(rules, stage),
-            rules.clauses[stage.clause].reads(),
-        );
+    fn sift(&mut self, stage: &Stage, rules: &Rules, prefix: &[usize]) -> bool {
+        let clause = self.clause(rules, stage);
+        let reads = rules.clauses[stage.clause].reads();
         let open = reads[reads.len() - 1];
         let domain = Arc::clone(&self.domains[open]);
         let mut scan = Scan::new(&domain);
@@ -190,14 +164,10 @@ impl Sieve {
                 continue;
             }
             self.work += usize::from(may_hold);
-            let value_of = |read| {
-                value(parameters, &self.parts, read, || {
-                    *prefix.get(read).unwrap_or(&plan)
-                })
-            };
+            let value_of = |read| self.value(rules, read, || *prefix.get(read).unwrap_or(&plan));
             let holds = may_hold && clause.holds(value_of).unwrap_or(false);
             if let Some(rest) = scan.note(holds) {
-                may_hold = self.may_hold(clause, rules, parameters, prefix, Some((open, rest)));
+                may_hold = self.may_hold(stage, rules, prefix, Some((open, rest)));
             }
             any_left |= holds;
             if !holds {
@@ -207,18 +177,13 @@ impl Sieve {
         }
         any_left
     }
-}
 
-/// The value at the position `read`: a parameter's under its `plan`, or else a part's.
-#[inline]
-fn value<'a>(
-    parameters: &'a [Parameter],
-    parts: &'a [Value],
-    read: usize,
-    plan: impl Fn() -> usize,
-) -> &'a Value {
-    match parameters.get(read) {
-        Some(parameter) => &parameter.values[plan()],
-        None => &parts[read - parameters.len()],
+    /// The value at the position `read`: a parameter's under its `plan`, or else a part's.
+    #[inline]
+    fn value<'a>(&'a self, rules: &'a Rules, read: usize, plan: impl Fn() -> usize) -> &'a Value {
+        match rules.parameters.get(read) {
+            Some(parameter) => &parameter.values[plan()],
+            None => &self.parts[read - rules.parameters.len()],
+        }
     }
 }

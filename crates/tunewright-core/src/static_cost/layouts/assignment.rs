@@ -1,7 +1,7 @@
 //! A layout for each op, and what each op adds to the cost of those before it.
 
+use super::GraphError;
 use super::graph::{Graph, LayoutChoice, Tensor};
-use super::{GraphError, order};
 
 pub(super) struct Assignment<'a> {
     pub graph: &'a Graph,
@@ -18,7 +18,7 @@ pub(super) struct Assignment<'a> {
 
 impl<'a> Assignment<'a> {
     pub fn new(graph: &'a Graph) -> Result<Self, GraphError> {
-        let order = order::of(graph)?;
+        let order = topological_order(graph)?;
         let mut places = vec![0; order.len()];
         for (place, &op) in order.iter().enumerate() {
             places[op] = place;
@@ -95,4 +95,29 @@ impl<'a> Assignment<'a> {
             .collect();
         Ok(LayoutChoice { layouts, cycles })
     }
+}
+
+/// Each op after those whose tensors it reads, and otherwise in the order in which they were added.
+fn topological_order(graph: &Graph) -> Result<Vec<usize>, GraphError> {
+    let (mut order, count) = (Vec::new(), graph.ops.len());
+    let (mut entered, mut placed) = (vec![false; count], vec![false; count]);
+    let mut pending: Vec<usize> = (0..count).rev().collect();
+    while let Some(&op) = pending.last() {
+        entered[op] = true;
+        let mut producers = graph.inputs(op).map(|tensor| tensor.producer);
+        match producers.find(|&producer| !placed[producer]) {
+            Some(producer) if entered[producer] => {
+                let op = graph.name(producer);
+                return Err(GraphError::Cycle { op });
+            }
+            Some(producer) => pending.push(producer),
+            None => {
+                pending.pop();
+                if !std::mem::replace(&mut placed[op], true) {
+                    order.push(op);
+                }
+            }
+        }
+    }
+    Ok(order)
 }

@@ -23,7 +23,6 @@
 mod assignment;
 mod error;
 mod graph;
-mod order;
 mod stretches;
 
 use assignment::Assignment;

@@ -7,6 +7,7 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
 use rand::seq::index;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -50,10 +51,8 @@ struct Stretches<'a, 'g> {
 }
 
 pub(super) fn improve(assignment: &mut Assignment, search: Search) {
-    let (count, mut rng) = (
-        assignment.order.len(),
-        ChaCha8Rng::seed_from_u64(search.seed),
-    );
+    let count = assignment.order.len();
+    let mut rng = ChaCha8Rng::seed_from_u64(search.seed);
     let mut options = assignment.graph.ops.values().map(|op| op.options.len());
     let designs = options.try_fold(1, usize::checked_mul);
     let mut stretches = Stretches::new(assignment);
@@ -159,14 +158,9 @@ impl<'a, 'g> Stretches<'a, 'g> {
     fn affected(&self, stretch: Range<usize>) -> Vec<usize> {
         let mut ops = self.assignment.order[stretch.clone()].to_vec();
         let tensors = ops.iter().flat_map(|&op| &self.touched[op]);
-        let mut later: Vec<usize> = tensors
-            .flat_map(|tensor| &tensor.consumers)
-            .copied()
-            .collect();
-        later.retain(|&op| self.assignment.places[op] >= stretch.end);
-        later.sort_unstable();
-        later.dedup();
-        ops.append(&mut later);
+        let readers = tensors.flat_map(|tensor| &tensor.consumers).copied();
+        let later = readers.filter(|&op| self.assignment.places[op] >= stretch.end);
+        ops.extend(later.sorted_unstable().dedup());
         ops
     }
 

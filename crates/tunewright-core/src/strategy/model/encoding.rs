@@ -118,18 +118,11 @@ impl Encoding {
     }
 }
 
-fn text_of(value: &Value) -> Option<&str> {
-    match value {
-        Value::Text(text) => Some(text),
-        _ => None,
-    }
-}
-
 /// Each value's number, if it has one. Names that differ only in a number (`w8`, `w16`) count.
-fn numbers(values: &[Value]) -> Vec<Option<f64>> {
+fn numbers<'v>(values: &'v [Value]) -> Vec<Option<f64>> {
     let mut frame = None;
-    let number = |value| {
-        let Some(text) = text_of(value) else {
+    let number = |value: &'v Value| {
+        let Value::Text(text) = value else {
             return value.as_number().filter(|number| number.is_finite());
         };
         let start = text.find(|c: char| c.is_ascii_digit())?;

@@ -90,15 +90,11 @@ fn forecast(space: &Space, encoding: &Encoding, prior: &Prior) -> Option<Means> 
     let trials: Vec<(Input, f32)> = best_and_spread(&ranked, MAX_MODELLED).map(encode).collect();
 
     let usual = Kernel::usual(encoding.roles());
-    let mut kernel = usual.clone();
-    let fitted = best_and_spread(&trials, MAX_FITTED).map(|(input, target)| (input, *target));
-    let (inputs, fitted): (Vec<&Input>, Vec<f32>) = fitted.unzip();
-    fit(&mut kernel, usual, &inputs, &fitted, FIT_STEPS);
-    let mut process = Process::new(kernel);
-    trials
-        .iter()
-        .for_each(|(input, _)| process.add(input.clone()));
-    process.observe(trials.iter().map(|(_, target)| Some(*target)));
+    let (inputs, fitted): (Vec<_>, Vec<_>) = best_and_spread(&trials, MAX_FITTED).cloned().unzip();
+    let mut process = Process::new(fit(usual.clone(), usual, &inputs, &fitted, FIT_STEPS));
+    let (inputs, targets): (Vec<_>, Vec<_>) = trials.into_iter().unzip();
+    inputs.into_iter().for_each(|input| process.add(input));
+    process.observe(targets.into_iter().map(Some));
     Some(process.into_means())
 }
 

@@ -25,17 +25,14 @@ struct Pairs {
 }
 
 impl Pairs {
-    fn new(features: usize, inputs: &[&Input], targets: &[f32]) -> Self {
-        let pairs = || {
-            (0..inputs.len())
-                .flat_map(|i| inputs[..=i].iter().map(move |other| (inputs[i], *other)))
-        };
+    fn new(features: usize, inputs: &[Input], targets: &[f32]) -> Self {
+        let row = |i: usize| inputs[..=i].iter().map(move |other| (&inputs[i], other));
+        let pairs = || (0..inputs.len()).flat_map(row);
         let gaps = |feature: usize| {
-            pairs()
-                .map(|(a, b)| gap(a.features[feature], b.features[feature]))
-                .collect()
+            let gaps = pairs().map(|(a, b)| gap(a.features[feature], b.features[feature]));
+            gaps.collect()
         };
-        let residual = |(input, target): (&&Input, &f32)| target - trend(input.hunches);
+        let residual = |(input, target): (&Input, &f32)| target - trend(input.hunches);
         Self {
             gaps: (0..features).map(gaps).collect(),
             trends: pairs()
@@ -90,21 +87,21 @@ fn values(kernel: &mut Kernel) -> impl Iterator<Item = &mut f32> {
         .chain([&mut kernel.signal, &mut kernel.noise])
 }
 
-/// Improves `kernel` in place. Each value moves by a step of its own, which grows while its slope
+/// Improves on `kernel`. Each value moves by a step of its own, which grows while its slope
 /// keeps its sign and shrinks when that turns (Rprop), so no scale needs tuning.
 pub(super) fn fit(
-    kernel: &mut Kernel,
+    mut kernel: Kernel,
     mut usual: Kernel,
-    inputs: &[&Input],
+    inputs: &[Input],
     targets: &[f32],
     steps: usize,
-) {
+) -> Kernel {
     let pairs = Pairs::new(kernel.weights.len(), inputs, targets);
     let centres: Vec<f32> = values(&mut usual).map(|value| *value).collect();
     let mut moves = vec![0.0_f32; centres.len()];
     for _ in 0..steps {
-        let slopes = pairs.slopes(kernel);
-        for (index, value) in values(kernel).enumerate() {
+        let slopes = pairs.slopes(&kernel);
+        for (index, value) in values(&mut kernel).enumerate() {
             let slope = slopes[index] - (*value / centres[index]).ln() / PRIOR_VARIANCE;
             let last = moves[index];
             let size = match last * slope {
@@ -117,4 +114,5 @@ pub(super) fn fit(
         }
         kernel.noise = kernel.noise.max(MIN_NOISE);
     }
+    kernel
 }

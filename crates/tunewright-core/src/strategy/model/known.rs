@@ -73,16 +73,9 @@ pub(super) struct Known {
 
 impl Known {
     pub fn push(&mut self, input: Input) {
-        let values = input
-            .features
-            .iter()
-            .map(|value| value.to_bits())
-            .enumerate();
-        self.places.push(
-            values
-                .map(|value| self.values.insert_full(value).0)
-                .collect(),
-        );
+        let values = input.features.iter().map(|value| value.to_bits());
+        let place = |value| self.values.insert_full(value).0;
+        self.places.push(values.enumerate().map(place).collect());
         self.inputs.push(input);
     }
 

@@ -13,6 +13,7 @@ mod process;
 mod targets;
 
 use features::{Features, MAX_FITTED, MAX_MODELLED, best_and_spread};
+use itertools::Itertools;
 use pool::Pool;
 use process::Process;
 use rand::RngExt;
@@ -102,15 +103,9 @@ impl Model {
         let targets: Vec<Option<f32>> = (self.trials.iter())
             .map(|trial| trial.score.and_then(|_| finished.next()))
             .collect();
-        let mut ranked: Vec<(usize, f32)> = (0..)
-            .zip(&targets)
-            .filter_map(|(i, t)| Some((i, (*t)?)))
-            .collect();
-        ranked.sort_by(|a, b| a.1.total_cmp(&b.1));
-        (
-            targets,
-            ranked.into_iter().map(|(trial, _)| trial).collect(),
-        )
+        let known = (0..).zip(&targets).filter_map(|(i, t)| Some((i, (*t)?)));
+        let ranked = known.sorted_by(|a, b| a.1.total_cmp(&b.1));
+        (targets, ranked.map(|(trial, _)| trial).collect())
     }
 
     fn inputs(&self, space: &Space, trials: &[usize]) -> Vec<encoding::Input> {
@@ -118,31 +113,31 @@ impl Model {
             .of(space, trials.iter().map(|&trial| &self.trials[trial].path))
     }
 
+    /// Gives the process `trials`. Any other trial so far is left out until the next refit.
+    fn offer(&mut self, space: &Space, trials: Vec<usize>) {
+        for input in self.inputs(space, &trials) {
+            self.process.add(input);
+        }
+        self.modelled.extend(trials);
+        self.offered = self.trials.len();
+    }
+
     /// Learns the kernel, and starts a new process and a new pool with it.
     fn refit(&mut self, space: &Space, targets: &[Option<f32>], ranked: &[usize]) {
-        let mut kernel = self.process.kernel.clone();
         let fitted: Vec<usize> = best_and_spread(ranked, MAX_FITTED).copied().collect();
         let inputs = self.inputs(space, &fitted);
         let fitted: Vec<f32> = fitted.iter().filter_map(|&trial| targets[trial]).collect();
-        fit::fit(
-            &mut kernel,
-            self.features.usual_kernel(),
-            &inputs.iter().collect::<Vec<_>>(),
-            &fitted,
-            REFIT_STEPS,
-        );
+        let (last, usual) = (self.process.kernel.clone(), self.features.usual_kernel());
+        let mut kernel = fit::fit(last, usual, &inputs, &fitted, REFIT_STEPS);
         for weight in &mut kernel.weights {
             *weight *= self.rng.random_range(-SHAKE..SHAKE).exp();
         }
         self.process = Process::new(kernel);
 
-        self.modelled = best_and_spread(ranked, MAX_MODELLED).copied().collect();
-        self.modelled
-            .extend((0..targets.len()).filter(|&trial| targets[trial].is_none()));
-        for input in self.inputs(space, &self.modelled) {
-            self.process.add(input);
-        }
-        self.offered = self.trials.len();
+        let finished = best_and_spread(ranked, MAX_MODELLED).copied();
+        let out = targets.iter().positions(Option::is_none);
+        self.modelled.clear();
+        self.offer(space, finished.chain(out).collect());
         let gap = (ranked.len() as f64 * REFIT_GROWTH) as usize;
         self.next_refit = ranked.len() + gap.clamp(REFIT_GAP.0, REFIT_GAP.1);
 
@@ -186,12 +181,7 @@ impl Model {
         if ranked.len() >= self.next_refit {
             self.refit(space, &targets, &ranked);
         }
-        let fresh: Vec<usize> = (self.offered..self.trials.len()).collect();
-        for input in self.inputs(space, &fresh) {
-            self.process.add(input);
-        }
-        self.modelled.extend(fresh);
-        self.offered = self.trials.len();
+        self.offer(space, (self.offered..self.trials.len()).collect());
         let least = self
             .process
             .observe(self.modelled.iter().map(|&trial| targets[trial]));

@@ -1,5 +1,6 @@
 //! The first designs, which are chosen before there is anything to learn from.
 
+use itertools::Itertools;
 use rand_chacha::ChaCha8Rng;
 
 use super::encoding::Input;
@@ -29,10 +30,10 @@ pub(super) fn opening<'a>(
         };
         trend(input.hunches) + earlier.iter().map(likeness).fold(0.0, f32::max)
     };
-    let objections: Vec<f32> = features.of(space, &paths).iter().map(objection).collect();
-    let least = paths
-        .into_iter()
-        .zip(objections)
-        .min_by(|a, b| a.1.total_cmp(&b.1));
-    least.map(|(path, _)| path)
+    let inputs = features.of(space, &paths);
+    let least = inputs
+        .iter()
+        .map(objection)
+        .position_min_by(f32::total_cmp)?;
+    Some(paths.swap_remove(least))
 }

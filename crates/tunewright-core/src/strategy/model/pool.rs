@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use itertools::Itertools;
 use rand::seq::{SliceRandom, index};
 use rand_chacha::ChaCha8Rng;
 
@@ -134,13 +135,9 @@ impl Pool {
     /// The `count` members that looked best when last judged.
     pub fn into_best(self, count: usize) -> Vec<Path> {
         let members = self.blocks.into_iter().flat_map(|(_, members)| members);
-        let mut members: Vec<Member> = members.filter(|member| !member.taken).collect();
-        members.sort_by(|a, b| b.promise.total_cmp(&a.promise));
-        members
-            .into_iter()
-            .take(count)
-            .map(|member| member.path)
-            .collect()
+        let untaken = members.filter(|member| !member.taken);
+        let ranked = untaken.sorted_by(|a, b| b.promise.total_cmp(&a.promise));
+        ranked.take(count).map(|member| member.path).collect()
     }
 }
 
