@@ -37,6 +37,7 @@ def tune_ahead(
         RuntimeError: Some shapes were not tuned. The winners of the others are stored.
     """
     # Every program that imports tunewright would otherwise pay for these.
+    import pickle
     import tempfile
 
     from tunewright._ahead.job import IN_PROCESS, AheadJob
@@ -53,7 +54,7 @@ def tune_ahead(
     os.environ["_TUNEWRIGHT_PYTHON"] = sys.executable
     ours = [(name, value) for name, value in os.environ.items() if name.startswith("TUNEWRIGHT_")]
     with tempfile.NamedTemporaryFile(prefix="tunewright-", buffering=0) as file:
-        file.write(job.pickled())
+        file.write(pickle.dumps(job))
         work = (file.name, [repr(shape) for shape in listed])
         stored, absences = _native.tune_ahead(work, [*ours, (IN_PROCESS, "1")], ray)
     for line in absences:

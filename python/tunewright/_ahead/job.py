@@ -54,9 +54,6 @@ class AheadJob:
             None if ignore_busy else contexts,
         )
 
-    def pickled(self) -> bytes:
-        return pickle.dumps(self)
-
 
 def _main_script() -> Script:
     main = sys.modules["__main__"]

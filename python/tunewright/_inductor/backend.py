@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from typing import Any, Literal
 
 import torch
@@ -113,7 +114,7 @@ class Backend:
                 "time": settings.time,
                 "retune": self._retune,
             }
-            with Trials(graph) as trials:
+            with closing(Trials(graph)) as trials:
                 found, problem = _native.tune_in_process(trials, request)
         except Exception as error:
             found, problem = None, f"{graph.name} is not tuned: {error}"

@@ -45,10 +45,7 @@ class Trials:
         self._progress = Progress(graph.name)
         self._began, self._finished = time.monotonic(), 0
 
-    def __enter__(self) -> "Trials":
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         if self._finished:
             self._show(is_last=True)
 

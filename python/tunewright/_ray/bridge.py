@@ -13,9 +13,7 @@ import threading
 import time
 from collections.abc import Sequence
 
-from tunewright._ray.host import Host
-
-_CHUNK_BYTES = 1 << 20
+from tunewright._ray.host import CHUNK_BYTES, Host
 
 # The workers get this long to clean up before their actors end.
 _PARTING_SECONDS = 1.5
@@ -41,7 +39,7 @@ def _serve(connection: socket.socket, hosts: Sequence[Host]) -> None:
         output = (host, worker, connection)
         threading.Thread(target=_pass_output, args=output, daemon=True).start()
         try:
-            while data := reader.read1(_CHUNK_BYTES):
+            while data := reader.read1(CHUNK_BYTES):
                 host.write(worker, data)
         finally:
             host.stop(worker)

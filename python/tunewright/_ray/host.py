@@ -5,7 +5,7 @@ import subprocess
 import sys
 import uuid
 
-_CHUNK_BYTES = 1 << 20
+CHUNK_BYTES = 1 << 20
 
 # How long a process gets to end once its input has closed.
 _EXIT_SECONDS = 5
@@ -40,7 +40,7 @@ class Host:
     def read(self, name: str) -> bytes:
         """Waits for some output. It is empty at the end."""
         process = self._processes.get(name)
-        return process.stdout.read(_CHUNK_BYTES) if process and process.stdout else b""
+        return process.stdout.read(CHUNK_BYTES) if process and process.stdout else b""
 
     def stop(self, name: str) -> None:
         process = self._processes.pop(name, None)

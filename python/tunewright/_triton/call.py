@@ -43,8 +43,7 @@ class Call:
         """With its descriptors as the config's hook leaves them. The hook sees no real data."""
         if config.pre_hook is None:
             return self
-        values = [leaf for named in self.named().items() for _, leaf in tensors.flattened(*named)]
-        if not any(map(tensors.wraps_tensor, values)):
+        if not any(map(tensors.wraps_tensor, tensors.by_label(self.named()).values())):
             return self
         real = {leaf.label: leaf.tensor for leaf in tensors.leaves(self.named())}
         hollow = self.replacing(lambda _, tensor: torch.empty_like(tensor, device="meta"))

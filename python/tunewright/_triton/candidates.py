@@ -1,7 +1,7 @@
 """Between Triton's configs and the engine's spaces."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from triton import Config
 
@@ -12,15 +12,6 @@ OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg")
 
 # `configs` lists a space up to this size. A larger one shows only its baseline there.
 MAX_LISTED = 20_000
-
-
-class Candidates(Protocol):
-    space: _native.Space
-    # With the baseline first, unless that does not build.
-    configs: list[Config]
-    is_single: bool
-
-    def config(self, path: Sequence[int]) -> Config: ...
 
 
 class Listed:
@@ -78,11 +69,15 @@ class Grid:
         return [(c, c.all_kwargs(), c.pre_hook) for c in configs] == self._as_made
 
 
-def config_of(values: Mapping[str, Any]) -> Config:
+# The `configs` of either have the baseline first, unless that does not build.
+Candidates = Listed | Grid
+
+
+def config_of(values: Mapping[str, Any], pre_hook: Callable[..., None] | None = None) -> Config:
     """From the values of parameters, and of options such as `num_warps`."""
     kwargs = dict(values)
     options = {name: kwargs.pop(name) for name in OPTIONS if name in kwargs}
-    return Config(kwargs, **options)
+    return Config(kwargs, pre_hook=pre_hook, **options)
 
 
 def keeping(configs: Sequence[Config], constraints: Sequence[str]) -> list[Config]:

@@ -38,10 +38,9 @@ def code_texts(state: KernelState, named: dict[str, Any]) -> dict[str, str]:
     """The compiler's options and the kernels that a call passes, which are as good as source."""
     parameters = {*state.kernel.arg_names, "grid", "warmup"}
     texts = {name: str(naming.plain(v)) for name, v in named.items() if name not in parameters}
-    for parameter, whole in named.items():
-        for label, value in tensors.flattened(parameter, whole):
-            if naming.is_kernel(value):
-                texts[label] = str(naming.plain(value))
+    for label, value in tensors.by_label(named).items():
+        if naming.is_kernel(value):
+            texts[label] = str(naming.plain(value))
     return texts
 
 

@@ -1,12 +1,13 @@
 """How a kernel that Triton has compiled and loaded takes its launch."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from triton.compiler import CompiledKernel
 from triton.tools.tensor_descriptor import TensorDescriptor
+
+from tunewright._triton.tensors import flattened
 
 # Above this Triton 3.9 adds a launch attribute.
 _MAX_SHARED_MEMORY = 228 * 1024
@@ -59,7 +60,7 @@ def describe(kernel: Any) -> Description | None:
     if shared > _MAX_SHARED_MEMORY or any(t["fp4_padded"] or t.get("is_im2col") for t in tilings):
         return None
     passed = [kernel.src.signature[p.name] for p in kernel.src.fn.params if not p.is_constexpr]
-    types = list(_flatten(tuple(passed)))
+    types = [kind for _, kind in flattened("", tuple(passed))]
     blocks = [re.match(r"tensordesc<[^\[]*\[([^\]]*)", name) for name in types]
     ranks = [len(block[1].split(",")) for block in blocks if block]
     return Description(
@@ -76,14 +77,6 @@ def describe(kernel: Any) -> Description | None:
         ],
         scratch=(metadata.global_scratch_size, metadata.global_scratch_align),
     )
-
-
-def _flatten(types: Any) -> Iterator[str]:
-    if isinstance(types, tuple):
-        for item in types:
-            yield from _flatten(item)
-    else:
-        yield types
 
 
 def _tiling(facts: dict[str, Any]) -> Tiling:

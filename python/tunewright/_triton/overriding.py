@@ -11,6 +11,7 @@ from triton import Config
 from tunewright._overrides import Overrides
 from tunewright._settings import Settings
 from tunewright._triton import autotuner, candidates
+from tunewright._triton.state import is_tritons
 
 _HOOKS = {"reset_to_zero", "restore_value", "pre_hook", "post_hook"}
 _TIMING = {"do_bench", "warmup", "rep", "use_cuda_graph"}
@@ -171,9 +172,7 @@ def _config(values: Any) -> Config:
 
 
 def _as_given(value: Any) -> Any:
-    """`None` for a function that Triton made because the library gave none."""
-    is_tritons = getattr(value, "__globals__", None) is vars(triton.runtime.autotuner)
-    return None if is_tritons else value
+    return None if is_tritons(value) else value
 
 
 def _put(kernel: Any, name: str, value: Any) -> None:

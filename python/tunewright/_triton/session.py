@@ -128,7 +128,7 @@ class TuningSession:
             self._ir = ir.text_of(compiled.kernel)
         places = {leaf.label: place for place, leaf in enumerate(self.leaves)}
         signature = getattr(getattr(compiled.kernel, "src", None), "signature", {})
-        types = [leaf for named in signature.items() for leaf in tensors.flattened(*named)]
+        types = tensors.by_label(signature).items()
         labels = [label for label, kind in types if kind.startswith(("*", "tensordesc"))]
         owners = [places.get(label) for label in labels]
         self._follows_addresses = "tt.int_to_ptr" in self._ir or None in owners
@@ -154,7 +154,7 @@ class TuningSession:
             facts.zeroed = leaf.parameter in self._kernel.reset_to_zero
             found.append(facts)
         if indirect:
-            values = [value for each in named.items() for _, value in tensors.flattened(*each)]
+            values = list(tensors.by_label(named).values())
             is_opaque = reach == "unknown"
             reached = pointers.behind_pointers(values, self._ir, is_opaque=is_opaque)
             is_on_request = state.numerics == "unchecked" and not state.settings.live
@@ -184,7 +184,7 @@ class TuningSession:
             if not isinstance(expected, Mapping):
                 raise TypeError("it must give a dict of tensors, by the name of their argument")
             copies = {leaf.label: leaf.tensor for leaf in tensors.leaves(named)}
-            given = dict(leaf for pair in expected.items() for leaf in tensors.flattened(*pair))
+            given = tensors.by_label(expected)
             if unknown := given.keys() - copies.keys():
                 raise ValueError(f"it gave {min(unknown)!r}, which is not one of {list(copies)}")
             # One may be a view of another's argument.

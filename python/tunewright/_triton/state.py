@@ -24,11 +24,7 @@ states: "weakref.WeakSet[KernelState]" = weakref.WeakSet()
 
 class KernelState:
     def __init__(
-        self,
-        kernel: Any,
-        dispatcher: _native.Dispatcher,
-        settings: Settings,
-        grid: Grid | None = None,
+        self, kernel: Any, dispatcher: _native.Dispatcher, settings: Settings, grid: Grid | None
     ) -> None:
         self.kernel, self.dispatcher, self.settings, self.grid = kernel, dispatcher, settings, grid
         self.lock = threading.RLock()
@@ -64,14 +60,14 @@ class KernelState:
         return is_vast or len(configs) > 1
 
     def has_own_pre_hook(self) -> bool:
-        return not _is_tritons(self.kernel.pre_hook)
+        return not is_tritons(self.kernel.pre_hook)
 
     def hooks_while_tuning(
         self, config: Config
     ) -> tuple[list[Callable[..., Any]], Callable[..., Any] | None]:
         """Triton's own hooks are left out, since each run starts from fresh copies anyway."""
         kernel = self.kernel
-        has_post_hook = not _is_tritons(kernel.post_hook)
+        has_post_hook = not is_tritons(kernel.post_hook)
         before = [config.pre_hook] if config.pre_hook else []
         if self.has_own_pre_hook() or has_post_hook:
             before.append(kernel.pre_hook)
@@ -86,8 +82,9 @@ class KernelState:
             warnings.warn_explicit(text, TuningWarning, code.co_filename, code.co_firstlineno)
 
 
-def _is_tritons(hook: Any) -> bool:
-    return getattr(hook, "__globals__", None) is vars(triton.runtime.autotuner)
+def is_tritons(function: Any) -> bool:
+    """Whether Triton made it, because the library gave none."""
+    return getattr(function, "__globals__", None) is vars(triton.runtime.autotuner)
 
 
 def _release_withheld() -> None:

@@ -1,7 +1,7 @@
 """Finds the tensors in a call, and swaps them for copies."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -82,6 +82,10 @@ def flattened(label: str, value: Any) -> Iterator[tuple[str, Any]]:
             yield from flattened(f"{label}[{place}]", item)
     else:
         yield label, value
+
+
+def by_label(named: Mapping[str, Any]) -> dict[str, Any]:
+    return dict(pair for name, whole in named.items() for pair in flattened(name, whole))
 
 
 def leaves(named: dict[str, Any]) -> list[Leaf]:

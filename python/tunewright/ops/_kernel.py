@@ -9,6 +9,7 @@ from triton import Config
 
 from tunewright._settings import Settings
 from tunewright._triton.autotuner import Autotuner
+from tunewright._triton.candidates import config_of
 
 # A config's values, or a call's arguments, by name.
 Values = Mapping[str, Any]
@@ -56,10 +57,13 @@ class Kernel:
         self._is_exact = is_exact
         every = itertools.product(*space.values.values())
         self._values = [dict(zip(space.values, each, strict=True)) for each in every]
+        # Which products the compiler fuses into sums varies with the config and with the arguments'
+        # alignment, so it fuses none and kernels ask for `tl.fma` themselves.
+        configs = [config_of({**it, "enable_fp_fusion": False}, pre_hook) for it in self._values]
         self.tuner = Autotuner(
             jit,
             jit.arg_names,
-            [_config(values, pre_hook) for values in self._values],
+            configs,
             key,
             None,
             None,
@@ -98,14 +102,6 @@ class Kernel:
         values = self.tuner.best_config.all_kwargs()
         config = {name: values[name] for name in self.space.values}
         return Launch(self.name, config, origin)
-
-
-def _config(values: Values, pre_hook: Callable[[Values], None] | None) -> Config:
-    # Which products the compiler fuses into sums varies with the config and with the arguments'
-    # alignment, so it fuses none and kernels ask for `tl.fma` themselves.
-    constants = {**values, "enable_fp_fusion": False}
-    options = {name: constants.pop(name) for name in ("num_warps", "num_stages") if name in values}
-    return Config(constants, pre_hook=pre_hook, **options)
 
 
 def size_class(count: int) -> int:
