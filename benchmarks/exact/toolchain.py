@@ -8,7 +8,7 @@ from pathlib import Path
 import triton
 from triton.backends.compiler import GPUTarget
 
-STAGES = ("ttir", "ttgir", "llir", "ptx")
+STAGES = ("ttir", "ttgir", "ptx")
 # With the whole workspace's features, so that what `cargo test` built is used again.
 BUILD = "cargo build -q --workspace --example analyse --message-format=json-render-diagnostics"
 

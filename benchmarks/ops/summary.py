@@ -36,7 +36,7 @@ def judged(times, cost):
         "launcher_alone": verdict(times["fixed"], times["stock"]),
         "tuning_alone": verdict(times["tuned"], times["fixed"]),
         "calls_to_break_even": {
-            candidate: break_even(times["tuned"], times[candidate], cost) for candidate in ("stock", "fixed")
+            peer: break_even(times["tuned"], times[peer], cost) for peer in ("stock", "fixed")
         },
     }
 

@@ -1,4 +1,4 @@
-"""Times candidates in shuffled rounds, eagerly and in CUDA graphs. All times are in microseconds."""
+"""Times candidates in shuffled rounds, eagerly and in CUDA graphs. Times are in microseconds."""
 
 import random
 import statistics

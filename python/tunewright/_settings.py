@@ -47,6 +47,11 @@ class Settings:
                 values[name] = CHECKS[name](name, value)
         return cls(**values)
 
+    def spec(self, numerics: str) -> dict[str, object]:
+        """Its part of `TuningSpec` in the native module."""
+        names = ("rtol", "atol", "strategy", "trials", "time")
+        return {"numerics": numerics, **{name: getattr(self, name) for name in names}}
+
     def numerics_now(self) -> str:
         if self.numerics is not None:
             return self.numerics

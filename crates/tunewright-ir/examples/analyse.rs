@@ -15,7 +15,6 @@ use tunewright_ir::{Compiled, Order, Unreadable, effects, order};
 struct Kernel {
     ttir: String,
     ttgir: String,
-    llir: String,
     ptx: String,
     fp_fusion: bool,
 }
@@ -26,7 +25,6 @@ fn timed_order(kernel: &Kernel) -> (Analysed, u128) {
     let Kernel {
         ttir,
         ttgir,
-        llir,
         ptx,
         fp_fusion,
     } = kernel;
@@ -34,7 +32,6 @@ fn timed_order(kernel: &Kernel) -> (Analysed, u128) {
     let found = order(&Compiled {
         ttir,
         ttgir,
-        llir,
         ptx,
         fp_fusion: *fp_fusion,
     });

@@ -35,7 +35,6 @@ fn order_of([ttir, ttgir, ptx]: [&str; 3]) -> Result<Order, Unreadable> {
     order(&Compiled {
         ttir,
         ttgir,
-        llir: "",
         ptx,
         fp_fusion: true,
     })

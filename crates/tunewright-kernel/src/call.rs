@@ -10,7 +10,7 @@ const MIN_ELEMENTS: u64 = 256;
 const MAX_FACTOR: i64 = 16;
 
 /// One call of a kernel.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Deserialize)]
 pub struct Call {
     /// The size of each axis of each tensor.
     pub shapes: Vec<Vec<u64>>,

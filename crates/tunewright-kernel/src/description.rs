@@ -83,8 +83,6 @@ pub struct Code {
     pub ttir: String,
     /// The same with layouts.
     pub ttgir: String,
-    /// LLVM's IR.
-    pub llir: String,
     /// The PTX.
     pub ptx: String,
     /// Whether products may be fused into sums.
@@ -106,7 +104,6 @@ impl Code {
         let compiled = Compiled {
             ttir: &self.ttir,
             ttgir: &self.ttgir,
-            llir: &self.llir,
             ptx: &self.ptx,
             fp_fusion: self.fp_fusion,
         };

@@ -23,7 +23,8 @@ const WARM_SHARE: f64 = 0.25;
 const MAX_WARM_MILLISECONDS: f64 = 1.0;
 
 /// What one sample is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Method {
     /// One launch, with a cold cache.
     Cold,

@@ -12,7 +12,8 @@ use tunewright_engine::store::{Choice, Failure, Finding};
 const REJECTIONS_SHOWN: usize = 3;
 
 /// Where a kernel's settings are written.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum SettingsOrigin {
     /// In `tunewright.autotune`.
     #[default]
@@ -24,7 +25,7 @@ pub enum SettingsOrigin {
 }
 
 /// What a line to paste must say besides the remedy.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Deserialize)]
 pub struct SettingsHint {
     /// Where it goes.
     pub origin: SettingsOrigin,

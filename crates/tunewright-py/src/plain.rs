@@ -5,6 +5,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 /// In Python, a struct is a dataclass or a dict.
+#[derive(Default)]
 pub struct Plain<T>(pub T);
 
 impl<'py, T: DeserializeOwned> FromPyObject<'_, 'py> for Plain<T> {

@@ -51,7 +51,9 @@ class Arguments:
         uses = [Use(read=True, written=is_so, steers=makes_integers) for is_so in written]
         uses += [Use(written=True) for _ in self.facts[self._inputs :]]
         for use, facts in zip(uses, self.facts, strict=True):
-            use.precision, use.unordered = precision, built.has_atomics
+            use.read_precision = use.working_precision = precision
+            use.unordered = built.has_atomics
+            use.sum_precision = precision if use.unordered else None
             use.selected = "float" not in facts.dtype
             use.quantized = use.selected and makes_integers
         return uses

@@ -105,13 +105,9 @@ class Backend:
                     return None
                 raise RuntimeError(obstacle)
             request = {
-                **keys.of(graph),
+                "spec": settings.spec(numerics) | keys.of(graph),
                 "numerics": keys.numerics(numerics, settings),
-                "standard": (numerics, settings.rtol, settings.atol),
                 "mode": mode,
-                "strategy": settings.strategy,
-                "trials": settings.trials,
-                "time": settings.time,
                 "retune": self._retune,
             }
             with closing(Trials(graph)) as trials:

@@ -16,7 +16,7 @@ _MAX_LISTED = 16
 
 
 def of(graph: Graph) -> dict[str, Any]:
-    """The fields of the key in `Request`, in Rust."""
+    """Its part of `TuningSpec` in the native module."""
     with config.patch(graph.patches):
         inductor = config.save_config_portable()
     described = [_described(value) for value in graph.values]

@@ -86,7 +86,6 @@ class Call:
 class Texts:
     ttir: str
     ttgir: str
-    llir: str
     ptx: str
     fp_fusion: bool
     passed: str
@@ -134,6 +133,6 @@ class Compiled:
     def texts(self) -> Texts:
         asm = dict(getattr(self.kernel, "asm", {}))
         fuses = getattr(getattr(self.kernel, "metadata", None), "enable_fp_fusion", True)
-        ttir, ttgir, llir, ptx = (asm.get(k, "") for k in ("ttir", "ttgir", "llir", "ptx"))
+        ttir, ttgir, ptx = (asm.get(k, "") for k in ("ttir", "ttgir", "ptx"))
         name = getattr(self.kernel, "hash", "")
-        return Texts(ttir, ttgir, llir, ptx, bool(fuses), self._passed(), name)
+        return Texts(ttir, ttgir, ptx, bool(fuses), self._passed(), name)

@@ -14,7 +14,7 @@ from tunewright._triton.layers import derived_names, layers
 from tunewright._triton.request import Request
 from tunewright._triton.session import TuningSession
 from tunewright._triton.state import KernelState, Key
-from tunewright._triton.work import Work, work_of
+from tunewright._triton.work import work_of
 
 # A config, its quantiles, and why it failed if it did.
 Trial = tuple[Config, list[float], str | None]
@@ -104,7 +104,7 @@ class ColdCall:
         left = () if self._pruned is self._kernel.configs else self._pruned
         return tuple(self._bucketed.items()), self._key[len(self._exact) :], tuple(map(str, left))
 
-    def work(self, first: Config) -> Work:
+    def work(self, first: Config) -> dict[str, object]:
         return work_of(self._state, self._call, first)
 
     def builds(self, config: Config) -> bool:

@@ -72,20 +72,20 @@ class Device:
         if module is not None:
             module.empty_cache()
 
-    def torch_identity(self) -> tuple[str, str, str, str] | None:
-        """The model, UUID, PCI bus id and driver of a GPU that is reached through torch."""
+    def torch_identity(self) -> dict[str, str] | None:
+        """The `Identity` of a GPU that is reached through torch."""
         if self.gpu is not None or self._module() is None:
             return None
         facts = self._module().get_device_properties(self.place)
         parts = [getattr(facts, f"pci_{part}_id", 0) for part in ("domain", "bus", "device")]
         releases = [Path("/sys/module", name, "version") for name in ("nvidia", "amdgpu")]
-        return (
-            f"{facts.name} {getattr(facts, 'gcnArchName', '')}".strip(),
-            str(getattr(facts, "uuid", self.place)),
-            "{:04X}:{:02X}:{:02X}.0".format(*parts),
-            " ".join(path.read_text().strip() for path in releases if path.exists())
-            or os.uname().release,
-        )
+        release = " ".join(path.read_text().strip() for path in releases if path.exists())
+        return {
+            "model": f"{facts.name} {getattr(facts, 'gcnArchName', '')}".strip(),
+            "uuid": str(getattr(facts, "uuid", self.place)),
+            "pci_bus_id": "{:04X}:{:02X}:{:02X}.0".format(*parts),
+            "driver": release or os.uname().release,
+        }
 
     def versions(self) -> dict[str, str]:
         versions = {"triton": triton.__version__, "torch": str(torch.__version__)}

@@ -117,7 +117,8 @@ class _Watcher:
                 continue
             is_float = view.is_floating_point()
             use.steers = makes_integers or not is_float
-            use.precision = min(self._precisions, default=None)
+            use.read_precision = use.working_precision = min(self._precisions, default=None)
+            use.sum_precision = use.working_precision if use.unordered else None
             # What has been divided may be normalised, and then its totals say nothing.
             use.is_sum = is_float and "create_fdiv" not in self.seen
             use.from_counter = bool(self._counters) and place not in self._counters

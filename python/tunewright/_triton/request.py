@@ -18,20 +18,21 @@ class Request:
         self, state: KernelState, session: TuningSession, keyed: dict[str, str], is_warm_up: bool
     ) -> None:
         kernel, device, settings = state.kernel, session.device, state.settings
-        self.name, self.source = state.full_name, _source_of(kernel.fn)
-        self.versions = device.versions()
-        self.input = {**keyed, **{f"{leaf.label}.dtype": leaf.dtype for leaf in session.leaves}}
-        self.gpu, self.torch_identity = device.gpu, device.torch_identity()
-        self.is_capturing, self.is_warm_up = device.is_capturing(), is_warm_up
-        self.numerics, self.rtol, self.atol = state.numerics, settings.rtol, settings.atol
-        self.ignore, self.reset_to_zero = settings.ignore, tuple(kernel.reset_to_zero)
-        reference = settings.reference
+        dtypes = {f"{leaf.label}.dtype": leaf.dtype for leaf in session.leaves}
+        self.spec = settings.spec(state.numerics) | {
+            "name": state.full_name,
+            "source": _source_of(kernel.fn),
+            "versions": device.versions(),
+            "input": keyed | dtypes,
+            "gpu": device.torch_identity(),
+        }
+        pattern = state.name if state.module == "__main__" else f"{state.module}.{state.name}"
+        given = {"ignore": settings.ignore, "reset_to_zero": tuple(kernel.reset_to_zero)}
+        self.hint = {"origin": settings.origin, "pattern": pattern, **given}
+        self.timing = None if state.is_user_timed else settings.timing
+        self.gpu, self.is_capturing, self.is_warm_up = device.gpu, device.is_capturing(), is_warm_up
+        reference, self.resume = settings.reference, settings.resume
         self.reference = None if reference is None else str(naming.plain(reference))
-        self.origin = settings.origin
-        self.pattern = state.name if state.module == "__main__" else f"{state.module}.{state.name}"
-        self.user_timed, self.timing = state.is_user_timed, settings.timing
-        self.strategy, self.resume = settings.strategy, settings.resume
-        self.trials, self.time = settings.trials, settings.time
         self.compile_timeout, self.interpreted = settings.compile_timeout, device.interpreted
 
 

@@ -45,7 +45,9 @@ class Use:
     read: bool = False
     written: bool = False
     steers: bool = False
-    precision: int | None = None
+    read_precision: int | None = None
+    working_precision: int | None = None
+    sum_precision: int | None = None
     is_sum: bool = False
     unordered: bool = False
     from_counter: bool = False

@@ -12,12 +12,9 @@ from tunewright._triton.candidates import OPTIONS
 from tunewright._triton.layers import constexpr_names
 from tunewright._triton.state import KernelState
 
-# The fields of `Call` in the kernel crate.
-Work = tuple[list[list[int]], list[int], list[str], int | None, tuple[str, ...], bool]
 
-
-def work_of(state: KernelState, call: Call, first: Config) -> Work:
-    """Heuristics and the grid are those of the `first` config, whichever is to serve."""
+def work_of(state: KernelState, call: Call, first: Config) -> dict[str, object]:
+    """A `Call` of the kernel crate. Heuristics and the grid are those of the `first` config."""
     kernel, named = state.kernel, call.named()
     try:
         named = call.bound(kernel.fn, first)
@@ -40,4 +37,5 @@ def work_of(state: KernelState, call: Call, first: Config) -> Work:
                 constants.append(f"{label}={naming.plain(value)}")
     rules = [rule for name, rule in state.settings.buckets.items() if name in kernel.keys]
     is_any_size = not all(getattr(rule, "is_pow2", False) for rule in rules)
-    return shapes, integers, constants, programs, OPTIONS, is_any_size
+    work = {"shapes": shapes, "integers": integers, "constants": constants, "programs": programs}
+    return {**work, "options": OPTIONS, "is_any_size": is_any_size}

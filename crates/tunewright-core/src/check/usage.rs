@@ -4,7 +4,7 @@ use crate::numerics::Element;
 
 /// What one compiled kernel does with one argument. Precisions are bits of mantissa: 7 for
 /// bfloat16, 10 for float16 and tf32, 23 for float32.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Deserialize)]
 pub struct Usage {
     /// It may load from it.
     pub read: bool,

@@ -3,7 +3,8 @@
 use super::bounds::IndexBounds;
 use super::combiners::order_free;
 use super::evaluate::Evaluator;
-use super::idle::{self, Carried};
+use super::idle;
+use super::idle::Carried;
 use super::terms::{Loops, Term, TermId, TermRole};
 use super::value::Footprint;
 use crate::mlir::Op;

@@ -42,8 +42,6 @@ pub struct Compiled<'a> {
     pub ttir: &'a str,
     /// Triton's IR with layouts.
     pub ttgir: &'a str,
-    /// LLVM's IR. It may be empty: fusion is settled later, and is read from the PTX.
-    pub llir: &'a str,
     /// What `ptxas` is given.
     pub ptx: &'a str,
     /// Triton's `enable_fp_fusion`, which also lets `ptxas` fuse.

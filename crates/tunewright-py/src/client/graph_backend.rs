@@ -1,13 +1,13 @@
 //! Inductor, as the bench's back end. Each method is that of a `tunewright._inductor.trials.Trials`.
 
 use pyo3::prelude::*;
-use tunewright_core::check::Usage;
 use tunewright_engine::store::{Failure, FailureKind, digest};
 use tunewright_engine::{Candidate, Context, Facts, Fault};
 use tunewright_kernel::{Argument, ArgumentCopy, Description, KernelBackend, KernelDevice};
 
 use super::PySession;
-use crate::tuning::arguments::{ObservedUsage, TensorFacts, hand_over};
+use crate::plain::Plain;
+use crate::tuning::arguments::{TensorFacts, hand_over};
 use crate::tuning::host::Host;
 use crate::tuning::torch_device::TorchDevice;
 
@@ -37,15 +37,13 @@ impl KernelBackend for GraphBackend {
     }
 
     fn describe(&self, built: &Py<PyAny>) -> Result<Description, Fault> {
-        let (uses, misfit): (Vec<ObservedUsage>, Option<String>) = (self.0)
+        let (Plain(uses), misfit): (_, Option<String>) = (self.0)
             .on_behalf(FailureKind::Crash, |t| {
                 t.call_method1("inspect", (built,))?.extract()
             })?;
         match misfit {
             Some(reason) => Err(Failure::new(FailureKind::WrongOutput, reason).into()),
-            None => Ok(Description::of_usages(
-                uses.into_iter().map(Usage::from).collect(),
-            )),
+            None => Ok(Description::of_usages(uses)),
         }
     }
 

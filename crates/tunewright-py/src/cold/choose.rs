@@ -175,7 +175,7 @@ impl<'py> ColdCall<'_, 'py> {
         };
         let was_tuning = IS_TUNING.replace(true);
         let asked = (candidates.space(), work, &*subject.winners);
-        let report = tuning::tune(&session, (&request, mode), asked);
+        let report = tuning::tune(&session, (&mut request, mode), asked);
         IS_TUNING.set(was_tuning);
         let (ending, mut warnings, notes) = report?;
         self.triton.log(notes)?;

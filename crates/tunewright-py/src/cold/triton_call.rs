@@ -6,6 +6,7 @@ use tunewright_core::{Path, Space};
 use tunewright_engine::store::Choice;
 use tunewright_kernel::Call;
 
+use crate::plain::Plain;
 use crate::tuning::PySpace;
 
 pub type Config<'py> = Bound<'py, PyAny>;
@@ -59,16 +60,8 @@ impl<'py> TritonCall<'py> {
     }
 
     pub fn work(&self, candidates: &Candidates<'py>) -> PyResult<Call> {
-        let (shapes, integers, constants, programs, options, is_any_size) =
-            self.ask("work", (&candidates.first,))?;
-        Ok(Call {
-            shapes,
-            integers,
-            constants,
-            programs,
-            options,
-            is_any_size,
-        })
+        let Plain(work) = self.ask("work", (&candidates.first,))?;
+        Ok(work)
     }
 
     pub fn builds(&self, config: &Config<'py>) -> PyResult<bool> {

@@ -1,7 +1,6 @@
 //! A call's tensors, what a kernel does with them, and their copies, between Python and the bench.
 
 use pyo3::prelude::*;
-use tunewright_core::check::Usage;
 use tunewright_core::numerics::Element;
 use tunewright_engine::Fault;
 use tunewright_kernel::{Argument, ArgumentCopy, Span};
@@ -49,38 +48,6 @@ impl From<TensorFacts> for Argument {
             ignored: facts.ignored,
             zeroed: facts.zeroed,
             keeps_values: facts.keeps_values,
-        }
-    }
-}
-
-/// A `tunewright._triton.tensors.Use`, for a kernel that has no IR to read it from.
-#[derive(FromPyObject)]
-pub struct ObservedUsage {
-    read: bool,
-    written: bool,
-    steers: bool,
-    precision: Option<u32>,
-    is_sum: bool,
-    unordered: bool,
-    from_counter: bool,
-    quantized: bool,
-    selected: bool,
-}
-
-impl From<ObservedUsage> for Usage {
-    fn from(seen: ObservedUsage) -> Self {
-        Self {
-            read: seen.read,
-            written: seen.written,
-            steers: seen.steers,
-            read_precision: seen.precision,
-            working_precision: seen.precision,
-            sum_precision: seen.precision.filter(|_| seen.unordered),
-            is_sum: seen.is_sum,
-            unordered: seen.unordered,
-            from_counter: seen.from_counter,
-            quantized: seen.quantized,
-            selected: seen.selected,
         }
     }
 }

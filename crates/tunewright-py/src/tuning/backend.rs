@@ -14,7 +14,7 @@ use tunewright_kernel::{
     KernelDevice, cuda_fault,
 };
 
-use super::arguments::{ObservedUsage, TensorFacts, hand_over};
+use super::arguments::{TensorFacts, hand_over};
 use super::compiler::TritonCompiler;
 use super::gpu::Gpu;
 use super::host::Host;
@@ -41,7 +41,7 @@ struct Inspection {
     ir: String,
     owners: Vec<Option<usize>>,
     tensors: usize,
-    uses: Option<Vec<ObservedUsage>>,
+    uses: Option<Plain<Vec<Usage>>>,
     grid: Option<[u64; 3]>,
     texts: Option<Plain<Code>>,
 }
@@ -98,7 +98,7 @@ impl KernelBackend for TritonBackend<'_> {
             (session.call_method1("inspect", (compiled, self.is_exact))?).extract()
         })?;
         let effects = match found.uses {
-            Some(uses) => Description::of_usages(uses.into_iter().map(Usage::from).collect()),
+            Some(Plain(uses)) => Description::of_usages(uses),
             None => Description::of_ir(&found.ir, &found.owners, found.tensors),
         };
         Ok(Description {

@@ -9,6 +9,7 @@ pub mod host;
 mod outcome;
 mod progress;
 mod space;
+mod spec;
 pub mod torch_device;
 
 use std::sync::Mutex;
@@ -25,20 +26,18 @@ use outcome::Report;
 use progress::ProgressTicker;
 use pyo3::prelude::*;
 pub use space::{PySpace, satisfy};
-use tunewright_core::numerics::{Numerics, Tolerances};
+pub use spec::{TuningSpec, duration};
+use tunewright_core::numerics::Numerics;
 use tunewright_core::strategy::StrategyKind;
-use tunewright_core::{Budget, Path, Space};
-use tunewright_cuda::Identity;
-use tunewright_engine::host::{DeviceKey, key_on};
+use tunewright_core::{Path, Space};
 use tunewright_engine::mutex::lock;
-use tunewright_engine::store::{Fields, Key, Preloaded, Scale, Store, Unit, digest};
-use tunewright_engine::{Baseline, Event, Job, Metric, Mode, Query, Start, catch_panic};
-use tunewright_kernel::{
-    Call, CheckSettings, KernelBench, KernelBuilder, Method, SettingsHint, SettingsOrigin, Winners,
-};
+use tunewright_engine::store::{Preloaded, Scale, Store, Unit};
+use tunewright_engine::{Baseline, Event, Job, Metric, Mode, Start, catch_panic};
+use tunewright_kernel::{Call, KernelBench, KernelBuilder, Method, SettingsHint, Winners};
 
 use crate::compile;
 use crate::error::value_error;
+use crate::plain::Plain;
 use crate::stats::Counter;
 
 /// A close call may hold up a first call for this long, twice. It buys hundreds of samples of a
@@ -54,32 +53,18 @@ static PRELOADED: Mutex<Option<Preloaded>> = Mutex::new(None);
 /// A `tunewright._triton.request.Request`.
 #[derive(Default, FromPyObject)]
 pub struct Request {
-    name: String,
-    source: Vec<String>,
-    versions: Fields,
-    input: Fields,
+    spec: Plain<TuningSpec>,
+    /// Where the user would change a setting.
+    hint: Plain<SettingsHint>,
+    /// `None` is by the user's own `do_bench`.
+    timing: Plain<Option<Method>>,
     gpu: Option<Py<Gpu>>,
-    /// The model, UUID, PCI bus id and driver of a GPU that is reached through torch.
-    torch_identity: Option<(String, String, String, String)>,
     /// A graph is being captured, so only what was preloaded may be used.
     pub is_capturing: bool,
     /// The call only compiles.
     pub is_warm_up: bool,
-    numerics: String,
-    rtol: Option<f64>,
-    atol: Option<f64>,
-    ignore: Vec<String>,
-    reset_to_zero: Vec<String>,
     /// A lasting name of the function that gives the expected outputs.
     reference: Option<String>,
-    /// Where the user would change a setting, and the kernel's name there.
-    origin: String,
-    pattern: String,
-    user_timed: bool,
-    timing: String,
-    strategy: String,
-    trials: Option<usize>,
-    time: Option<f64>,
     resume: bool,
     /// The stored winner does not launch.
     #[pyo3(default)]
@@ -90,108 +75,30 @@ pub struct Request {
 }
 
 impl Request {
-    fn identity(&self) -> Option<Identity> {
-        let through_torch = self.torch_identity.clone().map(identity);
-        self.gpu
-            .as_ref()
-            .map(|gpu| gpu.get().identity.clone())
-            .or(through_torch)
-    }
-
-    fn key(&self, numerics: Numerics) -> Key {
-        let settings = [("rtol", self.rtol), ("atol", self.atol)].into_iter();
-        let settings = settings.filter_map(|(name, value)| Some(format!(" {name}={:e}", value?)));
-        let ignored = self.ignore.iter().map(|name| format!(" ignore={name}"));
-        let ignored = ignored.chain(
-            self.reference
-                .iter()
-                .map(|name| format!(" reference={name}")),
-        );
-        Key {
-            source: digest(&self.source),
-            numerics: format!("{numerics}{}", settings.chain(ignored).collect::<String>()),
-            input: self.input.clone(),
-            ..key_on(&self.name, self.identity().as_ref(), self.versions.clone())
-        }
-    }
-
-    fn check_settings(&self, numerics: Numerics) -> CheckSettings {
-        CheckSettings {
-            numerics,
-            tolerances: Tolerances {
-                rtol: self.rtol,
-                atol: self.atol,
-            },
-            has_reference: self.reference.is_some(),
-            baseline_may_vary: false,
-            is_interpreted: self.interpreted,
-        }
-    }
-
-    fn settings_hint(&self) -> SettingsHint {
-        SettingsHint {
-            origin: match self.origin.as_str() {
-                "patch" => SettingsOrigin::Patch,
-                "run" => SettingsOrigin::Run,
-                _ => SettingsOrigin::Decorator,
-            },
-            pattern: self.pattern.clone(),
-            ignore: self.ignore.clone(),
-            reset_to_zero: self.reset_to_zero.clone(),
-        }
-    }
-
-    fn method(&self) -> PyResult<Method> {
-        match self.timing.as_str() {
-            _ if self.user_timed => Ok(Method::ByBackend),
-            "cold" => Ok(Method::Cold),
-            "cold_and_warm" => Ok(Method::ColdAndWarm),
-            "in_graph" => Ok(Method::InGraph),
-            other => Err(value_error(format!("`{other}` is no way of timing"))),
-        }
-    }
-
     fn job<'a>(&self, space: &'a Space, numerics: Numerics) -> PyResult<Job<'a>> {
-        DeviceKey::from_env().map_err(value_error)?;
-        let metric = match self.user_timed {
-            true => Metric::Exact,
-            false => Metric::Noisy {
+        let (Plain(spec), Plain(hint)) = (&self.spec, &self.hint);
+        let mut checks = vec![numerics.to_string()];
+        checks.extend(spec.rtol.map(|value| format!("rtol={value:e}")));
+        checks.extend(spec.atol.map(|value| format!("atol={value:e}")));
+        checks.extend(hint.ignore.iter().map(|name| format!("ignore={name}")));
+        checks.extend(self.reference.iter().map(|it| format!("reference={it}")));
+        let metric = match self.timing.0 {
+            None => Metric::Exact,
+            Some(_) => Metric::Noisy {
                 patience: PATIENCE,
                 shares_cpu: false,
             },
         };
-        let preloaded = || lock(&PRELOADED).clone().unwrap_or_default();
-        let store = if self.is_capturing {
-            Store::in_memory(preloaded())
-        } else {
-            Store::from_env()
+        let store = match self.is_capturing {
+            true => Store::in_memory(lock(&PRELOADED).clone().unwrap_or_default()),
+            false => Store::from_env(),
         };
-        let mut job = Job::new(Query::new(self.key(numerics), space, store), metric);
+        let mut job = spec.job((space, store), checks.join(" "), metric)?;
         job.baseline = Baseline::FirstThatWorks;
-        job.plan.strategy = self.strategy.parse().map_err(value_error)?;
-        job.plan.budget = Budget {
-            trials: self.trials,
-            time: duration(self.time),
-        };
         job.plan.start = Start::Reuse.unless(self.retune, self.resume);
         job.scale = Scale::time(Unit::Milliseconds);
         Ok(job)
     }
-}
-
-/// A GPU as torch describes it.
-pub fn identity((model, uuid, pci_bus_id, driver): (String, String, String, String)) -> Identity {
-    Identity {
-        model,
-        uuid,
-        pci_bus_id,
-        driver,
-    }
-}
-
-/// A time too long to count is no limit.
-pub fn duration(seconds: Option<f64>) -> Option<Duration> {
-    Duration::try_from_secs_f64(seconds?).ok()
 }
 
 /// Every design, if the search is sure to try them all. They can then be compiled ahead, and
@@ -241,14 +148,11 @@ pub fn preload(py: Python) -> (usize, Option<String>) {
 
 /// The first design of `space` that builds for the call that `session` holds.
 pub fn baseline(session: &Bound<PyAny>, space: &Space) -> PyResult<Option<Path>> {
-    let request = Request {
-        numerics: Numerics::Close.to_string(),
-        strategy: StrategyKind::Auto.to_string(),
-        user_timed: true,
-        ..Request::default()
-    };
+    let mut request = Request::default();
+    request.spec.0.numerics = Numerics::Close.to_string();
+    request.spec.0.strategy = StrategyKind::Auto.to_string();
     let nothing = (space, &Call::default(), &Mutex::default());
-    Ok(match tune(session, (&request, Mode::Off), nothing)?.0 {
+    Ok(match tune(session, (&mut request, Mode::Off), nothing)?.0 {
         Ending::Served(served) => Some(served.path),
         _ => None,
     })
@@ -257,11 +161,17 @@ pub fn baseline(session: &Bound<PyAny>, space: &Space) -> PyResult<Option<Path>>
 /// Finds the config for the call that `session` holds.
 pub fn tune(
     session: &Bound<PyAny>,
-    (request, mode): (&Request, Mode),
+    (request, mode): (&mut Request, Mode),
     (space, work, winners): (&Space, &Call, &Mutex<Winners>),
 ) -> PyResult<Report> {
     let py = session.py();
-    let numerics = request.numerics.parse().map_err(value_error)?;
+    if let Some(gpu) = &request.gpu {
+        request.spec.0.gpu = Some(gpu.get().identity.clone());
+    }
+    let (request, mut settings) = (&*request, request.spec.0.check_settings()?);
+    (settings.has_reference, settings.is_interpreted) =
+        (request.reference.is_some(), request.interpreted);
+    let numerics = settings.numerics;
     let host = Host::new(py, session.clone().unbind())?;
     let outcome = py.detach(|| {
         let mut job = request.job(space, numerics)?;
@@ -279,10 +189,10 @@ pub fn tune(
             gpu: request.gpu.as_ref().map(Py::get),
             is_exact: numerics == Numerics::Exact,
         };
-        let (builder, hint) = (KernelBuilder::new(&backend), request.settings_hint());
-        let (settings, device) = (request.check_settings(numerics), request.identity());
-        let device = device.map(|gpu| gpu.uuid);
-        let mut bench = KernelBench::new(&builder, settings, request.method()?, device);
+        let (builder, hint) = (KernelBuilder::new(&backend), &request.hint.0);
+        let device = request.spec.0.gpu.as_ref().map(|gpu| gpu.uuid.clone());
+        let method = request.timing.0.unwrap_or(Method::ByBackend);
+        let mut bench = KernelBench::new(&builder, settings, method, device);
         let mut known = lock(winners).clone();
         let (mut warnings, mut miss) = (Vec::new(), None);
         let ended = std::thread::scope(|scope| {
@@ -298,14 +208,14 @@ pub fn tune(
                     _ => {}
                 }
             };
-            let call = (work, &mut known, &hint);
+            let call = (work, &mut known, hint);
             catch_panic(|| tunewright_kernel::tune((job, mode), &mut bench, call, on_event))
         });
         warnings.extend(bench.close());
         *lock(winners) = known;
         PyResult::Ok(outcome::report(
             ended,
-            &hint,
+            hint,
             (warnings, Vec::from_iter(miss)),
         ))
     });
