@@ -4,6 +4,7 @@ import atexit
 import functools
 import json
 import os
+import signal
 import subprocess
 import time
 
@@ -68,6 +69,9 @@ def misbehave(folder, shape):
         busy.touch()
         # The other user leaves when this process does.
         atexit.register(busy.unlink)
+    if shape == "ends-its-worker":
+        os.kill(os.getppid(), signal.SIGTERM)
+        time.sleep(60)
     if shape == "raises":
         raise ValueError("no such shape")
     if shape.startswith("always-dies") or (shape == "dies" and is_first):
@@ -105,6 +109,14 @@ def test_shapes_that_die_in_a_row_do_not_retire_the_last_gpu(tmp_path, store, mo
     with pytest.raises(RuntimeError, match="'always-dies-3': its process ended"):
         tunewright.tune_ahead(functools.partial(misbehave, tmp_path), shapes)
     assert stored(store) == {"plain": 1}
+
+
+@pytest.mark.usefixtures("two_gpus")
+def test_a_lost_worker_costs_no_shape_that_came_before(tmp_path, store, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    with pytest.raises(RuntimeError, match="failed: during 'ends-its-worker', the"):
+        tunewright.tune_ahead(functools.partial(misbehave, tmp_path), ["first", "ends-its-worker"])
+    assert stored(store).keys() == {"first"}
 
 
 def test_what_cannot_reach_another_process_is_refused():

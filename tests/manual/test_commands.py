@@ -16,6 +16,7 @@ tunewright() {
 
 # These install, test or benchmark, so only the files that they name are checked.
 LONG = ("cargo b", "cargo install", "cargo test", "pip ", "python benchmarks/", "scripts/")
+LONG += ("pytest ", "source scripts/")
 
 BEFORE = {"winners": "tunewright tune tune.toml"}
 

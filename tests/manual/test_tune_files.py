@@ -1,10 +1,11 @@
 """The manual's tune files, and parts of them, tune."""
 
 import json
+import re
 import subprocess
 import sys
 
-from manual.examples import examples
+from manual.examples import PAGES, examples
 
 WRITES_FILES = """
 [parameters]
@@ -52,3 +53,19 @@ def test_it_tunes(project, name, text):
     tune = ["tune", "tune.toml", "--trials", "2", "--time", "2s", "--json"]
     result = json.loads(subprocess.check_output([sys.executable, "-m", "tunewright", *tune]))
     assert (result["source"], result["failures"]) == ("search", {})
+
+
+def keys_of(schema):
+    if isinstance(schema, dict):
+        yield from schema.get("properties", ())
+        schema = list(schema.values())
+    for part in schema if isinstance(schema, list) else ():
+        yield from keys_of(part)
+
+
+def test_the_manual_names_every_key():
+    schema = json.loads(subprocess.check_output([sys.executable, "-m", "tunewright", "schema"]))
+    keys = set(keys_of(schema))
+    named = {key for page in PAGES for key in re.findall(r"`\[*(\w+)\]*`", page.read_text())}
+    assert "compile_commands" in keys
+    assert keys - named == set()

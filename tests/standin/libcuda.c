@@ -11,14 +11,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { OK = 0, INVALID_VALUE = 1, NOT_FOUND = 500, ILLEGAL_ADDRESS = 700, MOST_PARAMETERS = 256, PAGE = 4096 };
+enum { OK = 0, INVALID_VALUE = 1, NOT_FOUND = 500, ILLEGAL_ADDRESS = 700, MAX_PARAMETERS = 256, PAGE = 4096 };
 
 // In a process that has mapped another's memory, a grid of this depth acts out a bad kernel.
 enum { FAULTS = 13, HANGS = 17 };
 
 typedef struct {
     int count;
-    int sizes[MOST_PARAMETERS];
+    int sizes[MAX_PARAMETERS];
 } Function;
 
 typedef struct {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 /// Beyond any real limit, and far from overflowing a clock.
-const LONGEST: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+const MAX_DURATION: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
 const FORMS: &str = r#"write seconds, or a number with a unit: 90, "500ms", "1.5 min", "2h""#;
 
@@ -18,7 +18,7 @@ pub fn parse(text: &str) -> Result<Duration, String> {
     match duration {
         None => Err(FORMS.to_owned()),
         Some(Duration::ZERO) => Err("give more than zero, or leave it out".to_owned()),
-        Some(duration) if duration > LONGEST => Err("give a year at most".to_owned()),
+        Some(duration) if duration > MAX_DURATION => Err("give a year at most".to_owned()),
         Some(duration) => Ok(duration),
     }
 }

@@ -1,4 +1,4 @@
-//! Runs the tuning loop against recorded measurements, to judge a strategy without a device.
+//! Runs the tuning loop against recorded measurements, to score a strategy without a device.
 
 use std::sync::Mutex;
 

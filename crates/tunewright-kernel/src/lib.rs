@@ -31,7 +31,7 @@ pub use cuda::{CudaDevice, cuda_fault};
 pub use description::{Code, Description};
 pub use device::{Cache, KernelDevice};
 pub use outputs::CheckSettings;
-pub use serving::{Served, tune};
+pub use serving::{Served, serve};
 pub use timing::Method;
 pub use tunewright_cuda::{DeviceArrays, Span};
 pub use warnings::{SettingsHint, SettingsOrigin};

@@ -103,7 +103,7 @@ impl Estimate {
 
 impl MetricFile {
     /// Turns a user's value into the engine's, where lower is better, or back again.
-    pub fn turned(&self, value: f64) -> f64 {
+    pub fn oriented(&self, value: f64) -> f64 {
         // Plain negation would print a zero as -0.
         if self.maximize { 0.0 - value } else { value }
     }
@@ -206,10 +206,10 @@ impl Program {
     }
 
     /// Turns a user's metric into the engine's, where lower is better, or back again.
-    pub fn turned(&self, value: f64) -> f64 {
+    pub fn oriented(&self, value: f64) -> f64 {
         self.metric
             .as_ref()
-            .map_or(value, |metric| metric.turned(value))
+            .map_or(value, |metric| metric.oriented(value))
     }
 
     /// What tells it from other programs of its name: its folder, if the name is only that of its

@@ -48,6 +48,9 @@ def tune_ahead(
     job = AheadJob.of(call, listed, ignore_busy)
     if not listed:
         return 0
+    for _, uuid, _ in [] if ray or ignore_busy else _native.gpus():
+        if why := _native.other_use(uuid, 0, 0):
+            print(f"tunewright: waiting for GPU {uuid}: {why}", file=sys.stderr)
     connected = sys.modules.get("ray")
     if ray is not None and connected is not None and connected.is_initialized():
         ray = connected.get_runtime_context().gcs_address

@@ -36,9 +36,9 @@ def of(graph: Graph) -> dict[str, Any]:
         situation["threads"] = torch.get_num_threads()
     else:
         # It imports Triton, which a CPU does without.
-        from tunewright._triton.devices import Device
+        from tunewright._triton.devices import CallDevice
 
-        device = Device(graph.device, interpreted=False)
+        device = CallDevice(graph.device, interpreted=False)
         versions |= device.versions()
         gpu = device.torch_identity()
         situation["fp32_precision"] = torch.backends.cuda.matmul.fp32_precision

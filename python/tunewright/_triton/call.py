@@ -75,11 +75,11 @@ class Call:
         """Has Triton compile `config` for these arguments, and changes none of them."""
         return self.as_hooked(config).run(kernel, config, warmup=True)
 
-    def compiled(self, kernel: Any, config: Config) -> "Compiled":
+    def compiled(self, kernel: Any, config: Config) -> "CompiledConfig":
         binary = self.warm_up(kernel, config)
         if hasattr(binary, "result"):
             binary = binary.result()
-        return Compiled(config, binary, self, kernel)
+        return CompiledConfig(config, binary, self, kernel)
 
 
 @dataclass
@@ -93,7 +93,7 @@ class Texts:
 
 
 @dataclass
-class Compiled:
+class CompiledConfig:
     config: Config
     # `None` under the interpreter.
     kernel: Any

@@ -9,7 +9,7 @@ from tunewright._report import logger
 from tunewright._triton import compiling, keys, naming, tensors
 from tunewright._triton.call import Call, Texts
 from tunewright._triton.candidates import Candidates, Listed
-from tunewright._triton.devices import Device
+from tunewright._triton.devices import CallDevice
 from tunewright._triton.layers import derived_names, layers
 from tunewright._triton.request import Request
 from tunewright._triton.session import TuningSession
@@ -29,15 +29,15 @@ class ColdCall:
         self._lock.acquire()
 
     def end(self) -> None:
-        self._lock.release()
         self._kernel.nargs = None
+        self._lock.release()
 
     def log(self, notes: Sequence[str]) -> None:
         for note in notes:
             logger.info("%s: %s", self._state.full_name, note)
 
-    def _device(self) -> Device:
-        return Device.of(self._kernel.fn, tensors.leaves(self._named))
+    def _device(self) -> CallDevice:
+        return CallDevice.of(self._kernel.fn, tensors.leaves(self._named))
 
     def free_memory(self) -> int | None:
         """A graph's capture must not be disturbed by asking."""

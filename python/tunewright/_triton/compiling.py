@@ -86,8 +86,8 @@ def intercept(warm_up: Callable[[], Any]) -> Any:
 
 
 @dataclass
-class Job:
-    """See `Job` in the native module."""
+class CompileJob:
+    """See `CompileJob` in the native module."""
 
     run: Callable[[], bool]
     revive: Callable[[bytes], Callable[[], bool] | None]
@@ -96,7 +96,7 @@ class Job:
     environment: str
 
 
-def job_for(warm_up: Callable[[], Any]) -> Job | None:
+def job_for(warm_up: Callable[[], Any]) -> CompileJob | None:
     """`None` if it is compiled already, or must be compiled in this process."""
     if knobs.compilation.always_compile or knobs.runtime.jit_cache_hook is not None:
         return None
@@ -104,7 +104,7 @@ def job_for(warm_up: Callable[[], Any]) -> Job | None:
     if not isinstance(order, Order) or order.is_cached():
         return None
     groups = [vars(group) for group in vars(knobs).values() if isinstance(group, knobs.base_knobs)]
-    return Job(order.run, _revive, _settle, _message(order), repr((os.environ, groups)))
+    return CompileJob(order.run, _revive, _settle, _message(order), repr((os.environ, groups)))
 
 
 class _Pickler(pickle.Pickler):

@@ -22,7 +22,7 @@ _HELPER = Path(__file__).parent.parent / "_helper.py"
 
 
 @dataclass
-class Device:
+class CallDevice:
     """With no `gpu`, identity, timing and comparison go through torch."""
 
     place: Any
@@ -30,7 +30,7 @@ class Device:
     gpu: _native.Gpu | None = None
 
     @classmethod
-    def of(cls, kernel: Any, leaves: list[Leaf]) -> "Device":
+    def of(cls, kernel: Any, leaves: list[Leaf]) -> "CallDevice":
         places = [leaf.tensor.device for leaf in leaves if not leaf.tensor.is_cpu]
         if is_interpreted(kernel):
             return cls(places[0] if places else torch.device("cpu"), interpreted=True)

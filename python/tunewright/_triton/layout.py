@@ -15,6 +15,8 @@ _MAX_SHARED_MEMORY = 228 * 1024
 # A descriptor that is passed as a pointer has a flag for padding, and later one for TF32.
 _DESCRIPTOR_FLAGS = 1 + hasattr(TensorDescriptor, "round_f32_to_tf32")
 
+_WARP_SIZE = 32
+
 
 @dataclass
 class Tiling:
@@ -34,21 +36,17 @@ class Lowering:
 
 
 @dataclass
-class Description:
-    """See `Description` in the native module."""
+class Layout:
+    """See `Layout` in the native module."""
 
     function: int
-    num_warps: int
-    num_ctas: int
-    shared: int
-    programmatic: bool
-    cooperative: bool
+    geometry: dict[str, int]
     types: list[str]
     lowerings: list[Lowering]
     scratch: tuple[int, int]
 
 
-def describe(kernel: Any) -> Description | None:
+def describe(kernel: Any) -> Layout | None:
     """`None` if only Triton can launch it."""
     if type(kernel) is not CompiledKernel or kernel.function is None:
         return None
@@ -63,13 +61,15 @@ def describe(kernel: Any) -> Description | None:
     types = [kind for _, kind in flattened("", tuple(passed))]
     blocks = [re.match(r"tensordesc<[^\[]*\[([^\]]*)", name) for name in types]
     ranks = [len(block[1].split(",")) for block in blocks if block]
-    return Description(
+    return Layout(
         function=kernel.function,
-        num_warps=num_warps,
-        num_ctas=num_ctas,
-        shared=shared,
-        programmatic=bool(metadata.launch_pdl),
-        cooperative=bool(metadata.launch_cooperative_grid),
+        geometry={
+            "threads": _WARP_SIZE * num_warps,
+            "shared": shared,
+            "cluster": num_ctas,
+            "programmatic": bool(metadata.launch_pdl),
+            "cooperative": bool(metadata.launch_cooperative_grid),
+        },
         types=types,
         lowerings=[
             Lowering(rank, _tiling(tilings[place]) if tilings else None)

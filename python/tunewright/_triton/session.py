@@ -16,9 +16,9 @@ from triton.runtime.errors import OutOfResources
 from tunewright import _native
 from tunewright._progress import Progress
 from tunewright._triton import compiling, interpreting, ir, pointers, tensors
-from tunewright._triton.call import Call, Compiled, Texts
+from tunewright._triton.call import Call, CompiledConfig, Texts
 from tunewright._triton.candidates import Candidates
-from tunewright._triton.devices import Device
+from tunewright._triton.devices import CallDevice
 from tunewright._triton.state import KernelState
 from tunewright._triton.tensors import TensorFacts, Use
 from tunewright._triton.torch_device import TorchDevice
@@ -64,7 +64,7 @@ class TuningSession:
         self._ir = ""
         self._follows_addresses = False
         self.leaves = tensors.leaves(call.named())
-        self.device = Device.of(state.kernel.fn, self.leaves)
+        self.device = CallDevice.of(state.kernel.fn, self.leaves)
         self.progress = Progress(state.name)
         self.user_timings: dict[Config, Any] = {}
 
@@ -86,7 +86,7 @@ class TuningSession:
             return "resources", reason
         return "memory" if "out of memory" in str(error) else "", reason
 
-    def job(self, path: Sequence[int]) -> compiling.Job | None:
+    def job(self, path: Sequence[int]) -> compiling.CompileJob | None:
         """What a worker can do toward `build`."""
         if self.device.interpreted:
             return None
@@ -98,7 +98,7 @@ class TuningSession:
         """Passes on what a compiler printed in a worker, as `tl.static_print` makes it."""
         sys.stdout.write(printed)
 
-    def build(self, path: Sequence[int]) -> Compiled:
+    def build(self, path: Sequence[int]) -> CompiledConfig:
         config = self._candidates.config(path)
         return self._as_the_caller(self._given.compiled, self._kernel.fn, config)
 
@@ -109,7 +109,7 @@ class TuningSession:
         self.device.make_current()
         return self._context.copy().run(work, *args)
 
-    def variant(self, compiled: Compiled, number: int) -> Compiled | None:
+    def variant(self, compiled: CompiledConfig, number: int) -> CompiledConfig | None:
         config = copy.copy(compiled.config)
         others = [(w, s) for w, s in _VOTERS if w != config.num_warps and s != config.num_stages]
         if number >= len(others) or self.device.interpreted:
@@ -117,7 +117,7 @@ class TuningSession:
         config.num_warps, config.num_stages = others[number]
         return self._given.compiled(self._kernel.fn, config)
 
-    def inspect(self, compiled: Compiled, exact: bool) -> Inspection:
+    def inspect(self, compiled: CompiledConfig, exact: bool) -> Inspection:
         if knobs.autotuning.print and not self._state.is_user_timed:
             print(f"Autotuning kernel {self._state.name} with config {compiled.config}")
         uses = None
@@ -192,7 +192,7 @@ class TuningSession:
                 copies[label].copy_(value)
         return [place for place, leaf in enumerate(self.leaves) if leaf.label in given]
 
-    def runnable(self, compiled: Compiled) -> Runnable:
+    def runnable(self, compiled: CompiledConfig) -> Runnable:
         return self._runnable(compiled.config, self._call)
 
     def _runnable(self, config: Config, call: Call) -> Runnable:
@@ -229,7 +229,7 @@ class TuningSession:
             name=prepared.kernel.name if prepared else "",
         )
 
-    def bench(self, compiled: Compiled) -> float:
+    def bench(self, compiled: CompiledConfig) -> float:
         """The time that the user's own `do_bench` gives, taken just as Triton takes it."""
         call = self._call
         self._kernel.nargs = call.positional()

@@ -1,6 +1,6 @@
 """Memory, comparison and timing through torch, for other vendors' GPUs and the interpreter.
 
-The engine names memory by address. Each method does what `Device` in Rust describes.
+The engine names memory by address. Each method does what `CallDevice` in Rust describes.
 """
 
 import itertools

@@ -11,7 +11,7 @@ from dataclasses import replace
 import triton
 import triton.language as tl
 
-from tunewright.ops._kernel import Kernel, Space, Values, cdiv
+from tunewright.ops._kernel import Kernel, OpSpace, Values, cdiv
 from tunewright.ops._spaces import WARP
 from tunewright.ops._tiles import LOG2_E
 
@@ -232,7 +232,7 @@ def grid(heads: int, tokens: int, block: str) -> Callable[[Values], tuple[int, i
     return lambda meta: (heads, cdiv(tokens, meta[block]))
 
 
-def _space(own: str, walked: str, sums: int, scores: int) -> Space:
+def _space(own: str, walked: str, sums: int, scores: int) -> OpSpace:
     """A program has a block of `own` tokens, and walks the others in blocks of `walked`.
 
     For each of its tokens it holds `sums` vectors of a head's width and `scores` rows of scores.
@@ -260,7 +260,7 @@ def _space(own: str, walked: str, sums: int, scores: int) -> Space:
 
     # Large blocks come first, to stand in for a fixed launch that does not fit.
     blocks = {own: [64, 128, 32, 16], walked: [16, 32, 64, 128]}
-    return Space({**blocks, "num_warps": [1, 4, 8], "num_stages": [2, 3, 4]}, fixed, suits)
+    return OpSpace({**blocks, "num_warps": [1, 4, 8], "num_stages": [2, 3, 4]}, fixed, suits)
 
 
 _KEY = ["queries_size", "keys_size", "HEADS", "GROUP", "WIDTH"]

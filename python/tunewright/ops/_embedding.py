@@ -7,7 +7,7 @@ from torch import Tensor
 from tunewright.ops._autograd import ForwardOnly, launcher, needs_grad
 from tunewright.ops._ids import alarm_for, raise_if_set
 from tunewright.ops._inputs import FLOATS, IDS, check, misshapen
-from tunewright.ops._kernel import Kernel, Space, Values, cdiv, next_power_of_2, size_class
+from tunewright.ops._kernel import Kernel, OpSpace, Values, cdiv, next_power_of_2, size_class
 from tunewright.ops._op import operator
 from tunewright.ops._spaces import MAX_PER_THREAD, WARP
 from tunewright.ops._tiles import block_of
@@ -49,7 +49,7 @@ def _tiles(meta: Values) -> tuple[int]:
 FORWARD = Kernel(
     _embedding_forward,
     ["size", "WIDTH"],
-    Space(
+    OpSpace(
         {"BLOCK": [256, 512, 1024, 2048, 4096, 8192, 16384], "num_warps": [1, 2, 4, 8, 16]},
         fixed=lambda _: {"BLOCK": 2048, "num_warps": 4},
         suits=lambda config, _: (

@@ -29,7 +29,7 @@ class Launch:
 
 
 @dataclass(frozen=True)
-class Space:
+class OpSpace:
     values: Mapping[str, Sequence[Any]]
     # For a call's arguments. Nothing that follows the batch may change the order of arithmetic.
     fixed: Callable[[Values], Values]
@@ -45,7 +45,7 @@ class Kernel:
         self,
         jit: Any,
         key: Sequence[str],
-        space: Space,
+        space: OpSpace,
         *,
         name: str | None = None,
         is_exact: bool = True,

@@ -3,7 +3,7 @@
 import triton
 import triton.language as tl
 
-from tunewright.ops._kernel import Kernel, Space, Values, cdiv
+from tunewright.ops._kernel import Kernel, OpSpace, Values, cdiv
 from tunewright.ops._spaces import WARP, pointwise
 from tunewright.ops._tiles import LOG2_E, load_float
 
@@ -154,8 +154,8 @@ def row_parts(meta: Values) -> tuple[int]:
     return (meta["rows"] * cdiv(meta["WIDTH"], meta["BLOCK"]),)
 
 
-def _summing(lanes: int, warps: int) -> Space:
-    return Space(
+def _summing(lanes: int, warps: int) -> OpSpace:
+    return OpSpace(
         {"LANES": [256, 512, 1024, 2048], "STAGES": [1, 2, 3, 4], "num_warps": [4, 8, 16, 32]},
         fixed=lambda _: {"LANES": lanes, "STAGES": 1, "num_warps": warps},
         suits=lambda config, _: 1 <= config["LANES"] // (WARP * config["num_warps"]) <= 8,
@@ -170,4 +170,4 @@ BACKWARD = Kernel(_log_probs_backward, _KEY, pointwise(2048, 4))
 # For the backend that splits rows.
 WHOLE = Kernel(_log_probs_forward, _KEY, _summing(1024, 16), is_exact=False)
 PARTS = Kernel(_log_probs_parts, [*_KEY, "PARTS"], _summing(512, 8), is_exact=False)
-OF_PARTS = Kernel(_log_probs_of_parts, [], Space({"num_warps": [1]}, lambda _: {"num_warps": 1}))
+OF_PARTS = Kernel(_log_probs_of_parts, [], OpSpace({"num_warps": [1]}, lambda _: {"num_warps": 1}))

@@ -8,7 +8,7 @@ import torch
 import triton
 import triton.language as tl
 
-from tunewright.ops._kernel import Kernel, Space, Values, cdiv, next_power_of_2
+from tunewright.ops._kernel import Kernel, OpSpace, Values, cdiv, next_power_of_2
 
 # The most that a program has on Hopper. What a smaller device cannot load is a failed trial.
 _SHARED_BYTES = 227 << 10
@@ -124,7 +124,7 @@ def _suits(config: Values, args: Values) -> bool:
     )
 
 
-_SPACE = Space(
+_SPACE = OpSpace(
     {
         "BM": [16, 32, 64, 128, 256],
         "BN": [32, 64, 128, 256],

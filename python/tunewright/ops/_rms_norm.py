@@ -10,7 +10,7 @@ from torch.autograd.function import once_differentiable
 
 from tunewright.ops._autograd import dense_like, launcher, needs_grad
 from tunewright.ops._inputs import FLOATS, check, check_width, dense, epsilon, misshapen
-from tunewright.ops._kernel import Kernel, Space, Values, cdiv, next_power_of_2, size_class
+from tunewright.ops._kernel import Kernel, OpSpace, Values, cdiv, next_power_of_2, size_class
 from tunewright.ops._op import operator
 from tunewright.ops._spaces import row_blocks, warps_for, whole_rows
 from tunewright.ops._tiles import load_float, whole_rows_at
@@ -108,7 +108,7 @@ FORWARD = Kernel(_rms_norm_forward, ["size", "WIDTH"], whole_rows("x"))
 BACKWARD = Kernel(
     _rms_norm_backward,
     ["size", "WIDTH"],
-    Space(
+    OpSpace(
         {"STAGES": [1, 2, 3, 4, 6], "num_warps": [4, 8, 16, 32]},
         # Further stages of a wider row do not fit in shared memory.
         fixed=lambda args: {
@@ -121,7 +121,7 @@ BACKWARD = Kernel(
 WEIGHT_BACKWARD = Kernel(
     _rms_norm_weight_backward,
     ["size", "WIDTH"],
-    Space(
+    OpSpace(
         {"COLUMNS": [8, 16, 32, 64], "num_warps": [4, 8]},
         fixed=lambda _: {"COLUMNS": 16, "num_warps": 4},
         order=lambda config, _: config,

@@ -10,7 +10,7 @@ from torch.autograd.function import once_differentiable
 
 from tunewright.ops._autograd import launcher, needs_grad
 from tunewright.ops._inputs import FLOATS, by_token, check, check_width, misshapen, unit_stride
-from tunewright.ops._kernel import Kernel, Space, Values, next_power_of_2, size_class
+from tunewright.ops._kernel import Kernel, OpSpace, Values, next_power_of_2, size_class
 from tunewright.ops._op import operator
 from tunewright.ops._spaces import WARP, row_blocks
 from tunewright.ops._tiles import load_float
@@ -58,7 +58,7 @@ def _pairs_per_thread(config: Values, args: Values) -> float:
     return float(config["ROWS"] * next_power_of_2(args["HALF"]) / (WARP * config["num_warps"]))
 
 
-_SPACE = Space(
+_SPACE = OpSpace(
     {"ROWS": [1 << power for power in range(11)], "num_warps": [1, 2, 4, 8]},
     fixed=lambda args: {"ROWS": 1024 // next_power_of_2(args["HALF"]), "num_warps": 4},
     suits=lambda config, args: 1 <= _pairs_per_thread(config, args) <= 32,

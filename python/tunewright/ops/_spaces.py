@@ -1,6 +1,6 @@
 """The spaces that several kernels share."""
 
-from tunewright.ops._kernel import Space, Values, cdiv, next_power_of_2
+from tunewright.ops._kernel import OpSpace, Values, cdiv, next_power_of_2
 
 WARP = 32
 
@@ -11,8 +11,8 @@ VECTOR = 16
 MAX_PER_THREAD = 64
 
 
-def pointwise(block: int, warps: int) -> Space:
-    return Space(
+def pointwise(block: int, warps: int) -> OpSpace:
+    return OpSpace(
         {"BLOCK": [128, 256, 512, 1024, 2048, 4096, 8192], "num_warps": [1, 2, 4, 8, 16]},
         fixed=lambda _: {"BLOCK": block, "num_warps": warps},
         suits=lambda config, _: 2 <= config["BLOCK"] // (WARP * config["num_warps"]) <= 32,
@@ -29,7 +29,7 @@ def warps_for(width: int) -> int:
     return min(max(next_power_of_2(width) // (16 * WARP), 4), 32)
 
 
-def whole_rows(summed: str) -> Space:
+def whole_rows(summed: str) -> OpSpace:
     """For a kernel that sums each of `ROWS` rows of `WIDTH` values of the argument `summed`."""
     counts = [1 << power for power in range(11)]
 
@@ -51,7 +51,7 @@ def whole_rows(summed: str) -> Space:
     def suits(config: Values, args: Values) -> bool:
         return 1 <= per_thread(config, args) <= MAX_PER_THREAD
 
-    return Space({"ROWS": counts, "num_warps": [1, 2, 4, 8, 16, 32]}, fixed, suits, spread)
+    return OpSpace({"ROWS": counts, "num_warps": [1, 2, 4, 8, 16, 32]}, fixed, suits, spread)
 
 
 def row_blocks(meta: Values) -> tuple[int]:

@@ -100,7 +100,7 @@ pub fn label(scale: &Scale, value: f64) -> String {
     if value == 0.0 {
         return "0".to_owned();
     }
-    let text = number::scaled(scale, scale.turned(value));
+    let text = number::scaled(scale, scale.oriented(value));
     let (digits, unit) = text.split_at(text.find([' ', 'e']).unwrap_or(text.len()));
     match digits.contains('.') {
         true => format!(

@@ -92,7 +92,7 @@ pub fn render(search: &SearchSection) -> Markup {
     let ends = groups.flat_map(|group| [group.best(), quantile(&group.guides, 0.5)]);
     let axis = Axis::around(
         ends.filter(|it| it.is_finite())
-            .map(|it| search.guide_scale.turned(it)),
+            .map(|it| search.guide_scale.oriented(it)),
     );
     html! {
         @if !effects.is_empty() {
@@ -127,7 +127,7 @@ fn panel(search: &SearchSection, effect: Effect, axis: Axis) -> Markup {
     groups.truncate(MAX_VALUES);
     groups.sort_by(|a, b| by_value(a.value, b.value));
     let has_failures = search.failed > 0;
-    let place = |guide: f64| axis.place(search.guide_scale.turned(guide));
+    let place = |guide: f64| axis.place(search.guide_scale.oriented(guide));
     html! {
         div.effect {
             h3 { code { (printable(effect.name)) } span.quiet { (format!("{:.0}%", 100.0 * effect.share)) } }

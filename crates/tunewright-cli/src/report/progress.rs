@@ -59,10 +59,10 @@ fn marks(places: impl Iterator<Item = (f64, f64)>, stroke: &str) -> String {
 fn chart(search: &SearchSection, title: &str, along: &[f64], along_scale: &Scale) -> Markup {
     let scale = &search.guide_scale;
     let across = Axis::even(0.0, bounds(along.iter().copied()).1);
-    let up = Axis::around(search.guides.iter().flatten().map(|it| scale.turned(*it)));
+    let up = Axis::around(search.guides.iter().flatten().map(|it| scale.oriented(*it)));
     let tenth = |value: f64| (value * 10.0).round() / 10.0;
     let x = |value: f64| tenth(LEFT + (RIGHT - LEFT) * across.place(value));
-    let y = |guide: f64| tenth(BOTTOM - (BOTTOM - TOP) * up.place(scale.turned(guide)));
+    let y = |guide: f64| tenth(BOTTOM - (BOTTOM - TOP) * up.place(scale.oriented(guide)));
 
     let trials = || along.iter().zip(&search.guides).zip(&search.finding.trials);
     let scored = || trials().filter_map(|((at, guide), trial)| Some((x(*at), (*guide)?, trial)));
@@ -83,7 +83,7 @@ fn chart(search: &SearchSection, title: &str, along: &[f64], along_scale: &Scale
             figcaption { (title) @if up.is_log { span.quiet { " · log scale" } } }
             svg viewBox="0 0 520 290" role="img" aria-label={ "Best so far. " (title) } {
                 @for tick in up.ticks() {
-                    @let y = y(scale.turned(tick));
+                    @let y = y(scale.oriented(tick));
                     path.grid d={ "M" (LEFT) " " (y) "H" (RIGHT) } {}
                     text x=(LEFT - 8.0) y=(y + 4.0) text-anchor="end" { (label(scale, tick)) }
                 }

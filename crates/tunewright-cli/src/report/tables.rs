@@ -133,7 +133,7 @@ pub fn trials(search: &SearchSection) -> Markup {
         let mut row = vec![
             number.into(),
             result(search, trial).1.into(),
-            figure(finding.scale.turned(score), || {
+            figure(finding.scale.oriented(score), || {
                 number::scaled(&finding.scale, score)
             }),
             figure(gain, || format!("{gain:+.1}%")),

@@ -122,7 +122,7 @@ fn choices(finding: &Finding) -> Markup {
 }
 
 fn bars(finding: &Finding) -> Markup {
-    let turned = |score: f64| finding.scale.turned(score);
+    let oriented = |score: f64| finding.scale.oriented(score);
     let samples = |choice: &Choice| -> Vec<f64> {
         let all = finding
             .trial(&choice.design)
@@ -132,11 +132,14 @@ fn bars(finding: &Finding) -> Markup {
             .iter()
             .filter(|it| all.len() < 40 || (low..=high).contains(*it));
         kept.copied()
-            .map(turned)
+            .map(oriented)
             .filter(|_| all.len() > 1)
             .collect()
     };
-    let (best, baseline) = (turned(finding.best_metric), turned(finding.baseline_metric));
+    let (best, baseline) = (
+        oriented(finding.best_metric),
+        oriented(finding.baseline_metric),
+    );
     let mut bars = vec![("baseline", baseline, samples(&finding.baseline))];
     if finding.is_tuned() {
         bars.insert(0, ("winner", best, samples(&finding.winner)));

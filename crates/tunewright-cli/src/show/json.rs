@@ -46,7 +46,7 @@ struct Estimates<'a> {
 
 fn estimates<'a>(file: &TuneFile, finding: &'a Finding) -> Option<Estimates<'a>> {
     let (source, found) = (&file.estimate.as_ref()?.source, super::screening(finding)?);
-    let estimate = |trial: &Trial| Some(source.turned(trial.estimate?));
+    let estimate = |trial: &Trial| Some(source.oriented(trial.estimate?));
     Some(Estimates {
         picked_winner: found.winner_rank == 1,
         pick: &found.pick.choice.design,
@@ -79,8 +79,8 @@ pub fn report<'a>(file: &TuneFile, outcome: &'a Outcome) -> impl Serialize + use
         best: &winner.config,
         design: &winner.design,
         baseline: &finding.map_or(winner, |finding| &finding.baseline).config,
-        baseline_metric: finding.map(|finding| file.turned(finding.baseline_metric)),
-        best_metric: finding.map(|finding| file.turned(finding.best_metric)),
+        baseline_metric: finding.map(|finding| file.oriented(finding.baseline_metric)),
+        best_metric: finding.map(|finding| file.oriented(finding.best_metric)),
         improvement_percent: finding.map(Finding::improvement_percent),
         margin_percent: finding.and_then(Finding::margin_percent),
         forgone_percent: finding.and_then(|finding| finding.forgone_percent),

@@ -14,7 +14,7 @@ const PLAIN_SIZES: Range<f64> = 1e-5..1e15;
 
 /// One of the engine's scores, as the user knows it.
 pub fn metric(file: &TuneFile, score: f64) -> String {
-    let value = file.turned(score);
+    let value = file.oriented(score);
     match &file.metric {
         None => seconds(value),
         Some(_) => rounded(value),
@@ -24,7 +24,7 @@ pub fn metric(file: &TuneFile, score: f64) -> String {
 /// What a search steers by, as the user knows it.
 pub fn guide(file: &TuneFile, guide: f64) -> String {
     match &file.estimate {
-        Some(estimate) => format!("estimate {}", rounded(estimate.source.turned(guide))),
+        Some(estimate) => format!("estimate {}", rounded(estimate.source.oriented(guide))),
         None => metric(file, guide),
     }
 }
@@ -34,7 +34,7 @@ pub fn scaled(scale: &Scale, score: f64) -> String {
     match scale.seconds(score) {
         Some(time) if time > 0.0 && time < 1e-3 => format!("{} µs", rounded(time * 1e6)),
         Some(time) => seconds(time),
-        None => rounded(scale.turned(score)),
+        None => rounded(scale.oriented(score)),
     }
 }
 

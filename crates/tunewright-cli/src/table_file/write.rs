@@ -12,8 +12,8 @@ use crate::show::{record, terminal};
 
 /// The table, and how many rows it has. A trial that only has an estimate is left out.
 pub fn write(finding: &Finding) -> Result<(String, usize), Error> {
-    let was_judged = |trial: &&Trial| trial.failure.is_some() || !trial.samples.is_empty();
-    let trials: Vec<&Trial> = finding.trials.iter().filter(was_judged).collect();
+    let has_result = |trial: &&Trial| trial.failure.is_some() || !trial.samples.is_empty();
+    let trials: Vec<&Trial> = finding.trials.iter().filter(has_result).collect();
     let names = trials.iter().flat_map(|trial| trial.choice.config.keys());
     let names: Vec<&String> = names.unique().collect();
 
@@ -44,7 +44,7 @@ fn times(scale: &Scale, trials: &[&Trial]) -> Vec<Option<f64>> {
     let scores: Vec<Option<f64>> = scores.map(|it| it.is_finite().then_some(it)).collect();
     let time = |score: f64| match scale.unit {
         Some(Unit::Seconds) => score * 1e3,
-        _ if scale.maximize => scale.turned(score).recip(),
+        _ if scale.maximize => scale.oriented(score).recip(),
         _ => score,
     };
     let is_usable = |score: &f64| time(*score) > 0.0 && time(*score).is_finite();

@@ -1,4 +1,4 @@
-//! A tune file: what to vary, how to build, run and judge a candidate, and how long to search.
+//! A tune file: what to vary, how to build, run and check a candidate, and how long to search.
 
 mod build;
 mod check;

@@ -8,7 +8,7 @@ const FILES: &str =
     "file = '{dir}/y.dat'\ncommand = ['./same.sh', '{candidate.file}', '{baseline.file}']";
 
 /// Outputs are the same if their first words are.
-fn judged_by_first_word(outputs: [&str; 4]) -> Project {
+fn checked_by_first_word(outputs: [&str; 4]) -> Project {
     let project = Project::new();
     project.outputs("y.dat", outputs);
     let script = r#"read a _ < "$1"; read b _ < "$2"; echo "$a against $b"; [ "$a" = "$b" ]"#;
@@ -23,7 +23,7 @@ fn a_command_is_given_the_files_or_the_folders_and_its_objection_is_quoted() {
         FILES,
         "command = ['./same.sh', '{dir}/y.dat', '{baseline.dir}/y.dat']",
     ] {
-        let project = judged_by_first_word(["yes 5", "yes 3", "no 1", "yes 4"]);
+        let project = checked_by_first_word(["yes 5", "yes 3", "no 1", "yes 4"]);
         project.check(keys);
         let ended = project
             .tune(&["--json"])
@@ -34,7 +34,7 @@ fn a_command_is_given_the_files_or_the_folders_and_its_objection_is_quoted() {
 
 #[test]
 fn exact_asks_for_the_same_bytes_on_top_of_the_command() {
-    let project = judged_by_first_word(["yes", "yes 3", "no", "yes"]);
+    let project = checked_by_first_word(["yes", "yes 3", "no", "yes"]);
     project.check(&format!("{FILES}\nnumerics = 'exact'"));
     let failures = json!({"wrong_output": 1, "other_rounding": 1});
     assert_eq!(project.json(&[])["failures"], failures);
@@ -42,7 +42,7 @@ fn exact_asks_for_the_same_bytes_on_top_of_the_command() {
 
 #[test]
 fn a_command_also_tells_when_the_others_agree_against_the_baseline() {
-    let project = judged_by_first_word(["no", "yes 3", "yes 1", "yes 4"]);
+    let project = checked_by_first_word(["no", "yes 3", "yes 1", "yes 4"]);
     project
         .tune(&[])
         .exits(0)
@@ -51,7 +51,7 @@ fn a_command_also_tells_when_the_others_agree_against_the_baseline() {
 
 #[test]
 fn editing_the_command_or_its_script_is_a_miss() {
-    let project = judged_by_first_word(["yes", "yes", "no", "yes"]);
+    let project = checked_by_first_word(["yes", "yes", "no", "yes"]);
     project.json(&[]);
     assert_eq!(project.json(&[])["source"], "cache");
     project.script("same.sh", "");
@@ -62,7 +62,7 @@ fn editing_the_command_or_its_script_is_a_miss() {
 
 #[test]
 fn a_command_that_hangs_is_killed_with_its_children() {
-    let project = judged_by_first_word([""; 4]);
+    let project = checked_by_first_word([""; 4]);
     project.script("same.sh", HANG);
     project.check(&format!("{FILES}\ntimeout = '2s'"));
     project
@@ -74,7 +74,7 @@ fn a_command_that_hangs_is_killed_with_its_children() {
 
 #[test]
 fn a_command_that_cannot_pass_anything_stops_the_run() {
-    let project = judged_by_first_word([""; 4]);
+    let project = checked_by_first_word([""; 4]);
     project.script("same.sh", "echo no such module; exit 2");
     let ended = project.tune(&[]).exits(1).tells("against a copy of itself");
     ended.tells("  $ ./same.sh").tells("  no such module");

@@ -86,7 +86,7 @@ impl Checker {
     }
 
     /// The verdict on a candidate's first output, which is called `name`.
-    pub fn judge(
+    pub fn verdict(
         &mut self,
         numerics: Numerics,
         name: &str,
@@ -104,7 +104,7 @@ impl Checker {
     }
 
     /// The verdict on a later one.
-    pub fn judge_repeat(&self, name: &str, repeat: Repeat) -> Result<(), Rejection> {
+    pub fn verdict_on_repeat(&self, name: &str, repeat: Repeat) -> Result<(), Rejection> {
         Err(Rejection::Unrepeatable(match repeat.agreement {
             Agreement::Different(how) => {
                 format!("{name} passed at first, and then differed from the baseline's {how}")
@@ -114,7 +114,7 @@ impl Checker {
         }))
     }
 
-    /// How many candidates have been judged.
+    /// How many candidates have been checked.
     pub fn compared(&self) -> usize {
         self.compared
     }

@@ -104,7 +104,7 @@ impl Spread {
 
 impl PartialSums<'_> {
     /// Whether the number of slots follows the grid, and the totals agree.
-    pub fn judge(&self) -> Totals {
+    pub fn verdict(&self) -> Totals {
         let (mut differing, mut verdict) = (0, Totals::Inconclusive);
         for layout in self.layouts {
             let slots = self.slots(layout);

@@ -60,7 +60,7 @@ impl Usage {
         element.float.is_some() || self.selected || self.quantized
     }
 
-    /// What a `candidate` is judged by, where this is the baseline's use. It may round in its own
+    /// What a `candidate` is checked by, where this is the baseline's use. It may round in its own
     /// way, but no more coarsely than the baseline or the call's `narrowest` type does.
     pub fn beside(self, candidate: Self, narrowest: u32) -> Self {
         let both = self.and(candidate);

@@ -24,7 +24,7 @@ impl Race {
     /// The leader, a runner-up in case the leader was lucky, and the earliest that may tie.
     pub const FINALISTS: usize = 3;
 
-    /// The fewest rounds that give a spread to judge by.
+    /// The fewest rounds that give a spread to go by.
     pub const MIN_ROUNDS: usize = 3;
 
     /// A race between entrants `0..entrants`.

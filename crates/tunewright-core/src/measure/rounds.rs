@@ -61,7 +61,7 @@ impl Rounds {
         Estimate::of(pairs.map(|(value, other)| excess(*value, *other)))
     }
 
-    /// The entrants still in, best first, each judged against the others of the same rounds.
+    /// The entrants still in, best first, each compared with the others of the same rounds.
     pub fn ranking(&self) -> Vec<usize> {
         let level_of = |round: usize| {
             let values: Vec<f64> = self.alive.iter().map(|&e| self.samples[e][round]).collect();

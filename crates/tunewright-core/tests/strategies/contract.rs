@@ -220,7 +220,10 @@ fn a_seed_fixes_a_search() {
             let run = |seed| Search::new(kind, &space, Some(30), seed).run(often_failing);
             assert_eq!(run(1), run(1), "{kind}");
             let draws = !matches!(kind, StrategyKind::Exhaustive | StrategyKind::Sequential);
-            assert!(!draws || run(1) != run(2), "{kind}");
+            assert!(
+                !draws || run(1) != run(2),
+                "{kind} ignores its seed; if it draws nothing, list it above"
+            );
         }
     }
 }

@@ -37,7 +37,7 @@ impl Scale {
     }
 
     /// The user's value for `score`.
-    pub fn turned(&self, score: f64) -> f64 {
+    pub fn oriented(&self, score: f64) -> f64 {
         // Plain negation would print a zero as -0.
         if self.maximize { 0.0 - score } else { score }
     }

@@ -34,7 +34,7 @@ fn first_candidate(mut job: Job) -> usize {
 }
 
 #[test]
-fn the_winner_of_the_nearest_shape_is_tried_first_and_judged_afresh() {
+fn the_winner_of_the_nearest_shape_is_tried_first_and_checked_afresh() {
     let (store, space) = (tempdir().unwrap(), numbered(20, &[]));
     let job = |shape| job_for(&space, store.path(), shape);
     machine_with_best(7).tune(&job("f16[64, 64]")).unwrap();

@@ -80,7 +80,7 @@ fn a_record_that_another_user_could_have_written_is_replaced() {
 }
 
 #[test]
-fn a_link_to_the_store_is_judged_by_its_target_and_by_its_own_owner() {
+fn a_link_to_the_store_is_checked_by_its_target_and_by_its_own_owner() {
     let (store, parent) = (tempdir().unwrap(), tempdir().unwrap());
     let link = parent.path().join("link");
     symlink(store.path(), &link).unwrap();

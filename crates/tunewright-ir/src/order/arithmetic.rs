@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::bounds::Masking;
-use super::evaluate::{Evaluated, Evaluator};
+use super::evaluate::{Evaluator, Symbolic};
 use super::index::{Factor, Index};
 use super::terms::{Term, TermRole, digest};
 use super::tiling::{comparisons, conditions, diagonal, negative, operation};
@@ -38,7 +38,7 @@ impl<'m> Evaluator<'m> {
         ))
     }
 
-    pub fn arithmetic(&mut self, op: &'m Op<'m>, operands: &[SymbolicValue]) -> Evaluated {
+    pub fn arithmetic(&mut self, op: &'m Op<'m>, operands: &[SymbolicValue]) -> Symbolic {
         if op.name == "tt.int_to_ptr" || !op.is_pure() || !op.regions.is_empty() {
             return Err(self.unknown(op));
         }

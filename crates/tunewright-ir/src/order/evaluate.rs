@@ -18,7 +18,7 @@ const DEEPEST_EVALUATION: usize = 16;
 /// Keeps each step cheap: the most distinct ways in which the data behind one value is addressed.
 const MAX_FOOTPRINT: usize = 256;
 
-pub type Evaluated = Result<Vec<SymbolicValue>, Unreadable>;
+pub type Symbolic = Result<Vec<SymbolicValue>, Unreadable>;
 
 pub struct Evaluator<'m> {
     pub module: &'m Module<'m>,
@@ -136,7 +136,7 @@ impl<'m> Evaluator<'m> {
         complete
     }
 
-    fn operands(&self, op: &Op<'m>) -> Evaluated {
+    fn operands(&self, op: &Op<'m>) -> Symbolic {
         let values = op.operands.iter().map(|&id| self.values[id].clone());
         values
             .collect::<Option<_>>()
@@ -149,7 +149,7 @@ impl<'m> Evaluator<'m> {
         owner: &'m Op<'m>,
         region: usize,
         arguments: Vec<SymbolicValue>,
-    ) -> Evaluated {
+    ) -> Symbolic {
         let blocks = owner
             .regions
             .get(region)
@@ -166,7 +166,7 @@ impl<'m> Evaluator<'m> {
         yielded
     }
 
-    fn block(&mut self, block: &'m Block<'m>) -> Evaluated {
+    fn block(&mut self, block: &'m Block<'m>) -> Symbolic {
         for op in &block.ops {
             self.steps += 1;
             if self.steps > MAX_STEPS {
@@ -200,7 +200,7 @@ impl<'m> Evaluator<'m> {
     }
 
     /// Such blocks pass no values and jump only forwards, so each runs at most once.
-    fn blocks_with_early_returns(&mut self, blocks: &'m [Block<'m>]) -> Evaluated {
+    fn blocks_with_early_returns(&mut self, blocks: &'m [Block<'m>]) -> Symbolic {
         let outer = self.scopes.len();
         let mut passed = foldhash::HashSet::default();
         for block in blocks {
@@ -228,7 +228,7 @@ impl<'m> Evaluator<'m> {
         Ok(Vec::new())
     }
 
-    fn op(&mut self, op: &'m Op<'m>, operands: Vec<SymbolicValue>) -> Evaluated {
+    fn op(&mut self, op: &'m Op<'m>, operands: Vec<SymbolicValue>) -> Symbolic {
         let one = |value| vec![value];
         match op.name {
             "arith.constant" => self.constant(op).map(one),
@@ -261,7 +261,7 @@ impl<'m> Evaluator<'m> {
         }
     }
 
-    fn branch(&mut self, op: &'m Op<'m>, operands: &[SymbolicValue]) -> Evaluated {
+    fn branch(&mut self, op: &'m Op<'m>, operands: &[SymbolicValue]) -> Symbolic {
         let [condition] = operands else {
             return Err(self.unknown(op));
         };

@@ -3,7 +3,7 @@
 use super::arithmetic::bounded;
 use super::bounds::IndexBounds;
 use super::carried::{CarriedLoop, chunk};
-use super::evaluate::{Evaluated, Evaluator, StoreCondition};
+use super::evaluate::{Evaluator, StoreCondition, Symbolic};
 use super::idle;
 use super::idle::Carried;
 use super::index::{Factor, Index, IndexKind, Uses};
@@ -68,7 +68,7 @@ impl<'m> Evaluator<'m> {
         region: usize,
         extent: TermId,
         arguments: Vec<SymbolicValue>,
-    ) -> Evaluated {
+    ) -> Symbolic {
         self.scopes.push(StoreCondition {
             identity: digest(("loop", of.bit)),
             term: extent,
@@ -141,7 +141,7 @@ impl<'m> Evaluator<'m> {
         }
     }
 
-    pub fn for_loop(&mut self, op: &'m Op<'m>, operands: &[SymbolicValue]) -> Evaluated {
+    pub fn for_loop(&mut self, op: &'m Op<'m>, operands: &[SymbolicValue]) -> Symbolic {
         let [lower, upper, step, initial @ ..] = operands else {
             return Err(self.unknown(op));
         };
@@ -203,7 +203,7 @@ impl<'m> Evaluator<'m> {
         Ok(results)
     }
 
-    pub fn while_loop(&mut self, op: &'m Op<'m>, initial: &[SymbolicValue]) -> Evaluated {
+    pub fn while_loop(&mut self, op: &'m Op<'m>, initial: &[SymbolicValue]) -> Symbolic {
         let of = self.begin_loop(op)?;
         let extent = self.add(op, Term::new("while loop", []));
         let (mut arguments, mut stand_ins) = (Vec::new(), Vec::new());

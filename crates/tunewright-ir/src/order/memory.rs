@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use itertools::{Itertools, chain};
 
-use super::evaluate::{Evaluated, Evaluator, StoreCondition, StoreSite};
+use super::evaluate::{Evaluator, StoreCondition, StoreSite, Symbolic};
 use super::index::{Factor, Index, IndexKind, Uses, axis_bit};
 use super::terms::{Term, TermId, digest};
 use super::tiling::{conditions, fold};
@@ -96,7 +96,7 @@ impl<'m> Evaluator<'m> {
         })
     }
 
-    pub fn atomic(&mut self, op: &'m Op<'m>, operands: &[SymbolicValue]) -> Evaluated {
+    pub fn atomic(&mut self, op: &'m Op<'m>, operands: &[SymbolicValue]) -> Symbolic {
         let kind = op.text.split(',').next().unwrap_or_default();
         let element = op.last_type();
         let operation = match kind {
@@ -123,7 +123,7 @@ impl<'m> Evaluator<'m> {
         op: &Op<'m>,
         operands: &[SymbolicValue],
         atomically: Option<&str>,
-    ) -> Evaluated {
+    ) -> Symbolic {
         let at = if op.name.contains("descriptor") {
             operands.len().saturating_sub(1)
         } else {

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::arithmetic::options;
 use super::combiners::{order_free, sole_operation};
-use super::evaluate::{Evaluated, Evaluator};
+use super::evaluate::{Evaluator, Symbolic};
 use super::index::{Axes, Factor, IndexKind, axis_bit};
 use super::lowering::{Site, layouts};
 use super::terms::{Fact, Loops, Term, TermId, TermRole};
@@ -17,7 +17,7 @@ fn describe(sites: &[Site]) -> String {
 }
 
 impl<'m> Evaluator<'m> {
-    pub fn reduce_or_scan(&mut self, op: &'m Op<'m>, operands: &[SymbolicValue]) -> Evaluated {
+    pub fn reduce_or_scan(&mut self, op: &'m Op<'m>, operands: &[SymbolicValue]) -> Symbolic {
         let shape = op.tensors().into_iter().next().unwrap_or_default().shape;
         let axis = op
             .axis()

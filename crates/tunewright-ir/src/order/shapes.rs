@@ -1,6 +1,6 @@
 //! Operations that move elements about without computing on them.
 
-use super::evaluate::{Evaluated, Evaluator};
+use super::evaluate::{Evaluator, Symbolic};
 use super::index::{Axes, axis_bit};
 use super::lowering::layouts;
 use super::terms::{Term, TermRole};
@@ -52,7 +52,7 @@ impl<'m> Evaluator<'m> {
     }
 
     /// Operations whose results draw on several operands or positions.
-    pub fn mix(&mut self, op: &Op<'m>, operands: &[SymbolicValue]) -> Evaluated {
+    pub fn mix(&mut self, op: &Op<'m>, operands: &[SymbolicValue]) -> Symbolic {
         let tensors = op.tensors();
         let shape = &tensors.first().ok_or_else(|| self.unknown(op))?.shape;
         let term = match op.name {

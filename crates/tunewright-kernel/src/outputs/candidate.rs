@@ -91,7 +91,7 @@ impl<B: KernelBackend> Outputs<B> {
                     is_as_first: again.found.digest == first.found.digest,
                     may_vary: again.output.usage.unordered || again.output.usage.from_counter,
                 };
-                let verdict = self.checker.judge_repeat(&again.output.name, repeat);
+                let verdict = self.checker.verdict_on_repeat(&again.output.name, repeat);
                 verdict.map_err(|race| verdict::race(stage, &again.output, race))?;
             }
         }

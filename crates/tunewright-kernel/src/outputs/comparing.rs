@@ -107,7 +107,7 @@ impl<B: KernelBackend> Outputs<B> {
         Ok(compared)
     }
 
-    /// Gives the positions of the arguments that it is to be judged by.
+    /// Gives the positions of the arguments that it is to be checked by.
     pub(super) fn run(
         &mut self,
         stage: &mut Stage<B>,
@@ -266,7 +266,7 @@ impl<B: KernelBackend> Outputs<B> {
                 grids: grids.into(),
                 configs: [&kernel.config, &self.baseline.config],
             };
-            Standing::Split(sums.judge())
+            Standing::Split(sums.verdict())
         })
     }
 }

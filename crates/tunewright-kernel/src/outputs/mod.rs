@@ -1,4 +1,4 @@
-//! Runs the baseline and the candidates on each input, and has what they leave judged.
+//! Runs the baseline and the candidates on each input, and has what they leave checked.
 
 mod baseline;
 mod candidate;

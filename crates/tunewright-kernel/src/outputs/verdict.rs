@@ -56,7 +56,7 @@ impl<B: KernelBackend> Outputs<B> {
         let worst = all().find(|each| !each.passes()).or_else(inexact);
         let name = worst.map(|each| format!("on {}, {}", each.input.describe(), each.output.name));
         let agreement = worst.map_or(Agreement::Identical, Compared::agreement);
-        (self.checker).judge(self.settings.numerics, &name.unwrap_or_default(), agreement)
+        (self.checker).verdict(self.settings.numerics, &name.unwrap_or_default(), agreement)
     }
 
     /// What would admit a candidate with `usages` on the inputs so far. `None` if it is just wrong.

@@ -28,7 +28,7 @@ pub struct Served {
 }
 
 /// Serves `call` from `winners`, from the store, or by a search. `job` has no size in its key yet.
-pub fn tune<'a, B: KernelBackend>(
+pub fn serve<'a, B: KernelBackend>(
     (mut job, mode): (Job, Mode),
     bench: &mut KernelBench<'a, B>,
     (call, winners, hint): (&'a Call, &mut Winners, &SettingsHint),

@@ -211,7 +211,7 @@ impl Workspace {
         saved.try_for_each(|(work, saved)| device.copy(work.address, saved))
     }
 
-    /// Comes before runs of a kernel with `usages` that [`Workspace::overrun`] is to judge.
+    /// Comes before runs of a kernel with `usages` that [`Workspace::overrun`] is to check.
     pub fn watch(&mut self, device: &mut dyn KernelDevice, usages: &[Usage]) -> Result<(), Fault> {
         let groups = self.regions.iter().map(|region| &region.group);
         let margins = margins::around(groups, &self.arguments, usages)?;

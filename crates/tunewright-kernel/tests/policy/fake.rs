@@ -277,7 +277,7 @@ impl Fake {
         };
         let builder = KernelBuilder::new(self);
         let mut bench = KernelBench::new(&builder, settings, Method::ByBackend, None);
-        let served = tune(
+        let served = serve(
             (job, self.mode),
             &mut bench,
             (&call, winners, &self.hint),

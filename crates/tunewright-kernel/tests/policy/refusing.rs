@@ -52,7 +52,7 @@ fn a_sum_that_drops_one_term_loses_also_after_a_warm_up_on_zeros() {
 }
 
 #[test]
-fn an_update_in_place_is_judged_by_its_change() {
+fn an_update_in_place_is_checked_by_its_change() {
     const COUNT: usize = 20_016;
     for (dtype, rate) in [("float32", 1e-9), ("float32", 1e-5), ("bfloat16", 1e-5)] {
         let kernel = move |run: &mut Run| {

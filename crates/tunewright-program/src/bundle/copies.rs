@@ -26,21 +26,21 @@ impl Copies {
         used: &[PathBuf],
         bundle: &Path,
     ) -> io::Result<Self> {
-        let home = tidy(&program.folder);
+        let program_folder = tidy(&program.folder);
         let mut named = Named::by_candidate(program, program.commands(), config).files;
         named.retain(|name| !program.outputs.contains(name));
-        let named = named.iter().map(|name| tidy(&home.join(name)));
+        let named = named.iter().map(|name| tidy(&program_folder.join(name)));
         let mut files: Vec<PathBuf> = named
-            .filter(|path| path.starts_with(&home) && path.is_file())
+            .filter(|path| path.starts_with(&program_folder) && path.is_file())
             .collect();
         files.extend_from_slice(used);
         files.extend(program.input_paths().map(|input| tidy(&input)));
         let folders = program.steps().map(|step| tidy(program.folder_of(step)));
-        let mut folders: Vec<PathBuf> = folders.chain([home.clone()]).collect();
+        let mut folders: Vec<PathBuf> = folders.chain([program_folder.clone()]).collect();
 
         let root = program.folder_with(files.iter().chain(&folders).cloned());
         // Inputs that lie far apart must not bring the system's headers along.
-        let project = root.parent().map_or(&home, |_| &root);
+        let project = root.parent().map_or(&program_folder, |_| &root);
         let searched = headers::search_path(program, config, project);
         files.extend(headers::included_by(&files, &searched, project));
         folders.extend(searched);

@@ -168,8 +168,8 @@ impl Program {
             "points": points,
             "config": config,
             "commands": serde_json::Map::from_iter(commands),
-            "samples": Vec::from_iter(trial.samples.iter().map(|sample| self.turned(*sample))),
-            "estimate": estimate.zip(trial.estimate).map(|(source, value)| source.turned(value)),
+            "samples": Vec::from_iter(trial.samples.iter().map(|sample| self.oriented(*sample))),
+            "estimate": estimate.zip(trial.estimate).map(|(source, value)| source.oriented(value)),
             "failure": failure,
             "replayed": {
                 "succeeded": succeeded,

@@ -19,7 +19,7 @@ const LINK: &str = "place";
 
 /// Dropping it puts the files back.
 pub struct Backups {
-    home: PathBuf,
+    program_folder: PathBuf,
     folder: PathBuf,
     /// Each is locked, which tells other processes that this one will put it back.
     copies: HashMap<PathBuf, Option<FileLock>>,
@@ -28,7 +28,7 @@ pub struct Backups {
 impl Backups {
     pub fn new(program_folder: &Path) -> Self {
         Self {
-            home: program_folder.to_owned(),
+            program_folder: program_folder.to_owned(),
             folder: program_folder.join(FOLDER),
             copies: HashMap::new(),
         }
@@ -36,7 +36,7 @@ impl Backups {
 
     /// Copies the file `name`, if it is there when it is first asked for.
     pub fn keep(&mut self, name: &Path) -> io::Result<()> {
-        let path = self.home.join(name);
+        let path = self.program_folder.join(name);
         if self.copies.contains_key(&path) {
             return Ok(());
         }
@@ -67,7 +67,7 @@ impl Backups {
             }
             let link = copy.with_extension(LINK);
             let restored = match fs::read_link(&link) {
-                Ok(name) => put_back(&copy, &self.home.join(name)),
+                Ok(name) => put_back(&copy, &self.program_folder.join(name)),
                 Err(_) => fs::remove_file(&copy),
             };
             // What fails is tried again by the next run.

@@ -124,7 +124,7 @@ impl<'a> OutputChecker<'a> {
     pub fn admit(&mut self, candidate: &Workspace, context: &Context) -> Result<(), Fault> {
         let found = self.difference(candidate, &self.reference, context)?;
         let (name, differs) = (self.name(), found.is_some());
-        let verdict = (self.checker).judge(self.check.numerics, name, agreement(found));
+        let verdict = (self.checker).verdict(self.check.numerics, name, agreement(found));
         if let Err(Rejection::Wrong(_)) = verdict {
             self.hear_dissent(candidate, context)?;
         }
@@ -161,7 +161,7 @@ impl<'a> OutputChecker<'a> {
             agreement: agreement(found),
             may_vary,
         };
-        let verdict = self.checker.judge_repeat(self.name(), repeat);
+        let verdict = self.checker.verdict_on_repeat(self.name(), repeat);
         verdict.map_err(|rejection| self.rejection(rejection, workspace))
     }
 

@@ -183,7 +183,7 @@ impl<'a> Commands<'a> {
     fn read(&self, source: &MetricFile, workspace: &Workspace) -> Result<f64, Failure> {
         let value = metric::read_first(source, |file| self.path(file, workspace));
         let value = value.map_err(|why| Failure::new(FailureKind::NoMetric, why))?;
-        Ok(source.turned(value))
+        Ok(source.oriented(value))
     }
 
     fn output(&self, workspace: &Workspace) -> CheckedOutput {

@@ -146,7 +146,7 @@ impl<'a> MeasuringPool<'a> {
         let is_wall_time = self.commands.file.metric.is_none();
         let unit = if is_wall_time { " s" } else { "" };
         let figure = |(place, baseline): (usize, f64)| {
-            let value = self.commands.file.turned(baseline);
+            let value = self.commands.file.oriented(baseline);
             let rounded = format!("{value:.3e}").parse().unwrap_or(value);
             format!("{} {rounded}{unit}", self.labels[place].0)
         };

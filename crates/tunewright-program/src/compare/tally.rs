@@ -72,20 +72,20 @@ impl<'a> Tally<'a> {
         self.places.push(place);
         // Half stay, so that the last numbers have neighbours too.
         if self.numbers.len() == 2 * NEIGHBOURS {
-            self.judge(NEIGHBOURS);
+            self.settle(NEIGHBOURS);
         }
         Ok(())
     }
 
     pub fn finish(mut self) -> io::Result<ErrorTotals> {
-        self.judge(self.numbers.len());
+        self.settle(self.numbers.len());
         if let Some((file, path)) = self.learned {
             file.into_inner()?.persist(path)?;
         }
         Ok(self.totals)
     }
 
-    fn judge(&mut self, count: usize) {
+    fn settle(&mut self, count: usize) {
         for index in self.rule.rejected(&self.numbers[..count]) {
             self.totals.found.beyond += 1;
             let rejected = (self.places[index], self.numbers[index]);

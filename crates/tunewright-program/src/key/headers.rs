@@ -19,9 +19,9 @@ const SEARCH_FLAGS: [&str; 4] = ["-I", "-iquote", "-isystem", "-idirafter"];
 /// Every place where a candidate's build may look for a header, from the program's folder. Most
 /// hold none. The system's headers are left out.
 pub(super) fn of_any_candidate(program: &Program, outputs: &Fields) -> BTreeSet<String> {
-    let home = tidy(&program.folder);
+    let program_folder = tidy(&program.folder);
     let files = Named::by_any(program, program.commands()).files;
-    let place = |name: &String| tidy(&home.join(name));
+    let place = |name: &String| tidy(&program_folder.join(name));
     let mut sources: Vec<PathBuf> = files.iter().chain(&program.inputs).map(place).collect();
     sources.retain(|source| source.exists());
 
@@ -29,7 +29,7 @@ pub(super) fn of_any_candidate(program: &Program, outputs: &Fields) -> BTreeSet<
         .commands()
         .map(|it| program.folder_of(it).to_owned());
     let root = program.folder_with(program.input_paths().chain(steps));
-    let project = root.parent().map_or(&home, |_| &root);
+    let project = root.parent().map_or(&program_folder, |_| &root);
     let searched = search_folders(program, |word| named::all_spellings(program, word))
         .filter(|(folder, is_relative)| *is_relative || folder.starts_with(project))
         .map(|(folder, _)| folder);
@@ -40,7 +40,7 @@ pub(super) fn of_any_candidate(program: &Program, outputs: &Fields) -> BTreeSet<
     let searched: Vec<PathBuf> = searched.collect();
     looked_for(&sources, &searched, |path| !created.contains(path))
         .iter()
-        .map(|header| seen_from(&home, header).to_string_lossy().into_owned())
+        .map(|header| seen_from(&program_folder, header).display().to_string())
         .collect()
 }
 

@@ -71,11 +71,11 @@ fn named<'s>(
     let checked = file.check.iter().flat_map(|check| &check.file);
     let results = file.written_files().chain(checked).flat_map(shared);
     let results: BTreeSet<_> = results.map(|result| file.folder.join(result)).collect();
-    let home = tidy(&file.folder);
+    let program_folder = tidy(&file.folder);
     let may_be_input = |name: &String| {
         let path = file.folder.join(name);
         let is_inside = (path.strip_prefix(&file.folder))
-            .or_else(|_| path.strip_prefix(&home))
+            .or_else(|_| path.strip_prefix(&program_folder))
             .is_ok_and(|inner| inner.components().all(|part| part != Component::ParentDir));
         (is_inside || is_source(&path)) && !results.contains(&path)
     };

@@ -1,5 +1,6 @@
 //! Does each of a list of items once on each model of device, in batches that share a process.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -15,6 +16,9 @@ use super::protocol::{CANDIDATE, RemoteCommand};
 use super::{Link, MachineList, Machines, PackedCommand, side_by_side};
 
 const INPUT: &str = "input";
+
+/// Results come back when a batch ends, so this bounds what a lost worker costs.
+const MAX_BATCH: usize = 16;
 
 /// A command that is given a file, a folder, and the numbers of some items. It does those in
 /// order, and for each writes an [`ItemResult`] to the file in that folder that has its number.
@@ -87,7 +91,7 @@ impl BatchCommand<'_> {
         context: &Context,
     ) -> Vec<String> {
         // A process takes seconds to start, so each worker gets only about two batches.
-        let size = self.items.len().div_ceil((2 * links.len()).max(2) - 1);
+        let size = MAX_BATCH.min(self.items.len().div_ceil((2 * links.len()).max(2) - 1));
         let queue = Mutex::new(Queue {
             waiting: (0..self.items.len()).map(|item| (item, 0)).collect(),
             workers: links.len(),
@@ -175,14 +179,18 @@ impl BatchCommand<'_> {
     ) -> Result<Vec<ItemResult>, Fault> {
         let broken = |error: std::io::Error| Fault::Broken(error.to_string());
         let numbers = Vec::from_iter(batch.iter().map(|(item, _)| item.to_string()));
+        // After a lost worker only the first item is sent again, so that each attempt can finish one.
+        let sent = Cell::new(0);
         let pack = |root: &Path| {
+            sent.set(if sent.get() == 0 { numbers.len() } else { 1 });
+            let numbers = &numbers[..sent.get()];
             let mut payload = Payload::default();
             payload.push(Path::new(CANDIDATE), EntryKind::Folder);
             let input = (Path::new(INPUT), self.input);
             (payload.add(input, &Digests::default(), &|_, _| true)).map_err(broken)?;
             let paths = [INPUT, CANDIDATE].map(|name| root.join(name).display().to_string());
             let order = RemoteCommand {
-                words: [&self.words, &paths[..], &numbers].concat(),
+                words: [&self.words, &paths[..], numbers].concat(),
                 folder: PathBuf::from(CANDIDATE),
                 variables: self.variables.clone(),
                 timeout: Duration::MAX,
@@ -191,12 +199,13 @@ impl BatchCommand<'_> {
                 wanted: Vec::new(),
                 wanted_folder: Some(PathBuf::from(CANDIDATE)),
             };
-            let (subject, guard) = (self.items[batch[0].0].clone(), ());
+            let items = batch.iter().take(sent.get());
+            let subject = Vec::from_iter(items.map(|(item, _)| &*self.items[*item])).join(", ");
             Ok(PackedCommand {
                 order,
                 payload,
                 subject,
-                guard,
+                guard: (),
             })
         };
         let returned = link.run(pack, &std::env::temp_dir(), context)?;
@@ -207,7 +216,8 @@ impl BatchCommand<'_> {
             serde_json::from_slice(&std::fs::read(path).ok()?).ok()
         };
         let mut results: Vec<ItemResult> = numbers.iter().map_while(read).collect();
-        if results.iter().all(|it| matches!(it, ItemResult::Done(_))) {
+        let all_done = results.iter().all(|it| matches!(it, ItemResult::Done(_)));
+        if all_done && results.len() < sent.get() {
             results.push(ItemResult::Lost("its process ended".to_owned()));
         }
         Ok(results)

@@ -9,18 +9,9 @@ use tunewright_engine::Mode;
 use tunewright_engine::mutex::lock;
 use tunewright_kernel::{Call, Winners};
 
-use super::keys::{KeyState, KeyStates, Question, Status, Tuned, look_up};
-use super::triton_call::{Candidates, Config, TritonCall};
+use super::keys::{KeyState, KeyStates, Origin, Question, Status, TunedEntry, look_up};
+use super::triton_call::{Candidates, PyConfig, TritonCall};
 use crate::tuning;
-
-/// Where a call's config came from.
-#[derive(Clone, Copy)]
-pub enum Origin {
-    Baseline,
-    Memory,
-    Store,
-    Search,
-}
 
 pub struct ColdCall<'a, 'py> {
     pub triton: TritonCall<'py>,
@@ -47,17 +38,17 @@ impl<'py> ColdCall<'_, 'py> {
         self.state.status.with(self.py(), access)
     }
 
-    pub(super) fn tuned(&self) -> Option<Bound<'py, Tuned>> {
+    pub(super) fn tuned(&self) -> Option<Bound<'py, TunedEntry>> {
         self.state.tuned.get(self.py())
     }
 
     pub(super) fn set_tuned(
         &self,
-        entry: &Config<'py>,
+        entry: &PyConfig<'py>,
         candidates: &Candidates<'py>,
         winners: &Arc<Mutex<Winners>>,
     ) -> PyResult<()> {
-        let tuned = Tuned {
+        let tuned = TunedEntry {
             entry: entry.clone().unbind(),
             candidates: candidates.object.clone().unbind(),
             winners: winners.clone(),
@@ -66,7 +57,7 @@ impl<'py> ColdCall<'_, 'py> {
         self.cache.set_item(self.key, entry)
     }
 
-    pub(super) fn set_baseline(&self, config: &Config) {
+    pub(super) fn set_baseline(&self, config: &PyConfig) {
         if self
             .state
             .baseline
@@ -78,7 +69,7 @@ impl<'py> ColdCall<'_, 'py> {
     }
 
     /// The first of `candidates` that builds.
-    pub(super) fn baseline(&self, candidates: &Candidates<'py>) -> PyResult<Config<'py>> {
+    pub(super) fn baseline(&self, candidates: &Candidates<'py>) -> PyResult<PyConfig<'py>> {
         let session = self.triton.ask("session", (&candidates.object,))?;
         match tuning::baseline(&session, candidates.space())? {
             Some(path) => candidates.at(&path),
@@ -87,7 +78,7 @@ impl<'py> ColdCall<'_, 'py> {
     }
 
     /// Has `baseline` serve all of the key's calls in this mode.
-    pub(super) fn settle_on(&self, baseline: Config<'py>) -> PyResult<Config<'py>> {
+    pub(super) fn settle_on(&self, baseline: PyConfig<'py>) -> PyResult<PyConfig<'py>> {
         self.set_baseline(&baseline);
         match self.mode {
             Mode::Off => {}
@@ -98,7 +89,7 @@ impl<'py> ColdCall<'_, 'py> {
     }
 
     /// Has the warm path give `config` to later calls like this one.
-    pub(super) fn serve(&self, config: Config<'py>) -> PyResult<Config<'py>> {
+    pub(super) fn serve(&self, config: PyConfig<'py>) -> PyResult<PyConfig<'py>> {
         let entry = self
             .tuned()
             .map(|tuned| tuned.get().entry.clone_ref(self.py()));
@@ -112,7 +103,11 @@ impl<'py> ColdCall<'_, 'py> {
     }
 
     /// The warm path sees a size of 0, but would take an empty grid for real work.
-    pub(super) fn serve_empty(&self, config: Config<'py>, work: &Call) -> PyResult<Config<'py>> {
+    pub(super) fn serve_empty(
+        &self,
+        config: PyConfig<'py>,
+        work: &Call,
+    ) -> PyResult<PyConfig<'py>> {
         match work.may_be_idle() || work.shapes.iter().any(|shape| shape.contains(&0)) {
             true => self.serve(config),
             false => Ok(config),
@@ -122,10 +117,10 @@ impl<'py> ColdCall<'_, 'py> {
     /// What serves this call by the winners in memory, if that needs no check and no search.
     pub(super) fn recall(
         &self,
-        entry: Config<'py>,
+        entry: PyConfig<'py>,
         candidates: &Candidates<'py>,
         winners: &Arc<Mutex<Winners>>,
-    ) -> PyResult<Option<Config<'py>>> {
+    ) -> PyResult<Option<PyConfig<'py>>> {
         let work = self.triton.work(candidates)?;
         if work.is_empty() {
             let builds = self.triton.builds(&entry)?;
@@ -152,7 +147,7 @@ impl<'py> ColdCall<'_, 'py> {
         &self,
         candidates: &Candidates<'py>,
         warnings: Vec<String>,
-    ) -> PyResult<Config<'py>> {
+    ) -> PyResult<PyConfig<'py>> {
         let (baseline, calls) = (
             self.baseline(candidates)?,
             self.tuned().map(|_| self.question),
@@ -169,7 +164,7 @@ impl<'py> ColdCall<'_, 'py> {
     }
 
     /// Gives a winner up if `error` is the driver's refusal to launch it, and says whether it did.
-    pub fn withdraw(&self, config: &Config<'py>, error: &PyErr) -> PyResult<bool> {
+    pub fn withdraw(&self, config: &PyConfig<'py>, error: &PyErr) -> PyResult<bool> {
         let baseline = self.state.baseline.get(self.py());
         let is_winner = baseline.is_some_and(|baseline| !baseline.is(config))
             && look_up(self.cache, self.key)?.is_some();

@@ -12,12 +12,12 @@ use tunewright_engine::store::Finding;
 use tunewright_engine::{Mode, Source};
 use tunewright_kernel::{Call, Winners};
 
-use super::call::{ColdCall, Origin};
-use super::keys::{SharedWinners, look_up};
-use super::triton_call::{Candidates, Config};
+use super::call::ColdCall;
+use super::keys::{Origin, SharedWinners, look_up};
+use super::triton_call::{Candidates, PyConfig};
 use crate::stats::Counter;
 use crate::tuning;
-use crate::tuning::{Ending, Request};
+use crate::tuning::{Request, TuningEnd};
 
 /// A tuning that lacked memory is tried again once this much more is free.
 const MORE_MEMORY: u64 = 128 << 20;
@@ -39,7 +39,7 @@ struct Subject<'py> {
 }
 
 impl<'py> ColdCall<'_, 'py> {
-    pub fn choose(&self) -> PyResult<Config<'py>> {
+    pub fn choose(&self) -> PyResult<PyConfig<'py>> {
         if let Some(config) = self.in_memory()? {
             return Ok(config);
         }
@@ -57,7 +57,7 @@ impl<'py> ColdCall<'_, 'py> {
         Ok(config)
     }
 
-    fn in_memory(&self) -> PyResult<Option<Config<'py>>> {
+    fn in_memory(&self) -> PyResult<Option<PyConfig<'py>>> {
         let (py, baseline) = (self.py(), self.state.baseline.get(self.py()));
         if self.mode == Mode::Off {
             return Ok(baseline);
@@ -99,7 +99,7 @@ impl<'py> ColdCall<'_, 'py> {
         Ok(baseline.filter(|_| is_still_short))
     }
 
-    fn among_candidates(&self) -> PyResult<Config<'py>> {
+    fn among_candidates(&self) -> PyResult<PyConfig<'py>> {
         let (py, candidates) = (self.py(), self.triton.candidates()?);
         if !self.triton.ask("check_key", ())? {
             return self.baseline(&candidates);
@@ -147,7 +147,7 @@ impl<'py> ColdCall<'_, 'py> {
         self.ask_the_engine(&subject, &work)
     }
 
-    fn give_up_after(&self, error: PyErr, candidates: &Candidates<'py>) -> PyResult<Config<'py>> {
+    fn give_up_after(&self, error: PyErr, candidates: &Candidates<'py>) -> PyResult<PyConfig<'py>> {
         if !error.is_instance_of::<PyException>(self.py()) {
             return Err(error);
         }
@@ -156,7 +156,7 @@ impl<'py> ColdCall<'_, 'py> {
         self.give_up(candidates, vec![warning])
     }
 
-    fn ask_the_engine(&self, subject: &Subject<'py>, work: &Call) -> PyResult<Config<'py>> {
+    fn ask_the_engine(&self, subject: &Subject<'py>, work: &Call) -> PyResult<PyConfig<'py>> {
         let (candidates, began) = (&subject.candidates, Instant::now());
         let described = (&candidates.object, subject.bucket.is_some());
         let (session, mut request): (Bound<PyAny>, Request) =
@@ -181,11 +181,11 @@ impl<'py> ColdCall<'_, 'py> {
         self.triton.log(notes)?;
 
         let served = match ending {
-            Ending::Served(served) => *served,
+            TuningEnd::Served(served) => *served,
             // Launching it raises Triton's own error.
-            Ending::Unbuildable => return Ok(candidates.first.clone()),
-            Ending::Failed => return self.give_up(candidates, warnings),
-            Ending::OutOfMemory => {
+            TuningEnd::Unbuildable => return Ok(candidates.first.clone()),
+            TuningEnd::Failed => return self.give_up(candidates, warnings),
+            TuningEnd::OutOfMemory => {
                 let baseline = self.baseline(candidates)?;
                 let free = self.triton.ask("free_memory", ())?;
                 self.set_baseline(&baseline);
@@ -200,10 +200,7 @@ impl<'py> ColdCall<'_, 'py> {
             Source::Store => Origin::Store,
             Source::Untuned | Source::Interrupted => Origin::Baseline,
         };
-        match served
-            .finding
-            .filter(|_| !matches!(origin, Origin::Baseline))
-        {
+        match served.finding.filter(|_| origin != Origin::Baseline) {
             _ if served.is_empty => drop(self.serve_empty(config.clone(), work)?),
             Some(finding) => {
                 let winner = self.remember(subject, &finding, origin)?;
@@ -211,9 +208,8 @@ impl<'py> ColdCall<'_, 'py> {
                 if self.mode != Mode::Tune || may_measure {
                     self.serve(config.clone())?;
                 }
-                let seconds =
-                    matches!(origin, Origin::Search).then(|| began.elapsed().as_secs_f64());
-                if !matches!(origin, Origin::Memory) {
+                let seconds = (origin == Origin::Search).then(|| began.elapsed().as_secs_f64());
+                if origin != Origin::Memory {
                     let trials = trials(candidates, &finding)?;
                     let advice: Vec<String> =
                         (self.triton).ask("announce", (session, winner, trials, seconds))?;
@@ -247,12 +243,12 @@ impl<'py> ColdCall<'_, 'py> {
         subject: &Subject<'py>,
         finding: &Finding,
         origin: Origin,
-    ) -> PyResult<Config<'py>> {
+    ) -> PyResult<PyConfig<'py>> {
         let (py, candidates) = (self.py(), &subject.candidates);
         let winner = candidates.find(&finding.winner)?;
         let winner = winner.unwrap_or_else(|| candidates.first.clone());
         // A new entry has every shape looked at again, so only a search replaces one.
-        let entry = match self.tuned().filter(|_| !matches!(origin, Origin::Search)) {
+        let entry = match self.tuned().filter(|_| origin != Origin::Search) {
             Some(tuned) => tuned.get().entry.bind(py).clone(),
             None => winner.clone(),
         };
@@ -275,7 +271,7 @@ impl<'py> ColdCall<'_, 'py> {
 }
 
 /// A config that was tried, its quantiles in milliseconds, and why it failed if it did.
-type TrialSummary<'py> = (Config<'py>, [f64; 3], Option<String>);
+type TrialSummary<'py> = (PyConfig<'py>, [f64; 3], Option<String>);
 
 fn trials<'py>(
     candidates: &Candidates<'py>,

@@ -4,12 +4,12 @@ use pyo3::prelude::*;
 use tunewright_kernel::Code;
 
 use super::call::ColdCall;
-use super::triton_call::Config;
+use super::triton_call::PyConfig;
 use crate::plain::Plain;
 
 impl<'py> ColdCall<'_, 'py> {
     /// `winner`, if it keeps the baseline's arithmetic as both are compiled for this call.
-    pub fn qualify(&self, winner: Config<'py>) -> PyResult<Config<'py>> {
+    pub fn qualify(&self, winner: PyConfig<'py>) -> PyResult<PyConfig<'py>> {
         let baseline = match self.state.baseline.get(self.py()) {
             Some(baseline) => baseline,
             None => self.baseline(&self.triton.candidates()?)?,

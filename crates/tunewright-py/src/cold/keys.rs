@@ -31,7 +31,7 @@ pub struct SharedWinners(pub Arc<Mutex<Winners>>);
 
 /// What is behind a key's entry in the kernel's `cache`, if tuning put that there.
 #[pyclass(frozen, module = "tunewright._native")]
-pub struct Tuned {
+pub struct TunedEntry {
     pub entry: Py<PyAny>,
     /// A `tunewright._triton.candidates.Candidates`.
     pub candidates: Py<PyAny>,
@@ -39,7 +39,7 @@ pub struct Tuned {
 }
 
 #[pymethods]
-impl Tuned {
+impl TunedEntry {
     fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
         visit.call(&self.entry)?;
         visit.call(&self.candidates)
@@ -72,7 +72,7 @@ struct Answer {
 #[derive(Default)]
 pub struct KeyState {
     pub baseline: Slot,
-    pub tuned: Slot<Tuned>,
+    pub tuned: Slot<TunedEntry>,
     pub status: GilCell<Status>,
     answers: GilCell<HashMap<Question, Answer>>,
 }
@@ -90,25 +90,27 @@ impl KeyState {
 }
 
 impl KeyState {
-    /// The config for `question`, given what `cache` holds for the key, and whether it is a winner.
+    /// The config for `question`, given what `cache` holds for the key.
     #[inline]
     pub fn answer<'py>(
         &self,
         py: Python<'py>,
         question: Question,
         entry: Option<&Bound<PyAny>>,
-    ) -> Option<(Bound<'py, PyAny>, bool)> {
+    ) -> Option<(Bound<'py, PyAny>, Origin)> {
+        let origin = entry.map_or(Origin::Baseline, |_| Origin::Memory);
         let given = self.answers.with(py, |answers| {
             let answer = answers.get(&question)?;
             let holds = answer.entry.as_ref().map(Py::as_ptr) == entry.map(Bound::as_ptr);
-            holds.then(|| (answer.config.bind(py).clone(), entry.is_some()))
+            holds.then(|| (answer.config.bind(py).clone(), origin))
         });
         let takes_baseline = || match question.mode {
             Mode::Off => true,
             Mode::Frozen => entry.is_none() && self.status.with(py, |status| status.is_missed),
             Mode::Tune => false,
         };
-        given.or_else(|| Some((self.baseline.get(py).filter(|_| takes_baseline())?, false)))
+        let baseline = || self.baseline.get(py).filter(|_| takes_baseline());
+        given.or_else(|| Some((baseline()?, Origin::Baseline)))
     }
 
     pub fn keep_answer(&self, question: Question, entry: Option<Py<PyAny>>, config: &Bound<PyAny>) {
@@ -258,4 +260,13 @@ pub fn look_up<'py>(
         Ok(dict) => dict.get_item(key),
         Err(_) => (cache.contains(key)?.then(|| cache.get_item(key))).transpose(),
     }
+}
+
+/// Where a call's config came from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    Baseline,
+    Memory,
+    Store,
+    Search,
 }

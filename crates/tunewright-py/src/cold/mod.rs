@@ -6,6 +6,6 @@ mod exact;
 mod keys;
 mod triton_call;
 
-pub use call::{ColdCall, Origin};
-pub use keys::{KeyState, KeyStates, Question, look_up};
+pub use call::ColdCall;
+pub use keys::{KeyState, KeyStates, Origin, Question, look_up};
 pub use triton_call::{TritonCall, untraced};

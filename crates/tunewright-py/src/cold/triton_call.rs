@@ -9,13 +9,13 @@ use tunewright_kernel::Call;
 use crate::plain::Plain;
 use crate::tuning::PySpace;
 
-pub type Config<'py> = Bound<'py, PyAny>;
+pub type PyConfig<'py> = Bound<'py, PyAny>;
 
 /// A `tunewright._triton.candidates.Candidates`.
 pub struct Candidates<'py> {
     pub object: Bound<'py, PyAny>,
     space: Bound<'py, PySpace>,
-    pub first: Config<'py>,
+    pub first: PyConfig<'py>,
 }
 
 impl<'py> Candidates<'py> {
@@ -31,12 +31,12 @@ impl<'py> Candidates<'py> {
         &self.space.get().0
     }
 
-    pub fn at(&self, path: &Path) -> PyResult<Config<'py>> {
+    pub fn at(&self, path: &Path) -> PyResult<PyConfig<'py>> {
         self.object.call_method1("config", (path,))
     }
 
     /// `None` if `choice` is not among them.
-    pub fn find(&self, choice: &Choice) -> PyResult<Option<Config<'py>>> {
+    pub fn find(&self, choice: &Choice) -> PyResult<Option<PyConfig<'py>>> {
         let path = self.space().path_of(&choice.design);
         path.map(|path| self.at(&path)).transpose()
     }
@@ -64,7 +64,7 @@ impl<'py> TritonCall<'py> {
         Ok(work)
     }
 
-    pub fn builds(&self, config: &Config<'py>) -> PyResult<bool> {
+    pub fn builds(&self, config: &PyConfig<'py>) -> PyResult<bool> {
         self.ask("builds", (config,))
     }
 

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
 
-/// A `tunewright._triton.compiling.Job`.
+/// A `tunewright._triton.compiling.CompileJob`.
 #[derive(FromPyObject)]
 pub struct CompileJob {
     /// Compiles it, in a process that was forked after it was made. Says whether that worked.

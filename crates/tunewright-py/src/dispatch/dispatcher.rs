@@ -51,10 +51,8 @@ pub(super) fn route_of<'py>(
     mode::afresh(py, false)?;
     let spec = untraced(py, || kernel.call_method0(intern!(py, "_route")))?;
     let keys = kernel.get().keys.get();
-    let route = Bound::new(
-        py,
-        Route::new(&spec, keys.divisors.with(py, |all| all.clone()))?,
-    )?;
+    let divisors = keys.divisors.with(py, |all| all.clone());
+    let route = Bound::new(py, Route::new(&spec, divisors)?)?;
     keys.follow(route.get().configs.bind(py))?;
     let _stale = kernel
         .get()
@@ -73,11 +71,8 @@ pub(super) fn locate(
     let py = kernel.py();
     let context = || route.native.as_ref().map_or(0, |_| current_context());
     // torch's current device is that of the current context, which is far cheaper to ask for.
-    if let Some(primary) = primary
-        && route
-            .native
-            .as_ref()
-            .is_some_and(|native| native.follows_torch)
+    if let (Some(primary), Some(native)) = (primary, &route.native)
+        && native.follows_torch
         && primary.context != 0
         && primary.context == context()
     {
@@ -90,11 +85,9 @@ pub(super) fn locate(
     };
     let is_primary = kernel.get().state.with(py, |state| {
         let is_primary = state.primary.is_none_or(|primary| primary.device == device);
-        state.primary = if is_primary {
-            Some(place)
-        } else {
-            state.primary
-        };
+        if is_primary {
+            state.primary = Some(place);
+        }
         is_primary
     });
     Ok((place, (!is_primary).then_some(device)))

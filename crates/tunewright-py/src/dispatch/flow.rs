@@ -2,9 +2,8 @@
 
 use std::cell::Cell;
 
-use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyTuple};
+use pyo3::types::{PyDict, PyTuple};
 use tunewright_engine::Mode;
 
 use super::argument::Signature;
@@ -68,19 +67,21 @@ pub fn dispatch<'py>(
         };
     }
     let words = native.map(|_| (&signature.words[..], classes));
-    let site = (located, (mode, shape), Attempt::First);
+    let (shape, divisors) = (shape.unwrap_or_default(), route.divisors.len());
+    let site = (
+        located,
+        Question {
+            mode,
+            shape,
+            divisors,
+        },
+        false,
+    );
     slow_path((kernel, route), (invocation, &call), site, words)
 }
 
-#[derive(Clone, Copy)]
-enum Attempt {
-    First,
-    /// The driver has refused this call's winner.
-    Second,
-}
-
-/// Where a call runs, its mode, and its shape if the kernel has a choice.
-type CallSite = ((DeviceContext, Option<i32>), (Mode, Option<u64>), Attempt);
+/// Where a call runs, what it asks, and whether the driver has just refused its winner.
+type CallSite = ((DeviceContext, Option<i32>), Question, bool);
 
 /// A call of a kernel that has a choice.
 struct KeyedCall<'a, 'py> {
@@ -100,11 +101,9 @@ impl<'py> KeyedCall<'_, 'py> {
         let is_withheld = mode == Mode::Tune && !(route.is_live || is_explicit);
         let arguments = (&self.key, self.invocation.args, self.invocation.keywords()?);
         untraced(py, || {
+            let triton = self.kernel.call_method1("_cold_call", arguments)?;
             let call = ColdCall {
-                triton: TritonCall(
-                    self.kernel
-                        .call_method1(intern!(py, "_cold_call"), arguments)?,
-                ),
+                triton: TritonCall(triton),
                 keys: dispatcher.keys.get(),
                 key: &self.key,
                 state: self.state.get(),
@@ -135,7 +134,7 @@ impl<'py> KeyedCall<'_, 'py> {
 fn slow_path<'py>(
     (kernel, route): (&Bound<'py, Dispatcher>, &Route),
     (invocation, call): (Invocation<'_, 'py>, &BoundCall<'py>),
-    ((mut place, other_device), (mode, shape), attempt): CallSite,
+    ((mut place, other_device), question, is_retry): CallSite,
     words: Option<(&[u64], usize)>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let py = kernel.py();
@@ -145,15 +144,9 @@ fn slow_path<'py>(
         Some(config) => (config, Origin::Baseline, None),
         None => {
             let key = call.key(py, route, other_device)?;
-            let (state, entry) = (
-                kernel.get().keys.get().of(&key)?,
-                look_up(route.cache.bind(py), &key)?,
-            );
-            let question = Question {
-                mode,
-                shape: shape.unwrap_or_default(),
-                divisors: route.divisors.len(),
-            };
+            let state = kernel.get().keys.get().of(&key)?;
+            let entry = look_up(route.cache.bind(py), &key)?;
+            let answer = state.get().answer(py, question, entry.as_ref());
             let keyed = KeyedCall {
                 kernel,
                 route,
@@ -162,25 +155,17 @@ fn slow_path<'py>(
                 state,
                 question,
             };
-            let (mut config, mut origin) =
-                match keyed.state.get().answer(py, question, entry.as_ref()) {
-                    Some((config, is_winner)) => {
-                        lasting = Some(entry);
-                        (
-                            config,
-                            if is_winner {
-                                Origin::Memory
-                            } else {
-                                Origin::Baseline
-                            },
-                        )
-                    }
-                    None => {
-                        let chosen = keyed.cold(|call| Ok((call.choose()?, call.origin.get())))?;
-                        (place, lasting, is_new) = (locate(kernel, route, None)?.0, None, true);
-                        chosen
-                    }
-                };
+            let (mut config, mut origin) = match answer {
+                Some(answer) => {
+                    lasting = Some(entry);
+                    answer
+                }
+                None => {
+                    let chosen = keyed.cold(|call| Ok((call.choose()?, call.origin.get())))?;
+                    (place, lasting, is_new) = (locate(kernel, route, None)?.0, None, true);
+                    chosen
+                }
+            };
             if let Some(known) = &route.qualified {
                 let served = qualified(&keyed, known.bind(py), (call, place), config.clone())?;
                 if !served.is(&config) {
@@ -205,10 +190,10 @@ fn slow_path<'py>(
     };
     // Only its launch shows that a winner from the store still serves.
     if let Err(error) = &launched
-        && let (true, Attempt::First, Some(keyed)) = (is_new, attempt, &keyed)
+        && let Some(keyed) = keyed.as_ref().filter(|_| is_new && !is_retry)
         && keyed.cold(|call| call.withdraw(&config, error))?
     {
-        let site = ((place, other_device), (mode, shape), Attempt::Second);
+        let site = ((place, other_device), question, true);
         let second = slow_path((kernel, route), (invocation, call), site, words);
         if second.is_err() {
             keyed.cold(|call| call.reinstate())?;
@@ -257,15 +242,7 @@ fn qualified<'py>(
             .add_classes(call, &mut signature)
         };
         if add(&plans[0])?.is_some() && add(&plans[1])?.is_some() {
-            let classes = PyBytes::new_with(py, size_of_val(&signature.words[..]), |bytes| {
-                for (chunk, word) in bytes
-                    .chunks_exact_mut(size_of::<u64>())
-                    .zip(&signature.words)
-                {
-                    chunk.copy_from_slice(&word.to_ne_bytes());
-                }
-                Ok(())
-            })?;
+            let classes = PyTuple::new(py, &signature.words)?;
             // Plans hash by identity, and a config that is edited gets a new one.
             let question = (&plans[0], &plans[1], classes).into_pyobject(py)?;
             if let Some(keeps) = known.get_item(&question)? {

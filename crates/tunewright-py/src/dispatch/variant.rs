@@ -9,8 +9,7 @@ use tunewright_cuda::{Geometry, Launch, Parameters, device_pointer};
 use super::descriptor::DescriptorLowering;
 use super::kind::ArgumentKind;
 use super::native::Native;
-
-const WARP_SIZE: u32 = 32;
+use crate::plain::Plain;
 
 /// Every Triton kernel ends with pointers to global and profiling scratch memory.
 const SCRATCH_POINTERS: usize = 2;
@@ -119,26 +118,21 @@ fn round_to_odd(value: f64) -> f32 {
 
 /// What `Native::describe` gives.
 #[derive(FromPyObject)]
-struct Description {
+struct Layout {
     function: usize,
-    num_warps: u32,
-    num_ctas: u32,
-    shared: u32,
-    programmatic: bool,
-    cooperative: bool,
-    /// The type of every leaf of the parameters that are not declared `constexpr`.
-    types: Vec<String>,
+    geometry: Plain<Geometry>,
+    /// One for every leaf of the parameters that are not declared `constexpr`.
+    #[pyo3(attribute("types"), from_py_with = conversions)]
+    conversions: Option<Vec<Conversion>>,
     lowerings: Vec<DescriptorLowering>,
     /// The size for each block, and the alignment, of its scratch memory.
     scratch: (u64, u64),
 }
 
-struct Layout {
-    function: usize,
-    geometry: Geometry,
-    conversions: Vec<Conversion>,
-    lowerings: Vec<DescriptorLowering>,
-    scratch: (u64, u64),
+/// `None` if one of `types` is unknown.
+fn conversions(types: &Bound<PyAny>) -> PyResult<Option<Vec<Conversion>>> {
+    let types: Vec<String> = types.extract()?;
+    Ok(types.iter().map(|name| Conversion::to(name)).collect())
 }
 
 #[pyclass(frozen, module = "tunewright._native")]
@@ -151,33 +145,11 @@ pub struct Variant {
 
 impl Variant {
     pub fn new(kernel: &Bound<PyAny>, native: &Native) -> PyResult<Self> {
-        let description: Option<Description> = native
-            .describe
-            .bind(kernel.py())
-            .call1((kernel,))?
-            .extract()?;
-        let layout = description.and_then(|description| {
-            Some(Layout {
-                function: description.function,
-                geometry: Geometry {
-                    threads: WARP_SIZE * description.num_warps,
-                    shared: description.shared,
-                    cluster: description.num_ctas,
-                    programmatic: description.programmatic,
-                    cooperative: description.cooperative,
-                },
-                conversions: description
-                    .types
-                    .iter()
-                    .map(|name| Conversion::to(name))
-                    .collect::<Option<_>>()?,
-                lowerings: description.lowerings,
-                scratch: description.scratch,
-            })
-        });
+        let described = native.describe.bind(kernel.py()).call1((kernel,))?;
+        let layout: Option<Layout> = described.extract()?;
         Ok(Self {
             kernel: kernel.clone().unbind(),
-            layout,
+            layout: layout.filter(|layout| layout.conversions.is_some()),
         })
     }
 
@@ -193,7 +165,7 @@ impl Variant {
     pub fn blank(&self) -> Option<Launch> {
         self.layout.as_ref().map(|layout| Launch {
             function: layout.function,
-            geometry: layout.geometry,
+            geometry: layout.geometry.0,
             grid: [0; 3],
             parameters: Parameters::new(),
             maps: Vec::new(),
@@ -211,7 +183,7 @@ impl Variant {
     ) -> Option<()> {
         let layout = self.layout.as_ref()?;
         let mut lowerings = layout.lowerings.iter();
-        for &conversion in &layout.conversions {
+        for &conversion in layout.conversions.as_ref()? {
             let leaf = *leaves.split_off_first()?;
             match conversion {
                 Conversion::Constant => continue,

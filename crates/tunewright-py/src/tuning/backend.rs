@@ -79,7 +79,7 @@ impl TritonBackend<'_> {
 }
 
 impl KernelBackend for TritonBackend<'_> {
-    /// A `tunewright._triton.call.Compiled`.
+    /// A `tunewright._triton.call.CompiledConfig`.
     type Compiled = Py<PyAny>;
     type Bound = Runner;
 

@@ -99,7 +99,7 @@ impl<'a> TritonCompiler<'a> {
         }
     }
 
-    /// Gives a `tunewright._triton.call.Compiled`.
+    /// Gives a `tunewright._triton.call.CompiledConfig`.
     pub fn build(&self, candidate: &Candidate, context: &Context) -> Result<Py<PyAny>, Fault> {
         let is_searching = self.is_searching.load(Relaxed);
         let time = is_searching.then(|| self.compile_elsewhere(&candidate.path, context));

@@ -21,8 +21,8 @@ pub use bucket::{Buckets, alignment_of};
 use compiler::TritonCompiler;
 pub use gpu::{Arena, Gpu};
 use host::Host;
-pub use outcome::Ending;
-use outcome::Report;
+pub use outcome::TuningEnd;
+use outcome::TuningReport;
 use progress::ProgressTicker;
 use pyo3::prelude::*;
 pub use space::{PySpace, satisfy};
@@ -153,7 +153,7 @@ pub fn baseline(session: &Bound<PyAny>, space: &Space) -> PyResult<Option<Path>>
     request.spec.0.strategy = StrategyKind::Auto.to_string();
     let nothing = (space, &Call::default(), &Mutex::default());
     Ok(match tune(session, (&mut request, Mode::Off), nothing)?.0 {
-        Ending::Served(served) => Some(served.path),
+        TuningEnd::Served(served) => Some(served.path),
         _ => None,
     })
 }
@@ -163,7 +163,7 @@ pub fn tune(
     session: &Bound<PyAny>,
     (request, mode): (&mut Request, Mode),
     (space, work, winners): (&Space, &Call, &Mutex<Winners>),
-) -> PyResult<Report> {
+) -> PyResult<TuningReport> {
     let py = session.py();
     if let Some(gpu) = &request.gpu {
         request.spec.0.gpu = Some(gpu.get().identity.clone());
@@ -209,7 +209,7 @@ pub fn tune(
                 }
             };
             let call = (work, &mut known, hint);
-            catch_panic(|| tunewright_kernel::tune((job, mode), &mut bench, call, on_event))
+            catch_panic(|| tunewright_kernel::serve((job, mode), &mut bench, call, on_event))
         });
         warnings.extend(bench.close());
         *lock(winners) = known;

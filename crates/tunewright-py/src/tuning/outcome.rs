@@ -5,7 +5,7 @@ use tunewright_kernel::{Served, SettingsHint};
 
 use crate::stats::Counter;
 
-pub enum Ending {
+pub enum TuningEnd {
     Served(Box<Served>),
     /// No config builds.
     Unbuildable,
@@ -14,13 +14,13 @@ pub enum Ending {
 }
 
 /// The ending, the warnings, and the notes that are worth logging.
-pub type Report = (Ending, Vec<String>, Vec<String>);
+pub type TuningReport = (TuningEnd, Vec<String>, Vec<String>);
 
 pub fn report(
     ended: Result<Result<Served, TuneError>, String>,
     hint: &SettingsHint,
     (mut warnings, mut notes): (Vec<String>, Vec<String>),
-) -> Report {
+) -> TuningReport {
     let ending = match ended {
         Ok(Ok(served)) => {
             match (served.source, &served.finding) {
@@ -36,11 +36,11 @@ pub fn report(
                 (Source::Store, _) => Counter::DiskHits.bump(),
                 _ => {}
             }
-            Ending::Served(Box::new(served))
+            TuningEnd::Served(Box::new(served))
         }
         Ok(Err(TuneError::Baseline { failure, .. })) if failure.is_unbuildable() => {
             notes.push(format!("no config builds: {}", failure.reason));
-            Ending::Unbuildable
+            TuningEnd::Unbuildable
         }
         Ok(Err(error)) => {
             let advice = match &error {
@@ -50,13 +50,13 @@ pub fn report(
             let stop = if advice.is_empty() { "" } else { "." };
             warnings.push(format!("{error}; the baseline is used{stop}{advice}"));
             match error {
-                TuneError::OutOfMemory => Ending::OutOfMemory,
-                _ => Ending::Failed,
+                TuneError::OutOfMemory => TuningEnd::OutOfMemory,
+                _ => TuningEnd::Failed,
             }
         }
         Err(panic) => {
             warnings.push(format!("tuning {panic}; the baseline is used"));
-            Ending::Failed
+            TuningEnd::Failed
         }
     };
     (ending, warnings, notes)

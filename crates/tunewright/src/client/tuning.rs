@@ -22,7 +22,7 @@ use super::{ClientError, Role, Session, Tuned, candidate_dir};
 /// The files in which a value may be, and its key path.
 type Reading = (Vec<String>, String);
 
-/// How a compiler's own search judges its candidates. In commands and in the names of files,
+/// How a compiler's own search scores its candidates. In commands and in the names of files,
 /// `{dir}` is the [candidate's folder](super::candidate_dir).
 ///
 /// ```no_run

@@ -125,14 +125,14 @@ impl<V, W: Workload<V>> Bench<usize> for Variants<'_, V, W> {
     fn check(&mut self, candidate: &usize, context: &Context) -> Result<Option<f64>, Fault> {
         context.note_risk();
         let agreement = self.agreement_of(*candidate)?;
-        (self.checker.judge(Numerics::Close, OUTPUT, agreement)).map_err(Failure::from)?;
+        (self.checker.verdict(Numerics::Close, OUTPUT, agreement)).map_err(Failure::from)?;
         for _ in 0..REPEATS {
             let repeat = Repeat {
                 agreement: self.agreement_of(*candidate)?,
                 is_as_first: false,
                 may_vary: true,
             };
-            (self.checker.judge_repeat(OUTPUT, repeat)).map_err(Failure::from)?;
+            (self.checker.verdict_on_repeat(OUTPUT, repeat)).map_err(Failure::from)?;
         }
         Ok(None)
     }

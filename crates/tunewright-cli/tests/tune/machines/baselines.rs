@@ -72,7 +72,7 @@ fn a_machine_that_slows_down_is_rescaled() {
 }
 
 #[test]
-fn an_exact_winner_has_to_be_the_best_at_home() {
+fn an_exact_winner_has_to_be_the_best_on_the_primary() {
     let lab = Lab::new(&["a", "b"]);
     // On `b` the order is the other way round, and everything looks far better.
     lab.on_run("[ $MACHINE = b -a $x != 20 ] && cost=-$x");

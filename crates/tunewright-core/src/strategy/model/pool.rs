@@ -43,8 +43,8 @@ pub(super) struct Pool {
     present: HashSet<Path>,
     /// The designs whose neighbours have joined.
     surrounded: HashSet<Path>,
-    /// How many blocks have been judged since the process last changed.
-    judged: usize,
+    /// How many blocks have been scored since the process last changed.
+    scored: usize,
 }
 
 impl Pool {
@@ -105,7 +105,7 @@ impl Pool {
 
     /// Call this whenever the process or its targets have changed.
     pub fn reconsider(&mut self) {
-        self.judged = 0;
+        self.scored = 0;
     }
 
     /// The member with the highest expected improvement on `least`, among those that are `open`.
@@ -115,12 +115,12 @@ impl Pool {
         least: f32,
         open: impl Fn(&Path) -> bool,
     ) -> Option<Path> {
-        for (block, members) in &mut self.blocks[self.judged..] {
+        for (block, members) in &mut self.blocks[self.scored..] {
             for (member, (mean, deviation)) in members.iter_mut().zip(block.predict(process)) {
                 member.promise = expected_improvement(least - mean, deviation * CAUTION);
             }
         }
-        self.judged = self.blocks.len();
+        self.scored = self.blocks.len();
         loop {
             let members = self.blocks.iter_mut().flat_map(|(_, members)| members);
             let untaken = members.filter(|member| !member.taken);
@@ -132,7 +132,7 @@ impl Pool {
         }
     }
 
-    /// The `count` members that looked best when last judged.
+    /// The `count` members that looked best when last scored.
     pub fn into_best(self, count: usize) -> Vec<Path> {
         let members = self.blocks.into_iter().flat_map(|(_, members)| members);
         let untaken = members.filter(|member| !member.taken);

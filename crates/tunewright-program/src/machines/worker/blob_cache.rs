@@ -9,6 +9,7 @@ use std::{fs, io};
 
 use tempfile::TempDir;
 use tunewright_engine::files::{FileStamp, discard, entries, name_of};
+use tunewright_engine::lock::FileLock;
 use tunewright_engine::store::digest;
 
 use crate::machines::payload::{
@@ -27,7 +28,7 @@ const LOCK: &str = "lock";
 pub struct BlobCache {
     folder: TempDir,
     /// Shows other workers that the folder is in use.
-    _lock: File,
+    _lock: Option<FileLock>,
     /// For each digest, the last order that needed it, and its size.
     kept: HashMap<String, (u64, u64)>,
     orders: u64,
@@ -47,11 +48,12 @@ impl BlobCache {
             .permissions(Permissions::from_mode(0o700))
             .tempdir()?;
         let lock = tempfile::NamedTempFile::new_in(&folder)?;
-        let _ = lock.as_file().try_lock();
+        let _lock = FileLock::on(lock.as_file().try_clone()?, false).ok();
+        lock.persist(folder.path().join(LOCK))?;
         fs::create_dir(folder.path().join(SENT))?;
         fs::create_dir(folder.path().join(COPIES))?;
         Ok(Self {
-            _lock: lock.persist(folder.path().join(LOCK))?,
+            _lock,
             folder,
             kept: HashMap::new(),
             orders: 0,
@@ -195,7 +197,7 @@ fn sweep(prefix: &str) {
         let lock = folder.join(LOCK);
         if name_of(&folder).starts_with(prefix)
             && lock.is_file()
-            && File::open(lock).is_ok_and(|lock| lock.try_lock().is_ok())
+            && File::open(lock).is_ok_and(|lock| FileLock::on(lock, false).is_ok())
         {
             let _ = fs::remove_dir_all(folder);
         }
