@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use tunewright_core::numerics::{Numerics, Tolerances};
 use tunewright_program::compare::Format;
 use tunewright_program::{
-    Check, CommandStep, MetricFile, Prepare, Program, ProgramError, Stage, Template,
+    Check, CommandStep, MetricSource, Prepare, Program, ProgramError, Reading, Stage, Template,
 };
 
 use crate::candidate::OBJECT;
@@ -45,12 +45,10 @@ pub fn program(
         build: Some(step(Stage::Build, &["sh", BUILD_SCRIPT, "{dir}"], None)),
         product: vec![file(&format!("{{dir}}/{OBJECT}"))],
         run: Some(step(Stage::Run, &words, Some(options.timeout))),
-        metric: options.metric.as_deref().map(|name| MetricFile {
-            files: vec![file(name)],
-            key: None,
-            exact: false,
-            maximize: false,
-        }),
+        metric: options
+            .metric
+            .as_deref()
+            .map(|name| MetricSource::new(vec![file(name)], Reading::Whole)),
         check: Some(check(
             options,
             file(options.check.as_deref().unwrap_or(OUTPUT)),
@@ -80,6 +78,7 @@ fn check(options: &LoopOptions, file: Template) -> Result<Check, ProgramError> {
             rtol: options.rtol,
             atol: None,
         },
+        ignore_lines: Vec::new(),
         command: None,
     })
 }

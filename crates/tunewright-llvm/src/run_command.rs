@@ -58,12 +58,7 @@ impl RunCommand {
     ) -> Result<(), ProgramError> {
         let expand = |word: &str| word.replace("{dir}", &dir.to_string_lossy());
         let words: Vec<OsString> = self.words.iter().map(|word| expand(word).into()).collect();
-        let launch = ChildCommand {
-            words: &words,
-            folder: &self.folder,
-            variables: &[],
-            timeout: options.timeout * COUNTING_SLOWDOWN,
-        };
+        let launch = ChildCommand::new(&words, &self.folder, options.timeout * COUNTING_SLOWDOWN);
         let finished = (Children::default().run(&launch, should_stop))
             .map_err(|why| ProgramError::failed(&format!("cannot run the program: {why}")))?;
         let ending = match finished.end {

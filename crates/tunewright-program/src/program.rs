@@ -1,14 +1,19 @@
 //! What a program consists of.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use tunewright_core::Space;
+use regex_lite::Regex;
 use tunewright_core::numerics::{Numerics, Tolerances};
 use tunewright_core::space::Parameter;
+use tunewright_core::{Config, Space};
+use tunewright_engine::store::{Scale, Unit};
 
 use crate::compare::Format;
+use crate::placeholder::Placeholder;
+use crate::source::{MetricSource, Resource};
 use crate::step::CommandStep;
-use crate::template::Template;
+use crate::template::{Substitutions, Template};
 
 /// What to vary, and how to build, run and check a candidate.
 #[derive(Debug)]
@@ -25,6 +30,8 @@ pub struct Program {
     pub outputs: Vec<String>,
     /// None if the first step has decision points.
     pub parameters: Vec<Parameter>,
+    /// Those that are more than a parameter's value as it is.
+    pub placeholders: Vec<Arc<Placeholder>>,
     pub space: Space,
     pub prepare: Option<Prepare>,
     pub build: Option<CommandStep>,
@@ -34,8 +41,11 @@ pub struct Program {
     /// Screens the candidates for `run`.
     pub estimate: Option<Estimate>,
     /// `None` is the wall time of the last step.
-    pub metric: Option<MetricFile>,
+    pub metric: Option<MetricSource>,
     pub check: Option<Check>,
+    pub limits: Vec<Limit>,
+    /// A sample is one run on each. With none, it is one run.
+    pub workloads: Vec<Workload>,
     /// For builds and runs that fail on this machine.
     pub retry: Option<crate::machines::Retry>,
 }
@@ -48,19 +58,42 @@ pub enum Prepare {
     Done(PathBuf),
 }
 
+/// A candidate beyond it cannot win.
 #[derive(Debug)]
-pub struct MetricFile {
-    /// The first of these that is written counts.
-    pub files: Vec<Template>,
-    /// `None` if the file holds nothing but the number.
-    pub key: Option<String>,
-    pub exact: bool,
-    pub maximize: bool,
+pub struct Limit {
+    pub source: MetricSource,
+    pub at_least: Option<Bound>,
+    pub at_most: Option<Bound>,
+}
+
+#[derive(Clone, Copy, Debug, serde::Serialize)]
+pub enum Bound {
+    Value(f64),
+    /// Of the baseline's value.
+    Percent(f64),
+}
+
+impl Bound {
+    pub fn value(self, baseline: f64) -> f64 {
+        match self {
+            Self::Value(value) => value,
+            Self::Percent(percent) => baseline + baseline.abs() * (percent - 100.0) / 100.0,
+        }
+    }
+}
+
+#[derive(Debug, serde::Serialize)]
+pub struct Workload {
+    /// What the user knows it by.
+    pub name: String,
+    /// By the names of their placeholders.
+    pub values: Config,
+    pub weight: f64,
 }
 
 #[derive(Debug)]
 pub struct Estimate {
-    pub source: MetricFile,
+    pub source: MetricSource,
     /// How many of the best are measured.
     pub shortlist: usize,
 }
@@ -72,6 +105,8 @@ pub struct Check {
     pub file: Option<Template>,
     pub format: Format,
     pub tolerances: Tolerances,
+    /// Lines that match are not compared.
+    pub ignore_lines: Vec<Regex>,
     /// Checks in place of `format` and `tolerances`.
     pub command: Option<CommandStep>,
 }
@@ -101,11 +136,17 @@ impl Estimate {
     pub const DEFAULT_SHORTLIST: usize = 5;
 }
 
-impl MetricFile {
-    /// Turns a user's value into the engine's, where lower is better, or back again.
-    pub fn oriented(&self, value: f64) -> f64 {
-        // Plain negation would print a zero as -0.
-        if self.maximize { 0.0 - value } else { value }
+impl Check {
+    /// One that compares `file`, with the usual tolerances.
+    pub fn of_file(file: Template, format: Format, numerics: Numerics) -> Self {
+        Self {
+            numerics,
+            file: Some(file),
+            format,
+            tolerances: Tolerances::default(),
+            ignore_lines: Vec::new(),
+            command: None,
+        }
     }
 }
 
@@ -120,6 +161,7 @@ impl Program {
             inputs: Vec::new(),
             outputs: Vec::new(),
             parameters: Vec::new(),
+            placeholders: Vec::new(),
             space: Space::undiscovered(),
             prepare: None,
             build: None,
@@ -128,6 +170,8 @@ impl Program {
             estimate: None,
             metric: None,
             check: None,
+            limits: Vec::new(),
+            workloads: Vec::new(),
             retry: None,
         }
     }
@@ -180,10 +224,36 @@ impl Program {
             .chain(check)
     }
 
-    /// The metric's files and the checked file.
+    /// Those of the metric and of the limits.
+    pub fn sources(&self) -> impl Iterator<Item = &MetricSource> {
+        let limits = self.limits.iter().map(|limit| &limit.source);
+        self.metric.iter().chain(limits)
+    }
+
+    /// The files of the metric and the limits, and the checked file.
     pub fn results(&self) -> impl Iterator<Item = &Template> {
-        let metrics = self.metric.iter().flat_map(|metric| &metric.files);
-        metrics.chain(self.checked_file())
+        let files = self.sources().flat_map(|source| &source.files);
+        files.chain(self.checked_file())
+    }
+
+    pub(crate) fn is_last(&self, step: &CommandStep) -> bool {
+        self.steps().last().is_some_and(|it| it.stage == step.stage)
+    }
+
+    pub(crate) fn measures(&self, resource: Resource) -> bool {
+        self.sources().any(|it| it.resource() == Some(resource))
+    }
+
+    /// Whether it is measured by how long its last step takes.
+    pub(crate) fn is_clocked(&self) -> bool {
+        let is_time =
+            |it: &MetricSource| it.resource().is_some_and(|it| it != Resource::PeakMemory);
+        self.metric.as_ref().is_none_or(is_time)
+    }
+
+    /// Whether its metric or a limit has noise, so that nothing may disturb a run.
+    pub fn is_noisy(&self) -> bool {
+        !self.is_exact() || self.sources().any(|source| !source.exact)
     }
 
     pub fn estimate_files(&self) -> impl Iterator<Item = &Template> {
@@ -222,7 +292,41 @@ impl Program {
         (folder.as_ref().unwrap_or(&self.folder).display()).to_string()
     }
 
-    pub(crate) fn folder_of<'a>(&'a self, step: &'a CommandStep) -> &'a Path {
-        step.folder.as_ref().unwrap_or(&self.folder)
+    /// `config` with the values of each workload, or alone if there is none.
+    pub(crate) fn on_each_workload(&self, config: &Config) -> Vec<Config> {
+        let with = |it: &Workload| {
+            config
+                .clone()
+                .into_iter()
+                .chain(it.values.clone())
+                .collect()
+        };
+        match self.workloads.is_empty() {
+            true => vec![config.clone()],
+            false => self.workloads.iter().map(with).collect(),
+        }
+    }
+
+    /// The commands of `step` for a shell: one line, or one for each workload.
+    pub fn for_shell(&self, step: &CommandStep, config: &Config) -> Vec<String> {
+        let configs = self.on_each_workload(config);
+        let mut lines = Vec::from_iter(configs.iter().map(|config| step.for_shell(config)));
+        lines.dedup();
+        lines
+    }
+
+    pub fn scale(&self) -> Scale {
+        (self.metric.as_ref()).map_or(Scale::time(Unit::Seconds), MetricSource::scale)
+    }
+
+    /// Where `step` runs if that is the same for all candidates, and else the program's folder.
+    pub(crate) fn folder_of(&self, step: &CommandStep) -> PathBuf {
+        let is_shared = step.cwd.as_ref().is_none_or(Template::is_literal);
+        let cwd = step.cwd(Substitutions::shown(&Config::new(), ""));
+        self.in_folder(cwd.filter(|_| is_shared))
+    }
+
+    pub(crate) fn in_folder(&self, path: Option<PathBuf>) -> PathBuf {
+        path.map_or_else(|| self.folder.clone(), |path| self.folder.join(path))
     }
 }

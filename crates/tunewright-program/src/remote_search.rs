@@ -130,10 +130,13 @@ impl Program {
 
     fn keep_results_inside(&self) -> Result<(), ProgramError> {
         let config = Config::new();
-        let mut results = self.results();
-        match results
-            .find(|file| !is_inside(Path::new(&file.expand(Substitutions::shown(&config, "d")))))
-        {
+        let sized = || self.sources().filter_map(|source| source.sized());
+        let mut results = self.results().chain(sized());
+        match results.find(|file| {
+            let is_sized = sized().any(|it| it.text() == file.text());
+            let name = file.expand(Substitutions::shown(&config, "d"));
+            (is_sized && !file.uses_dir()) || !is_inside(Path::new(&name))
+        }) {
             Some(file) => Err(ProgramError::Input(format!(
                 "`{}` cannot come back from another machine; have [run] write it into {{dir}}",
                 file.text()

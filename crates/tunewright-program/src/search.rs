@@ -6,7 +6,7 @@ use std::time::Duration;
 use tunewright_core::Budget;
 use tunewright_core::space::describe;
 use tunewright_core::strategy::{Settings, StrategyKind};
-use tunewright_engine::store::{FailureKind, Key, Scale, Store, Unit};
+use tunewright_engine::store::{FailureKind, Key, Store};
 use tunewright_engine::{
     Candidate, Event, Fault, Job, Metric, Mode, Outcome, PriorFrom, Query, SearchPlan, Start,
     TuneError,
@@ -171,7 +171,7 @@ impl Program {
             prior: PriorFrom::store_if(search.prior),
             budget: search.budget,
             seed: search.seed,
-            jobs: match Schedule::of(self).is_serial {
+            jobs: match Schedule::of(self).runs_one_job {
                 true => 1,
                 false => search.jobs.unwrap_or_else(cores),
             },
@@ -186,15 +186,6 @@ impl Program {
             ..Job::new(query, self.kind_of_metric(search.machines.list.is_empty()))
         };
         work(&mut job, &tracker)
-    }
-
-    fn scale(&self) -> Scale {
-        let named = |metric: &super::MetricFile| Scale {
-            name: metric.key.clone().unwrap_or_default(),
-            unit: None,
-            maximize: metric.maximize,
-        };
-        (self.metric.as_ref()).map_or(Scale::time(Unit::Seconds), named)
     }
 
     fn kind_of_metric(&self, shares_cpu: bool) -> Metric {

@@ -1,7 +1,7 @@
 //! The secrets that a program's commands can see.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::PathBuf;
 
 use tunewright_engine::files::entries;
 use tunewright_engine::secrets::{Secrets, is_env_file};
@@ -17,11 +17,14 @@ impl Program {
             let words = Vec::from_iter(step.templates().map(|word| word.text()));
             words.iter().for_each(|word| secrets.add_argument(word));
             secrets.add_text(&words.join(" "));
+            for (name, value) in &step.env {
+                secrets.add_argument(&format!("{name}={}", value.text()));
+            }
         }
         let inputs = Vec::from_iter(self.input_paths());
         let folders = self.commands().map(|step| self.folder_of(step));
-        let folders: BTreeSet<&Path> = folders.chain(inputs.iter().map(|it| &**it)).collect();
-        let beside = folders.into_iter().flat_map(entries);
+        let folders: BTreeSet<PathBuf> = folders.chain(inputs.clone()).collect();
+        let beside = folders.iter().flat_map(|it| entries(it));
         // Loaders look upwards for the nearest.
         let above = self.folder.ancestors().map(|folder| folder.join(".env"));
         let files = beside.chain(above);

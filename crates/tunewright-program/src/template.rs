@@ -1,17 +1,30 @@
-//! Text with placeholders: `{NAME}`, `{dir}`, `{prepare.dir}`, and in `[check]` those for what it
-//! compares.
+//! Text with placeholders: `{NAME}`, `{dir}`, `{prepare.dir}`, `{project.dir}`, and in `[check]`
+//! those for what it compares.
 
 use std::ffi::OsString;
 use std::ops::Range;
+use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
+use std::sync::Arc;
 
 use tunewright_core::Config;
+
+use crate::placeholder::{Condition, Placeholder};
 
 /// The placeholder for a candidate's own folder.
 pub const DIR: &str = "dir";
 
 /// The placeholder for the folder of the stage that runs once.
 pub const PREPARED: &str = "prepare.dir";
+
+/// The placeholder for the program's own folder.
+pub const PROJECT: &str = "project.dir";
+
+/// The name of the file that keeps standard output.
+pub(crate) const STDOUT: &str = "stdout";
+
+/// Stands where an option is not passed. No value can hold it.
+const OMITTED: &str = "\0";
 
 /// A path that only the command of `[check]` may name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +56,7 @@ pub struct Substitutions<'a> {
     pub config: &'a Config,
     pub dir: &'a Path,
     pub prepared: &'a Path,
+    pub project: &'a Path,
     /// Without it, what is compared keeps its placeholder.
     pub locate: Option<Locate<'a>>,
 }
@@ -54,6 +68,7 @@ impl<'a> Substitutions<'a> {
             config,
             dir: Path::new(dir),
             prepared: Path::new("{prepare.dir}"),
+            project: Path::new("."),
             locate: None,
         }
     }
@@ -74,12 +89,15 @@ pub struct Template {
     parts: Vec<Part>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 enum Part {
     Literal(String),
     Parameter(String),
+    Placeholder(Arc<Placeholder>),
     Dir,
     Prepared,
+    Project,
+    Stdout,
     Compared(Compared),
 }
 
@@ -124,6 +142,51 @@ impl Template {
         }
     }
 
+    /// Stands for the file that the last command's standard output is kept in.
+    pub fn stdout() -> Self {
+        Self {
+            text: "standard output".to_owned(),
+            parts: vec![Part::Stdout],
+        }
+    }
+
+    /// The path `inner` within this one.
+    pub fn join(&self, inner: &Self) -> Self {
+        let slash = [Part::Literal("/".to_owned())];
+        Self {
+            text: format!("{}/{}", self.text, inner.text),
+            parts: [&self.parts[..], &slash, &inner.parts].concat(),
+        }
+    }
+
+    /// Stands for the program's folder.
+    pub fn project() -> Self {
+        Self {
+            text: format!("{{{PROJECT}}}"),
+            parts: vec![Part::Project],
+        }
+    }
+
+    /// The same, with each name among `placeholders` meaning that.
+    pub fn resolved(mut self, placeholders: &[Arc<Placeholder>]) -> Self {
+        for part in &mut self.parts {
+            if let Part::Parameter(name) = part
+                && let Some(found) = placeholders.iter().find(|it| it.name == *name)
+            {
+                *part = Part::Placeholder(Arc::clone(found));
+            }
+        }
+        self
+    }
+
+    /// The placeholder that is all of it, if that is more than a plain value.
+    pub fn placeholder(&self) -> Option<&Placeholder> {
+        match &self.parts[..] {
+            [Part::Placeholder(only)] => Some(only),
+            _ => None,
+        }
+    }
+
     /// As it was written.
     pub fn text(&self) -> &str {
         &self.text
@@ -143,7 +206,13 @@ impl Template {
                             .unwrap_or_default(),
                     );
                 }
+                Part::Placeholder(it) if it.is_passed(substitutions.config) => {
+                    expanded.push(it.text(substitutions.config));
+                }
+                Part::Placeholder(_) => expanded.push(OMITTED),
                 Part::Dir => expanded.push(substitutions.dir),
+                Part::Project => expanded.push(substitutions.project),
+                Part::Stdout => expanded.push(substitutions.dir.join(STDOUT)),
                 Part::Prepared => expanded.push(substitutions.prepared),
                 Part::Compared(compared) => match substitutions.locate {
                     Some(locate) => expanded.push(locate(*compared)),
@@ -151,25 +220,60 @@ impl Template {
                 },
             }
         }
-        expanded
+        without_omitted(expanded)
+    }
+
+    /// The arguments that it stands for. One that is only empty values is left out, which is how a
+    /// flag is switched off.
+    pub fn arguments(&self, substitutions: Substitutions) -> Vec<OsString> {
+        let config = substitutions.config;
+        let passed = self.placeholder().filter(|it| it.is_passed(config));
+        if let Some(arguments) = passed.and_then(|it| it.arguments(config)) {
+            return arguments.into_iter().map(Into::into).collect();
+        }
+        let word = self.expand(substitutions);
+        Vec::from_iter((!word.is_empty() || self.text.is_empty()).then_some(word))
     }
 
     pub fn uses(&self, parameter: &str) -> bool {
-        self.parts
-            .iter()
-            .any(|part| matches!(part, Part::Parameter(name) if name == parameter))
+        self.has(|part| match part {
+            Part::Parameter(name) => name == parameter,
+            Part::Placeholder(placeholder) => placeholder.uses(parameter),
+            _ => false,
+        })
     }
 
+    /// Those under which its placeholders are passed.
+    pub fn conditions(&self) -> impl Iterator<Item = &Condition> {
+        self.parts.iter().filter_map(|part| match part {
+            Part::Placeholder(placeholder) => placeholder.when.as_ref(),
+            _ => None,
+        })
+    }
+
+    /// Whether it is a candidate's own.
     pub fn uses_dir(&self) -> bool {
-        self.parts.contains(&Part::Dir)
+        self.has(|part| matches!(part, Part::Dir | Part::Stdout))
     }
 
     pub fn uses_prepared(&self) -> bool {
-        self.parts.contains(&Part::Prepared)
+        self.has(|part| matches!(part, Part::Prepared))
+    }
+
+    pub fn uses_project(&self) -> bool {
+        self.has(|part| matches!(part, Part::Project))
+    }
+
+    pub fn is_stdout(&self) -> bool {
+        self.has(|part| matches!(part, Part::Stdout))
     }
 
     pub fn names(&self, compared: Compared) -> bool {
-        self.parts.contains(&Part::Compared(compared))
+        self.has(|part| matches!(part, Part::Compared(it) if *it == compared))
+    }
+
+    fn has(&self, is_it: impl Fn(&Part) -> bool) -> bool {
+        self.parts.iter().any(is_it)
     }
 
     pub fn is_literal(&self) -> bool {
@@ -187,6 +291,7 @@ fn placeholder(rest: &str, at: usize, names: &[&str]) -> Result<(Part, usize), T
     let length = name.len() + "{}".len();
     let part = match name {
         DIR => Part::Dir,
+        PROJECT => Part::Project,
         _ if !names.contains(&name) => {
             let (span, name) = (at..at + length, name.to_owned());
             return Err(TemplateError::Unknown { span, name });
@@ -200,13 +305,25 @@ fn placeholder(rest: &str, at: usize, names: &[&str]) -> Result<(Part, usize), T
     Ok((part, length))
 }
 
-/// A word that is only empty values is left out, which is how a flag is switched off.
+/// An option that is not passed takes the text around it along, up to the next spaces.
+fn without_omitted(text: OsString) -> OsString {
+    let is_omitted = |bytes: &[u8]| bytes.contains(&OMITTED.as_bytes()[0]);
+    if !is_omitted(text.as_encoded_bytes()) {
+        return text;
+    }
+    let pieces = text
+        .as_encoded_bytes()
+        .split_inclusive(u8::is_ascii_whitespace);
+    let kept = pieces.flat_map(|piece| match is_omitted(piece) {
+        true => &piece[piece.trim_ascii_end().len()..],
+        false => piece,
+    });
+    OsString::from_vec(kept.copied().collect())
+}
+
 pub(super) fn expand_all(templates: &[Template], substitutions: Substitutions) -> Vec<OsString> {
-    let word = |template: &Template| {
-        let word = template.expand(substitutions);
-        (!word.is_empty() || template.text().is_empty()).then_some(word)
-    };
-    templates.iter().filter_map(word).collect()
+    let arguments = templates.iter().map(|it| it.arguments(substitutions));
+    arguments.flatten().collect()
 }
 
 #[cfg(test)]

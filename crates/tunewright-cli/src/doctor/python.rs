@@ -61,8 +61,6 @@ fn probe(python: &Path, should_stop: impl Fn() -> bool) -> io::Result<Probe> {
         facts.clone().into(),
     ];
     let launch = ChildCommand {
-        words: &words,
-        folder: scratch.path(),
         variables: &[
             ("TUNEWRIGHT_CACHE_DIR", Some(store.as_os_str())),
             ("TUNEWRIGHT_MODE", Some(OsStr::new("tune"))),
@@ -70,7 +68,7 @@ fn probe(python: &Path, should_stop: impl Fn() -> bool) -> io::Result<Probe> {
             ("TUNEWRIGHT_NUMERICS", None),
             ("TUNEWRIGHT_WINNERS", None),
         ],
-        timeout: TIMEOUT,
+        ..ChildCommand::new(&words, scratch.path(), TIMEOUT)
     };
     let finished = Children::default().run(&launch, should_stop)?;
     let last_line = finished.output.lines().rfind(|it| !it.trim().is_empty());

@@ -4,13 +4,16 @@
 mod axis;
 mod effects;
 mod failures;
+mod limits;
 pub mod page;
+mod plot;
 mod progress;
 mod search;
 mod tables;
 mod time;
 mod tree;
 mod verdict;
+mod workloads;
 
 use std::path::PathBuf;
 

@@ -5,7 +5,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use tunewright_engine::store::Record;
 
 use super::search::SearchSection;
-use super::{effects, failures, progress, tables, time, tree, verdict};
+use super::{effects, failures, limits, progress, tables, time, tree, verdict, workloads};
 use crate::selection::short_id;
 use crate::show::printable::printable;
 use crate::show::record;
@@ -76,6 +76,8 @@ fn search(record: &Record) -> Markup {
         }
         (verdict::render(search, record.imported))
         @if !record.imported {
+            (workloads::render(&record.finding))
+            (limits::render(search))
             (progress::render(search))
             (effects::render(search))
             (tree::render(search))

@@ -1,17 +1,11 @@
 //! The best so far, over trials and over time.
 
-use itertools::Itertools;
 use maud::{Markup, html};
 use tunewright_engine::store::{Scale, Unit};
 
-use super::axis::{Axis, bounds, label};
+use super::axis::{Axis, bounds};
+use super::plot::{LEFT, Plot, RIGHT, marks};
 use super::search::{SearchSection, caption};
-
-/// The plot's edges within a picture of 520 by 290.
-const LEFT: f64 = 62.0;
-const RIGHT: f64 = 504.0;
-const TOP: f64 = 26.0;
-const BOTTOM: f64 = 262.0;
 
 /// Where failures are marked, above the plot.
 const FAILED: f64 = 8.0;
@@ -49,20 +43,13 @@ pub fn render(search: &SearchSection) -> Markup {
     }
 }
 
-/// One path for any number of marks, with each place once.
-fn marks(places: impl Iterator<Item = (f64, f64)>, stroke: &str) -> String {
-    let pixels = places.map(|(x, y)| (x.round() as i32, y.round() as i32));
-    let pixels = pixels.sorted().dedup();
-    pixels.map(|(x, y)| format!("M{x} {y}{stroke}")).collect()
-}
-
 fn chart(search: &SearchSection, title: &str, along: &[f64], along_scale: &Scale) -> Markup {
     let scale = &search.guide_scale;
     let across = Axis::even(0.0, bounds(along.iter().copied()).1);
     let up = Axis::around(search.guides.iter().flatten().map(|it| scale.oriented(*it)));
-    let tenth = |value: f64| (value * 10.0).round() / 10.0;
-    let x = |value: f64| tenth(LEFT + (RIGHT - LEFT) * across.place(value));
-    let y = |guide: f64| tenth(BOTTOM - (BOTTOM - TOP) * up.place(scale.oriented(guide)));
+    let plot = Plot { across, up };
+    let x = |value: f64| plot.x(value);
+    let y = |guide: f64| plot.y(scale.oriented(guide));
 
     let trials = || along.iter().zip(&search.guides).zip(&search.finding.trials);
     let scored = || trials().filter_map(|((at, guide), trial)| Some((x(*at), (*guide)?, trial)));
@@ -82,16 +69,7 @@ fn chart(search: &SearchSection, title: &str, along: &[f64], along_scale: &Scale
         figure {
             figcaption { (title) @if up.is_log { span.quiet { " · log scale" } } }
             svg viewBox="0 0 520 290" role="img" aria-label={ "Best so far. " (title) } {
-                @for tick in up.ticks() {
-                    @let y = y(scale.oriented(tick));
-                    path.grid d={ "M" (LEFT) " " (y) "H" (RIGHT) } {}
-                    text x=(LEFT - 8.0) y=(y + 4.0) text-anchor="end" { (label(scale, tick)) }
-                }
-                path.axis d={ "M" (LEFT) " " (BOTTOM) "H" (RIGHT) } {}
-                @for tick in across.ticks().into_iter().filter(is_marked) {
-                    path.axis d={ "M" (x(tick)) " " (BOTTOM) "v5" } {}
-                    text x=(x(tick)) y=(BOTTOM + 20.0) text-anchor="middle" { (label(along_scale, tick)) }
-                }
+                (plot.frame(along_scale, scale, is_marked))
                 path.trial.crowded[along.len() > 500] d=(marks(scored().map(|(x, guide, _)| (x, y(guide))), "h0")) {}
                 path.failed d=(marks(failed.map(|((at, _), _)| (x(*at), FAILED)), "v8")) {}
                 @if let Some(baseline) = search.baseline_guide() {

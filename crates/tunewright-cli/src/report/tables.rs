@@ -112,7 +112,7 @@ pub fn trials(search: &SearchSection) -> Markup {
         names.clear();
     }
     let has_failures = search.failed > 0;
-    let metric = if finding.scale.unit.is_some() {
+    let metric = if finding.scale.seconds(0.0).is_some() {
         "Time"
     } else {
         "Metric"

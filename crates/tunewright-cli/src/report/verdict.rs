@@ -84,7 +84,7 @@ fn gain(finding: &Finding) -> Markup {
 fn ratio(finding: &Finding) -> String {
     let (best, baseline) = (finding.best_metric, finding.baseline_metric);
     let ratio = (best / baseline).max(baseline / best);
-    match finding.scale.unit {
+    match finding.scale.seconds(best) {
         _ if !(ratio.is_finite() && ratio > 0.0) => String::new(),
         Some(_) => format!("{ratio:.2} times as fast"),
         None => format!("better by a factor of {ratio:.2}"),

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use serde_json::Value;
 use tunewright_core::{Config, Design};
 use tunewright_engine::store::{FailureKind, Finding, Trial, Verdict};
 use tunewright_engine::{Outcome, Source};
 
+use super::beside::{Limited, workloads_json};
 use super::terminal::unwritable;
 use crate::exit::Error;
 use crate::tune_file::TuneFile;
@@ -25,6 +27,8 @@ struct Report<'a> {
     margin_percent: Option<f64>,
     forgone_percent: Option<f64>,
     estimate: Option<Estimates<'a>>,
+    workloads: Vec<Value>,
+    limits: Vec<Value>,
     trials: usize,
     failures: BTreeMap<FailureKind, usize>,
     outputs_compared: bool,
@@ -85,6 +89,12 @@ pub fn report<'a>(file: &TuneFile, outcome: &'a Outcome) -> impl Serialize + use
         margin_percent: finding.and_then(Finding::margin_percent),
         forgone_percent: finding.and_then(|finding| finding.forgone_percent),
         estimate: finding.and_then(|finding| estimates(file, finding)),
+        workloads: finding.map(workloads_json).unwrap_or_default(),
+        limits: finding
+            .into_iter()
+            .flat_map(Limited::all)
+            .map(Limited::json)
+            .collect(),
         trials: outcome.trials,
         failures: failures
             .map(|(kind, trials)| (kind, trials.len()))

@@ -1,5 +1,6 @@
 //! What the user sees: progress on standard error, and results on standard output.
 
+pub mod beside;
 pub mod columns;
 pub mod json;
 pub mod number;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tunewright_engine::store::Scale;
+use tunewright_engine::store::{Scale, Unit};
 
 use crate::tune_file::TuneFile;
 
@@ -14,11 +14,7 @@ const PLAIN_SIZES: Range<f64> = 1e-5..1e15;
 
 /// One of the engine's scores, as the user knows it.
 pub fn metric(file: &TuneFile, score: f64) -> String {
-    let value = file.oriented(score);
-    match &file.metric {
-        None => seconds(value),
-        Some(_) => rounded(value),
-    }
+    scaled(&file.scale(), score)
 }
 
 /// What a search steers by, as the user knows it.
@@ -31,11 +27,19 @@ pub fn guide(file: &TuneFile, guide: f64) -> String {
 
 /// A stored score, as the user knows it.
 pub fn scaled(scale: &Scale, score: f64) -> String {
-    match scale.seconds(score) {
+    let value = scale.oriented(score);
+    match scale.seconds(value) {
         Some(time) if time > 0.0 && time < 1e-3 => format!("{} µs", rounded(time * 1e6)),
         Some(time) => seconds(time),
-        None => rounded(scale.oriented(score)),
+        None if scale.unit == Some(Unit::Bytes) => bytes(value),
+        None => rounded(value),
     }
+}
+
+fn bytes(count: f64) -> String {
+    let units = [(1e9, "GB"), (1e6, "MB"), (1e3, "kB")];
+    let (size, unit) = (units.into_iter().find(|(size, _)| count >= *size)).unwrap_or((1.0, "B"));
+    format!("{} {unit}", rounded(count / size))
 }
 
 pub fn seconds(seconds: f64) -> String {

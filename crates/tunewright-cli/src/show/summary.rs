@@ -4,6 +4,7 @@ use itertools::Itertools;
 use tunewright_engine::store::{Finding, Verdict};
 use tunewright_engine::{Mode, Outcome, Source};
 
+use super::beside::{Limited, workload_lines};
 use super::printable::printable;
 use super::{departures, failures, number, screening};
 use crate::tune_file::TuneFile;
@@ -15,6 +16,9 @@ pub fn render(file: &TuneFile, outcome: &Outcome, mode: Mode) -> String {
     let mut rows = match &outcome.finding {
         Some(finding) => {
             let mut rows = comparison(file, finding, outcome.source);
+            let labels = ["workloads"].into_iter().chain(std::iter::repeat(""));
+            rows.extend(labels.zip(workload_lines(finding)));
+            rows.extend(Limited::all(finding).map(|it| ("limit", it.text())));
             rows.extend(finding.forgone_percent.map(forgone_row));
             rows.extend(
                 estimate_row(file, finding).filter(|_| outcome.source != Source::Interrupted),
@@ -32,7 +36,10 @@ pub fn render(file: &TuneFile, outcome: &Outcome, mode: Mode) -> String {
         ));
     }
     let steps = file.prepare_step().into_iter().chain(file.steps());
-    rows.extend(steps.map(|step| (step.stage.name(), step.for_shell(config))));
+    for step in steps {
+        let labels = [step.stage.name()].into_iter().chain(std::iter::repeat(""));
+        rows.extend(labels.zip(file.for_shell(step, config)));
+    }
 
     let width = rows.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
     let head = printable(&format!("{}: {}", file.name, headline(outcome, mode)));

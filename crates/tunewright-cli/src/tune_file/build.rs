@@ -10,7 +10,7 @@ use super::mistake::Mistake;
 use super::node::{TomlNode, TomlTable};
 use super::recorded::Recorded;
 use super::sections::Sections;
-use super::{recorded, schema, sections};
+use super::{recorded, schema, step};
 
 /// The keys that give a command, and the key that each needs beside it.
 const ORIGINS: [(&str, Option<&str>); 3] = [
@@ -26,14 +26,25 @@ pub fn read(node: &TomlNode, sections: &Sections, program: &mut Program) -> Resu
             program.inputs.extend(found.source);
             let words = found.words.iter().map(|word| Template::literal(word));
             let timeout = table.read("timeout", TomlNode::duration)?;
-            CommandStep {
-                folder: Some(found.folder).filter(|folder| folder != sections.folder),
-                ..CommandStep::new(Stage::Build, words.collect(), timeout)
+            if let Some(cwd) = table.get("cwd") {
+                return Err(
+                    cwd.key_mistake("this command runs where it was recorded", "remove `cwd`")
+                );
             }
+            let mut step = CommandStep::new(Stage::Build, words.collect(), timeout);
+            step.folder = Some(found.folder).filter(|folder| folder != sections.folder);
+            step::surroundings(&table, sections, &mut step)?;
+            step
         }
-        None => sections.command(&table, Stage::Build)?,
+        None => step::read(&table, Stage::Build, sections)?,
     };
-    step.edits = edits(&table, &sections.names)?;
+    step.edits = edits(&table, sections)?;
+    if let Some(edit) = table.first_of(&["remove", "replace", "force"])
+        && step.sequence.timed.len() > 1
+    {
+        let problem = format!("`{}` edits one command, and there are several", edit.name);
+        return Err(edit.key_mistake(problem, "write the flags into the command that needs them"));
+    }
     check_replacements(&table, &step)?;
     let product = table.read("product", |node| {
         sections.written_files(node, r#"product = "{dir}/a.out""#)
@@ -74,15 +85,15 @@ fn recorded(table: &TomlTable, folder: &Path) -> Result<Option<Recorded>, Mistak
     }
 }
 
-fn edits(table: &TomlTable, names: &[&str]) -> Result<Edits, Mistake> {
+fn edits(table: &TomlTable, sections: &Sections) -> Result<Edits, Mistake> {
     let replacement = |node: &TomlNode| {
         let words = node.one_or_more();
-        let words = words.iter().map(|word| sections::template(word, names));
+        let words = words.iter().map(|word| sections.template(word));
         Ok((node.name.to_owned(), words.try_collect()?))
     };
     let remove = table.read("remove", |list| list.each(TomlNode::string))?;
     let replace = replacements(table)?.iter().map(replacement).try_collect()?;
-    let force = table.read("force", |list| sections::words(list, names))?;
+    let force = table.read("force", |list| sections.words(list))?;
     Ok(Edits {
         remove: remove.unwrap_or_default(),
         replace,
@@ -98,11 +109,15 @@ fn replacements<'a>(table: &TomlTable<'a>) -> Result<Vec<TomlNode<'a>>, Mistake>
 /// One that finds nothing to replace would leave every candidate the same, with no word of it.
 fn check_replacements(table: &TomlTable, step: &CommandStep) -> Result<(), Mistake> {
     let config = Config::new();
-    if !(step.command.iter()).all(|word| word.is_literal() || word.uses_dir()) {
+    let command = step.sequence.timed.concat();
+    if !command
+        .iter()
+        .all(|word| word.is_literal() || word.uses_dir())
+    {
         return Ok(());
     }
     let shown = || Substitutions::shown(&config, "{dir}");
-    let is_idle = |node: &TomlNode| !step.edits.finds(node.name, &step.command, shown());
+    let is_idle = |node: &TomlNode| !step.edits.finds(node.name, &command, shown());
     match replacements(table)?.into_iter().find(is_idle) {
         Some(idle) => Err(idle.key_mistake(
             format!("the command has no `{}` to replace", idle.name),

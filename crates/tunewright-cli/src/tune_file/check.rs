@@ -1,13 +1,14 @@
 //! `[check]`: what a candidate's output is held to.
 
+use itertools::Itertools;
 use tunewright_core::numerics::{Element, Numerics, Tolerances};
 use tunewright_program::compare::{Format, FormatError};
 use tunewright_program::{Check, CommandStep, Compared, Stage, Template};
 
 use super::mistake::{Mistake, suggest};
 use super::node::{TomlNode, TomlTable};
-use super::schema;
 use super::sections::Sections;
+use super::{schema, step};
 use crate::exit::Error;
 
 const VARIABLE: &str = "TUNEWRIGHT_NUMERICS";
@@ -30,9 +31,18 @@ pub fn default_numerics() -> Result<Numerics, Error> {
 pub fn read(node: &TomlNode, sections: &Sections, default: Numerics) -> Result<Check, Mistake> {
     let table = node.section::<schema::CheckKeys>()?;
     let has_command = table.get("command").is_some();
-    let file = (table.get("file").is_some() || !has_command)
-        .then(|| sections.result_file(&table, "result.bin"))
-        .transpose()?;
+    let example = r#"file = "{dir}/result.bin""#;
+    let file = match (table.read("stdout", TomlNode::flag)?, table.get("file")) {
+        (Some(true), Some(file)) => {
+            return Err(
+                file.key_mistake("`file` does not go with `stdout`", "keep only one of them")
+            );
+        }
+        (Some(true), None) => Some(Template::stdout()),
+        (_, Some(file)) => Some(sections.written_file(&file, example)?),
+        (_, None) if has_command => None,
+        (_, None) => return Err(table.missing("file", &format!("{example}, or stdout = true"))),
+    };
     let numerics = table.read("numerics", numerics)?;
     let tolerances = Tolerances {
         rtol: table.read("rtol", tolerance)?,
@@ -42,7 +52,15 @@ pub fn read(node: &TomlNode, sections: &Sections, default: Numerics) -> Result<C
         Some(file) if !has_command => (file_format(&table, file, numerics)?, None),
         _ => (Format::Bytes, Some(command(&table, sections)?)),
     };
+    let ignored = table.get("ignore_lines");
+    let has_lines = file.is_some() && matches!(format, Format::Bytes | Format::Text(_));
+    if let Some(idle) = ignored.as_ref().filter(|_| !has_lines) {
+        let cure = "remove it, or compare text with `stdout` or `file`";
+        return Err(idle.key_mistake("there are no lines to ignore", cure));
+    }
+    let ignored = ignored.iter().flat_map(TomlNode::one_or_more);
     Ok(Check {
+        ignore_lines: ignored.map(|it| it.pattern()).try_collect()?,
         numerics: numerics.unwrap_or(default),
         file,
         format,
@@ -52,16 +70,18 @@ pub fn read(node: &TomlNode, sections: &Sections, default: Numerics) -> Result<C
 }
 
 fn command(table: &TomlTable, sections: &Sections) -> Result<CommandStep, Mistake> {
-    if let Some(idle) = first_of(table, &[TYPE_KEYS, TOLERANCE_KEYS].concat()) {
+    if let Some(idle) = table.first_of(&[TYPE_KEYS, TOLERANCE_KEYS].concat()) {
         return Err(idle.key_mistake(
             format!("`{}` does nothing where `command` compares", idle.name),
             "remove one of the two",
         ));
     }
-    let step = sections.command(table, Stage::Check)?;
+    let mut sections = sections.clone();
+    sections.names.extend(Compared::ALL.map(Compared::name));
+    let step = step::read(table, Stage::Check, &sections)?;
     let files = [Compared::CandidateFile, Compared::BaselineFile];
     let names_file = files.iter().any(|file| step.names(*file));
-    match table.get("file") {
+    match table.first_of(&["file", "stdout"]) {
         None if names_file => Err(table.missing("file", r#"file = "{dir}/result.bin""#)),
         _ => Ok(step),
     }
@@ -81,7 +101,7 @@ fn file_format(
     let asks_for_close = table
         .get("numerics")
         .filter(|_| mode == Some(Numerics::Close));
-    match (format, first_of(table, &TOLERANCE_KEYS), asks_for_close) {
+    match (format, table.first_of(&TOLERANCE_KEYS), asks_for_close) {
         (Format::Bytes, Some(node), _) | (Format::Bytes, _, Some(node)) => {
             Err(node.mistake("bytes of no known type can only be equal", NAME_THE_TYPE))
         }
@@ -97,7 +117,10 @@ fn format(table: &TomlTable, file: &Template) -> Result<Format, Mistake> {
     let element = table.read("dtype", |node| named(node, &dtypes, Element::named))?;
     let known = |name| Format::NAMES.into_iter().find(|known| *known == name);
     let name = table.read("format", |node| named(node, &Format::NAMES, known))?;
-    let name = name.unwrap_or(Format::implied_by(file.text(), element));
+    let name = name.unwrap_or(match file.is_stdout() {
+        true => "text",
+        false => Format::implied_by(file.text(), element),
+    });
     Format::new(name, element).or_else(|error| {
         let cure = match error {
             FormatError::TypedBytes => r#"remove it, or write format = "binary""#,
@@ -110,10 +133,6 @@ fn format(table: &TomlTable, file: &Template) -> Result<Format, Mistake> {
         let dtype = table.require("dtype", r#"dtype = "float32""#)?;
         Err(dtype.key_mistake(error.to_string(), cure))
     })
-}
-
-fn first_of<'a>(table: &TomlTable<'a>, keys: &[&str]) -> Option<TomlNode<'a>> {
-    table.nodes().find(|node| keys.contains(&node.name))
 }
 
 /// What `parse` makes of a name, which should be one of `known`.
@@ -133,12 +152,8 @@ fn numerics(node: &TomlNode) -> Result<Numerics, Mistake> {
 
 fn tolerance(node: &TomlNode) -> Result<f64, Mistake> {
     let cure = "give a finite number of 0 or more, such as 1e-5, with no quotes";
-    let number = match node.value.as_float() {
-        Some(float) => float.as_str().parse().unwrap_or(f64::NAN),
-        None if node.value.is_integer() => node.integer()? as f64,
-        None => return Err(node.wrong_type("a number", cure)),
-    };
-    if !(number >= 0.0 && number.is_finite()) {
+    let number = node.number()?;
+    if number < 0.0 {
         return Err(node.mistake(
             format!("`{}` cannot be {}", node.name, node.written()),
             cure,

@@ -18,12 +18,8 @@ pub fn read(top: &TomlTable, program: &Program, machines: &mut Machines) -> Resu
     let Some(node) = top.get("machines") else {
         return Ok(());
     };
-    if node.value.is_table() {
-        let cure = "write [[machines]], with two brackets, above each machine";
-        return Err(node.key_mistake("`machines` is a list of sections", cure));
-    }
-    for entry in node.list()? {
-        let table = entry.section::<schema::MachineKeys>()?;
+    for table in node.sections("machine")? {
+        table.allow_only::<schema::MachineKeys>()?;
         let machine = machine(&table, &machines.list)?;
         machines.list.push(machine);
     }

@@ -2,6 +2,7 @@
 
 mod build;
 mod check;
+mod design;
 pub mod kernels;
 mod machines;
 mod mistake;
@@ -12,6 +13,10 @@ pub mod schema;
 mod search;
 mod sections;
 mod shell_syntax;
+mod source;
+mod step;
+mod values;
+mod workloads;
 pub mod write;
 
 use std::ops::Deref;
@@ -21,7 +26,9 @@ use mistake::Mistake;
 use node::{TomlNode, TomlTable};
 use sections::Sections;
 use toml::de::DeTable;
+use tunewright_core::Config;
 use tunewright_core::numerics::Numerics;
+use tunewright_program::placeholder::Form;
 use tunewright_program::{PREPARED, Prepare, Program, SearchOptions, Stage};
 
 use crate::exit;
@@ -86,16 +93,23 @@ impl TuneFile {
         let declared = top.read("parameters", TomlNode::table)?;
         match (&declared, top.get("constraints")) {
             (Some(declared), constraints) => {
-                program.parameters = parameters::read(declared)?;
-                program.space = parameters::space(&program.parameters, declared, constraints)?;
+                parameters::read(declared, (constraints, top.get("baseline")), &mut program)?;
             }
             (None, Some(constraints)) => {
                 let cure =
                     "add [parameters], or have the compiler offer only the plans that are valid";
                 return Err(constraints.key_mistake("there are no parameters to constrain", cure));
             }
-            (None, None) => {}
+            (None, None) => {
+                if let Some(idle) = top.get("baseline") {
+                    return Err(idle.key_mistake(
+                        "there are no parameters to give a baseline",
+                        "add [parameters], or remove this",
+                    ));
+                }
+            }
         }
+        top.read("workloads", |node| workloads::read(node, &mut program))?;
         read_sections(&top, path, numerics, &mut program)?;
         let mut search = top.read("search", search::read)?.unwrap_or_default();
         if program.steps().next().is_none() {
@@ -107,6 +121,7 @@ impl TuneFile {
                 ),
             });
         }
+        top.read("workloads", |node| workloads::check_use(node, &program))?;
         machines::read(&top, &program, &mut search.machines)?;
         let is_local = search.machines.list.is_empty();
         program.retry = (is_local && top.get("retry").is_some()).then_some(search.machines.retry);
@@ -124,27 +139,64 @@ fn read_sections(
     program: &mut Program,
 ) -> Result<(), Mistake> {
     let (folder, parameters) = (program.folder.clone(), program.parameters.clone());
+    let placeholders = program.placeholders.clone();
+    let workload = program
+        .workloads
+        .first()
+        .map(|it| it.values.clone())
+        .unwrap_or_default();
+    let baseline = parameters
+        .iter()
+        .filter_map(|it| Some((it.name.clone(), it.values.first()?.clone())));
     let inputs = program.inputs.iter().map(|input| folder.join(input));
     let mut sections = Sections {
         names: Vec::from_iter(top.get("prepare").map(|_| PREPARED)),
+        placeholders: &placeholders,
+        parameters: &parameters,
+        example: &Config::from_iter(baseline.chain(workload.clone())),
         folder: &folder,
         read_only: inputs.chain([path.to_owned()]).collect(),
+        follows_command: false,
     };
     // It runs once for all candidates, so it knows no parameter.
-    let prepare = top.read("prepare", |node| sections.step(node, Stage::Prepare))?;
+    let prepare = top.read("prepare", |node| {
+        step::read(
+            &node.section::<schema::StepKeys>()?,
+            Stage::Prepare,
+            &sections,
+        )
+    })?;
     program.prepare = prepare.map(Prepare::Command);
-    sections
-        .names
-        .extend(parameters.iter().map(|parameter| parameter.name.as_str()));
+    let sets = placeholders
+        .iter()
+        .filter(|it| matches!(it.form, Form::Flags(_)));
+    sections.names.extend(sets.map(|it| &*it.name));
+    sections.names.extend(parameters.iter().map(|it| &*it.name));
 
+    sections.follows_command = program.prepare.is_some();
     top.read("build", |node| build::read(node, &sections, program))?;
-    program.run = top.read("run", |node| sections.step(node, Stage::Run))?;
-    program.metric = top.read("metric", |node| sections.metric(node))?;
+    let estimate = top.read("estimate", |node| source::estimate(node, &sections))?;
+
+    sections.names.extend(workload.keys().map(String::as_str));
+    sections.follows_command |= program.build.is_some();
+    program.run = top.read("run", |node| {
+        let table = node.section::<schema::RunKeys>()?;
+        sections.follows_command |= table.get("before").is_some();
+        step::read(&table, Stage::Run, &sections)
+    })?;
+    program.metric = top.read("metric", |node| source::metric(node, &sections))?;
     program.check = top.read("check", |node| check::read(node, &sections, numerics))?;
-    let Some(node) = top.get("estimate") else {
+    for table in top
+        .read("limits", |node| node.sections("limit"))?
+        .unwrap_or_default()
+    {
+        program
+            .limits
+            .push(source::limit(&table, &sections, program.is_exact())?);
+    }
+    let Some((node, estimate)) = top.get("estimate").zip(estimate) else {
         return Ok(());
     };
-    let estimate = sections.estimate(&node)?;
     if program.build.is_none() {
         return Err(node.key_mistake(
             "there is no [build] to write an estimate",

@@ -3,8 +3,10 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use regex_lite::Regex;
 use schemars::JsonSchema;
 use toml::de::{DeTable, DeValue};
+use tunewright_program::line_pattern;
 
 use super::mistake::{Mistake, suggest};
 use super::schema;
@@ -90,6 +92,27 @@ impl<'a> TomlNode<'a> {
             .map_err(|_| self.mistake("this number does not fit in 64 bits", "use a smaller one"))
     }
 
+    pub fn number(&self) -> Result<f64, Mistake> {
+        let cure = "give a finite number, with no quotes";
+        match self.value.as_float().map(|float| float.as_str().parse()) {
+            Some(Ok(float)) if f64::is_finite(float) => Ok(float),
+            Some(_) => Err(self.mistake(
+                format!("`{}` cannot be {}", self.name, self.written()),
+                cure,
+            )),
+            None if self.value.is_integer() => Ok(self.integer()? as f64),
+            None => Err(self.wrong_type("a number", cure)),
+        }
+    }
+
+    /// A regular expression over lines.
+    pub fn pattern(&self) -> Result<Regex, Mistake> {
+        line_pattern(self.text()?).map_err(|error| {
+            let cure = r"correct it; a literal bracket needs a backslash, as in '\(ms\)'";
+            self.mistake(format!("this is no regular expression: {error}"), cure)
+        })
+    }
+
     pub fn at_least<T: TryFrom<i64>>(&self, least: i64) -> Result<T, Mistake> {
         let number = self.integer()?;
         let allowed = T::try_from(number).ok().filter(|_| number >= least);
@@ -165,6 +188,22 @@ impl<'a> TomlNode<'a> {
         })
     }
 
+    /// The tables of a `[[list]]`, each of which is one `noun`.
+    pub fn sections(&self, noun: &str) -> Result<Vec<TomlTable<'a>>, Mistake> {
+        let name = self.name;
+        if self.value.is_table() {
+            let cure = format!("write [[{name}]], with two brackets, above each {noun}");
+            return Err(self.key_mistake(format!("`{name}` is a list of sections"), cure));
+        }
+        // Each is known by its own header.
+        self.each(|item| {
+            Ok(TomlTable {
+                span: item.span.clone(),
+                ..item.table()?
+            })
+        })
+    }
+
     /// A table with no keys but those of `Keys`.
     pub fn section<Keys: JsonSchema>(&self) -> Result<TomlTable<'a>, Mistake> {
         let table = self.table()?;
@@ -204,6 +243,10 @@ impl<'a> TomlTable<'a> {
 
     pub fn get(&self, key: &str) -> Option<TomlNode<'a>> {
         self.nodes().find(|node| node.name == key)
+    }
+
+    pub fn first_of(&self, keys: &[&str]) -> Option<TomlNode<'a>> {
+        self.nodes().find(|node| keys.contains(&node.name))
     }
 
     pub fn read<T>(

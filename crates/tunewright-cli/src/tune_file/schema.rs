@@ -12,8 +12,8 @@ use schemars::{JsonSchema, Schema};
 use serde_json::Value;
 use tunewright_core::numerics::Element;
 use tunewright_core::strategy::{NodeValue, Settings, StrategyKind};
-use tunewright_program::Estimate as Screening;
 use tunewright_program::compare::Format;
+use tunewright_program::{Estimate as Screening, Resource};
 
 /// These are far above what any search could make use of.
 pub const MAX_CONSTRAINTS: usize = 10_000;
@@ -60,14 +60,20 @@ pub struct FileKeys {
     #[schemars(extend("minProperties" = 1, "maxProperties" = MAX_PARAMETERS))]
     #[schemars(extend("propertyNames" = {"not": {"const": "dir"}}))]
     parameters: BTreeMap<String, Values>,
+    /// The values that run without tuning, where they are not the first.
+    baseline: BTreeMap<String, Value>,
     /// Runs once, for what no choice affects. Later commands name its folder as {prepare.dir}.
     prepare: StepKeys,
     build: BuildKeys,
     estimate: EstimateKeys,
     /// Runs alone, once for each sample.
-    run: StepKeys,
+    run: RunKeys,
     metric: MetricKeys,
     check: CheckKeys,
+    /// A candidate beyond one of these cannot win.
+    limits: Vec<LimitKeys>,
+    /// The inputs that one winner is to serve. The metric is their weighted geometric mean.
+    workloads: Vec<WorkloadKeys>,
     search: SearchKeys,
     /// Where the run happens. Left out, it is this machine.
     #[schemars(length(min = 1))]
@@ -76,13 +82,59 @@ pub struct FileKeys {
 }
 
 #[derive(JsonSchema)]
-#[schemars(extend("items" = {"type": ["string", "number", "boolean"]}))]
-struct Values(#[schemars(length(min = 1, max = MAX_VALUES))] Vec<Value>);
+#[schemars(untagged)]
+enum Values {
+    Listed(Listed),
+    Described(Box<ParameterKeys>),
+}
+
+/// A value that is a list is several arguments.
+#[derive(JsonSchema)]
+#[schemars(extend("items" = {"type": ["string", "number", "boolean", "array"]}))]
+struct Listed(#[schemars(length(min = 1, max = MAX_VALUES))] Vec<Value>);
+
+#[derive(JsonSchema)]
+#[schemars(deny_unknown_fields, extend("required" = []))]
+#[schemars(extend("oneOf" = [{"required": ["values"]}, {"required": ["any_of"]}, {"required": ["from", "to"]}]))]
+pub struct ParameterKeys {
+    values: Listed,
+    /// Flags that are each on or off. The parameter's placeholder stands for those that are on.
+    any_of: Listed,
+    /// The first value of a range.
+    from: f64,
+    /// Its last, if the steps meet it.
+    to: f64,
+    /// What is added each time. The default is 1.
+    step: f64,
+    /// What it is multiplied by each time.
+    times: f64,
+    /// A Python expression over other parameters. Where it is false, this one is not passed.
+    when: String,
+}
+
+/// Any other key is a value, which commands name as {workload.KEY}.
+#[derive(JsonSchema)]
+#[schemars(extend("required" = []))]
+struct WorkloadKeys {
+    /// Its name in results. The default is its values.
+    name: String,
+    /// Its weight in the mean.
+    #[schemars(extend("exclusiveMinimum" = 0, "default" = 1))]
+    weight: f64,
+}
 
 /// The program and its arguments. No shell is used. {NAME} is a parameter's value, {dir} the
 /// candidate's own folder, and {{ and }} are literal braces.
 #[derive(JsonSchema)]
 struct Words(#[schemars(length(min = 1))] Vec<String>);
+
+/// One command, or a list of them that run in order.
+#[derive(JsonSchema)]
+#[schemars(untagged)]
+enum Steps {
+    One(Words),
+    Several(#[schemars(length(min = 1))] Vec<Words>),
+}
 
 #[derive(JsonSchema)]
 #[schemars(extend("type" = ["string", "array"], "minItems" = 1))]
@@ -108,8 +160,32 @@ struct Count(usize);
 #[derive(JsonSchema)]
 #[schemars(deny_unknown_fields, extend("required" = ["command"]))]
 pub struct StepKeys {
-    command: Words,
+    #[schemars(flatten)]
+    step: CommandKeys,
+}
+
+#[derive(JsonSchema)]
+struct CommandKeys {
+    command: Steps,
     timeout: Timeout,
+    /// Environment variables to set.
+    #[schemars(extend("additionalProperties" = {"type": ["string", "number", "boolean"]}))]
+    env: BTreeMap<String, Value>,
+    /// The folder to run in. The default is the tune file's, which is {project.dir}.
+    cwd: String,
+}
+
+#[derive(JsonSchema)]
+#[schemars(deny_unknown_fields, extend("required" = ["command"]))]
+pub struct RunKeys {
+    #[schemars(flatten)]
+    step: CommandKeys,
+    /// A file to give it as standard input.
+    stdin: String,
+    /// Runs before each run, and is not timed.
+    before: Steps,
+    /// Runs after each run, however that ended, and is not timed.
+    after: Steps,
 }
 
 /// Runs once for each candidate.
@@ -121,8 +197,8 @@ pub struct StepKeys {
     {"required": ["log", "pattern"]},
 ]))]
 pub struct BuildKeys {
-    command: Words,
-    timeout: Timeout,
+    #[schemars(flatten)]
+    step: CommandKeys,
     /// A compilation database to take the command from.
     compile_commands: String,
     /// The file or output of that database's entry.
@@ -143,14 +219,42 @@ pub struct BuildKeys {
 }
 
 #[derive(JsonSchema)]
-struct SourceKeys {
-    /// The file that the command writes. Of a list, the first that exists counts.
+struct TextKeys {
+    /// The file that the command writes. Of a list, the first that exists counts. Left out, it is
+    /// standard output.
     file: OneOrMore,
-    /// A dotted path to the number in that JSON file. Left out, the file is one number.
+    /// A path to the number in JSON, such as runs.0.ms or benchmarks[name=BM_sort].real_time.
     key: String,
-    /// Whether higher is better.
-    #[schemars(default)]
-    maximize: bool,
+    /// A regular expression whose first group is the number. The last match counts.
+    pattern: String,
+}
+
+#[derive(JsonSchema)]
+struct SourceKeys {
+    #[schemars(flatten)]
+    text: TextKeys,
+    /// What the system measures of the last command, in seconds or bytes.
+    #[schemars(extend("enum" = names(&Resource::ALL)))]
+    measure: String,
+    /// A file or folder whose bytes are counted.
+    size_of: String,
+    /// Whether the value has no noise, and is read once.
+    exact: bool,
+}
+
+/// A number, a size or time with its unit, or a percentage of the baseline's value.
+#[derive(JsonSchema)]
+#[schemars(extend("type" = ["number", "string"], "examples" = ["110%", "64 MB", 0.5]))]
+struct Bound(String);
+
+#[derive(JsonSchema)]
+#[schemars(deny_unknown_fields)]
+#[schemars(extend("required" = [], "anyOf" = [{"required": ["at_most"]}, {"required": ["at_least"]}]))]
+pub struct LimitKeys {
+    #[schemars(flatten)]
+    source: SourceKeys,
+    at_most: Bound,
+    at_least: Bound,
 }
 
 /// A number that the build writes, which steers the search.
@@ -158,7 +262,10 @@ struct SourceKeys {
 #[schemars(deny_unknown_fields, extend("required" = ["file"]))]
 pub struct EstimateKeys {
     #[schemars(flatten)]
-    source: SourceKeys,
+    source: TextKeys,
+    /// Whether higher is better.
+    #[schemars(default)]
+    maximize: bool,
     /// How many of the best by estimate are measured.
     #[schemars(extend("default" = Screening::DEFAULT_SHORTLIST))]
     shortlist: Count,
@@ -166,22 +273,26 @@ pub struct EstimateKeys {
 
 /// What to optimise. Left out, it is the wall time of the last command.
 #[derive(JsonSchema)]
-#[schemars(deny_unknown_fields, extend("required" = ["file"]))]
+#[schemars(deny_unknown_fields, extend("required" = []))]
 pub struct MetricKeys {
     #[schemars(flatten)]
     source: SourceKeys,
-    /// Whether the value has no noise, and is read once.
+    /// Whether higher is better.
     #[schemars(default)]
-    exact: bool,
+    maximize: bool,
 }
 
 /// What a candidate's output is held to.
 #[derive(JsonSchema)]
 #[schemars(deny_unknown_fields)]
-#[schemars(extend("required" = [], "anyOf" = [{"required": ["file"]}, {"required": ["command"]}]))]
+#[schemars(extend("required" = [], "anyOf" = [{"required": ["file"]}, {"required": ["stdout"]}, {"required": ["command"]}]))]
 pub struct CheckKeys {
     /// The file that is compared with the baseline's.
     file: String,
+    /// Whether standard output is compared, in place of a file.
+    stdout: bool,
+    /// Regular expressions for lines that are not compared.
+    ignore_lines: OneOrMore,
     /// How close it has to be. The default is TUNEWRIGHT_NUMERICS, or else close.
     #[schemars(extend("enum" = NUMERICS))]
     numerics: String,

@@ -1,82 +1,40 @@
-//! The parts of a tune file other than its space.
+//! The placeholders and file names in a tune file's sections.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use tunewright_core::Config;
+use tunewright_core::space::Parameter;
 use tunewright_core::spelling::nearest;
-use tunewright_program::{
-    CommandStep, Compared, DIR, Estimate, MetricFile, Stage, Substitutions, Template, TemplateError,
-};
+use tunewright_program::placeholder::Placeholder;
+use tunewright_program::{DIR, PROJECT, Substitutions, Template, TemplateError};
 
 use super::mistake::Mistake;
-use super::node::{TomlNode, TomlTable};
-use super::{schema, shell_syntax};
+use super::node::TomlNode;
 
 const LITERAL_BRACES: &str = "for literal braces, write {{ and }}";
 
 /// What the sections with placeholders are checked against.
+#[derive(Clone)]
 pub struct Sections<'a> {
-    /// The parameters, and the prepared folder if there is one.
+    /// The placeholders that may be used, beside those that always may.
     pub names: Vec<&'a str>,
+    pub placeholders: &'a [Arc<Placeholder>],
+    pub parameters: &'a [Parameter],
+    /// The baseline, on the first workload.
+    pub example: &'a Config,
     pub folder: &'a Path,
     /// The inputs and the tune file itself.
     pub read_only: Vec<PathBuf>,
+    /// A command runs before this section's, and may create what that names.
+    pub follows_command: bool,
 }
 
 impl Sections<'_> {
-    pub fn step(&self, node: &TomlNode, stage: Stage) -> Result<CommandStep, Mistake> {
-        self.command(&node.section::<schema::StepKeys>()?, stage)
-    }
-
-    pub fn command(&self, table: &TomlTable, stage: Stage) -> Result<CommandStep, Mistake> {
-        let compared = Compared::ALL.iter().filter(|_| stage == Stage::Check);
-        let mut names = self.names.clone();
-        names.extend(compared.map(|path| path.name()));
-        let command = table.require("command", r#"command = ["program", "argument"]"#)?;
-        let words = words(&command, &names)?;
-        if words
-            .first()
-            .is_none_or(|program| program.text().is_empty())
-        {
-            let cure = "start the list with the program to run";
-            return Err(command.mistake("the command names no program", cure));
-        }
-        shell_syntax::refuse(&command, self.folder)?;
-        Ok(CommandStep::new(
-            stage,
-            words,
-            table.read("timeout", TomlNode::duration)?,
-        ))
-    }
-
-    pub fn metric(&self, node: &TomlNode) -> Result<MetricFile, Mistake> {
-        let table = node.section::<schema::MetricKeys>()?;
-        let exact = table.read("exact", TomlNode::flag)?.unwrap_or(false);
-        self.source(&table, "metrics.json", exact)
-    }
-
-    pub fn estimate(&self, node: &TomlNode) -> Result<Estimate, Mistake> {
-        let table = node.section::<schema::EstimateKeys>()?;
-        let shortlist = table.read("shortlist", |count| count.at_least(1))?;
-        Ok(Estimate {
-            source: self.source(&table, "estimate.json", true)?,
-            shortlist: shortlist.unwrap_or(Estimate::DEFAULT_SHORTLIST),
-        })
-    }
-
-    fn source(&self, table: &TomlTable, example: &str, exact: bool) -> Result<MetricFile, Mistake> {
-        let example = example_line(example);
-        Ok(MetricFile {
-            files: self.written_files(&table.require("file", &example)?, &example)?,
-            key: table.read("key", TomlNode::string)?,
-            exact,
-            maximize: table.read("maximize", TomlNode::flag)?.unwrap_or(false),
-        })
-    }
-
-    pub fn result_file(&self, table: &TomlTable, example: &str) -> Result<Template, Mistake> {
-        let example = example_line(example);
-        self.written_file(&table.require("file", &example)?, &example)
+    /// Whether `path` is there before any command has run.
+    pub fn has(&self, path: &Template) -> bool {
+        let name = path.expand(Substitutions::shown(self.example, ""));
+        !path.uses_dir() && self.folder.join(name).exists()
     }
 
     /// One file, or a list of them.
@@ -91,8 +49,8 @@ impl Sections<'_> {
             .collect()
     }
 
-    fn written_file(&self, node: &TomlNode, example: &str) -> Result<Template, Mistake> {
-        let template = template(node, &self.names)?;
+    pub fn written_file(&self, node: &TomlNode, example: &str) -> Result<Template, Mistake> {
+        let template = self.template(node)?;
         let cure = format!("name a file that the command writes, as in {example}");
         if template.text().is_empty() {
             return Err(node.mistake("the file has no name", cure));
@@ -111,33 +69,35 @@ impl Sections<'_> {
         }
         Ok(template)
     }
+
+    /// A list of arguments.
+    pub fn words(&self, list: &TomlNode) -> Result<Vec<Template>, Mistake> {
+        let words = list.arguments()?;
+        words.iter().map(|word| self.template(word)).collect()
+    }
+
+    pub fn template(&self, node: &TomlNode) -> Result<Template, Mistake> {
+        let template = Template::parse(node.text()?, &self.names).map_err(|error| {
+            let known = [&self.names[..], &[DIR, PROJECT]].concat();
+            let (span, cure) = match &error {
+                TemplateError::Unpaired { span } => (span, LITERAL_BRACES.to_owned()),
+                TemplateError::Unknown { span, name } => (span, cure_for(name, &known)),
+            };
+            node.locate(Mistake::new(span.clone(), error.to_string(), cure))
+        })?;
+        Ok(template.resolved(self.placeholders))
+    }
 }
 
-fn example_line(name: &str) -> String {
-    format!(r#"file = "{{dir}}/{name}""#)
-}
-
-/// A list of arguments.
-pub fn words(list: &TomlNode, names: &[&str]) -> Result<Vec<Template>, Mistake> {
-    let words = list.arguments()?;
-    words.iter().map(|word| template(word, names)).collect()
-}
-
-pub fn template(node: &TomlNode, names: &[&str]) -> Result<Template, Mistake> {
-    Template::parse(node.text()?, names).map_err(|error| {
-        let known = [names, &[DIR]].concat();
-        let (span, cure) = match &error {
-            TemplateError::Unpaired { span } => (span, LITERAL_BRACES.to_owned()),
-            TemplateError::Unknown { span, name } => match nearest(name, &known) {
-                Some(meant) => (span, format!("did you mean `{{{meant}}}`?")),
-                None => (
-                    span,
-                    format!("use one of {{{}}}; {LITERAL_BRACES}", known.join("}, {")),
-                ),
-            },
-        };
-        node.locate(Mistake::new(span.clone(), error.to_string(), cure))
-    })
+fn cure_for(name: &str, known: &[&str]) -> String {
+    let is_of_workload = |name: &&str| name.starts_with("workload.");
+    if is_of_workload(&name) && !known.iter().any(is_of_workload) {
+        return "it needs [[workloads]], and these are not known before [run]".to_owned();
+    }
+    match nearest(name, known) {
+        Some(meant) => format!("did you mean `{{{meant}}}`?"),
+        None => format!("use one of {{{}}}; {LITERAL_BRACES}", known.join("}, {")),
+    }
 }
 
 pub fn inputs(list: &TomlNode, folder: &Path) -> Result<Vec<String>, Mistake> {

@@ -15,7 +15,7 @@ pub fn text(program: &Program) -> String {
         }
     };
     let texts = |words: &[Template]| Value::from_iter(words.iter().map(Template::text));
-    let command = |step: &CommandStep| json!({"command": texts(&step.command), "timeout": step.timeout.as_secs_f64()});
+    let command = |step: &CommandStep| json!({"command": texts(&step.sequence.timed.concat()), "timeout": step.timeout.as_secs_f64()});
     if let Some(step) = program.prepare_step() {
         section("prepare", command(step));
     }

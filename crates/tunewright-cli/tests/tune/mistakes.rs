@@ -27,7 +27,7 @@ fn bad_toml_is_explained() {
 #[test]
 fn a_value_of_the_wrong_type_is_shown_the_right_one() {
     refused("[5, 3, 1, 4]", "5", "5:5", "write X = [5]");
-    refused("[5, 3, 1, 4]", "[5, [3]]", "5:9", "flat list");
+    refused("[5, 3, 1, 4]", "[5, {}]", "5:9", "write one such as");
     refused("exact = true", "exact = 'yes'", "16:9", "true or false");
     refused(
         r#"["sh", "run.sh", "{dir}"]"#,

@@ -40,7 +40,8 @@ pub use preloaded::Preloaded;
 use private::{check_private, make_private, read_private};
 use reading::read_record_in_place;
 pub use record::{
-    Choice, CutShort, FORMAT, Failure, FailureKind, Finding, FirstRuns, Record, Trial,
+    Choice, CutShort, FORMAT, Failure, FailureKind, Finding, FirstRuns, LimitResult, Record, Trial,
+    WorkloadResult,
 };
 pub use scale::{Scale, Unit};
 pub use shipping::Imported;

@@ -75,6 +75,12 @@ pub struct Finding {
     /// Whether a design passed its check on a class of call, by a digest of the two.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub verdicts: BTreeMap<String, bool>,
+    /// What candidates had to keep to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub limits: Vec<LimitResult>,
+    /// How the winner did on each, where the metric is a mean over several.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub workloads: Vec<WorkloadResult>,
     /// Every design tried, in order.
     pub trials: Vec<Trial>,
     /// How many more were tried, and left behind by an export.
@@ -83,6 +89,38 @@ pub struct Finding {
     /// The limit that ended the search while there was more to try.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cut_short: Option<CutShort>,
+}
+
+/// A limit, with its percentages of the baseline worked out.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LimitResult {
+    /// What its values are.
+    pub scale: Scale,
+    /// The lowest that is allowed.
+    pub at_least: Option<f64>,
+    /// The highest that is allowed.
+    pub at_most: Option<f64>,
+}
+
+/// The final comparison on one workload.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WorkloadResult {
+    /// Its name, or else its values.
+    pub name: String,
+    /// Its weight in the mean.
+    pub weight: f64,
+    /// The baseline's metric on it.
+    pub baseline_metric: f64,
+    /// The winner's metric on it.
+    pub best_metric: f64,
+}
+
+impl WorkloadResult {
+    /// The gain over the baseline, in percent of it.
+    pub fn improvement_percent(&self) -> f64 {
+        let gain = 100.0 * (self.baseline_metric - self.best_metric) / self.baseline_metric.abs();
+        if gain.is_finite() { gain } else { 0.0 }
+    }
 }
 
 /// Where the candidates of a kernel first ran.
@@ -191,6 +229,9 @@ pub struct Trial {
     /// What its build expected of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub estimate: Option<f64>,
+    /// Its value for each of the limits.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub limited: Vec<f64>,
     /// A digest of what it built, and of how that is run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub product: Option<String>,
@@ -303,6 +344,8 @@ pub enum FailureKind {
     Crash,
     /// It gave no finite metric.
     NoMetric,
+    /// It is beyond a limit that the user set.
+    BeyondLimit,
 }
 
 impl fmt::Display for FailureKind {
@@ -316,6 +359,7 @@ impl fmt::Display for FailureKind {
             Self::Timeout => "timeout",
             Self::Crash => "crash",
             Self::NoMetric => "no metric",
+            Self::BeyondLimit => "beyond a limit",
         })
     }
 }

@@ -9,7 +9,7 @@ pub struct Scale {
     /// The user's name for the metric, if it has one.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub name: String,
-    /// `None` unless it is known to be a time.
+    /// `None` unless it is known to be a time or a size.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unit: Option<Unit>,
     /// Higher is better, so scores are the user's values negated.
@@ -17,7 +17,7 @@ pub struct Scale {
     pub maximize: bool,
 }
 
-/// A unit of time.
+/// What a number counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Unit {
@@ -25,6 +25,8 @@ pub enum Unit {
     Seconds,
     /// What kernels and closures are timed in.
     Milliseconds,
+    /// Of a file, or of memory.
+    Bytes,
 }
 
 impl Scale {
@@ -44,10 +46,11 @@ impl Scale {
 
     /// `score` in seconds, if it is a time.
     pub fn seconds(&self, score: f64) -> Option<f64> {
-        self.unit.map(|unit| match unit {
-            Unit::Seconds => score,
-            Unit::Milliseconds => score / 1e3,
-        })
+        match self.unit? {
+            Unit::Seconds => Some(score),
+            Unit::Milliseconds => Some(score / 1e3),
+            Unit::Bytes => None,
+        }
     }
 
     pub(super) fn is_unknown(&self) -> bool {

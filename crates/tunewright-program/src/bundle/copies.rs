@@ -35,7 +35,7 @@ impl Copies {
             .collect();
         files.extend_from_slice(used);
         files.extend(program.input_paths().map(|input| tidy(&input)));
-        let folders = program.steps().map(|step| tidy(program.folder_of(step)));
+        let folders = program.steps().map(|step| tidy(&program.folder_of(step)));
         let mut folders: Vec<PathBuf> = folders.chain([program_folder.clone()]).collect();
 
         let root = program.folder_with(files.iter().chain(&folders).cloned());

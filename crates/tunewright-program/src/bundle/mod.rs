@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use std::{fs, io};
 
 use copies::Copies;
@@ -19,9 +20,10 @@ use tunewright_engine::store::{Dependency, FailureKind, Finding, Key, Trial};
 use tunewright_engine::{Context, Fault, text_file};
 
 use super::commands::{Commands, broken, copy_tree, metric};
-use crate::child::{ChildCommand, Children, End};
+use crate::child::{ChildCommand, Children, End, Usage};
 use crate::key::tidy;
-use crate::program::{MetricFile, Program, ProgramError};
+use crate::program::{Program, ProgramError};
+use crate::source::MetricSource;
 use crate::{SavedDesign, Substitutions, Template};
 
 const SCRIPT: &str = "replay.sh";
@@ -116,11 +118,16 @@ impl Program {
     ) -> Result<bool, Fault> {
         let variables = needed.iter();
         let variables = variables.map(|&(name, value)| (name, Some(OsStr::new(value))));
+        let words = ["/bin/sh", SCRIPT, RECORDED].map(Into::into);
+        let timeouts = self
+            .steps()
+            .flat_map(|step| step.sequence.commands().map(|_| step.timeout));
+        let timeout = timeouts
+            .sum::<Duration>()
+            .saturating_mul(self.workloads.len().max(1) as u32);
         let launch = ChildCommand {
-            words: &["/bin/sh", SCRIPT, RECORDED].map(Into::into),
-            folder,
             variables: &Vec::from_iter(variables),
-            timeout: self.steps().map(|step| step.timeout).sum(),
+            ..ChildCommand::new(&words, folder, timeout)
         };
         let finished = Children::default().run(&launch, || context.should_stop());
         let finished = finished.map_err(broken("replay the trial"))?;
@@ -153,10 +160,15 @@ impl Program {
             true => file.expand(substitutions).into(),
             false => folder.join(copies.place_of(&self.folder.join(file.expand(substitutions)))),
         };
-        let replayed = |source: &MetricFile| metric::read_first(source, locate).ok();
+        let replayed = |source: &MetricSource| {
+            // The script as a whole has a usage, and only the last workload leaves its files.
+            let is_left = source.resource().is_none() && self.workloads.is_empty();
+            let found = is_left.then(|| metric::read(source, Usage::default(), locate).ok());
+            found.flatten().map(|it| it.value)
+        };
         let estimate = self.estimate.as_ref().map(|estimate| &estimate.source);
         let commands = self.commands().map(|step| {
-            let command = secrets.redact(&step.for_shell(config));
+            let command = secrets.redact(&self.for_shell(step, config).join("\n"));
             (step.stage.name().to_owned(), command.into())
         });
         let mut failure = trial.failure.clone();

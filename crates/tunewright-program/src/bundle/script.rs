@@ -1,5 +1,6 @@
 //! A bundle's `replay.sh`.
 
+use std::ffi::OsStr;
 use std::path::Path;
 
 use tunewright_core::Config;
@@ -7,9 +8,10 @@ use tunewright_engine::secrets::Secrets;
 
 use super::copies::Copies;
 use crate::key::tidy;
+use crate::placeholder::quoted;
 use crate::program::Program;
-use crate::step::quoted;
-use crate::{CommandStep, Substitutions, protocol};
+use crate::template::STDOUT;
+use crate::{CommandStep, Stage, Substitutions, Template, protocol};
 
 /// Stands on both sides of the name of a shell variable. No argument can hold it.
 const MARK: char = '\0';
@@ -50,52 +52,100 @@ pub fn render<'s>(
         word
     };
     for (number, step) in program.steps().enumerate() {
-        let folder = in_bundle(copies, program.folder_of(step));
-        lines.extend([String::new(), format!("cd {}", for_shell(&folder))]);
-        let mut line = command(program, step, config, copies, &mut hide);
+        let configs = match step.stage {
+            Stage::Run => program.on_each_workload(config),
+            _ => vec![config.clone()],
+        };
+        let mut prefix = String::new();
         if number == 0 && program.space.grows() {
             lines.push(r#": > "$here/trace.jsonl""#.to_owned());
-            line =
-                format!("{design}=\"$here/{DESIGN}\" {TRACE}=\"$here/trace.jsonl\" \\\n    {line}");
+            prefix = format!("{design}=\"$here/{DESIGN}\" {TRACE}=\"$here/trace.jsonl\" \\\n    ");
         }
-        lines.push(line);
+        for config in &configs {
+            lines.push(String::new());
+            lines.extend(commands(
+                (program, step),
+                config,
+                copies,
+                &prefix,
+                &mut hide,
+            ));
+        }
     }
     let demand = |(name, _): &(&str, &str)| format!(": \"${{{name}:?set it to the secret}}\"\n");
     let demands: String = needed.iter().map(demand).collect();
     (format!("{START}{demands}{}\n", lines.join("\n")), needed)
 }
 
-fn command(
-    program: &Program,
-    step: &CommandStep,
+fn commands(
+    (program, step): (&Program, &CommandStep),
     config: &Config,
     copies: &Copies,
+    prefix: &str,
     hide: &mut dyn FnMut(String) -> String,
-) -> String {
+) -> Vec<String> {
     let (dir, prepared) = (
         format!("{MARK}dir{MARK}"),
         format!("{MARK}here{MARK}/{PREPARED}"),
     );
+    let project = in_bundle(copies, &program.folder);
     let substitutions = Substitutions {
         prepared: Path::new(&prepared),
+        project: Path::new(&project),
         ..Substitutions::shown(config, &dir)
     };
-    let mut words = step.words(substitutions);
-    // A program that was not copied is found where it is.
-    if let Some(first) = words
-        .first_mut()
-        .filter(|first| first.as_encoded_bytes().starts_with(b"../"))
-    {
-        *first = tidy(&program.folder_of(step).join(&*first)).into();
+    let placed = |path: &Path| match path.to_string_lossy() {
+        text if text.starts_with(MARK) => for_shell(&text),
+        _ => for_shell(&in_bundle(copies, &program.folder.join(path))),
+    };
+    let folder = placed(&step.cwd(substitutions).unwrap_or_default());
+    let mut lines = Vec::from_iter(step.cwd.iter().map(|_| format!("mkdir -p {folder}")));
+    lines.push(format!("cd {folder}"));
+
+    let mut text = |word: &OsStr| for_shell(&hide(relocated(&word.to_string_lossy(), copies)));
+    let (mut unset, mut set) = (String::new(), String::new());
+    for (name, value) in step.variables(substitutions) {
+        match value {
+            Some(value) => set += &format!("{name}={} ", text(&value)),
+            None => unset += &format!("-u {name} "),
+        }
     }
-    let words = words
+    let env = if step.env.is_empty() {
+        String::new()
+    } else {
+        format!("env {unset}{set}")
+    };
+    let stdin = step
+        .stdin
         .iter()
-        .map(|word| for_shell(&hide(relocated(&word.to_string_lossy(), copies))));
-    words.collect::<Vec<_>>().join(" ")
+        .map(|it| placed(it.expand(substitutions).as_ref()));
+    let mut redirections: String = stdin.map(|path| format!(" < {path}")).collect();
+    let words = step.words(substitutions);
+    if program.is_last(step) && program.results().any(Template::is_stdout) {
+        lines.push(format!(": > \"$dir/{STDOUT}\""));
+        redirections += &format!(" >> \"$dir/{STDOUT}\"");
+    }
+    for (place, command) in words.commands().enumerate() {
+        let mut command = command.clone();
+        // A program that was not copied is found where it is.
+        if let Some(first) = command
+            .first_mut()
+            .filter(|it| it.as_encoded_bytes().starts_with(b"../"))
+        {
+            *first = tidy(&program.folder_of(step).join(&*first)).into();
+        }
+        let line = Vec::from_iter(command.iter().map(|word| text(word))).join(" ");
+        let redirections = words.untimed_key(place).map_or(&*redirections, |_| "");
+        lines.push(format!("{prefix}{env}{line}{redirections}"));
+    }
+    lines
 }
 
 fn in_bundle(copies: &Copies, path: &Path) -> String {
-    format!("{MARK}here{MARK}/{}", copies.place_of(path).display())
+    match copies.place_of(path) {
+        outside if outside.is_absolute() => outside.display().to_string(),
+        place => format!("{MARK}here{MARK}/{}", place.display()),
+    }
 }
 
 /// `word`, leading into the bundle if it ends in the absolute path of something that was copied.

@@ -12,9 +12,12 @@ mod output;
     path = "no_seccomp.rs"
 )]
 mod seccomp;
+mod sequence;
+mod usage;
 mod watchdog;
 
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
 use std::io;
 use std::io::{PipeReader, PipeWriter};
 use std::os::unix::process::CommandExt;
@@ -31,6 +34,9 @@ use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{
     Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid,
 };
+pub use sequence::Sequence;
+pub use usage::Usage;
+use wait4::Wait4;
 use watchdog::Watchdog;
 
 /// A longer timeout would overflow the clock.
@@ -48,6 +54,7 @@ const BUSY_TRIES: usize = 100;
 const BUSY_PAUSE: Duration = Duration::from_millis(10);
 
 /// A command to run.
+#[derive(Clone, Copy)]
 pub struct ChildCommand<'a> {
     /// The program and its arguments.
     pub words: &'a [OsString],
@@ -56,11 +63,29 @@ pub struct ChildCommand<'a> {
     /// Changes to this process's environment. `None` removes a variable.
     pub variables: &'a [(&'a str, Option<&'a OsStr>)],
     pub timeout: Duration,
+    pub stdin: Option<&'a Path>,
+    /// A file that exists, to add its standard output to.
+    pub stdout: Option<&'a Path>,
+    /// Its peak memory counts, which makes it slower to start.
+    pub measures_memory: bool,
+}
+
+impl<'a> ChildCommand<'a> {
+    pub fn new(words: &'a [OsString], folder: &'a Path, timeout: Duration) -> Self {
+        Self {
+            words,
+            folder,
+            variables: &[],
+            timeout,
+            stdin: None,
+            stdout: None,
+            measures_memory: false,
+        }
+    }
 }
 
 pub enum End {
-    /// With its wall time.
-    Exited(ExitStatus, Duration),
+    Exited(ExitStatus, Usage),
     TimedOut,
     Stopped,
     /// The program is missing, or is no program.
@@ -71,9 +96,16 @@ pub struct Finished {
     pub end: End,
     /// Its standard output and standard error, with the middle left out if they are long.
     pub output: String,
+    /// Which command of a sequence it is that ended so.
+    pub place: usize,
 }
 
 impl Finished {
+    pub fn new(end: End, output: String) -> Self {
+        let place = 0;
+        Self { end, output, place }
+    }
+
     pub fn is_success(&self) -> bool {
         matches!(self.end, End::Exited(status, _) if status.success())
     }
@@ -121,17 +153,18 @@ impl Children {
                 descendants.kill(pid, began.elapsed());
                 // Until it is reaped, the child keeps its group's number from being used again.
                 self.watchdog.release(pid);
-                let status = child.wait()?;
+                let ended = child.wait4()?;
                 match waited? {
-                    (None, exited) => End::Exited(status, exited - began),
+                    (None, exited) => {
+                        End::Exited(ended.status, Usage::new(exited - began, ended.rusage))
+                    }
                     (Some(cut_short), _) => cut_short,
                 }
             }
             Err(error) if is_shortage(&error) => return Err(error),
             Err(error) => End::NotStarted(error),
         };
-        let output = output.finish();
-        Ok(Finished { end, output })
+        Ok(Finished::new(end, output.finish()))
     }
 }
 
@@ -148,14 +181,22 @@ fn spawn(launch: &ChildCommand, output: PipeWriter, marks: &str) -> io::Result<(
             None => command.env_remove(name),
         };
     }
+    if launch.measures_memory {
+        usage::start_small(&mut command);
+    }
+    let stdin = launch.stdin.map(File::open).transpose()?;
+    let stdout: Stdio = match launch.stdout {
+        Some(path) => File::options().append(true).open(path)?.into(),
+        None => output.try_clone()?.into(),
+    };
     command
         .args(arguments)
         .current_dir(launch.folder)
         .env("PWD", launch.folder)
         .env(descendants::VARIABLE, marks)
         .process_group(0)
-        .stdin(Stdio::null())
-        .stdout(output.try_clone()?)
+        .stdin(stdin.map_or_else(Stdio::null, Stdio::from))
+        .stdout(stdout)
         .stderr(output);
     let mut tries = 0;
     loop {

@@ -1,9 +1,11 @@
 //! Measures one candidate at a time, and has the output of every run checked.
 
 use std::path::PathBuf;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use tunewright_core::Config;
 use tunewright_core::check::REPEATS;
 use tunewright_engine::mutex::lock;
 use tunewright_engine::store::{Failure, FailureKind, Finding};
@@ -12,15 +14,21 @@ use tunewright_engine::{Bench, Builder, Candidate, Context, Fault, blame};
 use super::blame::broken;
 use super::checker::OutputChecker;
 use super::cutoff::RunTimes;
+use super::filter::Filter;
 use super::leftovers::Leftovers;
-use super::step::with_log;
+use super::log::with_log;
+use super::readings::{Compliance, Readings, RunReading};
 use super::workspace::Workspace;
 use super::{Commands, run};
 use crate::Template;
+use crate::child::Usage;
 use crate::machines::Link;
 
 const NO_POINTS: &str = "there was nothing to choose: no parameters are given, and the command wrote \
                          no decision point to TUNEWRIGHT_TRACE";
+
+/// With an exact metric, the winner and the baseline run this often by turns for a noisy limit.
+const LIMIT_ROUNDS: usize = 7;
 
 /// What a run's output is to the check.
 #[derive(Clone, Copy)]
@@ -49,14 +57,31 @@ impl Reference<'_> {
 
 #[derive(Default)]
 struct Standard<'a> {
-    /// There once the baseline is known, if anything is checked.
+    /// There once the baseline is known, and as many as there are workloads, or one.
+    workloads: Vec<WorkloadStandard<'a>>,
+    baseline: Option<Workspace>,
+    leftovers: Leftovers,
+    readings: Readings,
+}
+
+struct WorkloadStandard<'a> {
+    /// There if anything is checked.
     checker: Option<OutputChecker<'a>>,
-    baseline_dir: PathBuf,
     /// The baseline's output has been kept.
     is_adopted: bool,
-    has_no_points: bool,
-    leftovers: Leftovers,
     times: RunTimes,
+}
+
+impl<'a> Standard<'a> {
+    fn is_baseline(&self, workspace: &Workspace) -> bool {
+        self.baseline
+            .as_ref()
+            .is_some_and(|it| it.dir() == workspace.dir())
+    }
+
+    fn checkers(&self) -> impl Iterator<Item = &OutputChecker<'a>> {
+        self.workloads.iter().flat_map(|it| &it.checker)
+    }
 }
 
 pub struct CommandBench<'a, 'l> {
@@ -91,42 +116,115 @@ impl<'a, 'l> CommandBench<'a, 'l> {
         lock(&self.reference.standard)
     }
 
+    /// A handle on `workspace` for each run of a sample.
+    fn runs(&self, workspace: &Workspace) -> Vec<Workspace> {
+        let configs = self
+            .commands
+            .file
+            .on_each_workload(&workspace.choice.config);
+        let configs = configs.into_iter().enumerate();
+        configs
+            .map(|(place, config)| workspace.on_workload(place, config))
+            .collect()
+    }
+
     fn begin(&self, baseline: &Workspace) {
         let check = self.commands.file.active_check();
         let standard = &mut *self.standard();
         // Another machine may have begun already.
-        if standard.baseline_dir == baseline.dir() {
+        if standard.is_baseline(baseline) {
             return;
         }
-        *standard = Standard {
-            checker: check.map(|check| OutputChecker::new(self.commands, check, baseline)),
-            baseline_dir: baseline.dir(),
+        let of_run = |run: Workspace| WorkloadStandard {
+            checker: check.map(|check| OutputChecker::new(self.commands, check, &run)),
             is_adopted: false,
-            has_no_points: baseline.choice.design.is_empty(),
+            times: RunTimes::beside(&run, self.reference.time_budget),
+        };
+        *standard = Standard {
+            workloads: self
+                .runs(&baseline.twin())
+                .into_iter()
+                .map(of_run)
+                .collect(),
+            baseline: Some(baseline.twin()),
             leftovers: Leftovers::since_the_start_of(baseline),
-            times: RunTimes::beside(baseline, self.reference.time_budget),
+            readings: Readings::beside(baseline),
         };
     }
 
+    /// One sample: a run on each workload, and more where a noisy limit is in doubt.
     fn measure(
         &mut self,
         workspace: &Workspace,
         look: Look,
         context: &Context,
     ) -> Result<f64, Fault> {
-        let commands = self.commands;
-        let (is_baseline, cutoff) = {
-            let standard = self.standard();
-            let is_baseline = match look {
-                Look::Reference => true,
-                Look::First => false,
-                Look::Again(first) => first.dir() == standard.baseline_dir,
-            };
-            let (is_first, is_remote) = (matches!(look, Look::First), self.link.is_some());
-            let cutoff = standard.times.cutoff(commands.file, is_first, is_remote);
-            (is_baseline, cutoff.filter(|_| !is_baseline))
+        let file = self.commands.file;
+        let is_baseline = match look {
+            Look::Reference => true,
+            Look::First => false,
+            Look::Again(first) => self.standard().is_baseline(first),
         };
-        let cutoff = cutoff.as_ref();
+        let (mut scores, mut breach) = (Vec::new(), None);
+        for run in self.runs(workspace) {
+            let on_workload = |mut failure: Failure| {
+                if let Some(workload) = file.workloads.get(run.workload) {
+                    failure.reason = format!("on {}, {}", workload.name, failure.reason);
+                }
+                failure
+            };
+            let first = match look {
+                Look::Again(first) => first,
+                _ => workspace,
+            };
+            let first = first.twin().on_workload(run.workload, Config::new());
+            let again = Look::Again(&first);
+            let mut look = if matches!(look, Look::Again(_)) {
+                again
+            } else {
+                look
+            };
+            let score = loop {
+                let score = blame(self.run_once(&run, (look, is_baseline), context))?;
+                let score = score.map_err(on_workload)?;
+                if !self.counts() {
+                    break score;
+                }
+                match self
+                    .standard()
+                    .readings
+                    .compliance(file, &run.choice.design, run.workload)
+                {
+                    Compliance::NeedsRun => look = again,
+                    Compliance::Beyond(failure) if !is_baseline => {
+                        breach.get_or_insert(on_workload(failure));
+                        break score;
+                    }
+                    _ => break score,
+                }
+            };
+            scores.push(score);
+        }
+        Ok(breach.map_or_else(|| file.combined(&scores), Err)?)
+    }
+
+    /// Whether nothing slows the runs that are made now.
+    fn counts(&self) -> bool {
+        let commands = self.commands;
+        !commands.file.is_noisy() || self.link.is_some() || commands.is_timing.load(Relaxed)
+    }
+
+    fn run_once(
+        &mut self,
+        workspace: &Workspace,
+        (look, is_baseline): (Look, bool),
+        context: &Context,
+    ) -> Result<f64, Fault> {
+        let (commands, workload) = (self.commands, workspace.workload);
+        let (is_first, is_remote) = (matches!(look, Look::First), self.link.is_some());
+        let cutoff =
+            (self.standard().workloads[workload].times).cutoff(commands.file, is_first, is_remote);
+        let cutoff = cutoff.as_ref().filter(|_| !is_baseline);
         let remote = self.link.as_mut().zip(commands.sampled(cutoff));
         let returned = remote.map(|(link, step)| commands.run_on(link, step, workspace, context));
         let returned = returned.transpose()?;
@@ -143,9 +241,14 @@ impl<'a, 'l> CommandBench<'a, 'l> {
             None => commands.run_here(workspace, cutoff, &mut standard.leftovers, context),
         };
         let checked = run.and_then(|run| {
-            self.compare(standard, workspace, look, context)?;
-            let value = self.value(workspace, run.time)?;
-            standard.times.add(value, run.time, is_baseline);
+            self.compare(
+                &mut standard.workloads[workload],
+                workspace,
+                (look, is_baseline),
+                context,
+            )?;
+            let value = self.value(&mut standard.readings, workspace, run.usage)?;
+            (standard.workloads[workload].times).add(value, run.usage.wall_time, is_baseline);
             drop(run.old_results);
             Ok(value)
         });
@@ -178,20 +281,25 @@ impl<'a, 'l> CommandBench<'a, 'l> {
 
     fn compare(
         &self,
-        standard: &mut Standard,
+        standard: &mut WorkloadStandard,
         workspace: &Workspace,
-        look: Look,
+        (look, is_baseline): (Look, bool),
         context: &Context,
     ) -> Result<(), Fault> {
         let kind = match look {
             Look::Reference | Look::First => FailureKind::WrongOutput,
             Look::Again(_) => FailureKind::UnrepeatableOutput,
         };
-        if let Some(checked) = self.commands.file.checked_file()
-            && !self.commands.path(checked, workspace).is_file()
-        {
-            let reason = format!("the command did not write {}", checked.text());
-            return Err(Failure::new(kind, reason).into());
+        if let Some(checked) = self.commands.file.checked_file() {
+            let written = self.commands.path(checked, workspace);
+            if !written.is_file() {
+                let reason = format!("the command did not write {}", checked.text());
+                return Err(Failure::new(kind, reason).into());
+            }
+            if let Some(filter) = Filter::of(self.commands.file) {
+                let copied = filter.copy(&written, &self.commands.output(workspace).file);
+                copied.map_err(broken("check the output"))?;
+            }
         }
         let Some(checker) = &mut standard.checker else {
             return Ok(());
@@ -204,19 +312,38 @@ impl<'a, 'l> CommandBench<'a, 'l> {
                 Ok(())
             }
             Look::First => checker.admit(workspace, context),
-            Look::Again(first) if first.dir() == standard.baseline_dir => {
-                checker.observe(workspace, context)
-            }
+            Look::Again(_) if is_baseline => checker.observe(workspace, context),
             Look::Again(first) => checker.hold(workspace, first, context),
         }
     }
 
-    fn value(&self, workspace: &Workspace, wall_time: Duration) -> Result<f64, Fault> {
-        let value = match &self.commands.file.metric {
-            Some(source) => self.commands.read(source, workspace)?,
-            None => wall_time.as_secs_f64(),
-        };
-        Ok(value * self.scale)
+    /// A run's score. Its other numbers go into `readings`.
+    fn value(
+        &self,
+        readings: &mut Readings,
+        workspace: &Workspace,
+        usage: Usage,
+    ) -> Result<f64, Fault> {
+        let file = self.commands.file;
+        let mut values = Vec::from_iter(
+            file.metric
+                .is_none()
+                .then_some(usage.wall_time.as_secs_f64()),
+        );
+        for (place, source) in file.sources().enumerate() {
+            let found = self.commands.read(source, usage, workspace)?;
+            values.push(readings.in_first_unit(place, found));
+        }
+        let (limited, metric) = (values.split_off(1), file.oriented(values[0]) * self.scale);
+        if self.counts() && !(limited.is_empty() && file.workloads.is_empty()) {
+            readings.add(RunReading {
+                design: workspace.choice.design.clone(),
+                workload: workspace.workload,
+                metric,
+                limited,
+            });
+        }
+        Ok(metric)
     }
 
     pub(super) fn remove_before_each_run(&self, files: Vec<PathBuf>) {
@@ -230,9 +357,12 @@ impl<'a, 'l> CommandBench<'a, 'l> {
         context: &Context,
     ) -> Result<f64, Fault> {
         // Outside `{dir}`, the file that was there before is back in its place.
-        let mut files = self.commands.file.metric.iter().flat_map(|it| &it.files);
-        if workspace.has_built_results() && self.link.is_none() && files.all(Template::uses_dir) {
-            return self.value(workspace, Duration::ZERO);
+        let file = self.commands.file;
+        let mut files = file.sources().flat_map(|it| &it.files);
+        let is_settled =
+            workspace.has_built_results() && !file.is_noisy() && file.workloads.is_empty();
+        if is_settled && self.link.is_none() && files.all(Template::uses_dir) {
+            return self.value(&mut self.standard().readings, workspace, Usage::default());
         }
         self.measure(workspace, Look::Again(workspace), context)
     }
@@ -250,19 +380,18 @@ impl Bench<Workspace> for CommandBench<'_, '_> {
             (0..REPEATS).try_for_each(|_| self.run_again(baseline, context))?;
         }
         self.standard()
-            .checker
-            .as_ref()
-            .map_or(Ok(()), OutputChecker::save)?;
+            .checkers()
+            .try_for_each(OutputChecker::save)?;
         baseline.mark_checked();
         Ok(Some(value))
     }
 
     fn restore_reference(&mut self, baseline: &Workspace) -> bool {
         self.begin(baseline);
-        self.standard()
-            .checker
-            .as_mut()
-            .is_none_or(OutputChecker::restore)
+        let (file, standard) = (self.commands.file, &mut *self.standard());
+        let mut checkers = standard.workloads.iter_mut().flat_map(|it| &mut it.checker);
+        // Limits are held to the baseline's values, and it may have been stopped before it gave any.
+        checkers.all(OutputChecker::restore) && file.limits.is_empty()
     }
 
     fn check(&mut self, candidate: &Workspace, context: &Context) -> Result<Option<f64>, Fault> {
@@ -277,7 +406,8 @@ impl Bench<Workspace> for CommandBench<'_, '_> {
         built: Option<Workspace>,
         context: &Context,
     ) -> Result<(), Fault> {
-        if self.standard().checker.is_none() {
+        let file = self.commands.file;
+        if file.active_check().is_none() && !file.is_noisy() {
             return Ok(());
         }
         let first = match built.or_else(|| self.commands.restore(winner, context)) {
@@ -288,18 +418,33 @@ impl Bench<Workspace> for CommandBench<'_, '_> {
                 rebuilt
             }
         };
-        (0..REPEATS).try_for_each(|_| self.run_again(&first, context))
+        let baseline = self.standard().baseline.as_ref().map(Workspace::twin);
+        let Some(baseline) = baseline.filter(|_| file.is_noisy()) else {
+            return (0..REPEATS).try_for_each(|_| self.run_again(&first, context));
+        };
+        (0..LIMIT_ROUNDS).try_for_each(|_| {
+            self.sample_one(&baseline, context)?;
+            self.run_again(&first, context)
+        })
     }
 
     fn keeps_baseline(&self) -> bool {
-        (self.standard().checker.as_ref()).is_some_and(|checker| checker.checker.keeps_baseline())
+        self.standard()
+            .checkers()
+            .any(|checker| checker.checker.keeps_baseline())
     }
 
     fn annotate(&self, finding: &mut Finding) {
         let standard = self.standard();
-        let checked = standard.checker.iter().flat_map(OutputChecker::warnings);
-        let pointless = standard.has_no_points.then(|| NO_POINTS.to_owned());
+        let checked = standard.checkers().flat_map(OutputChecker::warnings);
+        let pointless = finding
+            .baseline
+            .design
+            .is_empty()
+            .then(|| NO_POINTS.to_owned());
         finding.notes.extend(checked.chain(pointless));
+        finding.notes.dedup();
+        standard.readings.annotate(self.commands.file, finding);
         finding.notes.extend(self.commands.rebuilds.warning());
     }
 

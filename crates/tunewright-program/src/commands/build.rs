@@ -7,9 +7,11 @@ use tunewright_engine::{Builder, Candidate, Context, Facts, Fault};
 
 use super::Commands;
 use super::blame::broken;
-use super::step::with_log;
+use super::log::with_log;
 use super::workspace::{UncheckedRun, Workspace};
+use crate::child::Usage;
 use crate::machines::Link;
+use crate::program::Estimate;
 use crate::protocol::Line;
 use crate::{CommandStep, Template, protocol};
 
@@ -51,7 +53,7 @@ impl Commands<'_> {
         // A design is whole only after its first build, but a workspace stands for it from the start.
         let name = match self.file.deciding_step() {
             Some(_) => format!("{:?}", workspace.dir()),
-            None => format!("{:?}", build.words(workspace.substitutions())),
+            None => build.spelling(&workspace.choice.config),
         };
         let mut built = lock(&self.built_in_place);
         if built.take().as_ref() != Some(&name) {
@@ -76,8 +78,8 @@ impl Commands<'_> {
             return self.build_in_place(workspace, context);
         }
         let old_results = self.set_aside(self.file.results(), workspace)?;
-        let time = self.execute(step, workspace, context)?;
-        workspace.keep_first_run(UncheckedRun { time, old_results });
+        let usage = self.execute(step, workspace, context)?;
+        workspace.keep_first_run(UncheckedRun { usage, old_results });
         Ok(())
     }
 
@@ -108,7 +110,10 @@ impl Commands<'_> {
             return Err(blamed(Failure::new(FailureKind::BuildError, flaw)).into());
         }
         let estimate = self.file.estimate.as_ref();
-        let estimate = estimate.map(|estimate| self.read(&estimate.source, workspace));
+        let estimate = estimate.map(|Estimate { source, .. }| {
+            let found = self.read(source, Usage::default(), workspace)?;
+            Ok(source.oriented(found.value))
+        });
         facts.estimate = estimate.transpose().map_err(blamed)?;
         facts.product = self.product(workspace);
         Ok(())
@@ -148,6 +153,7 @@ impl Builder for Commands<'_> {
 
     fn restore(&self, candidate: &Candidate, context: &Context) -> Option<Workspace> {
         let mut found = Workspace::find_built(&candidate.choice, context.folder?)?;
+        found.project.clone_from(&self.file.folder);
         found.prepared = self.prepared(context).ok()?;
         Some(found)
     }

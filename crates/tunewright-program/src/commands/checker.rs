@@ -10,12 +10,12 @@ use tunewright_engine::{Context, Fault};
 
 use super::Commands;
 use super::blame::broken;
+use super::log::with_log;
 use super::snapshot::CheckedOutput;
-use super::step::with_log;
 use super::workspace::Workspace;
 use crate::compare::{Allowance, OutputDifference};
 use crate::program::Check;
-use crate::{CommandStep, Compared, Substitutions};
+use crate::{CommandStep, Compared, Substitutions, Template};
 
 /// Stands for the digest of an output that is the baseline's, which then needs no hashing.
 const AS_THE_BASELINE: &str = "baseline";
@@ -41,10 +41,10 @@ impl<'a> OutputChecker<'a> {
         Self {
             commands,
             check,
-            reference: output.place_in(&baseline.beside_dir("reference")),
-            dissent: output.place_in(&baseline.beside_dir("dissent")),
-            findings_file: baseline.beside_dir("findings.json"),
-            noise_file: baseline.beside_dir("noise"),
+            reference: output.place_in(&baseline.of_workload("reference")),
+            dissent: output.place_in(&baseline.of_workload("dissent")),
+            findings_file: baseline.of_workload("findings"),
+            noise_file: baseline.of_workload("noise"),
             checker: Checker::default(),
         }
     }
@@ -87,7 +87,11 @@ impl<'a> OutputChecker<'a> {
     pub fn adopt(&self, baseline: &Workspace, context: &Context) -> Result<(), Fault> {
         let output = self.commands.output(baseline);
         let flaw = self.check.format.flaw(&output.file);
-        if let Some(flaw) = flaw.map_err(broken("check the output"))? {
+        let is_partial =
+            self.check.file.iter().any(Template::is_stdout) || !self.check.ignore_lines.is_empty();
+        let is_empty = is_partial && output.file.metadata().is_ok_and(|it| it.len() == 0);
+        let nothing = is_empty.then(|| "has nothing in it to compare".to_owned());
+        if let Some(flaw) = flaw.map_err(broken("check the output"))?.or(nothing) {
             let reason = format!("{} {flaw}", self.name());
             return Err(Failure::new(FailureKind::WrongOutput, reason).into());
         }
@@ -249,11 +253,14 @@ impl<'a> OutputChecker<'a> {
             Compared::BaselineFile => &other.file,
             Compared::BaselineDir => &other.dir,
         };
-        let words = step.words(Substitutions {
+        let substitutions = Substitutions {
             locate: Some(&locate),
             ..workspace.substitutions()
-        });
-        match self.commands.execute_as(&words, step, workspace, context) {
+        };
+        match self
+            .commands
+            .execute_with(substitutions, step, workspace, context)
+        {
             Err(Fault::Failed(failure)) if failure.kind == FailureKind::WrongOutput => {
                 Ok(Some(failure.reason))
             }

@@ -12,6 +12,7 @@ use super::Workspace;
 use super::failed_benchmark::is_named_as_time;
 use crate::CommandStep;
 use crate::program::Program;
+use crate::source::Resource;
 
 /// A run may take this many times as long as the best, and this much more. A stall must not cost
 /// a good candidate its place, nor must a set-up that is not timed.
@@ -50,7 +51,7 @@ pub struct Cutoff {
 
 impl RunTimes {
     pub fn beside(baseline: &Workspace, budget: Option<Duration>) -> Self {
-        let file = baseline.beside_dir("run-times.json");
+        let file = baseline.of_workload("run-times");
         let text = fs::read(&file).unwrap_or_default();
         let kept: Self = serde_json::from_slice(&text).unwrap_or_default();
         Self {
@@ -79,7 +80,12 @@ impl RunTimes {
     pub fn cutoff(&self, program: &Program, is_first: bool, is_remote: bool) -> Option<Cutoff> {
         let step = program.steps().last()?;
         let metric = program.metric.as_ref();
-        let is_speed = metric.is_none_or(|metric| !metric.exact || is_named_as_time(metric));
+        let is_speed = metric.is_none_or(|metric| {
+            (!metric.exact && metric.resource() != Some(Resource::PeakMemory))
+                || is_named_as_time(metric)
+        });
+        // A slow run may still win by its other workloads, or by keeping the limits.
+        let decides = metric.is_none() && program.workloads.is_empty() && program.limits.is_empty();
         let (_, best) = self.best.filter(|_| !step.has_own_timeout)?;
         let usual = if is_remote {
             best.max(self.baseline)
@@ -94,7 +100,7 @@ impl RunTimes {
                 .saturating_add(grace)
         };
         let timeout = match is_speed {
-            true if is_first && metric.is_none() => limit(STRICT),
+            true if is_first && decides => limit(STRICT),
             true => limit(LENIENT),
             false => limit(GENEROUS),
         };

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::program::MetricFile;
+use crate::source::MetricSource;
 
 /// The fields by which Google Benchmark, NVBench and their like flag a result, in lower case and
 /// without `_`.
@@ -80,22 +80,29 @@ fn is_bad(name: &str, value: &Value, counts: bool) -> bool {
 }
 
 /// Whether the key of `source`, or else the name of its file, speaks of a time.
-pub fn is_named_as_time(source: &MetricFile) -> bool {
+pub fn is_named_as_time(source: &MetricSource) -> bool {
     let file = || {
         Path::new(source.files.first()?.text())
             .file_stem()?
             .to_str()
     };
-    let name = source.key.as_deref().or_else(file).unwrap_or_default();
+    // A pattern's `\s` is no unit.
+    let name = source.name().to_lowercase().replace("\\s", " ");
+    let name = Some(&*name)
+        .filter(|it| !it.is_empty())
+        .or_else(file)
+        .unwrap_or_default();
     let is_time = |word: &str| {
         TIME_UNITS.contains(&word) || TIME_WORDS.iter().any(|time| word.ends_with(time))
     };
     let name = name.to_lowercase();
-    !source.maximize && name.split(|c: char| !c.is_alphabetic()).any(is_time)
+    !source.maximize
+        && source.sized().is_none()
+        && name.split(|c: char| !c.is_alphabetic()).any(is_time)
 }
 
 /// Why no run that did its work can have `value`. The text follows the file's name.
-pub fn impossible(source: &MetricFile, value: f64) -> Option<String> {
+pub fn impossible(source: &MetricSource, value: f64) -> Option<String> {
     if is_named_as_time(source) {
         return (value <= 0.0).then(|| format!("gives a time of {value}, so nothing was timed"));
     }

@@ -1,66 +1,135 @@
 //! Reads the number that a command reports.
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
+use tunewright_core::measure::typical;
+use tunewright_engine::files::entries;
+use tunewright_engine::text_file;
 
 use super::failed_benchmark::{complaint, impossible};
+use super::json_path::{Documents, Trail};
+use super::printed;
+use super::printed::{Quantity, finite};
 use crate::Template;
-use crate::program::MetricFile;
+use crate::child::Usage;
+use crate::source::{MetricSource, Reading, Resource};
 
 /// Enough keys to spot a slip in a key path.
 const LISTED_KEYS: usize = 12;
 
-/// The number in the first of the files of `source` that exists.
-pub fn read_first(
-    source: &MetricFile,
+/// The number that a run with this `usage` has left for `source`.
+pub fn read(
+    source: &MetricSource,
+    usage: Usage,
     locate: impl Fn(&Template) -> PathBuf,
-) -> Result<f64, String> {
-    let mut files = source.files.iter().map(|file| (file.text(), locate(file)));
-    let Some((name, path)) = files.find(|(_, path)| path.is_file()) else {
-        let names: Vec<&str> = source.files.iter().map(Template::text).collect();
-        return Err(format!("the command did not write {}", names.join(" or ")));
+) -> Result<Quantity, String> {
+    let in_text = |extract: &dyn Fn(&str) -> Result<Quantity, String>| {
+        let mut files = source.files.iter().map(|file| (file, locate(file)));
+        let Some((file, path)) = files.find(|(_, path)| path.is_file()) else {
+            let names: Vec<&str> = source.files.iter().map(Template::text).collect();
+            return Err(format!("the command did not write {}", names.join(" or ")));
+        };
+        // A log may hold any bytes around its number.
+        let text = match file.is_stdout() || matches!(source.reading, Reading::Pattern(_)) {
+            true => fs::read(&path).map(|bytes| text_file::decode(&bytes).0),
+            false => text_file::read(&path),
+        };
+        text.map_err(|error| format!("cannot be read: {error}"))
+            .and_then(|text| extract(&text))
+            .and_then(|found| impossible(source, found.value).map_or(Ok(found), Err))
+            .map_err(|why| format!("{} {why}", file.text()))
     };
-    let text = tunewright_engine::text_file::read(&path)
-        .map_err(|error| format!("cannot be read: {error}"));
-    text.and_then(|text| extract(&text, source.key.as_deref()))
-        .and_then(|value| impossible(source, value).map_or(Ok(value), Err))
-        .map_err(|why| format!("{name} {why}"))
+    match &source.reading {
+        Reading::Whole => in_text(&|text| extract(text, None).map(Into::into)),
+        Reading::Key(key) => in_text(&|text| extract(text, Some(key)).map(Into::into)),
+        Reading::Pattern(pattern) => in_text(&|text| printed::last(pattern, text)),
+        Reading::Size(path) => size(&locate(path))
+            .map(|bytes| (bytes as f64).into())
+            .ok_or_else(|| format!("there is no {} to take the size of", path.text())),
+        Reading::Usage(Resource::WallTime) => Ok(usage.wall_time.as_secs_f64().into()),
+        Reading::Usage(Resource::CpuTime) => Ok(usage.cpu_time.as_secs_f64().into()),
+        Reading::Usage(Resource::PeakMemory) => Ok((usage.peak_memory as f64).into()),
+    }
 }
 
-/// The number at the dotted path `key`. The error follows the file's name.
+/// The bytes in a file, or in all the files of a folder.
+fn size(path: &Path) -> Option<u64> {
+    let found = path.metadata().ok()?;
+    if !found.is_dir() {
+        return Some(found.len());
+    }
+    let inner = entries(path).filter(|it| !it.is_symlink());
+    Some(inner.filter_map(|it| size(&it)).sum())
+}
+
+/// The number at the path `key`, or the median if that picks several. The error follows the file's
+/// name.
 fn extract(text: &str, key: Option<&str>) -> Result<f64, String> {
     let Some(key) = key else {
         let number = finite(text.trim().trim_matches('"'));
-        return number.ok_or("is not one finite number; if it is JSON, set `key`".into());
+        return number.ok_or("is not one finite number; set `pattern`, or for JSON `key`".into());
     };
-    let document = serde_json::from_str(text)
-        .or_else(|_| serde_json::from_str(&with_nulls(text)))
-        .map_err(|error| format!("is not JSON: {error}"))?;
+    let documents = Documents::in_text(&with_nulls(text));
+    let documents = documents.map_err(|error| format!("is not JSON: {error}"))?;
     // The flags of other benchmarks in the same file say nothing of this one.
-    let parents = key
-        .rmatch_indices('.')
-        .filter_map(|(dot, _)| find(&document, &key[..dot]).ok());
-    let mut outwards = parents.chain([&document]).enumerate();
-    if let Some(complaint) = outwards.find_map(|(depth, it)| complaint(it, depth == 0)) {
-        return Err(format!("reports an error or a skip: {complaint}"));
-    }
-    let value = find(&document, key).map_err(|nearest| {
-        let keys = nearest
-            .as_object()
-            .into_iter()
-            .flat_map(|object| object.keys());
-        let keys: Vec<&str> = keys.take(LISTED_KEYS).map(String::as_str).collect();
-        match keys[..] {
-            [] => format!("has no `{key}`"),
-            _ => format!(
-                "has no `{key}`; where that path ends it has {}",
-                keys.join(", ")
-            ),
+    let complain = |values: &mut dyn Iterator<Item = &Value>| {
+        let found = values
+            .enumerate()
+            .find_map(|(depth, it)| complaint(it, depth == 0));
+        found.map_or(Ok(()), |it| {
+            Err(format!("reports an error or a skip: {it}"))
+        })
+    };
+    let found = match documents.find(key) {
+        Ok(found) => found,
+        Err(end) => {
+            complain(
+                &mut [end.value]
+                    .into_iter()
+                    .chain(end.parents.iter().rev().copied()),
+            )?;
+            return Err(missing(key, &end));
         }
-    })?;
-    let number = value.as_f64().or_else(|| finite(value.as_str()?));
-    number.ok_or_else(|| format!("has no finite number at `{key}`"))
+    };
+    let number = |Trail { value, parents, .. }: &Trail| {
+        complain(&mut parents.iter().rev().copied())?;
+        let number = value.as_f64().or_else(|| finite(value.as_str()?));
+        number.ok_or_else(|| format!("has no finite number at `{key}`"))
+    };
+    let numbers: Result<Vec<f64>, String> = found.iter().map(number).collect();
+    Ok(typical(&numbers?))
+}
+
+/// Says what there is where the way along `key` has its `end`.
+fn missing(key: &str, end: &Trail) -> String {
+    let fields = key.split('[').filter_map(|it| Some(it.split_once('=')?.0));
+    let entries = fields.flat_map(|field| {
+        let named = move |value| {
+            Some(format!(
+                "[{field}={}]",
+                Trail {
+                    value,
+                    ..end.clone()
+                }
+                .field(field)?
+            ))
+        };
+        end.value.as_array().into_iter().flatten().filter_map(named)
+    });
+    let keys = end
+        .value
+        .as_object()
+        .into_iter()
+        .flat_map(|it| it.keys().cloned());
+    let mut names = Vec::from_iter(keys.chain(entries));
+    names.dedup();
+    names.truncate(LISTED_KEYS);
+    match names.join(", ") {
+        names if names.is_empty() => format!("has no `{key}`"),
+        names => format!("has no `{key}`; where that path ends it has {names}"),
+    }
 }
 
 /// Python and `printf` write `NaN` and `inf`, which JSON lacks. One of them must not spoil the
@@ -74,37 +143,11 @@ fn with_nulls(text: &str) -> String {
         mended.extend([if is_unwritable { "null" } else { word }, mark]);
         let is_literal = is_escaped && word.is_empty();
         is_quoted ^= mark == "\"" && !is_literal;
+        // No string goes past its line, and other lines need not be JSON.
+        is_quoted &= mark != "\n";
         is_escaped = mark == "\\" && !is_literal;
     }
     mended
-}
-
-fn finite(text: &str) -> Option<f64> {
-    text.trim()
-        .parse()
-        .ok()
-        .filter(|number: &f64| number.is_finite())
-}
-
-/// The value at `path`, or else the last one on the way there. Keys may hold dots themselves.
-fn find<'v>(value: &'v Value, path: &str) -> Result<&'v Value, &'v Value> {
-    let child = |name: &str| {
-        value
-            .get(name)
-            .or_else(|| value.get(name.parse::<usize>().ok()?))
-    };
-    if let Some(found) = child(path) {
-        return Ok(found);
-    }
-    let mut nearest = value;
-    for (dot, _) in path.rmatch_indices('.') {
-        match child(&path[..dot]).map(|child| find(child, &path[dot + 1..])) {
-            Some(Ok(found)) => return Ok(found),
-            Some(Err(deeper)) => nearest = deeper,
-            None => {}
-        }
-    }
-    Err(nearest)
 }
 
 #[cfg(test)]
@@ -124,6 +167,38 @@ mod tests {
         ] {
             assert_eq!(extract(text, key), Ok(12.5), "{text}");
         }
+    }
+
+    #[test]
+    fn entries_are_picked_by_name() {
+        let google = r#"{"benchmarks": [{"name": "BM_f<int[2]>/1.5", "real_time": 12.5},
+            {"name": "BM_g", "real_time": 1, "error_occurred": true}]}"#;
+        let repeated = r#"{"b": [{"n": 8, "t": 99}, {"n": 8, "t": 12.5}, {"n": 8, "t": 2}]}"#;
+        let criterion = r#"Compiling "demo
+{"reason": "benchmark-complete", "id": "fib 20", "typical": {"estimate": 12.5}}
+{"reason": "benchmark-complete", "id": "fib 30", "typical": {"estimate": 80}}
+{"reason": "group-complete"}"#;
+        let hyperfine = r#"Benchmark 1: ./a
+[warning] noise
+{
+  "results": [{"command": "./a -n=1", "mean": 12.5, "parameters": {"n": "1"}}]
+}
+Summary"#;
+        for (text, key) in [
+            (google, "benchmarks[name=BM_f<int[2]>/1.5].real_time"),
+            (google, "benchmarks[0].real_time"),
+            (repeated, "b[n=8].t"),
+            (criterion, "[id=fib 20].typical.estimate"),
+            (hyperfine, "results[command='./a -n=1'].mean"),
+            (hyperfine, "results[parameters.n=1].mean"),
+        ] {
+            assert_eq!(extract(text, Some(key)), Ok(12.5), "{key}");
+        }
+        let error = |text, key| extract(text, Some(key)).unwrap_err();
+        assert!(error(google, "benchmarks[name=BM_g].real_time").contains("an error or a skip"));
+        assert!(error(google, "benchmarks[name=BM_h].real_time").ends_with("[name=BM_g]"));
+        assert!(error(criterion, "[id=fib].typical").ends_with("[id=fib 20], [id=fib 30]"));
+        assert!(error(criterion, "[id=fib 20].typical.mean").ends_with("it has estimate"));
     }
 
     #[test]

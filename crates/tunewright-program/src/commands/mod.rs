@@ -8,12 +8,17 @@ mod builders;
 mod checker;
 mod cutoff;
 mod failed_benchmark;
+mod filter;
+mod json_path;
 mod leftovers;
+mod log;
 pub mod metric;
 mod observed;
 mod pool;
 mod primary;
+mod printed;
 mod product;
+mod readings;
 mod rebuild;
 mod remote;
 mod remote_bench;
@@ -35,8 +40,10 @@ pub use bench::{CommandBench, Reference};
 pub use blame::broken;
 use blame::with_its_log;
 use builders::BuildPool;
+use filter::Filter;
 pub use observed::Observed;
 pub use pool::MeasuringPool;
+use printed::Quantity;
 use result_file::SetAside;
 pub use schedule::Schedule;
 use snapshot::CheckedOutput;
@@ -49,9 +56,11 @@ use workspace::Workspaces;
 pub use workspace::{Purpose, Workspace};
 
 use super::key::{Places, Tracker};
-use crate::child::Children;
+use crate::child::{Children, Usage};
 use crate::machines::{Digests, Link};
-use crate::program::{MetricFile, Prepare, Program};
+use crate::program::{Prepare, Program};
+use crate::source::MetricSource;
+use crate::template::STDOUT;
 use crate::{Substitutions, Template};
 
 /// Runs a program's commands, each candidate in a workspace of its own.
@@ -94,7 +103,7 @@ impl<'a> Commands<'a> {
             tracker,
             is_timing: AtomicBool::new(false),
             children: Children::default(),
-            workspaces: Workspaces::default(),
+            workspaces: Workspaces::new(&file.folder),
             prepared: Mutex::default(),
             built_in_place: Mutex::default(),
             builders: BuildPool::new(Vec::new()),
@@ -115,9 +124,11 @@ impl<'a> Commands<'a> {
     pub fn workspace(&self, choice: &Choice, context: &Context) -> Result<Workspace, Fault> {
         let results = self.file.written_files();
         for result in results.filter(|it| !it.uses_dir() && self.tracker.is_some()) {
-            let name = result.expand(Substitutions::shown(&choice.config, ""));
-            let action = format!("keep a copy of {}", result.text());
-            (lock(&self.backups).keep(name.as_ref())).map_err(broken(&action))?;
+            for config in self.file.on_each_workload(&choice.config) {
+                let name = result.expand(Substitutions::shown(&config, ""));
+                let action = format!("keep a copy of {}", result.text());
+                (lock(&self.backups).keep(name.as_ref())).map_err(broken(&action))?;
+            }
         }
         let prepared = self.prepared(context)?;
         let workspace = self.workspaces.create(choice, prepared, context.folder);
@@ -159,9 +170,10 @@ impl<'a> Commands<'a> {
     }
 
     fn path(&self, result: &Template, workspace: &Workspace) -> PathBuf {
-        self.file
-            .folder
-            .join(result.expand(workspace.substitutions()))
+        if result.is_stdout() {
+            return workspace.beside_dir(STDOUT);
+        }
+        (self.file.folder).join(result.expand(workspace.substitutions()))
     }
 
     /// Moves the old `results` out of the way of a command that must write them anew.
@@ -176,21 +188,36 @@ impl<'a> Commands<'a> {
                 .map_err(broken(&action))
                 .transpose()
         };
-        results.filter_map(set_aside).collect()
+        results
+            .filter(|it| !it.is_stdout())
+            .filter_map(set_aside)
+            .collect()
     }
 
-    /// The value that a command left for `source`, turned so that lower is better.
-    fn read(&self, source: &MetricFile, workspace: &Workspace) -> Result<f64, Failure> {
-        let value = metric::read_first(source, |file| self.path(file, workspace));
-        let value = value.map_err(|why| Failure::new(FailureKind::NoMetric, why))?;
-        Ok(source.oriented(value))
+    /// The number that a command left for `source`.
+    fn read(
+        &self,
+        source: &MetricSource,
+        usage: Usage,
+        workspace: &Workspace,
+    ) -> Result<Quantity, Failure> {
+        let found = metric::read(source, usage, |file| self.path(file, workspace));
+        found.map_err(|why| Failure::new(FailureKind::NoMetric, why))
     }
 
+    /// What is compared of a run.
     fn output(&self, workspace: &Workspace) -> CheckedOutput {
         let file = self.file.checked_file();
-        CheckedOutput {
+        let output = CheckedOutput {
             file: file.map_or_else(PathBuf::new, |file| self.path(file, workspace)),
             dir: workspace.dir(),
+        };
+        match Filter::of(self.file) {
+            Some(_) => CheckedOutput {
+                file: output.place_in(&workspace.beside_dir("filtered")).file,
+                ..output
+            },
+            None => output,
         }
     }
 }

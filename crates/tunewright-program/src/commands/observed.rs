@@ -5,6 +5,7 @@
 //! that candidates read different files, it is done for all.
 
 use std::collections::HashSet;
+use std::ffi::OsString;
 use std::sync::atomic::Ordering;
 
 use tunewright_engine::store::{Failure, Finding};
@@ -13,24 +14,26 @@ use tunewright_engine::{Bench, Candidate, Context, Fault};
 use super::blame::broken;
 use super::{CommandBench, Commands, Reference, Workspace};
 use crate::CommandStep;
-use crate::child::{ChildCommand, Finished, Observer};
+use crate::child::{ChildCommand, Finished, Observer, Sequence};
 use crate::key::Tracker;
 
 impl Commands<'_> {
     pub(super) fn launch(
         &self,
-        launch: &ChildCommand,
+        (words, shared): (&Sequence<OsString>, &ChildCommand),
         step: &CommandStep,
         workspace: &Workspace,
         context: &Context,
     ) -> Result<Finished, Fault> {
         let is_timed = self.schedule.samples(step) && self.is_timing.load(Ordering::Relaxed);
         let run = |observers: &[&dyn Observer]| {
-            let should_stop = || context.should_stop();
-            match is_timed || observers.is_empty() {
-                true => self.children.run(launch, should_stop),
-                false => self.children.observe(launch, should_stop, observers),
-            }
+            words.run(shared, |launch, may_stop| {
+                let should_stop = || may_stop && context.should_stop();
+                match is_timed || observers.is_empty() {
+                    true => self.children.run(launch, should_stop),
+                    false => self.children.observe(launch, should_stop, observers),
+                }
+            })
         };
         self.rebuilding((step, workspace), is_timed, |other| {
             let finished = match self.tracker {
@@ -75,7 +78,7 @@ impl<'a, 'l> Observed<'a, 'l> {
     }
 
     fn timed<T>(&mut self, work: impl FnOnce(&mut CommandBench) -> T) -> T {
-        let is_noisy = !self.commands.file.is_exact();
+        let is_noisy = self.commands.file.is_noisy();
         self.commands.is_timing.store(is_noisy, Ordering::Relaxed);
         let result = work(&mut self.bench);
         self.commands.is_timing.store(false, Ordering::Relaxed);
@@ -85,7 +88,7 @@ impl<'a, 'l> Observed<'a, 'l> {
     /// What is left of the `value` of an observed run of `candidate`.
     fn cover(&mut self, candidate: &Workspace, value: Option<f64>) -> Option<f64> {
         self.covered.extend(self.values_of(candidate));
-        value.filter(|_| self.commands.file.is_exact())
+        value.filter(|_| !self.commands.file.is_noisy())
     }
 }
 
@@ -98,7 +101,7 @@ impl Bench<Workspace> for Observed<'_, '_> {
         let value = self.bench.set_reference(baseline, context)?;
         let tracker = self.commands.tracker;
         // A program that finds its output in place may skip its work, and only the clock would tell.
-        if let Some(tracker) = tracker.filter(|_| self.commands.file.metric.is_none())
+        if let Some(tracker) = tracker.filter(|_| self.commands.file.is_clocked())
             && !tracker.unread_outputs(false).is_empty()
         {
             self.bench.sample_one(baseline, context)?;
@@ -133,7 +136,7 @@ impl Bench<Workspace> for Observed<'_, '_> {
         built: Option<Workspace>,
         context: &Context,
     ) -> Result<(), Fault> {
-        self.bench.repeat(winner, built, context)
+        self.timed(|bench| bench.repeat(winner, built, context))
     }
 
     fn keeps_baseline(&self) -> bool {

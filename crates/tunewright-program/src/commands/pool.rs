@@ -143,7 +143,7 @@ impl<'a> MeasuringPool<'a> {
 
     /// Each worker's name and baseline.
     pub(super) fn figures(&self) -> String {
-        let is_wall_time = self.commands.file.metric.is_none();
+        let is_wall_time = self.commands.file.is_clocked();
         let unit = if is_wall_time { " s" } else { "" };
         let figure = |(place, baseline): (usize, f64)| {
             let value = self.commands.file.oriented(baseline);

@@ -11,7 +11,7 @@ use super::product::gather;
 use super::targets::{Build, Made, Rebuilds};
 use super::{Commands, Workspace};
 use crate::child::{Access, AccessKind, Finished, Observer};
-use crate::{CommandStep, Stage, Substitutions};
+use crate::{CommandStep, Stage};
 
 const MAKEFILES: [&str; 3] = ["Makefile", "makefile", "GNUmakefile"];
 
@@ -102,7 +102,7 @@ impl Commands<'_> {
                 places.in_project(path, true).is_some()
                     && !fixed.iter().any(|it| path.starts_with(it))
             },
-            is_timed: self.schedule.samples(step) && file.metric.is_none(),
+            is_timed: self.schedule.samples(step) && file.is_clocked(),
             may_use_make: MAKEFILES.iter().any(|name| folder.join(name).exists())
                 || step.templates().any(|word| word.text().contains("make")),
             seen: Mutex::default(),
@@ -130,7 +130,7 @@ impl Commands<'_> {
         for path in named.chain(self.file.product.is_empty().then(|| workspace.dir())) {
             gather(&path, &[], &mut parts);
         }
-        let words = step.words(Substitutions::shown(&workspace.choice.config, "{dir}"));
+        let words = step.spelling(&workspace.choice.config);
         let products = &mut *lock(&self.rebuilds.products);
         let repeats = *products
             .entry(digest(parts))

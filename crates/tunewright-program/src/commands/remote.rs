@@ -5,7 +5,6 @@ use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::PoisonError;
-use std::time::Duration;
 use std::{fs, io};
 
 use tunewright_core::space::describe;
@@ -15,6 +14,7 @@ use tunewright_engine::{Context, Fault};
 use super::blame::broken;
 use super::step::variables;
 use super::{Commands, Workspace};
+use crate::child::Usage;
 use crate::key::{Named, tidy};
 use crate::machines::{
     CANDIDATE, Digests, EntryKind, Link, PackedCommand, Payload, RemoteCommand, Returned,
@@ -148,11 +148,18 @@ impl Commands<'_> {
         }
 
         let text = |word: OsString| word.to_string_lossy().into_owned();
-        let words = step.words(Substitutions {
+        let there = Substitutions {
             dir: &root.join(&dir),
             prepared: &root.join(PREPARED),
+            project: &root.join(name_of(&self.file.folder)?),
             ..workspace.substitutions()
-        });
+        };
+        let own = step.variables(there).into_iter();
+        let own = own.map(|(name, value)| (name.to_owned(), value.map(text)));
+        // What is named by its absolute path has to be there already.
+        let stdin = step.stdin.as_ref().map(|file| self.path(file, workspace));
+        let stdin = stdin.map(|path| layout.name_of(&path).unwrap_or(path));
+        let stdout = self.kept_stdout(step, workspace);
         // Each of these is a flag, or the path of something that travels.
         let variables = variables(step, workspace, design.as_ref()).map(|(name, value)| {
             let there = |value| {
@@ -163,28 +170,34 @@ impl Commands<'_> {
             let value = value.map(|value| there(value).unwrap_or_else(|| value.to_owned()));
             (name.to_owned(), value.map(text))
         });
-        let is_checked = self.file.check_command().is_some();
+        let is_looked_at = self.file.check_command().is_some()
+            || self.file.sources().any(|it| it.sized().is_some());
         let order = RemoteCommand {
-            words: words.into_iter().map(text).collect(),
-            folder: name_of(&self.file.folder)?,
-            variables: variables.into(),
+            words: step
+                .words(there)
+                .map(|it| it.iter().cloned().map(text).collect()),
+            folder: name_of(&self.file.in_folder(step.cwd(workspace.substitutions())))?,
+            variables: own.chain(variables).collect(),
+            stdin,
+            stdout: stdout.map(|path| name_of(&path)).transpose()?,
+            measures_memory: self.measures_memory(step),
             timeout: step.timeout,
             candidate: text(workspace.dir().into()),
             entries: std::mem::take(&mut payload.entries),
             wanted,
-            wanted_folder: (is_checked || step.stage == Stage::Build).then_some(dir),
+            wanted_folder: (is_looked_at || step.stage == Stage::Build).then_some(dir),
         };
         Ok((order, payload))
     }
 
-    /// Puts what `step` wrote where it would have written it here, and gives its wall time.
+    /// Puts what `step` wrote where it would have written it here, and gives what it took.
     pub(super) fn take_back(
         &self,
         returned: Returned,
         step: &CommandStep,
         workspace: &Workspace,
         context: &Context,
-    ) -> Result<Duration, Fault> {
+    ) -> Result<Usage, Fault> {
         (self.unpack(&returned, step, workspace)).map_err(broken("keep a command's files"))?;
         self.conclude(returned.finished, step, workspace, context)
     }

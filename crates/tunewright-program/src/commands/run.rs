@@ -1,7 +1,5 @@
 //! One run of a candidate, from the state that its first run had.
 
-use std::time::Duration;
-
 use tunewright_engine::{Context, Fault};
 
 use super::blame::broken;
@@ -9,6 +7,7 @@ use super::cutoff::Cutoff;
 use super::leftovers::Leftovers;
 use super::workspace::{UncheckedRun, Workspace};
 use super::{Commands, start_state};
+use crate::child::Usage;
 use crate::machines::Returned;
 use crate::{CommandStep, Template};
 
@@ -26,17 +25,20 @@ impl Commands<'_> {
         }
         self.retrying(context, || self.build_in_place(workspace, context))?;
         let Some(step) = self.sampled(cutoff) else {
-            return self.with_fresh_results(workspace, || Ok(Duration::ZERO));
+            return self.with_fresh_results(workspace, || Ok(Usage::default()));
         };
         let file = self.file;
-        let runs_once = file.is_exact() && file.active_check().is_none() && file.retry.is_none();
+        let runs_once = !file.is_noisy()
+            && file.active_check().is_none()
+            && file.retry.is_none()
+            && file.workloads.is_empty();
         let run = || {
             if !runs_once {
                 reset(workspace)?;
             }
             self.with_fresh_results(workspace, || self.execute(step, workspace, context))
         };
-        self.retrying(context, || leftovers.around(file.folder_of(step), run))
+        self.retrying(context, || leftovers.around(&file.folder_of(step), run))
             .map_err(|fault| explain(cutoff, fault))
     }
 
@@ -63,14 +65,14 @@ impl Commands<'_> {
     fn with_fresh_results(
         &self,
         workspace: &Workspace,
-        run: impl FnOnce() -> Result<Duration, Fault>,
+        run: impl FnOnce() -> Result<Usage, Fault>,
     ) -> Result<UncheckedRun, Fault> {
         // A build's own results are read after one run only, so they cannot be stale.
         let may_be_stale =
             |result: &&Template| !(result.uses_dir() && workspace.has_built_results());
         let old_results = self.set_aside(self.file.results().filter(may_be_stale), workspace)?;
-        let time = run()?;
-        Ok(UncheckedRun { time, old_results })
+        let usage = run()?;
+        Ok(UncheckedRun { usage, old_results })
     }
 }
 

@@ -14,13 +14,17 @@ pub struct Schedule<'a> {
     /// A candidate's first command must tell its design or its estimate, and shares files with
     /// the other candidates' commands. So each is built and measured before the next begins.
     pub is_serial: bool,
+    /// That, or a limit needs timings while the engine takes the metric for exact.
+    pub runs_one_job: bool,
 }
 
 impl<'a> Schedule<'a> {
     pub fn of(file: &'a Program) -> Self {
         let mut schedule = Self::default();
+        let sized = file.sources().filter_map(|source| source.sized());
+        let mut measured = file.results().chain(sized);
         match (&file.build, &file.run) {
-            (Some(build), None) if file.is_exact() && file.results().all(Template::uses_dir) => {
+            (Some(build), None) if !file.is_noisy() && measured.all(Template::uses_dir) => {
                 schedule.ahead = Some(build);
             }
             (Some(build), None) => schedule.sampled = Some(build),
@@ -31,6 +35,7 @@ impl<'a> Schedule<'a> {
         }
         let shares = schedule.ahead.is_none() || !file.estimate_files().all(Template::uses_dir);
         schedule.is_serial = shares && (file.space.grows() || file.estimate.is_some());
+        schedule.runs_one_job = schedule.is_serial || (file.is_exact() && file.is_noisy());
         schedule
     }
 

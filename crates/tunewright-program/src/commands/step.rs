@@ -1,64 +1,76 @@
 //! Runs one of a program's commands for a candidate, and says why if it failed.
 
-use std::ffi::{OsStr, OsString};
-use std::os::unix::process::ExitStatusExt;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::process::ExitStatus;
-use std::time::Duration;
 use std::{fs, io};
 
-use signal_hook::low_level::signal_name;
 use tunewright_core::space;
 use tunewright_engine::store::{Failure, FailureKind};
 use tunewright_engine::{Context, Fault, instability};
 
 use super::Commands;
 use super::blame::{broken, excuse};
+use super::log::{cannot_start, end_of, end_of_log, exit_reason};
 use super::workspace::{Purpose, Workspace};
-use crate::child::{ChildCommand, End, Finished};
+use crate::child::{ChildCommand, End, Finished, Usage};
 use crate::protocol::Line;
-use crate::{CommandStep, Stage, Substitutions, protocol};
-
-/// About a screenful. Every failure's log is stored, so it must stay small.
-const STORED_LOG_BYTES: usize = 4096;
-
-/// A reason has to fit in a table.
-const QUOTED_CHARS: usize = 160;
+use crate::{CommandStep, Resource, Stage, Substitutions, Template, protocol};
 
 impl Commands<'_> {
-    /// Gives the command's wall time.
     pub fn execute(
         &self,
         step: &CommandStep,
         workspace: &Workspace,
         context: &Context,
-    ) -> Result<Duration, Fault> {
-        let words = step.words(workspace.substitutions());
-        self.execute_as(&words, step, workspace, context)
+    ) -> Result<Usage, Fault> {
+        self.execute_with(workspace.substitutions(), step, workspace, context)
     }
 
-    /// As [`Commands::execute`], with the placeholders already filled in.
-    pub(super) fn execute_as(
+    pub(super) fn execute_with(
         &self,
-        words: &[OsString],
+        substitutions: Substitutions,
         step: &CommandStep,
         workspace: &Workspace,
         context: &Context,
-    ) -> Result<Duration, Fault> {
+    ) -> Result<Usage, Fault> {
         if context.should_stop() {
             return Err(Fault::Stopped);
         }
         let files = self.hand_over(step, workspace);
         let files = files.map_err(broken("write a design"))?;
-        let variables = variables(step, workspace, files.as_ref());
-        let launch = ChildCommand {
-            words,
-            folder: self.file.folder_of(step),
+        let own = step.variables(substitutions);
+        let own = own.iter().map(|(name, value)| (*name, value.as_deref()));
+        let variables = Vec::from_iter(own.chain(variables(step, workspace, files.as_ref())));
+        let folder = self.file.in_folder(step.cwd(substitutions));
+        if step.cwd.as_ref().is_some_and(Template::uses_dir) {
+            fs::create_dir_all(&folder).map_err(broken("make the folder for `cwd`"))?;
+        }
+        let stdin = step.stdin.as_ref().map(|file| self.path(file, workspace));
+        let stdout = self.kept_stdout(step, workspace);
+        let shared = ChildCommand {
             variables: &variables,
-            timeout: step.timeout,
+            stdin: stdin.as_deref(),
+            stdout: stdout.as_deref(),
+            measures_memory: self.measures_memory(step),
+            ..ChildCommand::new(&[], &folder, step.timeout)
         };
-        let finished = self.launch(&launch, step, workspace, context)?;
+        let finished = self.launch(
+            (&step.words(substitutions), &shared),
+            step,
+            workspace,
+            context,
+        )?;
         self.conclude(finished, step, workspace, context)
+    }
+
+    /// The file that takes the standard output of `step`, if that is read.
+    pub(super) fn kept_stdout(&self, step: &CommandStep, workspace: &Workspace) -> Option<PathBuf> {
+        let stdout = self.file.results().find(|it| it.is_stdout());
+        Some(self.path(stdout.filter(|_| self.file.is_last(step))?, workspace))
+    }
+
+    pub(super) fn measures_memory(&self, step: &CommandStep) -> bool {
+        self.file.is_last(step) && self.file.measures(Resource::PeakMemory)
     }
 
     /// `[retry]` on this machine. A command that timed out gets no further attempt, since each
@@ -101,14 +113,27 @@ impl Commands<'_> {
         Ok(Some([design, trace]))
     }
 
-    /// Keeps a command's log, and gives its wall time or what went wrong.
+    /// Keeps a command's log, and gives what it took or what went wrong.
     pub(super) fn conclude(
         &self,
-        finished: Finished,
+        mut finished: Finished,
         step: &CommandStep,
         workspace: &Workspace,
         context: &Context,
-    ) -> Result<Duration, Fault> {
+    ) -> Result<Usage, Fault> {
+        let untimed = step.sequence.untimed_key(finished.place);
+        if let Some(stdout) = self
+            .kept_stdout(step, workspace)
+            .filter(|_| untimed.is_none())
+        {
+            let (printed, errors) = (end_of(&stdout).unwrap_or_default(), &finished.output);
+            let heading = if errors.is_empty() {
+                ""
+            } else {
+                "[standard error]\n"
+            };
+            finished.output = format!("{printed}{heading}{errors}");
+        }
         if let End::Exited(status, _) = finished.end
             && let Some(fault) = excuse(
                 (status, &finished.output),
@@ -127,28 +152,65 @@ impl Commands<'_> {
             Stage::Check => FailureKind::WrongOutput,
         };
         let failure = match finished.end {
-            End::Exited(status, time) if status.success() => {
+            End::Exited(status, usage) if status.success() => {
                 let first = workspace.trace.as_ref().filter(|_| self.decides(step));
                 return first
                     .map_or(Ok(()), |first| repeats(first, workspace))
-                    .map(|()| time);
+                    .map(|()| usage);
             }
             End::Stopped => return Err(Fault::Stopped),
             End::Exited(status, _) => Failure::new(kind, exit_reason(status, &finished.output)),
             End::NotStarted(error) if step.stage == Stage::Check => {
-                let reason = start_reason(step, workspace, &error);
+                let reason = self.start_reason((step, finished.place), workspace, &error);
                 return Err(Fault::Broken(format!("[check] {reason}")));
             }
-            End::NotStarted(error) => Failure::new(kind, start_reason(step, workspace, &error)),
+            End::NotStarted(error) => Failure::new(
+                kind,
+                self.start_reason((step, finished.place), workspace, &error),
+            ),
             End::TimedOut => {
-                let (name, limit) = (step.stage.name(), humantime::format_duration(step.timeout));
+                let limit = untimed.map_or(step.timeout, |_| step.sequence.untimed_timeout);
+                let (name, limit) = (step.stage.name(), humantime::format_duration(limit));
                 Failure::new(
                     FailureKind::Timeout,
                     format!("[{name}] ran past its timeout of {limit}"),
                 )
             }
         };
-        Err(with_log(failure, step, workspace).into())
+        let reason = match untimed {
+            Some(key) => format!("in `{key}`, {}", failure.reason),
+            None => failure.reason,
+        };
+        let line = step.line(&workspace.choice.config, Some(finished.place));
+        let log = format!("$ {line}\n{}", end_of_log(step, workspace));
+        Err(Failure {
+            reason,
+            log,
+            ..failure
+        }
+        .into())
+    }
+
+    fn start_reason(
+        &self,
+        (step, place): (&CommandStep, usize),
+        workspace: &Workspace,
+        error: &io::Error,
+    ) -> String {
+        for (key, path) in [("cwd", &step.cwd), ("stdin", &step.stdin)] {
+            if let Some(path) = path
+                .as_ref()
+                .filter(|it| !self.path(it, workspace).exists())
+            {
+                return format!("there is no {} for `{key}`", path.text());
+            }
+        }
+        let words = step.words(Substitutions::shown(&workspace.choice.config, "{dir}"));
+        let program = words.commands().nth(place).and_then(|it| it.first());
+        cannot_start(
+            &program.map(|it| it.to_string_lossy()).unwrap_or_default(),
+            error,
+        )
     }
 }
 
@@ -194,49 +256,4 @@ fn repeats(first: &[space::Step], workspace: &Workspace) -> Result<(), Fault> {
     };
     let [first, again] = [first, &again].map(|trace| trace.get(depth).map(|step| &step.point));
     Err(Fault::Broken(instability(depth, first, again)))
-}
-
-/// Adds the command, and the end of what it printed.
-pub fn with_log(failure: Failure, step: &CommandStep, workspace: &Workspace) -> Failure {
-    let output = fs::read(workspace.log(step.stage)).unwrap_or_default();
-    let start = output.len().saturating_sub(STORED_LOG_BYTES);
-    let gap = if start > 0 { "..." } else { "" };
-    let end = String::from_utf8_lossy(&output[start..]);
-    let log = format!("$ {}\n{gap}{end}", step.for_shell(&workspace.choice.config));
-    Failure { log, ..failure }
-}
-
-fn exit_reason(status: ExitStatus, output: &str) -> String {
-    let signal = status.signal().and_then(signal_name);
-    let ending = match (status.code(), signal) {
-        (Some(code), _) => format!("exit code {code}"),
-        (None, Some(signal)) => format!("killed by {signal}"),
-        (None, None) => status.to_string(),
-    };
-    let lines = output.lines().map(str::trim);
-    let mut lines = lines.filter(|line| !line.is_empty());
-    let is_error = |line: &&str| line.to_ascii_lowercase().contains("error:");
-    match lines.clone().find(is_error).or_else(|| lines.next_back()) {
-        Some(line) => format!("{ending}: {line:.QUOTED_CHARS$}"),
-        None => ending,
-    }
-}
-
-fn start_reason(step: &CommandStep, workspace: &Workspace, error: &io::Error) -> String {
-    let words = step.words(Substitutions::shown(&workspace.choice.config, "{dir}"));
-    let program = words
-        .first()
-        .map(|word| word.to_string_lossy())
-        .unwrap_or_default();
-    let why = match error.kind() {
-        io::ErrorKind::NotFound if !program.contains('/') => {
-            format!("it is not on PATH; for a file beside the tune file, write ./{program}")
-        }
-        io::ErrorKind::NotFound => {
-            "it, or the interpreter that it names, does not exist".to_owned()
-        }
-        io::ErrorKind::PermissionDenied => "it is not executable".to_owned(),
-        _ => error.to_string(),
-    };
-    format!("cannot start `{program}`: {why}")
 }

@@ -5,7 +5,6 @@
 //! `make -B` would also run rules that are meant to run once, such as one that seeds a config file.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::ffi::OsString;
 use std::fs;
 use std::fs::File;
 use std::io::Read;
@@ -240,7 +239,7 @@ pub struct Rebuilds {
     /// Written by a build that shares targets with the others, and read by any other command.
     pub(super) sharing: RwLock<()>,
     /// The first command that gave each product.
-    pub(super) products: Mutex<HashMap<String, Vec<OsString>>>,
+    pub(super) products: Mutex<HashMap<String, String>>,
     /// Another command gave one of them too.
     pub(super) has_repeated: OnceLock<()>,
 }

@@ -2,28 +2,36 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, RwLock};
-use std::time::Duration;
 use std::{fs, io};
 
 use tempfile::TempDir;
+use tunewright_core::Config;
 use tunewright_core::space::Step;
 use tunewright_engine::mutex::lock;
 use tunewright_engine::store::{Choice, digest};
 
 use super::result_file::SetAside;
+use crate::child::Usage;
 use crate::{Stage, Substitutions};
 
 const DIR: &str = "dir";
 const BUILT_RESULTS: &str = "built-results";
 const PREPARED: &str = "prepared";
 
-#[derive(Default)]
 pub struct Workspaces {
+    project: PathBuf,
     /// Stands in where the store has no folder to offer.
     temporary: Mutex<Option<TempDir>>,
 }
 
 impl Workspaces {
+    pub fn new(project: &Path) -> Self {
+        Self {
+            project: project.to_owned(),
+            temporary: Mutex::default(),
+        }
+    }
+
     pub fn create(
         &self,
         choice: &Choice,
@@ -36,6 +44,7 @@ impl Workspaces {
         let workspace = in_store.map_or_else(|| create_in(&self.temporary_root()?), Ok)?;
         Ok(Workspace {
             prepared,
+            project: self.project.clone(),
             ..workspace
         })
     }
@@ -59,13 +68,16 @@ pub enum Purpose {
 
 /// A run whose results are still to be read.
 pub struct UncheckedRun {
-    pub time: Duration,
+    pub usage: Usage,
     pub old_results: Vec<SetAside>,
 }
 
 pub struct Workspace {
     pub choice: Choice,
     pub prepared: Option<PathBuf>,
+    pub project: PathBuf,
+    /// The one whose values its config has too.
+    pub(super) workload: usize,
     pub purpose: Purpose,
     /// The decisions of its first build, which every later one must repeat.
     pub(super) trace: Option<Vec<Step>>,
@@ -85,6 +97,8 @@ impl Workspace {
             link: Some(link_path(&choice, root_of(&folder))),
             choice,
             prepared: None,
+            project: PathBuf::new(),
+            workload: 0,
             purpose: Purpose::Build,
             trace: None,
             files: Arc::default(),
@@ -105,6 +119,7 @@ impl Workspace {
     pub fn spare(&self) -> io::Result<Self> {
         Ok(Self {
             prepared: self.prepared.clone(),
+            project: self.project.clone(),
             trace: self.trace.clone(),
             link: None,
             ..Self::create(root_of(&self.folder), self.choice.clone())?
@@ -115,10 +130,19 @@ impl Workspace {
     pub(super) fn twin(&self) -> Self {
         Self {
             prepared: self.prepared.clone(),
+            project: self.project.clone(),
             trace: self.trace.clone(),
             files: Arc::clone(&self.files),
             ..Self::at(self.folder.clone(), self.choice.clone())
         }
+    }
+
+    /// A handle for the run of one workload, with its values in `config`.
+    pub(super) fn on_workload(&self, workload: usize, config: Config) -> Self {
+        let mut twin = self.twin();
+        (twin.workload, twin.choice.config) = (workload, config);
+        twin.first_run = Mutex::new(self.take_first_run());
+        twin
     }
 
     /// The same, with a folder of the user's as `{dir}`. That one is never removed.
@@ -176,6 +200,7 @@ impl Workspace {
             config: &self.choice.config,
             dir: &self.dir,
             prepared: self.prepared.as_deref().unwrap_or(Path::new("")),
+            project: &self.project,
             locate: None,
         }
     }
@@ -203,7 +228,12 @@ impl Workspace {
 
     /// Holds the digest of the first run's output, once that has been checked.
     pub fn first_digest(&self) -> PathBuf {
-        self.beside_dir("digest")
+        self.of_workload("digest")
+    }
+
+    /// A place beside `{dir}` that each workload has for itself.
+    pub fn of_workload(&self, name: &str) -> PathBuf {
+        self.beside_dir(&format!("{name}-{}", self.workload))
     }
 
     pub fn beside_dir(&self, name: &str) -> PathBuf {

@@ -7,7 +7,9 @@ mod tally;
 mod text;
 mod tokens;
 
+use std::fs::File;
 use std::io;
+use std::io::Read;
 use std::path::Path;
 
 use array::ArrayFile;
@@ -37,6 +39,13 @@ pub enum FormatError {
     IntegerText,
     #[error("binary numbers need a type")]
     UntypedBinary,
+}
+
+fn is_binary(path: &Path) -> io::Result<bool> {
+    const LOOKED_AT: u64 = 64 << 10;
+    let mut start = Vec::new();
+    File::open(path)?.take(LOOKED_AT).read_to_end(&mut start)?;
+    Ok(start.contains(&0))
 }
 
 impl Format {
@@ -102,7 +111,10 @@ impl Format {
         let Some(in_bytes) = bytes::difference(actual, expected)? else {
             return Ok(None);
         };
-        if let Self::Text(element) = self {
+        // Among binary data a space is as much a value as any other byte.
+        if let Self::Text(element) = self
+            && !is_binary(expected)?
+        {
             return text::difference(actual, expected, &element, allowance).map(Some);
         }
         let how = match (self.array(actual)?, self.array(expected)?) {

@@ -14,6 +14,7 @@ use tunewright_engine::{Context, Fault, catch_panic};
 use super::probe::{ProbeResult, Probes};
 use super::tree::{Enumeration, Tree};
 use crate::CommandStep;
+use crate::child::Usage;
 use crate::commands::blame::with_its_log;
 use crate::commands::{Commands, Purpose, Workspace, broken};
 use crate::program::Program;
@@ -194,7 +195,7 @@ impl Run {
     }
 
     /// Enters the end of its design in the tree, and says whether later runs may still fork.
-    fn conclude(mut self, ended: Result<Duration, Fault>, tree: &mut Tree) -> Result<bool, Fault> {
+    fn conclude(mut self, ended: Result<Usage, Fault>, tree: &mut Tree) -> Result<bool, Fault> {
         self.read(ended.is_ok(), tree)?;
         let (mut node, depth) = self.at;
         let (mut reason, mut may_fork) = (None, true);

@@ -4,13 +4,13 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use tunewright_core::Config;
 use tunewright_engine::store::Fields;
 
 use super::named;
-use super::named::{Named, is_source, tidy};
+use super::named::{Named, is_source, seen_from, tidy};
 use crate::Template;
 use crate::program::Program;
 
@@ -25,9 +25,7 @@ pub(super) fn of_any_candidate(program: &Program, outputs: &Fields) -> BTreeSet<
     let mut sources: Vec<PathBuf> = files.iter().chain(&program.inputs).map(place).collect();
     sources.retain(|source| source.exists());
 
-    let steps = program
-        .commands()
-        .map(|it| program.folder_of(it).to_owned());
+    let steps = program.commands().map(|it| program.folder_of(it));
     let root = program.folder_with(program.input_paths().chain(steps));
     let project = root.parent().map_or(&program_folder, |_| &root);
     let searched = search_folders(program, |word| named::all_spellings(program, word))
@@ -46,7 +44,7 @@ pub(super) fn of_any_candidate(program: &Program, outputs: &Fields) -> BTreeSet<
 
 /// The folders in `project` that a candidate's commands give a compiler to search.
 pub fn search_path(program: &Program, config: &Config, project: &Path) -> Vec<PathBuf> {
-    search_folders(program, |word| vec![named::spell(word, config)])
+    search_folders(program, |word| named::spell(program, word, config))
         .map(|(folder, _)| folder)
         .filter(|folder| folder.starts_with(project) && folder.is_dir())
         .collect()
@@ -119,11 +117,4 @@ fn included(line: &str) -> Option<&str> {
         .trim_start();
     let mut parts = directive.strip_prefix("include")?.split(['"', '<', '>']);
     parts.nth(1)
-}
-
-/// The way from `folder` to `path`, which is the same wherever the project lies.
-pub(super) fn seen_from(folder: &Path, path: &Path) -> PathBuf {
-    let shared = folder.iter().zip(path).take_while(|(a, b)| a == b).count();
-    let up = folder.iter().skip(shared).map(|_| Component::ParentDir);
-    up.chain(path.components().skip(shared)).collect()
 }

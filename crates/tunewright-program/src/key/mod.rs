@@ -26,7 +26,8 @@ use tunewright_engine::host::cpu_identity;
 use tunewright_engine::store::{Fields, Key, digest, digest_file};
 
 use crate::compare::Format;
-use crate::program::{Check, MetricFile, Program, ProgramError};
+use crate::program::{Check, Program, ProgramError};
+use crate::source::{MetricSource, Reading};
 use crate::{CommandStep, Template};
 
 /// The part of the key that needs no file to be read.
@@ -42,6 +43,26 @@ pub fn settings(file: &Program) -> Key {
     }
     if !file.product.is_empty() {
         add("product", texts(&file.product));
+    }
+    let placeholders = file.placeholders.iter().map(|it| {
+        json!([
+            it.name,
+            it.form,
+            it.when.as_ref().map(|when| when.constraint.text())
+        ])
+    });
+    let limits = file.limits.iter();
+    let limits = limits.map(|it| json!([metric(&it.source), it.at_least, it.at_most]));
+    let ignored = file.check.iter().flat_map(|check| &check.ignore_lines);
+    for (name, list) in [
+        ("placeholders", Value::from_iter(placeholders)),
+        ("limits", limits.collect()),
+        ("workloads", json!(file.workloads)),
+        ("ignore_lines", ignored.map(|it| it.as_str()).collect()),
+    ] {
+        if list != json!([]) {
+            add(name, list);
+        }
     }
     let settings = json!([
         file.build.as_ref().map(step),
@@ -71,35 +92,50 @@ fn texts(templates: &[Template]) -> Value {
 }
 
 fn step(step: &CommandStep) -> Value {
-    let (words, timeout, edits) = (
-        texts(&step.command),
-        step.timeout.as_secs_f64(),
-        &step.edits,
-    );
-    if edits.is_empty() && step.folder.is_none() {
-        return json!([words, timeout]);
+    let all = |commands: &[Vec<Template>]| Value::from_iter(commands.iter().map(|it| texts(it)));
+    let (sequence, edits) = (&step.sequence, &step.edits);
+    let words = match &sequence.timed[..] {
+        [only] => texts(only),
+        several => all(several),
+    };
+    let mut parts = vec![words, step.timeout.as_secs_f64().into()];
+    if !edits.is_empty() || step.folder.is_some() {
+        let replace = edits.replace.iter();
+        let replace = Value::from_iter(replace.map(|(old, new)| json!([old, texts(new)])));
+        let folder = step.folder.as_ref().map(|folder| folder.to_string_lossy());
+        parts.extend([
+            json!(folder),
+            json!(edits.remove),
+            replace,
+            texts(&edits.force),
+        ]);
     }
-    let replace = edits
-        .replace
-        .iter()
-        .map(|(old, new)| json!([old, texts(new)]));
-    let folder = step.folder.as_ref().map(|folder| folder.to_string_lossy());
-    json!([
-        words,
-        timeout,
-        folder,
-        edits.remove,
-        Value::from_iter(replace),
-        texts(&edits.force)
-    ])
+    let env = step.env.iter().map(|(name, it)| json!([name, it.text()]));
+    let settings = [
+        ("env", Value::from_iter(env)),
+        ("cwd", texts(step.cwd.as_slice())),
+        ("stdin", texts(step.stdin.as_slice())),
+        ("before", all(&sequence.before)),
+        ("after", all(&sequence.after)),
+    ];
+    let given = settings.into_iter().filter(|(_, it)| *it != json!([]));
+    parts.extend(given.map(|setting| json!(setting)));
+    parts.into()
 }
 
-fn metric(metric: &MetricFile) -> Value {
+fn metric(metric: &MetricSource) -> Value {
     let files = match &metric.files[..] {
         [only] => only.text().into(),
         files => texts(files),
     };
-    json!([files, metric.key, metric.exact, metric.maximize])
+    let reading = match &metric.reading {
+        Reading::Whole => Value::Null,
+        Reading::Key(key) => json!(key),
+        Reading::Pattern(pattern) => json!({"pattern": pattern.as_str()}),
+        Reading::Size(path) => json!({"size_of": path.text()}),
+        Reading::Usage(resource) => json!({"measure": resource.name()}),
+    };
+    json!([files, reading, metric.exact, metric.maximize])
 }
 
 /// Readable, since a miss quotes it.

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
 use tunewright_core::Config;
+use tunewright_core::space::Parameter;
 
+use crate::placeholder::Form;
 use crate::program::Program;
 use crate::{CommandStep, Substitutions, Template};
 
@@ -31,29 +33,53 @@ impl Named {
         steps: impl IntoIterator<Item = &'s CommandStep>,
         config: &Config,
     ) -> Self {
-        named(file, steps, |word| vec![spell(word, config)])
+        named(file, steps, |word| spell(file, word, config))
     }
 }
 
 pub(super) fn all_spellings(file: &Program, word: &Template) -> Vec<String> {
+    let is_switch = |name: &str| {
+        let mut sets = file
+            .placeholders
+            .iter()
+            .filter(|it| matches!(it.form, Form::Flags(_)));
+        sets.any(|it| it.uses(name))
+    };
+    // An option with a condition may be passed or not.
+    let decides = |name: &str| word.conditions().any(|when| when.reads(name));
     let mut configs = vec![Config::new()];
-    for parameter in file.parameters.iter().filter(|p| word.uses(&p.name)) {
-        let extended = configs.iter().flat_map(|config| {
-            parameter.values.iter().map(|value| {
-                let mut config = config.clone();
-                config.insert(parameter.name.clone(), value.clone());
-                config
-            })
-        });
-        configs = extended.take(MAX_SPELLINGS).collect();
+    for Parameter { name, values } in &file.parameters {
+        if is_switch(name) && !decides(name) && word.uses(name) {
+            // With all on, it names all that it can.
+            configs
+                .iter_mut()
+                .for_each(|it| drop(it.insert(name.clone(), true.into())));
+        } else if word.uses(name) || decides(name) {
+            let extended = configs.iter().flat_map(|config| {
+                values.iter().map(|value| {
+                    let mut config = config.clone();
+                    config.insert(name.clone(), value.clone());
+                    config
+                })
+            });
+            configs = extended.take(MAX_SPELLINGS).collect();
+        }
     }
-    configs.iter().map(|config| spell(word, config)).collect()
+    configs
+        .iter()
+        .flat_map(|config| spell(file, word, config))
+        .collect()
 }
 
-pub(super) fn spell(word: &Template, config: &Config) -> String {
-    word.expand(Substitutions::shown(config, ""))
-        .to_string_lossy()
-        .into_owned()
+/// The arguments that `word` is for one candidate, on any workload.
+pub(super) fn spell(file: &Program, word: &Template, config: &Config) -> Vec<String> {
+    let configs = file.on_each_workload(config);
+    let words = configs
+        .iter()
+        .flat_map(|config| word.arguments(Substitutions::shown(config, "")));
+    words
+        .map(|word| word.to_string_lossy().into_owned())
+        .collect()
 }
 
 fn named<'s>(
@@ -82,23 +108,37 @@ fn named<'s>(
 
     let mut named = Named::default();
     for step in steps {
-        let placed = |name: &str| match &step.folder {
-            Some(folder) => tidy(&folder.join(name)).to_string_lossy().into_owned(),
-            None => name.to_owned(),
+        let placed = |word: &Template, name: &str| match (&step.folder, &step.cwd) {
+            _ if word.uses_project() => Some(name.to_owned()),
+            (Some(folder), _) => Some(tidy(&folder.join(name)).display().to_string()),
+            (None, Some(cwd)) if Path::new(name).is_relative() => cwd.is_literal().then(|| {
+                let path = tidy(&file.folder_of(step).join(name));
+                seen_from(&program_folder, &path).display().to_string()
+            }),
+            _ => Some(name.to_owned()),
         };
-        let mut words = step.templates();
-        for name in words.next().into_iter().flat_map(shared) {
-            if name.contains('/') {
-                named.files.insert(placed(&name));
-            } else {
-                named.programs.insert(name);
+        let commands = || step.sequence.commands().filter_map(|it| it.split_first());
+        for (word, _) in commands() {
+            for name in shared(word) {
+                if name.contains('/') {
+                    named.files.extend(placed(word, &name));
+                } else {
+                    named.programs.insert(name);
+                }
             }
         }
-        for argument in words.flat_map(shared) {
-            let value = argument.split_once('=').map(|(_, value)| value);
-            let names = value.into_iter().chain([&*argument]).map(placed);
-            named.files.extend(names.filter(may_be_input));
+        let values = step.env.iter().map(|(_, value)| value);
+        let arguments = commands().flat_map(|(_, arguments)| arguments);
+        for word in arguments.chain(step.edits.templates()).chain(values) {
+            for argument in shared(word) {
+                let value = argument.split_once('=').map(|(_, value)| value);
+                let names = value.into_iter().chain([&*argument]);
+                let names = names.filter_map(|name| placed(word, name));
+                named.files.extend(names.filter(may_be_input));
+            }
         }
+        // We open it, so no observer sees that.
+        named.files.extend(step.stdin.iter().flat_map(shared));
     }
     named
 }
@@ -113,6 +153,13 @@ pub fn tidy(path: &Path) -> PathBuf {
         }
     }
     tidy
+}
+
+/// The way from `folder` to `path`, which is the same wherever the project lies.
+pub(super) fn seen_from(folder: &Path, path: &Path) -> PathBuf {
+    let shared = folder.iter().zip(path).take_while(|(a, b)| a == b).count();
+    let up = folder.iter().skip(shared).map(|_| Component::ParentDir);
+    up.chain(path.components().skip(shared)).collect()
 }
 
 impl Program {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use super::headers::seen_from;
+use super::named::seen_from;
 
 /// What these hold is not files, or changes by itself.
 const VOLATILE: [&str; 7] = [

@@ -14,6 +14,7 @@ use tunewright_engine::{Context, Fault};
 use super::payload::{Digests, EntryKind, Payload};
 use super::protocol::{CANDIDATE, RemoteCommand};
 use super::{Link, MachineList, Machines, PackedCommand, side_by_side};
+use crate::child::Sequence;
 
 const INPUT: &str = "input";
 
@@ -190,7 +191,13 @@ impl BatchCommand<'_> {
             (payload.add(input, &Digests::default(), &|_, _| true)).map_err(broken)?;
             let paths = [INPUT, CANDIDATE].map(|name| root.join(name).display().to_string());
             let order = RemoteCommand {
-                words: [&self.words, &paths[..], numbers].concat(),
+                words: Sequence::of(
+                    vec![[&self.words, &paths[..], numbers].concat()],
+                    Duration::ZERO,
+                ),
+                stdin: None,
+                stdout: None,
+                measures_memory: false,
                 folder: PathBuf::from(CANDIDATE),
                 variables: self.variables.clone(),
                 timeout: Duration::MAX,

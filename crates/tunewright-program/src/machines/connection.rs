@@ -158,13 +158,17 @@ impl Connection {
         mut wait: Wait,
         waiting: &mut dyn FnMut(&str),
     ) -> io::Result<Returned> {
-        let (end, output, entries) = loop {
+        let (finished, entries) = loop {
             match self.reply(wait) {
                 Ok(Reply::Ended {
                     end,
                     output,
+                    place,
                     entries,
-                }) => break (end.into(), output, entries),
+                }) => {
+                    let end = end.into();
+                    break (Finished { end, output, place }, entries);
+                }
                 Ok(Reply::Waiting(why)) => waiting(&why),
                 Ok(Reply::Busy(why)) => return Err(io::Error::new(ErrorKind::ResourceBusy, why)),
                 Ok(_) => return Err(out_of_turn()),
@@ -189,7 +193,7 @@ impl Connection {
             received.push((entry, path));
         }
         Ok(Returned {
-            finished: Finished { end, output },
+            finished,
             entries: received,
             _waiting_room: room,
         })

@@ -14,10 +14,10 @@ use serde::{Deserialize, Serialize};
 
 use super::WorkerDevice;
 use super::payload::{Contents, PayloadEntry};
-use crate::child::End;
+use crate::child::{End, Sequence, Usage};
 
 /// Both ends must have the same. Raise it with any change to the messages or their meaning.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 /// The greeting is this, the protocol's version and the release, in every version.
 pub const GREETING: &str = "tunewright-worker ";
@@ -52,6 +52,7 @@ pub enum Reply {
     Ended {
         end: Ending,
         output: String,
+        place: usize,
         entries: Vec<PayloadEntry>,
     },
 }
@@ -90,9 +91,13 @@ pub struct Opened {
 /// A command, with the files that it needs and those that should come back.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct RemoteCommand {
-    pub words: Vec<String>,
+    pub words: Sequence<String>,
     pub folder: PathBuf,
     pub variables: Vec<(String, Option<String>)>,
+    pub stdin: Option<PathBuf>,
+    /// One of `wanted`.
+    pub stdout: Option<PathBuf>,
+    pub measures_memory: bool,
     pub timeout: Duration,
     /// Tells one candidate's orders from another's.
     pub candidate: String,
@@ -107,7 +112,7 @@ pub struct RemoteCommand {
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
     /// With the status as `wait` gives it.
-    Exited(i32, Duration),
+    Exited(i32, Usage),
     TimedOut,
     Stopped,
     /// With the system's error number.
@@ -117,7 +122,7 @@ pub enum Ending {
 impl From<End> for Ending {
     fn from(end: End) -> Self {
         match end {
-            End::Exited(status, time) => Self::Exited(status.into_raw(), time),
+            End::Exited(status, usage) => Self::Exited(status.into_raw(), usage),
             End::TimedOut => Self::TimedOut,
             End::Stopped => Self::Stopped,
             End::NotStarted(error) => {
@@ -130,7 +135,7 @@ impl From<End> for Ending {
 impl From<Ending> for End {
     fn from(ending: Ending) -> Self {
         match ending {
-            Ending::Exited(status, time) => Self::Exited(ExitStatus::from_raw(status), time),
+            Ending::Exited(status, usage) => Self::Exited(ExitStatus::from_raw(status), usage),
             Ending::TimedOut => Self::TimedOut,
             Ending::Stopped => Self::Stopped,
             Ending::NotStarted(number) => Self::NotStarted(io::Error::from_raw_os_error(number)),

@@ -6,13 +6,13 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use tempfile::TempDir;
-use tunewright_core::numerics::{Numerics, Tolerances};
+use tunewright_core::numerics::Numerics;
 use tunewright_core::strategy::StrategyKind;
 use tunewright_engine::store::Store;
 use tunewright_engine::{Event, Mode, Source};
 use tunewright_program::compare::Format;
 use tunewright_program::{
-    Check, CommandStep, Estimate, MetricFile, Prepare, Program, SearchOptions, Stage, Template,
+    Check, CommandStep, Estimate, MetricSource, Prepare, Program, SearchOptions, Stage, Template,
 };
 
 use super::process::{warn, with_session};
@@ -285,13 +285,7 @@ impl Tuning {
             program.set_estimate(Estimate { source, shortlist });
         }
         if let Some(file) = templates(self.check.as_slice())?.pop() {
-            program.check = Some(Check {
-                numerics: Numerics::Exact,
-                file: Some(file),
-                format: Format::Bytes,
-                tolerances: Tolerances::default(),
-                command: None,
-            });
+            program.check = Some(Check::of_file(file, Format::Bytes, Numerics::Exact));
         }
         Ok(program)
     }
@@ -313,10 +307,10 @@ fn templates(texts: &[String]) -> Result<Vec<Template>, ClientError> {
     texts.iter().map(parse).collect()
 }
 
-fn source((files, key): &Reading, exact: bool) -> Result<MetricFile, ClientError> {
-    Ok(MetricFile {
+fn source((files, key): &Reading, exact: bool) -> Result<MetricSource, ClientError> {
+    Ok(MetricSource {
         files: templates(files)?,
-        key: Some(key.clone()),
+        reading: tunewright_program::Reading::Key(key.clone()),
         exact,
         maximize: false,
     })

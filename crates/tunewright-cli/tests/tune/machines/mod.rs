@@ -3,6 +3,7 @@
 mod baselines;
 mod faults;
 mod gpus;
+mod keys;
 mod ssh;
 mod travel;
 

@@ -72,7 +72,12 @@ impl BlobCache {
 
     /// The digests that have to be sent for `order`. From now on they count as kept.
     pub fn lacks(&mut self, order: &RemoteCommand) -> io::Result<Vec<String>> {
-        let mut names = (order.wanted.iter().chain(&order.wanted_folder)).chain([&order.folder]);
+        let written = order
+            .wanted
+            .iter()
+            .chain(&order.wanted_folder)
+            .chain(&order.stdout);
+        let mut names = written.chain([&order.folder]);
         if let Some(name) = names.find(|name| !is_inside(name)) {
             return Err(would_leave(name));
         }

@@ -133,6 +133,7 @@ impl Worker<'_> {
         let reply = Reply::Ended {
             end: finished.end.into(),
             output: finished.output,
+            place: finished.place,
             entries: payload.entries.clone(),
         };
         let mut output = lock(&self.output);

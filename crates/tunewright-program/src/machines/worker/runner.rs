@@ -81,10 +81,8 @@ impl DeviceRunner {
         waiting: &dyn Fn(String),
     ) -> io::Result<Result<Finished, String>> {
         let give_up = |why: String| {
-            let (end, output) = (End::Stopped, String::new());
-            Ok(is_called_off()
-                .then_some(Finished { end, output })
-                .ok_or(why))
+            let stopped = Finished::new(End::Stopped, String::new());
+            Ok(is_called_off().then_some(stopped).ok_or(why))
         };
         let Some(_lock) = self.lock_device(order, is_called_off) else {
             return give_up("another tuning run keeps the device".to_owned());
@@ -150,13 +148,19 @@ impl DeviceRunner {
         let given = order.variables.iter();
         let given = given.map(|(name, value)| (&**name, value.as_ref().map(OsStr::new)));
         let visible = self.visible.iter().map(|gpu| (VISIBLE, Some(&**gpu)));
-        let launch = ChildCommand {
-            words: &order.words.iter().map(Into::into).collect::<Vec<_>>(),
-            folder: &blobs.root().join(&order.folder),
+        let folder = blobs.root().join(&order.folder);
+        let [stdin, stdout] =
+            [&order.stdin, &order.stdout].map(|name| Some(blobs.root().join(name.as_ref()?)));
+        let shared = ChildCommand {
             variables: &given.chain(visible).collect::<Vec<_>>(),
-            timeout: order.timeout,
+            stdin: stdin.as_deref(),
+            stdout: stdout.as_deref(),
+            measures_memory: order.measures_memory,
+            ..ChildCommand::new(&[], &folder, order.timeout)
         };
-        let finished = self.children.run(&launch, is_called_off)?;
+        let finished = order.words.run(&shared, |launch, may_stop| {
+            self.children.run(launch, || may_stop && is_called_off())
+        })?;
         if let End::Exited(status, _) = finished.end
             && matches!(status.signal(), Some(SIGHUP | SIGINT | SIGKILL | SIGTERM))
         {
