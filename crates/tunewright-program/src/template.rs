@@ -23,9 +23,6 @@ pub const PROJECT: &str = "project.dir";
 /// The name of the file that keeps standard output.
 pub(crate) const STDOUT: &str = "stdout";
 
-/// Stands where an option is not passed. No value can hold it.
-const OMITTED: &str = "\0";
-
 /// A path that only the command of `[check]` may name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Compared {
@@ -193,7 +190,7 @@ impl Template {
     }
 
     pub fn expand(&self, substitutions: Substitutions) -> OsString {
-        let mut expanded = OsString::new();
+        let (mut expanded, mut omitted) = (OsString::new(), Vec::new());
         for part in &self.parts {
             match part {
                 Part::Literal(text) => expanded.push(text),
@@ -209,7 +206,7 @@ impl Template {
                 Part::Placeholder(it) if it.is_passed(substitutions.config) => {
                     expanded.push(it.text(substitutions.config));
                 }
-                Part::Placeholder(_) => expanded.push(OMITTED),
+                Part::Placeholder(_) => omitted.push(expanded.len()),
                 Part::Dir => expanded.push(substitutions.dir),
                 Part::Project => expanded.push(substitutions.project),
                 Part::Stdout => expanded.push(substitutions.dir.join(STDOUT)),
@@ -220,7 +217,7 @@ impl Template {
                 },
             }
         }
-        without_omitted(expanded)
+        without_omitted(expanded, &omitted)
     }
 
     /// The arguments that it stands for. One that is only empty values is left out, which is how a
@@ -305,20 +302,20 @@ fn placeholder(rest: &str, at: usize, names: &[&str]) -> Result<(Part, usize), T
     Ok((part, length))
 }
 
-/// An option that is not passed takes the text around it along, up to the next spaces.
-fn without_omitted(text: OsString) -> OsString {
-    let is_omitted = |bytes: &[u8]| bytes.contains(&OMITTED.as_bytes()[0]);
-    if !is_omitted(text.as_encoded_bytes()) {
-        return text;
-    }
-    let pieces = text
+/// An option that is not passed, at one of the `omitted` offsets, takes the text around it along,
+/// up to the next spaces.
+fn without_omitted(text: OsString, omitted: &[usize]) -> OsString {
+    let (mut kept, mut start) = (Vec::new(), 0);
+    for piece in text
         .as_encoded_bytes()
-        .split_inclusive(u8::is_ascii_whitespace);
-    let kept = pieces.flat_map(|piece| match is_omitted(piece) {
-        true => &piece[piece.trim_ascii_end().len()..],
-        false => piece,
-    });
-    OsString::from_vec(kept.copied().collect())
+        .split_inclusive(u8::is_ascii_whitespace)
+    {
+        let word = start..=start + piece.trim_ascii_end().len();
+        let is_omitted = omitted.iter().any(|offset| word.contains(offset));
+        kept.extend(&piece[if is_omitted { word.end() - start } else { 0 }..]);
+        start += piece.len();
+    }
+    OsString::from_vec(kept)
 }
 
 pub(super) fn expand_all(templates: &[Template], substitutions: Substitutions) -> Vec<OsString> {

@@ -50,7 +50,7 @@ pub fn set_up_everything(project: &Project) {
     project.script(
         "run.sh",
         r#"set -e; read x < "$1"; read factor; read fresh < "${1%inner/copy}fresh"; test -f factor
-           echo "$LABEL: $((x * factor)) ms, sum $((fresh * COUNT + (x == 1)))"; echo "pid $$""#,
+           echo "$LABEL: $((x * factor)) ms, sum $((fresh * COUNT + (x == 1)))"; echo "pid $$"; echo "in $1""#,
     );
 }
 

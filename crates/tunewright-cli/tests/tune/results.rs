@@ -9,7 +9,7 @@ fn the_json_result_has_every_promised_field() {
         "decision": "tuned", "outcome": "improvement", "estimate": null, "source": "search", "best": {"X": 1}, "design": ["1"],
         "baseline": {"X": 5}, "baseline_metric": 5.0, "best_metric": 1.0,
         "improvement_percent": 80.0, "margin_percent": null, "forgone_percent": null,
-        "trials": 4, "failures": {}, "outputs_compared": true, "warnings": [], "interrupted": false,
+        "workloads": [], "limits": [], "trials": 4, "failures": {}, "outputs_compared": true, "warnings": [], "interrupted": false,
     });
     assert_eq!(project.json(&[]), expected);
 }

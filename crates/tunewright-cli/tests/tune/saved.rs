@@ -107,7 +107,10 @@ fn a_table_means_the_same_however_a_spreadsheet_saved_it() {
 fn what_is_past_a_limit_is_refused_in_a_few_lines() {
     let many = |count: usize, item: fn(usize) -> String| (0..count).map(item).collect::<String>();
     for (text, cause) in [
-        (format!("{} = 1", "z".repeat(1 << 20)), "use one of build"),
+        (
+            format!("{} = 1", "z".repeat(1 << 20)),
+            "use one of baseline",
+        ),
         (
             format!(
                 "constraints = [{}]\nparameters.X = [1]",

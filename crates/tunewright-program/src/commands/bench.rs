@@ -297,7 +297,8 @@ impl<'a, 'l> CommandBench<'a, 'l> {
                 return Err(Failure::new(kind, reason).into());
             }
             if let Some(filter) = Filter::of(self.commands.file) {
-                let copied = filter.copy(&written, &self.commands.output(workspace).file);
+                let output = self.commands.output(workspace);
+                let copied = filter.copy((&written, &output.file), &output.dir);
                 copied.map_err(broken("check the output"))?;
             }
         }

@@ -1,10 +1,13 @@
 //! Takes out of a checked output what differs between right answers: the numbers that are measured,
-//! and the lines that the user ignores.
+//! the candidate's folder, and the lines that the user ignores.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, BufWriter, Write};
 use std::path::Path;
 use std::{fs, io};
+
+use memchr::memmem::Finder;
+use regex_lite::Regex;
 
 use super::json_path::Documents;
 use super::printed;
@@ -24,23 +27,32 @@ impl<'a> Filter<'a> {
         let sources = program.sources().filter(|_| file.is_stdout());
         let sources = sources.filter(|it| it.files.iter().any(|file| file.is_stdout()));
         let readings = Vec::from_iter(sources.map(|it| &it.reading));
-        (!readings.is_empty() || !check.ignore_lines.is_empty()).then_some(Self { check, readings })
+        (file.is_stdout() || !check.ignore_lines.is_empty()).then_some(Self { check, readings })
     }
 
-    pub fn copy(&self, from: &Path, to: &Path) -> io::Result<()> {
+    pub fn copy(&self, (from, to): (&Path, &Path), dir: &Path) -> io::Result<()> {
         to.parent().map(fs::create_dir_all).transpose()?;
-        let source: Box<dyn BufRead> = match self.readings.is_empty() {
+        let mut source: Box<dyn BufRead> = match self.readings.is_empty() {
             true => Box::new(BufReader::new(File::open(from)?)),
             false => Box::new(io::Cursor::new(self.masked(&fs::read(from)?))),
         };
-        let mut copy = BufWriter::new(File::create(to)?);
-        for line in source.split(b'\n') {
-            let line = line?;
-            let text = String::from_utf8_lossy(&line);
-            if !self.check.ignore_lines.iter().any(|it| it.is_match(&text)) {
-                copy.write_all(&line)?;
-                copy.write_all(b"\n")?;
+        let (mut copy, mut line) = (BufWriter::new(File::create(to)?), Vec::new());
+        let dir = Finder::new(dir.as_os_str().as_encoded_bytes());
+        while source.read_until(b'\n', &mut line)? > 0 {
+            let is_ignored = |pattern: &Regex| {
+                pattern.is_match(&String::from_utf8_lossy(
+                    line.strip_suffix(b"\n").unwrap_or(&line),
+                ))
+            };
+            if !self.check.ignore_lines.iter().any(is_ignored) {
+                let mut at = 0;
+                for start in dir.find_iter(&line) {
+                    copy.write_all(&[&line[at..start], b"{dir}"].concat())?;
+                    at = start + dir.needle().len();
+                }
+                copy.write_all(&line[at..])?;
             }
+            line.clear();
         }
         copy.flush()
     }

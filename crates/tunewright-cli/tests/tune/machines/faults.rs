@@ -128,7 +128,7 @@ fn what_is_no_worker_of_this_version_is_explained() {
             1,
         ),
         (
-            r"printf 'tunewright-worker 2 0\r\n'; exit",
+            r"printf 'tunewright-worker 3 0\r\n'; exit",
             "through a terminal",
             1,
         ),

@@ -116,10 +116,10 @@ fn a_worker_cannot_name_a_file_that_was_not_asked_for() {
         lab.edit("[check]", "[check]\ncommand = ['true']");
         lab.on_connect(&format!(
             r#"cat <<END
-tunewright-worker 2 0
+tunewright-worker 3 0
 {{"opened":{{"folder":"/w","device":{{"gpu":null,"cpu":{{}},"programs":{{}}}},"gpus":0}}}}
 {{"need":[]}}
-{{"ended":{{"end":"timed_out","output":"","entries":[{{"name":"{name}","kind":{kind}}}]}}}}
+{{"ended":{{"end":"timed_out","output":"","place":0,"entries":[{{"name":"{name}","kind":{kind}}}]}}}}
 END
 cat > /dev/null; exit"#
         ));
@@ -152,7 +152,7 @@ fn a_worker_by_itself_greets_and_refuses_what_is_no_message() {
     let worker = |input: Stdio| Ended::of(lab.program(TUNEWRIGHT).arg("worker").stdin(input));
     worker(Stdio::null())
         .exits(0)
-        .prints("tunewright-worker 2 ");
+        .prints("tunewright-worker 3 ");
     let text = fs::File::open(lab.path("tune.toml")).unwrap();
     worker(text.into()).exits(1).tells("in place of a message");
 }
