@@ -4,9 +4,9 @@
     pip install opentuner==0.8.8 optuna
     python benchmarks/projects/flags.py FOLDER
 
-The others build as many candidates at once as there are cores, time each alone, and have its output
-checked. Their winner is the fastest that they saw. Every winner is then measured again by hyperfine.
-A search that FOLDER has a result for is not repeated.
+The others build as many candidates at once as there are cores, time each alone, and have its
+output checked. Their winner is the fastest that they saw. Every winner is then measured again by
+hyperfine. A search that FOLDER has a result for is not repeated.
 """
 
 import argparse
@@ -20,10 +20,10 @@ import statistics
 import subprocess
 import tempfile
 import time
-import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import tomllib
 from common import HERE, hyperfine, set_up, tunewright
 
 PARAMETERS = tomllib.loads((HERE / "flags.toml").read_text())["parameters"]

@@ -21,8 +21,8 @@ exact = true
 REST = {
     "checking 1": WRITES_FILES,
     "checking 2": WRITES_FILES,
-    "tune-files 2": '[parameters]\nOPT = ["-O2", "-O3"]\nTILE = [8]',
-    "tune-files 3": '[parameters]\nCPU = ["generic", "native"]',
+    "tune-files 3": '[parameters]\nOPT = ["-O2", "-O3"]\nTILE = [8]',
+    "tune-files 4": '[parameters]\nCPU = ["generic", "native"]',
     "reference 1": WRITES_FILES.replace(
         "[run]", 'BM = [8]\nBN = [8]\nBK = [8]\nORDER = ["IKJ"]\nWARPS = [4]\n[run]'
     ),

@@ -298,7 +298,8 @@ impl<'a, 'l> CommandBench<'a, 'l> {
             }
             if let Some(filter) = Filter::of(self.commands.file) {
                 let output = self.commands.output(workspace);
-                let copied = filter.copy((&written, &output.file), &output.dir);
+                let dir = lock(&workspace.remote_dir).take().unwrap_or(output.dir);
+                let copied = filter.copy((&written, &output.file), &dir);
                 copied.map_err(broken("check the output"))?;
             }
         }

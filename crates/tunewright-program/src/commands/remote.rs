@@ -154,6 +154,7 @@ impl Commands<'_> {
             project: &root.join(name_of(&self.file.folder)?),
             ..workspace.substitutions()
         };
+        *lock(&workspace.remote_dir) = Some(there.dir.to_owned());
         let own = step.variables(there).into_iter();
         let own = own.map(|(name, value)| (name.to_owned(), value.map(text)));
         // What is named by its absolute path has to be there already.

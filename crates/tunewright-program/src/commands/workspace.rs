@@ -83,6 +83,8 @@ pub struct Workspace {
     pub(super) trace: Option<Vec<Step>>,
     /// Read while its files leave for a worker, and written while a worker's results are in it.
     pub(super) files: Arc<RwLock<()>>,
+    /// What `{dir}` is called in the worker that its files last left for.
+    pub(super) remote_dir: Mutex<Option<PathBuf>>,
     folder: PathBuf,
     dir: PathBuf,
     /// Made to learn the design.
@@ -102,6 +104,7 @@ impl Workspace {
             purpose: Purpose::Build,
             trace: None,
             files: Arc::default(),
+            remote_dir: Mutex::default(),
             dir: folder.join(DIR),
             folder,
             first_run: Mutex::default(),
