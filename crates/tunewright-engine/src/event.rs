@@ -46,6 +46,18 @@ pub enum Event<'a> {
         /// How many are still in, the baseline included.
         entrants: usize,
     },
+    /// The winner is confirmed, and simpler designs are tried. Their trials cost no budget.
+    Simplifying {
+        /// In how many parameters it differs from the baseline.
+        departures: usize,
+    },
+    /// A round of simpler designs against the winner begins.
+    Comparing {
+        /// Counted from 1.
+        round: usize,
+        /// How many are still in, the winner included.
+        entrants: usize,
+    },
 }
 
 pub(crate) struct Reporter<'a> {

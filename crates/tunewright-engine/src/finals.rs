@@ -19,17 +19,17 @@ const MIN_CONFIRMATION: u32 = ((Race::FINALISTS + 1) * Confirmation::MIN_ROUNDS)
 
 /// A round of more than this many is shared out among machines. That is quicker, but adds the
 /// error of their baselines, which a close call cannot afford.
-const MAX_ON_ONE_MACHINE: usize = 8;
+pub(super) const MAX_ON_ONE_MACHINE: usize = 8;
 
-struct Entrant<Built> {
-    path: Path,
-    built: Built,
+pub(super) struct Entrant<Built> {
+    pub path: Path,
+    pub built: Built,
 }
 
 impl<B: Builder> Run<'_, '_, B> {
     /// When trying new designs must end, for the whole run to keep its time budget.
     pub(super) fn search_deadline(&self) -> Option<Instant> {
-        let time = self.job.plan.budget.time?;
+        let time = self.time_to_decide()?;
         let reserve = match self.job.metric {
             Metric::Exact if self.job.plan.shortlist.is_none() => Duration::ZERO,
             _ => (self.sample_time * MIN_CONFIRMATION)
@@ -38,28 +38,43 @@ impl<B: Builder> Run<'_, '_, B> {
         self.began.checked_add(time - reserve)
     }
 
+    /// What is left of a time budget, less the share of the stages to come.
     pub(super) fn time_left(&self) -> Duration {
-        let left = |time: Duration| time.saturating_sub(self.began.elapsed());
-        self.job.plan.budget.time.map_or(Duration::MAX, left)
+        let time = match self.is_simplifying {
+            true => self.job.plan.budget.time,
+            false => self.time_to_decide(),
+        };
+        time.map_or(Duration::MAX, |it| it.saturating_sub(self.began.elapsed()))
     }
 
-    /// `None` if no candidate came close enough to the baseline to be compared with it again.
+    /// How long a stage may take to settle a close call.
+    pub(super) fn patience(&self, least: Duration) -> Duration {
+        least.max(self.began.elapsed() / 2)
+    }
+
     pub(super) fn finals(
         &mut self,
-        baseline: &Path,
-        built: B::Built,
+        baseline: &Entrant<B::Built>,
+        patience: Duration,
+    ) -> Result<Decision, Halt> {
+        let (patience, mut finalists) = (self.patience(patience), Vec::new());
+        // Contenders can fail late, and then those that the time budget left out get their turn.
+        while finalists.is_empty() && !self.history.ranked_contenders().is_empty() {
+            finalists = self.race(patience)?;
+        }
+        let decision = self.confirm(baseline, &finalists, patience)?;
+        self.put_back(finalists);
+        Ok(decision.unwrap_or_else(|| self.by_scores(&baseline.path, &baseline.path)))
+    }
+
+    /// `None` if there is no finalist to compare the baseline with.
+    pub(super) fn confirm(
+        &mut self,
+        baseline: &Entrant<B::Built>,
+        finalists: &[Entrant<B::Built>],
         patience: Duration,
     ) -> Result<Option<Decision>, Halt> {
-        let patience = patience.max(self.began.elapsed() / 2);
-        let mut entrants = vec![Entrant {
-            path: baseline.clone(),
-            built,
-        }];
-        // Contenders can fail late, and then those that the time budget left out get their turn.
-        while entrants.len() == 1 && !self.history.ranked_contenders().is_empty() {
-            entrants.extend(self.race(patience)?);
-        }
-
+        let mut entrants = Vec::from_iter([baseline].into_iter().chain(finalists));
         let confirmation = loop {
             let mut confirmation = Confirmation::new(entrants.len() - 1, self.job.plan.seed);
             let (primary, allowed) = (self.primary(), patience.min(self.time_left()));
@@ -80,21 +95,25 @@ impl<B: Builder> Run<'_, '_, B> {
     }
 
     /// With an exact metric nothing is raced, so only a would-be winner is run again.
-    pub(super) fn best_that_repeats(&mut self, baseline: &Path) -> Result<Option<Decision>, Halt> {
+    pub(super) fn best_that_repeats(&mut self, baseline: &Path) -> Result<Decision, Halt> {
         loop {
             self.measure_finalists_on_primary(baseline)?;
             let Some(path) = self.best_candidate(baseline).cloned() else {
-                break;
+                return Ok(self.by_scores(baseline, baseline));
             };
-            let winner = Candidate::at(&self.space, path.clone());
-            let (primary, built) = (self.primary(), self.history.withdraw(&path));
-            match blame(self.bench.repeat(&winner, built, &self.context))? {
-                Ok(()) if self.primary() == primary => break,
-                Ok(()) => {}
-                Err(failure) => self.fail(&path, failure),
+            let primary = self.primary();
+            if self.repeats(&path)? && self.primary() == primary {
+                return Ok(self.by_scores(baseline, &path));
             }
         }
-        Ok(self.best_so_far())
+    }
+
+    /// Runs a candidate again, and fails it if its output changes.
+    pub(super) fn repeats(&mut self, path: &Path) -> Result<bool, Halt> {
+        let candidate = Candidate::at(&self.space, path.clone());
+        let built = self.history.withdraw(path);
+        let repeated = blame(self.bench.repeat(&candidate, built, &self.context))?;
+        Ok(repeated.map_err(|failure| self.fail(path, failure)).is_ok())
     }
 
     fn race(&mut self, patience: Duration) -> Result<Vec<Entrant<B::Built>>, Halt> {
@@ -103,20 +122,32 @@ impl<B: Builder> Run<'_, '_, B> {
         paths.sort_by_key(|path| Some(path) != self.incumbent.as_ref());
         paths.truncate(self.affordable_entrants());
         paths.sort();
+        let entrants = self.entrants(paths)?;
+        let mut race = Race::new(entrants.len(), self.job.plan.seed);
+        let allowed = patience.min(self.time_left() / 2);
+        let announce = |round, entrants| Event::Racing { round, entrants };
+        self.hold(&mut race, &Vec::from_iter(&entrants), allowed, announce)?;
+        let finalists = race.finalists();
+        let numbered = entrants.into_iter().enumerate();
+        let kept = numbered.filter(|(number, _)| finalists.contains(number));
+        Ok(kept.map(|(_, entrant)| entrant).collect())
+    }
+
+    /// Those of `paths` that still build, taken out of the contenders.
+    pub(super) fn entrants(&mut self, paths: Vec<Path>) -> Result<Vec<Entrant<B::Built>>, Halt> {
         let mut entrants = Vec::new();
         for path in paths {
             let built = self.take_build(&path)?;
             entrants.extend(built.map(|built| Entrant { path, built }));
         }
-        let mut race = Race::new(entrants.len(), self.job.plan.seed);
-        let allowed = patience.min(self.time_left() / 2);
-        self.hold(&mut race, &entrants, allowed, |round, entrants| {
-            Event::Racing { round, entrants }
-        })?;
-        let finalists = race.finalists();
-        let numbered = entrants.into_iter().enumerate();
-        let kept = numbered.filter(|(number, _)| finalists.contains(number));
-        Ok(kept.map(|(_, entrant)| entrant).collect())
+        Ok(entrants)
+    }
+
+    /// Keeps their builds for a later stage.
+    pub(super) fn put_back(&mut self, entrants: Vec<Entrant<B::Built>>) {
+        for Entrant { path, built } in entrants {
+            self.nominate(path, Some(built));
+        }
     }
 
     fn affordable_entrants(&self) -> usize {
@@ -152,10 +183,10 @@ impl<B: Builder> Run<'_, '_, B> {
     }
 
     /// Samples rounds until the contest has its answer, or may stop and has had its time.
-    fn hold(
+    pub(super) fn hold(
         &mut self,
         contest: &mut impl Contest,
-        entrants: &[Entrant<B::Built>],
+        entrants: &[&Entrant<B::Built>],
         allowed: Duration,
         announce: fn(usize, usize) -> Event<'static>,
     ) -> Result<(), Halt> {
@@ -169,17 +200,20 @@ impl<B: Builder> Run<'_, '_, B> {
             if order.is_empty() || (contest.may_stop() && is_late) {
                 break;
             }
-            if self.context.is_interrupted() {
+            if self.context.should_stop() {
                 return Err(Halt::Stopped);
             }
             self.reporter.send(announce(round, order.len()));
-            let order: Vec<&Entrant<B::Built>> = order.iter().map(|&e| &entrants[e]).collect();
+            let order: Vec<&Entrant<B::Built>> = order.iter().map(|&e| entrants[e]).collect();
             contest.record(&self.sample_round(&order)?);
         }
         Ok(())
     }
 
-    fn sample_round(&mut self, order: &[&Entrant<B::Built>]) -> Result<Vec<Option<f64>>, Halt> {
+    pub(super) fn sample_round(
+        &mut self,
+        order: &[&Entrant<B::Built>],
+    ) -> Result<Vec<Option<f64>>, Halt> {
         let builds: Vec<&B::Built> = order.iter().map(|entrant| &entrant.built).collect();
         let results = match self.pool.filter(|_| builds.len() > MAX_ON_ONE_MACHINE) {
             Some(pool) => pool.share_out(&builds, &self.context)?,

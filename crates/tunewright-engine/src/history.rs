@@ -76,6 +76,13 @@ impl<Built> TrialHistory<Built> {
         Some(&self.trials[*self.originals.get(trial.product.as_ref()?)?])
     }
 
+    /// The design whose runs stand for those of `path`: the first with its product.
+    pub fn original(&self, path: &Path) -> Path {
+        let twin = self.get(path).filter(|trial| trial.same_as.is_some());
+        let place = twin.and_then(|twin| self.originals.get(twin.product.as_ref()?));
+        place.map_or(path, |&place| &self.paths[place]).clone()
+    }
+
     /// Adds a trial, or overrules the earlier one for the same design.
     pub fn add(&mut self, path: &Path, trial: Trial) {
         if trial.guide() < self.best_guided().map_or(f64::INFINITY, Trial::guide) {
@@ -123,6 +130,10 @@ impl<Built> TrialHistory<Built> {
         });
         let builds = losers.iter().map(|path| self.withdraw(path));
         builds.flatten().collect()
+    }
+
+    pub fn contends(&self, path: &[usize]) -> bool {
+        self.contenders.contains_key(path)
     }
 
     /// The contenders, best first; among equals, in the space's order.

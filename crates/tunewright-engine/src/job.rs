@@ -75,6 +75,10 @@ pub struct SearchPlan<'a> {
     pub simulates_jobs: bool,
     /// The search steers by the builds' estimates, and only this many of the best are measured.
     pub shortlist: Option<usize>,
+    /// The search ends once a confirmed candidate's metric is this or lower.
+    pub target: Option<f64>,
+    /// Afterwards, each parameter that makes no measurable difference gets the baseline's value.
+    pub simplifies: bool,
 }
 
 /// What a search does with a stored winner.
@@ -83,8 +87,8 @@ pub enum Start {
     /// It gives that.
     #[default]
     Reuse,
-    /// The same, unless a smaller budget cut its search short. Then this one goes on from its
-    /// trials, which count toward the budget.
+    /// The same, unless a smaller budget or an easier target cut its search short, or it was not
+    /// given one of the hints. Then this one goes on from its trials, which count toward the budget.
     Extend,
     /// It goes on from its trials, which cost none of the budget, and replaces it.
     Continue,

@@ -18,21 +18,32 @@ impl<B: Builder> Run<'_, '_, B> {
     /// With an exact metric, measures the best on the primary until the best have all been.
     pub(super) fn measure_finalists_on_primary(&mut self, baseline: &Path) -> Result<(), Halt> {
         while let Some(path) = self.remote_finalist(baseline) {
-            let Some(built) = self.take_build(&path)? else {
-                continue;
-            };
-            let value = blame(sample_one(self.bench, &built, &self.context))?;
-            let trial = Trial {
-                samples: Vec::from_iter(value.clone().ok()),
-                failure: value.err(),
-                machine: self.primary().map(|primary| primary.name),
-                ..self.history.get(&path).cloned().unwrap_or_default()
-            };
-            self.history.add(&path, trial);
-            self.journal(&path);
-            self.nominate(path, Some(built));
+            self.measure_on_primary(&path)?;
         }
         Ok(())
+    }
+
+    /// Replaces the exact value that another machine gave.
+    pub(super) fn measure_on_primary(&mut self, path: &Path) -> Result<(), Halt> {
+        let Some(built) = self.take_build(path)? else {
+            return Ok(());
+        };
+        let value = blame(sample_one(self.bench, &built, &self.context))?;
+        let trial = Trial {
+            samples: Vec::from_iter(value.clone().ok()),
+            failure: value.err(),
+            machine: self.primary().map(|primary| primary.name),
+            ..self.history.get(path).cloned().unwrap_or_default()
+        };
+        self.history.add(path, trial);
+        self.journal(path);
+        self.nominate(path.clone(), Some(built));
+        Ok(())
+    }
+
+    pub(super) fn is_remote(&self, path: &Path) -> bool {
+        let trial = self.primary().zip(self.history.get(path));
+        trial.is_some_and(|(primary, trial)| trial.machine != Some(primary.name))
     }
 
     fn remote_finalist(&self, baseline: &Path) -> Option<Path> {
@@ -42,9 +53,7 @@ impl<B: Builder> Run<'_, '_, B> {
         } else {
             Race::FINALISTS
         };
-        let primary = Some(pool.primary().name);
         let mut finalists = history.better_than(baseline).into_iter().take(places);
-        let is_remote = |path: &&Path| history.get(path).is_some_and(|it| it.machine != primary);
-        finalists.find(is_remote).cloned()
+        finalists.find(|path| self.is_remote(path)).cloned()
     }
 }

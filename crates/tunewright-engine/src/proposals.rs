@@ -18,6 +18,7 @@ const MAX_REPEATS: usize = 10_000;
 pub(super) struct Proposals {
     strategy: Box<dyn Strategy>,
     most_trials: Option<usize>,
+    only_hints: bool,
     hints: VecDeque<Design>,
     /// The strategy has been asked, so no hint is left.
     pub is_asking: bool,
@@ -57,6 +58,7 @@ impl Proposals {
         Ok(Self {
             strategy: strategy.map_err(broken)?,
             most_trials: run.budget().trials,
+            only_hints: run.only_hints,
             hints,
             is_asking: false,
             out: Vec::new(),
@@ -73,7 +75,7 @@ impl Proposals {
         let mut candidate = self.next_hint(space);
         // Hints grow a tree in places that the strategy would take to be unexplored.
         self.is_asking |= candidate.is_none() && (self.out.is_empty() || !space.grows());
-        if candidate.is_none() && self.is_asking {
+        if candidate.is_none() && self.is_asking && !self.only_hints {
             candidate = self.ask(space, context)?;
         }
         self.out

@@ -10,15 +10,15 @@ use tunewright_core::{Budget, Design, Path, Space};
 use super::evaluator::{Evaluation, Evaluator};
 use super::history::TrialHistory;
 use super::{
-    Bench, Builder, Candidate, Context, Event, Job, Metric, Outcome, Source, TuneError, WorkerPool,
-    blame,
+    Bench, Builder, Candidate, Context, Event, Job, Outcome, Source, TuneError, WorkerPool,
 };
 use crate::event::Reporter;
 use crate::halt::Halt;
 use crate::job::Start;
-use crate::store::{CutShort, Finding, KeyLock, Recent, Trial};
+use crate::store::{Choice, CutShort, Finding, KeyLock, Recent, Trial};
 
 /// The winner, and how it did against the baseline.
+#[derive(Clone)]
 pub(super) struct Decision {
     pub winner: Path,
     pub baseline_metric: f64,
@@ -30,6 +30,8 @@ pub(super) struct Decision {
 pub(super) struct Past {
     /// What this search continues.
     pub earlier: Option<Finding>,
+    /// That would have answered the job, but for hints that it was not given.
+    pub only_hints: bool,
     /// The winner of a record that does not say what it depends on.
     pub unverified: Option<Design>,
     pub recent: Recent,
@@ -63,10 +65,20 @@ pub(super) struct Run<'a, 'r, B: Builder> {
     /// A stored winner that is tried first.
     pub unverified: Option<Design>,
     pub cut_short: Option<CutShort>,
+    /// The strategy is not asked.
+    pub only_hints: bool,
+    /// The trials that may meet the target, and have not been confirmed.
+    pub promising: Vec<Path>,
+    pub is_simplifying: bool,
+    /// Those of the record that is continued included.
+    pub simplifying_trials: usize,
+    pub simplified_from: Option<Choice>,
+    /// The search's winner, if simplifying it was interrupted.
+    pub confirmed: Option<Decision>,
     new_trials: usize,
     /// How long the runs that this one follows had searched.
     earlier_seconds: f64,
-    finals_began: Option<Instant>,
+    pub finals_began: Option<Instant>,
 }
 
 impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
@@ -79,6 +91,7 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
         context: Context<'a>,
         Past {
             earlier,
+            only_hints,
             unverified,
             recent,
         }: Past,
@@ -96,7 +109,10 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
         take_over(key_lock.map_or(&[], KeyLock::earlier_trials));
         let trials = history.paths().iter().filter_map(|path| history.get(path));
         let ends = trials.filter_map(|trial| trial.ended_seconds);
+        let earlier = earlier.as_ref();
+        let incumbent = earlier.and_then(|earlier| space.path_of(&earlier.winner.design));
         Self {
+            incumbent: incumbent.map(|path| history.original(&path)),
             earlier_seconds: ends.fold(0.0, f64::max),
             finals_began: None,
             job,
@@ -115,12 +131,17 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
             sample_time: Duration::ZERO,
             recent,
             inherited,
-            incumbent: earlier.and_then(|earlier| space.path_of(&earlier.winner.design)),
             space,
             screened: HashMap::new(),
             recovers: false,
             unverified,
-            cut_short: None,
+            cut_short: earlier.and_then(|it| it.cut_short).filter(|_| only_hints),
+            only_hints,
+            promising: Vec::new(),
+            is_simplifying: false,
+            simplifying_trials: earlier.map_or(0, |it| it.simplifying_trials.min(inherited)),
+            simplified_from: None,
+            confirmed: None,
             new_trials: 0,
         }
     }
@@ -132,7 +153,10 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
         });
         let (source, decision) = match self.decide() {
             Ok(decision) => (Source::Search, Some(decision)),
-            Err(Halt::Stopped) => (Source::Interrupted, self.best_so_far()),
+            Err(Halt::Stopped) => (
+                Source::Interrupted,
+                self.confirmed.take().or_else(|| self.best_so_far()),
+            ),
             Err(Halt::Error(error)) => return Err(error),
             Err(Halt::Unstable(reason)) => {
                 self.key_lock.inspect(|key_lock| key_lock.disown_trials());
@@ -141,6 +165,7 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
         };
         // The verdict is given as the machine that reached it measures.
         let scale = self.primary().map_or(1.0, |primary| primary.scale);
+        let untried_hints = self.untried_hints().cloned().collect();
         let space = &*self.space;
         let winner = match &decision {
             Some(decision) => decision.winner.clone(),
@@ -151,7 +176,7 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
             .zip(self.baseline)
             .map(|(decision, baseline)| Finding {
                 winner: winner.choice.clone(),
-                baseline: Candidate::at(space, baseline).choice,
+                baseline: Candidate::at(space, baseline.clone()).choice,
                 baseline_metric: decision.baseline_metric / scale,
                 best_metric: decision.best_metric / scale,
                 margin: decision.margin.map(|margin| margin / scale),
@@ -160,6 +185,9 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
                 scale: self.job.scale.clone(),
                 omitted_trials: 0,
                 cut_short: self.cut_short,
+                untried_hints,
+                simplified_from: self.simplified_from.filter(|_| decision.winner != baseline),
+                simplifying_trials: self.simplifying_trials,
                 forgone_percent: self.history.forgone_percent(),
                 trials: self.history.into_trials(),
                 ..Finding::default()
@@ -174,30 +202,6 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
         })
     }
 
-    fn decide(&mut self) -> Result<Decision, Halt> {
-        let (baseline, built) = loop {
-            let (baseline, built, leads) = self.establish_baseline()?;
-            if self.bench.keeps_baseline() {
-                return Ok(self.by_scores(&baseline, &baseline));
-            }
-            self.search(leads)?;
-            match blame(self.bench.review_baseline(&built, &self.context))? {
-                Ok(()) => break (baseline, built),
-                Err(failure) => self.overrule_baseline(&baseline, failure),
-            }
-        };
-        self.finals_began = Some(Instant::now());
-        if let Some(places) = self.job.plan.shortlist {
-            self.measure_shortlist(places)?;
-        }
-        let confirmed = match self.job.metric {
-            Metric::Exact => self.best_that_repeats(&baseline)?,
-            Metric::Noisy { patience, .. } => self.finals(&baseline, built, patience)?,
-        };
-        let confirmed = confirmed.filter(|_| !self.bench.keeps_baseline());
-        Ok(confirmed.unwrap_or_else(|| self.by_scores(&baseline, &baseline)))
-    }
-
     pub fn best_so_far(&self) -> Option<Decision> {
         let baseline = self.baseline.as_ref()?;
         Some(self.by_scores(baseline, self.best_candidate(baseline).unwrap_or(baseline)))
@@ -208,7 +212,7 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
         self.history.better_than(baseline).first().copied()
     }
 
-    fn by_scores(&self, baseline: &Path, winner: &Path) -> Decision {
+    pub fn by_scores(&self, baseline: &Path, winner: &Path) -> Decision {
         Decision {
             winner: winner.clone(),
             baseline_metric: self.history.score(baseline),
@@ -218,23 +222,33 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
     }
 
     fn planned_trials(&self) -> Option<usize> {
-        let job = self.job;
-        match job.plan.own_strategy {
+        let plan = &self.job.plan;
+        match plan.own_strategy {
+            _ if self.only_hints => self.budget().trials,
             Some(_) => None,
-            None => job.plan.strategy.planned_trials(&self.space, self.budget()),
+            None => plan.strategy.planned_trials(&self.space, self.budget()),
         }
     }
 
-    /// The job's budget, with room for the trials that were paid for before.
+    /// The job's budget, with room for the trials that cost none of it.
     pub fn budget(&self) -> Budget {
         let Budget { trials, time } = self.job.plan.budget;
-        let free = if self.job.plan.start == Start::Continue {
-            self.inherited
-        } else {
-            0
+        let free = match self.job.plan.start {
+            Start::Continue => self.inherited,
+            _ => self.simplifying_trials,
         };
-        let trials = trials.map(|trials| trials.saturating_add(free));
+        let trials = match self.only_hints {
+            true => Some(self.history.count() + self.untried_hints().count()),
+            false => trials.map(|trials| trials.saturating_add(free)),
+        };
         Budget { trials, time }
+    }
+
+    /// The job's hints that are in the space, and have had no trial.
+    pub fn untried_hints(&self) -> impl Iterator<Item = &Design> {
+        let is_untried = |path: Path| self.history.get(&path).is_none();
+        let hints = self.job.plan.hints.iter();
+        hints.filter(move |design| self.space.path_of(design).is_some_and(is_untried))
     }
 
     /// Checks a trial's build and takes its first samples.
@@ -275,7 +289,8 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
     pub fn record(&mut self, path: &Path, mut trial: Trial) {
         trial.ended_seconds = Some(self.earlier_seconds + self.began.elapsed().as_secs_f64());
         self.history.add(path, trial.clone());
-        self.new_trials += 1;
+        self.new_trials += usize::from(!self.is_simplifying);
+        self.watch(path);
         self.journal(path);
         let baseline = self.baseline.as_ref().map(|path| self.history.guide(path));
         self.reporter.send(Event::Trial {

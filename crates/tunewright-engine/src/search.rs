@@ -29,7 +29,7 @@ impl<'a, B: Builder> Run<'a, '_, B> {
         let proposals = &mut Proposals::start(self, leads)?;
         for path in self.history.paths().to_vec() {
             proposals.tell(&self.space, &path, self.history.guide(&path))?;
-            if Some(&path) != self.baseline.as_ref() {
+            if Some(&path) != self.baseline.as_ref() && !self.history.contends(&path) {
                 self.nominate(path, None);
             }
         }
@@ -53,9 +53,10 @@ impl<'a, B: Builder> Run<'a, '_, B> {
             }
             ended
         });
-        self.cut_short = self
-            .spent_budget(&context)
-            .filter(|_| !self.has_tried_all());
+        if !self.only_hints {
+            self.cut_short = self.spent_budget(&context);
+        }
+        self.cut_short = self.cut_short.filter(|_| !self.has_tried_all());
         match ended {
             Ok(()) | Err(Halt::Stopped) if context.is_interrupted() => Err(Halt::Stopped),
             Err(Halt::Stopped) if context.is_late() => Ok(()),
@@ -71,14 +72,14 @@ impl<'a, B: Builder> Run<'a, '_, B> {
     }
 
     /// `false` also where that is not quickly known.
-    fn has_tried_all(&self) -> bool {
+    pub(super) fn has_tried_all(&self) -> bool {
         let mut paths = self.space.paths_with_pauses();
         let is_tried = |path: Path| self.history.get(&path).is_some();
         let first = paths.by_ref().take(self.history.count() + MAX_PAUSES);
         !self.space.grows() && first.flatten().all(is_tried) && paths.next().is_none()
     }
 
-    fn has_jobs(&self) -> bool {
+    pub(super) fn has_jobs(&self) -> bool {
         self.job.plan.jobs > 1 && !self.job.plan.simulates_jobs
     }
 
@@ -119,6 +120,9 @@ impl<'a, B: Builder> Run<'a, '_, B> {
         let mut ready: Vec<Build<B::Built>> = Vec::new();
         let mut twins = Twins::new();
         loop {
+            if self.may_be_on_target() {
+                return Ok(());
+            }
             let has_room = |tasks: &Tasks<B>, ready: usize| match lanes {
                 Some(pool) => tasks.builds + ready + tasks.evaluations < jobs + pool.size(),
                 None => overlaps || tasks.builds + ready < batch,
@@ -152,6 +156,9 @@ impl<'a, B: Builder> Run<'a, '_, B> {
             }
             ready.sort_by_key(|build| build.order);
             for build in ready.drain(..) {
+                if self.may_be_on_target() {
+                    return Ok(());
+                }
                 let Candidate { path, choice } = &build.candidate;
                 // A hint went past what is known of the tree, so it may be the hint that is wrong.
                 if !proposals.is_asking
@@ -197,9 +204,20 @@ impl<'a, B: Builder> Run<'a, '_, B> {
         proposals: &mut Proposals,
         context: &Context,
     ) -> Result<(), Halt> {
+        let path = self.conclude(settled, self.job.plan.shortlist, context)?;
+        proposals.tell(&self.space, &path, self.history.guide(&path))
+    }
+
+    /// Makes a trial of a build. With a `shortlist` it is not measured yet.
+    pub(super) fn conclude(
+        &mut self,
+        settled: Settled<B::Built>,
+        shortlist: Option<usize>,
+        context: &Context,
+    ) -> Result<Path, Halt> {
         let (path, mut trial) = (settled.path, settled.trial);
         let original = self.history.original_of(&trial);
-        match (settled.built, original, self.job.plan.shortlist) {
+        match (settled.built, original, shortlist) {
             (Err(failure), ..) => {
                 (trial.failure, trial.product) = (Some(failure), None);
                 self.record(&path, trial);
@@ -222,6 +240,6 @@ impl<'a, B: Builder> Run<'a, '_, B> {
                 self.nominate(path.clone(), Some(built));
             }
         }
-        proposals.tell(&self.space, &path, self.history.guide(&path))
+        Ok(path)
     }
 }

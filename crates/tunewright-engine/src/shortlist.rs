@@ -30,6 +30,12 @@ impl<B: Builder> Run<'_, '_, B> {
     }
 
     pub(super) fn measure_shortlist(&mut self, places: usize) -> Result<(), Halt> {
+        // Whoever names a design wants to know how it does, whatever its estimate.
+        for design in &self.job.plan.hints {
+            if let Some(path) = self.space.path_of(design) {
+                self.measure_once(&self.history.original(&path))?;
+            }
+        }
         let mut filled = 0;
         for (tried, path) in self.shortlist(places).iter().enumerate() {
             if filled == places || (tried > 0 && self.time_left().is_zero()) {
@@ -41,7 +47,8 @@ impl<B: Builder> Run<'_, '_, B> {
         Ok(())
     }
 
-    fn measure_once(&mut self, path: &Path) -> Result<(), Halt> {
+    /// Measures a design that has only an estimate so far.
+    pub(super) fn measure_once(&mut self, path: &Path) -> Result<(), Halt> {
         let trial = self.history.get(path);
         let waiting = trial.filter(|trial| trial.samples.is_empty() && trial.failure.is_none());
         let Some(mut trial) = waiting.cloned() else {

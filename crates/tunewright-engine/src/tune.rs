@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use tunewright_core::Design;
+
 use crate::baseline::untuned;
 use crate::event::{Event, Reporter};
 use crate::front_end::{Bench, Builder, Candidate, Context};
@@ -71,6 +73,8 @@ pub fn search<B: Builder>(
             lock.iter_mut().for_each(KeyLock::start_over);
         }
         let past = Past {
+            only_hints: job.plan.start == Start::Extend
+                && earlier.as_ref().is_some_and(|it| !job.goes_further(it)),
             earlier: earlier.map(|record| record.finding),
             unverified: query
                 .unverified(reporter)
@@ -144,16 +148,35 @@ impl Job<'_> {
         outcome
     }
 
-    /// Whether its budget allows more than the search of `record` had.
+    /// Whether it asks for more than the search of `record` did.
     fn outgrows(&self, record: &Record) -> bool {
+        self.plan.start == Start::Extend && (self.goes_further(record) || self.has_new_hint(record))
+    }
+
+    /// Whether it would have searched on where that search stopped.
+    fn goes_further(&self, record: &Record) -> bool {
         let (budget, finding) = (self.plan.budget, &record.finding);
         let has_trials = (budget.trials).is_none_or(|trials| trials > finding.trial_count());
-        let has_time = match finding.cut_short {
-            None => return false,
+        let passes_limit = match finding.cut_short {
+            None => false,
             Some(CutShort::Trials(_)) => true,
             Some(CutShort::Seconds(had)) => budget.time.is_none_or(|time| time.as_secs_f64() > had),
+            Some(CutShort::Target(had)) => {
+                (self.plan.target).is_none_or(|target| target < had && target < finding.best_metric)
+            }
         };
-        self.plan.start == Start::Extend && has_trials && has_time
+        has_trials && passes_limit
+    }
+
+    fn has_new_hint(&self, record: &Record) -> bool {
+        let finding = &record.finding;
+        let is_new = |design: &Design| {
+            self.query.space.path_of(design).is_some()
+                && finding.trial(design).is_none()
+                && !finding.untried_hints.contains(design)
+        };
+        // An export does not say what was tried.
+        !record.imported && self.plan.hints.iter().any(is_new)
     }
 
     /// The record whose trials the search takes over.

@@ -5,12 +5,14 @@
 //! keeps a drifting machine from favouring anyone.
 
 mod confirm;
+mod parity;
 mod race;
 mod rounds;
 pub mod screen;
 mod stats;
 
 pub use confirm::{Confirmation, Confirmed};
+pub use parity::{OnPar, Parity};
 pub use race::Race;
 pub use stats::{quantile, typical};
 

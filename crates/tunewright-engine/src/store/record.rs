@@ -83,6 +83,15 @@ pub struct Finding {
     /// The limit that ended the search while there was more to try.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cut_short: Option<CutShort>,
+    /// The designs that it was told to try first, and had no budget for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub untried_hints: Vec<Design>,
+    /// The search's own winner, if a simpler design has taken its place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub simplified_from: Option<Choice>,
+    /// How many of `trials` were made to simplify a winner, and so cost no budget.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub simplifying_trials: usize,
 }
 
 /// Where the candidates of a kernel first ran.
@@ -95,7 +104,7 @@ pub enum FirstRuns {
     InProcess(String),
 }
 
-/// The part of a budget that ran out.
+/// The limit that a search reached.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CutShort {
@@ -103,6 +112,8 @@ pub enum CutShort {
     Trials(usize),
     /// The time.
     Seconds(f64),
+    /// The metric that was good enough.
+    Target(f64),
 }
 
 fn is_zero(count: &usize) -> bool {
@@ -112,7 +123,8 @@ fn is_zero(count: &usize) -> bool {
 impl Finding {
     /// How many designs the search tried.
     pub fn trial_count(&self) -> usize {
-        self.trials.len().saturating_add(self.omitted_trials)
+        let all = self.trials.len().saturating_add(self.omitted_trials);
+        all.saturating_sub(self.simplifying_trials)
     }
 
     /// Whether a candidate replaced the baseline.

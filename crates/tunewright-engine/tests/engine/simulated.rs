@@ -29,6 +29,11 @@ pub fn numbered(count: usize, constraints: &[String]) -> Space {
     Space::grid(vec![Parameter { name, values }], constraints).unwrap()
 }
 
+/// With several parameters, each is a bit of the candidate's number.
+pub fn number(path: &[usize]) -> usize {
+    path.iter().enumerate().map(|(bit, plan)| plan << bit).sum()
+}
+
 pub fn job<'a>(space: &'a Space, store: &std::path::Path, metric: Metric) -> Job<'a> {
     let key = Key {
         name: "simulated".into(),
@@ -51,7 +56,7 @@ impl Builder for Compiler {
     type Built = usize;
 
     fn build(&self, candidate: &Candidate, _: &Context) -> Result<usize, Fault> {
-        let number = candidate.path[0];
+        let number = number(&candidate.path);
         self.most_running
             .fetch_max(self.running.fetch_add(1, SeqCst) + 1, SeqCst);
         std::thread::sleep(self.delay);
@@ -66,11 +71,11 @@ impl Builder for Compiler {
     }
 
     fn restore(&self, candidate: &Candidate, _: &Context) -> Option<usize> {
-        self.keeps_builds.then_some(candidate.path[0])
+        self.keeps_builds.then_some(number(&candidate.path))
     }
 
     fn is_usable(&self, winner: &Candidate, _: &Context) -> bool {
-        !self.broken.contains(&winner.path[0])
+        !self.broken.contains(&number(&winner.path))
     }
 }
 
