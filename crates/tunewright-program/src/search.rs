@@ -3,9 +3,9 @@
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use tunewright_core::Budget;
 use tunewright_core::space::describe;
 use tunewright_core::strategy::{Settings, StrategyKind};
+use tunewright_core::{Budget, Design};
 use tunewright_engine::store::{FailureKind, Key, Scale, Store, Unit};
 use tunewright_engine::{
     Candidate, Event, Fault, Job, Metric, Mode, Outcome, PriorFrom, Query, SearchPlan, Start,
@@ -34,6 +34,12 @@ pub struct SearchOptions {
     pub budget: Budget,
     pub seed: u64,
     pub prior: bool,
+    /// Designs to try right after the baseline.
+    pub start: Vec<Design>,
+    /// A metric that is good enough, as the user knows it.
+    pub target: Option<f64>,
+    /// Whether parameters that make no measurable difference get the baseline's value back.
+    pub simplify: bool,
     /// `None` is the number of cores.
     pub jobs: Option<usize>,
     pub retune: bool,
@@ -50,6 +56,9 @@ impl Default for SearchOptions {
             budget: Budget::default(),
             seed: 0,
             prior: true,
+            start: Vec::new(),
+            target: None,
+            simplify: true,
             jobs: None,
             retune: false,
             continues: false,
@@ -176,6 +185,9 @@ impl Program {
                 false => search.jobs.unwrap_or_else(cores),
             },
             shortlist: self.estimate.as_ref().map(|estimate| estimate.shortlist),
+            hints: search.start.clone(),
+            target: search.target.map(|target| self.oriented(target)),
+            simplifies: search.simplify,
             ..SearchPlan::default()
         };
         let mut job = Job {

@@ -24,6 +24,8 @@ struct Report<'a> {
     improvement_percent: Option<f64>,
     margin_percent: Option<f64>,
     forgone_percent: Option<f64>,
+    simplified_from: Option<&'a Config>,
+    reached_target: Option<bool>,
     estimate: Option<Estimates<'a>>,
     trials: usize,
     failures: BTreeMap<FailureKind, usize>,
@@ -84,6 +86,10 @@ pub fn report<'a>(file: &TuneFile, outcome: &'a Outcome) -> impl Serialize + use
         improvement_percent: finding.map(Finding::improvement_percent),
         margin_percent: finding.and_then(Finding::margin_percent),
         forgone_percent: finding.and_then(|finding| finding.forgone_percent),
+        simplified_from: finding.and_then(|it| Some(&it.simplified_from.as_ref()?.config)),
+        reached_target: (finding.filter(|_| outcome.source != Source::Interrupted))
+            .zip(file.search.target)
+            .map(|(finding, target)| finding.best_metric <= file.oriented(target)),
         estimate: finding.and_then(|finding| estimates(file, finding)),
         trials: outcome.trials,
         failures: failures

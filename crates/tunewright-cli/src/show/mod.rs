@@ -19,10 +19,11 @@ use tunewright_engine::store::{Choice, Failure, FailureKind, Finding, Trial};
 
 use crate::tune_file::TuneFile;
 
-/// A design on one line. A tree's may have hundreds of points, so only its departures are shown.
+/// A design on one line: all of the baseline, and of any other only what differs from that. A
+/// tree's baseline may have hundreds of points, so it is not spelt out beside others.
 fn departures(file: &TuneFile, choice: &Choice, baseline: Option<&Choice>) -> String {
     let mut config = choice.config.clone();
-    if let Some(baseline) = baseline.filter(|_| file.space.grows()) {
+    if let Some(baseline) = baseline.filter(|it| file.space.grows() || it.design != choice.design) {
         config.retain(|point, plan| baseline.config.get(point) != Some(plan));
     }
     if config.is_empty() {
@@ -45,9 +46,9 @@ struct Screening<'a> {
 
 fn screening(finding: &Finding) -> Option<Screening<'_>> {
     let ranked = finding.by_estimate();
-    let place = ranked
-        .iter()
-        .position(|trial| trial.choice.design == finding.winner.design)?;
+    let winner = finding.trial(&finding.winner.design)?;
+    let built = winner.same_as.as_ref().unwrap_or(&winner.choice.design);
+    let place = ranked.iter().position(|it| it.choice.design == *built)?;
     let was_run = |trial: &&&Trial| !trial.samples.is_empty() || trial.failure.is_some();
     Some(Screening {
         pick: ranked[0],

@@ -5,8 +5,8 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use tunewright_core::Budget;
 use tunewright_core::strategy::StrategyKind;
-use tunewright_engine::Event;
 use tunewright_engine::store::{Choice, Trial};
+use tunewright_engine::{Candidate, Event};
 
 use super::printable::printable;
 use super::terminal::tell;
@@ -26,18 +26,19 @@ pub struct Progress<'a> {
     bar: Option<ProgressBar>,
     planned: Option<usize>,
     failed: usize,
-    /// Unknown to a run that resumes.
+    /// That of a tree is unknown to a run that resumes.
     baseline: Option<Choice>,
 }
 
 impl<'a> Progress<'a> {
     pub fn new(file: &'a TuneFile) -> Self {
+        let first = (!file.space.grows()).then(|| vec![0; file.parameters.len()]);
         Self {
             file,
             bar: None,
             planned: None,
             failed: 0,
-            baseline: None,
+            baseline: first.map(|path| Candidate::at(&file.space, path).choice),
         }
     }
 
@@ -66,7 +67,23 @@ impl<'a> Progress<'a> {
                     &format!("confirming the best {finalists} against the baseline"),
                 );
             }
+            Event::Simplifying { departures } => self.simplify(departures),
+            Event::Comparing { round, entrants } => {
+                let simpler = number::counted(entrants.saturating_sub(1), "simpler design");
+                self.round(round, &format!("comparing {simpler} with the winner"));
+            }
         }
+    }
+
+    fn simplify(&mut self, departures: usize) {
+        // The trials to come are beyond the plan.
+        self.planned = None;
+        if let (Some(bar), Ok(style)) = (&self.bar, ProgressStyle::with_template(COUNTER)) {
+            bar.set_style(style);
+        }
+        self.line(&format!(
+            "simplifying the winner, which differs from the baseline in {departures} parameters"
+        ));
     }
 
     fn start(&mut self, planned: Option<usize>, resumed: usize) {

@@ -1,7 +1,7 @@
 //! The result for people: a short table.
 
 use itertools::Itertools;
-use tunewright_engine::store::{Finding, Verdict};
+use tunewright_engine::store::{CutShort, Finding, Verdict};
 use tunewright_engine::{Mode, Outcome, Source};
 
 use super::printable::printable;
@@ -15,6 +15,10 @@ pub fn render(file: &TuneFile, outcome: &Outcome, mode: Mode) -> String {
     let mut rows = match &outcome.finding {
         Some(finding) => {
             let mut rows = comparison(file, finding, outcome.source);
+            rows.extend(simplified_row(finding));
+            rows.extend(
+                target_row(file, finding).filter(|_| outcome.source != Source::Interrupted),
+            );
             rows.extend(finding.forgone_percent.map(forgone_row));
             rows.extend(
                 estimate_row(file, finding).filter(|_| outcome.source != Source::Interrupted),
@@ -100,6 +104,24 @@ fn comparison(file: &TuneFile, finding: &Finding, source: Source) -> Vec<Row> {
         (_, None) => ("winner", format!("{percent:.1}%")),
     };
     vec![(label, best), baseline, ("gain", gain)]
+}
+
+fn simplified_row(finding: &Finding) -> Option<Row> {
+    let found = &finding.simplified_from.as_ref()?.design;
+    let pairs = found.iter().zip(&finding.winner.design);
+    let idle = number::counted(pairs.filter(|(was, is)| was != is).count(), "parameter");
+    Some(("put back", format!("{idle} that gained nothing measurable")))
+}
+
+fn target_row(file: &TuneFile, finding: &Finding) -> Option<Row> {
+    let target = file.oriented(file.search.target?);
+    let verdict = match finding.cut_short {
+        _ if finding.best_metric > target => "not reached",
+        Some(CutShort::Target(_)) => "reached, so the search ended early",
+        _ => "reached",
+    };
+    let target = number::metric(file, target);
+    Some(("target", format!("{target}, {verdict}")))
 }
 
 fn unchecked_row(file: &TuneFile) -> Option<Row> {

@@ -12,6 +12,7 @@ pub mod schema;
 mod search;
 mod sections;
 mod shell_syntax;
+mod start;
 pub mod write;
 
 use std::ops::Deref;
@@ -97,7 +98,8 @@ impl TuneFile {
             (None, None) => {}
         }
         read_sections(&top, path, numerics, &mut program)?;
-        let mut search = top.read("search", search::read)?.unwrap_or_default();
+        let search = top.read("search", |node| search::read(node, &program))?;
+        let mut search = search.unwrap_or_default();
         if program.steps().next().is_none() {
             return Err(match declared {
                 Some(_) => top.missing("run", r#"[run] or [build], with a line such as command = ["./bench", "{TILE}"]"#),

@@ -213,6 +213,17 @@ pub struct SearchKeys {
     trials: Count,
     /// The budget for the whole run.
     time: Time,
+    /// Designs to try first. A parameter that is left out has the baseline's value.
+    #[schemars(extend("items" = {"type": "object", "additionalProperties": {
+        "type": ["string", "number", "boolean", "array"],
+    }}))]
+    start: Vec<Value>,
+    /// The search ends once a confirmed candidate's metric is this good. Wall time may have a unit.
+    #[schemars(extend("type" = ["number", "string"], "examples" = [12.5, "250ms"]))]
+    target: String,
+    /// Whether the winner gets the baseline's value wherever that makes no measurable difference.
+    #[schemars(extend("default" = true))]
+    simplify: bool,
     /// Fixes the search's random choices.
     #[schemars(default)]
     seed: u64,

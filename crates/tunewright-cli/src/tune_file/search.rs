@@ -1,16 +1,17 @@
-//! `[search]`: the strategy, its settings and its budget.
+//! `[search]`: the strategy, its settings, where it starts and when it stops.
 
 use std::num::NonZeroUsize;
 
+use toml::de::DeValue;
 use tunewright_core::Budget;
 use tunewright_core::strategy::{NodeValue, Settings, StrategyKind};
-use tunewright_program::SearchOptions;
+use tunewright_program::{Program, SearchOptions};
 
 use super::mistake::{Mistake, suggest};
 use super::node::{TomlNode, TomlTable};
-use super::schema;
+use super::{schema, start};
 
-pub fn read(node: &TomlNode) -> Result<SearchOptions, Mistake> {
+pub fn read(node: &TomlNode, program: &Program) -> Result<SearchOptions, Mistake> {
     let (table, mut usual) = (
         node.section::<schema::SearchKeys>()?,
         SearchOptions::default(),
@@ -30,8 +31,25 @@ pub fn read(node: &TomlNode) -> Result<SearchOptions, Mistake> {
             .read("seed", |seed| seed.at_least(0))?
             .unwrap_or(usual.seed),
         prior: table.read("prior", TomlNode::flag)?.unwrap_or(usual.prior),
+        start: (table.read("start", |node| start::read(node, program))?).unwrap_or_default(),
+        target: table.read("target", |node| target(node, program))?,
+        simplify: (table.read("simplify", TomlNode::flag)?).unwrap_or(usual.simplify),
         ..usual
     })
+}
+
+fn target(node: &TomlNode, program: &Program) -> Result<f64, Mistake> {
+    if program.metric.is_none() {
+        return Ok(node.duration()?.as_secs_f64());
+    }
+    let cure = "write a value of the metric, with no quotes and no unit, such as 12.5";
+    match node.value {
+        DeValue::Integer(_) => Ok(node.integer()? as f64),
+        DeValue::Float(float) => (float.as_str().parse().ok())
+            .filter(|target: &f64| target.is_finite())
+            .ok_or_else(|| node.mistake("`target` must be finite", cure)),
+        _ => Err(node.wrong_type("a number", cure)),
+    }
 }
 
 fn settings(table: &TomlTable) -> Result<Settings, Mistake> {

@@ -30,5 +30,7 @@ mod saved;
 mod searching;
 mod setup;
 mod shipping;
+mod simplifying;
 mod staleness;
+mod start_and_target;
 mod trees;

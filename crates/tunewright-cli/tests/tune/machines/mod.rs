@@ -4,6 +4,7 @@ mod baselines;
 mod faults;
 mod gpus;
 mod ssh;
+mod stages;
 mod travel;
 
 use std::fs;
