@@ -18,7 +18,7 @@ tunewright() {
 LONG = ("cargo b", "cargo install", "cargo test", "pip ", "python benchmarks/", "scripts/")
 LONG += ("pytest ", "source scripts/")
 
-BEFORE = {"winners": "tunewright tune tune.toml"}
+BEFORE = dict.fromkeys(["reference", "winners"], "tunewright tune tune.toml")
 
 
 @examples("sh")

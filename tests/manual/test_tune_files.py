@@ -21,6 +21,8 @@ exact = true
 REST = {
     "checking 1": WRITES_FILES,
     "checking 2": WRITES_FILES,
+    "search 1": WRITES_FILES.replace("[run]", "TILE = [32, 128]\nTHREADS = [1, 4]\n[run]"),
+    "search 2": '[parameters]\nN = [2, 1]\n[run]\ncommand = ["echo", "{N}"]',
     "tune-files 2": '[parameters]\nOPT = ["-O2", "-O3"]\nTILE = [8]',
     "tune-files 3": '[parameters]\nCPU = ["generic", "native"]',
     "reference 1": WRITES_FILES.replace(

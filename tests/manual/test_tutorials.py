@@ -15,7 +15,9 @@ VARYING = {
     "DATE": r"\d{4}-\d\d-\d\d \d\d:\d\d",
     "ID": r"\b[0-9a-f]{12}\b",
     "DEVICE": r"(?<=_kernel  ).*?(?=  B=1)",
-    "WINNER": r"TILE=(?:8|16),? OPT=-O\d|'BLOCK': \d+|num_warps=\d",
+    "WINNER": r"TILE=(?:8|16)(?:,? OPT=-O\d)?|'BLOCK': \d+|num_warps=\d",
+    "EMITTED": r"(?<= := )(?:8|16|-O\d)",
+    "CONFIDENCE": r"\(95% confidence\)(?:\n  put back .*)?",
 }
 
 SEPARATOR = "--- next command ---\n"

@@ -7,12 +7,16 @@ use std::time::Duration;
 use clap::{Parser, Subcommand};
 use tunewright_core::strategy::StrategyKind;
 
+use crate::emit::Language;
 use crate::parsers::{count, strategy};
 
 pub const DEFAULT_NAME: &str = "tune.toml";
 
 /// More designs than this take hours to list with a real compiler, and nobody reads them.
 pub const MAX_LISTED: usize = 10_000;
+
+const TUNE_USAGE: &str = "tunewright tune [OPTIONS] <FILE>
+       tunewright tune [OPTIONS] -P <NAME=VALUES>... -- <COMMAND>...";
 
 /// Finds the fastest variant of a program that still gives the right answer, and remembers it.
 #[derive(Debug, Parser)]
@@ -24,8 +28,8 @@ pub struct Args {
 
 #[derive(Debug, Subcommand)]
 pub enum Subcommands {
-    /// Build, check and measure the candidates of a tune file, and print the winner
-    Tune(TuneArgs),
+    /// Build, check and measure the candidates of a tune file or a command, and print the winner
+    Tune(Box<TuneArgs>),
     /// Run a Python program with every triton.autotune kernel on tunewright
     #[command(disable_help_flag = true)]
     Run {
@@ -37,6 +41,8 @@ pub enum Subcommands {
     Space(SpaceArgs),
     /// Build a tune file's winner, or another design
     Apply(ApplyArgs),
+    /// Print a tune file's stored winner for a build to include
+    Emit(EmitArgs),
     /// Write a trial out as a folder that reproduces it anywhere
     Bundle(BundleArgs),
     /// Measure for a tuning run on another machine, through standard input and output
@@ -65,9 +71,10 @@ pub enum Subcommands {
 }
 
 #[derive(Debug, clap::Args)]
+#[command(arg_required_else_help = true, override_usage = TUNE_USAGE)]
 pub struct TuneArgs {
     /// The tune file
-    pub file: PathBuf,
+    pub file: Option<PathBuf>,
 
     /// How to pick candidates [default: the tune file's, or auto]
     #[arg(long, value_name = "S", value_parser = strategy())]
@@ -104,6 +111,73 @@ pub struct TuneArgs {
     /// Print the result as one JSON object
     #[arg(long)]
     pub json: bool,
+
+    #[command(flatten)]
+    pub one_line: OneLineArgs,
+}
+
+#[derive(Debug, Default, PartialEq, clap::Args)]
+#[command(next_help_heading = "With no tune file")]
+#[command(group = clap::ArgGroup::new("checked").args(["check", "check_file"]))]
+pub struct OneLineArgs {
+    /// A parameter and its values, the baseline's first: TILE=8,16,32, TILE=8..256*2 or N=0..64+8
+    #[arg(short = 'P', long = "parameter", value_name = "NAME=VALUES")]
+    pub parameters: Vec<String>,
+
+    /// A Python expression that a candidate must satisfy; may be repeated
+    #[arg(long = "constraint", value_name = "EXPR", allow_hyphen_values = true)]
+    pub constraints: Vec<String>,
+
+    /// A command that builds a candidate, best into {dir}; repeat it for several steps
+    #[arg(long = "build", value_name = "CMD")]
+    pub builds: Vec<String>,
+
+    /// Take the metric from standard output, by this expression's group [default: wall time]
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    pub pattern: Option<String>,
+
+    /// A higher metric is better
+    #[arg(long, requires = "pattern")]
+    pub maximize: bool,
+
+    /// The metric has no noise, so one run is enough
+    #[arg(long, requires = "pattern")]
+    pub exact: bool,
+
+    /// Hold each candidate's standard output to the baseline's
+    #[arg(long)]
+    pub check: bool,
+
+    /// Hold this file, which the command writes, to the baseline's
+    #[arg(long, value_name = "FILE")]
+    pub check_file: Option<String>,
+
+    /// Leave the lines that match out of the check
+    #[arg(
+        long,
+        value_name = "REGEX",
+        requires = "checked",
+        allow_hyphen_values = true
+    )]
+    pub ignore_lines: Option<String>,
+
+    /// Print the equivalent tune file, and run nothing
+    #[arg(long, conflicts_with_all = ["json", "save_design"])]
+    pub print: bool,
+
+    /// The command to measure, with {NAME} for a parameter's value
+    #[arg(last = true)]
+    pub command: Vec<String>,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct EmitArgs {
+    /// The tune file
+    pub file: PathBuf,
+
+    /// What to print it as
+    #[arg(long = "as", value_name = "LANGUAGE")]
+    pub language: Language,
 }
 
 #[derive(Debug, clap::Args)]

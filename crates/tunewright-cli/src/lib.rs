@@ -7,6 +7,7 @@ mod cache;
 mod commands;
 mod doctor;
 mod duration;
+mod emit;
 mod exit;
 mod llvm;
 #[cfg(test)]
@@ -60,8 +61,9 @@ fn dispatch(args: impl IntoIterator<Item = OsString>) -> Result<u8, Error> {
         }
     };
     let result = match command {
-        // These have exit codes of their own.
+        // These print their own results, and have their own exit codes.
         Subcommands::Tune(args) => return commands::tune::run(&args),
+        Subcommands::Emit(args) => return commands::emit::run(&args),
         Subcommands::Run { words } => return commands::run::run(&words),
         Subcommands::Worker => return commands::worker::run(),
         Subcommands::Llvm(args) => return llvm::run(&args),

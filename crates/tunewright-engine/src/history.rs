@@ -1,10 +1,12 @@
 //! What a search knows: every trial, and the builds of those that could still win.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 
-use tunewright_core::Path;
 use tunewright_core::measure::screen::is_contender;
 use tunewright_core::measure::typical;
+use tunewright_core::space::Step;
+use tunewright_core::{Path, Space};
 
 use crate::store::{Failure, FailureKind, Trial, rank_by_estimate};
 
@@ -186,4 +188,17 @@ fn own_score(trial: &Trial) -> f64 {
         Some(_) => f64::INFINITY,
         None => trial.score(),
     }
+}
+
+/// Where a trial of an earlier run lies. A tree learns what that trial learnt.
+pub(super) fn locate(space: &mut Cow<Space>, trial: &Trial) -> Option<Path> {
+    let design = &trial.choice.design;
+    if !space.grows() {
+        return space.path_of(design);
+    }
+    let (old, new) = design.split_at(design.len().checked_sub(trial.points.len())?);
+    let mut trace = space.trace(&space.follow(old).filter(|path| path.len() == old.len())?);
+    let steps = trial.points.iter().cloned().zip(new.iter().cloned());
+    trace.extend(steps.map(|(point, chosen)| Step { point, chosen }));
+    space.to_mut().learn(&trace).ok()
 }

@@ -4,11 +4,10 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use tunewright_core::space::Step;
 use tunewright_core::{Budget, Design, Path, Space};
 
 use super::evaluator::{Evaluation, Evaluator};
-use super::history::TrialHistory;
+use super::history::{TrialHistory, locate};
 use super::{
     Bench, Builder, Candidate, Context, Event, Job, Outcome, Source, TuneError, WorkerPool,
 };
@@ -311,17 +310,4 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
             self.builder.discard(loser);
         }
     }
-}
-
-/// Where a trial of an earlier run lies. A tree learns what that trial learnt.
-pub(super) fn locate(space: &mut Cow<Space>, trial: &Trial) -> Option<Path> {
-    let design = &trial.choice.design;
-    if !space.grows() {
-        return space.path_of(design);
-    }
-    let (old, new) = design.split_at(design.len().checked_sub(trial.points.len())?);
-    let mut trace = space.trace(&space.follow(old).filter(|path| path.len() == old.len())?);
-    let steps = trial.points.iter().cloned().zip(new.iter().cloned());
-    trace.extend(steps.map(|(point, chosen)| Step { point, chosen }));
-    space.to_mut().learn(&trace).ok()
 }

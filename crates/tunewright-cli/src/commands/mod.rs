@@ -2,6 +2,7 @@
 
 pub mod apply;
 pub mod bundle;
+pub mod emit;
 pub mod replay;
 pub mod run;
 pub mod setup;

@@ -1,24 +1,38 @@
 //! `tunewright tune`: hands a tune file to the engine, and prints what comes of it.
 
+use std::path::Path;
 use std::sync::atomic::AtomicBool;
 
 use tunewright_core::Budget;
 use tunewright_engine::{Event, Mode, Source};
 use tunewright_program::{SavedDesign, Schedule, SearchOptions, Searched};
 
-use crate::args::TuneArgs;
+use crate::args::{OneLineArgs, TuneArgs};
 use crate::exit::Error;
 use crate::out_file::OutputKind;
 use crate::selection::key_of;
 use crate::show::progress::Progress;
 use crate::show::{json, summary, terminal};
 use crate::signals::Interrupt;
-use crate::tune_file::TuneFile;
+use crate::tune_file::{TuneFile, one_line};
 use crate::{exit, out_file};
 
 pub fn run(args: &TuneArgs) -> Result<u8, Error> {
     let mode = Mode::from_env().map_err(Error::usage)?;
-    let mut file = TuneFile::load(&args.file)?;
+    let mut file = match (&args.file, &args.one_line) {
+        (Some(path), flags) if *flags == OneLineArgs::default() => TuneFile::load(path)?,
+        // That is how `tunewright tune -- FILE` is parsed.
+        (None, flags) if let Some(path) = lone_tune_file(flags) => TuneFile::load(path)?,
+        (Some(path), _) => return Err(file_beside_flags(path)),
+        (None, flags) => {
+            let (file, text) = one_line::read(args)?;
+            if flags.print {
+                terminal::print(text.trim_end())?;
+                return Ok(exit::RESULT);
+            }
+            file
+        }
+    };
     file.search = overruled(file.search.clone(), args);
     warn_of_surprises(args, &file, mode);
     file.secrets().register();
@@ -44,6 +58,26 @@ pub fn run(args: &TuneArgs) -> Result<u8, Error> {
         out_file::write(path, text + "\n")?;
     }
     Ok(exit::RESULT)
+}
+
+fn lone_tune_file(flags: &OneLineArgs) -> Option<&Path> {
+    let [word] = &flags.command[..] else {
+        return None;
+    };
+    let alone = OneLineArgs {
+        command: vec![word.clone()],
+        ..OneLineArgs::default()
+    };
+    Some(Path::new(word)).filter(|_| *flags == alone)
+}
+
+fn file_beside_flags(path: &Path) -> Error {
+    Error::usage(format!(
+        "`{}` is taken for a tune file, but the other arguments are those of a search with no \
+         file\nhelp: put a command after `--`, as in tunewright tune -P TILE=8,16 -- ./bench \
+         {{TILE}}; with a tune file, write these settings into it",
+        path.display()
+    ))
 }
 
 /// Tunes `file`, and shows the progress and the warnings.

@@ -24,7 +24,9 @@ struct Report<'a> {
     improvement_percent: Option<f64>,
     margin_percent: Option<f64>,
     forgone_percent: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     simplified_from: Option<&'a Config>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     reached_target: Option<bool>,
     estimate: Option<Estimates<'a>>,
     trials: usize,

@@ -39,7 +39,18 @@ pub fn unwritable(error: impl Display) -> Error {
 /// Writes a result to standard output. A reader that has gone away did not want it.
 pub fn print(text: &str) -> Result<(), Error> {
     // Other results are printable already, and stay as they are.
-    let text = harmless(text);
+    write_line(&harmless(text))
+}
+
+/// The same for text that another program reads, and that has no escapes for control characters.
+pub fn print_verbatim(text: &str) -> Result<(), Error> {
+    match io::stdout().is_terminal() {
+        true => print(text),
+        false => write_line(text),
+    }
+}
+
+fn write_line(text: &str) -> Result<(), Error> {
     let mut stdout = io::stdout().lock();
     match writeln!(stdout, "{text}").and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(unwritable(error)),

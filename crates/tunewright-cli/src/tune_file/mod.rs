@@ -6,6 +6,7 @@ pub mod kernels;
 mod machines;
 mod mistake;
 mod node;
+pub mod one_line;
 mod parameters;
 mod recorded;
 pub mod schema;

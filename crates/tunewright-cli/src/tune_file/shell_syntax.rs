@@ -40,7 +40,7 @@ pub fn refuse(command: &TomlNode, folder: &Path) -> Result<(), Mistake> {
     ))
 }
 
-fn is_syntax(word: &str, folder: &Path) -> bool {
+pub fn is_syntax(word: &str, folder: &Path) -> bool {
     // `<f4`, `>=1.5` and `<a/>` are values, not redirections.
     let is_file = |name: &str| {
         let is_plain = |c: char| c.is_alphanumeric() || "/._-{}".contains(c);

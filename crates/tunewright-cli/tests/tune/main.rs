@@ -11,6 +11,7 @@ mod check_numerics;
 mod check_repeats;
 mod children;
 mod compiler;
+mod emitting;
 mod estimates;
 mod example;
 mod failures;

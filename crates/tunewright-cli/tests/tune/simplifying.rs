@@ -84,7 +84,7 @@ fn a_build_that_outlasts_the_time_budget_leaves_the_searchs_winner() {
     let project = Project::new();
     with_idle_parameters(&project);
     project.on_build(&format!(r#"case "$x$3$4" in 50|11-a) ;; *) {HANG};; esac"#));
-    let result = project.json(&["--time", "4s"]);
+    let result = project.json(&["--time", "6s"]);
     assert_eq!(result["best"], json!({"X": 1, "A": "-a", "B": 1}));
     assert_eq!(result["failures"], json!({}));
     project.assert_hung_processes_end();

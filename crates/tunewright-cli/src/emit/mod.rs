@@ -1,0 +1,68 @@
+//! A config in the language of a build, quoted so that no value is read as code.
+
+mod c;
+mod cmake;
+mod make;
+mod value;
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+pub use value::Emitted;
+
+const HEADING: &str = "The winner of a tunewright search. Do not edit.";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Language {
+    /// A header of macros, for C and C++
+    C,
+    /// Variables, for include() in CMake
+    Cmake,
+    /// Variables, for include in GNU make
+    Make,
+    /// Exported variables, for a POSIX shell
+    Env,
+    /// One object
+    Json,
+}
+
+/// What a language has no way to say.
+#[derive(Debug)]
+pub enum Unspeakable<'a> {
+    Name(&'a str),
+    /// An argument in the list of this parameter.
+    Item(&'a str),
+}
+
+pub fn text<'a>(
+    language: Language,
+    values: &IndexMap<&'a str, Emitted>,
+) -> Result<String, Unspeakable<'a>> {
+    let (heading, define): (_, fn(&str, &Emitted) -> Option<String>) = match language {
+        Language::Json => return Ok(serde_json::to_string_pretty(values).unwrap_or_default()),
+        Language::C => (format!("/* {HEADING} */"), |n, v| Some(c::define(n, v))),
+        Language::Cmake => (format!("# {HEADING}"), cmake::define),
+        Language::Make => (
+            format!("# {HEADING}{}", make::prelude(values.values())),
+            |n, v| Some(make::define(n, v)),
+        ),
+        Language::Env => (format!("# {HEADING}"), |n, v| Some(export(n, v))),
+    };
+    let line = |(&name, value)| match is_identifier(name) {
+        true => define(name, value).ok_or(Unspeakable::Item(name)),
+        false => Err(Unspeakable::Name(name)),
+    };
+    let lines: Vec<String> = values.iter().map(line).try_collect()?;
+    Ok([heading].into_iter().chain(lines).join("\n"))
+}
+
+fn is_identifier(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+fn export(name: &str, value: &Emitted) -> String {
+    let text = value.text();
+    // It refuses only a NUL, which no argument can hold.
+    let quoted = shlex::try_quote(&text).unwrap_or_default();
+    format!("export {name}={quoted}")
+}
