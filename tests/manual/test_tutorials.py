@@ -16,6 +16,7 @@ VARYING = {
     "ID": r"\b[0-9a-f]{12}\b",
     "DEVICE": r"(?<=_kernel  ).*?(?=  B=1)",
     "WINNER": r"TILE=(?:8|16)(?:,? OPT=-O\d)?|'BLOCK': \d+|num_warps=\d",
+    "REPLACED": r"TILE=1\b(?:, OPT=-O2)?",
     "EMITTED": r"(?<= := )(?:8|16|-O\d)",
     "CONFIDENCE": r"\(95% confidence\)(?:\n  put back .*)?",
 }

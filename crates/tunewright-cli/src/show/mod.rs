@@ -19,17 +19,18 @@ use tunewright_engine::store::{Choice, Failure, FailureKind, Finding, Trial};
 
 use crate::tune_file::TuneFile;
 
-/// A design on one line: all of the baseline, and of any other only what differs from that. A
-/// tree's baseline may have hundreds of points, so it is not spelt out beside others.
-fn departures(file: &TuneFile, choice: &Choice, baseline: Option<&Choice>) -> String {
+/// A design on one line, by what it has that `other` has not.
+fn departures(file: &TuneFile, choice: &Choice, other: Option<&Choice>) -> String {
     let mut config = choice.config.clone();
-    if let Some(baseline) = baseline.filter(|it| file.space.grows() || it.design != choice.design) {
-        config.retain(|point, plan| baseline.config.get(point) != Some(plan));
+    // With one parameter, there is no other to leave out.
+    if let Some(other) = other.filter(|_| file.parameters.len() != 1) {
+        config.retain(|point, plan| other.config.get(point) != Some(plan));
     }
-    if config.is_empty() {
-        return "the defaults".to_owned();
+    match config.is_empty() {
+        true if file.space.grows() => "the defaults".to_owned(),
+        true => "the baseline".to_owned(),
+        false => describe(&config),
     }
-    describe(&config)
 }
 
 /// How the estimates of a search compare with its measurements.

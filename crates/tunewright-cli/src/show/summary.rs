@@ -78,12 +78,15 @@ fn comparison(file: &TuneFile, finding: &Finding, source: Source) -> Vec<Row> {
     let [best, baseline] =
         [finding.best_metric, finding.baseline_metric].map(|score| number::metric(file, score));
     let width = best.len().max(baseline.len());
-    let describe = |choice| departures(file, choice, Some(&finding.baseline));
-    let baseline = (
-        "baseline",
-        format!("{baseline:>width$}  {}", describe(&finding.baseline)),
-    );
-    let best = format!("{best:>width$}  {}", describe(&finding.winner));
+    // The values that the winner replaces, or all if they are the result. A tree's are its defaults.
+    let beside = match file.space.grows() {
+        true => Some(&finding.baseline),
+        false => finding.is_tuned().then_some(&finding.winner),
+    };
+    let replaced = departures(file, &finding.baseline, beside);
+    let baseline = ("baseline", format!("{baseline:>width$}  {replaced}"));
+    let changed = departures(file, &finding.winner, Some(&finding.baseline));
+    let best = format!("{best:>width$}  {changed}");
     let percent = finding.improvement_percent();
     let (label, gain) = match (source, finding.margin_percent()) {
         (Source::Interrupted, _) => ("best so far", format!("{percent:.1}%, unconfirmed")),

@@ -19,8 +19,11 @@ fn idle_parameters_are_put_back_and_only_differences_are_shown() {
     for project in [Project::new(), Project::noisy()] {
         with_idle_parameters(&project);
         let ended = project.tune(&[]).exits(0);
-        let ended = ended.tells("[1/2] X=5, A=, B=0: 5").tells("] X=1: 1");
-        let ended = ended.prints("tuned (2 trials").prints("1  X=1\n");
+        let ended = ended.tells("[1/2] the baseline: 5").tells("] X=1: 1");
+        let ended = ended
+            .prints("tuned (2 trials")
+            .prints("1  X=1\n")
+            .prints("5  X=5\n");
         ended.prints("2 parameters that gained nothing measurable");
         let result = project.json(&[]);
         assert_eq!(result["source"], "cache");
