@@ -21,6 +21,7 @@ mod listing;
 mod looking;
 mod machines;
 mod mistakes;
+mod one_line;
 mod project;
 mod rebuilding;
 mod recorded;
