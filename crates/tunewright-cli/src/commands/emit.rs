@@ -19,9 +19,8 @@ pub fn run(args: &EmitArgs) -> Result<u8, Error> {
              first, or set TUNEWRIGHT_MODE=off to print the baseline",
         ));
     }
-    let config = outcome.winner.choice.config.iter();
-    let values = config.map(|(name, value)| (name.as_str(), Emitted::new(value, None)));
-    let text = emit::text(args.language, &values.collect()).map_err(|unspeakable| {
+    let values = Emitted::all(&file, &outcome.winner.choice.config);
+    let text = emit::text(args.language, &values).map_err(|unspeakable| {
         Error::usage(match unspeakable {
             Unspeakable::Name(name) => format!(
                 "`{name}` cannot name a variable\nhelp: use only A-Z, a-z, digits and `_` in \

@@ -1,7 +1,9 @@
 //! A parameter's value, as a build is given it.
 
+use indexmap::IndexMap;
 use serde::{Serialize, Serializer};
-use tunewright_core::Value;
+use tunewright_core::{Config, Value};
+use tunewright_program::Program;
 
 #[derive(Debug)]
 pub enum Emitted {
@@ -14,15 +16,23 @@ pub enum Emitted {
 }
 
 impl Emitted {
-    /// `arguments` are those that `value` stands for, if it is a list.
-    pub fn new(value: &Value, arguments: Option<Vec<String>>) -> Self {
-        match arguments {
-            None => Self::Single(value.clone()),
-            Some(arguments) => Self::List {
-                arguments,
-                line: value.to_string(),
-            },
-        }
+    /// What the placeholders of `program` stand for. A set of flags is one list, and an option whose
+    /// condition does not hold is left out.
+    pub fn all<'a>(program: &'a Program, config: &'a Config) -> IndexMap<&'a str, Self> {
+        let named = |(name, value): (&'a String, &Value)| {
+            let Some(placeholder) = program.placeholders.iter().find(|it| it.uses(name)) else {
+                return Some((name.as_str(), Self::Single(value.clone())));
+            };
+            let emitted = match placeholder.arguments(config) {
+                None => Self::Single(value.clone()),
+                Some(arguments) => Self::List {
+                    arguments,
+                    line: placeholder.text(config),
+                },
+            };
+            (placeholder.is_passed(config)).then_some((placeholder.name.as_str(), emitted))
+        };
+        config.iter().filter_map(named).collect()
     }
 
     pub(super) fn text(&self) -> String {

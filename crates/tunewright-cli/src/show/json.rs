@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use serde_json::Value;
 use tunewright_core::{Config, Design};
 use tunewright_engine::store::{FailureKind, Finding, Trial, Verdict};
 use tunewright_engine::{Outcome, Source};
 
+use super::beside::{Limited, workloads_json};
 use super::terminal::unwritable;
 use crate::exit::Error;
 use crate::tune_file::TuneFile;
@@ -29,6 +31,8 @@ struct Report<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     reached_target: Option<bool>,
     estimate: Option<Estimates<'a>>,
+    workloads: Vec<Value>,
+    limits: Vec<Value>,
     trials: usize,
     failures: BTreeMap<FailureKind, usize>,
     outputs_compared: bool,
@@ -93,6 +97,12 @@ pub fn report<'a>(file: &TuneFile, outcome: &'a Outcome) -> impl Serialize + use
             .zip(file.search.target)
             .map(|(finding, target)| finding.best_metric <= file.oriented(target)),
         estimate: finding.and_then(|finding| estimates(file, finding)),
+        workloads: finding.map(workloads_json).unwrap_or_default(),
+        limits: finding
+            .into_iter()
+            .flat_map(Limited::all)
+            .map(Limited::json)
+            .collect(),
         trials: outcome.trials,
         failures: failures
             .map(|(kind, trials)| (kind, trials.len()))

@@ -2,14 +2,13 @@
 
 use std::num::NonZeroUsize;
 
-use toml::de::DeValue;
 use tunewright_core::Budget;
 use tunewright_core::strategy::{NodeValue, Settings, StrategyKind};
 use tunewright_program::{Program, SearchOptions};
 
 use super::mistake::{Mistake, suggest};
 use super::node::{TomlNode, TomlTable};
-use super::{schema, start};
+use super::{schema, source, start};
 
 pub fn read(node: &TomlNode, program: &Program) -> Result<SearchOptions, Mistake> {
     let (table, mut usual) = (
@@ -39,17 +38,14 @@ pub fn read(node: &TomlNode, program: &Program) -> Result<SearchOptions, Mistake
 }
 
 fn target(node: &TomlNode, program: &Program) -> Result<f64, Mistake> {
-    if program.metric.is_none() {
-        return Ok(node.duration()?.as_secs_f64());
-    }
-    let cure = "write a value of the metric, with no quotes and no unit, such as 12.5";
-    match node.value {
-        DeValue::Integer(_) => Ok(node.integer()? as f64),
-        DeValue::Float(float) => (float.as_str().parse().ok())
-            .filter(|target: &f64| target.is_finite())
-            .ok_or_else(|| node.mistake("`target` must be finite", cure)),
-        _ => Err(node.wrong_type("a number", cure)),
-    }
+    let Some(text) = node.value.as_str() else {
+        return node.number();
+    };
+    let (value, example) = source::with_unit(text, program.scale().unit);
+    value.ok_or_else(|| {
+        let problem = format!("`target` cannot be {}", node.written());
+        node.mistake(problem, format!("write a value of the metric: {example}"))
+    })
 }
 
 fn settings(table: &TomlTable) -> Result<Settings, Mistake> {

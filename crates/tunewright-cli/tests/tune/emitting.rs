@@ -117,6 +117,43 @@ fn cmake_gets_each_value_as_it_is() {
 }
 
 #[test]
+fn lists_stay_separate_arguments_and_options_that_are_not_passed_are_left_out() {
+    let project = tuned_with(
+        r#"L = [["-DA=a b", "$x;#", "-g"]]
+SET = { any_of = ["-fa", "-fb"] }
+UNUSED = { values = [7], when = "X == 5" }
+[baseline]
+SET = ["-fb"]"#,
+    );
+    let winner = project.run("emit", &["--as", "json"]).exits(0).json();
+    assert_eq!(winner["L"], json!(["-DA=a b", "$x;#", "-g"]));
+    assert_eq!((winner.get("UNUSED"), winner.get("fb")), (None, None));
+
+    project.write(
+        "Makefile",
+        "include winner\nall: ; @printf '<%s>' $(L) $(SET)\n",
+    );
+    let each = "foreach(item IN LISTS L SET)\nfile(APPEND got \"<${item}>\")\nendforeach()";
+    project.write("show.cmake", format!("include(./winner)\n{each}\n"));
+    project.write(
+        "main.c",
+        "#include <stdio.h>\n#include \"winner\"\nint main() { puts(L \" \" SET); }",
+    );
+    for (language, script) in [
+        ("make", "MAKEFLAGS= make -s"),
+        ("cmake", "cmake -P show.cmake; cat got"),
+        ("env", r#". ./winner; eval "printf '<%s>' $L $SET""#),
+        ("c", r#"cc main.c; eval "printf '<%s>' $(./a.out)""#),
+    ] {
+        let printed = read_back(&project, language, script);
+        assert_eq!(printed, "<-DA=a b><$x;#><-g><-fb>", "{language}");
+    }
+
+    let refused = tuned_with("L = [['[', 'b']]").run("emit", &["--as", "cmake"]);
+    refused.exits(2).tells("a CMake list cannot hold");
+}
+
+#[test]
 fn json_keeps_the_types_and_takes_any_name() {
     let project = tuned_with("'größe' = [0.5]");
     let winner = project.run("emit", &["--as", "json"]).exits(0).json();

@@ -136,7 +136,11 @@ fn a_mistake_points_at_its_flag() {
         ("-P N=1,2,1 -- ./bench {N}", "-P N=1,2,1", "lists 1 twice"),
         ("-P N=1 -P N=2 -- ./bench {N}", "-P N=2", "given twice"),
         ("-P a-b=1 -- ./bench", "-P a-b=1", "cannot name a parameter"),
-        ("-P N=1..8*1 -- ./bench {N}", "-P N=1..8*1", "`times`"),
+        (
+            "-P N=1..8*1 -- ./bench {N}",
+            "-P N=1..8*1",
+            "a factor above 1",
+        ),
         (
             "-P N=1..4,9 -- ./bench {N}",
             "-P N=1..4,9",

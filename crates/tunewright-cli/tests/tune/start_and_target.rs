@@ -94,14 +94,18 @@ fn a_mistake_is_shown_with_its_line_and_its_cure() {
         ("start = { X = 1 }", "needs a list", "write start = ["),
         ("start = [1]", "needs parameters", "start = [{ X = ... }]"),
         ("start = [{ x = 1 }]", "`x` is not a parameter", "`X`"),
-        ("start = [{ X = 2 }]", "`X` has no value 2", "5, 3, 1, 4"),
+        ("start = [{ X = 2 }]", "`2` is not a value", "`5`, `3`"),
         (
             "start = [{ X = 4 }]",
             "breaks a constraint",
             "change a value",
         ),
-        ("target = '250ms'", "needs a number", "no unit"),
-        ("target = nan", "must be finite", "such as 12.5"),
+        (
+            "target = '250ms'",
+            "cannot be '250ms'",
+            "a number with no quotes",
+        ),
+        ("target = nan", "cannot be nan", "a finite number"),
         ("simplify = 'no'", "needs a truth value", "true or false"),
     ] {
         let project = searching(Project::new(), line);
