@@ -20,7 +20,9 @@ exact = true
 # What follows each example that is not a whole file.
 REST = {
     "checking 1": WRITES_FILES,
-    "checking 2": WRITES_FILES,
+    "checking 3": WRITES_FILES,
+    "search 1": WRITES_FILES.replace("[run]", "TILE = [32, 128]\nTHREADS = [1, 4]\n[run]"),
+    "search 2": '[parameters]\nN = [2, 1]\n[run]\ncommand = ["echo", "{N}"]',
     "tune-files 3": '[parameters]\nOPT = ["-O2", "-O3"]\nTILE = [8]',
     "tune-files 4": '[parameters]\nCPU = ["generic", "native"]',
     "reference 1": WRITES_FILES.replace(

@@ -204,6 +204,11 @@ pub trait Bench<Built> {
         false
     }
 
+    /// Why the baseline may not win, though it stays the reference.
+    fn baseline_breach(&self) -> Option<Failure> {
+        None
+    }
+
     /// Comes after the last trial. Fails the baseline if the rejected candidates were the right ones.
     fn review_baseline(&mut self, _baseline: &Built, _context: &Context) -> Result<(), Fault> {
         Ok(())

@@ -1,10 +1,12 @@
 //! What a search knows: every trial, and the builds of those that could still win.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 
-use tunewright_core::Path;
 use tunewright_core::measure::screen::is_contender;
 use tunewright_core::measure::typical;
+use tunewright_core::space::Step;
+use tunewright_core::{Path, Space};
 
 use crate::store::{Failure, FailureKind, Trial, rank_by_estimate};
 
@@ -17,6 +19,8 @@ pub(super) struct TrialHistory<Built> {
     originals: HashMap<String, usize>,
     /// Those that may still beat the baseline. A resumed one has no build until it needs it.
     contenders: BTreeMap<Path, Option<Built>>,
+    /// A baseline that may not win. It has no score.
+    pub barred: Option<Path>,
     leader: f64,
     best_guided: Option<usize>,
 }
@@ -29,6 +33,7 @@ impl<Built> TrialHistory<Built> {
             places: HashMap::new(),
             originals: HashMap::new(),
             contenders: BTreeMap::new(),
+            barred: None,
             leader: f64::INFINITY,
             best_guided: None,
         }
@@ -53,7 +58,13 @@ impl<Built> TrialHistory<Built> {
     }
 
     pub fn score(&self, path: &[usize]) -> f64 {
-        self.get(path).map_or(f64::INFINITY, own_score)
+        let trial = self.get(path).filter(|_| self.barred.as_deref() != Some(path));
+        trial.map_or(f64::INFINITY, own_score)
+    }
+
+    pub fn bar(&mut self, path: &Path) {
+        self.barred = Some(path.clone());
+        self.leader = self.best_score();
     }
 
     pub fn guide(&self, path: &[usize]) -> f64 {
@@ -74,6 +85,13 @@ impl<Built> TrialHistory<Built> {
     /// The first trial that built what `trial` did.
     pub fn original_of(&self, trial: &Trial) -> Option<&Trial> {
         Some(&self.trials[*self.originals.get(trial.product.as_ref()?)?])
+    }
+
+    /// The design whose runs stand for those of `path`: the first with its product.
+    pub fn original(&self, path: &Path) -> Path {
+        let twin = self.get(path).filter(|trial| trial.same_as.is_some());
+        let place = twin.and_then(|twin| self.originals.get(twin.product.as_ref()?));
+        place.map_or(path, |&place| &self.paths[place]).clone()
     }
 
     /// Adds a trial, or overrules the earlier one for the same design.
@@ -125,6 +143,10 @@ impl<Built> TrialHistory<Built> {
         builds.flatten().collect()
     }
 
+    pub fn contends(&self, path: &[usize]) -> bool {
+        self.contenders.contains_key(path)
+    }
+
     /// The contenders, best first; among equals, in the space's order.
     pub fn ranked_contenders(&self) -> Vec<Path> {
         let scored = self.contenders.keys().map(|path| (self.score(path), path));
@@ -139,7 +161,7 @@ impl<Built> TrialHistory<Built> {
     }
 
     fn best_score(&self) -> f64 {
-        let scores = self.trials.iter().map(own_score);
+        let scores = self.paths.iter().map(|path| self.score(path));
         scores.fold(f64::INFINITY, f64::min)
     }
 
@@ -175,4 +197,17 @@ fn own_score(trial: &Trial) -> f64 {
         Some(_) => f64::INFINITY,
         None => trial.score(),
     }
+}
+
+/// Where a trial of an earlier run lies. A tree learns what that trial learnt.
+pub(super) fn locate(space: &mut Cow<Space>, trial: &Trial) -> Option<Path> {
+    let design = &trial.choice.design;
+    if !space.grows() {
+        return space.path_of(design);
+    }
+    let (old, new) = design.split_at(design.len().checked_sub(trial.points.len())?);
+    let mut trace = space.trace(&space.follow(old).filter(|path| path.len() == old.len())?);
+    let steps = trial.points.iter().cloned().zip(new.iter().cloned());
+    trace.extend(steps.map(|(point, chosen)| Step { point, chosen }));
+    space.to_mut().learn(&trace).ok()
 }

@@ -53,7 +53,7 @@ pub struct Program {
 /// The stage that no choice affects.
 #[derive(Debug)]
 pub enum Prepare {
-    Command(CommandStep),
+    Command(Box<CommandStep>),
     /// It has run, and left this folder.
     Done(PathBuf),
 }

@@ -20,16 +20,18 @@ use tunewright_engine::store::{Choice, Failure, FailureKind, Finding, Trial};
 
 use crate::tune_file::TuneFile;
 
-/// A design on one line. A tree's may have hundreds of points, so only its departures are shown.
-fn departures(file: &TuneFile, choice: &Choice, baseline: Option<&Choice>) -> String {
+/// A design on one line, by what it has that `other` has not.
+fn departures(file: &TuneFile, choice: &Choice, other: Option<&Choice>) -> String {
     let mut config = choice.config.clone();
-    if let Some(baseline) = baseline.filter(|_| file.space.grows()) {
-        config.retain(|point, plan| baseline.config.get(point) != Some(plan));
+    // With one parameter, there is no other to leave out.
+    if let Some(other) = other.filter(|_| file.parameters.len() != 1) {
+        config.retain(|point, plan| other.config.get(point) != Some(plan));
     }
-    if config.is_empty() {
-        return "the defaults".to_owned();
+    match config.is_empty() {
+        true if file.space.grows() => "the defaults".to_owned(),
+        true => "the baseline".to_owned(),
+        false => describe(&config),
     }
-    describe(&config)
 }
 
 /// How the estimates of a search compare with its measurements.
@@ -46,9 +48,9 @@ struct Screening<'a> {
 
 fn screening(finding: &Finding) -> Option<Screening<'_>> {
     let ranked = finding.by_estimate();
-    let place = ranked
-        .iter()
-        .position(|trial| trial.choice.design == finding.winner.design)?;
+    let winner = finding.trial(&finding.winner.design)?;
+    let built = winner.same_as.as_ref().unwrap_or(&winner.choice.design);
+    let place = ranked.iter().position(|it| it.choice.design == *built)?;
     let was_run = |trial: &&&Trial| !trial.samples.is_empty() || trial.failure.is_some();
     Some(Screening {
         pick: ranked[0],

@@ -1,7 +1,7 @@
 //! The result for people: a short table.
 
 use itertools::Itertools;
-use tunewright_engine::store::{Finding, Verdict};
+use tunewright_engine::store::{CutShort, Finding, Verdict};
 use tunewright_engine::{Mode, Outcome, Source};
 
 use super::beside::{Limited, workload_lines};
@@ -19,6 +19,10 @@ pub fn render(file: &TuneFile, outcome: &Outcome, mode: Mode) -> String {
             let labels = ["workloads"].into_iter().chain(std::iter::repeat(""));
             rows.extend(labels.zip(workload_lines(finding)));
             rows.extend(Limited::all(finding).map(|it| ("limit", it.text())));
+            rows.extend(simplified_row(finding));
+            rows.extend(
+                target_row(file, finding).filter(|_| outcome.source != Source::Interrupted),
+            );
             rows.extend(finding.forgone_percent.map(forgone_row));
             rows.extend(
                 estimate_row(file, finding).filter(|_| outcome.source != Source::Interrupted),
@@ -81,12 +85,15 @@ fn comparison(file: &TuneFile, finding: &Finding, source: Source) -> Vec<Row> {
     let [best, baseline] =
         [finding.best_metric, finding.baseline_metric].map(|score| number::metric(file, score));
     let width = best.len().max(baseline.len());
-    let describe = |choice| departures(file, choice, Some(&finding.baseline));
-    let baseline = (
-        "baseline",
-        format!("{baseline:>width$}  {}", describe(&finding.baseline)),
-    );
-    let best = format!("{best:>width$}  {}", describe(&finding.winner));
+    // The values that the winner replaces, or all if they are the result. A tree's are its defaults.
+    let beside = match file.space.grows() {
+        true => Some(&finding.baseline),
+        false => finding.is_tuned().then_some(&finding.winner),
+    };
+    let replaced = departures(file, &finding.baseline, beside);
+    let baseline = ("baseline", format!("{baseline:>width$}  {replaced}"));
+    let changed = departures(file, &finding.winner, Some(&finding.baseline));
+    let best = format!("{best:>width$}  {changed}");
     let percent = finding.improvement_percent();
     let (label, gain) = match (source, finding.margin_percent()) {
         (Source::Interrupted, _) => ("best so far", format!("{percent:.1}%, unconfirmed")),
@@ -107,6 +114,24 @@ fn comparison(file: &TuneFile, finding: &Finding, source: Source) -> Vec<Row> {
         (_, None) => ("winner", format!("{percent:.1}%")),
     };
     vec![(label, best), baseline, ("gain", gain)]
+}
+
+fn simplified_row(finding: &Finding) -> Option<Row> {
+    let found = &finding.simplified_from.as_ref()?.design;
+    let pairs = found.iter().zip(&finding.winner.design);
+    let idle = number::counted(pairs.filter(|(was, is)| was != is).count(), "parameter");
+    Some(("put back", format!("{idle} that gained nothing measurable")))
+}
+
+fn target_row(file: &TuneFile, finding: &Finding) -> Option<Row> {
+    let target = file.oriented(file.search.target?);
+    let verdict = match finding.cut_short {
+        _ if finding.best_metric > target => "not reached",
+        Some(CutShort::Target(_)) => "reached, so the search ended early",
+        _ => "reached",
+    };
+    let target = number::metric(file, target);
+    Some(("target", format!("{target}, {verdict}")))
 }
 
 fn unchecked_row(file: &TuneFile) -> Option<Row> {

@@ -7,6 +7,7 @@ pub mod kernels;
 mod machines;
 mod mistake;
 mod node;
+pub mod one_line;
 mod parameters;
 mod recorded;
 pub mod schema;
@@ -14,6 +15,7 @@ mod search;
 mod sections;
 mod shell_syntax;
 mod source;
+mod start;
 mod step;
 mod values;
 mod workloads;
@@ -111,7 +113,8 @@ impl TuneFile {
         }
         top.read("workloads", |node| workloads::read(node, &mut program))?;
         read_sections(&top, path, numerics, &mut program)?;
-        let mut search = top.read("search", search::read)?.unwrap_or_default();
+        let search = top.read("search", |node| search::read(node, &program))?;
+        let mut search = search.unwrap_or_default();
         if program.steps().next().is_none() {
             return Err(match declared {
                 Some(_) => top.missing("run", r#"[run] or [build], with a line such as command = ["./bench", "{TILE}"]"#),
@@ -166,7 +169,7 @@ fn read_sections(
             &sections,
         )
     })?;
-    program.prepare = prepare.map(Prepare::Command);
+    program.prepare = prepare.map(|step| Prepare::Command(step.into()));
     let sets = placeholders
         .iter()
         .filter(|it| matches!(it.form, Form::Flags(_)));

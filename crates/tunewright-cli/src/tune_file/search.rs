@@ -1,16 +1,16 @@
-//! `[search]`: the strategy, its settings and its budget.
+//! `[search]`: the strategy, its settings, where it starts and when it stops.
 
 use std::num::NonZeroUsize;
 
 use tunewright_core::Budget;
 use tunewright_core::strategy::{NodeValue, Settings, StrategyKind};
-use tunewright_program::SearchOptions;
+use tunewright_program::{Program, SearchOptions};
 
 use super::mistake::{Mistake, suggest};
 use super::node::{TomlNode, TomlTable};
-use super::schema;
+use super::{schema, source, start};
 
-pub fn read(node: &TomlNode) -> Result<SearchOptions, Mistake> {
+pub fn read(node: &TomlNode, program: &Program) -> Result<SearchOptions, Mistake> {
     let (table, mut usual) = (
         node.section::<schema::SearchKeys>()?,
         SearchOptions::default(),
@@ -30,7 +30,21 @@ pub fn read(node: &TomlNode) -> Result<SearchOptions, Mistake> {
             .read("seed", |seed| seed.at_least(0))?
             .unwrap_or(usual.seed),
         prior: table.read("prior", TomlNode::flag)?.unwrap_or(usual.prior),
+        start: (table.read("start", |node| start::read(node, program))?).unwrap_or_default(),
+        target: table.read("target", |node| target(node, program))?,
+        simplify: (table.read("simplify", TomlNode::flag)?).unwrap_or(usual.simplify),
         ..usual
+    })
+}
+
+fn target(node: &TomlNode, program: &Program) -> Result<f64, Mistake> {
+    let Some(text) = node.value.as_str() else {
+        return node.number();
+    };
+    let (value, example) = source::with_unit(text, program.scale().unit);
+    value.ok_or_else(|| {
+        let problem = format!("`target` cannot be {}", node.written());
+        node.mistake(problem, format!("write a value of the metric: {example}"))
     })
 }
 

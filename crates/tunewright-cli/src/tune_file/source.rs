@@ -55,11 +55,9 @@ pub fn limit(table: &TomlTable, sections: &Sections, is_exact: bool) -> Result<L
     }
 }
 
-fn bound(node: &TomlNode, source: &MetricSource) -> Result<Bound, Mistake> {
-    let DeValue::String(text) = node.value else {
-        return node.number().map(Bound::Value);
-    };
-    let (value, example) = match source.scale().unit {
+/// What `text` comes to in `unit`, and an example of what would do.
+pub fn with_unit(text: &str, unit: Option<Unit>) -> (Option<f64>, &'static str) {
+    match unit {
         Some(Unit::Bytes) => (
             parse_size::parse_size(text.trim()).ok().map(|it| it as f64),
             r#"a size such as "64 MB""#,
@@ -69,7 +67,14 @@ fn bound(node: &TomlNode, source: &MetricSource) -> Result<Bound, Mistake> {
             r#"a time such as "250ms""#,
         ),
         None => (None, "a number with no quotes"),
+    }
+}
+
+fn bound(node: &TomlNode, source: &MetricSource) -> Result<Bound, Mistake> {
+    let DeValue::String(text) = node.value else {
+        return node.number().map(Bound::Value);
     };
+    let (value, example) = with_unit(text, source.scale().unit);
     let percent = text
         .trim()
         .strip_suffix('%')

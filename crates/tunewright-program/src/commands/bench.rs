@@ -436,6 +436,10 @@ impl Bench<Workspace> for CommandBench<'_, '_> {
             .any(|checker| checker.checker.keeps_baseline())
     }
 
+    fn baseline_breach(&self) -> Option<Failure> {
+        self.standard().readings.baseline_breach(self.commands.file)
+    }
+
     fn annotate(&self, finding: &mut Finding) {
         let standard = self.standard();
         let checked = standard.checkers().flat_map(OutputChecker::warnings);
@@ -446,6 +450,10 @@ impl Bench<Workspace> for CommandBench<'_, '_> {
             .then(|| NO_POINTS.to_owned());
         finding.notes.extend(checked.chain(pointless));
         finding.notes.dedup();
+        let breach = standard.readings.baseline_breach(self.commands.file);
+        finding.notes.extend(breach.map(|Failure { reason, .. }| {
+            format!("the baseline is beyond a limit, so the winner need not beat it: {reason}")
+        }));
         standard.readings.annotate(self.commands.file, finding);
         finding.notes.extend(self.commands.rebuilds.warning());
     }

@@ -108,6 +108,11 @@ impl Bench<Workspace> for Observed<'_, '_> {
             self.bench
                 .remove_before_each_run(tracker.unread_outputs(true));
         }
+        let file = self.commands.file;
+        // The limits need its values now, also where the engine has its samples from a record.
+        if file.is_noisy() && !file.limits.is_empty() {
+            self.timed(|bench| bench.sample_one(baseline, context))?;
+        }
         Ok(self.cover(baseline, value))
     }
 
@@ -141,6 +146,10 @@ impl Bench<Workspace> for Observed<'_, '_> {
 
     fn keeps_baseline(&self) -> bool {
         self.bench.keeps_baseline()
+    }
+
+    fn baseline_breach(&self) -> Option<Failure> {
+        self.bench.baseline_breach()
     }
 
     fn review_baseline(&mut self, baseline: &Workspace, context: &Context) -> Result<(), Fault> {

@@ -79,6 +79,10 @@ impl Bench<Workspace> for &MeasuringPool<'_> {
         CommandBench::new(self.commands, self.reference).keeps_baseline()
     }
 
+    fn baseline_breach(&self) -> Option<Failure> {
+        CommandBench::new(self.commands, self.reference).baseline_breach()
+    }
+
     fn annotate(&self, finding: &mut Finding) {
         CommandBench::new(self.commands, self.reference).annotate(finding);
         (finding.notes).extend(lock(&self.doubt).clone().map(|(_, warning)| warning));

@@ -5,6 +5,7 @@ mod faults;
 mod gpus;
 mod keys;
 mod ssh;
+mod stages;
 mod travel;
 
 use std::fs;
