@@ -66,7 +66,11 @@ impl<B: Builder> Run<'_, '_, B> {
             }
             let decision = self.confirm(baseline, &finalists, patience)?;
             self.put_back(finalists);
-            let next = self.history.barred.as_ref().and_then(|it| self.best_candidate(it));
+            let next = self
+                .history
+                .barred
+                .as_ref()
+                .and_then(|it| self.best_candidate(it));
             match (decision, next.cloned()) {
                 (Some(decision), _) => return Ok(decision),
                 (None, Some(next)) => {
@@ -110,13 +114,18 @@ impl<B: Builder> Run<'_, '_, B> {
     }
 
     /// There is no baseline to beat, but a finalist may still fail in rounds beside it.
-    fn best_that_lasts(&mut self, mut entrants: Vec<&Entrant<B::Built>>) -> Result<Option<Decision>, Halt> {
+    fn best_that_lasts(
+        &mut self,
+        mut entrants: Vec<&Entrant<B::Built>>,
+    ) -> Result<Option<Decision>, Halt> {
         let baseline = &entrants[0].path;
         for _ in 0..Confirmation::MIN_ROUNDS {
             self.sample_round(&entrants)?;
             entrants.retain(|it| it.path == *baseline || self.history.score(&it.path).is_finite());
         }
-        let decisions = entrants[1..].iter().map(|it| self.by_scores(baseline, &it.path));
+        let decisions = entrants[1..]
+            .iter()
+            .map(|it| self.by_scores(baseline, &it.path));
         Ok(decisions.min_by(|a, b| a.best_metric.total_cmp(&b.best_metric)))
     }
 

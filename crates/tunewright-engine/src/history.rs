@@ -58,7 +58,9 @@ impl<Built> TrialHistory<Built> {
     }
 
     pub fn score(&self, path: &[usize]) -> f64 {
-        let trial = self.get(path).filter(|_| self.barred.as_deref() != Some(path));
+        let trial = self
+            .get(path)
+            .filter(|_| self.barred.as_deref() != Some(path));
         trial.map_or(f64::INFINITY, own_score)
     }
 

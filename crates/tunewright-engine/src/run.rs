@@ -215,7 +215,10 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
     pub fn by_scores(&self, baseline: &Path, winner: &Path) -> Decision {
         Decision {
             winner: winner.clone(),
-            baseline_metric: self.history.get(baseline).map_or(f64::INFINITY, Trial::score),
+            baseline_metric: self
+                .history
+                .get(baseline)
+                .map_or(f64::INFINITY, Trial::score),
             best_metric: self.history.score(winner),
             margin: None,
         }

@@ -41,7 +41,9 @@ pub fn program(
     Ok(Program {
         inputs: inputs.map(|path| path.display().to_string()).collect(),
         outputs: vec![SITES.to_owned()],
-        prepare: Some(Prepare::Command(step(Stage::Prepare, &copy_sites, None).into())),
+        prepare: Some(Prepare::Command(
+            step(Stage::Prepare, &copy_sites, None).into(),
+        )),
         build: Some(step(Stage::Build, &["sh", BUILD_SCRIPT, "{dir}"], None)),
         product: vec![file(&format!("{{dir}}/{OBJECT}"))],
         run: Some(step(Stage::Run, &words, Some(options.timeout))),
