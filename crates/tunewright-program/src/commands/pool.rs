@@ -8,8 +8,9 @@ use tunewright_engine::mutex::lock;
 use tunewright_engine::store::{Failure, Key};
 use tunewright_engine::{BenchTask, Context, Fault, Primary, WorkerPool, blame};
 
-use super::bench::{CommandBench, Reference};
+use super::reference::Reference;
 use super::remote_bench::RemoteBench;
+use super::sample::CommandBench;
 use super::{Commands, Workspace};
 use crate::machines::{Link, LinkState, Machines, WorkerDevice, WorkerSlots, side_by_side};
 

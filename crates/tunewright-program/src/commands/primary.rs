@@ -5,8 +5,8 @@ use tunewright_engine::store::{Failure, Finding};
 use tunewright_engine::{Bench, Candidate, Context, Fault};
 
 use super::Workspace;
-use super::bench::CommandBench;
 use super::pool::{MeasuringPool, fails_there};
+use super::sample::CommandBench;
 use crate::machines::side_by_side;
 
 impl MeasuringPool<'_> {

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use tunewright_core::measure::typical;
 use tunewright_engine::{Bench, Context, Fault};
 
-use super::bench::{CommandBench, Reference};
+use super::reference::Reference;
+use super::sample::CommandBench;
 use super::{Commands, Workspace};
 use crate::machines::Link;
 
