@@ -31,6 +31,8 @@ pub use flags::Edits;
 pub use program::{Bound, Check, Estimate, Limit, Prepare, Program, ProgramError, Workload};
 pub use protocol::ClientError;
 pub use search::{SearchOptions, Searched};
-pub use source::{MetricSource, Reading, Resource, line_pattern};
+pub use source::{MetricSource, Reading, Resource, line_pattern, pattern_on_workload};
 pub use step::{CommandStep, Stage};
-pub use template::{Compared, DIR, PREPARED, PROJECT, Substitutions, Template, TemplateError};
+pub use template::{
+    Compared, DIR, PREPARED, PROJECT, Substitutions, Template, TemplateError, WORKLOAD,
+};

@@ -230,10 +230,22 @@ impl Program {
         self.metric.iter().chain(limits)
     }
 
-    /// The files of the metric and the limits, and the checked file.
+    /// What the last command must write anew: the files of the metric, the limits and the check.
     pub fn results(&self) -> impl Iterator<Item = &Template> {
         let files = self.sources().flat_map(|source| &source.files);
-        files.chain(self.checked_file())
+        let sized = self.shared_sized().filter(|_| !self.builds_in_place());
+        files.chain(self.checked_file()).chain(sized)
+    }
+
+    /// The files outside `{dir}` whose size counts. One that is there may be another candidate's.
+    pub(crate) fn shared_sized(&self) -> impl Iterator<Item = &Template> {
+        let sized = self.sources().filter_map(MetricSource::sized);
+        sized.filter(|path| !path.uses_dir())
+    }
+
+    /// Whether each build overwrites what the last one left for its run.
+    pub(crate) fn builds_in_place(&self) -> bool {
+        self.run.is_some() && self.build.as_ref().is_some_and(|build| !build.uses_dir())
     }
 
     pub(crate) fn is_last(&self, step: &CommandStep) -> bool {
@@ -264,7 +276,8 @@ impl Program {
 
     /// All that its commands write for tunewright to read.
     pub(crate) fn written_files(&self) -> impl Iterator<Item = &Template> {
-        self.results().chain(self.estimate_files())
+        let built = self.shared_sized().filter(|_| self.builds_in_place());
+        self.results().chain(self.estimate_files()).chain(built)
     }
 
     pub(crate) fn input_paths(&self) -> impl Iterator<Item = PathBuf> {

@@ -1,9 +1,10 @@
 //! Where a number comes from: the metric's, an estimate's or a limit's.
 
 use regex_lite::{Regex, RegexBuilder};
+use tunewright_core::Config;
 use tunewright_engine::store::{Scale, Unit};
 
-use crate::template::Template;
+use crate::template::{Template, WORKLOAD};
 
 #[derive(Debug)]
 pub struct MetricSource {
@@ -18,10 +19,10 @@ pub struct MetricSource {
 pub enum Reading {
     /// The file holds nothing but the number.
     Whole,
-    /// A path into JSON.
+    /// A path into JSON. It may name a workload's values, and so may a pattern.
     Key(String),
     /// The first group of its last match.
-    Pattern(Regex),
+    Pattern(String),
     /// The bytes of a file or a folder, which need not be written anew.
     Size(Template),
     Usage(Resource),
@@ -50,6 +51,22 @@ impl Resource {
 /// A regular expression in which `^` and `$` match at the ends of lines.
 pub fn line_pattern(text: &str) -> Result<Regex, regex_lite::Error> {
     RegexBuilder::new(text).multi_line(true).crlf(true).build()
+}
+
+/// `text` with the values of the workload in `config`, each as `spell` gives it.
+fn on_workload(text: &str, config: &Config, spell: fn(&str) -> String) -> String {
+    let values = config.iter().filter(|(name, _)| name.starts_with(WORKLOAD));
+    values.fold(text.to_owned(), |text, (name, value)| {
+        text.replace(&format!("{{{name}}}"), &spell(&value.to_string()))
+    })
+}
+
+pub fn key_on_workload(key: &str, config: &Config) -> String {
+    on_workload(key, config, str::to_owned)
+}
+
+pub fn pattern_on_workload(pattern: &str, config: &Config) -> Result<Regex, regex_lite::Error> {
+    line_pattern(&on_workload(pattern, config, regex_lite::escape))
 }
 
 impl MetricSource {
@@ -87,8 +104,7 @@ impl MetricSource {
     pub fn name(&self) -> String {
         match &self.reading {
             Reading::Whole => String::new(),
-            Reading::Key(key) => key.clone(),
-            Reading::Pattern(pattern) => pattern.to_string(),
+            Reading::Key(text) | Reading::Pattern(text) => text.clone(),
             Reading::Size(path) => format!("size of {}", path.text()),
             Reading::Usage(resource) => resource.name().replace('_', " "),
         }

@@ -20,6 +20,9 @@ pub const PREPARED: &str = "prepare.dir";
 /// The placeholder for the program's own folder.
 pub const PROJECT: &str = "project.dir";
 
+/// Begins the placeholders for a workload's values.
+pub const WORKLOAD: &str = "workload.";
+
 /// The name of the file that keeps standard output.
 pub(crate) const STDOUT: &str = "stdout";
 

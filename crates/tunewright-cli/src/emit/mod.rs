@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 pub use value::Emitted;
 
-const HEADING: &str = "The winner of a tunewright search. Do not edit.";
+pub const HEADING: &str = "The winner of a tunewright search. Do not edit.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Language {

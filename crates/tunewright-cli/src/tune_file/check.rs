@@ -1,6 +1,7 @@
 //! `[check]`: what a candidate's output is held to.
 
 use itertools::Itertools;
+use tunewright_core::Config;
 use tunewright_core::numerics::{Element, Numerics, Tolerances};
 use tunewright_program::compare::{Format, FormatError};
 use tunewright_program::{Check, CommandStep, Compared, Stage, Template};
@@ -60,7 +61,7 @@ pub fn read(node: &TomlNode, sections: &Sections, default: Numerics) -> Result<C
     }
     let ignored = ignored.iter().flat_map(TomlNode::one_or_more);
     Ok(Check {
-        ignore_lines: ignored.map(|it| it.pattern()).try_collect()?,
+        ignore_lines: ignored.map(|it| it.pattern(&Config::new())).try_collect()?,
         numerics: numerics.unwrap_or(default),
         file,
         format,

@@ -187,6 +187,12 @@ fn read_sections(
         sections.follows_command |= table.get("before").is_some();
         step::read(&table, Stage::Run, &sections)
     })?;
+    let stdin = program
+        .run
+        .iter()
+        .flat_map(|run| &run.stdin)
+        .filter(|it| it.is_literal());
+    (sections.read_only).extend(stdin.map(|it| folder.join(it.text())));
     program.metric = top.read("metric", |node| source::metric(node, &sections))?;
     program.check = top.read("check", |node| check::read(node, &sections, numerics))?;
     for table in top

@@ -6,7 +6,8 @@ use std::time::Duration;
 use regex_lite::Regex;
 use schemars::JsonSchema;
 use toml::de::{DeTable, DeValue};
-use tunewright_program::line_pattern;
+use tunewright_core::Config;
+use tunewright_program::pattern_on_workload;
 
 use super::mistake::{Mistake, suggest};
 use super::schema;
@@ -106,8 +107,8 @@ impl<'a> TomlNode<'a> {
     }
 
     /// A regular expression over lines.
-    pub fn pattern(&self) -> Result<Regex, Mistake> {
-        line_pattern(self.text()?).map_err(|error| {
+    pub fn pattern(&self, workload: &Config) -> Result<Regex, Mistake> {
+        pattern_on_workload(self.text()?, workload).map_err(|error| {
             let cure = r"correct it; a literal bracket needs a backslash, as in '\(ms\)'";
             self.mistake(format!("this is no regular expression: {error}"), cure)
         })

@@ -7,7 +7,7 @@ use tunewright_core::Config;
 use tunewright_core::space::Parameter;
 use tunewright_core::spelling::nearest;
 use tunewright_program::placeholder::Placeholder;
-use tunewright_program::{DIR, PROJECT, Substitutions, Template, TemplateError};
+use tunewright_program::{DIR, PROJECT, Substitutions, Template, TemplateError, WORKLOAD};
 
 use super::mistake::Mistake;
 use super::node::TomlNode;
@@ -85,12 +85,42 @@ impl Sections<'_> {
             };
             node.locate(Mistake::new(span.clone(), error.to_string(), cure))
         })?;
+        self.refuse_swallowing(node)?;
         Ok(template.resolved(self.placeholders))
+    }
+
+    /// An option that is not passed takes its whole word along, which must hold nothing else.
+    fn refuse_swallowing(&self, node: &TomlNode) -> Result<(), Mistake> {
+        let braced = |name: &str| format!("{{{name}}}");
+        for option in self.placeholders.iter().filter(|it| it.when.is_some()) {
+            let own = braced(&option.name);
+            for word in node
+                .text()?
+                .split_ascii_whitespace()
+                .filter(|it| it.contains(&own))
+            {
+                let mut others = self
+                    .names
+                    .iter()
+                    .filter(|it| **it != option.name && !it.contains('.'));
+                if word.contains(|c| ";|&()<>'\"`".contains(c))
+                    || others.any(|it| word.contains(&braced(it)))
+                {
+                    let problem =
+                        format!("where `when` leaves {own} out, all of `{word}` would go with it");
+                    return Err(node.mistake(
+                        problem,
+                        "put spaces around the option, or make it an argument of its own",
+                    ));
+                }
+            }
+        }
+        Ok(())
     }
 }
 
 fn cure_for(name: &str, known: &[&str]) -> String {
-    let is_of_workload = |name: &&str| name.starts_with("workload.");
+    let is_of_workload = |name: &&str| name.starts_with(WORKLOAD);
     if is_of_workload(&name) && !known.iter().any(is_of_workload) {
         return "it needs [[workloads]], and these are not known before [run]".to_owned();
     }

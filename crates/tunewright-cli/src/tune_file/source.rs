@@ -2,7 +2,9 @@
 
 use toml::de::DeValue;
 use tunewright_engine::store::Unit;
-use tunewright_program::{Bound, Estimate, Limit, MetricSource, Reading, Resource, Template};
+use tunewright_program::{
+    Bound, Estimate, Limit, MetricSource, Reading, Resource, Template, WORKLOAD,
+};
 
 use super::mistake::{Mistake, suggest};
 use super::node::{TomlNode, TomlTable};
@@ -103,8 +105,10 @@ fn source(table: &TomlTable, sections: &Sections, is_exact: bool) -> Result<Metr
     }
     let reading = match first {
         None => Reading::Whole,
-        Some(node) if node.name == "key" => Reading::Key(key(&node)?),
-        Some(node) if node.name == "pattern" => Reading::Pattern(node.pattern()?),
+        Some(node) if node.name == "key" => Reading::Key(key(&node, sections)?),
+        Some(node) if node.name == "pattern" => {
+            Reading::Pattern(node.pattern(sections.example).and(node.string())?)
+        }
         Some(node) if node.name == "measure" => Reading::Usage(resource(&node)?),
         Some(node) => Reading::Size(sections.written_file(&node, r#"size_of = "{dir}/a.out""#)?),
     };
@@ -132,8 +136,11 @@ fn source(table: &TomlTable, sections: &Sections, is_exact: bool) -> Result<Metr
     })
 }
 
-fn key(node: &TomlNode) -> Result<String, Mistake> {
+fn key(node: &TomlNode, sections: &Sections) -> Result<String, Mistake> {
     let key = node.string()?;
+    if key.contains(&format!("{{{WORKLOAD}")) {
+        sections.template(node)?;
+    }
     if key.contains('=') && key.rfind('[') > key.rfind(']') {
         let cure = r#"close it, as in key = "benchmarks[name=BM_sort/64].real_time""#;
         return Err(node.mistake("this `[` has no partner", cure));

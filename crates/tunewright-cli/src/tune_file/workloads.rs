@@ -5,13 +5,12 @@ use std::sync::Arc;
 use itertools::Itertools;
 use tunewright_core::Config;
 use tunewright_program::placeholder::{Form, Placeholder};
-use tunewright_program::{Program, Workload};
+use tunewright_program::{Program, WORKLOAD, Workload};
 
 use super::mistake::Mistake;
 use super::node::{TomlNode, TomlTable};
 use super::values;
 
-const PREFIX: &str = "workload.";
 const WEIGHT: &str = "weight";
 
 pub fn read(node: &TomlNode, program: &mut Program) -> Result<(), Mistake> {
@@ -44,11 +43,11 @@ pub fn read(node: &TomlNode, program: &mut Program) -> Result<(), Mistake> {
                 ),
             )?;
             let value = values::one(&own, lists.contains(&own.name))?;
-            values.insert(format!("{PREFIX}{}", own.name), value);
+            values.insert(format!("{WORKLOAD}{}", own.name), value);
         }
         let described = values
             .iter()
-            .map(|(name, value)| format!("{}={value}", &name[PREFIX.len()..]))
+            .map(|(name, value)| format!("{}={value}", &name[WORKLOAD.len()..]))
             .join(" ");
         program.workloads.push(Workload {
             name: table.read("name", TomlNode::string)?.unwrap_or(described),
@@ -58,7 +57,7 @@ pub fn read(node: &TomlNode, program: &mut Program) -> Result<(), Mistake> {
     }
     program.placeholders.extend(lists.iter().map(|name| {
         Arc::new(Placeholder {
-            name: format!("{PREFIX}{name}"),
+            name: format!("{WORKLOAD}{name}"),
             form: Form::List,
             when: None,
         })
@@ -89,7 +88,16 @@ pub fn check_use(node: &TomlNode, program: &Program) -> Result<(), Mistake> {
         return Err(node.key_mistake(problem, "add [build] or [parameters]"));
     }
     let names = || program.workloads.iter().flat_map(|it| it.values.keys());
-    if names().any(|name| run.templates().any(|word| word.uses(name))) {
+    if names().any(|name| {
+        let is_read = program
+            .sources()
+            .any(|it| it.name().contains(&format!("{{{name}}}")));
+        is_read
+            || run
+                .templates()
+                .chain(program.results())
+                .any(|word| word.uses(name))
+    }) {
         return Ok(());
     }
     let cure = format!(

@@ -132,6 +132,18 @@ fn after_runs_however_the_run_ended_and_neither_is_timed() {
 }
 
 #[test]
+fn a_result_that_after_removes_is_explained() {
+    let project = running(
+        "echo $1 > cost",
+        "after = ['rm', 'cost']\n[metric]\nfile = 'cost'",
+    );
+    project
+        .tune(&[])
+        .exits(1)
+        .tells("results are read once `after` has run");
+}
+
+#[test]
 fn a_pattern_that_matches_nothing_shows_the_output() {
     let ended = running("echo took $1 ms; echo time: 1 >&2", BY_PATTERN)
         .tune(&[])
@@ -149,6 +161,17 @@ fn a_number_is_found_after_much_output_that_is_not_text() {
 
 #[test]
 fn a_time_in_another_unit_is_not_taken_for_less() {
+    let script = "case $1 in 1) echo time: 1 fortnight;; *) echo time: $1 msec;; esac";
+    assert_eq!(
+        running(script, BY_PATTERN).json(&[])["failures"],
+        json!({"no_metric": 1})
+    );
+    let script = r#"u=us; [ $1 = 1 ] && u=ms; echo "{\"real_time\": $1, \"time_unit\": \"$u\"}""#;
+    assert_eq!(
+        running(script, "[metric]\nkey = 'real_time'\nexact = true").json(&[])["best"]["X"],
+        3
+    );
+
     let script = "case $1 in 1) echo time: 1.2 ms;; *) echo time: ${1}00 µs;; esac";
     let result = running(script, BY_PATTERN).json(&[]);
     assert_eq!(
@@ -167,6 +190,28 @@ fn json_on_standard_output_is_checked_but_for_its_metric() {
         (&result["best"]["X"], &result["failures"]),
         (&json!(3), &json!({"wrong_output": 1}))
     );
+}
+
+#[test]
+fn only_the_number_that_is_read_is_left_out_of_the_check() {
+    let check = "exact = true\n[check]\nstdout = true";
+    for (script, metric) in [
+        (
+            "echo arrival time: $(($1 == 1)); echo time: $1",
+            "pattern = 'time: (\\S+)'",
+        ),
+        (
+            "echo sum $(($1 == 1)); echo time: $1 > /dev/stdout; echo ok",
+            "pattern = 'time: (\\S+)'",
+        ),
+        (
+            r#"echo "{\"ms\": $1, \"hash\": 18446744073709551611$(($1 == 1))}""#,
+            "key = 'ms'",
+        ),
+    ] {
+        let result = running(script, &format!("[metric]\n{metric}\n{check}")).json(&[]);
+        assert_eq!(result["best"]["X"], 3, "{script}");
+    }
 }
 
 #[test]
@@ -237,6 +282,11 @@ fn a_mistake_is_shown_with_its_line_and_its_cure() {
     for (rest, line, cure) in [
         ("cwd = 'nowhere'", 5, "name a folder"),
         ("stdin = 'nothing'", 5, "name a file"),
+        (
+            "stdin = 'data.txt'\n[check]\nfile = 'data.txt'",
+            7,
+            "name a file that the command writes",
+        ),
         ("env = ['A=1']", 5, "write env = {"),
         ("env.PATH = 'bin:$PATH'", 5, "set it in a shell"),
         ("env.'A B' = 1", 5, "use letters"),

@@ -178,3 +178,27 @@ fn a_missing_or_stale_winner_is_an_error_and_nothing_is_searched() {
     let off = Ended::of(off.env("TUNEWRIGHT_MODE", "off"));
     off.exits(0).prints("#define X 5\n");
 }
+
+#[test]
+fn a_build_may_include_what_is_emitted() {
+    let project = Project::new();
+    project.on_build("cat tuned.sh tuned.mk > /dev/null 2>&1 || true");
+    project.write("tuned.mk", "");
+    project.json(&[]);
+    let emit = |language, name| {
+        let out = std::fs::File::create(project.path(name)).unwrap();
+        Ended::of(project.subcommand("emit", &["--as", language]).stdout(out))
+    };
+    for (language, name) in [
+        ("env", "tuned.sh"),
+        ("make", "tuned.mk"),
+        ("env", "tuned.sh"),
+    ] {
+        emit(language, name).exits(0);
+    }
+    assert!(project.read("tuned.sh").ends_with("export X=1\n"));
+    project.write("tuned.mk", "X := 2");
+    emit("env", "tuned.sh")
+        .exits(1)
+        .tells("no stored winner applies");
+}

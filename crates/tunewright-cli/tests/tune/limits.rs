@@ -89,6 +89,41 @@ fn a_baseline_beyond_a_limit_gives_way_to_a_slower_candidate() {
 }
 
 #[test]
+fn a_size_outside_the_candidates_folder_is_never_anothers() {
+    let shared = SIZED.replace("{dir}/a", "a");
+    let project = project(&shared);
+    project.write("a", "mine");
+    project.tune(&[]).exits(1).tells("have it write into {dir}");
+    assert_eq!(project.read("a"), "mine");
+
+    project.write(
+        "tune.toml",
+        project.read("tune.toml").replace("{dir}/x", "x"),
+    );
+    assert_eq!(project.json(&[])["best"]["X"], 3);
+    assert_eq!(project.read("a"), "mine");
+
+    let rest = "[metric]\nexact = true\n[[limits]]\nsize_of = 'out'\nat_most = '100%'";
+    let project = running("echo $1; [ $1 = 1 ] || echo a > out", rest);
+    assert_eq!(project.json(&[])["best"]["X"], 3);
+}
+
+#[test]
+fn a_key_or_a_pattern_can_name_the_workload() {
+    let script =
+        r#"echo "{\"b\": [{\"n\": \"a+\", \"t\": $1}, {\"n\": \"b\", \"t\": $((9 * $1))}]}""#;
+    for source in [
+        "key = 'b[n={workload.n}].t'",
+        r#"pattern = '"{workload.n}", "t": (\d+)'"#,
+    ] {
+        let rest = format!(
+            "[metric]\n{source}\nexact = true\n[[workloads]]\nn = 'a+'\n[[workloads]]\nn = 'b'"
+        );
+        assert_eq!(running(script, &rest).json(&[])["best_metric"], 3.0);
+    }
+}
+
+#[test]
 fn one_stray_value_neither_breaks_nor_keeps_a_noisy_limit() {
     // The second run of X=3 strays above the limit, and that of X=1 below it.
     let script = r#"echo $1 >> runs; heat=$(($1 == 1 ? 9 : 1))

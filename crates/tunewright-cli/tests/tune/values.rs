@@ -97,6 +97,14 @@ fn an_option_with_a_condition_is_passed_and_varied_only_where_that_holds() {
 }
 
 #[test]
+fn an_option_with_a_condition_takes_nothing_else_along() {
+    for argument in ["'a --n={N}; b'", "'--all=m={M},n={N}'"] {
+        let project = project("M = [0, 1]\nN = { values = [2, 4], when = 'M' }", argument);
+        project.tune(&[]).exits(2).tells("would go with it");
+    }
+}
+
+#[test]
 fn a_mistake_is_shown_with_its_line_and_its_cure() {
     for (parameters, line, cure) in [
         ("N = { from = 8, to = 4 }", 8, "swap them"),

@@ -163,7 +163,8 @@ impl Program {
         let replayed = |source: &MetricSource| {
             // The script as a whole has a usage, and only the last workload leaves its files.
             let is_left = source.resource().is_none() && self.workloads.is_empty();
-            let found = is_left.then(|| metric::read(source, Usage::default(), locate).ok());
+            let found =
+                is_left.then(|| metric::read(source, (Usage::default(), config), locate).ok());
             found.flatten().map(|it| it.value)
         };
         let estimate = self.estimate.as_ref().map(|estimate| &estimate.source);

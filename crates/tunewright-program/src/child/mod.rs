@@ -28,7 +28,7 @@ use std::time::{Duration, Instant};
 pub use access::{Access, AccessKind, Observer};
 use descendants::Descendants;
 pub use descendants::ancestors;
-use output::CapturedOutput;
+use output::{CapturedOutput, Spool};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{
@@ -133,13 +133,26 @@ impl Children {
         &self,
         launch: &ChildCommand,
         should_stop: &dyn Fn() -> bool,
-        spawn: impl FnOnce(PipeWriter, String) -> io::Result<(Child, Instant)>,
+        spawn: impl FnOnce([PipeWriter; 2], String) -> io::Result<(Child, Instant)>,
     ) -> io::Result<Finished> {
         self.watchdog.start();
         let (reader, writer) = io::pipe()?;
         let descendants = Descendants::new(&reader)?;
         let mut output = CapturedOutput::new(reader)?;
-        let end = match spawn(writer, descendants.marks()) {
+        let (stdout, mut spool) = match launch.stdout {
+            None => (writer.try_clone()?, None),
+            Some(path) => {
+                let (reader, writer) = io::pipe()?;
+                (
+                    writer,
+                    Some(Spool::new(
+                        reader,
+                        File::options().append(true).open(path)?,
+                    )?),
+                )
+            }
+        };
+        let end = match spawn([stdout, writer], descendants.marks()) {
             Ok((mut child, began)) => {
                 let pid = Pid::from_child(&child);
                 descendants.brand(pid);
@@ -147,7 +160,7 @@ impl Children {
                 let waited = supervise(
                     pid,
                     began + launch.timeout.min(FOREVER),
-                    &mut output,
+                    (&mut output, &mut spool),
                     should_stop,
                 );
                 descendants.kill(pid, began.elapsed());
@@ -164,11 +177,16 @@ impl Children {
             Err(error) if is_shortage(&error) => return Err(error),
             Err(error) => End::NotStarted(error),
         };
+        spool.as_mut().map(Spool::drain).transpose()?;
         Ok(Finished::new(end, output.finish()))
     }
 }
 
-fn spawn(launch: &ChildCommand, output: PipeWriter, marks: &str) -> io::Result<(Child, Instant)> {
+fn spawn(
+    launch: &ChildCommand,
+    [stdout, stderr]: [PipeWriter; 2],
+    marks: &str,
+) -> io::Result<(Child, Instant)> {
     let (program, arguments) = launch.words.split_first().ok_or(io::ErrorKind::NotFound)?;
     let mut command = if program.as_encoded_bytes().contains(&b'/') {
         Command::new(launch.folder.join(program))
@@ -185,10 +203,6 @@ fn spawn(launch: &ChildCommand, output: PipeWriter, marks: &str) -> io::Result<(
         usage::start_small(&mut command);
     }
     let stdin = launch.stdin.map(File::open).transpose()?;
-    let stdout: Stdio = match launch.stdout {
-        Some(path) => File::options().append(true).open(path)?.into(),
-        None => output.try_clone()?.into(),
-    };
     command
         .args(arguments)
         .current_dir(launch.folder)
@@ -197,7 +211,7 @@ fn spawn(launch: &ChildCommand, output: PipeWriter, marks: &str) -> io::Result<(
         .process_group(0)
         .stdin(stdin.map_or_else(Stdio::null, Stdio::from))
         .stdout(stdout)
-        .stderr(output);
+        .stderr(stderr);
     let mut tries = 0;
     loop {
         let began = Instant::now();
@@ -226,7 +240,7 @@ fn is_shortage(error: &io::Error) -> bool {
 fn supervise(
     pid: Pid,
     deadline: Instant,
-    output: &mut CapturedOutput,
+    output: (&mut CapturedOutput, &mut Option<Spool>),
     should_stop: &dyn Fn() -> bool,
 ) -> io::Result<(Option<End>, Instant)> {
     let kill = || {
@@ -271,17 +285,24 @@ fn has_exited(pid: Pid, patience: WaitIdOptions) -> bool {
 /// Drains `output` until `exit` closes or there is a reason to wait no longer.
 fn patrol(
     exit: &PipeReader,
-    output: &mut CapturedOutput,
+    (output, spool): (&mut CapturedOutput, &mut Option<Spool>),
     reason_to_end: impl Fn() -> Option<End>,
 ) -> io::Result<Option<End>> {
     loop {
-        let pipes = [Some(exit), output.open_pipe()].into_iter().flatten();
+        let pipes = [
+            Some(exit),
+            output.open_pipe(),
+            spool.as_ref().and_then(Spool::open_pipe),
+        ]
+        .into_iter()
+        .flatten();
         let mut pipes: Vec<PollFd> = pipes.map(|pipe| PollFd::new(pipe, PollFlags::IN)).collect();
         retry_on_intr(|| poll(&mut pipes, Some(&PATROL)))?;
         if !pipes[0].revents().is_empty() {
             return Ok(None);
         }
         output.read_some();
+        spool.as_mut().map(Spool::drain).transpose()?;
         if let Some(end) = reason_to_end() {
             return Ok(Some(end));
         }

@@ -26,7 +26,7 @@ impl Children {
             })?;
             // A filter holds for the thread that installs it and for all that this starts, for
             // good. So it gets a thread of its own, which ends once the child is there.
-            let filtered = move |output: PipeWriter, marks: String| {
+            let filtered = move |output: [PipeWriter; 2], marks: String| {
                 match Listener::install() {
                     Ok(listener) => drop(sender.send(listener)),
                     Err(_) => observers.iter().for_each(|it| it.blinded()),

@@ -1,8 +1,9 @@
 //! What a child prints: always drained, so that it never blocks, and kept only up to a cap.
 
 use std::collections::VecDeque;
+use std::fs::File;
 use std::io;
-use std::io::{PipeReader, Read};
+use std::io::{PipeReader, Read, Write};
 
 /// Kept from each end: compilers give the cause first, and programs give it last.
 const KEPT_BYTES: usize = 32 << 10;
@@ -39,15 +40,9 @@ impl CapturedOutput {
     /// Reads a chunk without waiting, and says whether there was one.
     pub fn read_some(&mut self) -> bool {
         let mut chunk = [0; CHUNK_BYTES];
-        match self.pipe.as_mut().map(|pipe| pipe.read(&mut chunk)) {
-            Some(Ok(count @ 1..)) => {
-                self.keep(&chunk[..count]);
-                return true;
-            }
-            Some(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => {}
-            _ => self.pipe = None,
-        }
-        false
+        let count = read_chunk(&mut self.pipe, &mut chunk);
+        self.keep(&chunk[..count]);
+        count > 0
     }
 
     fn keep(&mut self, bytes: &[u8]) {
@@ -72,4 +67,45 @@ impl CapturedOutput {
         self.head.extend(self.tail);
         String::from_utf8_lossy(&self.head).into_owned()
     }
+}
+
+/// Standard output on its way into a file. Given the file itself, a program that opens
+/// `/dev/stdout` would empty it.
+pub struct Spool {
+    pipe: Option<PipeReader>,
+    file: File,
+}
+
+impl Spool {
+    pub fn new(pipe: PipeReader, file: File) -> io::Result<Self> {
+        rustix::io::ioctl_fionbio(&pipe, true)?;
+        let pipe = Some(pipe);
+        Ok(Self { pipe, file })
+    }
+
+    pub fn open_pipe(&self) -> Option<&PipeReader> {
+        self.pipe.as_ref()
+    }
+
+    /// Copies what is there, without waiting for more.
+    pub fn drain(&mut self) -> io::Result<()> {
+        let mut chunk = [0; CHUNK_BYTES];
+        for _ in 0..LAST_CHUNKS {
+            match read_chunk(&mut self.pipe, &mut chunk) {
+                0 => break,
+                count => self.file.write_all(&chunk[..count])?,
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Gives 0 if nothing is there just now, and forgets a pipe that every writer has closed.
+fn read_chunk(pipe: &mut Option<PipeReader>, chunk: &mut [u8]) -> usize {
+    match pipe.as_mut().map(|pipe| pipe.read(chunk)) {
+        Some(Ok(count @ 1..)) => return count,
+        Some(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => {}
+        _ => *pipe = None,
+    }
+    0
 }

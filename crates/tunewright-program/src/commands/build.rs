@@ -57,6 +57,10 @@ impl Commands<'_> {
         };
         let mut built = lock(&self.built_in_place);
         if built.take().as_ref() != Some(&name) {
+            // The user's own are kept, and put back when the search ends.
+            for sized in self.file.shared_sized() {
+                let _ = std::fs::remove_file(self.path(sized, workspace));
+            }
             self.execute(build, workspace, context)?;
         }
         *built = Some(name);

@@ -3,16 +3,19 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, BufWriter, Write};
+use std::ops::Range;
 use std::path::Path;
+use std::sync::LazyLock;
 use std::{fs, io};
 
 use memchr::memmem::Finder;
 use regex_lite::Regex;
+use tunewright_core::Config;
 
 use super::json_path::Documents;
 use super::printed;
 use crate::program::{Check, Program};
-use crate::source::Reading;
+use crate::source::{Reading, key_on_workload, pattern_on_workload};
 
 pub struct Filter<'a> {
     check: &'a Check,
@@ -30,11 +33,11 @@ impl<'a> Filter<'a> {
         (file.is_stdout() || !check.ignore_lines.is_empty()).then_some(Self { check, readings })
     }
 
-    pub fn copy(&self, (from, to): (&Path, &Path), dir: &Path) -> io::Result<()> {
+    pub fn copy(&self, (from, to): (&Path, &Path), dir: &Path, config: &Config) -> io::Result<()> {
         to.parent().map(fs::create_dir_all).transpose()?;
         let mut source: Box<dyn BufRead> = match self.readings.is_empty() {
             true => Box::new(BufReader::new(File::open(from)?)),
-            false => Box::new(io::Cursor::new(self.masked(&fs::read(from)?))),
+            false => Box::new(io::Cursor::new(self.masked(&fs::read(from)?, config))),
         };
         let (mut copy, mut line) = (BufWriter::new(File::create(to)?), Vec::new());
         let dir = Finder::new(dir.as_os_str().as_encoded_bytes());
@@ -57,33 +60,66 @@ impl<'a> Filter<'a> {
         copy.flush()
     }
 
-    fn masked(&self, bytes: &[u8]) -> Vec<u8> {
-        let mask = |text: String, reading: &&Reading| match reading {
-            Reading::Pattern(pattern) => printed::masked(pattern, &text),
-            Reading::Key(key) => without_key(text, key),
-            _ => text,
-        };
-        let pieces = bytes.utf8_chunks().flat_map(|chunk| {
-            let text = self.readings.iter().fold(chunk.valid().to_owned(), mask);
-            [text.into_bytes(), chunk.invalid().to_vec()]
+    /// `bytes` with a mark in place of each number that is read, and of no other.
+    fn masked(&self, bytes: &[u8], config: &Config) -> Vec<u8> {
+        // It has the same offsets as the bytes.
+        let pieces = bytes
+            .utf8_chunks()
+            .map(|it| it.valid().to_owned() + &"?".repeat(it.invalid().len()));
+        let text: String = pieces.collect();
+        let spans = self.readings.iter().flat_map(|reading| match reading {
+            Reading::Pattern(pattern) => {
+                let pattern = pattern_on_workload(pattern, config).ok();
+                Vec::from_iter(pattern.and_then(|it| printed::span_of_last(&it, &text)))
+            }
+            Reading::Key(key) => spans_at(&text, &key_on_workload(key, config)),
+            _ => Vec::new(),
         });
-        pieces.flatten().collect()
+        let mut spans = Vec::from_iter(spans);
+        spans.sort_by_key(|span| span.start);
+        let (mut kept, mut at) = (Vec::new(), 0);
+        for span in spans {
+            if span.start >= at {
+                kept.extend(&bytes[at..text[..span.start].trim_end_matches(' ').len().max(at)]);
+                kept.extend(b" #");
+            }
+            at = at.max(span.end);
+        }
+        kept.extend(&bytes[at..]);
+        kept
     }
 }
 
-fn without_key(mut text: String, key: &str) -> String {
-    let Ok(mut documents) = Documents::in_text(&text) else {
-        return text;
+/// Where the numbers at `key` stand: those of its last name and its value, in its document.
+fn spans_at(text: &str, key: &str) -> Vec<Range<usize>> {
+    static NUMBER: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r#"(?:"([^"]*)"\s*:\s*"?)?(-?\d[\d.eE+-]*)"#).ok());
+    let (Ok(documents), Some(number)) = (Documents::in_text(text), &*NUMBER) else {
+        return Vec::new();
     };
-    let found = documents.find(key).unwrap_or_default();
-    for pointer in Vec::from_iter(found.into_iter().map(|it| it.pointer)) {
-        documents
-            .all
-            .pointer_mut(&pointer)
-            .map(serde_json::Value::take);
+    let mut spans = Vec::new();
+    for trail in documents.find(key).unwrap_or_default() {
+        let mut steps = trail.pointer.split('/').skip(1);
+        let document = steps
+            .next()
+            .and_then(|it| documents.spans.get(it.parse::<usize>().ok()?));
+        let is_named = trail.parents.last().is_some_and(|it| it.is_object());
+        let name = steps
+            .last()
+            .filter(|_| is_named)
+            .map(|it| it.replace("~1", "/").replace("~0", "~"));
+        let value = trail
+            .value
+            .as_f64()
+            .or_else(|| printed::finite(trail.value.as_str()?));
+        let Range { start, end } = document.cloned().unwrap_or_default();
+        spans.extend(number.captures_iter(&text[start..end]).filter_map(|found| {
+            let digits = found
+                .get(2)
+                .filter(|it| printed::finite(it.as_str()) == value)?;
+            let is_it = found.get(1).map(|it| it.as_str()) == name.as_deref();
+            is_it.then(|| start + digits.start()..start + digits.end())
+        }));
     }
-    for (place, span) in documents.spans.iter().enumerate().rev() {
-        text.replace_range(span.clone(), &format!("{:#}", documents.all[place]));
-    }
-    text
+    spans
 }

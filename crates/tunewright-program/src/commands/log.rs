@@ -64,6 +64,9 @@ pub fn exit_reason(status: ExitStatus, output: &str) -> String {
 
 pub fn cannot_start(program: &str, error: &io::Error) -> String {
     let why = match error.kind() {
+        io::ErrorKind::NotFound if program.split('/').next().is_some_and(|it| it.contains('=')) => {
+            "no shell is used; to set a variable, put `env` before it".to_owned()
+        }
         io::ErrorKind::NotFound if !program.contains('/') => {
             format!("it is not on PATH; for a file beside the tune file, write ./{program}")
         }

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
+use tunewright_core::Config;
 use tunewright_core::measure::typical;
 use tunewright_engine::files::entries;
 use tunewright_engine::text_file;
@@ -11,10 +12,10 @@ use tunewright_engine::text_file;
 use super::failed_benchmark::{complaint, impossible};
 use super::json_path::{Documents, Trail};
 use super::printed;
-use super::printed::{Quantity, finite};
+use super::printed::{Quantity, finite, unit_size};
 use crate::Template;
 use crate::child::Usage;
-use crate::source::{MetricSource, Reading, Resource};
+use crate::source::{MetricSource, Reading, Resource, key_on_workload, pattern_on_workload};
 
 /// Enough keys to spot a slip in a key path.
 const LISTED_KEYS: usize = 12;
@@ -22,7 +23,7 @@ const LISTED_KEYS: usize = 12;
 /// The number that a run with this `usage` has left for `source`.
 pub fn read(
     source: &MetricSource,
-    usage: Usage,
+    (usage, config): (Usage, &Config),
     locate: impl Fn(&Template) -> PathBuf,
 ) -> Result<Quantity, String> {
     let in_text = |extract: &dyn Fn(&str) -> Result<Quantity, String>| {
@@ -42,12 +43,29 @@ pub fn read(
             .map_err(|why| format!("{} {why}", file.text()))
     };
     match &source.reading {
-        Reading::Whole => in_text(&|text| extract(text, None).map(Into::into)),
-        Reading::Key(key) => in_text(&|text| extract(text, Some(key)).map(Into::into)),
-        Reading::Pattern(pattern) => in_text(&|text| printed::last(pattern, text)),
-        Reading::Size(path) => size(&locate(path))
-            .map(|bytes| (bytes as f64).into())
-            .ok_or_else(|| format!("there is no {} to take the size of", path.text())),
+        Reading::Whole => in_text(&|text| extract(text, None)),
+        Reading::Key(key) => in_text(&|text| extract(text, Some(&key_on_workload(key, config)))),
+        Reading::Pattern(pattern) => {
+            let pattern =
+                pattern_on_workload(pattern, config).map_err(|error| error.to_string())?;
+            in_text(&|text| printed::last(&pattern, text))
+        }
+        Reading::Size(path) => match locate(path) {
+            folder if folder.is_dir() && !path.uses_dir() => Err(format!(
+                "the folder {} may hold other candidates' files; have it written into {{dir}}",
+                path.text()
+            )),
+            found => size(&found)
+                .map(|bytes| (bytes as f64).into())
+                .ok_or_else(|| {
+                    let cure = if path.uses_dir() {
+                        ""
+                    } else {
+                        "; if [build] writes it, have it write into {dir}"
+                    };
+                    format!("there is no {} to take the size of{cure}", path.text())
+                }),
+        },
         Reading::Usage(Resource::WallTime) => Ok(usage.wall_time.as_secs_f64().into()),
         Reading::Usage(Resource::CpuTime) => Ok(usage.cpu_time.as_secs_f64().into()),
         Reading::Usage(Resource::PeakMemory) => Ok((usage.peak_memory as f64).into()),
@@ -66,9 +84,9 @@ fn size(path: &Path) -> Option<u64> {
 
 /// The number at the path `key`, or the median if that picks several. The error follows the file's
 /// name.
-fn extract(text: &str, key: Option<&str>) -> Result<f64, String> {
+fn extract(text: &str, key: Option<&str>) -> Result<Quantity, String> {
     let Some(key) = key else {
-        let number = finite(text.trim().trim_matches('"'));
+        let number = finite(text.trim().trim_matches('"')).map(Into::into);
         return number.ok_or("is not one finite number; set `pattern`, or for JSON `key`".into());
     };
     let documents = Documents::in_text(&with_nulls(text));
@@ -99,7 +117,17 @@ fn extract(text: &str, key: Option<&str>) -> Result<f64, String> {
         number.ok_or_else(|| format!("has no finite number at `{key}`"))
     };
     let numbers: Result<Vec<f64>, String> = found.iter().map(number).collect();
-    Ok(typical(&numbers?))
+    // As Google Benchmark and criterion write it.
+    let field = if key.ends_with("_time") {
+        "time_unit"
+    } else {
+        "unit"
+    };
+    let unit_of = |entry: &Value| unit_size(entry.get(field)?.as_str()?);
+    Ok(Quantity {
+        value: typical(&numbers?),
+        unit: found.first().and_then(|it| unit_of(it.parents.last()?)),
+    })
 }
 
 /// Says what there is where the way along `key` has its `end`.
@@ -152,7 +180,9 @@ fn with_nulls(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    fn extract(text: &str, key: Option<&str>) -> Result<f64, String> {
+        super::extract(text, key).map(|it| it.value)
+    }
 
     #[test]
     fn a_number_is_found_however_it_is_written() {

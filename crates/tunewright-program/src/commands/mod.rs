@@ -204,7 +204,9 @@ impl<'a> Commands<'a> {
         usage: Usage,
         workspace: &Workspace,
     ) -> Result<Quantity, Failure> {
-        let found = metric::read(source, usage, |file| self.path(file, workspace));
+        let found = metric::read(source, (usage, &workspace.choice.config), |file| {
+            self.path(file, workspace)
+        });
         found.map_err(|why| Failure::new(FailureKind::NoMetric, why))
     }
 

@@ -4,24 +4,19 @@ use std::ops::Range;
 
 use regex_lite::{Captures, Regex};
 
-/// Each with its seconds.
-const TIME_UNITS: [(&str, f64); 12] = [
-    ("ps", 1e-12),
-    ("ns", 1e-9),
-    ("us", 1e-6),
-    ("µs", 1e-6),
-    ("μs", 1e-6),
-    ("ms", 1e-3),
-    ("s", 1.0),
-    ("sec", 1.0),
-    ("secs", 1.0),
-    ("second", 1.0),
-    ("seconds", 1.0),
-    ("min", 60.0),
+/// The spellings of each, with its seconds.
+const TIME_UNITS: [(&str, f64); 7] = [
+    ("ps picosecond", 1e-12),
+    ("ns nsec nano nanosecond", 1e-9),
+    ("us µs μs usec µsec micro microsecond", 1e-6),
+    ("ms msec milli millisecond", 1e-3),
+    ("s sec second", 1.0),
+    ("m min minute", 60.0),
+    ("h hr hour", 3600.0),
 ];
 
 /// What rates and sizes are counted in, after a prefix.
-const COUNTED: [&str; 7] = ["B", "b", "bit", "elem", "items", "FLOP", "op"];
+const COUNTED: &str = "B b byte bit elem item flop op";
 const PREFIXES: [&str; 4] = ["kK", "M", "G", "T"];
 
 /// A number, and the size of the unit that follows it if that is one which programs switch between.
@@ -48,15 +43,19 @@ fn group(found: &Captures) -> Range<usize> {
     first.map_or(0..0, |it| it.range())
 }
 
-fn unit_size(word: &str) -> Option<f64> {
-    if let Some((_, seconds)) = TIME_UNITS.iter().find(|(name, _)| *name == word) {
+pub fn unit_size(word: &str) -> Option<f64> {
+    let is_among = |word: &str, names: &str| {
+        let mut names = names.split(' ');
+        names.any(|name| {
+            word == name
+                || (name.len() > 1
+                    && word.to_lowercase().trim_end_matches('s') == name.to_lowercase())
+        })
+    };
+    if let Some((_, seconds)) = TIME_UNITS.iter().find(|(names, _)| is_among(word, names)) {
         return Some(*seconds);
     }
-    let is_counted = |rest: &str| {
-        COUNTED
-            .iter()
-            .any(|it| rest.trim_end_matches(['s', 'S']) == it.trim_end_matches('s'))
-    };
+    let is_counted = |rest: &str| is_among(rest, COUNTED);
     if is_counted(word) {
         return Some(1.0);
     }
@@ -84,7 +83,20 @@ fn is_part(text: &str, digits: Range<usize>) -> bool {
         .strip_suffix('.')
         .unwrap_or(before)
         .ends_with(is_digit);
+    // `1:05` and `1m 5s` are a minute and five seconds, but `0m5s` is five.
+    let larger = before
+        .trim_end_matches(' ')
+        .strip_suffix(['m', 'h'])
+        .or(before.strip_suffix(':'));
+    let is_smaller = larger.is_some_and(|it| {
+        it.trim_end_matches('0').ends_with(is_digit)
+            && it
+                .trim_end_matches(is_digit)
+                .ends_with([' ', '\t', ':', '='])
+    });
     has_thousands
+        || is_smaller
+        || follows(&[":", "m", "h", "m ", "h ", "min ", " min "])
         || follows(&["", ".", "e", "e-", "e+", "E", "E-", "E+"])
         || (is_inside && !text[digits].starts_with([' ', '-']))
 }
@@ -121,16 +133,10 @@ pub fn last(pattern: &Regex, text: &str) -> Result<Quantity, String> {
     Ok(quantity)
 }
 
-/// `text` with a mark in place of each number that `pattern` finds.
-pub fn masked(pattern: &Regex, text: &str) -> String {
-    let (mut kept, mut at) = (String::new(), 0);
-    for group in pattern.captures_iter(text).map(|found| group(&found)) {
-        if let Some((_, end)) = quantity(text, group.clone()).filter(|_| group.start >= at) {
-            kept.extend([text[at..group.start].trim_end_matches(' '), " #"]);
-            at = end;
-        }
-    }
-    kept + &text[at..]
+/// Where that number stands, with its unit.
+pub fn span_of_last(pattern: &Regex, text: &str) -> Option<Range<usize>> {
+    let group = group(&pattern.captures_iter(text).last()?);
+    Some(group.start..quantity(text, group)?.1)
 }
 
 #[cfg(test)]
@@ -149,6 +155,7 @@ mod tests {
             (r"t: (\S+)", "t: 1.5µs", Some(1e-6)),
             (r"t: (\S+ \S+)", "t: 15e-1 GiB/s", Some(1073741824.0)),
             (r"^t=(\S+)$", "t=1.5\r\nnext", None),
+            (r"m(\S+)s", "real\t0m1.5s", Some(1.0)),
             (r"\d\.\d", "got 1.5 runs", None),
             (r"a(\d\.\d)|b(\d\.\d)", "b1.5,7", None),
         ] {
@@ -164,6 +171,9 @@ mod tests {
             (r"t: ([\d.]+)", "t: 1.5e-3"),
             (r"t: .*(\d+) ms", "t: 125 ms"),
             (r"(\d+) ms", "t: 12.5 ms"),
+            (r"t: ([\d.]+)", "t: 1m 5s"),
+            (r"m(\S+)s", "real 1m5.2s"),
+            (r"([\d.]+)$", "elapsed 1:05.00"),
             (r"t: (\S+)", "t: nan"),
             (r"t: \S+", "t: 1"),
         ] {
@@ -172,8 +182,19 @@ mod tests {
     }
 
     #[test]
-    fn masking_leaves_the_rest_of_the_line() {
-        let pattern = line_pattern(r"t: +(\S+)").unwrap();
-        assert_eq!(masked(&pattern, "sum 7 t:  9.5 µs ok\n"), "sum 7 t: # ok\n");
+    fn units_are_known_by_their_usual_spellings() {
+        let words = [
+            "msec",
+            "Milliseconds",
+            "usecs",
+            "s",
+            "bytes",
+            "KB",
+            "MiB",
+            "GFLOPS",
+            "ok",
+        ];
+        let sizes = [1e-3, 1e-3, 1e-6, 1.0, 1.0, 1e3, 1048576.0, 1e9].map(Some);
+        assert_eq!(words.map(unit_size)[..], [&sizes[..], &[None]].concat());
     }
 }

@@ -31,14 +31,14 @@ pub struct RunReading {
 #[derive(Deserialize, Serialize)]
 enum Line {
     Run(RunReading),
-    Unit(usize, f64),
+    Unit(usize, Option<f64>),
 }
 
 #[derive(Default)]
 pub struct Readings {
     runs: HashMap<(Design, usize), Vec<RunReading>>,
     /// The unit in which each source first gave its number.
-    units: BTreeMap<usize, f64>,
+    units: BTreeMap<usize, Option<f64>>,
     baseline: Design,
     file: PathBuf,
 }
@@ -86,12 +86,22 @@ impl Readings {
     }
 
     /// A program may print `990 µs` for one candidate and `1.01 ms` for the next.
-    pub fn in_first_unit(&mut self, source: usize, Quantity { value, unit }: Quantity) -> f64 {
-        let Some(unit) = unit else { return value };
+    pub fn in_first_unit(
+        &mut self,
+        source: usize,
+        Quantity { value, unit }: Quantity,
+    ) -> Result<f64, Failure> {
         if !self.units.contains_key(&source) {
             self.keep(Line::Unit(source, unit));
         }
-        value * (unit / self.units[&source])
+        match (unit, self.units[&source]) {
+            (Some(unit), Some(first)) => Ok(value * (unit / first)),
+            (None, None) => Ok(value),
+            _ => Err(Failure::new(
+                FailureKind::NoMetric,
+                format!("the unit of {value} is not the baseline's, and cannot be converted to it"),
+            )),
+        }
     }
 
     fn of(&self, design: &[PlanId], workload: usize) -> &[RunReading] {

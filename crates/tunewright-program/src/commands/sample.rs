@@ -205,7 +205,12 @@ impl<'a, 'l> CommandBench<'a, 'l> {
             run::reset(workspace)?;
         }
         checked.map_err(|fault| match (fault, commands.file.steps().last()) {
-            (Fault::Failed(failure), Some(step)) if failure.log.is_empty() => {
+            (Fault::Failed(mut failure), Some(step)) if failure.log.is_empty() => {
+                let is_gone = |result| !commands.path(result, workspace).exists();
+                if !step.sequence.after.is_empty() && commands.file.results().any(is_gone) {
+                    failure.reason +=
+                        "; results are read once `after` has run, so that must leave them";
+                }
                 with_log(failure, step, workspace).into()
             }
             (fault, _) => fault,
@@ -247,7 +252,7 @@ impl<'a, 'l> CommandBench<'a, 'l> {
             if let Some(filter) = Filter::of(self.commands.file) {
                 let output = self.commands.output(workspace);
                 let dir = lock(&workspace.remote_dir).take().unwrap_or(output.dir);
-                let copied = filter.copy((&written, &output.file), &dir);
+                let copied = filter.copy((&written, &output.file), &dir, &workspace.choice.config);
                 copied.map_err(broken("check the output"))?;
             }
         }
@@ -282,7 +287,7 @@ impl<'a, 'l> CommandBench<'a, 'l> {
         );
         for (place, source) in file.sources().enumerate() {
             let found = self.commands.read(source, usage, workspace)?;
-            values.push(readings.in_first_unit(place, found));
+            values.push(readings.in_first_unit(place, found)?);
         }
         let (limited, metric) = (values.split_off(1), file.oriented(values[0]) * self.scale);
         if self.counts() && !(limited.is_empty() && file.workloads.is_empty()) {

@@ -21,14 +21,12 @@ pub struct Schedule<'a> {
 impl<'a> Schedule<'a> {
     pub fn of(file: &'a Program) -> Self {
         let mut schedule = Self::default();
-        let sized = file.sources().filter_map(|source| source.sized());
-        let mut measured = file.results().chain(sized);
         match (&file.build, &file.run) {
-            (Some(build), None) if !file.is_noisy() && measured.all(Template::uses_dir) => {
+            (Some(build), None) if !file.is_noisy() && file.results().all(Template::uses_dir) => {
                 schedule.ahead = Some(build);
             }
             (Some(build), None) => schedule.sampled = Some(build),
-            (Some(build), Some(run)) if !build.uses_dir() => {
+            (Some(build), Some(run)) if file.builds_in_place() => {
                 (schedule.in_place, schedule.sampled) = (Some(build), Some(run));
             }
             (build, run) => (schedule.ahead, schedule.sampled) = (build.as_ref(), run.as_ref()),

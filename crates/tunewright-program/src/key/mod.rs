@@ -131,7 +131,7 @@ fn metric(metric: &MetricSource) -> Value {
     let reading = match &metric.reading {
         Reading::Whole => Value::Null,
         Reading::Key(key) => json!(key),
-        Reading::Pattern(pattern) => json!({"pattern": pattern.as_str()}),
+        Reading::Pattern(pattern) => json!({"pattern": pattern}),
         Reading::Size(path) => json!({"size_of": path.text()}),
         Reading::Usage(resource) => json!({"measure": resource.name()}),
     };
