@@ -1,6 +1,7 @@
 //! The build command: resumes the compilation with one design. Each loop that has plans is one
 //! decision point.
 
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use tunewright::client;
@@ -10,7 +11,8 @@ use tunewright_program::{ProgramError, protocol};
 
 use crate::hints::{Hints, LoopHints};
 use crate::loops::Loop;
-use crate::stages::Stages;
+use crate::places::SourcePosition;
+use crate::stages::{Stages, Start};
 use crate::survey::LoopSite;
 use crate::work::SITES;
 use crate::{loops, run_command, tools, work};
@@ -28,20 +30,25 @@ pub fn build(stages_file: &Path, dir: &Path) -> Result<(), ProgramError> {
         ..work::load(stages_file)?
     };
     let prepared = protocol::path_in(protocol::PREPARED);
-    let sites: Vec<LoopSite> = work::load(&prepared.as_ref().unwrap_or(&stages.work).join(SITES))?;
-    let design = decide(&sites).map_err(|error| ProgramError::failed(&error.to_string()))?;
+    let (start, sites): (Start, Vec<LoopSite>) =
+        work::load(&prepared.as_ref().unwrap_or(&stages.work).join(SITES))?;
+    let design =
+        decide(&sites, &stages.loops).map_err(|error| ProgramError::failed(&error.to_string()))?;
 
     let object = dir.join(OBJECT);
-    stages.build(&design, &object)?;
+    stages.build(start, &design, &object)?;
     tools::run(&mut stages.link(&[object], &dir.join(run_command::NAME))).map(drop)
 }
 
 /// Meets every point, and takes the plans that this process was told to.
-fn decide(sites: &[LoopSite]) -> Result<LoopHints, ClientError> {
-    let mut design = LoopHints::new();
+fn decide(sites: &[LoopSite], loops: &[Loop]) -> Result<LoopHints, ClientError> {
+    let (mut design, names) = (LoopHints::new(), point_names(loops));
     for LoopSite { place, plans, .. } in sites.iter().filter(|site| !site.plans.is_empty()) {
-        let (point, subject) = (place.to_string(), place.for_people());
-        let mut scope = client::scope(&point);
+        let Some(point) = names.get(place) else {
+            continue;
+        };
+        let subject = place.for_people();
+        let mut scope = client::scope(point);
         scope
             .add(None)
             .id(NO_CHANGE)
@@ -59,10 +66,24 @@ fn decide(sites: &[LoopSite]) -> Result<LoopHints, ClientError> {
 /// The design of a trial. It goes by the names of points and plans, so that a stored winner needs
 /// no survey.
 pub fn design_of(config: &Config, loops: &[Loop]) -> LoopHints {
-    let places = loops::places(loops).into_iter();
-    let hinted = places.filter_map(|place| match config.get(&place.to_string())? {
+    let names = point_names(loops).into_iter();
+    let hinted = names.filter_map(|(place, name)| match config.get(&name)? {
         Value::Text(id) => Some((place.clone(), Hints::from_id(id)?)),
         _ => None,
     });
     hinted.collect()
+}
+
+/// Overloads in two files may have a loop at the same line and column. Then the file tells the
+/// second from the first.
+fn point_names(loops: &[Loop]) -> BTreeMap<&SourcePosition, String> {
+    let mut taken = HashSet::new();
+    let named =
+        loops::places(loops)
+            .into_iter()
+            .map(|place| match taken.insert(place.to_string()) {
+                true => (place, place.to_string()),
+                false => (place, format!("{}:{place}", place.file)),
+            });
+    named.collect()
 }

@@ -1,6 +1,7 @@
 //! The commands of a search. Their paths are relative to the work folder, so that the key of a
 //! stored winner is the same in another.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -13,7 +14,7 @@ use tunewright_program::{
 use crate::candidate::OBJECT;
 use crate::options::LoopOptions;
 use crate::run_command::{OUTPUT, RunCommand};
-use crate::stages::{BASELINE, SAVED, Stages};
+use crate::stages::{BASELINE, FRONT, SAVED, Stages};
 use crate::tools;
 use crate::work::{SITES, STAGES};
 
@@ -25,7 +26,9 @@ pub fn program(
     run: &RunCommand,
 ) -> Result<Program, ProgramError> {
     tools::write(&stages.work.join(BUILD_SCRIPT), build_script(options)?)?;
-    let own = [SAVED, BASELINE, STAGES].map(PathBuf::from).into_iter();
+    let own = [FRONT, SAVED, BASELINE, STAGES]
+        .map(PathBuf::from)
+        .into_iter();
     let inputs = own.chain(stages.linked.clone()).chain(run.inputs());
     let step = |stage, words: &[&str], timeout| {
         let words = words.iter().map(|word| Template::with_dir(word));
@@ -33,7 +36,7 @@ pub fn program(
     };
     let file = |name: &str| match name.starts_with("{dir}") {
         true => Template::with_dir(name),
-        false => Template::with_dir(&stages.compiler.folder.join(name).to_string_lossy()),
+        false => Template::with_dir(&run.folder.join(name).to_string_lossy()),
     };
     // As an input it would be part of the key, and a stored winner would need a survey.
     let copy_sites = ["sh", "-c", &format!(r#"cp {SITES} "$1""#), "sh", "{dir}"];
@@ -88,12 +91,16 @@ fn build_script(options: &LoopOptions) -> Result<String, ProgramError> {
     let own = own_command()?;
     let own: Vec<_> = own.iter().map(|word| word.to_string_lossy()).collect();
     let own = shlex::try_join(own.iter().map(AsRef::as_ref)).unwrap_or_default();
-    // The script is part of the key, and this flag changes the candidates.
-    let scope = if options.all_loops {
+    // The script is part of the key, and these flags change the candidates.
+    let mut scope = String::from(if options.all_loops {
         " --all-loops"
     } else {
         ""
-    };
+    });
+    for function in BTreeSet::from_iter(&options.functions) {
+        scope += " --function=";
+        scope += &shlex::try_quote(function).unwrap_or_default();
+    }
     Ok(format!(
         "exec {own} llvm {STAGES}{scope} --candidate \"$1\"\n"
     ))

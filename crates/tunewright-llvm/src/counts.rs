@@ -12,19 +12,47 @@ use crate::loops::Loop;
 use crate::stages::Stages;
 use crate::tools;
 
-/// Every process that holds the object appends its counts when it exits.
-const REPORTER: &str = r#"#include <stdio.h>
-static FILE *file;
-void tunewright_report(void);
-void tunewright_note(int loop, long long entries, long long iterations) {
-    fprintf(file, "%d %lld %lld\n", loop, entries, iterations);
+/// Every process that holds the object appends its counts when it exits. It is IR, so that it
+/// compiles under the flags of any language.
+const REPORTER: &str = r#"
+@file = internal global ptr null
+@mode = private constant [2 x i8] c"a\00"
+@format = private constant [14 x i8] c"%d %lld %lld\0A\00"
+@llvm.global_dtors = appending global [1 x { i32, ptr, ptr }]
+  [{ i32, ptr, ptr } { i32 65535, ptr @finish, ptr null }]
+declare ptr @fopen(ptr, ptr)
+declare i32 @fprintf(ptr, ptr, ...)
+declare i32 @fclose(ptr)
+declare void @tunewright_report()
+
+define void @tunewright_note(i32 %loop, i64 %entries, i64 %iterations) {
+  %file = load ptr, ptr @file
+  call i32 (ptr, ptr, ...) @fprintf(ptr %file, ptr @format, i32 %loop, i64 %entries, i64 %iterations)
+  ret void
 }
-__attribute__((destructor)) static void finish(void) {
-    if (!(file = fopen("PATH", "a"))) return;
-    tunewright_report();
-    fclose(file);
+
+define internal void @finish() {
+  %file = call ptr @fopen(ptr @path, ptr @mode)
+  %failed = icmp eq ptr %file, null
+  br i1 %failed, label %end, label %report
+report:
+  store ptr %file, ptr @file
+  call void @tunewright_report()
+  call i32 @fclose(ptr %file)
+  br label %end
+end:
+  ret void
 }
 "#;
+
+/// These must stay at the start of their block. The last three go on from a `landingpad`.
+const LEADING: [&str; 5] = [
+    " = phi ",
+    " = landingpad ",
+    "    cleanup",
+    "    catch ",
+    "    filter ",
+];
 
 const REPORT: &str = "counts.txt";
 
@@ -49,18 +77,14 @@ impl Count {
 
 /// Builds a `program` that leaves its counts in `dir`.
 pub fn build(stages: &Stages, dir: &Path, program: &Path) -> Result<(), ProgramError> {
-    let (module, reporter) = (dir.join("counted.ll"), dir.join("reporter.c"));
+    let (module, reporter) = (dir.join("counted.ll"), dir.join("reporter.ll"));
     counted(stages.saved()?, &stages.loops).save(&module)?;
     let report = dir.join(REPORT);
-    let path = report
-        .as_os_str()
-        .as_bytes()
-        .iter()
-        .map(|byte| format!("\\{byte:03o}"));
-    tools::write(
-        &reporter,
-        REPORTER.replace("PATH", &path.collect::<String>()),
-    )?;
+    let bytes = report.as_os_str().as_bytes().iter().chain(&[0]);
+    let path = Vec::from_iter(bytes.map(|byte| format!("\\{byte:02X}")));
+    let (length, path) = (path.len(), path.concat());
+    let path = format!(r#"@path = private constant [{length} x i8] c"{path}""#);
+    tools::write(&reporter, path + REPORTER)?;
     let unlinked = |log| {
         ProgramError::input(&format!(
             "the program does not link: {log}help: name a driver with `main`, and other files, \
@@ -106,10 +130,7 @@ fn counted(mut module: IrModule, loops: &[Loop]) -> IrModule {
         let arguments = format!("i32 {index}, i64 %{entries}, i64 %{iterations}");
         let _ = writeln!(report, "  call void @tunewright_note({arguments})");
     }
-    // These list every use of a value, and there are more now.
-    module
-        .lines
-        .retain(|line| !line.trim_start().starts_with("uselistorder"));
+    module.forget_use_order();
     module.lines.push(format!(
         "declare void @tunewright_note(i32, i64, i64)\n\
          define void @tunewright_report() {{\n{report}  ret void\n}}"
@@ -119,7 +140,8 @@ fn counted(mut module: IrModule, loops: &[Loop]) -> IrModule {
 
 fn increment(module: &mut IrModule, block: &Range<usize>, counter: &str) {
     let mut lines = block.clone();
-    let Some(at) = lines.find(|&at| !module.lines[at].contains(" = phi ")) else {
+    let is_leading = |line: &str| LEADING.iter().any(|words| line.contains(words));
+    let Some(at) = lines.find(|&at| !is_leading(&module.lines[at])) else {
         return;
     };
     let value = format!("%{counter}.{at}");

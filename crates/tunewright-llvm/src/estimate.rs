@@ -26,14 +26,15 @@ pub fn cycles(
 ) -> Result<Vec<f64>, ProgramError> {
     let scratch = work::scratch(&stages.work)?;
     let dir = scratch.path();
-    let module = marks::marked(&stages.saved()?, &stages.loops, design);
+    let has_run = |index: usize| counts[index].iterations > 0;
+    let module = marks::marked(&stages.saved()?, &stages.loops, design, has_run);
     let optimised = stages.optimise(&module, &dir.join("marked"))?;
     let mut llc = Command::new(&stages.compiler.tools.llc);
     llc.args(["-O3", &stages.compiler.relocation, "-o", "-"]);
     let assembly = tools::run(llc.arg(optimised))?.output;
 
     let mut bodies = assembly::bodies(&assembly, &stages.loops);
-    bodies.retain(|body| counts[body.of].iterations > 0);
+    bodies.retain(|body| has_run(body.of));
     bodies.sort_by_key(|body| (body.of, Reverse((body.step, body.instructions.len()))));
     bodies.dedup_by_key(|body| (body.of, body.step));
     let simulated = simulate(stages, &module, &bodies, dir)?;
@@ -99,11 +100,10 @@ fn simulate(
     mca.args(triple.map(|triple| format!("-mtriple={triple}")))
         .args(cpu.map(|cpu| format!("-mcpu={cpu}")))
         .arg(format!("-iterations={PASSES}"))
-        .args([
-            "-all-views=false",
-            "-summary-view",
-            "-skip-unsupported-instructions=any",
-        ]);
+        .args(["-all-views=false", "-summary-view"]);
+    if stages.compiler.tools.release >= 19 {
+        mca.arg("-skip-unsupported-instructions=any");
+    }
     let summary = tools::run(mca.arg(input))?.output;
     let totals = summary
         .lines()

@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::ir;
 use crate::ir::IrModule;
-use crate::loops::{Loop, SourcePosition};
+use crate::places::SourcePosition;
 
 /// `None` leaves a choice to LLVM.
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
@@ -79,13 +78,14 @@ impl Hints {
     }
 }
 
-/// Gives every copy of a loop its hints, as a pragma would.
-pub fn apply(module: &mut IrModule, loops: &[Loop], design: &LoopHints) {
-    for origin in loops.iter().flat_map(|found| &found.origin) {
-        if let Some(hints) = design.get(&origin.place) {
-            let operands = origin.properties.iter().cloned().chain(hints.properties());
-            let node = module.add_loop_node(&operands.collect::<Vec<_>>());
-            ir::reattach(&mut module.lines[origin.latch], "llvm.loop", &node);
-        }
+/// Gives every copy of a loop its hints, as a pragma would. `nodes` hold the loops' properties.
+pub fn apply<'l>(
+    module: &mut IrModule,
+    nodes: impl Iterator<Item = (&'l SourcePosition, &'l str)>,
+    design: &LoopHints,
+) {
+    let hinted = nodes.filter_map(|(place, node)| Some((node, design.get(place)?)));
+    for (node, hints) in BTreeMap::from_iter(hinted) {
+        module.extend_loop_node(node, hints.properties());
     }
 }

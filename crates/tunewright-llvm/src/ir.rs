@@ -17,6 +17,9 @@ pub struct IrModule {
 }
 
 pub struct IrFunction<'m> {
+    pub symbol: String,
+    /// The lines between its braces.
+    pub body: Range<usize>,
     /// Its node of debug information, such as `!8`.
     pub scope: Option<&'m str>,
     pub entry: Range<usize>,
@@ -53,14 +56,38 @@ impl IrModule {
         self.node(field(node, name)?)
     }
 
+    /// The operands of a loop's node, but for the first, which is the node itself.
+    pub fn loop_properties(&self, id: &str) -> Option<Vec<&str>> {
+        let operands = self.node(id)?.split_once('{')?.1.strip_suffix('}')?;
+        Some(operands.split(", ").skip(1).collect())
+    }
+
+    /// Gives a loop's node more operands.
+    pub fn extend_loop_node(&mut self, id: &str, operands: impl Iterator<Item = String>) {
+        let Some(&at) = number(id).and_then(|number| self.nodes.get(number)) else {
+            return;
+        };
+        let line = &mut self.lines[at];
+        let operands: String = operands.map(|text| format!(", {text}")).collect();
+        line.insert_str(line.len() - "}".len(), &operands);
+    }
+
     /// Adds a loop's node, whose first operand is itself, and gives its id.
     pub fn add_loop_node(&mut self, operands: &[String]) -> String {
         let id = format!("!{}", self.nodes.len());
-        let operands: String = operands.iter().map(|text| format!(", {text}")).collect();
         self.nodes.push(self.lines.len());
-        self.lines
-            .push(format!("{id} = distinct !{{{id}{operands}}}"));
+        self.lines.push(format!("{id} = distinct !{{{id}}}"));
+        self.extend_loop_node(&id, operands.iter().cloned());
         id
+    }
+
+    /// These lines list every use of a value, so they must go if a use is added or removed.
+    pub fn forget_use_order(&mut self) {
+        let is_order = |line: &&mut String| line.trim_start().starts_with("uselistorder");
+        self.lines
+            .iter_mut()
+            .filter(is_order)
+            .for_each(String::clear);
     }
 
     /// Those with a body, in order.
@@ -78,13 +105,21 @@ impl IrModule {
                         .take_while(|line| !line.is_empty() && *line != "}")
                         .count()
         };
-        let body = (start + 1..self.lines.len()).take_while(|&at| self.lines[at] != "}");
-        let blocks = body.filter_map(|at| Some((label(&self.lines[at])?, block(at + 1))));
+        let length = self.lines[start..]
+            .iter()
+            .take_while(|line| *line != "}")
+            .count();
+        let body = start + 1..start + length;
+        let blocks = body
+            .clone()
+            .filter_map(|at| Some((label(&self.lines[at])?, block(at + 1))));
         let entry_is_labelled = self
             .lines
             .get(start + 1)
             .is_some_and(|line| label(line).is_some());
         IrFunction {
+            symbol: symbol(&self.lines[start]),
+            body,
             scope: attachment(&self.lines[start], "dbg"),
             entry: block(start + 1 + usize::from(entry_is_labelled)),
             blocks: blocks.collect(),
@@ -100,6 +135,15 @@ impl IrModule {
 
 fn number(id: &str) -> Option<usize> {
     id.strip_prefix('!')?.parse().ok()
+}
+
+fn symbol(definition: &str) -> String {
+    let (_, rest) = definition.split_once(" @").unwrap_or_default();
+    let symbol = match rest.strip_prefix('"') {
+        Some(quoted) => quoted.split('"').next(),
+        None => rest.split('(').next(),
+    };
+    unescape(symbol.unwrap_or_default())
 }
 
 fn label(line: &str) -> Option<&str> {

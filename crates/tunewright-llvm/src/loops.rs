@@ -1,13 +1,13 @@
-//! The loops that reach the vectoriser, and their places in the source.
+//! The loops that reach the vectoriser.
 
-use std::collections::{BTreeSet, HashSet};
-use std::fmt;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 use crate::ir;
 use crate::ir::{IrFunction, IrModule};
+use crate::places::{Places, SourcePosition};
 
 /// The last analysis knows blocks only by name, so the loops are printed again once all have one.
 pub const ANALYSES: &str = "function(print<loops>,instnamer,print<loops>,print<access-info>)";
@@ -20,28 +20,6 @@ const HINTS: [&str; 5] = [
     "distribute",
     "isvectorized",
 ];
-
-/// Where a loop begins in the source.
-#[derive(Clone, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
-pub struct SourcePosition {
-    pub file: String,
-    pub line: usize,
-    pub column: usize,
-    pub function: String,
-}
-
-impl SourcePosition {
-    pub fn for_people(&self) -> String {
-        format!("{}:{} in {}", self.file, self.line, self.function)
-    }
-}
-
-/// The name of its decision point.
-impl fmt::Display for SourcePosition {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "{}:{}:{}", self.function, self.line, self.column)
-    }
-}
 
 /// A loop of the IR. Inlining and unswitching make several from one loop of the source.
 #[derive(Deserialize, Serialize)]
@@ -66,19 +44,24 @@ pub struct LoopOrigin {
     pub place: SourcePosition,
     /// The line of the branch that carries the loop's properties.
     pub latch: usize,
-    pub properties: Vec<String>,
+    /// The node with those properties. Copies of a loop may share one.
+    pub node: String,
     pub has_own_hints: bool,
 }
 
 /// The loops that [`ANALYSES`] printed for `module`, each after the one around it.
-pub fn find(module: &IrModule, printed: &str) -> Vec<Loop> {
+pub fn find(module: &IrModule, places: &Places, printed: &str) -> Vec<Loop> {
     let mut loops: Vec<Loop> = Vec::new();
-    let sections: Vec<&str> = printed.split("Loop info for function ").skip(1).collect();
-    for (function, sections) in module.functions().iter().zip(sections.chunks_exact(2)) {
-        let limited = limited_headers(sections[1]);
+    let sections = sections(printed);
+    for function in &module.functions() {
+        let Some(&(lists, accesses)) = sections.get(&*function.symbol) else {
+            continue;
+        };
+        let (limited, lists) = (limited_headers(accesses), Vec::from_iter(listed(lists)));
+        let (numbered, named) = lists.split_at(lists.len() / 2);
         let mut around: Vec<usize> = Vec::new();
-        for ((depth, blocks), (_, named)) in listed(sections[0]).zip(listed(sections[1])) {
-            let Some(found) = describe(module, function, &blocks) else {
+        for (&(depth, ref blocks), (_, named)) in numbered.iter().zip(named) {
+            let Some(found) = describe(module, places, function, blocks) else {
                 continue;
             };
             around.retain(|&outer| loops[outer].depth < depth);
@@ -94,10 +77,31 @@ pub fn find(module: &IrModule, printed: &str) -> Vec<Loop> {
     loops
 }
 
+/// For each function's symbol, the text that lists its loops twice, and the text on their accesses.
+/// Only the heading between the two is printed by every release.
+fn sections(printed: &str) -> HashMap<&str, (&str, &str)> {
+    let headings = [
+        "Loop access info in function '",
+        "'Loop Access Analysis' for function '",
+    ];
+    let heading = headings[usize::from(!printed.contains(headings[0]))];
+    let parts = Vec::from_iter(printed.split(heading));
+    let sections = parts.windows(2).filter_map(|pair| {
+        let (symbol, accesses) = pair[1].split_once("':\n")?;
+        Some((symbol, (pair[0], accesses)))
+    });
+    sections.collect()
+}
+
+/// Each loop's place, with the node of its properties.
+pub fn nodes(loops: &[Loop]) -> impl Iterator<Item = (&SourcePosition, &str)> {
+    let origins = loops.iter().flat_map(|found| &found.origin);
+    origins.map(|origin| (&origin.place, &*origin.node))
+}
+
 /// The source's loops, in order.
 pub fn places(loops: &[Loop]) -> BTreeSet<&SourcePosition> {
-    let origins = loops.iter().flat_map(|found| &found.origin);
-    origins.map(|origin| &origin.place).collect()
+    nodes(loops).map(|(place, _)| place).collect()
 }
 
 /// The indexes of the loops that come from `place`.
@@ -133,13 +137,18 @@ fn name(block: &str) -> &str {
 
 fn limited_headers(section: &str) -> HashSet<&str> {
     let pairs = section.lines().zip(section.lines().skip(1));
-    let limited = pairs.filter(|(_, verdict)| verdict.contains("maximum safe vector width"));
+    let limited = pairs.filter(|(_, verdict)| verdict.contains("safe with a maximum"));
     limited
         .filter_map(|(header, _)| header.trim().strip_suffix(':'))
         .collect()
 }
 
-fn describe(module: &IrModule, function: &IrFunction, blocks: &[&str]) -> Option<Loop> {
+fn describe(
+    module: &IrModule,
+    places: &Places,
+    function: &IrFunction,
+    blocks: &[&str],
+) -> Option<Loop> {
     let lines = |block: &&str| function.blocks.get(name(block)).cloned();
     let header = lines(blocks.first()?)?;
     let (_, predecessors) = module.lines[header.start - 1].split_once("; preds = ")?;
@@ -148,7 +157,7 @@ fn describe(module: &IrModule, function: &IrFunction, blocks: &[&str]) -> Option
     let latches = blocks.iter().filter(|block| block.contains("<latch>"));
     Some(Loop {
         origin: match latches.collect::<Vec<_>>()[..] {
-            [latch] => origin(module, lines(latch)?.last()?),
+            [latch] => origin(module, places, lines(latch)?.last()?),
             _ => None,
         },
         parent: None,
@@ -163,46 +172,21 @@ fn describe(module: &IrModule, function: &IrFunction, blocks: &[&str]) -> Option
     })
 }
 
-fn origin(module: &IrModule, latch: usize) -> Option<LoopOrigin> {
-    let node = module.node(ir::attachment(&module.lines[latch], "llvm.loop")?)?;
-    let operands = node.split_once('{')?.1.strip_suffix('}')?.split(", ");
-    let properties: Vec<String> = operands.skip(1).map(Into::into).collect();
-    let nodes = || properties.iter().filter_map(|id| module.node(id));
+fn origin(module: &IrModule, places: &Places, latch: usize) -> Option<LoopOrigin> {
+    let node = ir::attachment(&module.lines[latch], "llvm.loop")?;
+    let properties = module.loop_properties(node)?;
     let is_hint = |node: &str| {
         HINTS
             .iter()
             .any(|hint| node.contains(&format!("llvm.loop.{hint}")))
     };
     Some(LoopOrigin {
-        place: place(module, nodes().find(|node| node.contains("!DILocation("))?)?,
+        place: places.of(module, node)?,
         latch,
-        has_own_hints: nodes().any(is_hint),
-        properties,
+        node: node.to_owned(),
+        has_own_hints: properties
+            .iter()
+            .filter_map(|id| module.node(id))
+            .any(is_hint),
     })
-}
-
-fn place(module: &IrModule, location: &str) -> Option<SourcePosition> {
-    let scope = module.follow(location, "scope")?;
-    let mut scopes = std::iter::successors(Some(scope), |scope| module.follow(scope, "scope"));
-    let function = scopes.find(|scope| scope.contains("!DISubprogram("))?;
-    let number = |name| ir::field(location, name).and_then(|text| text.parse().ok());
-    Some(SourcePosition {
-        file: file(module.follow(scope, "file")?)?,
-        line: number("line")?,
-        column: number("column").unwrap_or(0),
-        function: ir::unescape(ir::field(function, "name")?),
-    })
-}
-
-/// The path from the current folder. Clang may split a path anywhere between the two fields.
-fn file(node: &str) -> Option<String> {
-    let part = |name| ir::field(node, name).map(ir::unescape);
-    let path = std::path::Path::new(&part("directory")?).join(part("filename")?);
-    let here = std::env::current_dir().unwrap_or_default();
-    Some(
-        path.strip_prefix(here)
-            .unwrap_or(&path)
-            .display()
-            .to_string(),
-    )
 }

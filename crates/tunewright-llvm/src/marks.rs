@@ -4,15 +4,21 @@
 use crate::hints::LoopHints;
 use crate::ir::IrModule;
 use crate::loops::Loop;
-use crate::{hints, ir};
+use crate::{hints, ir, loops};
 
 /// Past the end of any real file.
 const FIRST_LINE: usize = 1 << 30;
 
-/// A copy of `module` with the hints of `design`, and with marks.
-pub fn marked(module: &IrModule, loops: &[Loop], design: &LoopHints) -> IrModule {
+/// A copy of `module` with the hints of `design`, and with marks. `is_wanted` says, by index, which
+/// loops will be looked at.
+pub fn marked(
+    module: &IrModule,
+    loops: &[Loop],
+    design: &LoopHints,
+    is_wanted: impl Fn(usize) -> bool,
+) -> IrModule {
     let mut module = module.clone();
-    hints::apply(&mut module, loops, design);
+    hints::apply(&mut module, loops::nodes(loops), design);
     for (index, found) in loops.iter().enumerate() {
         let Some(scope) = &found.scope else { continue };
         let mark = format!("!DILocation(line: {}, scope: {scope})", FIRST_LINE + index);
@@ -31,7 +37,32 @@ pub fn marked(module: &IrModule, loops: &[Loop], design: &LoopHints) -> IrModule
             *line = for_profiling(line);
         }
     }
+    let wanted = (0..loops.len()).filter(|&index| is_wanted(index));
+    empty_other_functions(
+        &mut module,
+        &Vec::from_iter(wanted.map(|index| loops[index].header.start)),
+    );
     module
+}
+
+/// Nothing is inlined after the cut, so the other functions would only take time to compile.
+fn empty_other_functions(module: &mut IrModule, wanted_lines: &[usize]) {
+    // This constant names a block from outside its function.
+    if module
+        .lines
+        .iter()
+        .any(|line| line.contains("blockaddress("))
+    {
+        return;
+    }
+    let bodies = Vec::from_iter(module.functions().into_iter().map(|function| function.body));
+    for body in bodies {
+        if !wanted_lines.iter().any(|line| body.contains(line)) {
+            module.lines[body.clone()].fill(String::new());
+            module.lines[body.start].push_str("  unreachable");
+        }
+    }
+    module.forget_use_order();
 }
 
 /// The index of the loop whose mark is `line`.

@@ -8,7 +8,8 @@ use tunewright_program::ProgramError;
 
 use crate::hints::LoopHints;
 use crate::stages::Stages;
-use crate::tools;
+use crate::tools::is_same_file;
+use crate::{tools, work};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Style {
@@ -51,10 +52,10 @@ pub fn annotate(file: &Path, text: &[u8], design: &LoopHints, style: Style) -> V
 }
 
 /// Whether one whole run of Clang, with the pragmas in the source, gives the code of `object`.
-pub fn reproduce(stages: &Stages, source: &Path, design: &LoopHints, object: &Path) -> bool {
+pub fn reproduce(stages: &Stages, design: &LoopHints, object: &Path) -> bool {
     let compare = || {
         let whole = stages.work.join("pragmas.o");
-        let mut compile = stages.compiler.compile(source, &whole);
+        let mut compile = stages.compiler.compile_source(&whole);
         let files: BTreeSet<&str> = design.keys().map(|place| &*place.file).collect();
         for (index, file) in files.into_iter().enumerate() {
             let copy = stages.work.join(format!("pragmas-{index}.c"));
@@ -64,9 +65,10 @@ pub fn reproduce(stages: &Stages, source: &Path, design: &LoopHints, object: &Pa
                 annotate(file.as_ref(), &text, design, Style::Operators),
             )?;
             compile.args(["-Xclang", "-remap-file", "-Xclang"]);
-            compile.arg(format!("{file};{}", copy.display()));
+            let file = work::absolute(file.as_ref())?;
+            compile.arg(format!("{};{}", file.display(), copy.display()));
         }
-        tools::run(&mut compile)?;
+        tools::run(compile.arg("-w"))?;
         Ok::<_, ProgramError>(code(stages, &whole)? == code(stages, object)?)
     };
     compare().unwrap_or(false)
@@ -78,9 +80,4 @@ fn code(stages: &Stages, object: &Path) -> Result<Vec<u8>, ProgramError> {
     let mut objcopy = Command::new(&stages.compiler.tools.objcopy);
     tools::run(objcopy.arg("--strip-debug").arg(object).arg(&stripped))?;
     tools::read(&stripped)
-}
-
-pub fn is_same_file(one: &Path, other: &Path) -> bool {
-    let one = one.canonicalize();
-    one.is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
 }

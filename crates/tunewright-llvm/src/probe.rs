@@ -4,7 +4,7 @@ use tunewright_program::ProgramError;
 
 use crate::hints::{Hints, LoopHints};
 use crate::ir::IrModule;
-use crate::loops::SourcePosition;
+use crate::places::SourcePosition;
 use crate::stages::Stages;
 use crate::{loops, marks, tools};
 
@@ -97,7 +97,11 @@ fn shapes(
     flags: &[&str],
 ) -> Result<Vec<LoopShape>, ProgramError> {
     let input = stages.work.join("probe.ll");
-    marks::marked(saved, &stages.loops, design).save(&input)?;
+    let is_asked = |index: usize| {
+        let mut origin = stages.loops[index].origin.iter();
+        origin.any(|origin| design.contains_key(&origin.place))
+    };
+    marks::marked(saved, &stages.loops, design, is_asked).save(&input)?;
     let mut opt = stages.compiler.opt(&stages.passes.after, &input);
     opt.args(["-disable-output", "-pass-remarks=loop-(vectorize|unroll)"]);
 

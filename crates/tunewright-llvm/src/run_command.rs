@@ -22,7 +22,8 @@ const COUNTING_SLOWDOWN: u32 = 10;
 pub struct RunCommand {
     /// The command, with `{dir}` for the candidate's folder.
     pub words: Vec<String>,
-    folder: PathBuf,
+    /// Where it runs: the current folder.
+    pub folder: PathBuf,
 }
 
 impl RunCommand {

@@ -7,12 +7,14 @@ use tunewright_program::ProgramError;
 
 use crate::counts::Count;
 use crate::hints::{Hints, LoopHints};
-use crate::loops::{Loop, SourcePosition};
+use crate::loops::Loop;
 use crate::offer::PlanRules;
 use crate::options::LoopOptions;
+use crate::places::SourcePosition;
 use crate::run_command::RunCommand;
-use crate::stages::Stages;
-use crate::{counts, estimate, loops, probe, run_command, work};
+use crate::stages::{Stages, Start};
+use crate::start::StartTimes;
+use crate::{counts, estimate, loops, probe, run_command, selection, work};
 
 /// A loop with less of the estimated cycles could not give a gain that can be measured.
 const MIN_SHARE: f64 = 0.01;
@@ -27,10 +29,20 @@ pub struct LoopSite {
     pub share: Option<f64>,
     /// Its cycles for each iteration with no change, if it ran.
     pub estimate: Option<f64>,
+    pub is_in_system_header: bool,
     /// Why it has no plans, or fewer than one might expect.
     pub note: Option<String>,
     /// The changes that it can take. Once they have estimates, the best is first.
     pub plans: Vec<LoopPlan>,
+}
+
+impl LoopSite {
+    /// Whether it is one of the many that any C++ file gets from its library.
+    pub fn is_incidental(&self) -> bool {
+        self.is_in_system_header
+            && self.plans.is_empty()
+            && self.share.is_none_or(|share| share < MIN_SHARE)
+    }
 }
 
 #[derive(Deserialize, Serialize)]
@@ -48,6 +60,8 @@ pub struct Survey {
     pub sites: Vec<LoopSite>,
     /// For each loop of the IR.
     pub counts: Vec<Count>,
+    /// Measured once there are plans to build.
+    pub start_times: Option<StartTimes>,
 }
 
 impl Survey {
@@ -58,7 +72,7 @@ impl Survey {
         interrupt: &AtomicBool,
     ) -> Result<Self, ProgramError> {
         let loops = &stages.loops;
-        let places: Vec<&SourcePosition> = loops::places(loops).into_iter().collect();
+        let places: Vec<&SourcePosition> = selection::places(stages, &options.functions)?;
         if places.is_empty() {
             return Ok(Self::default());
         }
@@ -74,12 +88,28 @@ impl Survey {
         });
         let cycles = estimate::cycles(stages, &LoopHints::new(), &counts)?;
         let all_cycles = cycles.iter().sum::<f64>().max(1.0);
+        let share_of = |place: &SourcePosition| {
+            let copies = loops::copies(loops, place).into_iter();
+            copies.map(|copy| cycles[copy]).sum::<f64>() / all_cycles
+        };
+        // A function that the user names matters, however small its part of the program is.
+        let least_share = |place: &SourcePosition| match &options.functions[..] {
+            [] => MIN_SHARE,
+            _ => {
+                let own = places
+                    .iter()
+                    .filter(|other| other.function == place.function);
+                MIN_SHARE * own.map(|other| share_of(other)).sum::<f64>()
+            }
+        };
+        let is_asked_for = options.all_loops || !options.functions.is_empty();
 
         let mut sites = Vec::new();
         for (&place, answers) in places.iter().zip(probe::ask(stages, &places)?) {
             let copies = loops::copies(loops, place);
             let any = |test: fn(&Loop) -> bool| copies.iter().any(|&copy| test(&loops[copy]));
-            let share = copies.iter().map(|&copy| cycles[copy]).sum::<f64>() / all_cycles;
+            let share = share_of(place);
+            let is_in_system_header = stages.compiler.is_system_header(place.file.as_ref());
             let trips = copies.iter().map(|&copy| counts[copy].trips());
             let offer = PlanRules {
                 answers,
@@ -93,7 +123,9 @@ impl Survey {
                 Some("it has hints of its own, from a pragma or from -fno-unroll-loops or -O1")
             } else if estimate.is_none() {
                 Some("it never ran")
-            } else if is_counted && share < MIN_SHARE && !options.all_loops {
+            } else if is_in_system_header && !is_asked_for {
+                Some("a system header is no place for a pragma; --all-loops tunes it for -o")
+            } else if is_counted && share < least_share(place) && !options.all_loops {
                 Some("too little of the time; --all-loops tunes it")
             } else {
                 None
@@ -109,13 +141,22 @@ impl Survey {
                 copies,
                 share: is_counted.then_some(share),
                 estimate,
+                is_in_system_header,
                 note: left_alone.or(offer.note()).map(Into::into),
                 plans: plans.collect(),
             });
         }
         let share = |site: &LoopSite| site.share.unwrap_or(0.0);
         sites.sort_by(|one, other| share(other).total_cmp(&share(one)));
-        Ok(Self { sites, counts })
+        Ok(Self {
+            sites,
+            counts,
+            start_times: None,
+        })
+    }
+
+    pub fn start(&self) -> Start {
+        self.start_times.map(StartTimes::best).unwrap_or_default()
     }
 
     pub fn has_plans(&self) -> bool {

@@ -1,52 +1,11 @@
-//! Finds LLVM's programs, and runs them.
+//! Runs LLVM's programs, and reads and writes their files.
 
 use std::fmt::Display;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
-use serde::{Deserialize, Serialize};
 use tunewright_program::ProgramError;
-
-/// The text of IR, remarks and pass lists changes between releases.
-const VERSION: u32 = 19;
-
-#[derive(Deserialize, Serialize)]
-pub struct Tools {
-    pub clang: PathBuf,
-    pub opt: PathBuf,
-    pub llc: PathBuf,
-    pub mca: PathBuf,
-    pub objcopy: PathBuf,
-}
-
-impl Tools {
-    pub fn find() -> Result<Self, ProgramError> {
-        Ok(Self {
-            clang: find("clang")?,
-            opt: find("opt")?,
-            llc: find("llc")?,
-            mca: find("llvm-mca")?,
-            objcopy: find("llvm-objcopy")?,
-        })
-    }
-}
-
-fn find(name: &str) -> Result<PathBuf, ProgramError> {
-    let has_version = |path: &PathBuf| {
-        run(Command::new(path).arg("--version"))
-            .is_ok_and(|said| said.output.contains(&format!("version {VERSION}.")))
-    };
-    let on_path = |name: &str| std::path::absolute(which::which(name).ok()?).ok();
-    let found = on_path(&format!("{name}-{VERSION}"));
-    let found = found.or_else(|| on_path(name).filter(has_version));
-    found.ok_or_else(|| {
-        ProgramError::failed(&format!(
-            "`{name}-{VERSION}` is not on PATH, nor is a `{name}` of that version\n\
-             help: on Debian or Ubuntu, run `apt install clang-{VERSION} llvm-{VERSION}`"
-        ))
-    })
-}
 
 /// What a program that succeeded wrote.
 pub struct Said {
@@ -85,4 +44,9 @@ pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), ProgramError
 
 pub fn cannot(verb: &str, path: &Path, why: impl Display) -> ProgramError {
     ProgramError::Failed(format!("cannot {verb} {}: {why}", path.display()))
+}
+
+pub fn is_same_file(one: &Path, other: &Path) -> bool {
+    let one = one.canonicalize();
+    one.is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
 }

@@ -6,16 +6,18 @@ use std::sync::atomic::AtomicBool;
 use tunewright_core::Config;
 use tunewright_program::{Program, ProgramError};
 
+use crate::clang::Clang;
 use crate::hints::LoopHints;
+use crate::language::Language;
 use crate::options::LoopOptions;
 use crate::run_command::RunCommand;
-use crate::stages::{Clang, Stages};
+use crate::stages::{Stages, Start};
+use crate::start::StartTimes;
 use crate::survey::Survey;
-use crate::tools::Tools;
 use crate::work::WorkFolder;
-use crate::{candidate, commands, pragmas, shortlist, tools, work};
+use crate::{candidate, commands, pragmas, selection, shortlist, tools, work};
 
-/// One C file, compiled as far as no choice affects it.
+/// One source file, compiled as far as no choice affects it.
 pub struct LoopTuner {
     options: LoopOptions,
     run: RunCommand,
@@ -28,15 +30,10 @@ impl LoopTuner {
         let folder = work::absolute(".".as_ref())?;
         let run = RunCommand::new(&options, &folder)?;
         let work = WorkFolder::new(options.keep.as_deref())?;
-        let compiler = Clang {
-            tools: Tools::find()?,
-            flags: options.flags.clone(),
-            folder,
-            relocation: String::new(),
-        };
-        let mut stages = Stages::begin(compiler, &options.file, &work.path)?;
+        let mut stages = Stages::begin(Clang::new(&options, &folder)?, &work.path)?;
+        selection::places(&stages, &options.functions)?;
         for file in &options.link {
-            stages.add_linked(file)?;
+            stages.add_linked(&options.for_clang(file, &folder))?;
         }
         work::save(&work.path.join(work::STAGES), &stages)?;
         Ok(Self {
@@ -62,14 +59,18 @@ impl LoopTuner {
         if survey.has_plans() {
             if !self.stages.is_faithful()? {
                 (self.options.tell)(
-                    "warning: with these flags, resuming at the vectoriser gives other bytes than \
+                    "warning: with these flags, compiling from saved IR gives other bytes than \
                      one run of Clang, so a winner may differ from the baseline in more than its \
                      loops",
                 );
             }
+            let tuned = survey.sites.iter().filter(|site| !site.plans.is_empty());
+            let places = Vec::from_iter(tuned.map(|site| &site.place));
+            survey.start_times = Some(StartTimes::measure(&self.stages, &places)?);
             shortlist::draw_up(&self.options, &self.stages, survey, interrupt)?;
         }
-        work::save(&self.stages.work.join(work::SITES), &survey.sites)
+        let offered = (survey.start(), &survey.sites);
+        work::save(&self.stages.work.join(work::SITES), &offered)
     }
 
     /// The hints that a trial's config stands for.
@@ -78,25 +79,38 @@ impl LoopTuner {
     }
 
     /// The object file of `design`, and whether its pragmas compile to the same code.
-    pub fn build(&self, design: &LoopHints) -> Result<(Vec<u8>, bool), ProgramError> {
+    pub fn build(&self, start: Start, design: &LoopHints) -> Result<(Vec<u8>, bool), ProgramError> {
         let (stages, object) = (&self.stages, self.stages.work.join("winner.o"));
-        stages.build(design, &object)?;
-        let is_reproduced =
-            design.is_empty() || pragmas::reproduce(stages, &self.options.file, design, &object);
+        stages.build(start, design, &object)?;
+        let is_reproduced = design.is_empty() || pragmas::reproduce(stages, design, &object);
         Ok((tools::read(&object)?, is_reproduced))
     }
 
+    pub fn language(&self) -> Language {
+        self.options.language
+    }
+
+    /// Its path, and its release.
+    pub fn clang(&self) -> (&Path, u32) {
+        let tools = &self.stages.compiler.tools;
+        (&tools.clang, tools.release)
+    }
+
     /// The files that `source` includes, directly or not.
-    pub fn includes(&self, source: &Path) -> Result<Vec<PathBuf>, ProgramError> {
-        let output = self.stages.work.join("includes.i");
+    pub fn includes(
+        &self,
+        source: &Path,
+        language: Language,
+    ) -> Result<Vec<PathBuf>, ProgramError> {
+        let (compiler, output) = (&self.stages.compiler, self.stages.work.join("includes.i"));
+        let source = self.options.for_clang(source, &self.run.folder);
         let said = tools::run(
-            self.stages
-                .compiler
-                .compile(source, &output)
+            compiler
+                .compile(&source, language, &output)
                 .args(["-E", "-H"]),
         )?;
         // Each is on a line of its own, after a dot for each level.
         let lines = said.errors.lines().filter_map(|line| line.split_once(". "));
-        Ok(lines.map(|(_, name)| name.into()).collect())
+        Ok(lines.map(|(_, name)| compiler.folder.join(name)).collect())
     }
 }

@@ -7,9 +7,10 @@ use itertools::Itertools;
 use tunewright_core::Budget;
 use tunewright_core::numerics::Element;
 use tunewright_core::strategy::StrategyKind;
-use tunewright_llvm::{LoopOptions, folder_of, is_same_file};
+use tunewright_llvm::{Language, LoopOptions, folder_of, is_same_file};
 use tunewright_program::SearchOptions;
 
+use super::database;
 use crate::exit::Error;
 use crate::out_file;
 use crate::out_file::OutputKind;
@@ -19,27 +20,36 @@ use crate::show::terminal;
 /// These decide what Clang produces, which the stages need to decide themselves.
 const OWN_FLAGS: [&str; 6] = ["-c", "-o", "-S", "-E", "-emit-llvm", "-fsyntax-only"];
 
-/// Some C++ would compile as C, to an object with other symbols.
-const CPP_EXTENSIONS: [&str; 5] = ["cc", "cpp", "cxx", "c++", "C"];
-
 #[derive(Debug, clap::Args)]
 pub struct LlvmArgs {
-    /// The C file
+    /// The C or C++ file
     pub file: PathBuf,
 
-    /// For Clang, after -O3 -march=native, when it compiles and when it links
+    /// For Clang, after -O3 -march=native or the recorded flags, when it compiles and when it links
     #[arg(last = true, value_name = "CLANG FLAGS")]
     pub flags: Vec<String>,
+
+    /// Take the file's flags from this compile_commands.json, or the one in this folder
+    #[arg(short = 'p', long, value_name = "PATH")]
+    pub compile_commands: Option<PathBuf>,
+
+    /// Tune only the loops that are written in this function, such as blur or img::Grid::blur
+    #[arg(long, value_name = "NAME")]
+    pub function: Vec<String>,
+
+    /// The Clang to use, 16 or later [default: the recorded one, clang, or the newest clang-N]
+    #[arg(long, value_name = "PROGRAM")]
+    pub clang: Option<PathBuf>,
 
     /// Write the winner's object file here
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
 
-    /// Write the C file, with the winner's pragmas, here
+    /// Write the source, with the winner's pragmas, here
     #[arg(long, value_name = "FILE")]
     pub annotate: Option<PathBuf>,
 
-    /// Link this C file, object or library too, such as a driver with `main`
+    /// Link this source file, object or library too, such as a driver with `main`
     #[arg(long, value_name = "FILE")]
     pub link: Vec<PathBuf>,
 
@@ -71,7 +81,7 @@ pub struct LlvmArgs {
     #[arg(long, value_name = "TYPE", requires = "reorder_floats", value_parser = dtype)]
     pub dtype: Option<Element>,
 
-    /// Also tune loops that have less than 1% of the estimated cycles
+    /// Also tune loops that have less than 1% of the estimated cycles, or are in system headers
     #[arg(long)]
     pub all_loops: bool,
 
@@ -133,10 +143,38 @@ fn tolerance(text: &str) -> Result<f64, &'static str> {
     number.ok_or("give a finite number of 0 or more, such as 1e-5")
 }
 
+/// That of the last `-x`.
+fn named_language<'f>(
+    mut flags: impl Iterator<Item = &'f String>,
+) -> Result<Option<Language>, Error> {
+    let mut last = None;
+    while let Some(flag) = flags.next() {
+        match flag.strip_prefix("-x") {
+            Some("") => last = flags.next().map(String::as_str),
+            joined => last = joined.or(last),
+        }
+    }
+    let known = |name| {
+        Language::named(name)
+            .ok_or_else(|| Error::usage(format!("`-x {name}`: only C and C++ are tuned")))
+    };
+    last.filter(|name| *name != "none").map(known).transpose()
+}
+
 impl LlvmArgs {
-    pub fn options(&self) -> LoopOptions {
-        LoopOptions {
+    pub fn options(&self) -> Result<LoopOptions, Error> {
+        let database = self.compile_commands.as_deref();
+        let found = database.map(|database| database::look_up(database, &self.file));
+        let (recorded, language) = found.transpose()?.unzip();
+        let recorded_flags = recorded.iter().flat_map(|recorded| &recorded.flags);
+        let named = named_language(recorded_flags.chain(&self.flags))?;
+        let language = named.or(language.flatten()).or(Language::of(&self.file));
+        Ok(LoopOptions {
             file: self.file.clone(),
+            language: language.unwrap_or(Language::C),
+            clang: self.clang.clone(),
+            recorded,
+            functions: self.function.clone(),
             flags: self.flags.clone(),
             link: self.link.clone(),
             run: self.run.clone(),
@@ -151,7 +189,7 @@ impl LlvmArgs {
             jobs: self.jobs,
             keep: self.keep.clone(),
             tell: terminal::interject,
-        }
+        })
     }
 
     pub fn search(&self) -> SearchOptions {
@@ -177,15 +215,6 @@ impl LlvmArgs {
                     "leave `{flag}` out of Clang's flags; tunewright sets the output"
                 ));
             }
-            if flag == "-flto" || flag.starts_with("-flto=") {
-                return refuse(format!(
-                    "with `{flag}` the linker shapes the loops; leave it out"
-                ));
-            }
-        }
-        let extension = self.file.extension().unwrap_or_default();
-        if CPP_EXTENSIONS.iter().any(|known| extension == *known) {
-            return refuse(format!("{} is C++; only C is tuned", self.file.display()));
         }
         let inputs = || self.link.iter().chain([&self.file]);
         if let Some(missing) = inputs().find(|input| !input.is_file()) {
@@ -213,11 +242,15 @@ impl LlvmArgs {
         }
         let place =
             |path: &PathBuf| Some(folder_of(path).canonicalize().ok()?.join(path.file_name()?));
+        let is_source = |path: &PathBuf| {
+            path.canonicalize()
+                .is_ok_and(|it| Language::of(&it).is_some())
+        };
         match (&self.annotate, &self.output) {
             (Some(source), Some(object)) if place(source) == place(object) => {
                 refuse("-o and --annotate name the same file".to_owned())
             }
-            (Some(source), _) if !is_same_file(source, &self.file) => {
+            (Some(source), _) if !is_same_file(source, &self.file) && !is_source(source) => {
                 out_file::check(source, OutputKind::AnnotatedSource, [])
             }
             _ => Ok(()),

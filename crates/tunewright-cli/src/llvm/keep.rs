@@ -4,7 +4,9 @@ use std::fs;
 use std::io::Write;
 use std::path::Path;
 
-use tunewright_llvm::{LoopHints, LoopTuner, Style, annotate, folder_of, is_same_file};
+use tunewright_llvm::{
+    Language, LoopHints, LoopTuner, Start, Style, annotate, folder_of, is_same_file,
+};
 
 use super::args::LlvmArgs;
 use crate::exit::Error;
@@ -39,9 +41,10 @@ pub fn check_includes(args: &LlvmArgs, tuner: &LoopTuner) -> Result<(), Error> {
     let mut outputs = Vec::from_iter(outputs.filter(|output| output.is_file()));
     outputs.retain(|output| !is_same_file(output, &args.file));
     let linked = args.link.iter();
-    let sources = linked.filter(|file| file.extension().is_some_and(|it| it == "c"));
-    for source in sources.chain([&args.file]).filter(|_| !outputs.is_empty()) {
-        for included in tuner.includes(source)? {
+    let sources = linked.filter_map(|file| Some((file, Language::of(file)?)));
+    let sources = sources.chain([(&args.file, tuner.language())]);
+    for (source, language) in sources.filter(|_| !outputs.is_empty()) {
+        for included in tuner.includes(source, language)? {
             let is_it = |output: &&Path| is_same_file(output, &included);
             if let Some(output) = outputs.iter().map(|it| it.as_path()).find(is_it) {
                 return Err(Error::usage(format!(
@@ -59,10 +62,11 @@ pub fn check_includes(args: &LlvmArgs, tuner: &LoopTuner) -> Result<(), Error> {
 pub fn write(
     args: &LlvmArgs,
     tuner: &LoopTuner,
+    start: Start,
     design: &LoopHints,
     originals: &Originals,
 ) -> Result<bool, Error> {
-    let (object, reproduce) = tuner.build(design)?;
+    let (object, reproduce) = tuner.build(start, design)?;
     if !reproduce {
         terminal::warn(
             "the pragmas do not compile to the code that was checked and measured, as when a \
@@ -92,9 +96,10 @@ pub fn write(
 /// Keeps both the user's edits and the search's result, and says where.
 fn write_beside(edited: &Path, text: &[u8]) -> Error {
     let stem = edited.file_stem().unwrap_or_default().display();
+    let extension = edited.extension().unwrap_or("c".as_ref()).display();
     let written = tempfile::Builder::new()
         .prefix(&format!("{stem}.tuned-"))
-        .suffix(".c")
+        .suffix(&format!(".{extension}"))
         .tempfile_in(folder_of(edited))
         .and_then(|mut file| file.write_all(text).and_then(|()| Ok(file.keep()?.1)));
     let rest = match written {

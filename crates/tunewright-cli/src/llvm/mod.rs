@@ -1,6 +1,7 @@
-//! `tunewright llvm`: tunes how LLVM vectorises and unrolls the loops of a C file.
+//! `tunewright llvm`: tunes how LLVM vectorises and unrolls the loops of a C or C++ file.
 
 mod args;
+mod database;
 mod keep;
 mod report;
 
@@ -35,7 +36,9 @@ pub fn run(args: &LlvmArgs) -> Result<u8, Error> {
 fn tune(args: &LlvmArgs, interrupt: &AtomicBool) -> Result<(), Error> {
     let mode = Mode::from_env().map_err(Error::usage)?;
     let originals = keep::Originals::read(args)?;
-    let tuner = LoopTuner::new(args.options())?;
+    let tuner = LoopTuner::new(args.options()?)?;
+    let (clang, release) = tuner.clang();
+    terminal::interject(&format!("using Clang {release}, {}", clang.display()));
     keep::check_includes(args, &tuner)?;
     let file = TuneFile {
         program: tuner.program()?,
@@ -66,10 +69,10 @@ fn tune(args: &LlvmArgs, interrupt: &AtomicBool) -> Result<(), Error> {
     let report = Report {
         file: &file,
         outcome: &outcome,
-        sites: &survey.sites,
+        survey: &survey,
         design: &design,
         pragmas_match: is_final
-            .then(|| keep::write(args, &tuner, &design, &originals))
+            .then(|| keep::write(args, &tuner, survey.start(), &design, &originals))
             .transpose()?,
     };
     terminal::print(&match args.json {

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde_json::{Value, json};
 use tunewright_engine::{Mode, Outcome};
-use tunewright_llvm::{Hints, LoopHints, LoopPlan, LoopSite, SourcePosition};
+use tunewright_llvm::{Hints, LoopHints, LoopPlan, LoopSite, SourcePosition, Survey};
 
 use crate::show::columns::lined_up;
 use crate::show::printable::printable;
@@ -14,7 +14,7 @@ pub struct Report<'a> {
     pub file: &'a TuneFile,
     pub outcome: &'a Outcome,
     /// Empty if no search was needed.
-    pub sites: &'a [LoopSite],
+    pub survey: &'a Survey,
     pub design: &'a LoopHints,
     /// `None` if the run was interrupted.
     pub pragmas_match: Option<bool>,
@@ -23,7 +23,7 @@ pub struct Report<'a> {
 impl Report<'_> {
     pub fn text(&self, mode: Mode, has_nothing_to_tune: bool) -> String {
         let head = if has_nothing_to_tune {
-            nothing_to_tune(self.file, self.sites)
+            nothing_to_tune(self.file, &self.survey.sites)
         } else {
             // The last rows give the tune file's commands, which are of no use outside its folder.
             let summary = summary::render(self.file, self.outcome, mode);
@@ -31,9 +31,8 @@ impl Report<'_> {
             summary.lines().take_while(is_kept).join("\n")
         };
         let hinted = (self.design.iter()).map(|(place, &hints)| (place, self.change(place, hints)));
-        let others = self
-            .sites
-            .iter()
+        let others = (self.survey.sites.iter())
+            .filter(|site| !site.is_incidental())
             .filter(|site| !self.design.contains_key(&site.place));
         let others = others.map(|site| (&site.place, noted("no change", site)));
         head + &table(hinted.chain(others).collect())
@@ -41,7 +40,7 @@ impl Report<'_> {
 
     /// The pragma, and how the estimates ranked it.
     fn change(&self, place: &SourcePosition, hints: Hints) -> String {
-        let site = self.sites.iter().find(|site| site.place == *place);
+        let site = self.survey.sites.iter().find(|site| site.place == *place);
         let rank = site.and_then(|site| {
             let rank = site.plans.iter().position(|plan| plan.hints == hints)? + 1;
             Some(format!(
@@ -56,7 +55,11 @@ impl Report<'_> {
         let mut result = json!(tune_json::report(self.file, self.outcome));
         result["pragmas"] = pragmas(self.design);
         result["pragmas_match_object"] = json!(self.pragmas_match);
-        result["loops"] = self.sites.iter().map(described).collect();
+        result["start"] = json!(self.survey.start_times);
+        if self.survey.start_times.is_some() {
+            result["start"]["stage"] = json!(self.survey.start());
+        }
+        result["loops"] = self.survey.sites.iter().map(described).collect();
         result.to_string()
     }
 }
@@ -66,7 +69,7 @@ pub fn list_text(file: &TuneFile, sites: &[LoopSite]) -> String {
         return nothing_to_tune(file, sites);
     }
     let mut rows = Vec::new();
-    for site in sites {
+    for site in sites.iter().filter(|site| !site.is_incidental()) {
         let share = site
             .share
             .map(|share| format!("{:.1}% of the cycles, ", 100.0 * share));

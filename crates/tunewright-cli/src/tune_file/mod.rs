@@ -7,7 +7,7 @@ mod machines;
 mod mistake;
 mod node;
 mod parameters;
-mod recorded;
+pub mod recorded;
 pub mod schema;
 mod search;
 mod sections;

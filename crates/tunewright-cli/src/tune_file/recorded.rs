@@ -1,5 +1,6 @@
 //! Commands that a build system has recorded, in `compile_commands.json` or in its log.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
@@ -34,31 +35,77 @@ struct Entry {
     output: Option<PathBuf>,
 }
 
-/// The text of the file that `node` names.
-fn read(node: &TomlNode, path: &Path) -> Result<String, Mistake> {
-    text_file::read_up_to(path, MAX_MIB).map_err(|error| {
-        let cure = "a relative path starts at the tune file's folder";
-        node.mistake(format!("cannot read {}: {error}", path.display()), cure)
-    })
+/// Why a database gives no command.
+pub enum NoCommand {
+    Unreadable(String),
+    NoDatabase(String),
+    /// The entry's command cannot be run as it is.
+    Flawed(String),
+    /// None matches, or these two and perhaps more.
+    NotOne(Option<[String; 2]>),
 }
 
-/// The command for `source`, which may also be the end of a path, or name the entry's output.
-pub fn in_database(
+const FROM_TUNE_FILE: &str = "a relative path starts at the tune file's folder";
+
+fn read(path: &Path) -> Result<String, String> {
+    text_file::read_up_to(path, MAX_MIB)
+        .map_err(|error| format!("cannot read {}: {error}", path.display()))
+}
+
+/// The one command for the keys of a tune file in `folder`.
+pub(super) fn in_database(
     database: &TomlNode,
     source: &TomlNode,
     folder: &Path,
 ) -> Result<Recorded, Mistake> {
-    let mut path = folder.join(database.text()?);
+    let found = all_in_database(database.text()?.as_ref(), source.text()?.as_ref(), folder);
+    found.and_then(only).map_err(|why| match why {
+        NoCommand::Unreadable(_) => database.mistake(why.to_string(), FROM_TUNE_FILE),
+        NoCommand::NoDatabase(_) => database.mistake(
+            why.to_string(),
+            "it must be a list of objects with `directory`, `file`, and `arguments` or `command`",
+        ),
+        NoCommand::Flawed(_) => source.mistake(why.to_string(), "write `command` out"),
+        NoCommand::NotOne(_) => source.mistake(
+            why.to_string(),
+            "name a `file` or an `output` of just one entry",
+        ),
+    })
+}
+
+impl fmt::Display for NoCommand {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Unreadable(problem) => formatter.write_str(problem),
+            Self::NoDatabase(error) => {
+                write!(formatter, "this is no compilation database: {error}")
+            }
+            Self::Flawed(flaw) => write!(formatter, "its command {flaw}"),
+            Self::NotOne(None) => formatter.write_str("no command matches this"),
+            Self::NotOne(Some([first, second])) => {
+                write!(
+                    formatter,
+                    "several commands match this: `{first}` and `{second}`"
+                )
+            }
+        }
+    }
+}
+
+/// The commands for `name`, which may also be the end of a path, or name an entry's output.
+/// Relative paths start at `folder`.
+pub fn all_in_database(
+    database: &Path,
+    name: &Path,
+    folder: &Path,
+) -> Result<Vec<Recorded>, NoCommand> {
+    let mut path = folder.join(database);
     if path.is_dir() {
         path.push("compile_commands.json");
     }
-    let text = read(database, &path)?;
-    let entries: Vec<Entry> = serde_json::from_str(&text).map_err(|error| {
-        let cure =
-            "it must be a list of objects with `directory`, `file`, and `arguments` or `command`";
-        database.mistake(format!("this is no compilation database: {error}"), cure)
-    })?;
-    let name = Path::new(source.text()?);
+    let text = read(&path).map_err(NoCommand::Unreadable)?;
+    let entries: Vec<Entry> =
+        serde_json::from_str(&text).map_err(|error| NoCommand::NoDatabase(error.to_string()))?;
     let wanted = folder.join(name).canonicalize().ok();
     let is_it = |path: PathBuf| match &wanted {
         Some(wanted) => {
@@ -79,27 +126,26 @@ pub fn in_database(
             continue;
         }
         let words = entry.arguments.or_else(|| shlex::split(&entry.command?));
-        let recorded = recorded(words, ran_in)
-            .map_err(|flaw| source.mistake(format!("its command {flaw}"), "write `command` out"))?;
+        let recorded = recorded(words, ran_in).map_err(NoCommand::Flawed)?;
         let source = file.is_file().then(|| file.to_string_lossy().into_owned());
         found.push(Recorded { source, ..recorded });
     }
-    only(
-        found,
-        source,
-        "name a `file` or an `output` of just one entry",
-    )
+    Ok(found)
 }
 
 /// The command on the line that `pattern` matches. Its first group, if it has one, is the command.
-pub fn in_log(log: &TomlNode, pattern: &TomlNode, folder: &Path) -> Result<Recorded, Mistake> {
+pub(super) fn in_log(
+    log: &TomlNode,
+    pattern: &TomlNode,
+    folder: &Path,
+) -> Result<Recorded, Mistake> {
     let regex = Regex::new(pattern.text()?).map_err(|error| {
         pattern.mistake(
             format!("this is no regular expression: {error}"),
             "put \\ before a character that stands for itself",
         )
     })?;
-    let text = read(log, &folder.join(log.text()?))?;
+    let text = read(&folder.join(log.text()?)).map_err(|why| log.mistake(why, FROM_TUNE_FILE))?;
     let text = text.replace("\r\n", "\n").replace("\\\n", "");
     let (mut entered, mut found) = (Vec::new(), Vec::new());
     for line in text.lines() {
@@ -118,11 +164,8 @@ pub fn in_log(log: &TomlNode, pattern: &TomlNode, folder: &Path) -> Result<Recor
             })?);
         }
     }
-    only(
-        found,
-        pattern,
-        "the pattern must match one command of a verbose log, such as that of `make V=1`",
-    )
+    let cure = "the pattern must match one command of a verbose log, such as that of `make V=1`";
+    only(found).map_err(|why| pattern.mistake(why.to_string(), cure))
 }
 
 /// Ninja puts `[3/20] ` before each command.
@@ -173,13 +216,9 @@ fn is_assignment(word: &str) -> bool {
     word.split_once('=').is_some_and(|(name, _)| is_name(name))
 }
 
-fn only(found: Vec<Recorded>, node: &TomlNode, cure: &str) -> Result<Recorded, Mistake> {
+fn only(found: Vec<Recorded>) -> Result<Recorded, NoCommand> {
     found.into_iter().all_equal_value().map_err(|differing| {
-        let Some((first, second)) = differing else {
-            return node.mistake("no command matches this", cure);
-        };
-        let [first, second] = [first, second].map(|command| command.words.join(" "));
-        let problem = format!("several commands match this: `{first}` and `{second}`");
-        node.mistake(problem, cure)
+        let pair = differing.map(<[_; 2]>::from);
+        NoCommand::NotOne(pair.map(|pair| pair.map(|command| command.words.join(" "))))
     })
 }

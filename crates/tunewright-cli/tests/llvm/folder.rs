@@ -20,7 +20,13 @@ pub const BY_SIZE: [&str; 4] = [
 ];
 
 const SIZE_SCRIPT: &str = r#"echo >> runs
-"$1" && llvm-size-19 "$1" | awk 'NR == 2 { print 1e6 / $1 }' > "$2/size""#;
+"$1" && size "$1" | awk 'NR == 2 { print 1e6 / $1 }' > "$2/size""#;
+
+/// The name of one of LLVM's programs, in the release under test.
+pub fn tool(name: &str) -> String {
+    let release = std::env::var("TEST_LLVM_RELEASE");
+    format!("{name}-{}", release.as_deref().unwrap_or("19"))
+}
 
 pub struct Folder(TempDir);
 
@@ -39,24 +45,26 @@ impl Folder {
     }
 
     pub fn write(&self, name: &str, text: &str) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), text).unwrap();
+    }
+
+    pub fn script(&self, name: &str, commands: &str) {
+        self.write(name, &format!("#!/bin/sh\n{commands}\n"));
+        fs::set_permissions(self.path(name), fs::Permissions::from_mode(0o755)).unwrap();
     }
 
     pub fn read(&self, name: &str) -> Vec<u8> {
         fs::read(self.path(name)).unwrap()
     }
 
-    /// A `PATH` on which Clang and `opt` note each of their calls in `calls`.
+    /// A `PATH` on which LLVM's programs note each of their calls in `calls`.
     pub fn logging_tools(&self) -> String {
         let (tools, calls) = (self.path("tools"), self.path("calls"));
-        fs::create_dir(&tools).unwrap();
-        for name in ["clang-19", "opt-19"] {
-            let script = format!(
-                "#!/bin/sh\necho \"$*\" >> '{}'\nPATH=${{PATH#*:}} exec {name} \"$@\"\n",
-                calls.display()
-            );
-            fs::write(tools.join(name), script).unwrap();
-            fs::set_permissions(tools.join(name), fs::Permissions::from_mode(0o755)).unwrap();
+        for name in ["clang", "opt", "llc", "llvm-mca", "llvm-objcopy"].map(tool) {
+            let calls = calls.display();
+            let script = format!("echo \"$*\" >> '{calls}'\nPATH=${{PATH#*:}} exec {name} \"$@\"");
+            self.script(&format!("tools/{name}"), &script);
         }
         format!("{}:{}", tools.display(), std::env::var("PATH").unwrap())
     }
@@ -71,9 +79,13 @@ impl Folder {
     }
 
     pub fn llvm(&self, flags: &[&str], clang_flags: &[&str]) -> Command {
+        self.llvm_of("my loops.c", flags, clang_flags)
+    }
+
+    pub fn llvm_of(&self, file: &str, flags: &[&str], clang_flags: &[&str]) -> Command {
         let mut command = self.tunewright();
         command
-            .args(["llvm", "my loops.c"])
+            .args(["llvm", file, "--clang", &tool("clang")])
             .args(flags)
             .arg("--")
             .args(clang_flags);
@@ -81,13 +93,18 @@ impl Folder {
     }
 
     pub fn json(&self, flags: &[&str], clang_flags: &[&str]) -> Value {
-        let output = succeed(&mut self.llvm(&[flags, &["--json"]].concat(), clang_flags));
-        serde_json::from_slice(&output.stdout).unwrap()
+        self.json_of("my loops.c", flags, clang_flags)
+    }
+
+    pub fn json_of(&self, file: &str, flags: &[&str], clang_flags: &[&str]) -> Value {
+        let flags = [flags, &["--json"]].concat();
+        serde_json::from_slice(&succeed(&mut self.llvm_of(file, &flags, clang_flags)).stdout)
+            .unwrap()
     }
 
     /// One whole run of Clang. Gives what it made.
     pub fn clang(&self, arguments: &[&str]) -> Vec<u8> {
-        let mut clang = Command::new("clang-19");
+        let mut clang = Command::new(tool("clang"));
         clang
             .current_dir(self.path(""))
             .args(["-O3", "-march=native", "-o", "made"]);
@@ -111,6 +128,18 @@ pub fn succeed(command: &mut Command) -> Output {
         String::from_utf8_lossy(&output.stderr)
     );
     output
+}
+
+#[track_caller]
+pub fn assert_ends(command: &mut Command, code: i32, words: &str) {
+    let output = command.output().unwrap();
+    let errors = String::from_utf8_lossy(&output.stderr);
+    assert_eq!(output.status.code(), Some(code), "{errors}");
+    assert!(errors.contains(words), "no `{words}` in:\n{errors}");
+}
+
+pub fn text(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes).unwrap()
 }
 
 /// The first loop of `function` in a result.

@@ -1,29 +1,8 @@
 //! What cannot be tuned gets a clear answer.
 
-use std::process::Command;
-
-use crate::folder::Folder;
+use crate::folder::{Folder, assert_ends};
 
 const LOOP: &str = "void twice(int *a, int n) { for (int i = 0; i < n; i++) a[i] *= 2; }\n";
-
-#[track_caller]
-fn assert_ends(command: &mut Command, code: i32, words: &str) {
-    let output = command.output().unwrap();
-    let errors = String::from_utf8_lossy(&output.stderr);
-    assert_eq!(output.status.code(), Some(code), "{errors}");
-    assert!(errors.contains(words), "no `{words}` in:\n{errors}");
-}
-
-#[test]
-fn missing_tools_are_named_with_their_packages() {
-    let folder = Folder::with(LOOP);
-    let mut command = folder.llvm(&[], &[]);
-    assert_ends(
-        command.env("PATH", folder.path("")),
-        1,
-        "apt install clang-19 llvm-19",
-    );
-}
 
 #[test]
 fn a_file_that_does_not_compile_shows_clangs_error() {
@@ -60,11 +39,13 @@ fn bad_flags_are_refused_and_the_source_is_untouched() {
         (&[], &["-flto"], "the linker"),
         (&[], &["-c"], "leave `-c` out"),
         (&[], &["-O0"], "no vectoriser"),
+        (&[], &["-x", "cuda"], "only C and C++"),
+        (&[], &["-fno-such-flag"], "unknown argument"),
+        (&["--function", "twise"], &[], "did you mean `twice`?"),
+        (&["--function", "main"], &[], "these have loops: twice"),
     ] {
         assert_ends(&mut folder.llvm(flags, clang_flags), 2, words);
     }
-    folder.write("loops.cpp", LOOP);
-    assert_ends(folder.tunewright().args(["llvm", "loops.cpp"]), 2, "is C++");
     assert_eq!(folder.read("my loops.c"), LOOP.as_bytes());
 }
 

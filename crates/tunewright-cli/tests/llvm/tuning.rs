@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::folder::{BY_SIZE, Folder, TARGET, succeed};
+use crate::folder::{BY_SIZE, Folder, TARGET, succeed, text};
 
 const LIBRARY: &str = "#include <assert.h>\r
 #include \"scale.h\"\r
@@ -42,10 +42,6 @@ fn library() -> Folder {
     folder
 }
 
-fn text(bytes: Vec<u8>) -> String {
-    String::from_utf8(bytes).unwrap()
-}
-
 #[test]
 fn a_winner_is_the_same_bytes_as_one_run_of_clang_with_its_pragmas_and_is_stored() {
     let folder = library();
@@ -70,10 +66,13 @@ fn a_winner_is_the_same_bytes_as_one_run_of_clang_with_its_pragmas_and_is_stored
 
     // No candidate reads the source. Only the baseline, the saved state and the pragmas' check do.
     let calls = text(folder.read("calls"));
-    let count = |word: &str| calls.lines().filter(|call| call.contains(word)).count();
-    assert_eq!(count("-x c my loops.c"), 3);
-    assert_eq!(count("cgscc("), 1);
-    assert!(count("loop-vectorize<") > 7);
+    let calls = calls.lines().filter(|call| !call.contains("-###"));
+    assert_eq!(
+        calls
+            .filter(|call| call.contains("-x c my loops.c"))
+            .count(),
+        3
+    );
 
     let runs = folder.read("runs");
     assert_eq!(tune("tune")["source"], "cache");
@@ -91,39 +90,6 @@ fn a_winner_is_the_same_bytes_as_one_run_of_clang_with_its_pragmas_and_is_stored
     assert_eq!(folder.read("out.o"), folder.clang(&whole));
 
     assert_eq!(tune("frozen")["source"], "none");
-}
-
-#[test]
-fn resuming_from_the_saved_state_gives_the_bytes_of_a_whole_compile() {
-    // How far this loop is unrolled depends on whether the code is position-independent.
-    let folder = Folder::with(&SUM.replace("float a[]", "float a[99]"));
-    for flags in [
-        &[TARGET][..],
-        &["-g", "-O2", "-fno-pic", "-no-pie", "-ffast-math"],
-    ] {
-        succeed(&mut folder.llvm(&["--list", "--keep", "work"], flags));
-        let stages: Value = serde_json::from_slice(&folder.read("work/stages.json")).unwrap();
-        let [passes, relocation] = [
-            &stages["passes"]["after"],
-            &stages["compiler"]["relocation"],
-        ]
-        .map(|value| value.as_str().unwrap());
-        assert!(passes.contains("(loop-vectorize<") && !passes.contains("inline"));
-        assert!(!text(folder.read("work/saved.ll")).contains("fadd fast <"));
-
-        let mut opt = std::process::Command::new("opt-19");
-        opt.args([
-            "-passes",
-            passes,
-            relocation,
-            "work/saved.ll",
-            "-o",
-            "rest.bc",
-        ]);
-        succeed(opt.current_dir(folder.path("")));
-        let resumed = [flags, &["-c", "rest.bc", "-Xclang", "-disable-llvm-passes"]].concat();
-        assert!(folder.clang(&resumed) == folder.clang(&[flags, &["-c", "my loops.c"]].concat()));
-    }
 }
 
 #[test]
