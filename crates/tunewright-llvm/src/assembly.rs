@@ -12,6 +12,8 @@ pub struct Body<'a> {
     pub of: usize,
     /// How many of that loop's iterations one pass through it does.
     pub step: u32,
+    /// The vectoriser made it. Such bodies run first, and leave the rest to the others.
+    pub is_vector: bool,
     pub instructions: Vec<&'a str>,
 }
 
@@ -27,10 +29,14 @@ struct Region<'a> {
     instructions: Vec<(Option<Mark>, &'a str)>,
     /// The loops whose instructions end its blocks. The outermost of them closes it.
     closers: Vec<usize>,
+    is_vector: bool,
+    /// The header of the machine loop around it.
+    parent: Option<&'a str>,
 }
 
 pub fn bodies<'a>(assembly: &'a str, loops: &[Loop]) -> Vec<Body<'a>> {
     let (mut looping, mut straight) = (Vec::new(), Vec::new());
+    let mut steps = BTreeMap::new();
     for (header, region) in regions(assembly, loops.len()) {
         let closers = header.iter().flat_map(|_| &region.closers);
         let owner = closers.copied().min_by_key(|&of| loops[of].depth);
@@ -43,14 +49,28 @@ pub fn bodies<'a>(assembly: &'a str, loops: &[Loop]) -> Vec<Body<'a>> {
             let part = parts.entry(of).or_insert(Body {
                 of,
                 step,
+                is_vector: false,
                 instructions,
             });
             part.step = part.step.max(step);
             part.instructions.push(instruction);
         }
-        looping.extend(owner.and_then(|of| parts.remove(&of)));
+        if let Some(body) = owner.and_then(|of| parts.remove(&of)) {
+            steps.insert(header, body.step);
+            let is_vector = region.is_vector;
+            looping.push((region.parent, Body { is_vector, ..body }));
+        }
         straight.extend(parts.into_values());
     }
+
+    // An unrolled outer loop leaves a copy of its inner loops for its last few iterations.
+    let around = |parent| steps.get(&parent).copied().unwrap_or(1);
+    let mut main_steps = vec![1; loops.len()];
+    for (parent, body) in &looping {
+        main_steps[body.of] = main_steps[body.of].max(around(*parent));
+    }
+    looping.retain(|(parent, body)| around(*parent) == main_steps[body.of]);
+    let mut looping = Vec::from_iter(looping.into_iter().map(|(_, body)| body));
 
     // Other code with a loop's mark only sets it up, unless the loop was unrolled away.
     let longest = |bodies: &[Body], of: usize| {
@@ -78,6 +98,7 @@ pub fn bodies<'a>(assembly: &'a str, loops: &[Loop]) -> Vec<Body<'a>> {
 fn regions(assembly: &str, loops: usize) -> BTreeMap<Option<&str>, Region<'_>> {
     let mut regions: BTreeMap<_, Region> = BTreeMap::new();
     let (mut label, mut header, mut mark, mut last) = ("", None, None, None::<Mark>);
+    let (mut is_vector, mut parent) = (false, None);
     for line in assembly.lines() {
         let is_label = line.starts_with(".LBB");
         if is_label || line.contains(" %bb.") || line.starts_with(".Lfunc_end") {
@@ -88,9 +109,14 @@ fn regions(assembly: &str, loops: usize) -> BTreeMap<Option<&str>, Region<'_>> {
                 .next()
                 .unwrap_or_default()
                 .trim_start_matches(".L");
+            (is_vector, parent) = (line.contains("vector.body"), None);
         }
         if line.contains("Loop Header: Depth=") {
             header = Some(label);
+            let region = regions.entry(header).or_default();
+            (region.is_vector, region.parent) = (is_vector, parent);
+        } else if let Some((_, rest)) = line.split_once("Parent Loop ") {
+            parent = rest.split(' ').next();
         } else if let Some((_, rest)) = line.split_once("in Loop: Header=") {
             header = rest.split(' ').next();
         } else if let Some(location) = line.strip_prefix("\t.loc\t") {

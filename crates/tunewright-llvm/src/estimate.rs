@@ -1,5 +1,6 @@
 //! Estimates with `llvm-mca` how many cycles each loop takes in one run of the program.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::fmt::Write;
 use std::path::Path;
@@ -17,26 +18,54 @@ use crate::{assembly, marks, tools, work};
 /// Enough passes through a body that filling the pipeline hardly counts.
 const PASSES: u32 = 100;
 
-/// For each loop of the IR, its own cycles without those of inner loops. One that has no
-/// iterations in `counts` is not simulated.
-pub fn cycles(
+// `llvm-mca` has no front end, and so gives most shapes of a loop nearly the same cycles. These
+// three stand in for one. They were fitted to `loops` and `training` in `benchmarks/llvm`.
+
+/// A taken branch ends a block of fetched code early.
+const BRANCH_CYCLES: f64 = 0.4;
+/// An instruction must be fetched even if it finds an idle port.
+const FETCH_CYCLES: f64 = 0.1;
+/// For each of its instructions, a body is slower by this part, so that of two equals the shorter
+/// wins.
+const SIZE_PENALTY: f64 = 0.002;
+
+/// What one loop of the IR is expected to do in one run of the program.
+#[derive(Clone, Copy)]
+pub struct Estimate {
+    /// Without those of inner loops.
+    pub cycles: f64,
+    /// The iterations that one pass through its main body does.
+    pub step: u32,
+}
+
+/// One for each loop of the IR. A loop that has no iterations in `counts` is not simulated.
+pub fn of_loops(
     stages: &Stages,
     design: &LoopHints,
     counts: &[Count],
-) -> Result<Vec<f64>, ProgramError> {
+) -> Result<Vec<Estimate>, ProgramError> {
     let scratch = work::scratch(&stages.work)?;
     let dir = scratch.path();
     let has_run = |index: usize| counts[index].iterations > 0;
     let module = marks::marked(&stages.saved()?, &stages.loops, design, has_run);
-    let optimised = stages.optimise(&module, &dir.join("marked"))?;
+    let optimised = stages.optimise(
+        &stages.passes.for_analysis(design),
+        &module,
+        &dir.join("marked"),
+    )?;
     let mut llc = Command::new(&stages.compiler.tools.llc);
     llc.args(["-O3", &stages.compiler.relocation, "-o", "-"]);
     let assembly = tools::run(llc.arg(optimised))?.output;
 
     let mut bodies = assembly::bodies(&assembly, &stages.loops);
     bodies.retain(|body| has_run(body.of));
-    bodies.sort_by_key(|body| (body.of, Reverse((body.step, body.instructions.len()))));
-    bodies.dedup_by_key(|body| (body.of, body.step));
+    bodies.sort_by_key(|body| {
+        (
+            body.of,
+            Reverse((body.is_vector, body.step, body.instructions.len())),
+        )
+    });
+    bodies.dedup_by_key(|body| (body.of, body.is_vector, body.step));
     let simulated = simulate(stages, &module, &bodies, dir)?;
 
     let total = |(index, count): (usize, &Count)| {
@@ -45,21 +74,42 @@ pub fn cycles(
             .zip(&simulated)
             .filter(|(body, _)| body.of == index);
         let own: Vec<_> = own
-            .map(|(body, &cycles)| (f64::from(body.step), cycles))
+            .map(|(body, &cycles)| (f64::from(body.step), with_front_end(body, cycles)))
             .collect();
-        count.entries as f64 * one_run(&own, count.trips())
+        Estimate {
+            cycles: count.entries as f64 * one_run(&own, count.trips()),
+            step: own.first().map_or(1, |&(step, _)| step as u32),
+        }
     };
     Ok(counts.iter().enumerate().map(total).collect())
 }
 
-/// The `cycles` of a source loop's `copies` for each of their iterations, if they ran.
-pub fn per_iteration(copies: &[usize], cycles: &[f64], counts: &[Count]) -> Option<f64> {
+/// The cycles of a source loop's `copies` for each of their iterations, if they ran.
+pub fn per_iteration(copies: &[usize], estimates: &[Estimate], counts: &[Count]) -> Option<f64> {
     let iterations: u64 = copies.iter().map(|&copy| counts[copy].iterations).sum();
-    let cycles: f64 = copies.iter().map(|&copy| cycles[copy]).sum();
+    let cycles: f64 = copies.iter().map(|&copy| estimates[copy].cycles).sum();
     (iterations > 0).then(|| cycles / iterations as f64)
 }
 
-/// `bodies` are steps and cycles, the longest step first. Each does as many of the remaining
+fn with_front_end(body: &Body, simulated: f64) -> f64 {
+    let length = body.instructions.len() as f64;
+    (simulated + BRANCH_CYCLES + FETCH_CYCLES * length) * (1.0 + SIZE_PENALTY * length)
+}
+
+/// `llvm-mca` eliminates a copy by making its target an alias of its source, and then loses the
+/// chain through it if the source is written again. A sum in order looks four times too fast.
+fn without_copy(instruction: &str) -> Cow<'_, str> {
+    match Vec::from_iter(instruction.split_whitespace())[..] {
+        ["vmovaps" | "vmovapd" | "vmovdqa", from, to]
+            if from.starts_with('%') && to.starts_with('%') =>
+        {
+            format!("vorps {from} {from} {to}").into()
+        }
+        _ => instruction.into(),
+    }
+}
+
+/// `bodies` are steps and cycles, in the order in which they run. Each does as many of the remaining
 /// iterations as fill it, and the last does the rest.
 fn one_run(bodies: &[(f64, f64)], trips: f64) -> f64 {
     let (mut left, mut total) = (trips, 0.0);
@@ -88,7 +138,7 @@ fn simulate(
     }
     let mut regions = String::new();
     for body in bodies {
-        let code = body.instructions.join("\n");
+        let code = Vec::from_iter(body.instructions.iter().map(|it| without_copy(it))).join("\n");
         let _ = writeln!(regions, "# LLVM-MCA-BEGIN\n{code}\n# LLVM-MCA-END");
     }
     let input = dir.join("bodies.s");
@@ -121,6 +171,17 @@ fn simulate(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_copy_between_registers_is_replaced() {
+        assert_eq!(
+            without_copy("\tvmovaps\t%xmm0, %xmm1"),
+            "vorps %xmm0, %xmm0, %xmm1"
+        );
+        for other in ["\tvmovaps\t(%rax), %xmm1", "\tvmovaps\t%xmm1, 16(%rax)"] {
+            assert_eq!(without_copy(other), other);
+        }
+    }
 
     #[test]
     fn iterations_that_do_not_fill_a_vector_are_charged_to_the_remainder() {

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::hints::LoopHints;
+
 const VECTORISER: &str = "loop-vectorize<";
 
 /// The passes before the cut leave these analyses cached, and those after it only look them up.
@@ -33,6 +35,15 @@ impl PassList {
             before: before.strip_suffix(',')?.to_owned() + &")".repeat(open.len()),
             after: format!("{CACHED_ANALYSES},{}{after}", open.concat()),
         })
+    }
+
+    /// The passes that show best what pragmas for `design` would do. The unroller that comes before
+    /// the cut also obeys a count, in LLVM 16 always, and later for some loops.
+    pub fn for_analysis(&self, design: &LoopHints) -> String {
+        match design.values().any(|hints| hints.unroll > Some(1)) {
+            true => format!("function(loop(loop-unroll-full)),{}", self.after),
+            false => self.after.clone(),
+        }
     }
 }
 

@@ -149,7 +149,7 @@ impl Stages {
             Start::Vectoriser => {
                 let mut module = self.saved()?;
                 hints::apply(&mut module, loops::nodes(&self.loops), design);
-                let optimised = self.optimise(&module, object)?;
+                let optimised = self.optimise(&self.passes.after, &module, object)?;
                 compile = self.compiler.compile_ir(&optimised, object);
                 compile.args(["-Xclang", "-disable-llvm-passes"]);
             }
@@ -157,16 +157,16 @@ impl Stages {
         tools::run(&mut compile).map(drop)
     }
 
-    /// Runs the remaining passes. Their input and their result, which is given, lie beside `stem`.
-    pub fn optimise(&self, module: &IrModule, stem: &Path) -> Result<PathBuf, ProgramError> {
+    /// Runs `passes`. Their input and their result, which is given, lie beside `stem`.
+    pub fn optimise(
+        &self,
+        passes: &str,
+        module: &IrModule,
+        stem: &Path,
+    ) -> Result<PathBuf, ProgramError> {
         let (input, output) = (stem.with_extension("ll"), stem.with_extension("bc"));
         module.save(&input)?;
-        tools::run(
-            self.compiler
-                .opt(&self.passes.after, &input)
-                .arg("-o")
-                .arg(&output),
-        )?;
+        tools::run(self.compiler.opt(passes, &input).arg("-o").arg(&output))?;
         Ok(output)
     }
 

@@ -50,6 +50,8 @@ pub struct LoopPlan {
     pub hints: Hints,
     /// The loop's cycles for each iteration of the source.
     pub estimate: Option<f64>,
+    /// The iterations that one pass through the loop does, once it has an estimate.
+    pub step: u32,
     /// Whether the loop's decision point offers it.
     pub is_shortlisted: bool,
 }
@@ -86,11 +88,11 @@ impl Survey {
             );
             vec![Count::ASSUMED; loops.len()]
         });
-        let cycles = estimate::cycles(stages, &LoopHints::new(), &counts)?;
-        let all_cycles = cycles.iter().sum::<f64>().max(1.0);
+        let estimates = estimate::of_loops(stages, &LoopHints::new(), &counts)?;
+        let all_cycles = estimates.iter().map(|it| it.cycles).sum::<f64>().max(1.0);
         let share_of = |place: &SourcePosition| {
             let copies = loops::copies(loops, place).into_iter();
-            copies.map(|copy| cycles[copy]).sum::<f64>() / all_cycles
+            copies.map(|copy| estimates[copy].cycles).sum::<f64>() / all_cycles
         };
         // A function that the user names matters, however small its part of the program is.
         let least_share = |place: &SourcePosition| match &options.functions[..] {
@@ -118,7 +120,7 @@ impl Survey {
                 is_outer: copies.iter().all(|&copy| loops::height(loops, copy) > 0),
                 trips: trips.fold(0.0, f64::max) as u32,
             };
-            let estimate = estimate::per_iteration(&copies, &cycles, &counts);
+            let estimate = estimate::per_iteration(&copies, &estimates, &counts);
             let left_alone = if any(|copy| copy.origin.iter().any(|origin| origin.has_own_hints)) {
                 Some("it has hints of its own, from a pragma or from -fno-unroll-loops or -O1")
             } else if estimate.is_none() {
@@ -134,6 +136,7 @@ impl Survey {
             let plans = changes.into_iter().map(|hints| LoopPlan {
                 hints,
                 estimate: None,
+                step: 1,
                 is_shortlisted: false,
             });
             sites.push(LoopSite {

@@ -22,10 +22,13 @@ pub const BY_SIZE: [&str; 4] = [
 const SIZE_SCRIPT: &str = r#"echo >> runs
 "$1" && size "$1" | awk 'NR == 2 { print 1e6 / $1 }' > "$2/size""#;
 
+pub fn release() -> u32 {
+    std::env::var("TEST_LLVM_RELEASE").map_or(19, |release| release.parse().unwrap())
+}
+
 /// The name of one of LLVM's programs, in the release under test.
 pub fn tool(name: &str) -> String {
-    let release = std::env::var("TEST_LLVM_RELEASE");
-    format!("{name}-{}", release.as_deref().unwrap_or("19"))
+    format!("{name}-{}", release())
 }
 
 pub struct Folder(TempDir);

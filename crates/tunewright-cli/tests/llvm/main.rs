@@ -3,6 +3,7 @@
 
 mod cpp;
 mod database;
+mod estimates;
 mod folder;
 mod mistakes;
 mod plans;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::folder::{BY_SIZE, Folder, TARGET, succeed, text};
+use crate::folder::{BY_SIZE, Folder, TARGET, release, succeed, text};
 
 /// How far this loop is unrolled depends on whether the code is position-independent.
 const SUM: &str = r#"#include <stdio.h>
@@ -44,14 +44,16 @@ fn either_start_gives_the_bytes_of_a_whole_compile_with_the_pragma() {
         let result: Value = serde_json::from_slice(&output.stdout).unwrap();
         assert_eq!(result["pragmas_match_object"], true);
         let start = &result["start"];
-        assert_eq!(start["is_same_code"], true);
+        // Before 18, the unroller that precedes the vectoriser obeys every count.
+        let is_same = release() >= 18;
+        assert_eq!(start["is_same_code"], is_same);
 
         // Which is faster is the machine's affair, but the candidates must use that one.
         let [early, late] =
             ["front_end_seconds", "vectoriser_seconds"].map(|key| start[key].as_f64().unwrap());
-        assert_eq!(start["stage"] == "vectoriser", late < early);
+        assert_eq!(start["stage"] == "vectoriser", is_same && late < early);
         let calls = text(folder.read("calls"));
-        assert_eq!(calls.contains("/object.bc"), late < early);
+        assert_eq!(calls.contains("/object.bc"), is_same && late < early);
         assert!(calls.contains("/object.ll"));
     }
 }
