@@ -70,7 +70,7 @@ def judge(tunewright: str, source: Path, driver: Path, work: Path) -> list[float
     """Prints a row. Gives the speed-ups of the tuned object, the estimate's pick and the winner."""
     work.mkdir()
     flags = ["--link", driver, "--run", "{program} {dir}/ns", "--metric", "{dir}/ns", "--json"]
-    flags += ["-o", work / "tuned.o"]
+    flags += ["--clang", CLANG[0], "-o", work / "tuned.o"]
     result = json.loads(output_of(tunewright, "llvm", source, *flags))
     output_of(*CLANG, work / "tuned.o", driver, "-o", work / "tuned")
 

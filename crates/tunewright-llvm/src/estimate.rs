@@ -151,10 +151,21 @@ fn simulate(
         .args(cpu.map(|cpu| format!("-mcpu={cpu}")))
         .arg(format!("-iterations={PASSES}"))
         .args(["-all-views=false", "-summary-view"]);
-    if stages.compiler.tools.release >= 19 {
-        mca.arg("-skip-unsupported-instructions=any");
-    }
-    let summary = tools::run(mca.arg(input))?.output;
+    // Older releases stop at an instruction that their model lacks. Its body then gets a cycle for
+    // each instruction.
+    let can_skip = stages.compiler.tools.release >= 19;
+    mca.args(can_skip.then_some("-skip-unsupported-instructions=any"));
+    let summary = match (tools::run(mca.arg(input)), bodies) {
+        (Ok(said), _) => said.output,
+        (Err(error), _) if can_skip => return Err(error),
+        (Err(_), [body]) => return Ok(vec![body.instructions.len() as f64]),
+        (Err(_), _) => {
+            let each = bodies
+                .chunks(1)
+                .map(|one| simulate(stages, module, one, dir));
+            return Ok(each.collect::<Result<Vec<_>, _>>()?.concat());
+        }
+    };
     let totals = summary
         .lines()
         .filter_map(|line| line.strip_prefix("Total Cycles:"));

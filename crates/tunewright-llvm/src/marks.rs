@@ -26,7 +26,10 @@ pub fn marked(
         let inner: Vec<_> = inner.flat_map(|inner| &inner.blocks).collect();
         let own = found.blocks.iter().filter(|block| !inner.contains(block));
         for line in own.cloned().flatten() {
-            ir::reattach(&mut module.lines[line], "dbg", &mark);
+            // One that is not in its variable's scope makes LLVM drop all debug information.
+            if !module.lines[line].contains(" @llvm.dbg.") {
+                ir::reattach(&mut module.lines[line], "dbg", &mark);
+            }
         }
         if let Some(origin) = &found.origin {
             mark_start(&mut module, origin.latch, mark);

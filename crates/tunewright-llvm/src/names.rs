@@ -8,12 +8,8 @@ use cpp_demangle::{DemangleOptions, Symbol};
 /// All instances of a template have one name, since they would share a pragma. A lambda goes by
 /// the function that it is written in.
 pub fn of_function(symbol: &str, plain: &str) -> String {
-    let options = DemangleOptions::new().no_params().no_return_type();
-    let demangled = (symbol.starts_with("_Z"))
-        .then(|| Symbol::new(symbol.split('.').next()?.as_bytes()).ok())
-        .flatten()
-        .and_then(|symbol| symbol.demangle_with_options(&options).ok());
-    let name = without_arguments(demangled.as_deref().unwrap_or(plain));
+    let name = demangled(symbol).or_else(|| up_to_template(symbol, plain));
+    let name = name.unwrap_or_else(|| without_arguments(plain));
     let parts = name.split("::").filter(|part| !part.is_empty());
     let parts = parts.take_while(|part| !part.starts_with(['{', '$']));
     let parts = parts.map(|part| part.trim_end_matches(" const"));
@@ -23,6 +19,20 @@ pub fn of_function(symbol: &str, plain: &str) -> String {
     } else {
         name
     }
+}
+
+fn demangled(symbol: &str) -> Option<String> {
+    let symbol = symbol.split('.').next().filter(|it| it.starts_with("_Z"))?;
+    let options = DemangleOptions::new().no_params().no_return_type();
+    let name = Symbol::new(symbol).ok()?.demangle_with_options(&options);
+    Some(without_arguments(&name.ok()?))
+}
+
+/// The demangler lacks some of C++20's template arguments, but the name comes before those.
+fn up_to_template(symbol: &str, plain: &str) -> Option<String> {
+    let cuts = symbol.match_indices('I').map(|(at, _)| &symbol[..at]);
+    let mut names = cuts.filter_map(|cut| demangled(&format!("{cut}E")));
+    names.find(|name| is_named(name, plain))
 }
 
 /// Whether `wanted` is `name`, or `name` without some of its outer scopes.
@@ -68,6 +78,7 @@ mod tests {
             ("_Z not understood", "plain"),
             ("_ZN3img4GridIfLi3EE5scaleEf", "img::Grid::scale"),
             ("_ZN3img3sumIiEET_PKS1_i", "img::sum"),
+            ("_ZN3img5plainITkSt8integraliEEvT_", "img::plain"),
             ("_ZNK3img4GridIiLi1EE4sizeEv", "img::Grid::size"),
             ("_ZN12_GLOBAL__N_14fillEPii", "fill"),
             ("_Z4textB5cxx11i", "text"),

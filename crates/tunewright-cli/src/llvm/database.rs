@@ -1,6 +1,6 @@
 //! Takes a file's flags from `compile_commands.json`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use tunewright_core::Config;
 use tunewright_llvm::{Language, RecordedFlags, is_same_file};
@@ -67,14 +67,12 @@ fn flags_of(command: &Recorded, file: &Path) -> (RecordedFlags, Option<Language>
 
     let compiler = Path::new(&words[0]);
     let name = compiler.file_name().unwrap_or_default().to_string_lossy();
-    let clang = name.contains("clang").then(|| {
-        // The driver for C++ would take a linked C file for C++.
-        let clang: PathBuf = compiler.with_file_name(name.replace("clang++", "clang"));
-        match words[0].contains('/') {
-            true => command.folder.join(clang),
-            false => clang,
-        }
-    });
+    let clang = name
+        .contains("clang")
+        .then(|| match words[0].contains('/') {
+            true => command.folder.join(compiler),
+            false => compiler.to_owned(),
+        });
     let flags = RecordedFlags {
         flags: flags.map(Into::into).collect(),
         folder: command.folder.clone(),

@@ -50,3 +50,12 @@ fn an_outer_loop_that_is_unrolled_does_not_change_the_estimate_of_its_inner_loop
     let ratio = nest("unroll_count(2)") / nest("unroll(disable)");
     assert!((0.85..1.15).contains(&ratio), "{ratio}");
 }
+
+#[test]
+fn an_instruction_that_the_model_lacks_does_not_stop_the_estimates() {
+    let kernel = r#"void kernel(int n) {
+        for (int i = 0; i < n; i++)
+            asm volatile("jmp 1f; vp2intersectd %zmm0, %zmm1, %k0; tilerelease; 1:");
+    }"#;
+    assert!(cycles(&estimated(kernel, 100), "u2") > 0.0);
+}

@@ -94,6 +94,17 @@ fn the_copies_of_an_inlined_loop_are_one_loop_of_the_source() {
 }
 
 #[test]
+fn debug_information_changes_no_plan() {
+    let listed = Folder::with(SOURCE).json(&["--list"], &[TARGET, "-g"]);
+    for function in ["inlined", "sum", "echo"] {
+        assert_eq!(
+            plans(loop_in(&listed, function)),
+            plans(loop_in(&LISTED, function))
+        );
+    }
+}
+
+#[test]
 fn only_the_inner_loop_of_a_nest_gets_vectors_and_none_that_it_cannot_fill() {
     let loops = LISTED["loops"].as_array().unwrap();
     let at = |line: u32| plans(loops.iter().find(|found| found["line"] == line).unwrap()).concat();

@@ -71,7 +71,7 @@ fn the_order_is_the_named_clang_the_recorded_one_the_plain_one_and_the_newest() 
     fake_tools(&folder, "", 18);
     assert_uses(&[], "clang");
 
-    let entry = r#"[{"directory": ".", "file": "my loops.c", "command": "clang++-17 -O2"}]"#;
+    let entry = r#"[{"directory": ".", "file": "my loops.c", "command": "ccache clang-17 -O2"}]"#;
     folder.write("compile_commands.json", entry);
     assert_uses(&["-p", "."], "clang-17");
     assert_uses(&["-p", ".", "--clang", "bin/clang-16"], "clang-16");
