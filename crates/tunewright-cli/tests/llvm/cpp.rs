@@ -97,7 +97,7 @@ fn only_the_named_functions_are_listed_be_they_the_library_s() {
 fn one_pragma_tunes_every_instance_of_a_template_and_is_stored_for_that_function() {
     let folder = project();
     folder.write("tuned.cpp", "// an earlier result");
-    let more = ["--link", "my loops.c", "-o", "out.o"];
+    let more = ["--link", "my loops.c", "--measure", "3", "-o", "out.o"];
     let tune = |function| {
         let own = ["--function", function, "--annotate", "tuned.cpp"];
         folder.json_of("row.cpp", &[&BY_SIZE[..], &more, &own].concat(), &FLAGS)

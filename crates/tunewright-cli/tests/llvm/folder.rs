@@ -11,7 +11,7 @@ use tempfile::TempDir;
 /// The same plans on every machine.
 pub const TARGET: &str = "-march=x86-64-v2";
 
-/// The "time" of a program is less, the more code it has.
+/// The "time" of a program is less, the more code its tuned object has.
 pub const BY_SIZE: [&str; 4] = [
     "--run",
     "sh size.sh {program} {dir}",
@@ -20,7 +20,7 @@ pub const BY_SIZE: [&str; 4] = [
 ];
 
 const SIZE_SCRIPT: &str = r#"echo >> runs
-"$1" && size "$1" | awk 'NR == 2 { print 1e6 / $1 }' > "$2/size""#;
+"$1" && size "$2/object.o" | awk 'NR == 2 { print 1e6 / $1 }' > "$2/size""#;
 
 pub fn release() -> u32 {
     std::env::var("TEST_LLVM_RELEASE").map_or(19, |release| release.parse().unwrap())
