@@ -119,7 +119,11 @@ impl Stages {
         if design.is_empty() {
             return tools::write(object, tools::read(&self.work.join(BASELINE))?);
         }
-        self.resume(start, design, object)
+        // An unroller before the vectoriser reads these hints too, so at the cut they come too late.
+        match design.values().any(|hints| hints.unroll.is_some()) {
+            true => self.resume(Start::FrontEnd, design, object),
+            false => self.resume(start, design, object),
+        }
     }
 
     /// Whether resuming with no hints gives the bytes of a whole run.

@@ -10,8 +10,8 @@ use crate::places::SourcePosition;
 use crate::stages::{Stages, Start};
 use crate::tools;
 
-/// Passes before the vectoriser read no other hints, so these show whether the start matters.
-const TRIAL_UNROLLS: [Option<u32>; 3] = [None, Some(1), Some(2)];
+/// The widths of the designs that both starts are tried on.
+const TRIAL_WIDTHS: [Option<u32>; 3] = [None, Some(1), Some(2)];
 
 /// How the two starts did on the same designs.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -27,9 +27,9 @@ impl StartTimes {
     pub fn measure(stages: &Stages, places: &[&SourcePosition]) -> Result<Self, ProgramError> {
         let object = stages.work.join("timed.o");
         let (mut totals, mut rounds, mut is_same_code) = ([Duration::ZERO; 2], 0, true);
-        while let Some(&unroll) = TRIAL_UNROLLS.get(rounds).filter(|_| is_same_code) {
+        while let Some(&width) = TRIAL_WIDTHS.get(rounds).filter(|_| is_same_code) {
             let hints = Hints {
-                unroll,
+                width,
                 ..Hints::default()
             };
             let design: LoopHints = places.iter().map(|&it| (it.clone(), hints)).collect();

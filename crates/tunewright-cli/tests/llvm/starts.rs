@@ -29,13 +29,9 @@ int main(int one, char **argv) { printf("%g %g\n", sum(90 * one), sum(6)); }
 fn either_start_gives_the_bytes_of_a_whole_compile_with_the_pragma() {
     let folder = Folder::with(SUM);
     let path = folder.logging_tools();
-    let flags = [
-        &BY_SIZE[..],
-        &["--measure", "2", "--keep", "work", "--json"],
-    ]
-    .concat();
+    let flags = [&BY_SIZE[..], &["--keep", "work", "--json"]].concat();
     for clang_flags in [
-        &[TARGET][..],
+        &[TARGET, "-ffast-math"][..],
         &["-O2", TARGET, "-fno-pic", "-no-pie", "-ffast-math", "-g"],
     ] {
         folder.write("calls", "");
@@ -44,9 +40,9 @@ fn either_start_gives_the_bytes_of_a_whole_compile_with_the_pragma() {
         let result: Value = serde_json::from_slice(&output.stdout).unwrap();
         assert_eq!(result["pragmas_match_object"], true);
         let start = &result["start"];
-        // Before 18, the unroller that precedes the vectoriser may obey the count.
+        // Clang 17 does not print its passes, and those of `opt` can give other code.
         let is_same = start["is_same_code"] == true;
-        assert!(is_same || release() < 18);
+        assert!(is_same || release() == 17);
 
         // Which is faster is the machine's affair, but the candidates must use that one.
         let [early, late] =
@@ -59,10 +55,35 @@ fn either_start_gives_the_bytes_of_a_whole_compile_with_the_pragma() {
 }
 
 #[test]
-fn the_later_start_is_not_used_where_a_hint_would_come_too_late() {
-    let result = Folder::with(UNROLLED_EARLY).json(&BY_SIZE, &[TARGET]);
-    assert_eq!(result["start"]["is_same_code"], false);
-    assert_eq!(result["start"]["stage"], "front_end");
-    assert_eq!(result["decision"], "tuned");
-    assert_eq!(result["pragmas_match_object"], true);
+fn the_later_start_serves_a_width_but_no_unroll_hint_which_would_come_too_late() {
+    let folder = Folder::with(UNROLLED_EARLY);
+    let flags = [
+        "--keep",
+        "work",
+        "--trials",
+        "1",
+        "--measure",
+        "99",
+        "--reorder-floats",
+    ];
+    folder.json(&flags, &[TARGET]);
+    let offered = text(folder.read("work/loops.json"));
+    folder.write(
+        "work/loops.json",
+        &offered.replace("front_end", "vectoriser"),
+    );
+
+    for (id, clause) in [("u1", "unroll(disable)"), ("w4", "vectorize_width(4)")] {
+        let design = format!("{id}/design.json");
+        folder.write(&design, &format!(r#"["{id}"]"#));
+        let mut build = folder.tunewright();
+        build.args(["llvm", "work/stages.json", "--candidate", id]);
+        succeed(build.env("TUNEWRIGHT_DESIGN", folder.path(&design)));
+        assert_eq!(folder.path(&format!("{id}/object.bc")).exists(), id == "w4");
+
+        let hinted = format!(r#"_Pragma("clang loop {clause}") for"#);
+        folder.write("my loops.c", &UNROLLED_EARLY.replace("for", &hinted));
+        let whole = folder.clang(&[TARGET, "-c", "my loops.c"]);
+        assert!(folder.read(&format!("{id}/object.o")) == whole, "{id}");
+    }
 }
