@@ -9,7 +9,7 @@ mod mistake;
 mod node;
 pub mod one_line;
 mod parameters;
-mod recorded;
+pub mod recorded;
 pub mod schema;
 mod search;
 mod sections;

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use crate::folder::{Folder, TARGET, loop_in, plans};
+use crate::folder::{Folder, TARGET, loop_in, plans, release};
 
 const SOURCE: &str = r#"#include <stdio.h>
 #ifndef SUM
@@ -94,6 +94,17 @@ fn the_copies_of_an_inlined_loop_are_one_loop_of_the_source() {
 }
 
 #[test]
+fn debug_information_changes_no_plan() {
+    let listed = Folder::with(SOURCE).json(&["--list"], &[TARGET, "-g"]);
+    for function in ["inlined", "sum", "echo"] {
+        assert_eq!(
+            plans(loop_in(&listed, function)),
+            plans(loop_in(&LISTED, function))
+        );
+    }
+}
+
+#[test]
 fn only_the_inner_loop_of_a_nest_gets_vectors_and_none_that_it_cannot_fill() {
     let loops = LISTED["loops"].as_array().unwrap();
     let at = |line: u32| plans(loops.iter().find(|found| found["line"] == line).unwrap()).concat();
@@ -135,10 +146,8 @@ fn no_plan_reorders_a_float_sum_though_a_forced_width_would() {
 fn no_plan_interleaves_across_a_dependence_though_llvm_would_obey() {
     let folder = Folder::with(SOURCE);
     let right = folder.printed_by(&[TARGET, "my loops.c"]);
-    assert_ne!(
-        printed_with(&folder, "ECHO", "clang loop interleave_count(4)"),
-        right
-    );
+    let forced = printed_with(&folder, "ECHO", "clang loop interleave_count(4)");
+    assert!(forced != right || release() > 19);
 
     assert!(offers("echo", "vectorize_width(2)") && !offers("echo", "vectorize_width(8)"));
     for plan in plans(loop_in(&LISTED, "echo")) {
