@@ -49,7 +49,7 @@ pub enum Subcommands {
     Worker,
     /// Score a search strategy on a table of recorded times
     Replay(ReplayArgs),
-    /// Tune how LLVM vectorises and unrolls each loop of a C file
+    /// Tune how LLVM vectorises and unrolls each loop of a C or C++ file
     Llvm(Box<crate::llvm::LlvmArgs>),
     /// Write one HTML page on a stored search, or on all of them
     Report(crate::report::ReportArgs),

@@ -61,7 +61,10 @@ fn flags_of(command: &Recorded, file: &Path) -> (RecordedFlags, Option<Language>
     let literal = words.iter().map(|word| Template::literal(word));
     let mut step = CommandStep::new(Stage::Build, literal.collect(), None);
     step.edits.remove = Vec::from(LEFT_OUT.map(String::from));
-    let edited = step.words(Substitutions::shown(&Config::default(), ""));
+    let edited = step
+        .words(Substitutions::shown(&Config::default(), ""))
+        .timed
+        .concat();
     let edited = edited.iter().skip(1).map(|word| word.to_string_lossy());
     let flags = edited.filter(|word| word != "--" && !is_source(word));
 
