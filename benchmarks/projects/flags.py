@@ -1,4 +1,4 @@
-"""Searches bzip2's compiler flags with tunewright, OpenTuner and Optuna, for the same wall time.
+"""Searches zopfli's compiler flags with tunewright, OpenTuner and Optuna, for the same wall time.
 
     cargo build --release
     pip install opentuner==0.8.8 optuna
@@ -15,7 +15,6 @@ import json
 import math
 import os
 import random
-import shutil
 import statistics
 import subprocess
 import tempfile
@@ -29,6 +28,7 @@ from common import HERE, hyperfine, set_up, tunewright
 PARAMETERS = tomllib.loads((HERE / "flags.toml").read_text())["parameters"]
 LEVELS, FLAGS = PARAMETERS["OPT"], PARAMETERS["FLAGS"]["any_of"]
 BASELINE = {"OPT": LEVELS[0]} | dict.fromkeys(FLAGS, False)
+ARGUMENTS = "--i5 -c snappy/testdata/alice29.txt"
 CORES = os.cpu_count()
 
 
@@ -36,10 +36,10 @@ def spelled(config):
     return " ".join([config["OPT"], *(flag for flag in FLAGS if config[flag])])
 
 
-def build(folder, flags, place):
-    shutil.copytree(folder / "bzip2", place)
-    subprocess.run(["make", "bzip2", f"CFLAGS={flags}"], cwd=place, capture_output=True)
-    return place / "bzip2"
+def build(folder, flags, program):
+    line = f"gcc -DNDEBUG {flags} zopfli/src/zopfli/*.c -lm -o {program}"
+    subprocess.run(line, shell=True, cwd=folder, capture_output=True)
+    return program
 
 
 class Bench:
@@ -53,15 +53,17 @@ class Bench:
         return time.monotonic() - self.began
 
     def build(self, config):
-        return build(self.folder, spelled(config), Path(tempfile.mkdtemp(dir=self.scratch), "src"))
+        return build(
+            self.folder, spelled(config), Path(tempfile.mkdtemp(dir=self.scratch), "zopfli")
+        )
 
     def run(self, config, program):
         self.trials += 1
         if not program.exists():
             return math.inf
-        with open(self.folder / "corpus") as corpus, tempfile.TemporaryFile() as output:
+        with tempfile.TemporaryFile() as output:
             began = time.perf_counter()
-            failed = subprocess.run([program, "-9"], stdin=corpus, stdout=output).returncode
+            failed = subprocess.call([program, *ARGUMENTS.split()], cwd=self.folder, stdout=output)
             seconds = time.perf_counter() - began
             output.seek(0)
             printed = output.read()
@@ -133,7 +135,6 @@ def by_tunewright(folder, scratch, seconds, seed):
 
     tunewright(scratch, "tune", folder / "flags.toml", "--time", seconds, "--seed", seed)
     (record,) = scratch.glob("*/*.json")
-    shutil.copy(record, folder / f"record-{seed}.json")
     finding = json.loads(record.read_text())["finding"]
     best, leaders = math.inf, []
     for trial in finding["trials"]:
@@ -166,7 +167,7 @@ def measure_again(folder, all_flags, rounds):
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(CORES) as pool:
         places = [Path(scratch, str(number)) for number in range(len(all_flags))]
         programs = list(pool.map(lambda *pair: build(folder, *pair), all_flags, places))
-        times = hyperfine([f"{it} -9 -c corpus" for it in programs], rounds, cwd=folder)
+        times = hyperfine([f"{it} {ARGUMENTS}" for it in programs], rounds, cwd=folder)
     return {flags: took / times[0] for flags, took in zip(all_flags, times, strict=True)}
 
 

@@ -50,6 +50,23 @@ fn the_model_learns_categories_that_have_no_order() {
 }
 
 #[test]
+fn the_model_learns_many_flags_in_fewer_trials_than_there_are_flags() {
+    let flag = |index| Parameter {
+        name: format!("f{index}"),
+        values: vec![false.into(), true.into()],
+    };
+    let space = Space::grid((0..48).map(flag).collect(), &[]).unwrap();
+    let share = mean_over_seeds(10, |seed| {
+        // Most flags do little, and as many harm as help.
+        let effect = |flag: usize| (2.0 * noise(seed, &[flag]) - 1.0).powi(7);
+        let cost = |path: &[usize]| (0..48).map(|flag| effect(flag) * path[flag] as f64).sum();
+        let optimum: f64 = (0..48).map(|flag| effect(flag).min(0.0)).sum();
+        Search::new(Model, &space, Some(40), seed).best(cost) / optimum
+    });
+    assert!(share > 0.88, "{share} of the possible gain");
+}
+
+#[test]
 fn the_model_handles_parameters_that_only_some_configs_have() {
     let of_kind = |names: [&'static str; 2]| {
         (0..400).map(move |n| {

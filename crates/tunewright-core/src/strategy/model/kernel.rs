@@ -16,6 +16,10 @@ const LEVEL_DOUBT: f32 = 1.0;
 /// from one size to the next, which a perfectly smooth model cannot follow.
 const ROUGHNESS: f32 = 0.3;
 
+/// More categories than this share the weight of so many. Otherwise two designs that differ in half
+/// of 50 flags would say nothing of each other, and the search could only flip one at a time.
+const FEW_CATEGORIES: f32 = 13.0;
+
 /// The parts of the covariance that are learnt from the trials.
 #[derive(Clone, Debug)]
 pub(super) struct Kernel {
@@ -30,16 +34,20 @@ pub(super) struct Kernel {
 impl Kernel {
     /// What is expected before any trial: that order matters most, and that noise is small.
     pub fn usual(roles: impl Iterator<Item = Role>) -> Self {
+        let roles = Vec::from_iter(roles);
+        let categories = roles.iter().filter(|role| **role == Role::Category).count();
+        let crowding = (categories as f32 / FEW_CATEGORIES).max(1.0);
         let weight = |role| match role {
             Role::Order | Role::Presence => 0.55,
             Role::Forecast => 0.25,
-            Role::Roundness | Role::Category => 0.15,
+            Role::Roundness => 0.15,
+            Role::Category => 0.15 / crowding,
             Role::Identity => 0.004,
         };
         Self {
-            weights: roles.map(weight).collect(),
+            weights: roles.into_iter().map(weight).collect(),
             signal: 1.3,
-            noise: 0.01,
+            noise: 0.01 * crowding,
         }
     }
 

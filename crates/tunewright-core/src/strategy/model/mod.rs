@@ -51,8 +51,9 @@ const POOL_DRAWN: usize = 768;
 /// The neighbours of this many of the best trials are always in the pool.
 const SURROUNDED_TRIALS: usize = 3;
 
-/// How often the pool's favourite may give way to one of its own neighbours.
-const CLIMBS: usize = 2;
+/// How often the pool's favourite may give way to one of its own neighbours: once for every six
+/// parameters, within these counts.
+const CLIMBS: (usize, usize) = (2, 8);
 
 #[derive(Debug)]
 struct Trial {
@@ -208,7 +209,7 @@ impl Model {
         let open =
             |path: &Path| self.unseen.contains(path) && (!space.grows() || space.admits(path));
         let mut favourite = self.pool.favourite(&self.process, least, open)?;
-        for _ in 0..CLIMBS {
+        for _ in 0..(space.axes().len() / 6).clamp(CLIMBS.0, CLIMBS.1) {
             if !self
                 .pool
                 .surround(space, &self.features, &favourite, &mut self.rng)
