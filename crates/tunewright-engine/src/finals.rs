@@ -15,6 +15,9 @@ use crate::store::Failure;
 /// second if the shortest confirmation needs it.
 const FINALS_SHARE: (f64, f64) = (0.25, 0.6);
 
+/// The race gets one part in this many of the time that is left. A small gain is hard to confirm.
+const RACE_PARTS: u32 = 3;
+
 const MIN_CONFIRMATION: u32 = ((Race::FINALISTS + 1) * Confirmation::MIN_ROUNDS) as u32;
 
 /// A round of more than this many is shared out among machines. That is quicker, but adds the
@@ -98,7 +101,17 @@ impl<B: Builder> Run<'_, '_, B> {
             let mut confirmation = Confirmation::new(entrants.len() - 1, self.job.plan.seed);
             let (primary, allowed) = (self.primary(), patience.min(self.time_left()));
             let announce = |round, entrants| Event::Confirming { round, entrants };
+            let began = Instant::now();
             self.hold(&mut confirmation, &entrants, allowed, announce)?;
+            // With no gain proven there is nothing to simplify, so that stage's time goes here.
+            let spare = (self.job.plan.budget.time).filter(|_| self.time_left().is_zero());
+            if let Some(time) =
+                spare.filter(|_| confirmation.verdict().is_some_and(|it| it.winner == 0))
+            {
+                let left = time.saturating_sub(self.began.elapsed());
+                let allowed = left.min(patience.saturating_sub(began.elapsed()));
+                self.hold(&mut confirmation, &entrants, allowed, announce)?;
+            }
             // Rounds from two machines confirm nothing for either.
             if self.primary() == primary {
                 break confirmation;
@@ -159,7 +172,7 @@ impl<B: Builder> Run<'_, '_, B> {
         paths.sort();
         let entrants = self.entrants(paths)?;
         let mut race = Race::new(entrants.len(), self.job.plan.seed);
-        let allowed = patience.min(self.time_left() / 2);
+        let allowed = patience.min(self.time_left() / RACE_PARTS);
         let announce = |round, entrants| Event::Racing { round, entrants };
         self.hold(&mut race, &Vec::from_iter(&entrants), allowed, announce)?;
         let finalists = race.finalists();
@@ -189,7 +202,8 @@ impl<B: Builder> Run<'_, '_, B> {
         let sample_time = self.sample_time.max(Duration::from_nanos(1));
         let samples = self.time_left().div_duration_f64(sample_time) as usize;
         match samples.checked_sub(MIN_CONFIRMATION as usize) {
-            Some(spare) => (spare / Race::MIN_ROUNDS).max(Race::FINALISTS),
+            // A few entrants with many rounds each find the best more surely than many with few.
+            Some(spare) => (spare / RACE_PARTS as usize / Race::MIN_ROUNDS).max(Race::FINALISTS),
             None => 1,
         }
     }
@@ -228,10 +242,8 @@ impl<B: Builder> Run<'_, '_, B> {
         let began = Instant::now();
         for round in 1.. {
             let order = contest.next_round();
-            let is_late = match contest.has_much_at_stake() {
-                true => self.time_left().is_zero(),
-                false => began.elapsed() >= allowed,
-            };
+            let is_late = began.elapsed() >= allowed
+                && (!contest.has_much_at_stake() || self.time_left().is_zero());
             if order.is_empty() || (contest.may_stop() && is_late) {
                 break;
             }
