@@ -15,6 +15,7 @@ SOURCE = {"file": "{dir}/m.json", "key": "ms", "maximize": True}
 TOLERANT = {"numerics": "close", "format": "binary", "dtype": "float32", "rtol": 0.1, "atol": 0}
 SETTINGS = {"neighbours": 2, "least_distance": 1, "plans": 2, "node_value": "mean"}
 EDITS = {"remove": ["-g"], "replace": {"-O2": "-O3"}, "force": ["{X}"], "product": "{dir}/a"}
+SURROUNDINGS = {"env": {"N": "1"}, "cwd": "."}
 BASE = {"parameters": {"X": [1, 2.5, "a", True]}, "run": COMMAND}
 
 # Together they use every key.
@@ -39,6 +40,37 @@ FILES = [
         },
     },
     {**BASE, "build": {"log": "build.log", "pattern": "cc.*", **EDITS}, "check": COMMAND},
+    {
+        "parameters": {
+            "X": {"from": 1, "to": 4, "times": 2},
+            "Y": {"from": 1, "to": 4, "step": 3},
+            "Z": {"values": [[], ["-a", "-b"]], "when": "X > 1"},
+            "F": {"any_of": ["-f"]},
+        },
+        "baseline": {"X": 2},
+        "prepare": {"command": [["./a"], ["./b"]], **SURROUNDINGS},
+        "build": {**COMMAND, **SURROUNDINGS},
+        "estimate": {"file": "{dir}/e", "pattern": "(.*)"},
+        "run": {
+            "command": ["./bench", "{workload.n}"],
+            "stdin": "build.log",
+            "before": ["./reset"],
+            "after": [["./clean"]],
+            **SURROUNDINGS,
+        },
+        "metric": {"pattern": "(.*) ms"},
+        "check": {"stdout": True, "ignore_lines": "^pid"},
+        "limits": [
+            {"size_of": "{dir}/a", "at_most": "110%"},
+            {"measure": "peak_memory", "at_most": "1 GB"},
+            {"file": "{dir}/m.json", "key": "score", "exact": True, "at_least": 0.5},
+            {"pattern": "(.*) W", "at_most": 9},
+        ],
+        "workloads": [{"n": 1, "name": "small", "weight": 2}],
+        "search": {"start": [{"X": 4}], "target": 1.5, "simplify": False},
+    },
+    {**BASE, "metric": {"measure": "cpu_time"}},
+    {**BASE, "metric": {"size_of": "{dir}/a"}},
     {**BASE, "build": {"compile_commands": "commands.json", "source": "a.c"}},
     {
         **BASE,
@@ -87,11 +119,14 @@ def mistake(tmp_path, capfd):
 
 def places(value, rule, path=()):
     """Each value in a file that the schema describes, with its rule."""
+    if isinstance(value, dict):
+        rule = next((it for it in rule.get("anyOf", []) if "properties" in it), rule)
     yield path, rule
     if isinstance(value, dict):
         for key, item in value.items():
             inner = rule.get("properties", {}).get(key, rule.get("additionalProperties"))
-            yield from places(item, inner, (*path, key))
+            if isinstance(inner, dict):
+                yield from places(item, inner, (*path, key))
     elif "properties" in rule.get("items", {}):
         for place, item in enumerate(value):
             yield from places(item, rule["items"], (*path, place))
@@ -118,12 +153,14 @@ def test_both_know_the_same_keys_and_choices(schema, mistake):
         jsonschema.validate(file, schema)
         for path, rule in places(file, schema):
             names = tuple(step for step in path if isinstance(step, str))
+            # Any parameter may have a parameter's keys.
+            names = names[:1] + names[2:] if names[:1] == ("parameters",) else names
             used.add(names)
             if "enum" in rule:
                 assert offered(edited(file, path, "?" * 30)) == set(rule["enum"]), path
-            if "properties" in rule:
+            if rule.get("additionalProperties") is False:
                 assert offered(edited(file, (*path, "z" * 30), 1)) == set(rule["properties"]), path
-                described |= {(*names, key) for key in rule["properties"]}
+            described |= {(*names, key) for key in rule.get("properties", ())}
     assert described <= used
 
 
@@ -145,5 +182,9 @@ def test_both_want_the_same_kinds_of_value(schema, mistake):
 def test_the_examples_and_the_starter_are_valid(schema, tmp_path):
     tomllib = pytest.importorskip("tomllib")
     assert _native.main(["tunewright", "init", str(tmp_path)]) == 0
-    for path in [tmp_path / "tune.toml", *ROOT.glob("examples/*/tune.toml")]:
+    for path in [
+        tmp_path / "tune.toml",
+        *ROOT.glob("examples/*/tune.toml"),
+        *ROOT.glob("benchmarks/*/*.toml"),
+    ]:
         jsonschema.validate(tomllib.loads(path.read_text()), schema)

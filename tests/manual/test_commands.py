@@ -19,6 +19,13 @@ LONG = ("cargo b", "cargo install", "cargo test", "pip ", "python benchmarks/", 
 LONG += ("pytest ", "source scripts/")
 
 BEFORE = dict.fromkeys(["reference", "winners"], "tunewright tune tune.toml")
+BEFORE["llvm 4"] = r"""
+mkdir src build && cp filter.c src/filter.cpp && ar rc build/libaudio.a
+sed 's/count != 2 || .*) return/count != 1) return/' bench.c > src/main.cpp
+clang++-19 -Iinclude -c src/main.cpp -o build/main.o
+printf '[{"directory": "%s", "file": "src/filter.cpp", "command": "%s"}]' \
+    "$PWD" "clang++-19 -O2 -Iinclude -c src/filter.cpp" > build/compile_commands.json
+"""
 
 
 @examples("sh")
@@ -30,5 +37,6 @@ def test_it_runs(project, name, text):
             or (CHECKOUT / word).exists()
         )
     commands = [line for line in lines if not line.startswith(LONG)]
-    script = "\n".join([FUNCTIONS, BEFORE.get(name.split()[0], ""), *commands])
+    before = BEFORE.get(name) or BEFORE.get(name.split()[0], "")
+    script = "\n".join([FUNCTIONS, before, *commands])
     assert subprocess.run(["bash", "-exc", script]).returncode == 0

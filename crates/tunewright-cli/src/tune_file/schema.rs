@@ -292,7 +292,8 @@ pub struct CheckKeys {
     /// Whether standard output is compared, in place of a file.
     stdout: bool,
     /// Regular expressions for lines that are not compared.
-    ignore_lines: OneOrMore,
+    #[schemars(extend("type" = ["string", "array"]))]
+    ignore_lines: Vec<String>,
     /// How close it has to be. The default is TUNEWRIGHT_NUMERICS, or else close.
     #[schemars(extend("enum" = NUMERICS))]
     numerics: String,
