@@ -1,5 +1,5 @@
 //! Checks and times anything that runs on tensors. A front end implements [`KernelBackend`], and
-//! gives a [`KernelBuilder`] and a [`KernelBench`] to the engine, or to [`tune`].
+//! gives a [`KernelBuilder`] and a [`KernelBench`] to the engine, or to [`serve`].
 //!
 //! Candidates run on copies between guard bands; what cannot be copied is saved and put back. It
 //! all happens on the device, through [`KernelDevice`].

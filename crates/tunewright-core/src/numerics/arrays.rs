@@ -7,8 +7,8 @@ pub struct Arrays<'a> {
     pub actual: &'a [u8],
     /// What the baseline left.
     pub expected: &'a [u8],
-    /// See [`Pair::start`].
+    /// The bytes before the run. In a poisoned array, those that the poison replaced.
     pub start: Option<&'a [u8]>,
-    /// As [`Moves::add`] leaves them.
+    /// As [`Moves::add`](super::Moves::add) leaves them.
     pub moves: Option<&'a [u8]>,
 }

@@ -22,7 +22,7 @@ const INPUT: &str = "input";
 const MAX_BATCH: usize = 16;
 
 /// A command that is given a file, a folder, and the numbers of some items. It does those in
-/// order, and for each writes an [`ItemResult`] to the file in that folder that has its number.
+/// order, and for each writes an `ItemResult` to the file in that folder that has its number.
 pub struct BatchCommand<'a> {
     pub words: Vec<String>,
     pub variables: Vec<(String, Option<String>)>,

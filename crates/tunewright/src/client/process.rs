@@ -30,7 +30,7 @@ pub(super) fn is_off() -> bool {
 }
 
 /// Lends out the session that this module's functions share, for a binding to another language.
-/// `work` must not call those functions. A new [`Misfit`] is reported on standard error.
+/// `work` must not call those functions. A new [`Misfit`](super::Misfit) is reported on standard error.
 pub fn with_session<T>(
     work: impl FnOnce(&mut Session) -> Result<T, ClientError>,
 ) -> Result<T, ClientError> {
