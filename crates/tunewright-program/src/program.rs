@@ -237,10 +237,19 @@ impl Program {
         files.chain(self.checked_file()).chain(sized)
     }
 
+    /// The files and folders whose size counts.
+    pub(crate) fn sized(&self) -> impl Iterator<Item = &Template> {
+        self.sources().filter_map(MetricSource::sized)
+    }
+
+    /// One for each workload, or one if there is none.
+    pub(crate) fn runs_per_sample(&self) -> usize {
+        self.workloads.len().max(1)
+    }
+
     /// The files outside `{dir}` whose size counts. One that is there may be another candidate's.
     pub(crate) fn shared_sized(&self) -> impl Iterator<Item = &Template> {
-        let sized = self.sources().filter_map(MetricSource::sized);
-        sized.filter(|path| !path.uses_dir())
+        self.sized().filter(|path| !path.uses_dir())
     }
 
     /// Whether each build overwrites what the last one left for its run.

@@ -130,10 +130,9 @@ impl Program {
 
     fn keep_results_inside(&self) -> Result<(), ProgramError> {
         let config = Config::new();
-        let sized = || self.sources().filter_map(|source| source.sized());
-        let mut results = self.results().chain(sized());
+        let mut results = self.results().chain(self.sized());
         match results.find(|file| {
-            let is_sized = sized().any(|it| it.text() == file.text());
+            let is_sized = self.sized().any(|it| it.text() == file.text());
             let name = file.expand(Substitutions::shown(&config, "d"));
             (is_sized && !file.uses_dir()) || !is_inside(Path::new(&name))
         }) {

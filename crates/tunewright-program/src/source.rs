@@ -23,7 +23,7 @@ pub enum Reading {
     Key(String),
     /// The first group of its last match.
     Pattern(String),
-    /// The bytes of a file or a folder, which need not be written anew.
+    /// The bytes of a file or a folder.
     Size(Template),
     Usage(Resource),
 }

@@ -26,67 +26,22 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::ahead::gpus;
+    use crate::ahead::{gpus, other_use, shared_winners, take_in, tune_ahead};
     #[pymodule_export]
-    use crate::ahead::other_use;
-    #[pymodule_export]
-    use crate::ahead::shared_winners;
-    #[pymodule_export]
-    use crate::ahead::take_in;
-    #[pymodule_export]
-    use crate::ahead::tune_ahead;
-    #[pymodule_export]
-    use crate::client::Found;
-    #[pymodule_export]
-    use crate::client::PySession;
-    #[pymodule_export]
-    use crate::client::rank_tiles;
-    #[pymodule_export]
-    use crate::client::tune_in_process;
-    #[pymodule_export]
-    use crate::client::tune_own_command;
+    use crate::client::{Found, PySession, rank_tiles, tune_in_process, tune_own_command};
     #[pymodule_export]
     use crate::cold::KeyStates;
     #[pymodule_export]
-    use crate::dispatch::Dispatcher;
+    use crate::dispatch::{Dispatcher, LastCalls, Prepared, can_launch, learn_torch};
     #[pymodule_export]
-    use crate::dispatch::LastCalls;
+    use crate::mode::{current_mode, follow_autograd, swap_mode};
     #[pymodule_export]
-    use crate::dispatch::Prepared;
+    use crate::stats::{count_frozen_miss, stats};
     #[pymodule_export]
-    use crate::dispatch::can_launch;
-    #[pymodule_export]
-    use crate::dispatch::learn_torch;
-    #[pymodule_export]
-    use crate::mode::current_mode;
-    #[pymodule_export]
-    use crate::mode::follow_autograd;
-    #[pymodule_export]
-    use crate::mode::swap_mode;
-    #[pymodule_export]
-    use crate::stats::count_frozen_miss;
-    #[pymodule_export]
-    use crate::stats::stats;
-    #[pymodule_export]
-    use crate::tuning::Arena;
-    #[pymodule_export]
-    use crate::tuning::Buckets;
-    #[pymodule_export]
-    use crate::tuning::Gpu;
-    #[pymodule_export]
-    use crate::tuning::PySpace;
-    #[pymodule_export]
-    use crate::tuning::alignment_of;
-    #[pymodule_export]
-    use crate::tuning::check_numerics;
-    #[pymodule_export]
-    use crate::tuning::check_strategy;
-    #[pymodule_export]
-    use crate::tuning::keeps_order;
-    #[pymodule_export]
-    use crate::tuning::preload;
-    #[pymodule_export]
-    use crate::tuning::satisfy;
+    use crate::tuning::{
+        Arena, Buckets, Gpu, PySpace, alignment_of, check_numerics, check_strategy, keeps_order,
+        preload, satisfy,
+    };
 
     #[pymodule_export]
     #[allow(non_upper_case_globals)]

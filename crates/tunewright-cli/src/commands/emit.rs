@@ -19,23 +19,13 @@ use crate::{emit, exit};
 pub fn run(args: &EmitArgs) -> Result<u8, Error> {
     let mode = Mode::from_env().map_err(Error::usage)?;
     let file = TuneFile::load(&args.file)?;
-    let found = file.tune(
-        &file.search,
-        if mode == Mode::Off {
-            mode
-        } else {
-            Mode::Frozen
-        },
-        None,
-        &mut |_| {},
-    )?;
+    let (found, miss) = super::look_up_quietly(&file, mode)?;
     let winner = match found.outcome.finding.is_some() || mode == Mode::Off {
         true => Some(found.outcome.winner.choice),
         false => despite_own_output(&file, &found.key),
     };
     let Some(winner) = winner else {
-        // This time it says why.
-        super::look_up(&file, mode)?;
+        miss.iter().for_each(|reason| terminal::tell(reason));
         return Err(Error::failed(
             "no winner is stored for this tune file as it is now\nhelp: run `tunewright tune` \
              first, or set TUNEWRIGHT_MODE=off to print the baseline",

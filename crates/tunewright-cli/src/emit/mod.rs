@@ -9,6 +9,8 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 pub use value::Emitted;
 
+use crate::parsers::is_identifier;
+
 pub const HEADING: &str = "The winner of a tunewright search. Do not edit.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -53,11 +55,6 @@ pub fn text<'a>(
     };
     let lines: Vec<String> = values.iter().map(line).try_collect()?;
     Ok([heading].into_iter().chain(lines).join("\n"))
-}
-
-fn is_identifier(name: &str) -> bool {
-    name.starts_with(|c: char| !c.is_ascii_digit())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 fn export(name: &str, value: &Emitted) -> String {

@@ -11,6 +11,7 @@ use super::mistake::Mistake;
 use super::node::{TomlNode, TomlTable};
 use super::sections::Sections;
 use super::{shell_syntax, values};
+use crate::parsers::is_identifier;
 
 /// The step that `table` writes out.
 pub fn read(table: &TomlTable, stage: Stage, sections: &Sections) -> Result<CommandStep, Mistake> {
@@ -118,8 +119,7 @@ fn env(node: &TomlNode, sections: &Sections) -> Result<Vec<(String, Template)>, 
     }
     let variable = |node: TomlNode| {
         let name = node.name;
-        let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        if !is_word || name.chars().next().is_none_or(|c| c.is_ascii_digit()) {
+        if !is_identifier(name) {
             let cure = "use letters, digits and `_`, and do not start with a digit";
             return Err(node.key_mistake(format!("`{name}` cannot name a variable"), cure));
         }

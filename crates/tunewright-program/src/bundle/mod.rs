@@ -124,7 +124,7 @@ impl Program {
             .flat_map(|step| step.sequence.commands().map(|_| step.timeout));
         let timeout = timeouts
             .sum::<Duration>()
-            .saturating_mul(self.workloads.len().max(1) as u32);
+            .saturating_mul(self.runs_per_sample() as u32);
         let launch = ChildCommand {
             variables: &Vec::from_iter(variables),
             ..ChildCommand::new(&words, folder, timeout)

@@ -38,13 +38,12 @@ impl Commands<'_> {
         let substitutions = Substitutions::shown(&workspace.choice.config, "{dir}");
         let steps = [run].into_iter().chain(file.check_command());
         parts.extend(steps.map(|step| step.spelling(&workspace.choice.config)));
-        let sized = || file.sources().filter_map(|source| source.sized());
-        for path in sized().map(locate).filter(|path| path.exists()) {
+        for path in file.sized().map(locate).filter(|path| path.exists()) {
             gather(&path, &[], &mut parts)?;
         }
         parts.extend(
             file.results()
-                .chain(sized())
+                .chain(file.sized())
                 .map(|result| format!("{:?}", result.expand(substitutions))),
         );
         Some(digest(parts))

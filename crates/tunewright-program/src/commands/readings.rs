@@ -145,7 +145,7 @@ impl Readings {
 
     /// Why the baseline itself may not win, if it may not.
     pub fn baseline_breach(&self, program: &Program) -> Option<Failure> {
-        (0..program.workloads.len().max(1)).find_map(|workload| {
+        (0..program.runs_per_sample()).find_map(|workload| {
             match self.compliance(program, &self.baseline, workload) {
                 Compliance::Beyond(failure) => Some(failure),
                 _ => None,
@@ -156,7 +156,7 @@ impl Readings {
     /// Each limit's value for a design, on the workload where that is worst.
     fn limited(&self, program: &Program, design: &[PlanId]) -> Option<Vec<f64>> {
         let worst = |(place, limit): (usize, &Limit)| {
-            let workloads = 0..program.workloads.len().max(1);
+            let workloads = 0..program.runs_per_sample();
             let pairs =
                 workloads.filter_map(|it| self.pair((design, it), |run| run.limited[place]));
             let worse = if limit.at_most.is_some() {
@@ -179,7 +179,7 @@ impl Readings {
                 .as_ref()
                 .is_some_and(|it| it.kind == FailureKind::BeyondLimit);
             if is_beyond && trial.samples.is_empty() {
-                let workloads = 0..program.workloads.len().max(1);
+                let workloads = 0..program.runs_per_sample();
                 let own = workloads.map(|it| Some(self.pair((design, it), |run| run.metric)?[0]));
                 let scores: Option<Vec<f64>> = own.collect();
                 trial
