@@ -1,4 +1,4 @@
-"""Thirty seconds of tuning a bf16 GEMM with empty caches, against the best of its whole space."""
+"""Tunes an fp16 GEMM of 6,000 configs with no budget and empty caches, against the best known."""
 
 import argparse
 import functools
@@ -12,50 +12,65 @@ from workloads import empty_store, gemm, interleaved, random, tiles
 
 import tunewright
 
+# No constraint keeps out the configs that spill, take minutes to compile, or do not fit.
 SPACE = {
-    "BM": [64, 16, 32, 128, 256],
-    "BN": [64, 32, 128, 256],
-    "BK": [32, 64, 128],
-    "GROUP": [8, 1],
-    "num_warps": [4, 2, 8],
-    "num_stages": [3, 2, 4, 5],
+    "BM": [16, 32, 64, 128, 256],
+    "BN": [16, 32, 64, 128, 256],
+    "BK": [16, 32, 64, 128],
+    "GROUP": [1, 4, 8],
+    "num_warps": [1, 2, 4, 8],
+    "num_stages": [1, 2, 3, 4, 5],
 }
-# Larger sums than these do not fit in registers.
-CONSTRAINTS = ["BM * BN <= 8192 * num_warps"]
-BUDGET = 30
-CANDIDATES = 12
+# The best of a recorded table of 4096 cubed on an H200, by the values of those parameters.
+KNOWN = [
+    (128, 256, 64, 8, 8, 3),
+    (128, 256, 64, 1, 8, 3),
+    (128, 256, 64, 8, 8, 4),
+    (128, 256, 32, 8, 8, 5),
+    (256, 128, 32, 8, 8, 5),
+    (256, 128, 64, 8, 8, 4),
+    (128, 128, 64, 8, 4, 3),
+]
 
 
-def tuned(arguments, **settings):
-    """Tunes a fresh copy of the kernel, with an empty store."""
-    store = empty_store()  # noqa: F841
-    tune = tunewright.autotune(space=SPACE, constraints=CONSTRAINTS, key=["M"], **settings)
-    kernel = tune(triton.jit(gemm.fn))
+def tuned(name, arguments, **settings):
+    """Tunes a fresh copy of the kernel, with an empty store and Triton cache."""
+    _store, cache = empty_store(), tempfile.TemporaryDirectory()
+    os.environ["TRITON_CACHE_DIR"] = cache.name
+    kernel = tunewright.autotune(space=SPACE, key=["M"], **settings)(triton.jit(gemm.fn))
     began = time.perf_counter()
     kernel[tiles](*arguments)
     torch.cuda.synchronize()
-    print(f"{len(kernel.configs_timings)} configs tried in {time.perf_counter() - began:.1f} s")
-    return kernel
+    seconds, tried = time.perf_counter() - began, len(kernel.configs_timings)
+    print(f"{name}: {tried} configs in {seconds:.1f} s", flush=True)
+    values = kernel.best_config.all_kwargs()
+    return tuple(values[parameter] for parameter in SPACE)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shape", type=int, nargs=3, default=[4096] * 3, metavar=("M", "N", "K"))
-    m, n, k = parser.parse_args().shape
-    arguments = (random(m, k), random(k, n), random(m, n), m, n, k)
+    parser.add_argument("--runs", type=int, default=2, help="how many searches with no budget")
+    args = parser.parse_args()
+    m, n, k = args.shape
+    arguments = (random(m, k).half(), random(k, n).half(), random(m, n).half(), m, n, k)
+    searches = {f"no budget, run {run + 1}": {} for run in range(args.runs)}
+    searches["time=20"] = {"time": 20}
+    winners = {name: tuned(name, arguments, **settings) for name, settings in searches.items()}
     with tempfile.TemporaryDirectory() as folder:
         os.environ["TRITON_CACHE_DIR"] = folder
-        winner = tuned(arguments, time=BUDGET).best_config
-        timings = tuned(arguments, strategy="exhaustive", numerics="unchecked").configs_timings
         launches = {
-            config: functools.partial(gemm[tiles], *arguments, **config.all_kwargs())
-            for config in [winner, *sorted(timings, key=timings.get)[:CANDIDATES]]
+            values: functools.partial(
+                gemm[tiles], *arguments, **dict(zip(SPACE, values, strict=True))
+            )
+            for values in [*winners.values(), *KNOWN]
         }
-        times = interleaved(launches, rounds=7, warmup=5, rep=20)
+        times = interleaved(launches, rounds=25, warmup=5, rep=20)
     best = min(times, key=times.get)
-    print(f"the winner has {times[best] / times[winner]:.1%} of the best config's speed")
-    for label, config in [("winner", winner), ("best", best)]:
-        print(f"  {label:7}{times[config] * 1e3:7.1f} us  {config}")
+    print(f"{'':<44}{', '.join(SPACE)}")
+    for name, values in {**winners, "best known": best}.items():
+        behind = times[values] / times[best] - 1
+        print(f"{name:<18}{times[values] * 1e3:7.1f} us {behind:6.1%} behind  {values}")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import os
 import statistics
 import tempfile
+from random import sample
 
 import torch
 import triton
@@ -73,7 +74,7 @@ def gemm(
         left += BK
         right += BK * N
     inside = (rows[:, None] < M) & (columns[None, :] < N)
-    tl.store(c + rows[:, None] * N + columns[None, :], total.to(tl.bfloat16), inside)
+    tl.store(c + rows[:, None] * N + columns[None, :], total.to(c.dtype.element_ty), inside)
 
 
 def blocks(meta):
@@ -88,7 +89,8 @@ def interleaved(launches, rounds=9, **settings):
     """The median time of each of `launches`, in milliseconds, by Triton's own benchmarker."""
     samples = {name: [] for name in launches}
     for _ in range(rounds):
-        for name, launch in launches.items():
+        # A card that is held to its power runs each launch at the clock that the last one left.
+        for name, launch in sample(list(launches.items()), len(launches)):
             samples[name].append(triton.testing.do_bench(launch, return_mode="median", **settings))
     return {name: statistics.median(times) for name, times in samples.items()}
 

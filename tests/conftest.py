@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 
 import pytest
@@ -99,6 +100,22 @@ def counted():
     """Gives how much a counter has grown since the test began."""
     before = tunewright.stats()
     return lambda name: tunewright.stats()[name] - before[name]
+
+
+@pytest.fixture
+def in_background(monkeypatch):
+    """Gives a function that repeats a call until a condition holds."""
+    monkeypatch.setenv("TUNEWRIGHT_BACKGROUND_SHARE", "50%")
+
+    def until(holds, call):
+        deadline = time.monotonic() + 120
+        while not holds():
+            assert time.monotonic() < deadline
+            call()
+            time.sleep(0.001)
+
+    with tunewright.mode("background"):
+        yield until
 
 
 @pytest.fixture

@@ -5,6 +5,8 @@ torch and Triton are imported only when a kernel is decorated.
 
 from tunewright._ahead import tune_ahead
 from tunewright._decorator import autotune
+from tunewright._first_import import offer_binaries as _offer_binaries
+from tunewright._function import tunable
 from tunewright._mode import mode
 from tunewright._native import __version__
 from tunewright._patch import patch, pinned, unpatch
@@ -20,6 +22,9 @@ __all__ = [
     "preload",
     "stats",
     "summary",
+    "tunable",
     "tune_ahead",
     "unpatch",
 ]
+
+_offer_binaries()

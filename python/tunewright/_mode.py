@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from tunewright import _native
+from tunewright import _captures, _native
 
 # A thread's history is halved at this length. A graph that old has long been freed.
 _MAX_HISTORY = 20_000
@@ -64,7 +64,7 @@ _thread = _Thread()
 
 @contextmanager
 def mode(name: str) -> Iterator[None]:
-    """Sets the mode, `"tune"`, `"frozen"` or `"off"`, for this thread within a block.
+    """Sets this thread's mode within a block: `"tune"`, `"background"`, `"frozen"` or `"off"`.
 
     It also governs the backward pass of what the block computes, whenever that runs.
     """
@@ -75,6 +75,7 @@ def mode(name: str) -> Iterator[None]:
     try:
         if sys.modules.get("torch") is not None:
             _tag_new_nodes()
+        _captures.watch()
         _thread.history.mark(name)
         if name.lower() == "tune":
             for callback in on_explicit_tuning:

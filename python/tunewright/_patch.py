@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from typing import Any, Literal
 
 from tunewright import _overrides
-from tunewright._settings import BucketRule, Settings, texts
+from tunewright._settings import BucketRule, Settings, seconds, texts
 
 # `tunewright run` sets this around its own call of `patch`.
 origin: ContextVar[Literal["patch", "run"]] = ContextVar("origin", default="patch")
@@ -23,6 +23,7 @@ def patch(
     resume: bool = False,
     compile_timeout: float | None = None,
     numerics: str | None = None,
+    total_time: float | None = None,
     kernels: Mapping[str, Mapping[str, Any]] | None = None,
     exclude: Iterable[str] = (),
     jit: bool = False,
@@ -35,6 +36,8 @@ def patch(
     Calling it again replaces them. As a `with` block, it is undone at the end.
 
     Args:
+        total_time: The seconds that the whole process may spend tuning. After them, keys with no
+            winner run their baseline, and the next run carries their searches on.
         kernels: Arguments of the decorator for some kernels, by shell patterns for `name` or
             `module.name`, as in `{"*_bwd": {"rtol": 1e-2}}`. They replace the library's, those
             above, and those of earlier patterns.
@@ -55,12 +58,14 @@ def patch(
         origin=origin.get(),
     )
     overrides, excluded = _overrides.checked(kernels), texts("exclude", exclude)
+    total_time = None if total_time is None else seconds("total_time", total_time)
     try:
         from tunewright._triton import patching
     except ModuleNotFoundError as error:
         message = f"tunewright.patch needs {error.name}; install torch and triton"
         raise ModuleNotFoundError(message, name=error.name) from error
-    return patching.Undo(patching.swap(patching.Patch(settings, overrides, excluded, jit)))
+    made = patching.Patch(settings, overrides, excluded, jit, total_time)
+    return patching.Undo(patching.swap(made))
 
 
 def unpatch() -> None:

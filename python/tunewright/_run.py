@@ -49,6 +49,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--strategy", metavar="S", help="How to pick configs")
     add("--trials", type=int, metavar="N", help="Try at most this many configs for one key")
     add("--time", type=_seconds, metavar="T", help="Spend about this long on one key, such as 20s")
+    add("--total-time", type=_seconds, metavar="T", help="Tune for this long in each process")
     add("--continue", dest="resume", action="store_true", help="Search on from stored results")
     add("--compile-timeout", type=_seconds, metavar="T", help="Give up a compile after this long")
     add("--numerics", metavar="MODE", help="exact, close or unchecked")

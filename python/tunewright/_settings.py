@@ -30,7 +30,7 @@ class Settings:
     reference: Callable[[dict[str, Any]], Any] | None = None
     live: bool = True
     # How the kernel came to us, which decides where the user would change a setting.
-    origin: Literal["decorator", "patch", "run"] = "decorator"
+    origin: Literal["decorator", "tunable", "patch", "run"] = "decorator"
     uses_do_bench: bool = True
     # With no mode set, the baseline runs.
     is_opt_in: bool = False

@@ -76,7 +76,7 @@ def test_the_mode_of_the_environment(block_of, monkeypatch):
     monkeypatch.setenv("TUNEWRIGHT_MODE", "off")
     assert block_of(tuned(add_one)) == 32
     monkeypatch.setenv("TUNEWRIGHT_MODE", "fast")
-    with pytest.raises(ValueError, match="TUNEWRIGHT_MODE is `fast`; use tune, frozen or off"):
+    with pytest.raises(ValueError, match="TUNEWRIGHT_MODE is `fast`; use tune, background, "):
         block_of(tuned(add_one))
 
 
@@ -115,7 +115,7 @@ def test_a_value_that_cannot_be_keyed_runs_the_baseline_with_one_warning(device,
     with pytest.warns(TuningWarning, match="`odd` cannot be part of a key"):
         kernel[(2,)](x, x, 64, value)
     kernel[(2,)](x, x, 64, value)
-    assert (x.tolist(), kernel.best_config.kwargs, store.exists()) == (
+    assert (x.tolist(), kernel.best_config.kwargs, any(store.rglob("*.json"))) == (
         [2] * 64,
         {"BLOCK": 32},
         False,

@@ -28,6 +28,10 @@ PROGRAMS = {
         output.with_name("report.json").write_text('{"cycles": %d}' % cycles)
         assert folder or (tuned.verdict, cycles) == ("improvement", 3)
     """,
+    "functions 1": """
+        EXAMPLE
+        assert tunewright.stats()["trials"] == 4
+    """,
     "inductor 1": """
         import torch
         model, x = torch.nn.ReLU(), torch.randn(8)

@@ -13,14 +13,12 @@ def driver():
 
 @pytest.fixture
 def copies(monkeypatch):
-    """Lets host tensors be copied as device tensors are."""
-    from tunewright._triton.session import TuningSession
+    let_host_tensors_be_copied(monkeypatch.setattr)
 
-    def tensors(session, indirect, tensors=TuningSession.tensors):
-        found = tensors(session, indirect)
-        for facts in found:
-            facts.movable = True
-        return found
+
+def let_host_tensors_be_copied(replace):
+    """They are then copied as device tensors are."""
+    from tunewright._triton.session import TuningSession
 
     def adopt(_, arena):
         interface = arena.__cuda_array_interface__
@@ -28,5 +26,5 @@ def copies(monkeypatch):
         memory.arena = arena
         return torch.frombuffer(memory, dtype=torch.uint8)
 
-    monkeypatch.setattr(TuningSession, "tensors", tensors)
-    monkeypatch.setattr(TuningSession, "adopt", adopt)
+    replace(TuningSession, "_is_here", lambda *_: True)
+    replace(TuningSession, "adopt", adopt)

@@ -53,6 +53,7 @@ class Recorder:
         self.library.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
         self.library.cuCtxSetCurrent(context)
         self.set("capturing", 0)
+        self.set("is_busy_elsewhere", 0)
         self.set("refused_grid", -1)
         self.set("grid_twice_as_fast_warm", -1)
         self.set("refuses_graphs", 0)

@@ -83,6 +83,17 @@ def test_an_abort_and_a_compile_past_its_deadline_each_cost_one_candidate(tune, 
     assert reasons[3].startswith("the compiler ended with signal: 9")
 
 
+@pytest.mark.skipif(CORES < 2, reason="needs two cores")
+def test_a_long_list_compiles_its_largest_first_and_tries_each_when_it_is_ready(
+    tune, store, tmp_path
+):
+    sizes = [64, 4096, *range(100, 108)]
+    assert tune(sizes, [(4096, 5)]) == 4096
+    began = {size: when for size, (_, when, _) in compiles(tmp_path).items()}
+    assert began[4096] < began[106] < began[100]
+    assert record(store)["finding"]["trials"][-1]["choice"]["config"]["BLOCK"] == 4096
+
+
 def test_a_baseline_that_aborts_is_passed_over_and_a_slow_one_is_waited_for(tune, store):
     assert tune([64, 128], [(64, "abort"), (128, 0.5)], compile_timeout=0.1) == 128
     assert record(store)["finding"]["baseline"]["config"]["BLOCK"] == 128
@@ -94,6 +105,45 @@ def test_a_time_budget_cuts_a_compile_short_and_long_tuning_shows_progress(tune,
     first, last = capsys.readouterr().err.splitlines()
     assert first.startswith("tunewright: tuning acting, 2 s: ")
     assert last.startswith("tunewright: tuned acting, ")
+
+
+def test_a_large_space_does_without_a_straggler_and_holds_nothing_against_it(tune, store):
+    sizes = [4096 - step for step in range(70)]
+    acts = [(size, 600) for size in sizes[3::5]]
+    tune(sizes, acts, strategy="random", trials=14)
+    trials = record(store)["finding"]["trials"]
+    assert failures(store) == [{}] * 14
+    assert not {trial["choice"]["config"]["BLOCK"] for trial in trials} & set(sizes[3::5])
+
+
+@triton.jit
+def deep_product(x, n, SCRIPT: tl.constexpr, BLOCK: tl.constexpr):
+    rows, depth = tl.arange(0, 64), tl.arange(0, act(SCRIPT, BLOCK))
+    total = tl.zeros((64, 64), tl.float32)
+    for done in range(0, n, BLOCK):
+        left = tl.load(x + done + rows[:, None] * BLOCK + depth[None, :])
+        total = tl.dot(left, tl.load(x + done + depth[:, None] * 64 + rows[None, :]), total)
+    tl.store(x + rows[:, None] * 64 + rows[None, :], total)
+
+
+def test_a_compile_stops_once_it_needs_too_much_shared_memory(store, tmp_path, monkeypatch):
+    cache = tmp_path / "triton"
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(cache))
+    configs = [triton.Config({"BLOCK": size}, num_stages=8) for size in (16, 128)]
+    kernel = tunewright.autotune(configs, key=["n"])(deep_product)
+    script = (str(tmp_path),)
+    kernel[(1,)](X, 4096, script)
+    failure = failures(store)[1]
+    assert len(list(cache.glob("*/deep_product.ttgir"))) == 2
+    assert len(list(cache.glob("*/deep_product.llir"))) == 1
+
+    kernel[(1,)](X, 8192, script)
+    assert len((tmp_path / "compiles").read_text().splitlines()) == 2
+
+    with pytest.raises(triton.OutOfResources) as stock:
+        deep_product[(1,)](X, 4096, script, 128, num_stages=8)
+    assert failure["kind"] == "out_of_resources"
+    assert failure["reason"] == failure["log"] == f"OutOfResources: {stock.value}"
 
 
 def test_workers_are_reused_but_never_with_a_stale_kernel(tune, tmp_path, monkeypatch):

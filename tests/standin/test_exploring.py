@@ -271,6 +271,22 @@ def test_exact_spends_no_time_on_a_kernel_whose_order_is_not_fixed(counted):
     assert "exact mode can admit no change" in tunewright.summary()
 
 
+@triton.jit
+def strided_sums(x, out, rows, STEP: tl.constexpr):
+    sums = tl.zeros((512,), tl.float32)
+    for row in range(tl.program_id(0), rows, tl.num_programs(0)):
+        sums += tl.load(x + row * 512 + tl.arange(0, 512))
+    tl.store(out + tl.program_id(0) * 512 + tl.arange(0, 512), sums)
+
+
+def test_exact_admits_a_stride_by_the_grid_only_with_the_same_constants():
+    space = {"STEP": [1, 2], "num_warps": [4, 2]}
+    kernel = tunewright.autotune(space=space, key=[], numerics="exact")(strided_sums)
+    kernel[lambda meta: (4 // meta["STEP"],)](X, torch.zeros(2048), 8)
+    admitted = [c for c, times in kernel.configs_timings.items() if times[0] < float("inf")]
+    assert [(c.kwargs["STEP"], c.num_warps) for c in admitted] == [(1, 4), (1, 2)]
+
+
 def test_our_operators_follow_the_patch(store, monkeypatch):
     monkeypatch.setattr(ops._inputs, "TAKES_HOST_TENSORS", True)
     for explores in (False, True):
@@ -336,4 +352,4 @@ def test_a_kernel_that_waits_or_talks_runs_only_as_written(kind, reason, driver,
         unusual[(1,)](X.int(), kind)
     assert len(driver.take()) == 1
     assert re.search(f"not explored, since .*{reason}", caplog.text)
-    assert not store.exists()
+    assert not list(store.rglob("*.json"))

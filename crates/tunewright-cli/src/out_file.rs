@@ -23,6 +23,7 @@ pub enum OutputKind {
     Design,
     Export,
     Table,
+    ServingTable,
     Report,
     Object,
     AnnotatedSource,
@@ -49,6 +50,7 @@ impl OutputKind {
                     .any(|header| header.contains("bench_ms"))
                     || (extension == "csv" && text.lines().count() == 1)
             }
+            Self::ServingTable => is_serving_table(&text) || is_spare_json,
             Self::Report => {
                 text.contains("tunewright report</title>")
                     || (extension == "html" && !text.contains('<'))
@@ -60,6 +62,18 @@ impl OutputKind {
             Self::AnnotatedSource => extension == "c",
         }
     }
+}
+
+/// Whether it holds only configs by size, beside the version that vLLM's own script notes.
+fn is_serving_table(text: &str) -> bool {
+    use serde_json::{Map, Value};
+    let is_config =
+        |config: &Map<_, Value>| !config.values().any(|v| v.is_object() || v.is_array());
+    let is_entry = |(name, value): (&String, &Value)| {
+        let is_size = name.parse::<i128>().is_ok();
+        name == "triton_version" || (is_size && value.as_object().is_some_and(is_config))
+    };
+    serde_json::from_str::<Map<_, _>>(text).is_ok_and(|table| table.iter().all(is_entry))
 }
 
 /// Refuses a `path` that holds something other than an earlier result, or an input of `keys`.

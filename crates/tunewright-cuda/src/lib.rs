@@ -8,6 +8,7 @@
 mod arrays;
 mod device_memory;
 mod driver;
+mod event;
 pub mod framing;
 mod identity;
 mod kernels;
@@ -32,8 +33,9 @@ pub use device_memory::DeviceMemory;
 pub use driver::{
     CudaError, can_launch, can_measure, current_context, device_pointer, pool_allocation,
 };
+pub use event::Event;
 pub use identity::Identity;
-pub use kernels::find_ptxas_with;
+pub use kernels::{OWN_PTX, assemble, compile_own_kernels, find_cubins_with, find_ptxas_with};
 pub use launch::{Geometry, Launch, Parameters};
 pub use memory::Buffer;
 pub use replay::Replay;

@@ -51,8 +51,25 @@ impl CudaStream {
         }
     }
 
+    /// The default stream of the same context.
+    #[doc(hidden)]
+    pub fn default_beside(&self) -> Self {
+        Self { handle: 0, ..*self }
+    }
+
+    /// Gives a new thread the stream's context.
+    #[doc(hidden)]
+    pub fn make_current(&self) -> Result<(), CudaError> {
+        // SAFETY: the constructors vouch for the context.
+        check(unsafe { sys::cuCtxSetCurrent(self.context()) })
+    }
+
     pub(crate) fn raw(&self) -> sys::CUstream {
         self.handle as sys::CUstream
+    }
+
+    pub(crate) fn context(&self) -> sys::CUcontext {
+        self.context as sys::CUcontext
     }
 
     /// Runs driver calls in this stream's context, and leaves the thread's own as it was.
@@ -64,7 +81,7 @@ impl CudaStream {
             return calls();
         }
         // SAFETY: the constructors vouch for the context.
-        check(unsafe { sys::cuCtxPushCurrent_v2(self.context as sys::CUcontext) })?;
+        check(unsafe { sys::cuCtxPushCurrent_v2(self.context()) })?;
         let result = calls();
         // SAFETY: this pops what was pushed above, into a local.
         unsafe { sys::cuCtxPopCurrent_v2(&mut ptr::null_mut()) };

@@ -66,6 +66,7 @@ checked_functions! {
     cuCtxGetLimit(out: *mut usize, limit: CUlimit);
     cuCtxPopCurrent_v2(out: *mut CUcontext);
     cuCtxPushCurrent_v2(context: CUcontext);
+    cuCtxSetCurrent(context: CUcontext);
     cuCtxSetLimit(limit: CUlimit, value: usize);
     cuCtxSynchronize();
     cuDeviceGet(out: *mut CUdevice, ordinal: c_int);
@@ -80,6 +81,7 @@ checked_functions! {
     cuEventCreate(out: *mut CUevent, flags: c_uint);
     cuEventDestroy_v2(event: CUevent);
     cuEventElapsedTime(out: *mut f32, start: CUevent, end: CUevent);
+    cuEventQuery(event: CUevent);
     cuEventRecord(event: CUevent, stream: CUstream);
     cuFuncSetAttribute(function: CUfunction, attribute: CUfunction_attribute, value: c_int);
     cuGetErrorString(error: CUresult, out: *mut *const c_char);
@@ -143,6 +145,7 @@ impl SmResource {
 }
 
 functions! {
+    cuCtxRecordEvent(context: CUcontext, event: CUevent);
     cuDeviceGetAttribute(out: *mut c_int, attribute: c_uint, device: CUdevice);
     cuGreenCtxGetDevResource(context: *mut c_void, out: *mut SmResource, kind: c_uint);
     cuStreamGetGreenCtx(stream: CUstream, out: *mut *mut c_void);

@@ -7,17 +7,14 @@
 //! One sample is queued at a time. In a queue of several, a sample's place moves its time by up to
 //! 1.4 µs, which is more than the configs of a short kernel differ.
 
-use std::ptr;
 use std::time::Duration;
 
-use crate::driver::{CudaError, attribute, check, read};
-use crate::kernels::Module;
+use crate::driver::{CudaError, attribute};
+use crate::kernels::{GATE_PTX, Module};
 use crate::memory::Pinned;
 use crate::sys::CUdevice_attribute;
 use crate::tools::launches_block;
-use crate::{Buffer, CudaStream, Launch, Parameters, sys};
-
-const GATE_PTX: &str = concat!(include_str!("kernels/gate.ptx"), "\0");
+use crate::{Buffer, CudaStream, Event, Launch, Parameters};
 
 /// The gate opens by itself after about 2 ms, so work that waits for the stream cannot hang.
 const GATE_CYCLES: u64 = 4_000_000;
@@ -91,10 +88,7 @@ impl Timer {
     /// Waits for the sample, and gives its time in milliseconds.
     pub fn elapsed(&self) -> Result<f64, CudaError> {
         self.stream.synchronize()?;
-        let (began, ended) = (self.began.raw(), self.ended.raw());
-        // SAFETY: both events are ours, and the pointer is to a local.
-        let elapsed = |out| unsafe { sys::cuEventElapsedTime(out, began, ended) };
-        self.stream.within(|| read(0.0, elapsed)).map(f64::from)
+        self.ended.milliseconds_since(&self.began)
     }
 }
 
@@ -108,40 +102,5 @@ fn gate(stream: &CudaStream) -> Result<Option<(usize, Module)>, CudaError> {
         Ok(module) => Ok(Some((module.function("tunewright_gate")?, module))),
         Err(error) if error.lacks_jit() => Ok(None),
         Err(error) => Err(error),
-    }
-}
-
-#[derive(Debug)]
-struct Event {
-    handle: usize,
-    stream: CudaStream,
-}
-
-impl Event {
-    fn new(stream: &CudaStream) -> Result<Self, CudaError> {
-        // SAFETY: the pointer is to a local.
-        let create = |out| unsafe { sys::cuEventCreate(out, 0) };
-        Ok(Self {
-            handle: stream.within(|| read(ptr::null_mut(), create))? as usize,
-            stream: *stream,
-        })
-    }
-
-    fn raw(&self) -> sys::CUevent {
-        self.handle as sys::CUevent
-    }
-
-    fn record(&self) -> Result<(), CudaError> {
-        // SAFETY: the event is ours, and `CudaStream` vouches for the stream.
-        let record = || check(unsafe { sys::cuEventRecord(self.raw(), self.stream.raw()) });
-        self.stream.within(record)
-    }
-}
-
-impl Drop for Event {
-    fn drop(&mut self) {
-        // SAFETY: the event is ours. The driver defers this if it is still pending.
-        let destroy = || check(unsafe { sys::cuEventDestroy_v2(self.raw()) });
-        let _ = self.stream.within(destroy);
     }
 }

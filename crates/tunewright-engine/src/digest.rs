@@ -31,6 +31,11 @@ pub fn digest_file(path: &Path) -> io::Result<String> {
     }
 }
 
+/// What [`digest_file`] gives for a file with these contents.
+pub fn digest_contents(bytes: &[u8]) -> String {
+    shorten(Sha256::new_with_prefix(bytes))
+}
+
 fn shorten(hasher: Sha256) -> String {
     hex::encode(&hasher.finalize()[..16])
 }

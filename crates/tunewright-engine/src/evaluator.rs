@@ -1,6 +1,6 @@
 //! A candidate's check and first samples, on whichever bench and thread that happens.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tunewright_core::measure::screen::needs_sample;
 
@@ -33,7 +33,7 @@ impl Evaluator {
         built: &Built,
         context: &Context,
     ) -> Result<Evaluation, Fault> {
-        let began = Instant::now();
+        let began = context.now();
         let evaluation = match bench.check(built, context) {
             Ok(first) => self.first_look(bench, built, first, context),
             // It is safe to run, and its speed shows the user what refusing it costs.
@@ -50,7 +50,7 @@ impl Evaluator {
             failure: Some(failure),
             ..Evaluation::default()
         });
-        let time = began.elapsed();
+        let time = context.since(began);
         Ok(Evaluation { time, ..evaluation })
     }
 
@@ -85,10 +85,10 @@ impl Evaluator {
             Metric::Noisy { .. } => needs_sample(samples, self.leader),
         };
         while wanted(&evaluation.samples) {
-            let began = Instant::now();
+            let began = context.now();
             let value = sample_one(bench, built, context)?;
             if value <= self.leader {
-                evaluation.sample_time = Some(began.elapsed());
+                evaluation.sample_time = Some(context.since(began));
             }
             evaluation.samples.push(value);
         }

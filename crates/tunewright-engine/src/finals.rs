@@ -47,12 +47,14 @@ impl<B: Builder> Run<'_, '_, B> {
             true => self.job.plan.budget.time,
             false => self.time_to_decide(),
         };
-        time.map_or(Duration::MAX, |it| it.saturating_sub(self.began.elapsed()))
+        time.map_or(Duration::MAX, |it| {
+            it.saturating_sub(self.context.since(self.began))
+        })
     }
 
     /// How long a stage may take to settle a close call.
     pub(super) fn patience(&self, least: Duration) -> Duration {
-        least.max(self.began.elapsed() / 2)
+        least.max(self.context.since(self.began) / 2)
     }
 
     pub(super) fn finals(
@@ -101,15 +103,15 @@ impl<B: Builder> Run<'_, '_, B> {
             let mut confirmation = Confirmation::new(entrants.len() - 1, self.job.plan.seed);
             let (primary, allowed) = (self.primary(), patience.min(self.time_left()));
             let announce = |round, entrants| Event::Confirming { round, entrants };
-            let began = Instant::now();
+            let began = self.context.now();
             self.hold(&mut confirmation, &entrants, allowed, announce)?;
             // With no gain proven there is nothing to simplify, so that stage's time goes here.
             let spare = (self.job.plan.budget.time).filter(|_| self.time_left().is_zero());
             if let Some(time) =
                 spare.filter(|_| confirmation.verdict().is_some_and(|it| it.winner == 0))
             {
-                let left = time.saturating_sub(self.began.elapsed());
-                let allowed = left.min(patience.saturating_sub(began.elapsed()));
+                let left = time.saturating_sub(self.context.since(self.began));
+                let allowed = left.min(patience.saturating_sub(self.context.since(began)));
                 self.hold(&mut confirmation, &entrants, allowed, announce)?;
             }
             // Rounds from two machines confirm nothing for either.
@@ -239,10 +241,10 @@ impl<B: Builder> Run<'_, '_, B> {
         allowed: Duration,
         announce: fn(usize, usize) -> Event<'static>,
     ) -> Result<(), Halt> {
-        let began = Instant::now();
+        let began = self.context.now();
         for round in 1.. {
             let order = contest.next_round();
-            let is_late = began.elapsed() >= allowed
+            let is_late = self.context.since(began) >= allowed
                 && (!contest.has_much_at_stake() || self.time_left().is_zero());
             if order.is_empty() || (contest.may_stop() && is_late) {
                 break;

@@ -1,13 +1,16 @@
 //! What a front end supplies: a way to build, check and measure one candidate.
 
 use std::path::Path as Folder;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use tunewright_core::space::Step;
+use tunewright_core::strategy::Demands;
 use tunewright_core::{Design, Path, Space};
 
-use crate::store::{Choice, Failure, Finding, KeyLock};
+use crate::mutex::lock;
+use crate::store::{Choice, Failure, FailureKind, Finding, KeyLock, Trial};
 
 /// A design of the job's space. In a tree that is being discovered, only its build completes it.
 #[derive(Clone, Debug, PartialEq)]
@@ -42,6 +45,10 @@ pub struct Facts {
     pub estimate: Option<f64>,
     /// Candidates for which this is the same behave the same, so only the first is run.
     pub product: Option<String>,
+    /// What it took and needs, from which the search learns what not to try.
+    pub demands: Demands,
+    /// It ended with [`Fault::Stopped`] because of [`Context::is_straggler`].
+    pub is_abandoned: bool,
 }
 
 /// Why a step gave no result.
@@ -73,6 +80,14 @@ pub fn blame<T>(result: Result<T, Fault>) -> Result<Result<T, Failure>, Fault> {
     }
 }
 
+/// What a search's time budget goes by, where that is not the wall time.
+pub trait Clock: std::fmt::Debug + Sync {
+    /// It stands still while the search is held up.
+    fn now(&self) -> Instant;
+}
+
+pub(super) type CompileLimit = Mutex<Option<Duration>>;
+
 /// What a step needs to know of the run around it.
 #[derive(Clone, Copy, Debug)]
 pub struct Context<'a> {
@@ -81,9 +96,14 @@ pub struct Context<'a> {
     pub folder: Option<&'a Folder>,
     pub(super) interrupt: Option<&'a AtomicBool>,
     pub(super) abandoned: Option<&'a AtomicBool>,
+    pub(super) clock: Option<&'a dyn Clock>,
     pub(super) deadline: Option<Instant>,
-    /// The candidate that is being checked, and where to note it.
-    pub(super) on_trial: Option<(&'a KeyLock, &'a Choice)>,
+    /// How long a compile is waited for, which changes as others end.
+    pub(super) compile_limit: Option<&'a CompileLimit>,
+    /// Where a search notes the candidates that could end its process.
+    pub(super) key_lock: Option<&'a KeyLock>,
+    /// The candidate that is being checked.
+    pub(super) on_trial: Option<&'a Choice>,
 }
 
 impl<'a> Context<'a> {
@@ -93,7 +113,10 @@ impl<'a> Context<'a> {
             folder: None,
             interrupt,
             abandoned: None,
+            clock: None,
             deadline: None,
+            compile_limit: None,
+            key_lock: None,
             on_trial: None,
         }
     }
@@ -111,6 +134,13 @@ impl<'a> Context<'a> {
         self.is_interrupted() || is_set(self.abandoned) || self.is_late()
     }
 
+    /// Whether a compile that has run for `age` is so much slower than the others that the search
+    /// would do without it.
+    pub fn is_straggler(&self, age: Duration) -> bool {
+        let limit = self.compile_limit.and_then(|limit| *lock(limit));
+        limit.is_some_and(|limit| age > limit)
+    }
+
     /// Waits for `time`, or until [`Context::should_stop`].
     pub fn pause(&self, time: Duration) {
         const POLL: Duration = Duration::from_millis(10);
@@ -123,17 +153,56 @@ impl<'a> Context<'a> {
     /// Notes that the candidate being checked is about to run where it could end this process,
     /// so that a restart leaves it out if it does.
     pub fn note_risk(&self) {
-        if let Some((key_lock, choice)) = self.on_trial {
+        if let Some((key_lock, choice)) = self.key_lock.zip(self.on_trial) {
             key_lock.note_risk(choice);
         }
+    }
+
+    /// The same for `work` that runs `choice` ahead of its turn. A crash goes into the journal at
+    /// once, since the search may not live to that turn.
+    pub fn at_risk<T>(
+        &self,
+        choice: &Choice,
+        work: impl FnOnce() -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        let Some(key_lock) = self.key_lock else {
+            return work();
+        };
+        key_lock.note_risk(choice);
+        let result = work();
+        key_lock.clear_risk();
+        if let Err(Fault::Failed(failure)) = &result
+            && failure.kind == FailureKind::Crash
+        {
+            // A store that cannot be written is reported when the turn comes.
+            let _ = key_lock.journal(&Trial {
+                choice: choice.clone(),
+                failure: Some(failure.clone()),
+                ..Trial::default()
+            });
+        }
+        result
+    }
+
+    /// Withdraws that note, since whatever ends the process now is not the candidate.
+    pub fn clear_risk(&self) {
+        self.key_lock.inspect(|key_lock| key_lock.clear_risk());
     }
 
     pub(super) fn is_interrupted(&self) -> bool {
         is_set(self.interrupt)
     }
 
+    pub(super) fn now(&self) -> Instant {
+        self.clock.map_or_else(Instant::now, Clock::now)
+    }
+
+    pub(super) fn since(&self, began: Instant) -> Duration {
+        self.now() - began
+    }
+
     pub(super) fn is_late(&self) -> bool {
-        self.deadline.is_some_and(|end| Instant::now() >= end)
+        self.deadline.is_some_and(|end| self.now() >= end)
     }
 }
 
@@ -156,6 +225,12 @@ pub trait Builder: Sync {
         context: &Context,
     ) -> (Result<Self::Built, Fault>, Facts) {
         (self.build(candidate, context), Facts::default())
+    }
+
+    /// With [`builds_ahead`](crate::SearchPlan::builds_ahead): waits until one of `untried` can be
+    /// had without waiting, and gives its position.
+    fn first_ready(&self, _untried: &[Candidate], _context: &Context) -> usize {
+        0
     }
 
     /// What an interrupted run built and checked for `candidate`, if it is still there.

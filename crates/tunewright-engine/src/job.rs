@@ -8,7 +8,7 @@ use std::time::Duration;
 use tunewright_core::strategy::{Settings, Strategy, StrategyKind};
 use tunewright_core::{Budget, Design, Space};
 
-use super::PriorFrom;
+use super::{Clock, PriorFrom};
 use crate::query::Query;
 use crate::store::{Key, Scale};
 
@@ -31,6 +31,8 @@ pub struct Job<'a> {
     pub lock_wait: Duration,
     /// Ends the run early, with the best so far, once it is set.
     pub interrupt: Option<&'a AtomicBool>,
+    /// Takes the place of the wall clock.
+    pub clock: Option<&'a dyn Clock>,
 }
 
 impl<'a> Job<'a> {
@@ -45,6 +47,7 @@ impl<'a> Job<'a> {
             journal_key: None,
             lock_wait: Duration::from_secs(120),
             interrupt: None,
+            clock: None,
         }
     }
 }
@@ -72,6 +75,11 @@ pub struct SearchPlan<'a> {
     pub seed: u64,
     /// How many candidates may build at once. With fewer than two, no thread is started.
     pub jobs: usize,
+    /// The builder has begun on all designs by itself, so they are tried as they become ready.
+    pub builds_ahead: bool,
+    /// The metric is the time of a run, and builds go on meanwhile. Up to this value a trial costs
+    /// little but its build, so that a search with no budget makes use of its `jobs`.
+    pub slowest_cheap_trial: Option<f64>,
     /// Keeps `jobs` trials out at once, but builds them in turn on the calling thread, so that a
     /// seed fixes the whole run.
     pub simulates_jobs: bool,

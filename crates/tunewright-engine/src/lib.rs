@@ -41,7 +41,7 @@ mod tune;
 
 pub use discovery::instability;
 pub use event::Event;
-pub use front_end::{Bench, Builder, Candidate, Context, Facts, Fault, blame};
+pub use front_end::{Bench, Builder, Candidate, Clock, Context, Facts, Fault, blame};
 pub use job::{Baseline, Job, Metric, OwnStrategy, SearchPlan, Start};
 pub use mode::{Mode, UnknownMode};
 pub use outcome::{Outcome, Source, TuneError};

@@ -132,9 +132,13 @@ impl DeviceLock {
 
     /// For a moment's measuring on the GPU called `uuid`. Its file stays, as it is taken very often.
     pub fn acquire(uuid: &str) -> Self {
+        Self::acquire_within(uuid, Self::MAX_WAIT).unwrap_or(Self { _lock: None })
+    }
+
+    /// The same, or `None` if another holds it for longer than `limit`.
+    pub fn acquire_within(uuid: &str, limit: Duration) -> Option<Self> {
         let lock = |file, _: &Path| FileLock::on(file, false);
-        let lock = Self::wait_for(("gpu", &[uuid]), lock, |waited| waited < Self::MAX_WAIT);
-        lock.unwrap_or(Self { _lock: None })
+        Self::wait_for(("gpu", &[uuid]), lock, |waited| waited < limit)
     }
 
     /// For a whole command, which may itself [acquire](Self::acquire) its GPU. Waits for as long as

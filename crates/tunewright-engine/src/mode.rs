@@ -18,7 +18,7 @@ pub enum Mode {
 
 /// A name that no [`Mode`] has.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("{origin} is `{text}`; use tune, frozen or off")]
+#[error("{origin} is `{text}`; use tune, background, frozen or off")]
 pub struct UnknownMode {
     origin: &'static str,
     text: String,
@@ -31,7 +31,7 @@ impl Mode {
     }
 
     #[doc(hidden)]
-    pub fn named_by_env() -> Result<Option<Self>, UnknownMode> {
+    pub fn named_by_env<T: FromStr<Err = UnknownMode>>() -> Result<Option<T>, UnknownMode> {
         let text = std::env::var_os(VARIABLE).unwrap_or_default();
         match text.to_string_lossy().trim() {
             "" => Ok(None),
@@ -48,7 +48,8 @@ impl FromStr for Mode {
 
     fn from_str(text: &str) -> Result<Self, UnknownMode> {
         match text.to_ascii_lowercase().as_str() {
-            "tune" => Ok(Self::Tune),
+            // Only a front end that has later calls can put a search off.
+            "tune" | "background" => Ok(Self::Tune),
             "frozen" => Ok(Self::Frozen),
             "off" => Ok(Self::Off),
             _ => Err(UnknownMode {

@@ -1,9 +1,10 @@
 //! Starts a job's strategy with its prior, and holds it to the budgets and the space.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::fmt;
+use std::time::Duration;
 
-use tunewright_core::strategy::{Proposal, Setup, Strategy};
+use tunewright_core::strategy::{CheapTrials, CompileTimes, Demands, Proposal, Setup, Strategy};
 use tunewright_core::{Design, Path, Space};
 
 use super::prior::{prior_of, winners_of};
@@ -24,7 +25,15 @@ pub(super) struct Proposals {
     pub is_asking: bool,
     /// What is being tried. In a tree, each is the start of a design.
     out: Vec<Path>,
+    /// Those of them that have not been handed out, since their builds have not ended.
+    queued: Vec<Candidate>,
     told: HashSet<Path>,
+    /// How many of those were no trials, since their compiles were abandoned.
+    abandoned: usize,
+    tries_all: bool,
+    /// Of the builds that have not been told yet.
+    demands: HashMap<Path, Demands>,
+    compile_times: CompileTimes,
 }
 
 fn broken(what: impl fmt::Display) -> Halt {
@@ -51,6 +60,10 @@ impl Proposals {
                     seed: job.plan.seed,
                     settings: job.plan.settings,
                     prior: prior_of(space, earlier),
+                    cheap_trials: (job.plan.slowest_cheap_trial).map(|slowest| CheapTrials {
+                        jobs: job.plan.jobs,
+                        slowest,
+                    }),
                 };
                 job.plan.strategy.start(space, &setup)
             }
@@ -62,13 +75,18 @@ impl Proposals {
             hints,
             is_asking: false,
             out: Vec::new(),
+            queued: Vec::new(),
             told: HashSet::new(),
+            abandoned: 0,
+            tries_all: job.plan.strategy.tries_all(space, run.budget()),
+            demands: HashMap::new(),
+            compile_times: CompileTimes::default(),
         })
     }
 
     /// The next design to try, if the budgets allow and there is a new one for now.
     pub fn next(&mut self, space: &Space, context: &Context) -> Result<Option<Candidate>, Halt> {
-        let trials = self.told.len() + self.out.len();
+        let trials = self.told.len() + self.out.len() - self.abandoned;
         if self.most_trials.is_some_and(|most| trials >= most) || context.should_stop() {
             return Ok(None);
         }
@@ -81,6 +99,23 @@ impl Proposals {
         self.out
             .extend(candidate.iter().map(|candidate| candidate.path.clone()));
         Ok(candidate)
+    }
+
+    /// The same, but the one of all that `builder` has ready first.
+    pub fn next_ready(
+        &mut self,
+        space: &Space,
+        builder: &impl Builder,
+        context: &Context,
+    ) -> Result<Option<Candidate>, Halt> {
+        while let Some(candidate) = self.next(space, context)? {
+            self.queued.push(candidate);
+        }
+        let is_any = !(self.queued.is_empty() || context.should_stop());
+        Ok(is_any.then(|| {
+            self.queued
+                .remove(builder.first_ready(&self.queued, context))
+        }))
     }
 
     fn next_hint(&mut self, space: &Space) -> Option<Candidate> {
@@ -131,9 +166,39 @@ impl Proposals {
         self.out.retain(|out| !path.starts_with(out));
     }
 
+    /// Whether the search could do without the design that `next` gave last. A hint is always tried.
+    pub fn may_abandon(&self) -> bool {
+        self.is_asking && !self.tries_all
+    }
+
+    /// See [`CompileTimes::limit`].
+    pub fn compile_limit(&self, is_idle: bool) -> Option<Duration> {
+        self.compile_times.limit(is_idle)
+    }
+
+    /// Keeps what a build showed until its score is told.
+    pub fn note(&mut self, path: &Path, demands: Demands) {
+        if demands != Demands::default() {
+            self.demands.insert(path.clone(), demands);
+        }
+    }
+
+    /// The strategy keeps away from a straggler, but nothing is recorded or charged for it.
+    pub fn abandon(&mut self, space: &Space, path: &Path) -> Result<(), Halt> {
+        self.abandoned += 1;
+        self.tell(space, path, f64::INFINITY)
+    }
+
     pub fn tell(&mut self, space: &Space, path: &Path, score: f64) -> Result<(), Halt> {
         self.withdraw(path);
         self.told.insert(path.clone());
-        catch_panic(|| self.strategy.tell(space, path, score)).map_err(broken)
+        catch_panic(|| self.strategy.tell(space, path, score)).map_err(broken)?;
+        let Some(demands) = self.demands.remove(path) else {
+            return Ok(());
+        };
+        if let Some(time) = demands.compile_time {
+            self.compile_times.add(time, score);
+        }
+        catch_panic(|| self.strategy.reveal(space, path, demands)).map_err(broken)
     }
 }

@@ -122,10 +122,11 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
             key_lock,
             context: Context {
                 folder: key_lock.and_then(KeyLock::folder),
+                key_lock,
                 ..context
             },
             history,
-            began: Instant::now(),
+            began: context.now(),
             baseline: None,
             sample_time: Duration::ZERO,
             recent,
@@ -179,8 +180,9 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
                 baseline_metric: decision.baseline_metric / scale,
                 best_metric: decision.best_metric / scale,
                 margin: decision.margin.map(|margin| margin / scale),
-                seconds: self.began.elapsed().as_secs_f64(),
-                finals_seconds: (self.finals_began).map_or(0.0, |at| at.elapsed().as_secs_f64()),
+                seconds: self.context.since(self.began).as_secs_f64(),
+                finals_seconds: (self.finals_began)
+                    .map_or(0.0, |at| self.context.since(at).as_secs_f64()),
                 scale: self.job.scale.clone(),
                 omitted_trials: 0,
                 cut_short: self.cut_short,
@@ -262,7 +264,7 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
         context: &Context,
     ) -> Result<(), Halt> {
         let context = &Context {
-            on_trial: self.key_lock.map(|key_lock| (key_lock, &trial.choice)),
+            on_trial: Some(&trial.choice),
             ..*context
         };
         let evaluation = match self.pool {
@@ -290,7 +292,8 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
 
     /// Enters a finished trial in the history and the journal, and reports it.
     pub fn record(&mut self, path: &Path, mut trial: Trial) {
-        trial.ended_seconds = Some(self.earlier_seconds + self.began.elapsed().as_secs_f64());
+        trial.ended_seconds =
+            Some(self.earlier_seconds + self.context.since(self.began).as_secs_f64());
         self.history.add(path, trial.clone());
         self.new_trials += usize::from(!self.is_simplifying);
         self.watch(path);

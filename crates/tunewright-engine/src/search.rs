@@ -10,7 +10,9 @@ use super::evaluator::Evaluation;
 use super::proposals::Proposals;
 use super::tasks::{Build, BuiltTrial, Done, Tasks};
 use super::{Builder, Candidate, Context, Fault, Metric, WorkerPool};
+use crate::front_end::CompileLimit;
 use crate::halt::Halt;
+use crate::mutex::lock;
 use crate::run::Run;
 use crate::store::CutShort;
 
@@ -33,9 +35,10 @@ impl<'a, B: Builder> Run<'a, '_, B> {
                 self.nominate(path, None);
             }
         }
-        let abandoned = AtomicBool::new(false);
+        let (abandoned, compile_limit) = (AtomicBool::new(false), CompileLimit::default());
         let context = Context {
             abandoned: Some(&abandoned),
+            compile_limit: Some(&compile_limit),
             deadline: self.search_deadline(),
             ..self.context
         };
@@ -129,12 +132,18 @@ impl<'a, B: Builder> Run<'a, '_, B> {
             };
             while tasks.builds < jobs
                 && has_room(tasks, ready.len())
-                && let Some(mut candidate) = proposals.next(&self.space, context)?
+                && let Some(mut candidate) = match self.job.plan.builds_ahead {
+                    true => proposals.next_ready(&self.space, self.builder, context)?,
+                    false => proposals.next(&self.space, context)?,
+                }
             {
                 if proposals.is_asking {
                     self.guess_the_rest(&mut candidate);
                 }
-                tasks.build(candidate)?;
+                tasks.build(candidate, proposals.may_abandon())?;
+            }
+            if let Some(limit) = context.compile_limit {
+                *lock(limit) = proposals.compile_limit(tasks.builds < jobs && ready.is_empty());
             }
             match (pauses || ready.is_empty()).then(|| tasks.wait()).flatten() {
                 Some(Done::Build(build)) => {
@@ -160,6 +169,11 @@ impl<'a, B: Builder> Run<'a, '_, B> {
                     return Ok(());
                 }
                 let Candidate { path, choice } = &build.candidate;
+                proposals.note(path, build.facts.demands);
+                if build.facts.is_abandoned {
+                    proposals.abandon(&self.space, path)?;
+                    continue;
+                }
                 // A hint went past what is known of the tree, so it may be the hint that is wrong.
                 if !proposals.is_asking
                     && choice.design.len() > path.len()

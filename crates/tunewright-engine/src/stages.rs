@@ -1,7 +1,5 @@
 //! The order of a search's stages.
 
-use std::time::Instant;
-
 use crate::finals::Entrant;
 use crate::halt::Halt;
 use crate::run::{Decision, Run};
@@ -24,7 +22,7 @@ impl<B: Builder> Run<'_, '_, B> {
                     self.overrule_baseline(&baseline.path, failure);
                     continue 'baseline;
                 }
-                self.finals_began = Some(Instant::now());
+                self.finals_began = Some(self.context.now());
                 let confirmed = match on_target {
                     Some(decision) => decision,
                     None => self.confirm_the_best(baseline)?,

@@ -104,8 +104,9 @@ impl<'scope, 'env, B: Builder> Tasks<'scope, 'env, B> {
             .map_err(|error| Fault::Broken(format!("cannot start a thread: {error}")))
     }
 
-    pub fn build(&mut self, candidate: Candidate) -> Result<(), Fault> {
-        let (builder, context, order) = (self.builder, self.context, self.started);
+    pub fn build(&mut self, candidate: Candidate, may_abandon: bool) -> Result<(), Fault> {
+        let (builder, mut context, order) = (self.builder, self.context, self.started);
+        context.compile_limit.take_if(|_| !may_abandon);
         self.start(move || {
             let build = catch_panic(|| Build::of(builder, candidate.clone(), &context));
             let build = build.unwrap_or_else(|message| Build {

@@ -45,7 +45,10 @@ pub fn search<B: Builder>(
     on_event: &mut dyn FnMut(Event),
 ) -> Result<Outcome, TuneError> {
     let (query, reporter) = (&job.query, &mut Reporter::new(on_event));
-    let context = Context::new(job.interrupt);
+    let context = Context {
+        clock: job.clock,
+        ..Context::new(job.interrupt)
+    };
     let is_usable = &|winner: &Candidate| builder.is_usable(winner, &context);
     if let Some(outcome) = job.answer(is_usable, reporter) {
         return Ok(outcome);

@@ -9,7 +9,7 @@ use tunewright_cuda::sandbox::Image;
 use tunewright_cuda::{Buffer, Launch, Replay};
 use tunewright_engine::{Candidate, Context, Facts, Fault};
 
-use crate::{Description, KernelDevice, Span};
+use crate::{Description, Gate, KernelDevice, Span};
 
 /// A tensor that a kernel is given.
 #[derive(Clone, Debug)]
@@ -83,6 +83,22 @@ pub trait KernelBackend: Sync {
         context: &Context,
     ) -> (Result<Self::Compiled, Fault>, Facts);
 
+    /// Comes before [`KernelBackend::describe`], for a back end that learns by running a candidate.
+    /// If it `is_baseline`, the others will be held to it.
+    fn prepare(
+        &self,
+        _compiled: &Self::Compiled,
+        _is_baseline: bool,
+        _context: &Context,
+    ) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    /// See [`Builder::first_ready`](tunewright_engine::Builder::first_ready).
+    fn first_ready(&self, _untried: &[Candidate], _context: &Context) -> usize {
+        0
+    }
+
     /// Puts it on the device, and says what it does with the arguments.
     fn describe(&self, compiled: &Self::Compiled) -> Result<Description, Fault>;
 
@@ -106,6 +122,11 @@ pub trait KernelBackend: Sync {
     /// Queues one launch in this process.
     fn launch(&self, bound: &Self::Bound) -> Result<(), Fault>;
 
+    /// The same for a launch that is not timed, and whose outputs are compared.
+    fn launch_to_check(&self, bound: &Self::Bound) -> Result<(), Fault> {
+        self.launch(bound)
+    }
+
     /// Whether [`KernelBackend::before`] does anything.
     fn has_hook_before(&self, _bound: &Self::Bound) -> bool {
         false
@@ -119,6 +140,11 @@ pub trait KernelBackend: Sync {
     /// Runs that which comes after.
     fn after(&self, _bound: &Self::Bound) -> Result<(), Fault> {
         Ok(())
+    }
+
+    /// The same after a timed launch, whose outputs are not looked at.
+    fn after_sample(&self, bound: &Self::Bound) -> Result<(), Fault> {
+        self.after(bound)
     }
 
     /// The milliseconds of one run, for [`Method::ByBackend`](crate::Method::ByBackend).
@@ -159,6 +185,18 @@ pub trait KernelBackend: Sync {
     /// of those arguments. Called only if [`has_reference`](crate::CheckSettings).
     fn write_reference(&self) -> Result<Vec<usize>, Fault> {
         Ok(Vec::new())
+    }
+
+    /// What holds the search back, if it runs behind the program. The arguments must then be the
+    /// back end's own copies.
+    fn gate(&self) -> Option<&Gate> {
+        None
+    }
+
+    /// Behind a gate: does `work` while the program's other threads have nothing on the device, or
+    /// not at all if they do.
+    fn alone(&self, work: &mut dyn FnMut()) {
+        work();
     }
 
     /// Whether the user has interrupted the tuning.

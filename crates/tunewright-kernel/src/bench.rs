@@ -14,7 +14,8 @@ use crate::stage::Stage;
 use crate::timing::Timing;
 use crate::winners::ranking;
 use crate::{
-    Allowance, Argument, Call, CheckSettings, Kernel, KernelBackend, KernelBuilder, Method,
+    Allowance, Argument, Call, CheckSettings, Gate, Kernel, KernelBackend, KernelBuilder, Method,
+    Section,
 };
 
 /// How many of a search's best get a verdict, so that they can vouch for a winner on later calls.
@@ -103,11 +104,19 @@ impl<'a, B: KernelBackend> KernelBench<'a, B> {
     }
 
     fn end_session(&mut self) -> Result<(), Fault> {
+        let _section = self.session.as_ref().and_then(|_| self.section());
         self.session.take().map_or(Ok(()), |s| s.stage.close())
     }
 
-    pub(crate) fn lock(&self) -> Option<DeviceLock> {
-        self.device_id.as_deref().map(DeviceLock::acquire)
+    fn section(&self) -> Option<Section<'a>> {
+        self.builder.backend.gate().map(Gate::enter)
+    }
+
+    /// The device, for this search alone. Behind a gate, whoever opens that takes the lock.
+    pub(crate) fn lock(&self) -> (Option<Section<'a>>, Option<DeviceLock>) {
+        let section = self.section();
+        let device = self.device_id.as_deref().filter(|_| section.is_none());
+        (section, device.map(DeviceLock::acquire))
     }
 
     pub(crate) fn session(&mut self) -> Result<&mut Session<'a, B>, Fault> {
@@ -169,6 +178,8 @@ impl<B: KernelBackend> Bench<Arc<Kernel<B>>> for KernelBench<'_, B> {
     ) -> Result<Option<f64>, Fault> {
         self.builder.is_alive()?;
         self.end_session()?;
+        let _section = self.section();
+        (self.builder.backend).prepare(&baseline.compiled, true, context)?;
         let description = self.builder.backend.describe(&baseline.compiled)?;
         let arguments = self.builder.backend.arguments(&description)?;
         self.has_no_work = has_no_work(&arguments, &description.usages_of(arguments.len()));
@@ -208,6 +219,8 @@ impl<B: KernelBackend> Bench<Arc<Kernel<B>>> for KernelBench<'_, B> {
         candidate: &Arc<Kernel<B>>,
         context: &Context,
     ) -> Result<Option<f64>, Fault> {
+        let section = self.section();
+        (self.builder.backend).prepare(&candidate.compiled, false, context)?;
         // A back end may have to run it to say what it does.
         if !self.session()?.stage.protection.has_helper() {
             context.note_risk();
@@ -218,6 +231,9 @@ impl<B: KernelBackend> Bench<Arc<Kernel<B>>> for KernelBench<'_, B> {
         let stage = &mut session.stage;
         let ready = stage.admit(candidate, description)?;
         let checked = session.outputs.check(stage, ready, context);
+        if section.is_some() {
+            context.clear_risk();
+        }
         // Timing is on the caller's data, whatever this candidate left behind.
         let reset = (stage.workspace).reset(&mut *stage.device, &ready.description.usages);
         if let Some(reason) = stage.builder.fatal_crash.get() {

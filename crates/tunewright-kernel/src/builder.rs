@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use tunewright_core::Config;
 use tunewright_engine::{Builder, Candidate, Context, Facts, Fault};
 
+use crate::protection::Protection;
 use crate::{Description, KernelBackend};
 
 /// A candidate that has been compiled.
@@ -65,6 +66,15 @@ impl<'a, B> KernelBuilder<'a, B> {
         }
     }
 
+    /// Has the helper process start while the baseline compiles, if `free_memory` allows one.
+    pub fn start_helper(&self, free_memory: u64)
+    where
+        B: KernelBackend,
+    {
+        // It is left idle, for the stage to take.
+        drop(Protection::new(self.backend.helper(), free_memory));
+    }
+
     /// Fails once the context is broken, so that no other candidate is blamed for that.
     pub(crate) fn is_alive(&self) -> Result<(), Fault> {
         self.fatal_crash.get().map_or(Ok(()), |reason| {
@@ -93,6 +103,10 @@ impl<B: KernelBackend> Builder for KernelBuilder<'_, B> {
         let (compiled, facts) = self.backend.compile(candidate, context);
         let built = compiled.map(|it| Kernel::new(it, &candidate.choice.config));
         (built, facts)
+    }
+
+    fn first_ready(&self, untried: &[Candidate], context: &Context) -> usize {
+        self.backend.first_ready(untried, context)
     }
 
     fn is_usable(&self, winner: &Candidate, context: &Context) -> bool {

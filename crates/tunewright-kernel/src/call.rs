@@ -30,6 +30,9 @@ pub struct Call {
     /// With no winner of its own and no search, it may take that of another key.
     #[serde(default)]
     pub may_borrow: bool,
+    /// If it would take a search or a check, the baseline serves it for now.
+    #[serde(default)]
+    pub may_defer: bool,
 }
 
 impl Call {

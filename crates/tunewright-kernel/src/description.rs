@@ -89,6 +89,8 @@ pub struct Code {
     pub fp_fusion: bool,
     /// The run-time arguments that follow from the config, which the IR does not show.
     pub passed: String,
+    /// The config's values that reach the grid function, if those are known.
+    pub for_grid: Option<String>,
     /// Triton's own name for this very binary.
     pub hash: String,
 }
@@ -118,11 +120,16 @@ impl Code {
                 self.passed
             ));
         }
+        let is_same_grid = self.for_grid.is_some() && self.for_grid == baseline.for_grid;
         let baseline = baseline
             .order()
             .map_err(|reason| format!("in the baseline, {reason}"));
+        let keeps = match is_same_grid {
+            true => Order::keeps_on_same_grid,
+            false => Order::keeps,
+        };
         baseline
-            .and_then(|baseline| self.order()?.keeps(&baseline))
+            .and_then(|baseline| keeps(&self.order()?, &baseline))
             .err()
     }
 }

@@ -7,13 +7,16 @@
 #![forbid(unsafe_code)]
 
 mod backend;
+mod background;
 mod bench;
 mod builder;
 mod call;
+mod copies;
 mod cuda;
 mod description;
 mod device;
 mod explore;
+mod host;
 mod outputs;
 mod protection;
 mod serving;
@@ -25,14 +28,18 @@ mod winners;
 mod workspace;
 
 pub use backend::{Argument, ArgumentCopy, HelperCommand, KernelBackend};
+pub use background::{Demand, Gate, Section};
 pub use bench::KernelBench;
 pub use builder::{Kernel, KernelBuilder};
 pub use call::Call;
+pub use copies::Copies;
 pub use cuda::{CudaDevice, cuda_fault};
 pub use description::{Code, Description};
 pub use device::{Cache, KernelDevice};
 pub use explore::{Allowance, Departure, Exploration, Seed, as_source};
+pub use host::{HostDevice, HostMemory};
 pub use outputs::CheckSettings;
+pub use protection::{HELPER_MEMORY, hang_limit};
 pub use serving::{Miss, Served, serve};
 pub use timing::Method;
 pub use tunewright_cuda::{DeviceArrays, Span};

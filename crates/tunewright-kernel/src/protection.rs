@@ -13,8 +13,13 @@ use crate::{HelperCommand, Span};
 const HANG_ALLOWANCE: Duration = Duration::from_secs(1);
 const HANG_FACTOR: u32 = 20;
 
+/// When a candidate counts as hung, if the baseline takes so long.
+pub fn hang_limit(baseline: Duration) -> Duration {
+    HANG_ALLOWANCE + baseline * HANG_FACTOR
+}
+
 /// Room for a helper's context with its kernels' local memory, and as much again for the program.
-pub(crate) const HELPER_MEMORY: u64 = 2 << 30;
+pub const HELPER_MEMORY: u64 = 2 << 30;
 
 fn unprotected(reason: &str) -> Fault {
     Fault::Broken(format!(
@@ -72,6 +77,13 @@ impl Protection {
         }
     }
 
+    /// Waits for the helper to start, or to be replaced after it was lost.
+    pub fn await_start(&mut self, should_stop: &mut dyn FnMut() -> bool) {
+        if let Ok(sandbox) = &mut self.sandbox {
+            sandbox.await_start(should_stop);
+        }
+    }
+
     /// Waits for the helper to start and to map `arena`.
     pub fn attach(&mut self, arena: Span, stream: &CudaStream) {
         let attach = |sandbox: &mut Sandbox| sandbox.attach(arena, stream);
@@ -89,7 +101,7 @@ impl Protection {
         should_stop: &mut dyn FnMut() -> bool,
         context: &Context,
     ) -> Result<bool, Fault> {
-        let limit = (self.baseline_time).map(|time| HANG_ALLOWANCE + time * HANG_FACTOR);
+        let limit = self.baseline_time.map(hang_limit);
         let gap = match (&mut self.sandbox, kernel.zip(shared)) {
             (Err(reason), _) => reason.clone(),
             (Ok(_), None) => "only Triton's launcher can start the kernel".to_owned(),

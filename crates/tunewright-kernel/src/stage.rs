@@ -14,6 +14,10 @@ use crate::{Argument, Description, Kernel, KernelBackend, KernelBuilder, KernelD
 /// With less free than this, tuning would take memory that the program is about to need.
 const MIN_FREE: u64 = 256 << 20;
 
+/// Behind a program, the copies are held while that allocates. So only this part of the free
+/// memory counts.
+const BACKGROUND_PART: u64 = 4;
+
 /// The helper comes first, so that it lets go of the arena before the device frees that.
 pub(crate) struct Stage<'a, B> {
     pub protection: Protection,
@@ -25,6 +29,13 @@ pub(crate) struct Stage<'a, B> {
     number: u64,
 }
 
+/// Lets the program go on if its slice is over, and while a helper starts.
+fn pause(backend: &impl KernelBackend, protection: &mut Protection) {
+    if let Some(gate) = backend.gate() {
+        gate.outside(|| protection.await_start(&mut || gate.is_cancelled()));
+    }
+}
+
 impl<'a, B: KernelBackend> Stage<'a, B> {
     pub fn new(
         builder: &'a KernelBuilder<'a, B>,
@@ -33,7 +44,8 @@ impl<'a, B: KernelBackend> Stage<'a, B> {
     ) -> Result<Self, Fault> {
         let (backend, usages) = (builder.backend, baseline.usages_of(arguments.len()));
         let wanted = ample_memory(&arguments, &usages) + HELPER_MEMORY;
-        let mut device = backend.open_device(&arguments, wanted)?;
+        let gate = backend.gate();
+        let mut device = backend.open_device(&arguments, gate.map_or(wanted, |_| 0))?;
         // A fault that is waiting in the stream is the program's, and no candidate's.
         device.synchronize()?;
         let free = device.free_memory()?;
@@ -46,6 +58,7 @@ impl<'a, B: KernelBackend> Stage<'a, B> {
         });
         let mut protection = Protection::new(helper, free);
         let sandboxed = protection.has_helper();
+        let free = gate.map_or(free, |_| free / BACKGROUND_PART);
         let mut workspace = Workspace::new(&mut *device, arguments, &usages, free, sandboxed)?;
         if !workspace.is_self_contained() {
             protection.withdraw(match workspace.is_roomy {
@@ -57,6 +70,7 @@ impl<'a, B: KernelBackend> Stage<'a, B> {
         if workspace.has_views_in_place() {
             device.synchronize_all()?;
         }
+        pause(backend, &mut protection);
         if let Some(stream) = device.stream() {
             protection.attach(workspace.arena, &stream);
         }
@@ -106,6 +120,42 @@ impl<'a, B: KernelBackend> Stage<'a, B> {
         context: &Context,
         between: impl FnOnce(&mut (dyn KernelDevice + 'a)) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
+        if self.builder.backend.gate().is_some() {
+            context.clear_risk();
+        }
+        self.in_slice(|stage| stage.run_now(kernel, context, between))
+    }
+
+    /// Behind a program, `work` waits for a slice in which the device has nothing else to do.
+    pub fn in_slice<T>(
+        &mut self,
+        work: impl FnOnce(&mut Self) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        let backend = self.builder.backend;
+        let Some(gate) = backend.gate() else {
+            return work(self);
+        };
+        let (mut work, mut result) = (Some(work), None);
+        loop {
+            pause(backend, &mut self.protection);
+            if backend.should_stop() {
+                return Err(Fault::Stopped);
+            }
+            self.device.synchronize()?;
+            backend.alone(&mut || result = work.take().map(|work| work(self)));
+            match result {
+                Some(result) => return result,
+                None => gate.close(),
+            }
+        }
+    }
+
+    fn run_now(
+        &mut self,
+        kernel: &Ready<B>,
+        context: &Context,
+        between: impl FnOnce(&mut (dyn KernelDevice + 'a)) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
         let (backend, usages) = (self.builder.backend, &kernel.description.usages);
         self.workspace.watch(&mut *self.device, usages)?;
         if !self.protection.has_helper() {
@@ -134,7 +184,7 @@ impl<'a, B: KernelBackend> Stage<'a, B> {
         {
             return Ok(());
         }
-        backend.launch(&kernel.bound)?;
+        backend.launch_to_check(&kernel.bound)?;
         self.device.synchronize().inspect_err(|fault| {
             if let Fault::Broken(reason) = fault {
                 self.builder.fatal_crash.get_or_init(|| reason.clone());

@@ -67,11 +67,11 @@ impl Timing {
         let bytes = stage.workspace.timed_bytes(&ready.description.usages);
         match method {
             Method::ColdAndWarm if bytes < stage.device.cache_bytes()? => {
-                let alone = timing.undisturbed(stage, baseline, Cache::Cold)?;
+                let alone = stage.in_slice(|it| timing.undisturbed(it, baseline, Cache::Cold))?;
                 timing.adds_warm = alone < MAX_WARM_MILLISECONDS;
             }
             Method::InGraph if stage.device.stream().is_some() => {
-                let alone = timing.undisturbed(stage, baseline, Cache::Cold)?;
+                let alone = stage.in_slice(|it| timing.undisturbed(it, baseline, Cache::Cold))?;
                 let launches = (GRAPH_MILLISECONDS / alone).min(MAX_IN_A_GRAPH) as u32;
                 let graph = || stage.builder.backend.graph(&ready.bound, launches);
                 if launches > 1 && matches!(graph(), Ok(Some(_))) {
@@ -101,7 +101,8 @@ impl Timing {
         stage: &mut Stage<B>,
         candidates: &[&Arc<Kernel<B>>],
     ) -> Result<Vec<Result<f64, Failure>>, Fault> {
-        let time = |built: &&Arc<Kernel<B>>| blame(self.weighted(stage, built));
+        let time =
+            |built: &&Arc<Kernel<B>>| blame(stage.in_slice(|stage| self.weighted(stage, built)));
         candidates.iter().map(time).collect()
     }
 
@@ -157,7 +158,7 @@ impl Timing {
         };
         // A hook may wait for the device, and would then be late every time.
         let was_held_up = device.stop()? && !backend.has_hook_before(bound);
-        queued.and_then(|()| backend.after(bound))?;
+        queued.and_then(|()| backend.after_sample(bound))?;
         let launches = graph.map_or(1, |_| self.launches);
         Ok(Sample {
             milliseconds: device.elapsed()? / f64::from(launches),

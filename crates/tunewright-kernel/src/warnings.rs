@@ -21,6 +21,8 @@ pub enum SettingsOrigin {
     /// In `tunewright.autotune`.
     #[default]
     Decorator,
+    /// In `tunewright.tunable`.
+    Tunable,
     /// In `tunewright.patch`.
     Patch,
     /// In the file that `tunewright run --kernels` takes.
@@ -152,18 +154,22 @@ impl Rejections {
 impl SettingsHint {
     /// A sentence and the line to paste, if `failure` has a remedy.
     pub fn advice(&self, failure: &Failure) -> String {
-        let Some(remedy) = &failure.remedy else {
+        // A function has no `reset_to_zero`.
+        let applies =
+            |it: &&Remedy| self.origin != SettingsOrigin::Tunable || it.reset_to_zero.is_empty();
+        let Some(remedy) = failure.remedy.as_deref().filter(applies) else {
             return String::new();
         };
         let (pattern, settings) = (quoted(&self.pattern), self.settings(remedy));
         let entry = |(name, value): &(&str, String)| match self.origin {
-            SettingsOrigin::Decorator => format!("{name}={value}"),
+            SettingsOrigin::Decorator | SettingsOrigin::Tunable => format!("{name}={value}"),
             SettingsOrigin::Patch => format!("\"{name}\": {value}"),
             SettingsOrigin::Run => format!("{name} = {value}"),
         };
         let entries = settings.iter().map(entry).join(", ");
         let (place, line) = match self.origin {
             SettingsOrigin::Decorator => ("tunewright.autotune", entries),
+            SettingsOrigin::Tunable => ("tunewright.tunable", entries),
             SettingsOrigin::Patch => (
                 "tunewright.patch",
                 format!("kernels={{{pattern}: {{{entries}}}}}"),

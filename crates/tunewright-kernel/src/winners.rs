@@ -29,6 +29,11 @@ impl Winners {
         self.0.first().map(|record| &record.finding.winner)
     }
 
+    /// Takes over the records of `newer`.
+    pub fn extend(&mut self, newer: Self) {
+        newer.0.into_iter().for_each(|record| self.add(record));
+    }
+
     fn nearest(&self, size: &Size) -> Option<usize> {
         let similar = (0..self.0.len()).filter(|&place| self.0[place].key.size.is_similar(size));
         similar.min_by_key(|&place| self.0[place].key.size.distance(size))

@@ -21,6 +21,10 @@ static EXITING: OnceLock<ThreadId> = OnceLock::new();
 static OWNER: AtomicU32 = AtomicU32::new(0);
 static RUNNING: AtomicU32 = AtomicU32::new(0);
 
+pub fn is_exiting() -> bool {
+    EXITING.get().is_some()
+}
+
 /// Holds an exit back while it lives.
 pub struct ExitGuard(ThreadId);
 

@@ -4,6 +4,8 @@
 #![allow(unsafe_code)]
 
 mod ahead;
+mod background;
+mod binaries;
 mod cell;
 mod client;
 mod cold;
@@ -11,6 +13,7 @@ mod compile;
 mod dispatch;
 mod error;
 mod exit;
+mod function;
 mod mode;
 mod plain;
 mod stats;
@@ -29,11 +32,17 @@ mod _native {
     #[pymodule_export]
     use crate::ahead::{gpus, other_use, shared_winners, take_in, tune_ahead};
     #[pymodule_export]
+    use crate::background::{begin_capture, end_capture};
+    #[pymodule_export]
+    use crate::binaries::{may_store, note_binary, note_ptxas, shipped_binary, ships_a_folder};
+    #[pymodule_export]
     use crate::client::{Found, PySession, rank_tiles, tune_in_process, tune_own_command};
     #[pymodule_export]
     use crate::cold::KeyStates;
     #[pymodule_export]
     use crate::dispatch::{Dispatcher, LastCalls, Prepared, can_launch, learn_torch};
+    #[pymodule_export]
+    use crate::function::{Launches, Tunable, copy_arrays, free_host_memory, swap_numpy_allocator};
     #[pymodule_export]
     use crate::mode::{current_mode, follow_autograd, swap_mode};
     #[pymodule_export]
@@ -43,7 +52,7 @@ mod _native {
     #[pymodule_export]
     use crate::tuning::{
         Arena, Buckets, Gpu, PyExploration, PySpace, alignment_of, check_numerics, check_strategy,
-        edited, keeps_order, preload, satisfy,
+        edited, keeps_order, preload, satisfy, set_total_time,
     };
 
     #[pymodule_export]
@@ -52,6 +61,8 @@ mod _native {
 
     #[pymodule_init]
     fn init(module: &Bound<PyModule>) -> PyResult<()> {
+        // SAFETY: it gives only an exported cubin whose digest is right.
+        unsafe { tunewright_cuda::find_cubins_with(crate::binaries::shipped_cubin) };
         let handler = wrap_pyfunction!(crate::exit::stop_tunings, module)?;
         let atexit = module.py().import("atexit")?;
         atexit.call_method1("register", (handler,)).map(drop)

@@ -6,8 +6,9 @@ from typing import Any
 import triton.runtime.autotuner
 from triton import Config
 
+from tunewright import _captures
 from tunewright._settings import Settings
-from tunewright._triton import candidates
+from tunewright._triton import candidates, head_start
 from tunewright._triton.dispatcher import TritonDispatcher
 from tunewright._triton.state import KernelState
 
@@ -49,6 +50,8 @@ class Autotuner(TritonDispatcher, triton.runtime.autotuner.Autotuner):  # type: 
         if grid is not None and not grid.is_listed:
             self.early_config_prune: Any = keep_all
         self._state = KernelState(self, self, settings, grid)
+        head_start.hash_triton()
+        _captures.watch()
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)

@@ -13,7 +13,7 @@ from triton import Config
 from triton.runtime.autotuner import Heuristics
 from triton.runtime.errors import OutOfResources
 
-from tunewright._triton import tensors
+from tunewright._triton import noting, tensors
 from tunewright._triton.layers import derived_names, layers, parameters_of
 
 # The most programs that CUDA starts along each axis.
@@ -92,12 +92,15 @@ class Call:
 
     def warm_up(self, kernel: Any, config: Config) -> Any:
         """Has Triton compile `config` for these arguments, and changes none of them."""
-        return self.as_hooked(config).run(kernel, config, warmup=True)
+        with noting.paused():
+            return self.as_hooked(config).run(kernel, config, warmup=True)
 
-    def compiled(self, kernel: Any, config: Config) -> "CompiledConfig":
+    def compiled(self, kernel: Any, config: Config, is_trial: bool = False) -> "CompiledConfig":
         binary = self.warm_up(kernel, config)
         if hasattr(binary, "result"):
             binary = binary.result()
+        if not is_trial:
+            noting.note(binary)
         return CompiledConfig(config, binary, self, kernel)
 
 
@@ -108,6 +111,7 @@ class Texts:
     ptx: str
     fp_fusion: bool
     passed: str
+    for_grid: str
     hash: str
 
 
@@ -149,6 +153,12 @@ class CompiledConfig:
         names = [param.name for param in params if not param.is_constexpr]
         return ", ".join(described[name] for name in names if name in described)
 
+    def _for_grid(self) -> str:
+        """A grid function sees only the kernel's parameters, but hooks and heuristics see all."""
+        values = self.config.all_kwargs()
+        sees_all = bool(derived_names(self.function) or self.config.pre_hook)
+        return repr(sorted((k, v) for k, v in values.items() if sees_all or k in self.call.names))
+
     def digest(self) -> str:
         """The same for configs whose launches are the same."""
         launch = repr((self.grid, self.kernel.metadata.shared, self._passed())).encode()
@@ -159,4 +169,4 @@ class CompiledConfig:
         fuses = getattr(getattr(self.kernel, "metadata", None), "enable_fp_fusion", True)
         ttir, ttgir, ptx = (asm.get(k, "") for k in ("ttir", "ttgir", "ptx"))
         name = getattr(self.kernel, "hash", "")
-        return Texts(ttir, ttgir, ptx, bool(fuses), self._passed(), name)
+        return Texts(ttir, ttgir, ptx, bool(fuses), self._passed(), self._for_grid(), name)

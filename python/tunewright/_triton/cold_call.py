@@ -28,8 +28,8 @@ class ColdCall:
         self._lock, self._named, self.warn = state.lock, call.named(), state.warn
         self.name = state.full_name
 
-    def begin(self) -> None:
-        self._lock.acquire()
+    def begin(self, waits: bool = True) -> bool:
+        return self._lock.acquire(waits)
 
     def end(self) -> None:
         self._kernel.nargs = None
@@ -42,12 +42,12 @@ class ColdCall:
     def report_unprotected(self, reason: str) -> None:
         _fallbacks.report([_fallbacks.HELPER], f"for `{self._state.name}` {reason}")
 
-    def _device(self) -> CallDevice:
+    def device(self) -> CallDevice:
         return CallDevice.of(self._kernel.fn, tensors.leaves(self._named))
 
     def free_memory(self) -> int | None:
         """A graph's capture must not be disturbed by asking."""
-        device = self._device()
+        device = self.device()
         return None if device.is_capturing() else device.free_memory()
 
     def reset_before_tuning(self) -> bool:
@@ -56,7 +56,7 @@ class ColdCall:
         if self._call.kwargs["warmup"] or not (self._kernel.reset_to_zero or has_own_hook):
             return False
         # Triton neither resets nor prunes for a kernel that has one config.
-        if self._device().is_capturing() or not self._state.has_listed_choice():
+        if self.device().is_capturing() or not self._state.has_listed_choice():
             return False
         if not has_own_hook:
             self._kernel.pre_hook(self._call.for_hooks(), reset_only=True)

@@ -1,5 +1,7 @@
 """Triton's side of compiling in a forked worker. The pool itself is in the native module."""
 
+import contextlib
+import functools
 import gc
 import hashlib
 import inspect
@@ -8,21 +10,27 @@ import os
 import pickle
 import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import triton
 from triton import knobs
+from triton._C.libtriton import llvm
 from triton.compiler.compiler import make_backend
 from triton.runtime import cache, driver, jit
+from triton.runtime.errors import OutOfResources
 
 from tunewright._triton import edits
 from tunewright._triton.layers import layers
 
 # Kernels by their id, which a fork shares with its parent.
 _sent: "weakref.WeakValueDictionary[int, Any]" = weakref.WeakValueDictionary()
+
+# A compile that stops for lack of shared memory leaves the bytes that it needs in its cache folder.
+_SHARED_NOTE = "tunewright.shared"
 
 
 @dataclass
@@ -34,6 +42,8 @@ class Order:
     target: Any
     options: Any
     variables: dict[str, str]
+    # The most bytes of shared memory that the device gives a block.
+    max_shared: int = sys.maxsize
 
     @property
     def hash(self) -> str:
@@ -42,13 +52,42 @@ class Order:
     def is_cached(self) -> bool:
         return bool(cache.get_cache_manager(self.hash).get_group(f"{self.source.name[:150]}.json"))
 
+    def check_shared_memory(self) -> None:
+        """Raises what loading it would, if a compile has shown that it needs too much."""
+        note = cache.get_cache_manager(self.hash).get_file(_SHARED_NOTE)
+        with contextlib.suppress(OSError, ValueError):
+            if note and (needed := int(Path(note).read_bytes())) > self.max_shared:
+                raise OutOfResources(needed, self.max_shared, "shared memory")
+
+    @contextlib.contextmanager
+    def _stopping_early(self) -> Iterator[None]:
+        """Shared memory is laid out before LLVM gets the kernel, which takes most of the time."""
+        stock = llvm.to_module
+
+        def to_module(module: Any, *args: Any) -> Any:
+            needed = module.get_int_attr("ttg.shared") or 0
+            if needed > self.max_shared:
+                cache.get_cache_manager(self.hash).put(str(needed), _SHARED_NOTE, binary=False)
+                self.check_shared_memory()
+            return stock(module, *args)
+
+        llvm.to_module = to_module
+        try:
+            yield
+        finally:
+            llvm.to_module = stock
+
     def run(self) -> bool:
         """Runs in a worker, which must not ask a device what it is."""
         driver.set_active(SimpleNamespace(get_current_target=lambda: self.target))
         if edits.are_in(self.options):
             edits.enable()
         try:
-            triton.compile(self.source, self.target, vars(self.options), _env_vars=self.variables)
+            with self._stopping_early():
+                options = vars(self.options)
+                triton.compile(self.source, self.target, options, _env_vars=self.variables)
+        except OutOfResources:
+            return False
         except Exception as error:
             print(f"\n{type(error).__name__}: {error}")
             return False
@@ -101,14 +140,42 @@ class CompileJob:
 
 
 def job_for(warm_up: Callable[[], Any]) -> CompileJob | None:
-    """`None` if it is compiled already, or must be compiled in this process."""
+    """`None` if it is compiled already, or must be compiled in this process.
+
+    Raises `OutOfResources` if it is known not to fit the device.
+    """
     if knobs.compilation.always_compile or knobs.runtime.jit_cache_hook is not None:
         return None
     order = intercept(warm_up)
     if not isinstance(order, Order) or order.is_cached():
         return None
+    order.max_shared = _max_shared(driver.active.get_current_device())
+    order.check_shared_memory()
     groups = [vars(group) for group in vars(knobs).values() if isinstance(group, knobs.base_knobs)]
     return CompileJob(order.run, _revive, _settle, _message(order), repr((os.environ, groups)))
+
+
+@functools.cache
+def _max_shared(device: int) -> int:
+    return int(driver.active.utils.get_device_properties(device)["max_shared_mem"])
+
+
+@dataclass
+class Footprint:
+    """See `Footprint` in the native module."""
+
+    # As a share of the most that a block may have.
+    shared_memory: float
+    threads: int
+    binary: bytes
+
+
+def footprint_of(kernel: Any) -> Footprint | None:
+    """`None` for what is no binary, as under the interpreter."""
+    if not isinstance(getattr(kernel, "kernel", None), bytes):
+        return None
+    facts, most = kernel.metadata, _max_shared(driver.active.get_current_device())
+    return Footprint(facts.shared / most, facts.num_warps * facts.target.warp_size, kernel.kernel)
 
 
 class _Pickler(pickle.Pickler):

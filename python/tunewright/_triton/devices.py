@@ -54,6 +54,11 @@ class CallDevice:
         if module is not None:
             module.set_device(self.place)
 
+    def synchronize(self) -> None:
+        module = self._module()
+        if module is not None:
+            module.synchronize(self.place)
+
     def is_capturing(self) -> bool:
         if self.gpu is not None:
             return self.gpu.is_capturing()

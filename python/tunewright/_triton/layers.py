@@ -15,6 +15,12 @@ def layers(kernel: Any) -> Iterator[Any]:
         kernel = kernel.fn
 
 
+def name_of(function: Any) -> str:
+    """With its module's. A script has another name in the processes that it spawns."""
+    module = str(function.__module__).replace("__mp_main__", "__main__")
+    return f"{module}.{function.__qualname__}"
+
+
 def is_interpreted(kernel: Any) -> bool:
     return not any(isinstance(layer, JITFunction) for layer in layers(kernel))
 

@@ -13,7 +13,7 @@ from typing import Any
 from triton.runtime.jit import JITFunction
 
 from tunewright import _native
-from tunewright._triton.layers import layers
+from tunewright._triton.layers import layers, name_of
 
 # The classes that have been given Triton's `__getitem__`, and that function.
 _bypassing: dict[type, Any] = {}
@@ -89,9 +89,7 @@ def _innermost(kernel: Any) -> Any:
 
 
 def _full_name(kernel: Any) -> str:
-    function = getattr(_innermost(kernel), "fn", type(kernel))
-    module = str(function.__module__).replace("__mp_main__", "__main__")
-    return f"{module}.{function.__qualname__}"
+    return name_of(getattr(_innermost(kernel), "fn", type(kernel)))
 
 
 def start_over() -> None:

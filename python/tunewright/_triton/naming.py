@@ -1,15 +1,12 @@
-"""Names for Python values that are the same in every process."""
+"""Names for Python values that are the same in every process. It needs neither torch nor Triton."""
 
 import functools
 import hashlib
 import inspect
 import math
+import sys
 from types import CodeType
 from typing import Any
-
-import torch
-import triton.language as tl
-from triton.runtime.jit import KernelInterface
 
 Plain = None | bool | int | float | str
 
@@ -17,13 +14,23 @@ Plain = None | bool | int | float | str
 UNKEYABLE = object()
 
 
+def is_a(value: Any, module: str, name: str) -> bool:
+    """Whether it is an instance of a library's class. If that is not imported, nothing is."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def _is_constexpr(value: Any) -> bool:
+    return is_a(value, "triton.language", "constexpr")
+
+
 def is_kernel(value: Any) -> bool:
-    return isinstance(value.value if isinstance(value, tl.constexpr) else value, KernelInterface)
+    inner = value.value if _is_constexpr(value) else value
+    return is_a(inner, "triton.runtime.jit", "KernelInterface")
 
 
 def key_part(value: Any) -> Any:
     """What stands for `value` in a tuning key."""
-    if isinstance(value, torch.Tensor):
+    if is_a(value, "torch", "Tensor"):
         return f"tensor of shape {tuple(value.shape)} and strides {value.stride()}"
     if is_kernel(value):
         return value
@@ -49,7 +56,7 @@ def key_text(part: Any) -> str:
 
 def plain(value: Any) -> Plain:
     """`value` as constraints and records see it."""
-    if isinstance(value, tl.constexpr):
+    if _is_constexpr(value):
         return plain(value.value)
     if value is None or isinstance(value, bool | str):
         return value
@@ -57,7 +64,7 @@ def plain(value: Any) -> Plain:
         return int(value)
     if isinstance(value, float) and math.isfinite(value):
         return float(value)
-    if isinstance(value, tl.dtype):
+    if is_a(value, "triton.language", "dtype"):
         return str(value)
     if isinstance(value, tuple | list):
         return f"({', '.join(str(plain(item)) for item in value)})"
@@ -72,29 +79,34 @@ def fingerprint(root: Any) -> str:
     """A digest of a function's code, with the functions and constants that it names."""
     digest = hashlib.sha256()
     pending, seen = [_function_of(root)], set()
-    _add_bound(root, digest)
+    add_bound(root, digest)
     while pending:
         function = pending.pop()
         if function is None or function in seen:
             continue
         seen.add(function)
-        for name, value in _named_by(function, digest):
+        for name, value in named_by(function, digest):
             callee = _function_of(value)
             if callee is not None:
                 # The libraries' versions stand for their own functions.
                 if not str(callee.__module__).startswith(("triton.", "torch.")):
                     pending.append(callee)
-                _add_bound(value, digest)
-            elif isinstance(value, tl.constexpr) or (name.isupper() and _is_constant(value)):
+                add_bound(value, digest)
+            elif is_fixed(name, value):
                 digest.update(f"{name}={plain(value)}".encode())
     return digest.hexdigest()
+
+
+def is_fixed(name: str, value: Any) -> bool:
+    """Whether what a function calls `name` is a constant, and no variable of the program's."""
+    return _is_constexpr(value) or (name.isupper() and _is_constant(value))
 
 
 def _is_constant(value: Any) -> bool:
     return all(map(_is_constant, value)) if isinstance(value, tuple) else isinstance(value, Plain)
 
 
-def _add_bound(value: Any, digest: Any) -> None:
+def add_bound(value: Any, digest: Any) -> None:
     """Adds the constants that a partial gives its function."""
     if isinstance(value, functools.partial):
         bound = [*enumerate(value.args), *value.keywords.items()]
@@ -111,7 +123,7 @@ def _function_of(value: Any) -> Any:
     return value if inspect.isfunction(value) else None
 
 
-def _named_by(function: Any, digest: Any) -> list[tuple[str, Any]]:
+def named_by(function: Any, digest: Any) -> list[tuple[str, Any]]:
     """Adds `function`'s own code to `digest`, and gives what it refers to."""
     names: list[str] = []
     codes = [function.__code__]

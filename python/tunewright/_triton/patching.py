@@ -16,9 +16,10 @@ from triton import Config
 from triton.runtime.autotuner import Autotuner, Heuristics
 from triton.runtime.jit import JITFunction, KernelInterface
 
+from tunewright import _captures, _native
 from tunewright._overrides import Overrides
 from tunewright._settings import Settings, patched
-from tunewright._triton import best_config, left_alone
+from tunewright._triton import best_config, head_start, left_alone, noting
 from tunewright._triton.layers import layers
 
 # The attribute of a kernel that holds its `_Service`.
@@ -36,6 +37,7 @@ class Patch:
     overrides: Overrides
     exclude: tuple[str, ...]
     jit: bool
+    total_time: float | None
 
     def __post_init__(self) -> None:
         explored = any(given.get("explore") for given in self.overrides.values())
@@ -90,6 +92,8 @@ def swap(patch: Patch | None) -> Patch | None:
     with _lock:
         before, _patch = _patch, patch
         patched["explore"] = patch is not None and patch.settings.explore
+        _native.set_total_time(None if patch is None else patch.total_time)
+        noting.watch_all(None if patch is None else patch.settings)
         while _overridden:
             _, kernel = _overridden.popitem()
             service = vars(kernel)[_SERVICE]
@@ -147,6 +151,8 @@ def _lenient(stock: Any) -> Any:
         known = key if _patch is None else [name for name in key or () if name in arg_names]
         stock(self, fn, arg_names, configs, known, *args, **kwargs)
         self.keys = key
+        head_start.hash_triton()
+        _captures.watch()
 
     return init
 

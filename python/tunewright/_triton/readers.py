@@ -35,11 +35,11 @@ def _is(value: Any, kernel: Any) -> bool:
 
 
 def _reads(scope: dict[str, Any], kernel: Any) -> bool:
-    tree = _tree_of(sys.modules.get(scope.get("__name__", "")))
-    if tree is None:
+    nodes = _nodes_of(sys.modules.get(scope.get("__name__", "")))
+    if nodes is None:
         return True
     own = set(map(id, kernel.configs))
-    for node in _outside_decorators(tree):
+    for node in nodes:
         if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load):
             owner = _value_of(node.value, scope)
             is_unknown = not isinstance(owner, KernelInterface)
@@ -66,11 +66,15 @@ def _value_of(node: ast.AST, scope: dict[str, Any]) -> Any:
 
 
 @functools.cache
-def _tree_of(module: ModuleType | None) -> ast.AST | None:
+def _nodes_of(module: ModuleType | None) -> list[ast.AST] | None:
+    """Those that could read a config. A module of many kernels is walked once."""
+    if module is None:
+        return None
     try:
-        return None if module is None else ast.parse(inspect.getsource(module))
+        nodes = _outside_decorators(ast.parse(inspect.getsource(module)))
     except (OSError, TypeError, SyntaxError):
         return None
+    return [node for node in nodes if isinstance(node, ast.Name | ast.Attribute | ast.Constant)]
 
 
 def _outside_decorators(node: ast.AST) -> Iterator[ast.AST]:

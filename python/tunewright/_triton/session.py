@@ -15,7 +15,16 @@ from triton.runtime.errors import OutOfResources
 
 from tunewright import _native
 from tunewright._progress import Progress
-from tunewright._triton import compiling, interpreting, ir, pointers, tensors
+from tunewright._triton import (
+    compiling,
+    detaching,
+    head_start,
+    interpreting,
+    ir,
+    noting,
+    pointers,
+    tensors,
+)
 from tunewright._triton.call import Call, CompiledConfig, Texts
 from tunewright._triton.candidates import Candidates
 from tunewright._triton.devices import CallDevice
@@ -62,10 +71,12 @@ class TuningSession:
         # Until `move`, the caller's own arguments; then their copies.
         self._call = self._given = call
         self._ir = ""
-        self._follows_addresses = False
+        self._follows_addresses = self._is_detached = False
         self.leaves = tensors.leaves(call.named())
         self.device = CallDevice.of(state.kernel.fn, self.leaves)
         self.progress = Progress(state.name)
+        # What Triton has compiled, by path.
+        self._built: dict[tuple[int, ...], Any] = {}
         self.user_timings: dict[Config, Any] = {}
 
     @functools.cached_property
@@ -82,6 +93,8 @@ class TuningSession:
             cause = cause.__cause__
         lines = str(getattr(cause, "error_message", None) or cause).strip().splitlines()
         reason = f"{type(cause).__name__}: {lines[0] if lines else ''}".rstrip(": ")
+        if isinstance(error, detaching.GridChangedError):
+            return "program", str(error)
         if isinstance(error, OutOfResources):
             return "resources", reason
         return "memory" if "out of memory" in str(error) else "", reason
@@ -90,9 +103,16 @@ class TuningSession:
         """What a worker can do toward `build`."""
         if self.device.interpreted:
             return None
-        config = self._candidates.config(path)
-        warm_up = functools.partial(self._given.warm_up, self._kernel.fn, config)
-        return self._as_the_caller(compiling.job_for, warm_up)
+        return self._as_the_caller(compiling.job_for, self._warm_up(self._candidates.config(path)))
+
+    def _warm_up(self, config: Config) -> Callable[[], Any]:
+        return functools.partial(self._given.warm_up, self._kernel.fn, config)
+
+    def build_launcher(self, path: Sequence[int]) -> None:
+        """What this process can do toward `build` while a worker compiles."""
+        order = compiling.intercept(self._warm_up(self._candidates.config(path)))
+        if isinstance(order, compiling.Order):
+            head_start.build_launcher(order.source)
 
     def relay(self, printed: str) -> None:
         """Passes on what a compiler printed in a worker, as `tl.static_print` makes it."""
@@ -100,7 +120,17 @@ class TuningSession:
 
     def build(self, path: Sequence[int]) -> CompiledConfig:
         config = self._candidates.config(path)
-        return self._as_the_caller(self._given.compiled, self._kernel.fn, config)
+        build = functools.partial(self._given.compiled, self._kernel.fn, config, is_trial=True)
+        compiled = self._as_the_caller(build)
+        self._built[tuple(path)] = compiled.kernel
+        return compiled
+
+    def note_binaries(self, paths: Sequence[Sequence[int]]) -> None:
+        for path in paths:
+            noting.note(self._built.get(tuple(path)))
+
+    def footprint(self, compiled: CompiledConfig) -> compiling.Footprint | None:
+        return self._as_the_caller(compiling.footprint_of, compiled.kernel)
 
     def _as_the_caller(self, work: Callable[..., T], *args: Any) -> T:
         """Builds may have threads of their own, which start on device 0."""
@@ -109,13 +139,23 @@ class TuningSession:
         self.device.make_current()
         return self._context.copy().run(work, *args)
 
+    def job_for_variant(self, compiled: CompiledConfig, number: int) -> compiling.CompileJob | None:
+        config = self._voter(compiled, number)
+        return None if config is None else compiling.job_for(self._warm_up(config))
+
     def variant(self, compiled: CompiledConfig, number: int) -> CompiledConfig | None:
+        config = self._voter(compiled, number)
+        if config is None:
+            return None
+        return self._given.compiled(self._kernel.fn, config, is_trial=True)
+
+    def _voter(self, compiled: CompiledConfig, number: int) -> Config | None:
         config = copy.copy(compiled.config)
         others = [(w, s) for w, s in _VOTERS if w != config.num_warps and s != config.num_stages]
         if number >= len(others) or self.device.interpreted:
             return None
         config.num_warps, config.num_stages = others[number]
-        return self._given.compiled(self._kernel.fn, config)
+        return config
 
     def inspect(self, compiled: CompiledConfig, exact: bool) -> Inspection:
         if knobs.autotuning.print and not self._state.is_user_timed:
@@ -140,13 +180,12 @@ class TuningSession:
     def tensors(self, reach: Literal["tensors", "pointers", "unknown"]) -> list[TensorFacts]:
         """`reach` is the memory that the baseline may use."""
         state, named, indirect = self._state, self._given.named(), reach != "tensors"
+        if indirect and self._is_detached:
+            raise RuntimeError("in the background, a kernel may use no memory but its arguments")
         found = []
         for leaf in self.leaves:
             facts = leaf.facts()
-            is_plain = type(leaf.tensor) in (torch.Tensor, torch.nn.Parameter)
-            is_host_memory = self.device.gpu is not None and leaf.tensor.is_cpu
-            is_here = leaf.tensor.device == self.device.place and not is_host_memory
-            facts.movable = is_plain and is_here and not indirect
+            facts.movable = leaf.is_plain and self._is_here(leaf.tensor) and not indirect
             facts.ignored = leaf.parameter in state.settings.ignore
             # To Triton's hook, the name of `*args` stands for the first of them.
             facts.zeroed = leaf.label.removesuffix("[0]") in self._kernel.reset_to_zero
@@ -163,6 +202,54 @@ class TuningSession:
                 if self.device.gpu is None:
                     self.torch_device.register_span(*facts.span)
         return found
+
+    def _is_here(self, tensor: Any) -> bool:
+        is_host_memory = self.device.gpu is not None and tensor.is_cpu
+        return bool(tensor.device == self.device.place and not is_host_memory)
+
+    def detach(self, room: int) -> None:
+        """Swaps the caller's tensors for copies. Raises `MemoryError` if those need more room."""
+
+        def allocate(like: Any, length: int) -> Any:
+            if self.device.gpu is not None and length and self._is_here(like):
+                return self.adopt(self.device.gpu.allocate(length))
+            return torch.empty(
+                length, dtype=torch.uint8, device=like.device, pin_memory=like.is_pinned()
+            )
+
+        # A search must not see the caller's modes, such as that of inference.
+        with torch.inference_mode(False):
+            limit = None if self.device.interpreted else room
+            views = detaching.copies_of(self.leaves, limit, allocate)
+        call, first = self._given.replacing(views.get), self._candidates.configs[0]
+        bound = call.bound(self._kernel.fn, first)
+        # Blocks of one element show the sizes themselves.
+        probes = [bound, bound | {k: 1 for k, v in first.kwargs.items() if type(v) is int}]
+        copies = {id(leaf.tensor): views[leaf.label] for leaf in self.leaves}
+        call.kwargs["grid"] = detaching.lasting_grid(call.kwargs["grid"], copies, probes)
+        self._hold(call)
+        self._is_detached = True
+
+    def take_over(self) -> _native.Gpu | None:
+        """The search goes on in this thread, and on its stream."""
+        self._thread = threading.get_ident()
+        self.device.make_current()
+        self.device = CallDevice.of(self._kernel.fn, self.leaves)
+        return self.device.gpu
+
+    def let_go(self) -> None:
+        """Frees all copies."""
+        copies = {id(leaf.tensor) for leaf in tensors.leaves(self._call.named())}
+        # Another thread's call may have put its own there.
+        named = tensors.leaves(getattr(self._kernel, "nargs", None) or {})
+        if any(id(leaf.tensor) in copies for leaf in named):
+            self._kernel.nargs = None
+        self._hold(Call((), (), {}))
+        vars(self).pop("torch_device", None)
+
+    def _hold(self, call: Call) -> None:
+        self._call = self._given = call
+        self.leaves = tensors.leaves(call.named())
 
     def adopt(self, arena: _native.Arena) -> Any:
         return torch.as_tensor(arena, device=self.device.place)

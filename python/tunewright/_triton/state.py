@@ -15,6 +15,7 @@ from triton import Config
 from tunewright import _mode, _native
 from tunewright._report import TuningWarning
 from tunewright._settings import Settings, patched
+from tunewright._triton import noting
 from tunewright._triton.candidates import Grid
 
 Key = tuple[Hashable, ...]
@@ -32,6 +33,7 @@ class KernelState:
         self.tuned_values: dict[str, set[str]] = defaultdict(set)
         self._warned: set[str] = set()
         states.add(self)
+        noting.watch(kernel.fn, settings)
 
     @property
     def name(self) -> str:

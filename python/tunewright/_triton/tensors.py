@@ -64,6 +64,11 @@ class Leaf:
     tensor: Any
     dtype: str
 
+    @property
+    def is_plain(self) -> bool:
+        """A subclass may mean something else by its memory."""
+        return type(self.tensor) in (torch.Tensor, torch.nn.Parameter)
+
     def facts(self) -> TensorFacts:
         tensor, storage = self.tensor, self.tensor.untyped_storage()
         axes = list(zip(tensor.shape, tensor.stride(), strict=True))

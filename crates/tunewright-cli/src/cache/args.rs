@@ -85,9 +85,16 @@ pub struct ExportArgs {
     #[arg(long, requires = "out")]
     pub(super) merge: bool,
 
+    /// Add the compiled Triton kernels, and write a folder in place of a file
+    #[arg(long, requires = "out", conflicts_with = "csv")]
+    pub(super) binaries: bool,
+
     /// Write the trials of one search, as the table that `replay` reads
     #[arg(long, conflicts_with = "merge")]
     pub(super) csv: bool,
+
+    #[command(flatten)]
+    pub(super) table: super::serving_table::TableArgs,
 }
 
 #[derive(Debug, Args)]

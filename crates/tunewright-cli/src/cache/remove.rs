@@ -5,7 +5,8 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use itertools::Itertools;
-use tunewright_engine::store::{Fields, Key, Record, Store, StoreError, Stored};
+use tunewright_engine::files::modified;
+use tunewright_engine::store::{Fields, Key, NotedBinary, Record, Store, StoreError, Stored};
 
 use super::args::{ClearArgs, PruneArgs};
 use crate::exit::Error;
@@ -32,6 +33,16 @@ impl<'a> Doomed<'a> {
     fn file(path: &'a Path, why: &'static str) -> Self {
         let label = path.display().to_string();
         Self { path, label, why }
+    }
+}
+
+/// Why a note of a binary is no use any more, if it is not.
+fn flaw_of(note: &NotedBinary, max_age: Option<Duration>) -> Option<&'static str> {
+    let age = modified(&note.path).and_then(|time| time.elapsed().ok());
+    match &note.noted {
+        Err(StoreError::Damaged { .. }) => Some("damaged"),
+        Ok(noted) if noted.check().is_err() => Some("binary is gone"),
+        _ => (age.zip(max_age)).and_then(|(age, limit)| (age > limit).then_some("old")),
     }
 }
 
@@ -62,6 +73,10 @@ pub fn prune(args: &PruneArgs) -> Result<String, Error> {
             StoreError::Damaged { path, .. } => doomed.push(Doomed::file(path, "damaged")),
             _ => terminal::warn(problem),
         }
+    }
+    let notes = listing.store.noted_binaries()?;
+    for note in &notes {
+        doomed.extend(flaw_of(note, args.older_than).map(|why| Doomed::file(&note.path, why)));
     }
     let patience = args.older_than.unwrap_or(ABANDONED_AFTER);
     let searches = listing.all.unfinished.iter();
@@ -96,6 +111,9 @@ pub fn clear(args: &ClearArgs) -> Result<String, Error> {
             _ => terminal::warn(problem),
         }
     }
+    let notes = listing.store.noted_binaries()?;
+    let meant = notes.iter().filter(|note| is_meant(&note.path));
+    doomed.extend(meant.map(|note| Doomed::file(&note.path, "note of a binary")));
     let searches = listing
         .all
         .unfinished

@@ -14,6 +14,9 @@ use crate::show::{json, terminal};
 use crate::{out_file, table_file};
 
 pub fn export(args: &ExportArgs) -> Result<String, Error> {
+    if let Some(by) = &args.table.by {
+        return super::serving_table::export(&args.what, (by, &args.table), args.out.as_deref());
+    }
     let listing = StoreListing::with_shipped()?;
     let records = listing.select(&args.what, OfFile::Current)?;
     // An empty file in place of a committed one would quietly leave production untuned.

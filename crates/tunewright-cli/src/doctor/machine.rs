@@ -16,8 +16,9 @@ use crate::show::number::counted;
 const PREFIX: &str = "TUNEWRIGHT_";
 
 /// Those that a user sets.
-const VARIABLES: [&str; 8] = [
+const VARIABLES: [&str; 9] = [
     "BACKEND",
+    "BACKGROUND_SHARE",
     "CACHE_DIR",
     "DEVICE_KEY",
     "MISSES",
@@ -58,7 +59,7 @@ pub fn variables() -> Vec<Check> {
             continue;
         };
         let choices = match end {
-            "MODE" if Mode::from_env().is_err() => Some("tune, frozen or off"),
+            "MODE" if Mode::from_env().is_err() => Some("tune, background, frozen or off"),
             "DEVICE_KEY" if DeviceKey::from_env().is_err() => Some("card or model"),
             "NUMERICS" if value.trim().parse::<Numerics>().is_err() => {
                 Some("exact, close or unchecked")

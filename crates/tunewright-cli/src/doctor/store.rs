@@ -18,6 +18,11 @@ pub fn checks() -> Vec<Check> {
         }
         Err(error) => checks.push(problem("winners", error)),
     }
+    match store.check_shipped_binaries() {
+        Ok(0) => {}
+        Ok(count) => checks.push(Status::Ok.of("binaries", format!("{count}, all as exported"))),
+        Err(error) => checks.push(problem("binaries", &error)),
+    }
     let only_reads = Mode::from_env().is_ok_and(|mode| mode != Mode::Tune);
     match store.root().and_then(|root| Ok((root, store.inventory()?))) {
         Ok((root, all)) => {
@@ -62,6 +67,7 @@ fn problem(topic: &'static str, error: &StoreError) -> Check {
         StoreError::Damaged { .. } => "run `tunewright cache prune`",
         StoreError::NoLocks { .. } => "set TUNEWRIGHT_CACHE_DIR to a folder on a local disk",
         StoreError::Newer { .. } => "upgrade tunewright, or run `tunewright cache clear`",
+        StoreError::BadBinary { .. } => "copy the folder again, or export it again",
         StoreError::BadExport { .. } => {
             "set TUNEWRIGHT_WINNERS to a file from `tunewright cache export`, or unset it"
         }

@@ -7,6 +7,13 @@ pub const TIME: &str = "time_ms";
 /// The columns that are not parameters.
 pub const MEASURED: [&str; 3] = [TIME, "compile_ms", "bench_ms"];
 
+/// Nor are these, which say what each build showed.
+pub const REVEALED: [&str; 3] = [
+    "build_registers",
+    "build_spilled_bytes",
+    "build_shared_bytes",
+];
+
 /// A spreadsheet keeps what follows this as text.
 pub const TEXT_MARK: char = '\'';
 

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use csv::StringRecord;
 use tunewright_core::spelling::nearest;
 
-use super::cells::{MEASURED, TIME};
+use super::cells::{MEASURED, REVEALED, TIME};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 
@@ -47,7 +47,10 @@ pub fn measured(name: &str) -> Option<&'static str> {
             .replace(|c: char| !c.is_alphanumeric(), "")
     };
     let name = letters(name);
-    MEASURED.into_iter().find(|known| letters(known) == name)
+    MEASURED
+        .into_iter()
+        .chain(REVEALED)
+        .find(|known| letters(known) == name)
 }
 
 impl<'a> TableLayout<'a> {

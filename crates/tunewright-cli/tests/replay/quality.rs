@@ -26,12 +26,23 @@ fn scores_at_least(least: f64, flags: &str) {
 
 #[test]
 fn twenty_five_trials_come_close_to_the_best() {
-    scores_at_least(0.91, "--trials 25 --seeds 20");
+    scores_at_least(0.96, "--trials 25 --seeds 20");
 }
 
 #[test]
 fn fifty_trials_come_closer() {
-    scores_at_least(0.96, "--trials 50 --seeds 12");
+    scores_at_least(0.975, "--trials 50 --seeds 12");
+}
+
+#[test]
+fn the_same_holds_for_attention_and_convolution() {
+    for name in [
+        "triton_attention_128_12x4096x1",
+        "triton_convolution_16x64x128x128",
+    ] {
+        let score = replay(&table(name), "--trials 25 --seeds 20", None).score;
+        assert!(score >= 0.93, "{name}: {score}");
+    }
 }
 
 #[test]

@@ -197,7 +197,9 @@ fn frozen_mode_only_looks_up_and_off_mode_not_even_that() {
     project.json(&[]);
     assert_eq!(in_mode("frozen").json()["best"]["X"], 1);
     assert_eq!(in_mode("off").json()["best"]["X"], 5);
-    in_mode("fast").exits(2).tells("use tune, frozen or off");
+    in_mode("fast")
+        .exits(2)
+        .tells("use tune, background, frozen or off");
 }
 
 #[test]

@@ -150,7 +150,7 @@ fn the_doctor_gives_each_problem_its_cure() {
         NO_TORCH,
         "",
         &[("TUNEWRIGHT_MODE", "frozn")],
-        &["| use tune, frozen or off"],
+        &["| use tune, background, frozen or off"],
     );
     problem(
         NO_TORCH,

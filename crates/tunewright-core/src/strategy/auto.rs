@@ -1,7 +1,7 @@
 //! Chooses a strategy from the space and the budget, and ends a search that has no budget.
 
 use super::swept::{Swept, USUAL_TRIALS};
-use super::{Proposal, Setup, Strategy, StrategyKind};
+use super::{CheapTrials, Demands, Proposal, Setup, Strategy, StrategyKind};
 use crate::{Budget, Space};
 
 /// With no budget, every design of a space up to this size is tried, and no search ends sooner.
@@ -16,6 +16,11 @@ const PATIENCE_PER_AXIS: usize = 8;
 
 /// The least and the most trials without a gain after which a search ends.
 const PATIENCE: (usize, usize) = (40, 160);
+
+/// Where trials are cheap, a search waits for at least this many rounds of them. A round learns less
+/// than as many trials in turn would, and the last percents lie in configs that differ little.
+const PATIENT_ROUNDS: usize = 16;
+const MAX_CHEAP_PATIENCE: usize = 256;
 
 /// A smaller fraction is within the noise of most measurements, and does not count as a gain.
 const MIN_GAIN: f64 = 0.01;
@@ -54,6 +59,7 @@ pub(super) fn start(space: &Space, setup: &Setup) -> Box<dyn Strategy> {
     Box::new(UntilStale {
         inner,
         inherited: setup.inherited,
+        cheap_trials: setup.cheap_trials,
         told: 0,
         out: 0,
         mark: f64::INFINITY,
@@ -65,6 +71,7 @@ struct UntilStale {
     inner: Box<dyn Strategy>,
     /// A search that is continued has its patience anew.
     inherited: usize,
+    cheap_trials: Option<CheapTrials>,
     told: usize,
     out: usize,
     /// The score at the last gain.
@@ -75,7 +82,10 @@ struct UntilStale {
 
 impl Strategy for UntilStale {
     fn ask(&mut self, space: &Space) -> Proposal {
-        let patience = (PATIENCE_PER_AXIS * space.axes().len()).clamp(PATIENCE.0, PATIENCE.1);
+        let cheap = self.cheap_trials.filter(|it| self.mark <= it.slowest);
+        let patience = (PATIENCE_PER_AXIS * space.axes().len())
+            .clamp(PATIENCE.0, PATIENCE.1)
+            .max(cheap.map_or(0, |it| MAX_CHEAP_PATIENCE.min(PATIENT_ROUNDS * it.jobs)));
         // A tree's last points get their turn, however little the first ones gave.
         let least = if space.grows() {
             USUAL_TRIALS
@@ -104,5 +114,9 @@ impl Strategy for UntilStale {
             (self.mark, self.last_gain) = (score, self.told);
         }
         self.inner.tell(space, path, score);
+    }
+
+    fn reveal(&mut self, space: &Space, path: &[usize], demands: Demands) {
+        self.inner.reveal(space, path, demands);
     }
 }

@@ -1,6 +1,6 @@
 //! Tries the best designs of earlier runs before another strategy takes over.
 
-use super::{Proposal, Strategy, ask_besides, or_failure};
+use super::{Demands, Proposal, Strategy, ask_besides, or_failure};
 use crate::{Path, Space};
 
 pub(super) struct Hinted {
@@ -34,5 +34,9 @@ impl Strategy for Hinted {
         self.waiting.retain(|lead| lead != path);
         self.out.retain(|lead| lead != path);
         self.inner.tell(space, path, or_failure(score));
+    }
+
+    fn reveal(&mut self, space: &Space, path: &[usize], demands: Demands) {
+        self.inner.reveal(space, path, demands);
     }
 }

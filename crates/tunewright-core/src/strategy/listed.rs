@@ -1,6 +1,6 @@
 //! Lets a strategy that draws many designs for each trial search a sparse grid as a list.
 
-use super::{Proposal, Setup, Strategy};
+use super::{Demands, Proposal, Setup, Strategy};
 use crate::{Path, Space};
 
 struct Listed<S> {
@@ -42,6 +42,12 @@ impl<S: Strategy> Strategy for Listed<S> {
     fn tell(&mut self, _: &Space, path: &[usize], score: f64) {
         if let Some(row) = row_of(&self.paths, path) {
             self.inner.tell(&self.list, &row, score);
+        }
+    }
+
+    fn reveal(&mut self, _: &Space, path: &[usize], demands: Demands) {
+        if let Some(row) = row_of(&self.paths, path) {
+            self.inner.reveal(&self.list, &row, demands);
         }
     }
 }

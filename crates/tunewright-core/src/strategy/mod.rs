@@ -13,13 +13,17 @@ mod random;
 mod sequential;
 mod setup;
 mod start;
+mod stragglers;
 mod swept;
 mod unfolded;
 mod unseen;
 
 pub use kind::{StrategyKind, UnknownStrategy};
 pub use prior::Prior;
-pub use setup::{NodeValue, Settings, Setup};
+pub use setup::{CheapTrials, NodeValue, Settings, Setup};
+pub use stragglers::CompileTimes;
+
+use std::time::Duration;
 
 use crate::{Path, Space};
 
@@ -37,6 +41,18 @@ pub enum Proposal {
     Done,
 }
 
+/// What building a design took and showed, as far as that is known.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Demands {
+    /// How long it compiled, unless a failure cut that short. Zero if it came from a cache.
+    pub compile_time: Option<Duration>,
+    /// Its shared memory, as a share of the most that a block may have.
+    pub shared_memory: Option<f64>,
+    /// Its registers, the spilled ones included, as a share of the most that a thread may have.
+    pub registers: Option<f64>,
+}
+
 /// Decides what to try. Several proposals may be out at once and be told in any order. The loop
 /// that asks keeps the budgets, so no call should take long.
 pub trait Strategy {
@@ -46,6 +62,9 @@ pub trait Strategy {
     /// The score of a complete design: lower is better, and infinity is a failure. The baseline
     /// and the trials of an interrupted run are told without having been proposed.
     fn tell(&mut self, space: &Space, path: &[usize], score: f64);
+
+    /// What a design's build showed. It comes just after the design's score, if at all.
+    fn reveal(&mut self, _space: &Space, _path: &[usize], _demands: Demands) {}
 }
 
 /// The score, with everything that is not a finite number counted as a failure.

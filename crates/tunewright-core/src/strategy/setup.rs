@@ -19,6 +19,17 @@ pub struct Setup {
     pub settings: Settings,
     /// What earlier runs found.
     pub prior: Prior,
+    /// Set where a trial costs little but its build, and builds run side by side.
+    pub cheap_trials: Option<CheapTrials>,
+}
+
+/// Many trials then take no longer than one, so a search with no budget can afford more.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct CheapTrials {
+    /// How many build at once.
+    pub jobs: usize,
+    /// Scores are times, and a design that takes longer than this is not cheap to measure.
+    pub slowest: f64,
 }
 
 /// Each setting belongs to one strategy, and the others ignore it.

@@ -15,6 +15,9 @@ use super::setup::Setup;
 use super::{Strategy, auto, listed, unfolded};
 use crate::{Budget, Space};
 
+/// Counting further would delay the search.
+const MAX_COUNTED: usize = 10_000;
+
 impl StrategyKind {
     /// A fresh search of `space`. It begins with the best designs of the prior.
     pub fn start(self, space: &Space, setup: &Setup) -> Box<dyn Strategy> {
@@ -38,11 +41,16 @@ impl StrategyKind {
         }
     }
 
+    /// Whether a search must try every design, however long that takes. One that is left out
+    /// could be the one that the author of a short list counts on.
+    pub fn tries_all(self, space: &Space, budget: Budget) -> bool {
+        let affordable = (budget.trials.unwrap_or(0)).clamp(auto::small_count(space), MAX_COUNTED);
+        self == Self::Exhaustive || space.count_up_to(affordable).is_some()
+    }
+
     /// How many trials a search will have when it ends, if that is known beforehand. One that
     /// ends by its own rule may have fewer than its budget.
     pub fn planned_trials(self, space: &Space, budget: Budget) -> Option<usize> {
-        /// Counting further would delay the search for the sake of a progress bar.
-        const MAX_COUNTED: usize = 10_000;
         let counted = match self {
             Self::Sequential | Self::Downsampled => return None,
             Self::Auto if budget == Budget::default() => auto::small_count(space),

@@ -1,9 +1,11 @@
 //! `model`, its prior, and `auto`.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use tunewright_core::space::Parameter;
 use tunewright_core::strategy::StrategyKind::{Auto, Model, Random};
+use tunewright_core::strategy::{CheapTrials, Demands, Proposal};
 use tunewright_core::{Config, PlanId, Space, Value};
 
 use crate::driver::{Search, grid, listed, mean_over_seeds};
@@ -205,4 +207,76 @@ fn auto_finds_the_best_of_the_few_valid_pairs_in_two_long_lists() {
     let doublings = |plan: usize, best: u32| f64::from((plan + 1).ilog2().abs_diff(best));
     let cost = |path: &[usize]| doublings(path[0], 6) + doublings(path[1], 4);
     assert_eq!(Search::new(Auto, &space, Some(40), 0).best(cost), 0.0);
+}
+
+#[test]
+fn with_no_budget_auto_is_more_patient_where_many_cheap_trials_run_at_once() {
+    let trials = |score: f64| {
+        let mut search = Search::new(Auto, &grid(4, 10, "True"), None, 0);
+        search.setup.cheap_trials = Some(CheapTrials {
+            jobs: 16,
+            slowest: 5.0,
+        });
+        search.run(|_| score).len()
+    };
+    assert_eq!([trials(1.0), trials(50.0)], [257, 64]);
+}
+
+/// How many of 60 trials need too much, where larger sizes are faster for as long as they fit.
+fn overreaching(reveal: Option<fn(&mut Demands, f64)>) -> f64 {
+    let size = |index| Parameter {
+        name: format!("p{index}"),
+        values: (0..8).map(|step| Value::Int(16 << step)).collect(),
+    };
+    let space = Space::grid((0..3).map(size).collect(), &[]).unwrap();
+    mean_over_seeds(6, |seed| {
+        let mut strategy = Auto.start(&space, &Search::new(Auto, &space, Some(60), seed).setup);
+        let (mut path, mut count) = (vec![0; 3], 0.0);
+        for _ in 0..60 {
+            let need = f64::from(1 << path.iter().sum::<usize>()) / 1_500.0;
+            count += f64::from(need > 1.0);
+            let score = if need > 1.0 {
+                f64::INFINITY
+            } else {
+                need.recip()
+            };
+            strategy.tell(&space, &path, score + noise(seed, &path));
+            let mut demands = Demands::default();
+            reveal.inspect(|reveal| reveal(&mut demands, need));
+            strategy.reveal(&space, &path, demands);
+            let Proposal::Try(next) = strategy.ask(&space) else {
+                panic!("it ended early");
+            };
+            path = next;
+        }
+        count
+    })
+}
+
+#[test]
+fn the_model_learns_from_builds_where_designs_stop_fitting() {
+    let blind = overreaching(None);
+    let reveals: [fn(&mut Demands, f64); 3] = [
+        |demands, need| demands.shared_memory = Some(need),
+        |demands, need| demands.registers = Some(need),
+        |demands, need| demands.compile_time = Some(Duration::from_secs_f64(need * need)),
+    ];
+    for warned in reveals.map(Some).map(overreaching) {
+        assert!(warned < blind / 2.0, "{warned} against {blind}");
+    }
+}
+
+#[test]
+fn the_model_starts_with_middling_sizes_and_still_finds_a_best_at_the_ends() {
+    let size = |index| Parameter {
+        name: format!("p{index}"),
+        values: (0..8).map(|step| Value::Int(16 << step)).collect(),
+    };
+    let space = Space::grid((0..3).map(size).collect(), &[]).unwrap();
+    for corner in [[0, 7, 0], [7, 7, 7], [0, 0, 4]] {
+        let tried = Search::new(Model, &space, Some(30), 0).run(|path| bowl(&corner, path));
+        let opening = || tried[1..4].iter().flat_map(|(path, _)| path);
+        assert!(opening().all(|level| (2..7).contains(level)), "{tried:?}");
+        assert!(tried.iter().any(|(path, _)| *path == corner), "{corner:?}");
+    }
 }

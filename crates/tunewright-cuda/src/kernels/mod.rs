@@ -5,10 +5,10 @@ mod module;
 mod ptxas;
 
 pub(crate) use module::Module;
-pub use ptxas::find_ptxas_with;
+pub use ptxas::{assemble, find_cubins_with, find_ptxas_with};
 use tunewright_core::numerics::{Comparison, Element, Limits, Moves, Pattern};
 
-use crate::driver::CudaError;
+use crate::driver::{CudaError, capability};
 use crate::memory::Pinned;
 use crate::{Buffer, CudaStream, DeviceArrays, Launch, Parameters, Span};
 
@@ -20,6 +20,11 @@ const PTX: &str = concat!(
     "\0"
 );
 
+pub(crate) const GATE_PTX: &str = concat!(include_str!("gate.ptx"), "\0");
+
+/// The text of each of our modules.
+pub const OWN_PTX: [&str; 2] = [PTX, GATE_PTX];
+
 const THREADS: u32 = 256;
 
 /// Enough blocks to fill any card. Each thread then strides over the array.
@@ -27,6 +32,15 @@ const MAX_BLOCKS: u64 = 1024;
 
 /// A code that no element of a narrower type has, for a special value that a format lacks.
 const NO_CODE: u64 = u64::MAX;
+
+/// Compiles all our device code for `stream`'s device with `ptxas`. While the driver does that, no
+/// thread can launch anything.
+pub fn compile_own_kernels(stream: &CudaStream) {
+    if let Ok(capability) = stream.device().and_then(capability) {
+        // What fails here is left to the driver.
+        let _ = OWN_PTX.map(|ptx| ptxas::cubin(ptx, capability));
+    }
+}
 
 /// The comparing and generating kernels, loaded for one stream.
 ///

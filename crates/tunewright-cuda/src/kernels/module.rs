@@ -32,13 +32,17 @@ impl Module {
     /// Loads PTX text that ends in a zero byte, even if the driver will not compile it.
     pub fn of_ptx(ptx: &'static str, stream: &CudaStream) -> Result<Self, CudaError> {
         assert!(ptx.ends_with('\0'));
+        let capability = capability(stream.device()?)?;
+        // SAFETY: it is all that `ptxas` wrote.
+        let load = |cubin: Vec<u8>| unsafe { Self::load(&cubin, stream) };
+        if let Some(Ok(module)) = ptxas::made(ptx, capability).map(load) {
+            return Ok(module);
+        }
         // SAFETY: the text has its end.
         match unsafe { Self::load(ptx.as_bytes(), stream) } {
             Err(refusal) if refusal.lacks_jit() => {
-                let cubin = ptxas::cubin(ptx, capability(stream.device()?)?);
-                let cubin = cubin.map_err(|why| refusal.and(format!("ptxas failed: {why}")))?;
-                // SAFETY: it is all that `ptxas` wrote.
-                unsafe { Self::load(&cubin, stream) }
+                let cubin = ptxas::cubin(ptx, capability);
+                load(cubin.map_err(|why| refusal.and(format!("ptxas failed: {why}")))?)
             }
             loaded => loaded,
         }

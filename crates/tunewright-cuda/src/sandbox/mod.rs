@@ -71,6 +71,17 @@ impl Sandbox {
             .any(|process| process.uuid == uuid && process.is_alive_and_ours())
     }
 
+    /// Waits until a helper has its context, which [`Sandbox::attach`] would otherwise do.
+    pub fn await_start(&mut self, should_stop: &mut dyn FnMut() -> bool) {
+        if self.mapped_at.is_some() {
+            return;
+        }
+        let spawn = || Process::spawn(&self.command, &self.uuid).ok();
+        self.process = self.process.take().or_else(spawn);
+        // With nothing attached it only answers. A failure shows again on attaching.
+        let _ = self.ask(&Request::Detach, &[], Some(START_LIMIT), should_stop);
+    }
+
     /// Has the helper map `shared`, which must be a whole [`Buffer`](crate::Buffer), the same one
     /// each time, that outlives this sandbox. Gives the address at which the helper sees it.
     pub fn attach(&mut self, shared: Span, stream: &CudaStream) -> Result<u64, SandboxError> {

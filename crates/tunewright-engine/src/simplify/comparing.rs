@@ -100,7 +100,7 @@ impl<B: Builder> Run<'_, '_, B> {
             let threads = self.has_jobs().then_some(scope);
             let mut tasks = Tasks::new(self.builder, self.context, threads);
             for path in paths {
-                tasks.build(Candidate::at(&self.space, (*path).clone()))?;
+                tasks.build(Candidate::at(&self.space, (*path).clone()), false)?;
             }
             let mut builds = Vec::new();
             while let Some(Done::Build(build)) = tasks.wait() {

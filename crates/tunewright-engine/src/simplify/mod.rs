@@ -8,7 +8,7 @@
 mod comparing;
 mod groups;
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use comparing::Standard;
 use groups::{departures, groups, undone};
@@ -120,7 +120,7 @@ impl<B: Builder> Run<'_, '_, B> {
     ) -> Result<Option<T>, Halt> {
         let allowed = self.time_left().saturating_sub(reserve);
         let deadline =
-            (self.job.plan.budget.time).and_then(|_| Instant::now().checked_add(allowed));
+            (self.job.plan.budget.time).and_then(|_| self.context.now().checked_add(allowed));
         self.context.deadline = deadline;
         let result = work(self);
         let is_late = self.context.is_late() && !self.context.is_interrupted();

@@ -66,6 +66,12 @@ pub enum StoreError {
         /// What is wrong with it.
         why: String,
     },
+    /// A file of an exported folder is not as it was written.
+    #[error("an exported binary is not used, because {why}")]
+    BadBinary {
+        /// Which file, and what is wrong with it.
+        why: String,
+    },
 }
 
 pub(super) fn failed_to(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> StoreError {

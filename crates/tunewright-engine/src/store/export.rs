@@ -2,7 +2,7 @@
 //! every later release.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -16,6 +16,9 @@ use crate::text_file;
 
 /// The version of the export format that this build writes.
 const EXPORT_FORMAT: u32 = 1;
+
+/// The file of an exported folder that holds its winners.
+pub const WINNERS_FILE: &str = "winners.json";
 
 /// Room for over 100,000 winners, and still quick to refuse.
 const MAX_MIB: usize = 256;
@@ -136,8 +139,18 @@ impl Entry {
 }
 
 impl Export {
-    /// Reads a file that [`Export::text`] wrote, however it has been saved since.
+    /// The file of winners that `path` stands for, which may be an exported folder.
+    pub(super) fn file_at(path: &Path) -> PathBuf {
+        match path.is_dir() {
+            true => path.join(WINNERS_FILE),
+            false => path.to_owned(),
+        }
+    }
+
+    /// Reads a file that [`Export::text`] wrote, however it has been saved since, or the one in an
+    /// exported folder.
     pub fn read(path: &Path) -> Result<Self, StoreError> {
+        let path = &Self::file_at(path);
         let text = text_file::read_up_to(path, MAX_MIB).map_err(|error| error.to_string());
         text.and_then(|text| Self::parse(&text))
             .map_err(|why| StoreError::BadExport {

@@ -51,7 +51,7 @@ fn may_be_running(work: &Path, holds_lock: bool) -> bool {
 
 impl Store {
     /// The folder of each name.
-    fn folders(&self) -> Result<Vec<PathBuf>, StoreError> {
+    pub(super) fn folders(&self) -> Result<Vec<PathBuf>, StoreError> {
         let root = self.root()?;
         check_private(root)?;
         match fs::read_dir(root) {

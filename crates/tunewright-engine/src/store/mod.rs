@@ -1,6 +1,7 @@
 //! Winners on disk: one JSON record for each key, published atomically and read without locks.
 
 mod atomic;
+mod binaries;
 mod dependency;
 mod difference;
 mod error;
@@ -29,10 +30,11 @@ mod verdict;
 use std::path::{Path, PathBuf};
 
 pub use atomic::replace as replace_file;
+pub use binaries::{BinaryExport, BinaryFiles, FILES_FOLDER, INDEX_FILE, Noted, NotedBinary};
 pub use dependency::{ABSENT, Dependency};
 pub use difference::KeyDifference;
 pub use error::StoreError;
-pub use export::Export;
+pub use export::{Export, WINNERS_FILE};
 pub use inventory::{Inventory, Stored, Unfinished};
 pub(crate) use key::TIMED_UNDER;
 pub use key::{Fields, Key};

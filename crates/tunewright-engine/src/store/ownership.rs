@@ -11,6 +11,9 @@ use super::key_lock::{JOURNAL, WORK_EXTENSIONS};
 use crate::files::{entries, name_of};
 use crate::text_file;
 
+/// The extension of a note that a program has used a binary.
+pub(super) const BINARY_NOTE: &str = "binary";
+
 /// A record begins with its name, and this holds any.
 const HEAD_BYTES: u64 = 4096;
 
@@ -46,7 +49,7 @@ pub(super) fn is_store_folder(folder: &Path) -> bool {
                 name_in(it).is_some_and(|it| is_its_name(&it))
             })
             || has(&WORK_EXTENSIONS, &|it| it.join(JOURNAL).is_file())
-            || has(&[super::notes::EXTENSION], &Path::is_file))
+            || has(&[super::notes::EXTENSION, BINARY_NOTE], &Path::is_file))
 }
 
 /// The name in a record, also in one that is cut short or of a later format.

@@ -106,7 +106,7 @@ impl Store {
         let Some(path) = &self.winners_file else {
             return Ok(None);
         };
-        let file = path.metadata().ok();
+        let file = Export::file_at(path).metadata().ok();
         let stamp = (path.clone(), file.as_ref().map(FileStamp::of));
         if let Some((_, export)) = last().as_ref().filter(|(known, _)| *known == stamp) {
             return Ok(Some(Arc::clone(export)));

@@ -9,6 +9,7 @@ mod searching;
 mod simplifying;
 mod simulated;
 mod storing;
+mod straggling;
 mod strategies;
 mod targets;
 mod trees;

@@ -20,7 +20,7 @@ const NEGLIGIBLE: f64 = 0.015;
 #[derive(Clone, Debug)]
 pub struct Allowance {
     total: Duration,
-    left: Duration,
+    spent: Duration,
     /// The milliseconds that the kernels so far could save.
     seen: f64,
 }
@@ -30,13 +30,22 @@ impl Allowance {
     pub const fn new(total: Duration) -> Self {
         Self {
             total,
-            left: total,
+            spent: Duration::ZERO,
             seen: 0.0,
         }
     }
 
+    /// What has been spent counts toward the new `total` too.
+    pub fn set_total(&mut self, total: Duration) {
+        self.total = total;
+    }
+
+    fn left(&self) -> Duration {
+        self.total.saturating_sub(self.spent)
+    }
+
     pub(crate) fn is_spent(&self) -> bool {
-        self.left < MIN_TIME / 2
+        self.left() < MIN_TIME / 2
     }
 
     /// For a kernel that could save so many milliseconds. `None` if others need the time more.
@@ -44,15 +53,16 @@ impl Allowance {
         self.seen += saving;
         // The shares add up to more than the whole, but most searches end before their time does.
         let share = saving / (self.seen + STILL_TO_COME);
-        let time = (self.total.mul_f64(share)).min(self.left.mul_f64(MAX_SHARE));
+        let time = (self.total.mul_f64(share)).min(self.left().mul_f64(MAX_SHARE));
         match saving > NEGLIGIBLE * self.seen {
-            true => Some(time.max(MIN_TIME).min(self.left)),
-            false => (self.left > self.total / 2).then_some(MIN_TIME / 2),
+            true => Some(time.max(MIN_TIME).min(self.left())),
+            false => (self.left() > self.total / 2).then_some(MIN_TIME / 2),
         }
     }
 
-    pub(crate) fn spend(&mut self, time: Duration) {
-        self.left = self.left.saturating_sub(time);
+    /// Takes `time` from what is left.
+    pub fn spend(&mut self, time: Duration) {
+        self.spent += time;
     }
 }
 

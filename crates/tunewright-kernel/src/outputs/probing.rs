@@ -96,10 +96,12 @@ impl<B: KernelBackend> Outputs<B> {
                 .load(device, input, &self.usages, &self.usages)?;
             for (place, input) in probes.inputs.iter().enumerate() {
                 if group.is_none_or(|group| group == steps.inputs[place]) {
-                    let nudge = Nudge {
+                    let mut nudge = Nudge {
                         moves_zeros: probes.probing.is_for_ties,
                         ..steps.nudge(place, (&input.element, &input.usage))
                     };
+                    // On a GPU, an assert on its range would end the program.
+                    nudge.keeps_whole |= input.is_kept && device.stream().is_some();
                     let how = (Pattern::Nudged(nudge), mix(mix(run, 0), place as u64));
                     device.generate(input.span, &input.element, how)?;
                 }

@@ -4,14 +4,16 @@ use std::sync::Mutex;
 use std::time::Instant;
 
 use tunewright_engine::mutex::lock;
-use tunewright_engine::{Builder, Candidate, Context, Fault, Mode, TuneError};
+use tunewright_engine::{Builder, Candidate, Clock, Context, Fault, Mode, TuneError};
 
 use super::{Served, Server};
 use crate::{Allowance, KernelBackend};
 
 impl<B: KernelBackend> Server<'_, '_, B> {
     pub(super) fn explore(&mut self, allowance: &Mutex<Allowance>) -> Result<Served, TuneError> {
-        let began = Instant::now();
+        let clock = self.job.clock;
+        let now = || clock.map_or_else(Instant::now, Clock::now);
+        let began = now();
         let served = self.set_budget(allowance).and_then(|()| {
             // Nothing is stored then, so a later process takes it up.
             if self.job.plan.budget.time.is_none() {
@@ -20,7 +22,7 @@ impl<B: KernelBackend> Server<'_, '_, B> {
             self.job.plan.tries_earlier_winners = true;
             self.run_engine()
         });
-        lock(allowance).spend(began.elapsed());
+        lock(allowance).spend(now() - began);
         served
     }
 

@@ -1,5 +1,6 @@
 //! Finds the config for one call: a winner for work of its size, that is right for its class.
 
+mod deferring;
 mod exploring;
 mod miss;
 mod recheck;
@@ -8,7 +9,7 @@ pub use miss::Miss;
 use recheck::{Recheck, Rechecked};
 use tunewright_core::Path;
 use tunewright_engine::store::{FORMAT, Failure, FailureKind, Finding, Key, Record, Size};
-use tunewright_engine::{Event, Job, Metric, Mode, Query, Source, Start, TuneError};
+use tunewright_engine::{Clock, Event, Job, Metric, Mode, Query, Source, Start, TuneError};
 
 use crate::{Call, KernelBackend, KernelBench, Rejections, SettingsHint, Winners};
 
@@ -28,6 +29,9 @@ pub struct Served {
     pub finding: Option<Finding>,
     /// The call has no work, so nothing was measured or checked.
     pub is_empty: bool,
+    /// It needs a search or a check that was left for later, and has the baseline until then. A
+    /// finding then means that a check is enough.
+    pub is_deferred: bool,
     /// A config that failed its check on this call.
     pub gave_way: Option<Rejections>,
     /// Nothing could be measured, and the key has no winner.
@@ -49,6 +53,7 @@ pub fn serve<'a, B: KernelBackend>(
     on_event: &mut dyn FnMut(Event),
 ) -> Result<Served, TuneError> {
     job.query.key.size = call.size();
+    job.clock = bench.builder.backend.gate().map(|gate| gate as &dyn Clock);
     bench.call = Some(call);
     let mut server = Server {
         job,
@@ -88,6 +93,9 @@ impl<'a, B: KernelBackend> Server<'_, 'a, B> {
             return self.search();
         }
         let (is_tuning, key) = (self.mode == Mode::Tune, &self.job.query.key);
+        if is_tuning && self.call.may_defer {
+            return self.serve_or_defer();
+        }
         let known = self.winners.take(key);
         if let Some(record) = known.filter(|_| self.job.plan.start != Start::Retune) {
             return self.serve_from(record, Source::Store, true);
@@ -103,12 +111,7 @@ impl<'a, B: KernelBackend> Server<'_, 'a, B> {
         // A winner that passed for this very class, and no longer builds, is for the engine to replace.
         let verdict = finding.verdicts.get(&self.call.class(&finding.winner));
         let is_sound = verdict != Some(&true) || self.recheck(finding).builds(&finding.winner);
-        // The key leaves `reset_to_zero` out, so that records from before it mattered are found.
-        let is_remedied = failures(finding)
-            .flat_map(|failure| &failure.remedy)
-            .flat_map(|remedy| &remedy.reset_to_zero)
-            .any(|name| self.hint.reset_to_zero.contains(name));
-        if is_tuning && is_remedied {
+        if is_tuning && self.is_remedied(finding) {
             self.job.plan.start = Start::Retune;
         }
         if !is_sound || (is_tuning && !self.job.plan.start.reuses()) {
@@ -117,6 +120,14 @@ impl<'a, B: KernelBackend> Server<'_, 'a, B> {
         }
         let was_known = self.winners.knows(&record);
         self.serve_from(record, Source::Store, was_known)
+    }
+
+    /// The key leaves `reset_to_zero` out, so that records from before it mattered are found.
+    fn is_remedied(&self, finding: &Finding) -> bool {
+        failures(finding)
+            .flat_map(|failure| &failure.remedy)
+            .flat_map(|remedy| &remedy.reset_to_zero)
+            .any(|name| self.hint.reset_to_zero.contains(name))
     }
 
     /// The record of the nearest size that the mode allows, or else one from before records had
@@ -166,6 +177,7 @@ impl<'a, B: KernelBackend> Server<'_, 'a, B> {
                 was_known: false,
                 finding: outcome.finding,
                 is_empty: false,
+                is_deferred: false,
                 gave_way: None,
                 miss,
             });
@@ -250,6 +262,7 @@ impl<'a, B: KernelBackend> Server<'_, 'a, B> {
             was_known,
             finding: Some(finding),
             is_empty: false,
+            is_deferred: false,
             gave_way,
             miss: None,
         })

@@ -59,6 +59,8 @@ pub(crate) struct Movable {
     pub span: Span,
     pub element: Element,
     pub usage: Usage,
+    /// Its values may have a meaning, as a probability of 1 has.
+    pub is_kept: bool,
 }
 
 impl Workspace {
@@ -193,6 +195,7 @@ impl Workspace {
                 span: region.work,
                 element: self.replaceable(region)?,
                 usage,
+                is_kept: self.members(region).any(|member| member.keeps_values),
             })
         };
         let all: Vec<Option<Movable>> = read.map(movable).collect();

@@ -14,7 +14,7 @@ use tunewright_engine::{
 };
 use tunewright_kernel::*;
 
-use crate::host::{Host, Memory};
+use crate::host::Memory;
 
 pub const NOTHING: Usage = Usage {
     read: false,
@@ -325,7 +325,8 @@ impl KernelBackend for Fake {
     }
 
     fn open_device(&self, _: &[Argument], _: u64) -> Result<Box<dyn KernelDevice + '_>, Fault> {
-        Ok(Box::new(Host(&self.memory)))
+        let device = tunewright_kernel::HostDevice::new(&self.memory, || Ok(0.0));
+        Ok(Box::new(device))
     }
 
     fn use_copies(&self, copies: Vec<Option<ArgumentCopy>>) -> Result<(), Fault> {

@@ -48,7 +48,11 @@ pub fn tune_in_process(
         patience: PATIENCE,
         shares_cpu: gpu.is_none(),
     };
-    let mut job = spec.job((&space, Store::from_env()), request.numerics, metric)?;
+    let mut job = spec.job(
+        (&space, Store::from_env(), spec.gpu.as_ref()),
+        request.numerics,
+        metric,
+    )?;
     job.plan.start = Start::Reuse.unless(request.retune, false);
     job.interrupt = Some(&backend.0.interrupted);
     let mode = request.mode.parse().map_err(value_error)?;

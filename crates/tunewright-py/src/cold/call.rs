@@ -1,6 +1,6 @@
 //! One call that the warm path has no answer for, and what it leaves for the next.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::sync::{Arc, Mutex};
 
 use pyo3::prelude::*;
@@ -9,9 +9,13 @@ use tunewright_engine::Mode;
 use tunewright_engine::mutex::lock;
 use tunewright_kernel::{Call, Winners};
 
+use super::consult::{Answer, Consultant, Inquiry};
 use super::keys::{KeyState, KeyStates, Origin, Question, Status, TunedEntry, look_up};
+use super::reporting::Reporter;
 use super::triton_call::{Candidates, PyConfig, TritonCall};
-use crate::tuning;
+use crate::background::Task;
+use crate::summary::{Reason, Stage};
+use crate::tuning::{self, Request};
 
 pub struct ColdCall<'a, 'py> {
     pub triton: TritonCall<'py>,
@@ -24,6 +28,14 @@ pub struct ColdCall<'a, 'py> {
     pub mode: Mode,
     /// The mode is `frozen` only because the kernel is not tuned live.
     pub is_withheld: bool,
+    /// The mode is `tune`, but searches and checks are left to slices of later calls.
+    pub is_background: bool,
+    /// The call is held in one, and may start its task's search.
+    pub may_start: bool,
+    /// The call has its baseline in place of a search or a check.
+    pub is_deferred: Cell<bool>,
+    /// What will do that, if anything.
+    pub task: RefCell<Option<Arc<Task>>>,
     pub explores: bool,
     pub origin: Cell<Origin>,
     /// Set once an answer that the warm path may have kept no longer holds.
@@ -42,6 +54,37 @@ impl<'py> ColdCall<'_, 'py> {
 
     pub(super) fn status<R>(&self, access: impl FnOnce(&mut Status) -> R) -> R {
         self.state.status.with(self.py(), access)
+    }
+
+    fn reporter(&self) -> Reporter<'_, 'py> {
+        Reporter {
+            call: &self.triton,
+            key: self.key,
+            mode: self.mode,
+            is_withheld: self.is_withheld,
+            is_refused: self.status(|status| status.is_refused),
+        }
+    }
+
+    pub(super) fn leave_alone(&self, stage: Stage, reason: Reason) -> PyResult<()> {
+        self.reporter().leave_alone(stage, reason)
+    }
+
+    pub(super) fn consult(
+        &self,
+        inquiry: &Inquiry<'_, 'py>,
+        how: (&mut Request, Mode),
+    ) -> PyResult<Answer> {
+        let consultant = Consultant {
+            reporter: self.reporter(),
+            keys: self.keys,
+            tuner: tuning::tune_on,
+            is_background: self.is_background,
+            may_start: self.may_start,
+            is_deferred: &self.is_deferred,
+            task: &self.task,
+        };
+        consultant.consult(inquiry, how)
     }
 
     pub(super) fn tuned(&self) -> Option<Bound<'py, TunedEntry>> {
@@ -103,7 +146,9 @@ impl<'py> ColdCall<'_, 'py> {
             .as_ref()
             .map_or(&config, |entry| entry.bind(self.py()));
         if self.keys.add_divisors([&config, other])? == self.question.divisors {
-            self.state.keep_answer(self.question, entry, &config);
+            let task = self.task.borrow().clone();
+            self.state
+                .keep_answer(self.question, (entry, task), &config);
         }
         Ok(config)
     }

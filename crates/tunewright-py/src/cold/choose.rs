@@ -1,7 +1,6 @@
 //! Finds the config of a cold call: in memory, in a bucket, in the store, or by a search.
 
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
 
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
@@ -12,11 +11,11 @@ use tunewright_engine::{Mode, Source};
 use tunewright_kernel::{Call, Winners};
 
 use super::call::ColdCall;
-use super::keys::{Origin, SharedWinners, look_up};
+use super::consult::{Answer, Inquiry};
+use super::keys::{Chosen, Origin, SharedWinners, look_up};
 use super::triton_call::{Candidates, PyConfig};
 use crate::stats::Counter;
 use crate::summary::{Reason, Stage};
-use crate::tuning;
 use crate::tuning::{Request, TuningEnd};
 
 /// A tuning that lacked memory is tried again once this much more is free.
@@ -34,12 +33,17 @@ struct Subject<'py> {
 }
 
 impl<'py> ColdCall<'_, 'py> {
-    pub fn choose(&self) -> PyResult<PyConfig<'py>> {
+    pub fn choose(&self) -> PyResult<Chosen<'py>> {
         let listed = self.among_listed()?;
-        match self.explores {
-            true => self.explore(listed),
-            false => Ok(listed),
-        }
+        let config = match self.explores && !self.is_deferred.get() {
+            true => self.explore(listed)?,
+            false => listed,
+        };
+        Ok(Chosen {
+            config,
+            origin: self.origin.get(),
+            task: self.task.take(),
+        })
     }
 
     fn among_listed(&self) -> PyResult<PyConfig<'py>> {
@@ -81,7 +85,8 @@ impl<'py> ColdCall<'_, 'py> {
                     self.leave_alone(Stage::Listed, Reason::SetByProgram)?;
                 }
                 self.origin.set(Origin::Memory);
-                (self.state).keep_answer(self.question, Some(entry.clone().unbind()), &entry);
+                let basis = (Some(entry.clone().unbind()), None);
+                self.state.keep_answer(self.question, basis, &entry);
                 return Ok(Some(entry));
             }
             (None, tuned) => {
@@ -141,7 +146,12 @@ impl<'py> ColdCall<'_, 'py> {
             (None, Some(shared)) => shared.cast::<SharedWinners>()?.get().0.clone(),
             (None, None) => Arc::default(),
         };
-        let shared = lock(&winners).first().filter(|_| tuned.is_none()).cloned();
+        let mut shared = lock(&winners).first().filter(|_| tuned.is_none()).cloned();
+        if self.is_background && shared.is_some() {
+            // A winner that cannot serve the call yet is not compiled for it.
+            let work = self.triton.work(&candidates)?;
+            shared.take_if(|_| lock(&winners).serving(&work, true).is_none());
+        }
         if let Some(entry) = shared.map_or(Ok(None), |choice| candidates.find(&choice))? {
             if !self.triton.builds(&entry)? {
                 // A value that is compiled in may make a bucket's winner too large.
@@ -177,7 +187,7 @@ impl<'py> ColdCall<'_, 'py> {
     }
 
     fn ask_the_engine(&self, subject: &Subject<'py>, work: &Call) -> PyResult<PyConfig<'py>> {
-        let (candidates, began) = (&subject.candidates, Instant::now());
+        let candidates = &subject.candidates;
         let described = (&candidates.object, subject.bucket.is_some());
         let (session, mut request): (Bound<PyAny>, Request) =
             match self.triton.ask("request", described) {
@@ -192,17 +202,28 @@ impl<'py> ColdCall<'_, 'py> {
             (false, false) => Mode::Frozen,
             (false, true) => Mode::Off,
         };
-        let asked = (candidates.space(), work, &*subject.winners);
-        let (ending, mut warnings, notes) = tuning::tune(&session, (&mut request, mode), asked)?;
-        self.triton.log(notes)?;
-        // These come last, since they may end with a line to paste.
-        warnings.extend(self.report((Stage::Listed, began), (&request, work), &ending)?);
+        let inquiry = Inquiry {
+            stage: Stage::Listed,
+            id: (subject.bucket.as_ref().unwrap_or(self.key)).clone(),
+            session: &session,
+            candidates,
+            work,
+            winners: &subject.winners,
+        };
+        let Answer {
+            ending,
+            mut warnings,
+            time,
+            ..
+        } = self.consult(&inquiry, (&mut request, mode))?;
 
         let served = match ending {
             TuningEnd::Served(served) => *served,
             // Launching it raises Triton's own error.
             TuningEnd::Unbuildable => return Ok(candidates.first.clone()),
-            TuningEnd::Failed(_) => return self.give_up(candidates, warnings),
+            TuningEnd::Failed(_) | TuningEnd::CutShort => {
+                return self.give_up(candidates, warnings);
+            }
             TuningEnd::OutOfMemory => {
                 let baseline = self.baseline(candidates)?;
                 let free = self.triton.ask("free_memory", ())?;
@@ -222,13 +243,17 @@ impl<'py> ColdCall<'_, 'py> {
         let has_neighbours = served.miss.is_some_and(|miss| miss.has_neighbours);
         match served.finding.filter(|_| origin != Origin::Baseline) {
             _ if served.is_empty => drop(self.serve_empty(config.clone(), work)?),
+            _ if served.is_deferred => {
+                self.set_baseline(&config);
+                self.serve(config.clone())?;
+            }
             Some(finding) => {
                 let winner = self.remember(subject, &finding, origin)?;
                 // What could not be checked now, as during a capture, is checked by a later call.
                 if self.mode != Mode::Tune || may_measure {
                     self.serve(config.clone())?;
                 }
-                let seconds = (origin == Origin::Search).then(|| began.elapsed().as_secs_f64());
+                let seconds = (origin == Origin::Search).then_some(time.as_secs_f64());
                 if origin == Origin::Search
                     && request.gpu.is_some()
                     && let Some(FirstRuns::InProcess(reason)) = &finding.first_runs

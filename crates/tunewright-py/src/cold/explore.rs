@@ -1,7 +1,5 @@
 //! Goes on from a call's listed winner to the best of the configs that can be invented around it.
 
-use std::time::Instant;
-
 use pyo3::exceptions::{PyException, PyValueError};
 use pyo3::prelude::*;
 use tunewright_engine::mutex::lock;
@@ -9,11 +7,12 @@ use tunewright_engine::{Mode, Source};
 use tunewright_kernel::Call;
 
 use super::call::{ColdCall, is_visibly_empty};
+use super::consult::Inquiry;
 use super::keys::Origin;
 use super::triton_call::{Candidates, PyConfig};
 use crate::stats::Counter;
 use crate::summary::{Reason, Stage};
-use crate::tuning::{self, PyExploration, Request, TuningEnd};
+use crate::tuning::{PyExploration, Request, TuningEnd};
 
 impl<'py> ColdCall<'_, 'py> {
     /// The kernel's `cache` keeps `listed`, since libraries and `torch.compile` read it.
@@ -94,28 +93,32 @@ impl<'py> ColdCall<'_, 'py> {
         let (session, mut request): (Bound<PyAny>, Request) =
             (beyond.call_method1("request", (&candidates.object,))?).extract()?;
         request.exploration = Some(exploration.clone().unbind());
-        let (may_measure, began) = (
-            self.mode == Mode::Tune && request.may_measure(),
-            Instant::now(),
-        );
+        let may_measure = self.mode == Mode::Tune && request.may_measure();
         let mode = if may_measure {
             Mode::Tune
         } else {
             Mode::Frozen
         };
-        let asked = (candidates.space(), &work, &**winners);
-        let (ending, mut warnings, notes) = tuning::tune(&session, (&mut request, mode), asked)?;
-        self.triton.log(notes)?;
-        warnings.extend(self.report((Stage::Explored, began), (&request, &work), &ending)?);
-        self.triton.warn(warnings)?;
-        let TuningEnd::Served(served) = ending else {
+        let inquiry = Inquiry {
+            stage: Stage::Explored,
+            id: key.clone(),
+            session: &session,
+            candidates: &candidates,
+            work: &work,
+            winners,
+        };
+        let answer = self.consult(&inquiry, (&mut request, mode))?;
+        self.triton.warn(answer.warnings)?;
+        if self.is_deferred.get() {
+            return Ok((listed.clone(), true));
+        }
+        let TuningEnd::Served(served) = answer.ending else {
             known.set_item(key, self.py().None())?;
             return Ok((listed.clone(), true));
         };
         let config = candidates.at(&served.path)?;
         if served.source == Source::Search {
-            let seconds = began.elapsed().as_secs_f64();
-            beyond.call_method1("announce", (&config, seconds))?;
+            beyond.call_method1("announce", (&config, answer.time.as_secs_f64()))?;
             self.origin.set(Origin::Search);
         }
         if served.is_empty {

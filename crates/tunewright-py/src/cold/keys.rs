@@ -6,10 +6,12 @@ use foldhash::{HashMap, HashSet};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
-use tunewright_engine::Mode;
+use tunewright_engine::store::Size;
 use tunewright_kernel::Winners;
 
+use crate::background::Task;
 use crate::cell::{GilCell, Slot};
+use crate::mode::LaunchMode;
 
 /// Past this many answers for one key, all are worked out afresh.
 const MAX_ANSWERS: usize = 1 << 16;
@@ -17,7 +19,7 @@ const MAX_ANSWERS: usize = 1 << 16;
 /// The calls of a key that the warm path cannot tell apart.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Question {
-    pub mode: Mode,
+    pub mode: LaunchMode,
     pub shape: u64,
     /// How many divisors went into the shape.
     pub divisors: usize,
@@ -70,7 +72,21 @@ pub struct Status {
 struct Answer {
     entry: Option<Py<PyAny>>,
     config: Py<PyAny>,
+    task: Option<Arc<Task>>,
 }
+
+/// A call's config.
+pub struct Chosen<'py> {
+    pub config: Bound<'py, PyAny>,
+    pub origin: Origin,
+    /// What it stands in for the winner of.
+    pub task: Option<Arc<Task>>,
+}
+
+/// The tasks of one key or bucket, each for another size of work.
+#[pyclass(frozen, module = "tunewright._native")]
+#[derive(Default)]
+struct Tasks(GilCell<Vec<Arc<Task>>>);
 
 #[pyclass(frozen, module = "tunewright._native")]
 #[derive(Default)]
@@ -101,27 +117,54 @@ impl KeyState {
         py: Python<'py>,
         question: Question,
         entry: Option<&Bound<PyAny>>,
-    ) -> Option<(Bound<'py, PyAny>, Origin)> {
+    ) -> Option<Chosen<'py>> {
         let origin = entry.map_or(Origin::Baseline, |_| Origin::Memory);
         let given = self.answers.with(py, |answers| {
             let answer = answers.get(&question)?;
             let holds = answer.entry.as_ref().map(Py::as_ptr) == entry.map(Bound::as_ptr);
-            holds.then(|| (answer.config.bind(py).clone(), origin))
+            holds.then(|| Chosen {
+                config: answer.config.bind(py).clone(),
+                origin: answer.task.as_ref().map_or(origin, |_| Origin::Baseline),
+                task: answer.task.clone(),
+            })
         });
         let takes_baseline = || match question.mode {
-            Mode::Off => true,
-            Mode::Frozen => entry.is_none() && self.status.with(py, |status| status.is_missed),
-            Mode::Tune => false,
+            LaunchMode::Off => true,
+            LaunchMode::Frozen => {
+                entry.is_none() && self.status.with(py, |status| status.is_missed)
+            }
+            LaunchMode::Tune | LaunchMode::Background => false,
         };
         let baseline = || self.baseline.get(py).filter(|_| takes_baseline());
-        given.or_else(|| Some((baseline()?, Origin::Baseline)))
+        given.or_else(|| {
+            Some(Chosen {
+                config: baseline()?,
+                origin: Origin::Baseline,
+                task: None,
+            })
+        })
     }
 
-    pub fn keep_answer(&self, question: Question, entry: Option<Py<PyAny>>, config: &Bound<PyAny>) {
+    pub fn keep_answer(
+        &self,
+        question: Question,
+        (entry, task): (Option<Py<PyAny>>, Option<Arc<Task>>),
+        config: &Bound<PyAny>,
+    ) {
         let (py, config) = (config.py(), config.clone().unbind());
         let _dropped = self.answers.with(py, |answers| {
             let all = (answers.len() >= MAX_ANSWERS).then(|| std::mem::take(answers));
-            (all, answers.insert(question, Answer { entry, config }))
+            (
+                all,
+                answers.insert(
+                    question,
+                    Answer {
+                        entry,
+                        config,
+                        task,
+                    },
+                ),
+            )
         });
     }
 
@@ -154,6 +197,8 @@ pub struct KeyStates {
     pub(super) keeps_arithmetic: Py<PyDict>,
     /// What can be invented around each listed winner, or `None` where it is left alone.
     pub(super) explorations: Py<PyDict>,
+    /// [`Tasks`] by key, by bucket, or as `explorations` has them.
+    tasks: Py<PyDict>,
     /// The odd numbers that divide a block size in use. The warm path tells shapes apart by them.
     pub divisors: GilCell<Vec<u64>>,
     /// The configs that baselines and buckets rest on.
@@ -177,6 +222,7 @@ impl KeyStates {
         let tables = [&self.by_key, &self.buckets, &self.keeps_arithmetic];
         tables.into_iter().try_for_each(|table| visit.call(table))?;
         visit.call(&self.explorations)?;
+        visit.call(&self.tasks)?;
         self.configs.traverse(&visit)
     }
 
@@ -194,6 +240,7 @@ impl KeyStates {
             buckets,
             keeps_arithmetic,
             explorations: PyDict::new(py).unbind(),
+            tasks: PyDict::new(py).unbind(),
             divisors: GilCell::default(),
             configs: Slot::default(),
         };
@@ -222,6 +269,26 @@ impl KeyStates {
         self.by_key.bind(py).items().extract()
     }
 
+    /// The task that is kept under `id` for work of this size.
+    pub(super) fn task(&self, id: &Bound<PyAny>, size: &Size) -> PyResult<Option<Arc<Task>>> {
+        let Some(tasks) = self.tasks.bind(id.py()).get_item(id)? else {
+            return Ok(None);
+        };
+        let serves = |task: &&Arc<Task>| task.size.is_similar(size) && !task.is_done();
+        let tasks = &tasks.cast::<Tasks>()?.get().0;
+        Ok(tasks.with(id.py(), |tasks| tasks.iter().find(serves).cloned()))
+    }
+
+    pub(super) fn add_task(&self, id: &Bound<PyAny>, task: &Arc<Task>) -> PyResult<()> {
+        let tasks =
+            (self.tasks.bind(id.py())).call_method1("setdefault", (id, Tasks::default()))?;
+        let _done = tasks.cast::<Tasks>()?.get().0.with(id.py(), |tasks| {
+            tasks.push(task.clone());
+            Vec::from_iter(tasks.extract_if(.., |task| task.is_done()))
+        });
+        Ok(())
+    }
+
     /// Forgets what rested on the configs if they have been replaced, and says whether they have.
     pub fn follow(&self, configs: &Bound<PyAny>) -> PyResult<bool> {
         let py = configs.py();
@@ -234,6 +301,7 @@ impl KeyStates {
             return Ok(false);
         }
         self.buckets.bind(py).clear();
+        self.tasks.bind(py).clear();
         for (_, state) in self.all(py)? {
             state.get().forget_baseline(py);
         }
@@ -242,25 +310,27 @@ impl KeyStates {
 
     /// Adds what the block sizes of `configs` call for, and gives how many divisors there are then.
     pub fn add_divisors(&self, configs: [&Bound<PyAny>; 2]) -> PyResult<usize> {
-        let (py, mut odd) = (configs[0].py(), vec![1]);
+        let mut values = Vec::new();
         for config in configs {
-            for value in config
-                .getattr("kwargs")?
-                .call_method0("values")?
-                .try_iter()?
-            {
-                let size = value?.extract::<i32>().ok().filter(|size| *size > 0);
-                odd.extend(size.map(|size| (size >> size.trailing_zeros()) as u64));
-            }
+            let own = config.getattr("kwargs")?.call_method0("values")?;
+            values.extend(own.try_iter()?.flat_map(|value| value?.extract::<i64>()));
         }
-        Ok(self.divisors.with(py, |divisors| {
-            for product in odd.iter().flat_map(|a| odd.iter().map(move |b| a * b)) {
-                if product != 1 && !divisors.contains(&product) {
-                    divisors.push(product);
-                }
-            }
+        Ok(self.divisors.with(configs[0].py(), |divisors| {
+            add_divisors(divisors, values);
             divisors.len()
         }))
+    }
+}
+
+/// Adds the odd numbers that divide one of a config's `values`, or a product of two.
+pub fn add_divisors(divisors: &mut Vec<u64>, values: impl IntoIterator<Item = i64>) {
+    let sizes = (values.into_iter()).filter(|size| (1..=i32::MAX.into()).contains(size));
+    let odd = sizes.map(|size| (size >> size.trailing_zeros()) as u64);
+    let odd = Vec::from_iter([1].into_iter().chain(odd));
+    for product in odd.iter().flat_map(|a| odd.iter().map(move |b| a * b)) {
+        if product != 1 && !divisors.contains(&product) {
+            divisors.push(product);
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod call;
 mod choose;
+mod consult;
 mod exact;
 mod explore;
 mod keys;
@@ -9,5 +10,7 @@ mod reporting;
 mod triton_call;
 
 pub use call::ColdCall;
-pub use keys::{KeyState, KeyStates, Origin, Question, look_up};
-pub use triton_call::{TritonCall, untraced};
+pub use consult::{Answer, Consultant, Inquiry};
+pub use keys::{Chosen, KeyState, KeyStates, Origin, Question, add_divisors, look_up};
+pub use reporting::Reporter;
+pub use triton_call::{Candidates, TritonCall, untraced};

@@ -1,18 +1,33 @@
 //! Tells the summary, the log and the user how a cold call went.
 
-use std::time::Instant;
+use std::time::Duration;
 
 use pyo3::prelude::*;
 use tunewright_engine::{Mode, Source};
 use tunewright_kernel::{Call, Length, Rejections, Served, as_source};
 
-use super::call::ColdCall;
+use super::triton_call::TritonCall;
 use crate::summary::{self, Detail, KernelSummary, Outcome, Reason, Stage, gain_of};
 use crate::tuning::{self, Request, TuningEnd};
 
-impl ColdCall<'_, '_> {
+/// What a report says of the call besides its ending.
+pub struct Reporter<'a, 'py> {
+    pub call: &'a TritonCall<'py>,
+    pub key: &'a Bound<'py, PyAny>,
+    pub mode: Mode,
+    /// The mode is `frozen` only because the kernel is not tuned live.
+    pub is_withheld: bool,
+    /// The driver would not launch the winner.
+    pub is_refused: bool,
+}
+
+impl<'py> Reporter<'_, 'py> {
+    fn py(&self) -> Python<'py> {
+        self.key.py()
+    }
+
     fn summarize(&self, update: impl FnOnce(&mut KernelSummary)) -> PyResult<()> {
-        let name: String = self.triton.0.getattr("name")?.extract()?;
+        let name: String = self.call.0.getattr("name")?.extract()?;
         summary::update(self.py(), &name, update);
         Ok(())
     }
@@ -26,23 +41,32 @@ impl ColdCall<'_, '_> {
         self.summarize(|kernel| kernel.details.push((key, detail)))
     }
 
-    pub(super) fn leave_alone(&self, stage: Stage, reason: Reason) -> PyResult<()> {
+    pub fn leave_alone(&self, stage: Stage, reason: Reason) -> PyResult<()> {
         self.count(stage, Outcome::LeftAlone(reason))
     }
 
+    pub(super) fn count_waiting(&self, stage: Stage, change: isize) -> PyResult<()> {
+        self.summarize(|kernel| {
+            let waiting = &mut kernel.tally(stage).waiting;
+            *waiting = waiting.saturating_add_signed(change);
+        })
+    }
+
     /// Gives the warnings that the ending calls for.
-    pub(super) fn report(
+    pub fn report(
         &self,
-        (stage, began): (Stage, Instant),
+        (stage, time): (Stage, Duration),
         (request, work): (&Request, &Call),
         ending: &TuningEnd,
     ) -> PyResult<Vec<String>> {
-        self.summarize(|kernel| kernel.tally(stage).time += began.elapsed())?;
+        self.summarize(|kernel| kernel.tally(stage).time += time)?;
         let reason = match ending {
             TuningEnd::Unbuildable => Reason::Unbuildable,
             TuningEnd::OutOfMemory => Reason::OutOfMemory,
+            TuningEnd::CutShort => Reason::OutOfTime,
             TuningEnd::Failed(error) => Reason::Failed(error.clone()),
             TuningEnd::Served(served) if served.is_empty => Reason::NoWork,
+            TuningEnd::Served(served) if served.is_deferred => return Ok(Vec::new()),
             TuningEnd::Served(served) => match served.source {
                 Source::Search | Source::Store => {
                     return self.report_winner(stage, request, served);
@@ -57,7 +81,7 @@ impl ColdCall<'_, '_> {
                         miss.and_then(|it| summary::write_miss(it, work).err()),
                     ));
                 }
-                _ if self.status(|status| status.is_refused) => Reason::Refused,
+                _ if self.is_refused => Reason::Refused,
                 _ if self.is_withheld => Reason::NotLive,
                 _ if self.mode == Mode::Frozen => return self.report_miss(stage, work, served),
                 _ if request.may_measure() && work.is_explored => Reason::NoTime,
@@ -122,7 +146,7 @@ impl ColdCall<'_, '_> {
     ) -> PyResult<Option<String>> {
         let hint = &request.hint.0;
         if are_new {
-            self.triton.log(vec![rejections.text(hint, Length::Full)])?;
+            self.call.log(vec![rejections.text(hint, Length::Full)])?;
         }
         // The user did not ask for any invented config, and loses nothing by its failure.
         if matches!(stage, Stage::Explored) {

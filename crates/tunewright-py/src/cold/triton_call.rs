@@ -14,7 +14,7 @@ pub type PyConfig<'py> = Bound<'py, PyAny>;
 /// A `tunewright._triton.candidates.Candidates`.
 pub struct Candidates<'py> {
     pub object: Bound<'py, PyAny>,
-    space: Bound<'py, PySpace>,
+    pub space: Bound<'py, PySpace>,
     pub first: PyConfig<'py>,
 }
 
@@ -80,6 +80,15 @@ impl<'py> TritonCall<'py> {
     pub fn alone<T>(&self, work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
         self.0.call_method0("begin")?;
         let result = work();
+        self.0.call_method0("end").and(result)
+    }
+
+    /// The same, or `None` at once if another has.
+    pub fn if_alone<T>(&self, work: impl FnOnce() -> PyResult<T>) -> PyResult<Option<T>> {
+        if !self.ask("begin", (false,))? {
+            return Ok(None);
+        }
+        let result = work().map(Some);
         self.0.call_method0("end").and(result)
     }
 }

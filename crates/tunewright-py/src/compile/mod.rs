@@ -9,4 +9,4 @@ mod task;
 mod worker;
 
 pub use pool::{cores, submit};
-pub use task::{CompileHandle, CompileJob, CompileResult};
+pub use task::{CompileHandle, CompileJob, CompileResult, Priority};

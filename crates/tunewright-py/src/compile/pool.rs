@@ -9,7 +9,7 @@ use tunewright_engine::catch_panic;
 use tunewright_engine::mutex::lock;
 
 use super::share::CoreShare;
-use super::task::{CompileHandle, CompileJob, CompileResult, CompileTask};
+use super::task::{CompileHandle, CompileJob, CompileResult, CompileTask, Priority};
 use super::worker::Worker;
 use crate::cell::GilCell;
 
@@ -47,7 +47,7 @@ pub fn cores() -> usize {
 }
 
 /// Queues `job`.
-pub fn submit(job: CompileJob) -> CompileHandle {
+pub fn submit(job: CompileJob, priority: Priority) -> CompileHandle {
     let pool = Python::attach(|py| {
         POOL.with(py, |pool| {
             let process = std::process::id();
@@ -55,16 +55,17 @@ pub fn submit(job: CompileJob) -> CompileHandle {
             Arc::clone(&pool.get_or_insert_with(|| (process, Arc::default())).1)
         })
     });
-    let (task, handle) = CompileTask::new(job);
+    let (task, handle) = CompileTask::new(job, priority);
     let mut state = lock(&pool.state);
-    if state.threads <= state.busy + state.queue.len() && state.threads < cores() {
+    if state.threads <= state.busy + state.queue.len() && state.threads < priority.of(cores()) {
         let pool = Arc::clone(&pool);
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
         state.threads += usize::from(thread.spawn(move || pool.work()).is_ok());
     }
+    let place = state.queue.partition_point(|it| it.priority <= priority);
     match state.threads {
         0 => task.end(CompileResult::NotCompiled),
-        _ => state.queue.push_back(task),
+        _ => state.queue.insert(place, task),
     }
     pool.changed.notify_one();
     handle
@@ -87,9 +88,9 @@ impl Pool {
         let mut state = lock(&self.state);
         loop {
             state.queue.retain(|task| !task.is_withdrawn());
-            if !state.queue.is_empty() {
+            if let Some(priority) = state.queue.front().map(|task| task.priority) {
                 let sharers = state.share.get_or_insert_with(CoreShare::new).count();
-                if state.busy < cores.div_ceil(sharers) {
+                if state.busy < priority.of(cores).div_ceil(sharers) {
                     state.busy += 1;
                     return state.queue.pop_front();
                 }

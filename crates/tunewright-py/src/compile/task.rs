@@ -23,6 +23,28 @@ pub struct CompileJob {
     pub(super) environment: String,
 }
 
+/// Who waits for a compile, the most urgent first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Priority {
+    /// The program.
+    Foreground,
+    /// A search behind the program.
+    Background,
+    /// One that has not begun.
+    Ahead,
+}
+
+impl Priority {
+    /// How many of the `cores` such compiles take. Cores share caches, memory and often their
+    /// arithmetic, so even the lowest priority would slow the program if it took them all.
+    pub fn of(self, cores: usize) -> usize {
+        match self {
+            Self::Foreground => cores,
+            Self::Background | Self::Ahead => cores.div_ceil(4),
+        }
+    }
+}
+
 pub enum CompileResult {
     /// It is in the cache. This is what the compiler printed.
     Compiled(String),
@@ -36,17 +58,21 @@ pub enum CompileResult {
 
 pub(super) struct CompileTask {
     pub job: CompileJob,
+    pub priority: Priority,
     pub began: OnceLock<Instant>,
+    took: OnceLock<Duration>,
     withdrawn: AtomicBool,
     result: Sender<CompileResult>,
 }
 
 impl CompileTask {
-    pub fn new(job: CompileJob) -> (Arc<Self>, CompileHandle) {
+    pub fn new(job: CompileJob, priority: Priority) -> (Arc<Self>, CompileHandle) {
         let ((result, ended), began, withdrawn) = (channel(), OnceLock::new(), false.into());
         let task = Arc::new(Self {
             job,
+            priority,
             began,
+            took: OnceLock::new(),
             withdrawn,
             result,
         });
@@ -58,7 +84,12 @@ impl CompileTask {
     }
 
     pub fn end(&self, verdict: CompileResult) {
+        self.took.get_or_init(|| self.age());
         let _ = self.result.send(verdict);
+    }
+
+    fn age(&self) -> Duration {
+        self.began.get().map(Instant::elapsed).unwrap_or_default()
     }
 }
 
@@ -71,9 +102,13 @@ impl CompileHandle {
         self.1.recv_timeout(time).ok()
     }
 
-    /// How long ago it left the queue.
+    pub fn has_ended(&self) -> bool {
+        self.0.took.get().is_some()
+    }
+
+    /// How long ago it left the queue, or how long it took if it has ended.
     pub fn age(&self) -> Duration {
-        self.0.began.get().map(Instant::elapsed).unwrap_or_default()
+        self.0.took.get().copied().unwrap_or_else(|| self.0.age())
     }
 }
 

@@ -7,7 +7,8 @@ use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{ExitStatusExt, parent_id};
 use std::process::ExitStatus;
-use std::time::Duration;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use pyo3::ffi;
 use pyo3::prelude::*;
@@ -15,14 +16,19 @@ use pyo3::types::PyBytes;
 use serde::{Deserialize, Serialize};
 use tunewright_cuda::framing::{is_ready, receive, send};
 use tunewright_engine::catch_panic;
+use tunewright_engine::mutex::lock;
 
-use super::task::{CompileJob, CompileResult, CompileTask};
+use super::task::{CompileJob, CompileResult, CompileTask, Priority};
 
 /// How often a wait looks whether the compile is still wanted, and a worker at its parent.
 const POLL: Duration = Duration::from_millis(50);
 
 /// The program's own threads, which check and time candidates meanwhile, go first.
 const NICENESS: i32 = 5;
+const BACKGROUND_NICENESS: i32 = 19;
+
+/// A fork holds the whole program. Behind one, the next waits for this many times as long.
+const FORK_SPACING: u32 = 40;
 
 /// The most of a compiler's output that is kept.
 const LOG_BYTES: u64 = 1 << 16;
@@ -42,6 +48,15 @@ pub struct Worker {
     socket: BufReader<UnixStream>,
     output: File,
     environment: String,
+    /// It cannot be lowered again.
+    niceness: i32,
+}
+
+fn niceness(task: &CompileTask) -> i32 {
+    match task.priority {
+        Priority::Foreground => NICENESS,
+        Priority::Background | Priority::Ahead => BACKGROUND_NICENESS,
+    }
 }
 
 impl Worker {
@@ -50,10 +65,11 @@ impl Worker {
         let job = &task.job;
         let mut current = worker
             .take()
+            .filter(|old| old.niceness == niceness(task))
             .and_then(|mut old| old.send(job).map(|()| old));
         loop {
             let is_fresh = current.is_none();
-            let Some(mut asked) = current.take().or_else(|| Self::fork(job).ok()) else {
+            let Some(mut asked) = current.take().or_else(|| Self::fork_in_turn(task).ok()) else {
                 return CompileResult::NotCompiled;
             };
             let verdict = match asked.answer(task) {
@@ -72,7 +88,29 @@ impl Worker {
         }
     }
 
-    fn fork(job: &CompileJob) -> io::Result<Self> {
+    fn fork_in_turn(task: &CompileTask) -> io::Result<Self> {
+        static NEXT: Mutex<Option<Instant>> = Mutex::new(None);
+        if task.priority == Priority::Foreground {
+            return Self::fork(&task.job, niceness(task));
+        }
+        // Until this fork's own time is known, it is taken to be long.
+        let claim = |next: &mut Option<Instant>| {
+            let is_due = next.is_none_or(|next| next <= Instant::now());
+            is_due.then(|| next.replace(Instant::now() + POLL * FORK_SPACING))
+        };
+        while claim(&mut lock(&NEXT)).is_none() {
+            if task.is_withdrawn() {
+                return Err(io::ErrorKind::Interrupted.into());
+            }
+            std::thread::sleep(POLL);
+        }
+        let began = Instant::now();
+        let worker = Self::fork(&task.job, niceness(task));
+        *lock(&NEXT) = Some(began + began.elapsed() * FORK_SPACING);
+        worker
+    }
+
+    fn fork(job: &CompileJob, niceness: i32) -> io::Result<Self> {
         let (socket, theirs) = UnixStream::pair()?;
         socket.set_read_timeout(Some(POLL))?;
         let (output, parent) = (tempfile::tempfile()?, std::process::id());
@@ -83,6 +121,7 @@ impl Worker {
                 ffi::PyOS_BeforeFork();
                 let id = libc::fork();
                 if id == 0 {
+                    libc::nice(niceness);
                     ffi::PyOS_AfterFork_Child();
                     let _ = catch_panic(|| serve(py, job, (&theirs, &output), parent));
                     // Whatever ended that was not the compiler.
@@ -99,6 +138,7 @@ impl Worker {
             socket: BufReader::new(socket),
             output,
             environment: job.environment.clone(),
+            niceness,
         })
     }
 
@@ -203,7 +243,6 @@ fn let_go(socket: RawFd, output: RawFd) -> io::Result<()> {
         if libc::setpgid(0, 0) != 0 {
             return Err(io::Error::last_os_error());
         }
-        libc::nice(NICENESS);
         for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGCHLD] {
             libc::signal(signal, libc::SIG_DFL);
         }

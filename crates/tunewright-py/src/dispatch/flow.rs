@@ -1,6 +1,6 @@
 //! The way of one call: by a shortcut, or else through its key and its config.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
@@ -13,8 +13,9 @@ use super::launching::{DeviceContext, Launching};
 use super::plan::LaunchPlan;
 use super::route::Route;
 use super::shortcut::Shortcut;
-use crate::cold::{ColdCall, KeyState, Origin, Question, TritonCall, look_up, untraced};
-use crate::mode;
+use crate::background::{self, LaunchTimer, Turn};
+use crate::cold::{Chosen, ColdCall, KeyState, Origin, Question, TritonCall, look_up, untraced};
+use crate::mode::{self, LaunchMode};
 
 #[inline]
 pub fn dispatch<'py>(
@@ -30,7 +31,7 @@ pub fn dispatch<'py>(
     call.bind(route, invocation.args, invocation.kwargs);
     let mode = match route.has_choice {
         true => mode::governing(py, route.is_opt_in)?,
-        false => Mode::Tune,
+        false => LaunchMode::Tune,
     };
 
     let mut signature = Signature::default();
@@ -39,7 +40,7 @@ pub fn dispatch<'py>(
         native.heuristics.is_empty() && call.classify(py, route, None, &mut signature).is_some()
     });
     let classes = signature.words.len();
-    let origin = match mode == Mode::Off || !route.has_choice {
+    let origin = match mode == LaunchMode::Off || !route.has_choice {
         true => Origin::Baseline,
         false => Origin::Memory,
     };
@@ -94,16 +95,57 @@ struct KeyedCall<'a, 'py> {
 }
 
 impl<'py> KeyedCall<'_, 'py> {
+    /// A `tunewright._triton.cold_call.ColdCall`.
+    fn in_python(&self) -> PyResult<Bound<'py, PyAny>> {
+        let arguments = (&self.key, self.invocation.args, self.invocation.keywords()?);
+        self.kernel.call_method1("_cold_call", arguments)
+    }
+
+    /// Does for the task that `chosen` waits for what is due. Says whether it has chosen again.
+    fn attend(&self, chosen: &mut Chosen<'py>, timer: &mut Option<LaunchTimer>) -> PyResult<bool> {
+        let Some(task) = chosen.task.as_ref().filter(|_| !self.invocation.warmup) else {
+            return Ok(false);
+        };
+        let (py, device) = (self.kernel.py(), || {
+            self.in_python()?.call_method0("device")
+        });
+        let choose = |may_start| {
+            self.state.get().take_answer(py, self.question);
+            self.cold_call(may_start, |call| call.choose())
+        };
+        let again = match background::attend(py, task, || untraced(py, device))? {
+            Turn::Launch => None,
+            Turn::TimeLaunch(started) => {
+                *timer = Some(started);
+                None
+            }
+            Turn::Choose => Some(choose(false)?),
+            // The slice holds the device, which a thread that holds the kernel may be waiting for.
+            Turn::Start(_slice) => untraced(py, || {
+                TritonCall(self.in_python()?).if_alone(|| choose(true))
+            })?,
+        };
+        Ok(again.map(|again| *chosen = again).is_some())
+    }
+
     /// Does `work` as a cold call, which is where Triton and the user's code are asked.
     fn cold<T>(&self, work: impl FnOnce(&ColdCall<'_, 'py>) -> PyResult<T>) -> PyResult<T> {
+        self.cold_call(false, work)
+    }
+
+    fn cold_call<T>(
+        &self,
+        may_start: bool,
+        work: impl FnOnce(&ColdCall<'_, 'py>) -> PyResult<T>,
+    ) -> PyResult<T> {
         let (py, route, dispatcher) = (self.kernel.py(), self.route, self.kernel.get());
         let (mode, is_explicit) = mode::afresh(py, route.is_opt_in)?;
-        let is_withheld = mode == Mode::Tune && !(route.is_live || is_explicit);
-        let arguments = (&self.key, self.invocation.args, self.invocation.keywords()?);
+        let (is_background, mode) = (mode == LaunchMode::Background, mode.for_engine());
+        let is_asked_for = is_explicit && !is_background;
+        let is_withheld = mode == Mode::Tune && !(route.is_live || is_asked_for);
         untraced(py, || {
-            let triton = self.kernel.call_method1("_cold_call", arguments)?;
             let call = ColdCall {
-                triton: TritonCall(triton),
+                triton: TritonCall(self.in_python()?),
                 keys: dispatcher.keys.get(),
                 key: &self.key,
                 state: self.state.get(),
@@ -111,6 +153,10 @@ impl<'py> KeyedCall<'_, 'py> {
                 cache: route.cache.bind(py),
                 mode: if is_withheld { Mode::Frozen } else { mode },
                 is_withheld,
+                is_background: is_background && !is_withheld,
+                may_start,
+                is_deferred: Cell::new(false),
+                task: RefCell::new(None),
                 explores: route.explores,
                 origin: Cell::new(Origin::Baseline),
                 outdates_shortcuts: Cell::new(false),
@@ -140,7 +186,7 @@ fn slow_path<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     let py = kernel.py();
     // What a shortcut to this config would rest on, if there can be one.
-    let (mut lasting, mut is_new) = (Some(None), false);
+    let (mut lasting, mut is_new, mut timer) = (Some(None), false, None);
     let (config, origin, keyed) = match route.only_config(py)? {
         Some(config) => (config, Origin::Baseline, None),
         None => {
@@ -156,17 +202,15 @@ fn slow_path<'py>(
                 state,
                 question,
             };
-            let (mut config, mut origin) = match answer {
-                Some(answer) => {
-                    lasting = Some(entry);
-                    answer
-                }
-                None => {
-                    let chosen = keyed.cold(|call| Ok((call.choose()?, call.origin.get())))?;
-                    (place, lasting, is_new) = (locate(kernel, route, None)?.0, None, true);
-                    chosen
-                }
-            };
+            is_new = answer.is_none();
+            let mut chosen = answer.map_or_else(|| keyed.cold(|call| call.choose()), Ok)?;
+            is_new |= keyed.attend(&mut chosen, &mut timer)?;
+            if is_new {
+                place = locate(kernel, route, None)?.0;
+            }
+            // A call that waits for a task has to come this way.
+            lasting = (!is_new && chosen.task.is_none()).then_some(entry);
+            let (mut config, mut origin) = (chosen.config, chosen.origin);
             if let Some(known) = &route.qualified {
                 let served = qualified(&keyed, known.bind(py), (call, place), config.clone())?;
                 if !served.is(&config) {
@@ -189,6 +233,7 @@ fn slow_path<'py>(
         true => run_hooked(kernel, &launching),
         false => launching.run(call),
     };
+    drop(timer);
     // Only its launch shows that a winner from the store still serves.
     if let Err(error) = &launched
         && let Some(keyed) = keyed.as_ref().filter(|_| is_new && !is_retry)

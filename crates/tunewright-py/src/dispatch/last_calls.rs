@@ -71,7 +71,7 @@ impl LastCalls {
     }
 
     #[inline]
-    pub(super) fn record(&self, config: &Bound<PyAny>, origin: Option<Origin>) {
+    pub fn record(&self, config: &Bound<PyAny>, origin: Option<Origin>) {
         let thread = this_thread();
         let update = |calls: &mut Vec<LastCall>| match calls.last_mut() {
             Some(call) if call.thread.as_ptr() == thread => {

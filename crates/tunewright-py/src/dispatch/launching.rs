@@ -135,6 +135,7 @@ impl<'py> Launching<'_, 'py> {
             |grid: &Bound<'py, PyAny>| self.through_jit(native, keywords, Some(grid.clone()));
         let (kernel, replaces) = watching(self.invocation.grid, launch)?;
         if !kernel.is_none() {
+            crate::binaries::note_launched(&kernel)?;
             let variant = match replaces {
                 true => Variant::left_to_triton(&kernel),
                 false => Variant::new(&kernel, native)?,

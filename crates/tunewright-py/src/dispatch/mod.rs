@@ -28,7 +28,7 @@ use call::Invocation;
 pub use dispatcher::Dispatcher;
 use dispatcher::{locate, route_of};
 use flow::dispatch;
-pub use kind::DIVISIBILITY;
+pub use kind::{ArgumentKind, DIVISIBILITY};
 pub use last_calls::LastCalls;
 use launching::Launching;
 pub use launching::Prepared;
@@ -36,7 +36,8 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit, intern};
 use route::Route;
-pub use tensor::learn_torch;
+pub use shape::Shape;
+pub use tensor::{learn_torch, visit_sizes};
 
 use crate::cell::GilCell;
 use crate::cold::{KeyStates, Origin};

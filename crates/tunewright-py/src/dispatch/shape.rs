@@ -38,7 +38,7 @@ impl<'r> Shape<'r> {
 
     /// What divides `count`, and the least block size of each kind that covers it.
     #[inline]
-    fn add_count(&mut self, count: u64) {
+    pub fn add_count(&mut self, count: u64) {
         let twos = count.trailing_zeros().min(MAX_TWOS);
         self.add_word(u64::from(twos << 8 | count.wrapping_sub(1).leading_zeros()));
         for divisor in self.divisors {

@@ -38,6 +38,7 @@ pub enum Reason {
     /// Why no config may be invented.
     Unexplorable(String),
     NoTime,
+    OutOfTime,
 }
 
 /// Which of a kernel's two searches.
@@ -51,6 +52,8 @@ pub enum Stage {
 #[derive(Default)]
 pub struct Tally {
     pub outcomes: BTreeMap<Outcome, usize>,
+    /// The searches that are still to end in the background.
+    pub waiting: usize,
     pub tried: usize,
     pub rejected: usize,
     pub time: Duration,

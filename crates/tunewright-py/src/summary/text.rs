@@ -46,7 +46,7 @@ fn row(name: &str, (stage, tally): (Stage, &Tally), was_reached: bool) -> Option
     outcomes.retain(|(it, _)| !(was_reached && is_passed_over(it)));
     // Of wrappers around wrappers, one is enough.
     outcomes.dedup_by(|a, b| is_passed_over(a.0) && is_passed_over(b.0));
-    let outcomes =
+    let mut outcomes =
         Vec::from_iter(
             outcomes
                 .into_iter()
@@ -55,6 +55,10 @@ fn row(name: &str, (stage, tally): (Stage, &Tally), was_reached: bool) -> Option
                     _ => format!("{} ({count} times)", describe(stage, outcome)),
                 }),
         );
+    outcomes.extend((tally.waiting > 0).then(|| match stage {
+        Stage::Listed => "still being tuned in the background".to_owned(),
+        Stage::Explored => "still being explored in the background".to_owned(),
+    }));
     let rejected = (tally.tried > 0).then(|| format!("{} of {}", tally.rejected, tally.tried));
     let time = (!tally.time.is_zero()).then(|| format!("{:.2} s", tally.time.as_secs_f64()));
     let gain = tally.gains.map(|(least, greatest)| {
@@ -103,6 +107,7 @@ fn reason(reason: &Reason) -> String {
         Reason::Unbuildable => "no config builds",
         Reason::OutOfMemory => "too little free memory",
         Reason::Refused => "the driver refused to launch a winner",
+        Reason::OutOfTime => "`total_time` was spent",
         Reason::NoTime => "it got none of the time for exploring",
     };
     text.to_owned()

@@ -4,23 +4,27 @@ use std::sync::OnceLock;
 
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
+use tunewright_core::Path;
 use tunewright_core::check::Usage;
 use tunewright_cuda::sandbox::Image;
 use tunewright_cuda::{DeviceMemory, Launch, Replay};
 use tunewright_engine::store::{Failure, FailureKind};
-use tunewright_engine::{Candidate, Context, Facts, Fault};
+use tunewright_engine::{Candidate, Context, Facts, Fault, Job, Metric};
 use tunewright_kernel::{
-    Argument, ArgumentCopy, Code, CudaDevice, Description, HelperCommand, KernelBackend,
-    KernelDevice, cuda_fault,
+    Argument, ArgumentCopy, CheckSettings, Code, CudaDevice, Description, Gate, HelperCommand,
+    KernelBackend, KernelDevice, cuda_fault,
 };
 
 use super::arguments::{TensorFacts, hand_over};
 use super::compiler::TritonCompiler;
 use super::gpu::Gpu;
-use super::host::Host;
+use super::host::{Host, PythonBackend};
 use super::torch_device::TorchDevice;
 use crate::dispatch::Prepared;
 use crate::plain::Plain;
+
+/// So few configs are soon checked, and keep their listed order whichever is compiled first.
+const MAX_IN_ORDER: usize = 8;
 
 pub struct TritonBackend<'a> {
     pub host: &'a Host,
@@ -78,6 +82,17 @@ impl TritonBackend<'_> {
     }
 }
 
+impl PythonBackend for TritonBackend<'_> {
+    fn adapt(&self, job: &mut Job, _: &mut CheckSettings, certain: &[Path]) {
+        // A `do_bench` of the user's own is called in Triton's order.
+        job.plan.builds_ahead = certain.len() > MAX_IN_ORDER && job.metric != Metric::Exact;
+    }
+
+    fn begin(&self, certain: &[Path]) {
+        self.compiler.begin(certain);
+    }
+}
+
 impl KernelBackend for TritonBackend<'_> {
     /// A `tunewright._triton.call.CompiledConfig`.
     type Compiled = Py<PyAny>;
@@ -88,13 +103,18 @@ impl KernelBackend for TritonBackend<'_> {
         candidate: &Candidate,
         context: &Context,
     ) -> (Result<Py<PyAny>, Fault>, Facts) {
-        let (built, mut facts) = (self.compiler.build(candidate, context), Facts::default());
+        let mut facts = Facts::default();
+        let built = self.compiler.build(candidate, context, &mut facts);
         // Many invented configs compile to the same binary.
         if let Some(built) = built.as_ref().ok().filter(|_| self.compiler.is_exploring) {
             let product = |it: &Bound<PyAny>| built.bind(it.py()).call_method0("digest")?.extract();
             facts.product = self.host.own(product).ok();
         }
         (built, facts)
+    }
+
+    fn first_ready(&self, untried: &[Candidate], context: &Context) -> usize {
+        self.compiler.first_ready(untried, context)
     }
 
     fn describe(&self, compiled: &Py<PyAny>) -> Result<Description, Fault> {
@@ -130,6 +150,7 @@ impl KernelBackend for TritonBackend<'_> {
         arguments: &[Argument],
         wanted: u64,
     ) -> Result<Box<dyn KernelDevice + '_>, Fault> {
+        self.host.begin_tuning();
         let Some(gpu) = self.gpu else {
             return Ok(Box::new(TorchDevice(self.host)));
         };
@@ -227,6 +248,9 @@ impl KernelBackend for TritonBackend<'_> {
     }
 
     fn variant(&self, compiled: &Py<PyAny>, number: usize) -> Option<Result<Py<PyAny>, Fault>> {
+        if let Err(fault) = self.compiler.compile_variant(compiled, number) {
+            return Some(Err(fault));
+        }
         let variant = self.host.on_behalf(FailureKind::BuildError, |session| {
             session
                 .call_method1("variant", (compiled, number))?
@@ -240,6 +264,15 @@ impl KernelBackend for TritonBackend<'_> {
         self.host.on_behalf(FailureKind::Crash, |session| {
             session.call_method0("write_reference")?.extract()
         })
+    }
+
+    fn gate(&self) -> Option<&Gate> {
+        self.host.gate.as_deref()
+    }
+
+    fn alone(&self, work: &mut dyn FnMut()) {
+        // Without the GIL, the program's other threads queue nothing more.
+        Python::attach(|_| self.gpu.is_none_or(Gpu::is_idle).then(work));
     }
 
     fn should_stop(&self) -> bool {

@@ -1,17 +1,14 @@
 //! What can be tried beyond one listed config, as Python builds and reads it.
 
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use pyo3::prelude::*;
 use tunewright_core::Path;
-use tunewright_kernel::{Allowance, Edits, Exploration, Seed, Winners};
+use tunewright_kernel::{Edits, Exploration, Seed, Winners};
 
 use super::PySpace;
 use crate::error::value_error;
 use crate::plain::{Plain, to_python};
-
-pub static ALLOWANCE: Mutex<Allowance> = Mutex::new(Allowance::new(Duration::from_secs(60)));
 
 #[pyclass(name = "Exploration", frozen, module = "tunewright._native")]
 pub struct PyExploration {

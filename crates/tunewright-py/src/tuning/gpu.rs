@@ -3,10 +3,14 @@
 use std::ffi::{OsString, c_void};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
+use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use tunewright_cuda::{Buffer, CudaStream, Identity, Span, disturbing_tool, find_ptxas_with};
+use tunewright_cuda::{
+    Buffer, CudaStream, Event, Identity, Span, disturbing_tool, find_ptxas_with,
+};
 
 /// Profilers that a program starts itself: the module, and its flag that is set while one runs.
 const PROFILERS: [(&str, &str, &str); 2] = [
@@ -17,6 +21,9 @@ const PROFILERS: [(&str, &str, &str); 2] = [
     ),
     ("Proton", "triton.profiler.flags", "flags.profiling_on"),
 ];
+
+/// Work on other streams that takes longer than this is not waited for.
+const MAX_IDLE_WAIT: Duration = Duration::from_millis(5);
 
 /// The current device and stream.
 #[pyclass(frozen, module = "tunewright._native")]
@@ -60,12 +67,49 @@ impl Gpu {
         )
     }
 
-    fn free_memory(&self) -> u64 {
+    pub fn allocate(&self, length: u64) -> PyResult<Arena> {
+        let buffer = Buffer::new(length, &self.stream.default_beside());
+        let _buffer = Arc::new(buffer.map_err(|it| PyMemoryError::new_err(it.to_string()))?);
+        let span = _buffer.span();
+        Ok(Arena { span, _buffer })
+    }
+
+    pub fn free_memory(&self) -> u64 {
         self.stream.free_memory().unwrap_or(0)
     }
 
     fn is_capturing(&self) -> bool {
         self.stream.is_capturing()
+    }
+}
+
+impl Gpu {
+    pub fn on_default_stream(&self) -> Self {
+        Self {
+            stream: self.stream.default_beside(),
+            identity: self.identity.clone(),
+            helper: self.helper.clone(),
+        }
+    }
+
+    /// Whether its stream's work ends within `limit`.
+    pub fn is_drained_within(&self, limit: Duration) -> bool {
+        let wait = |end: Event| end.record().and_then(|()| end.is_reached_within(limit));
+        Event::new(&self.stream).and_then(wait).unwrap_or(false)
+    }
+
+    /// Whether the work of all this process's streams ends within a moment. No thread may be
+    /// capturing a graph.
+    pub fn is_idle(&self) -> bool {
+        self.is_idle_within(MAX_IDLE_WAIT)
+    }
+
+    pub fn is_idle_within(&self, limit: Duration) -> bool {
+        let wait = |end: Event| {
+            end.record_for_context()?;
+            end.is_reached_within(limit)
+        };
+        Event::new(&self.stream).and_then(wait).unwrap_or(false)
     }
 }
 

@@ -10,6 +10,8 @@ pub enum TuningEnd {
     /// No config builds.
     Unbuildable,
     OutOfMemory,
+    /// It was stopped, and a later one goes on from its journal.
+    CutShort,
     Failed(String),
 }
 

@@ -43,7 +43,7 @@ impl TuningSpec {
     /// `numerics` is how the front end spells its checks in a key.
     pub fn job<'a>(
         &self,
-        (space, store): (&'a Space, Store),
+        (space, store, gpu): (&'a Space, Store, Option<&Identity>),
         numerics: String,
         metric: Metric,
     ) -> PyResult<Job<'a>> {
@@ -52,7 +52,7 @@ impl TuningSpec {
             source: digest(&self.source),
             numerics,
             input: self.input.clone(),
-            ..key_on(&self.name, self.gpu.as_ref(), self.versions.clone())
+            ..key_on(&self.name, gpu, self.versions.clone())
         };
         let mut job = Job::new(Query::new(key, space, store), metric);
         let (trials, time) = (self.trials, duration(self.time));

@@ -7,6 +7,13 @@ use crate::space::Parameter;
 /// best. Smaller numbers are as often counts or codes, for which that means nothing.
 const MAX_SMALL_SIZE: f64 = 32.0;
 
+/// Whoever lists sizes goes too far both ways to be safe. The best is likeliest at this position
+/// among them, since small tiles waste more than large ones that fit.
+const LIKELIEST_POSITION: f32 = 0.6;
+
+/// More sizes than this share the suspicion of so many.
+const FEW_SIZES: f32 = 3.0;
+
 /// What an input says of its axis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
@@ -25,12 +32,15 @@ pub(super) enum Role {
     Forecast,
 }
 
+/// Guesses at the target that need no trial: from odd sizes, from earlier runs, and from sizes at
+/// the ends of their ranges.
+pub(super) type Hunches = [f32; 3];
+
 /// One design as the model sees it.
 #[derive(Clone, Debug)]
 pub(super) struct Input {
     pub features: Vec<f32>,
-    /// Guesses at the target that need no trial: from odd sizes, and from earlier runs.
-    pub hunches: [f32; 2],
+    pub hunches: Hunches,
 }
 
 #[derive(Debug)]
@@ -45,11 +55,13 @@ pub(super) struct Encoding {
     columns: Vec<Column>,
     /// For each axis and level, whether it is a large size that is no power of two.
     odd_sizes: Vec<Vec<bool>>,
+    /// The axes of sizes, and how suspect each of their levels is for being extreme.
+    extremes: Vec<(usize, Vec<f32>)>,
 }
 
 impl Encoding {
     pub fn new(axes: &[Parameter]) -> Self {
-        let (mut columns, mut odd_sizes) = (Vec::new(), Vec::new());
+        let (mut columns, mut odd_sizes, mut extremes) = (Vec::new(), Vec::new(), Vec::new());
         for (axis, Parameter { values, .. }) in axes.iter().enumerate() {
             let mut add = |role, by_level| {
                 columns.push(Column {
@@ -65,6 +77,9 @@ impl Encoding {
             match positions(&numbers) {
                 _ if values.len() < 2 => {}
                 Some(positions) if values.len() > 2 => {
+                    if are_sizes(&numbers) {
+                        extremes.push((axis, extremity(&positions)));
+                    }
                     add(Role::Identity, identity);
                     add(Role::Order, positions);
                     if numbers.contains(&None) {
@@ -88,7 +103,14 @@ impl Encoding {
                     .collect(),
             );
         }
-        Self { columns, odd_sizes }
+        let crowding = (extremes.len() as f32 / FEW_SIZES).sqrt().max(1.0);
+        let suspicions = extremes.iter_mut().flat_map(|(_, by_level)| by_level);
+        suspicions.for_each(|suspicion| *suspicion /= crowding);
+        Self {
+            columns,
+            odd_sizes,
+            extremes,
+        }
     }
 
     pub fn roles(&self) -> impl Iterator<Item = Role> + '_ {
@@ -111,9 +133,13 @@ impl Encoding {
         // A forecast may follow.
         let mut features = Vec::with_capacity(self.columns.len() + 1);
         features.extend(self.columns.iter().map(feature));
+        let extremes = self
+            .extremes
+            .iter()
+            .map(|(axis, by_level)| by_level[levels[*axis]]);
         Input {
             features,
-            hunches: [(odd.count() as f32).sqrt(), 0.0],
+            hunches: [(odd.count() as f32).sqrt(), 0.0, extremes.sum()],
         }
     }
 }
@@ -132,6 +158,18 @@ fn numbers<'v>(values: &'v [Value]) -> Vec<Option<f64>> {
         (*frame.get_or_insert((before, after)) == (before, after)).then_some(f64::from(digits))
     };
     values.iter().map(number).collect()
+}
+
+fn are_sizes(numbers: &[Option<f64>]) -> bool {
+    let known = || numbers.iter().flatten();
+    is_whole(numbers) && known().all(|n| *n > 0.0) && known().any(|n| *n > MAX_SMALL_SIZE)
+}
+
+/// How suspect each position is for lying far out. They span about 1, and their mean is zero.
+fn extremity(positions: &[f32]) -> Vec<f32> {
+    let suspicion = |position: &f32| (position / LIKELIEST_POSITION - 1.0).powi(2);
+    let mean = positions.iter().map(suspicion).sum::<f32>() / positions.len() as f32;
+    positions.iter().map(|it| suspicion(it) - mean).collect()
 }
 
 fn is_whole(numbers: &[Option<f64>]) -> bool {

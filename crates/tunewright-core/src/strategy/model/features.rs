@@ -7,7 +7,8 @@ use super::encoding::{Encoding, Input, Role};
 use super::fit::fit;
 use super::kernel::Kernel;
 use super::known::SideBySide;
-use super::process::{Means, Process};
+use super::limits::Limits;
+use super::process::{Means, Observation, Process};
 use super::targets::targets;
 use crate::strategy::Prior;
 use crate::{Path, Space};
@@ -22,13 +23,19 @@ const TARGET_SPAN: f32 = 5.0;
 pub(super) struct Features {
     encoding: Encoding,
     forecast: Option<Means>,
+    pub limits: Limits,
 }
 
 impl Features {
     pub fn new(space: &Space, prior: &Prior) -> Self {
         let encoding = Encoding::new(space.axes());
         let forecast = forecast(space, &encoding, prior);
-        Self { encoding, forecast }
+        let limits = Limits::new(encoding.roles());
+        Self {
+            encoding,
+            forecast,
+            limits,
+        }
     }
 
     /// Whether every value of `space` is encoded. A tree's axes grow.
@@ -94,7 +101,7 @@ fn forecast(space: &Space, encoding: &Encoding, prior: &Prior) -> Option<Means> 
     let mut process = Process::new(fit(usual.clone(), usual, &inputs, &fitted, FIT_STEPS));
     let (inputs, targets): (Vec<_>, Vec<_>) = trials.into_iter().unzip();
     inputs.into_iter().for_each(|input| process.add(input));
-    process.observe(targets.into_iter().map(Some));
+    process.observe(targets.into_iter().map(Observation::Target));
     Some(process.into_means())
 }
 

@@ -69,8 +69,8 @@ impl Pairs {
             diagonal += entries[row];
         }
         let own = [-dot(&losses, &explained), -kernel.noise * diagonal];
-        for (loss, explained) in losses.iter_mut().zip(explained) {
-            *loss *= explained;
+        for (loss, distance) in losses.iter_mut().zip(distances) {
+            *loss *= kernel.fall_at(distance);
         }
         let features = kernel.weights.iter().zip(&self.gaps);
         features

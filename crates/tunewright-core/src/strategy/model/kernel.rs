@@ -1,12 +1,13 @@
 //! How alike the model takes two designs' targets to be.
 
 use super::algebra::decay;
-use super::encoding::{Input, Role};
+use super::encoding::{Hunches, Input, Role};
 
 /// What each hunch adds to the expected target before any trial, and the variance of that. Trials
-/// overrule both: an odd size is suspect but not barred, and an earlier run is half believed.
-const HUNCH_WEIGHTS: [f32; 2] = [1.5, 0.5];
-const HUNCH_DOUBTS: [f32; 2] = [0.1, 0.2];
+/// overrule each: an odd or extreme size is suspect but not barred, and an earlier run is half
+/// believed.
+const HUNCH_WEIGHTS: Hunches = [2.4, 0.5, 1.4];
+const HUNCH_DOUBTS: Hunches = [0.1, 0.2, 0.1];
 
 /// The variance of the targets' common level. Trials crowd where targets are low, so their mean
 /// is not that of the space.
@@ -15,6 +16,10 @@ const LEVEL_DOUBT: f32 = 1.0;
 /// The share of a gap that grows with the plain difference instead of its square. Timings jump
 /// from one size to the next, which a perfectly smooth model cannot follow.
 const ROUGHNESS: f32 = 0.3;
+
+/// This share of the signal fades so many times as quickly. A second peak may then lie right behind
+/// a poor design, as where a larger tile pays only with more warps.
+const LOCAL: (f32, f32) = (0.3, 6.0);
 
 /// More categories than this share the weight of so many. Otherwise two designs that differ in half
 /// of 50 flags would say nothing of each other, and the search could only flip one at a time.
@@ -29,6 +34,8 @@ pub(super) struct Kernel {
     pub signal: f32,
     /// The variance that they do not.
     pub noise: f32,
+    /// The share of the signal that fades quickly. Many flags leave too few trials to learn that.
+    local: f32,
 }
 
 impl Kernel {
@@ -38,16 +45,17 @@ impl Kernel {
         let categories = roles.iter().filter(|role| **role == Role::Category).count();
         let crowding = (categories as f32 / FEW_CATEGORIES).max(1.0);
         let weight = |role| match role {
-            Role::Order | Role::Presence => 0.55,
+            Role::Order | Role::Presence => 0.65,
             Role::Forecast => 0.25,
             Role::Roundness => 0.15,
             Role::Category => 0.15 / crowding,
-            Role::Identity => 0.004,
+            Role::Identity => 0.03,
         };
         Self {
             weights: roles.into_iter().map(weight).collect(),
             signal: 1.3,
             noise: 0.01 * crowding,
+            local: LOCAL.0 / crowding.powi(2),
         }
     }
 
@@ -62,7 +70,14 @@ impl Kernel {
     /// The covariance at a weighted sum of gaps.
     #[inline]
     pub fn at(&self, distance: f32) -> f32 {
-        self.signal * decay(distance)
+        let (share, rate) = (self.local, LOCAL.1);
+        self.signal * ((1.0 - share) * decay(distance) + share * decay(rate * distance))
+    }
+
+    /// How quickly the covariance falls there.
+    pub fn fall_at(&self, distance: f32) -> f32 {
+        let (share, rate) = (self.local, LOCAL.1);
+        self.signal * ((1.0 - share) * decay(distance) + share * rate * decay(rate * distance))
     }
 }
 
@@ -76,12 +91,13 @@ pub(super) fn gap(one: f32, other: f32) -> f32 {
 
 /// The target that the hunches suggest.
 #[inline]
-pub(super) fn trend(hunches: [f32; 2]) -> f32 {
-    HUNCH_WEIGHTS[0] * hunches[0] + HUNCH_WEIGHTS[1] * hunches[1]
+pub(super) fn trend(hunches: Hunches) -> f32 {
+    HUNCH_WEIGHTS[0] * hunches[0] + HUNCH_WEIGHTS[1] * hunches[1] + HUNCH_WEIGHTS[2] * hunches[2]
 }
 
 /// The covariance that comes of not knowing the targets' level, nor how far the hunches hold.
 #[inline]
-pub(super) fn shared_trend(one: [f32; 2], other: [f32; 2]) -> f32 {
-    LEVEL_DOUBT + HUNCH_DOUBTS[0] * one[0] * other[0] + HUNCH_DOUBTS[1] * one[1] * other[1]
+pub(super) fn shared_trend(one: Hunches, other: Hunches) -> f32 {
+    let shared = |hunch: usize| HUNCH_DOUBTS[hunch] * one[hunch] * other[hunch];
+    LEVEL_DOUBT + shared(0) + shared(1) + shared(2)
 }

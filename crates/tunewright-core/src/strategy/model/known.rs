@@ -3,20 +3,20 @@
 use indexmap::IndexSet;
 
 use super::algebra::{LANES, Lanes};
-use super::encoding::Input;
+use super::encoding::{Hunches, Input};
 use super::kernel::{Kernel, gap, shared_trend};
 
 /// Up to [`LANES`] inputs, feature by feature.
 #[derive(Debug)]
 pub(super) struct SideBySide {
     features: Vec<Lanes>,
-    hunches: [Lanes; 2],
+    hunches: [Lanes; 3],
 }
 
 impl SideBySide {
     pub fn new(inputs: &[Input]) -> Self {
         let count = inputs.first().map_or(0, |input| input.features.len());
-        let (mut features, mut hunches) = (vec![[0.0; LANES]; count], [[0.0; LANES]; 2]);
+        let (mut features, mut hunches) = (vec![[0.0; LANES]; count], [[0.0; LANES]; 3]);
         for (lane, input) in inputs.iter().enumerate() {
             let own = input.features.iter().chain(&input.hunches);
             for (lanes, value) in features.iter_mut().chain(&mut hunches).zip(own) {
@@ -26,8 +26,12 @@ impl SideBySide {
         Self { features, hunches }
     }
 
-    pub fn hunches(&self, lane: usize) -> [f32; 2] {
-        [self.hunches[0][lane], self.hunches[1][lane]]
+    pub fn feature(&self, feature: usize) -> &Lanes {
+        &self.features[feature]
+    }
+
+    pub fn hunches(&self, lane: usize) -> Hunches {
+        [0, 1, 2].map(|hunch| self.hunches[hunch][lane])
     }
 
     /// What one feature adds to each lane's distance from an input that has `value` there.

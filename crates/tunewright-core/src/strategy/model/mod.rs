@@ -7,6 +7,7 @@ mod features;
 mod fit;
 mod kernel;
 mod known;
+mod limits;
 mod opening;
 mod pool;
 mod process;
@@ -15,15 +16,15 @@ mod targets;
 use features::{Features, MAX_FITTED, MAX_MODELLED, best_and_spread};
 use itertools::Itertools;
 use pool::Pool;
-use process::Process;
+use process::{Observation, Process};
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
 use super::unseen::Unseen;
-use super::{Prior, Proposal, Setup, Strategy};
+use super::{Demands, Prior, Proposal, Setup, Strategy};
 use crate::{Path, Space};
 
-/// The trials, the baseline and the prior's leads among them, that come before the model's first.
+/// The trials, the baseline and the prior's leads among them, that end before the model chooses.
 const OPENING_TRIALS: usize = 4;
 
 /// Configs with different parameters say little of each other, so a branch whose first trials were
@@ -174,7 +175,7 @@ impl Model {
             );
         }
         let open = |path: &Path| self.unseen.contains(path) && is_outside(path);
-        pool.favourite(&self.process, least, open)
+        pool.favourite((&self.process, &self.features.limits), least, open)
     }
 
     fn choose(&mut self, space: &Space) -> Option<Path> {
@@ -183,9 +184,12 @@ impl Model {
             self.refit(space, &targets, &ranked);
         }
         self.offer(space, (self.offered..self.trials.len()).collect());
-        let least = self
-            .process
-            .observe(self.modelled.iter().map(|&trial| targets[trial]));
+        let observation = |&trial: &usize| match targets[trial].zip(self.trials[trial].score) {
+            None => Observation::Out,
+            Some((target, f64::INFINITY)) => Observation::Failure(target),
+            Some((target, _)) => Observation::Target(target),
+        };
+        let least = self.process.observe(self.modelled.iter().map(observation));
 
         let count = self.trials.len();
         let is_stale = ranked
@@ -208,7 +212,9 @@ impl Model {
         self.pool.reconsider();
         let open =
             |path: &Path| self.unseen.contains(path) && (!space.grows() || space.admits(path));
-        let mut favourite = self.pool.favourite(&self.process, least, open)?;
+        let mut favourite =
+            self.pool
+                .favourite((&self.process, &self.features.limits), least, open)?;
         for _ in 0..(space.axes().len() / 6).clamp(CLIMBS.0, CLIMBS.1) {
             if !self
                 .pool
@@ -216,7 +222,9 @@ impl Model {
             {
                 break;
             }
-            favourite = self.pool.favourite(&self.process, least, open)?;
+            favourite = self
+                .pool
+                .favourite((&self.process, &self.features.limits), least, open)?;
         }
         Some(favourite)
     }
@@ -229,7 +237,8 @@ impl Strategy for Model {
             self.process = Process::new(self.features.usual_kernel());
             self.next_refit = 0;
         }
-        let chosen = if self.trials.len() < OPENING_TRIALS {
+        let finished = self.trials.iter().filter_map(|trial| trial.score);
+        let chosen = if finished.count() < OPENING_TRIALS {
             let earlier = self.trials.iter().map(|trial| &trial.path);
             let open = |path: &Path| self.unseen.contains(path);
             opening::opening(space, &self.features, earlier, open, &mut self.rng)
@@ -257,6 +266,21 @@ impl Strategy for Model {
         match trials.find(|trial| trial.score.is_none() && path.starts_with(&trial.path)) {
             Some(proposed) => *proposed = told,
             None => self.trials.push(told),
+        }
+    }
+
+    fn reveal(&mut self, space: &Space, path: &[usize], demands: Demands) {
+        if self.features.cover(space) {
+            let inputs = self.features.of(space, [&path.to_vec()]);
+            let finished = self
+                .trials
+                .iter()
+                .filter_map(|it| Some((it.score?, &it.path)));
+            let leader = finished.min_by(|a, b| a.0.total_cmp(&b.0));
+            let leads = leader.is_some_and(|(score, own)| score.is_finite() && own == path);
+            self.features
+                .limits
+                .add(&inputs[0].features, demands, leads);
         }
     }
 }

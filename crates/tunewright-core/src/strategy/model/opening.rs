@@ -10,7 +10,7 @@ use super::pool::drawn;
 use crate::{Path, Space};
 
 /// Each is the best of this many draws. More would push them all into the corners of the space.
-const DRAWS: usize = 8;
+const DRAWS: usize = 32;
 
 /// A random design that is `open`, leaning to those that the hunches favour and that are unlike
 /// the `earlier` ones.

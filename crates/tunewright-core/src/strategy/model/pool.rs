@@ -8,6 +8,7 @@ use rand_chacha::ChaCha8Rng;
 
 use super::algebra::{LANES, decay};
 use super::features::Features;
+use super::limits::Limits;
 use super::process::{Block, Process};
 use crate::{Path, Space};
 
@@ -27,7 +28,9 @@ const MAX_MISSES: usize = 16;
 const THROWS: usize = 4;
 
 /// Deviations are widened by this much, since a kernel that was fitted to the trials is too sure.
-const CAUTION: f32 = 1.3;
+/// It grows from the first to the second over so many trials, so that a long search looks further.
+const CAUTION: (f32, f32) = (1.3, 1.8);
+const CAUTION_TRIALS: f32 = 100.0;
 
 #[derive(Debug)]
 struct Member {
@@ -111,13 +114,19 @@ impl Pool {
     /// The member with the highest expected improvement on `least`, among those that are `open`.
     pub fn favourite(
         &mut self,
-        process: &Process,
+        (process, limits): (&Process, &Limits),
         least: f32,
         open: impl Fn(&Path) -> bool,
     ) -> Option<Path> {
+        let progress = (process.input_count() as f32 / CAUTION_TRIALS).min(1.0);
+        let caution = CAUTION.0 + (CAUTION.1 - CAUTION.0) * progress;
         for (block, members) in &mut self.blocks[self.scored..] {
-            for (member, (mean, deviation)) in members.iter_mut().zip(block.predict(process)) {
-                member.promise = expected_improvement(least - mean, deviation * CAUTION);
+            let predicted = block
+                .predict(process)
+                .into_iter()
+                .zip(limits.chances(&block.designs));
+            for (member, ((mean, deviation), chance)) in members.iter_mut().zip(predicted) {
+                member.promise = chance * expected_improvement(least - mean, deviation * caution);
             }
         }
         self.scored = self.blocks.len();

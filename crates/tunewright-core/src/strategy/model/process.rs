@@ -7,6 +7,20 @@ use super::encoding::Input;
 use super::kernel::{Kernel, shared_trend, trend};
 use super::known::{Known, SideBySide};
 
+/// A failure counts as this much worse than predicted, up to its rank. The best designs often only
+/// just fit the device, so a failure must not condemn its neighbours, though many failures do.
+const FAILURE_PENALTY: f32 = 0.3;
+
+/// What the process is told of a trial.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Observation {
+    /// It is believed to come out as predicted, so designs near it lose their appeal.
+    Out,
+    Target(f32),
+    /// With the target of its rank.
+    Failure(f32),
+}
+
 #[derive(Debug)]
 pub(super) struct Process {
     pub kernel: Kernel,
@@ -26,6 +40,10 @@ impl Process {
         }
     }
 
+    pub fn input_count(&self) -> usize {
+        self.known.inputs.len()
+    }
+
     pub fn add(&mut self, input: Input) {
         let others = self.known.inputs.iter().chain([&input]);
         let mut row: Vec<f32> = others
@@ -36,15 +54,18 @@ impl Process {
         self.known.push(input);
     }
 
-    /// Sets the target of each input. One that is still out is believed to come out as predicted,
-    /// so designs near it lose their appeal. Gives the least target, known or believed.
-    pub fn observe(&mut self, targets: impl Iterator<Item = Option<f32>>) -> f32 {
+    /// Sets the target of each input. Gives the least, known or believed.
+    pub fn observe(&mut self, trials: impl Iterator<Item = Observation>) -> f32 {
         self.surprises.clear();
         let mut least = f32::MAX;
-        for (index, (input, target)) in self.known.inputs.iter().zip(targets).enumerate() {
+        for (index, (input, trial)) in self.known.inputs.iter().zip(trials).enumerate() {
             let (row, pivot) = self.factor.row(index);
             let predicted = trend(input.hunches) + dot(row, &self.surprises);
-            let target = target.unwrap_or(predicted);
+            let target = match trial {
+                Observation::Out => predicted,
+                Observation::Target(target) => target,
+                Observation::Failure(worst) => worst.min(predicted + FAILURE_PENALTY),
+            };
             self.surprises.push((target - predicted) / pivot);
             least = least.min(target);
         }
@@ -82,7 +103,7 @@ impl Means {
 /// Up to [`LANES`] designs side by side. It keeps its work, so a new trial costs one more row.
 #[derive(Debug)]
 pub(super) struct Block {
-    designs: SideBySide,
+    pub designs: SideBySide,
     /// The covariances with the process's inputs, solved by its factor.
     solved: Vec<Lanes>,
     explained: Lanes,

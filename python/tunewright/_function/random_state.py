@@ -1,0 +1,80 @@
+"""Gives each trial the same random numbers, and leaves the program's as they were."""
+
+import functools
+import pickle
+import random
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from tunewright._triton.naming import is_a
+
+_Saver = tuple[Callable[[], Any], Callable[[Any], Any]]
+
+
+def _saver(generator: Any) -> _Saver | None:
+    if isinstance(generator, random.Random) and not isinstance(generator, random.SystemRandom):
+        return generator.getstate, generator.setstate
+    if is_a(generator, "numpy.random", "RandomState") or is_a(generator, "torch", "Generator"):
+        return generator.get_state, generator.set_state
+    if is_a(generator, "numpy.random", "Generator"):
+        bits = generator.bit_generator
+        return lambda: bits.state, functools.partial(setattr, bits, "state")
+    return None
+
+
+class RandomState:
+    """Of the libraries' own generators, and of `others` that the function names."""
+
+    def __init__(self, others: Iterable[Any]) -> None:
+        savers = [(random.getstate, random.setstate), *filter(None, map(_saver, others))]
+        numpy, torch = sys.modules.get("numpy"), sys.modules.get("torch")
+        if numpy is not None:
+            savers.append((numpy.random.get_state, numpy.random.set_state))
+        if torch is not None:
+            on_gpus = torch.cuda.default_generators if torch.cuda.is_initialized() else ()
+            savers += filter(None, map(_saver, (torch.default_generator, *on_gpus)))
+        self._savers = savers
+        # The state that trials start from, for those that the function has drawn from. The rest are
+        # left to the program's other threads.
+        self.drawn: dict[_Saver, Any] = {}
+        # CuPy's cannot be saved, so trials get others.
+        self._cupys = getattr(sys.modules.get("cupy.random._generator"), "_random_states", {})
+
+    @contextmanager
+    def lent(self, cupy_device: int | None, is_first_run: bool) -> Iterator[None]:
+        """For one run. Only a first one looks for generators that have not been drawn from yet."""
+        savers = self._savers if is_first_run else list(self.drawn)
+        states, cupys = [save() for save, _ in savers], dict(self._cupys)
+        for (_, restore), state in self.drawn.items():
+            restore(state)
+        self._cupys.clear()
+        if cupy_device is not None:
+            self._cupys[cupy_device] = _Seeded()
+        try:
+            yield
+        finally:
+            for (save, restore), state in zip(savers, states, strict=True):
+                if (save, restore) in self.drawn or not _is_same(save(), state):
+                    self.drawn.setdefault((save, restore), state)
+                    restore(state)
+            self._cupys.clear()
+            self._cupys.update(cupys)
+
+
+def _is_same(state: Any, other: Any) -> bool:
+    if is_a(state, "torch", "Tensor"):
+        return bool(state.equal(other))
+    return pickle.dumps(state) == pickle.dumps(other)
+
+
+class _Seeded:
+    """Becomes a generator of CuPy's when it is first used, since making one takes long."""
+
+    @functools.cached_property
+    def _generator(self) -> Any:
+        return sys.modules["cupy"].random.RandomState(0)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._generator, name)
