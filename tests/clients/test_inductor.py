@@ -107,6 +107,17 @@ def test_nothing_is_measured_where_searching_is_forbidden(x, counted, store):
     assert (counted("trials"), counted("frozen_misses")) == (0, 2)
 
 
+def test_total_time_cuts_a_search_short_and_lets_no_other_begin(x, device_stub, counted):
+    built = device_stub(lambda *_: _native.set_total_time(1e-9))
+    try:
+        for _ in range(2):
+            torch.compiler.reset()
+            assert tune(both, (x,))[1] == []
+    finally:
+        _native.set_total_time(None)
+    assert (len(built), counted("tunings")) == (2, 0)
+
+
 DIFFERS = "differs from the baseline's in"
 # Each is within rounding, and no two runs in a row get the same.
 DRIFT = itertools.cycle([2e-7, -2e-7, 0])

@@ -1,12 +1,13 @@
 //! The front end for a compiler whose candidates are compiled and run in this process.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use pyo3::prelude::*;
 use tunewright::client::ClientError;
 use tunewright_core::Space;
 use tunewright_engine::store::Store;
-use tunewright_engine::{Event, Metric, Source, Start, catch_panic};
+use tunewright_engine::{Event, Metric, Mode, Source, Start, catch_panic};
 use tunewright_kernel::{KernelBench, KernelBuilder, Method};
 
 use super::found::{Found, raised};
@@ -14,8 +15,8 @@ use super::graph_backend::GraphBackend;
 use crate::error::value_error;
 use crate::plain::Plain;
 use crate::stats::Counter;
-use crate::tuning::TuningSpec;
 use crate::tuning::host::Host;
+use crate::tuning::{TuningSpec, is_out_of_time};
 
 /// Little beside a compile, and hundreds of samples.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -55,16 +56,21 @@ pub fn tune_in_process(
     )?;
     job.plan.start = Start::Reuse.unless(request.retune, false);
     job.interrupt = Some(&backend.0.interrupted);
-    let mode = request.mode.parse().map_err(value_error)?;
+    let mode = match request.mode.parse().map_err(value_error)? {
+        Mode::Tune if is_out_of_time() => Mode::Frozen,
+        mode => mode,
+    };
     let mut warning = None;
     let on_event = &mut |event: Event| {
         let finished = match event {
+            Event::Waiting | Event::Started { .. } => return backend.0.begin_tuning(),
             Event::StoreFailed(error) => return warning = Some(error.to_string()),
             Event::Trial { finished, .. } => Some(finished),
             Event::StillWaiting => None,
             _ => return,
         };
         finished.inspect(|_| Counter::Trials.bump());
+        backend.0.should_stop();
         (backend.0).tell(|trials| trials.call_method1("progress", (finished,)).map(drop));
     };
     let (ended, warnings) = py.detach(|| {
@@ -75,6 +81,11 @@ pub fn tune_in_process(
     });
     if let Some(error) = backend.0.take_interruption() {
         return Err(error);
+    }
+    let has_ended = matches!(&ended, Ok(Ok(it)) if it.source != Source::Interrupted);
+    // `total_time` is spent. The best so far is unconfirmed, and the next run carries on.
+    if backend.0.interrupted.load(Relaxed) && !has_ended {
+        return Ok((None, warning));
     }
     let warning = warning
         .into_iter()
