@@ -2,6 +2,8 @@
 
 import contextlib
 import contextvars
+import io
+import logging
 import random
 import threading
 import warnings
@@ -151,3 +153,37 @@ def test_a_call_in_tune_mode_takes_a_search_over(in_background, counted):
     with tunewright.mode("tune"):
         outer(numbers())
     in_background(lambda: has_won(outer)() and has_won(inner)(), lambda: outer(numbers()))
+
+
+def test_calls_that_never_repeat_a_shape_share_their_buckets_search(in_background, counted):
+    @tunewright.tunable(space=RIGHT, key=["x"], buckets={"x": "pow2"})
+    def function(x, *, way):
+        work(way)
+        return x[:8] + 1
+
+    x, sizes = numbers(2**19), iter(range(2**18 + 1, 2**19, 2))
+    in_background(has_won(function), lambda: function(x[: next(sizes)]))
+    assert counted("tunings") == 1
+
+
+def test_a_lock_that_the_caller_holds_does_not_stop_the_program(in_background, counted):
+    # The function reaches the handler's lock only through the library.
+    handler = logging.StreamHandler(io.StringIO())
+    logging.getLogger("tunewright_tests").addHandler(handler)
+
+    @tunewright.tunable(space=RIGHT)
+    def function(x, *, way):
+        logging.getLogger("tunewright_tests").error(way)
+        return x + 1
+
+    def call():
+        with handler.lock:
+            np.testing.assert_array_equal(function(numbers()), numbers() + 1)
+
+    with warnings.catch_warnings(record=True) as told:
+        warnings.simplefilter("always")
+        in_background(lambda: told, call)
+        call()
+    logging.getLogger("tunewright_tests").removeHandler(handler)
+    assert ["a lock that the caller holds" in str(each.message) for each in told] == [True]
+    assert (function.best_config, counted("tunings")) == ({"way": "slow"}, 0)

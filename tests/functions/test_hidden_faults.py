@@ -11,6 +11,7 @@ import pytest
 import torch
 
 import tunewright
+from functions.clock import spend
 from functions.test_tuning import WAYS, numbers, rejecting, work
 from tunewright import TuningWarning
 from tunewright._function import poison
@@ -252,3 +253,44 @@ def test_its_own_threads_may_call_it():
     total(numbers())
     assert total.best_config == {"way": "right"}
     pool.shutdown()
+
+
+@pytest.mark.parametrize("sharing", ["all", "the fast ones"])
+@pytest.mark.parametrize("first_size", [60])
+def test_a_buffer_that_is_kept_between_calls_hides_no_skipped_write(sharing, first_size):
+    @functools.cache
+    def buffer(_size):
+        return np.empty(64, np.float32)
+
+    @tunewright.tunable(space={"block": [1, 4, 12] if sharing == "the fast ones" else [1, 12]})
+    def function(x, *, block):
+        spend(12 / block)
+        if block == 1 and sharing == "the fast ones":
+            return x + x
+        return doubled(x, buffer(len(x)), len(x) // block * block)[: len(x)].copy()
+
+    with pytest.warns(TuningWarning, match="block=12"):
+        function(numbers(first_size))
+        result = function(numbers())
+    np.testing.assert_array_equal(result, 2 * numbers())
+    assert function.best_config["block"] != 12
+
+
+def test_a_function_that_is_tuned_within_a_check_is_timed_without_the_filling():
+    @tunewright.tunable(space=RIGHT, key=["x"])
+    def inner(x, *, way):
+        work(way)
+        depths.append(torch._C._len_torch_dispatch_stack())
+        return x + 1
+
+    @tunewright.tunable(space={"parts": [1, 2]})
+    def outer(x, *, parts):
+        depths.clear()
+        result = torch.cat([inner(part) for part in x.chunk(parts)])
+        if len(depths) > parts:
+            tunings.append(set(depths[:-parts]))
+        return result
+
+    depths, tunings = [], []
+    outer(torch.from_numpy(numbers()))
+    assert tunings == [{0, 1}, {0, 1}]

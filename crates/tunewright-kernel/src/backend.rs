@@ -32,8 +32,19 @@ pub struct Argument {
     pub ignored: bool,
     /// The kernel relies on the caller's zeros in it.
     pub zeroed: bool,
-    /// Random values would make no sense in it.
-    pub keeps_values: bool,
+    /// What it may hold when candidates are checked.
+    pub values: Values,
+}
+
+/// What an argument may be given in place of the caller's contents, from the least to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Values {
+    /// Nothing: random values would make no sense in it.
+    Given,
+    /// Floats between 0 and 1, which pass a library's assert that they are probabilities.
+    Fractions,
+    /// Whatever its use allows.
+    Any,
 }
 
 impl Argument {

@@ -7,7 +7,7 @@ use tunewright_core::check::Usage;
 use tunewright_core::numerics::Numerics;
 use tunewright_engine::lock::DeviceLock;
 use tunewright_engine::store::{Failure, FailureKind, Finding};
-use tunewright_engine::{Bench, Context, Fault};
+use tunewright_engine::{Bench, Candidate, Context, Fault};
 
 use crate::outputs::Outputs;
 use crate::stage::Stage;
@@ -226,7 +226,7 @@ impl<B: KernelBackend> Bench<Arc<Kernel<B>>> for KernelBench<'_, B> {
             context.note_risk();
         }
         let description = self.builder.backend.describe(&candidate.compiled)?;
-        let _lock = self.lock();
+        let (_lock, settings) = (self.lock(), self.settings);
         let session = self.session()?;
         let stage = &mut session.stage;
         let ready = stage.admit(candidate, description)?;
@@ -250,10 +250,31 @@ impl<B: KernelBackend> Bench<Arc<Kernel<B>>> for KernelBench<'_, B> {
             checked => checked.map(|()| None)?,
         };
         reset?;
+        if settings.may_keep_memory {
+            session.outputs.admitted.push(Arc::clone(candidate));
+        }
         match self.departure(candidate).or(refusal) {
             Some(reason) => Err(Failure::new(FailureKind::OtherRounding, reason).into()),
             None => Ok(None),
         }
+    }
+
+    fn repeat(
+        &mut self,
+        winner: &Candidate,
+        _: Option<Arc<Kernel<B>>>,
+        context: &Context,
+    ) -> Result<(), Fault> {
+        let admitted = self.session.iter().flat_map(|it| &it.outputs.admitted);
+        let is_winner = |it: &&Arc<Kernel<B>>| it.config == winner.choice.config;
+        let Some(winner) = admitted.rev().find(is_winner).cloned() else {
+            return Ok(());
+        };
+        let _lock = self.lock();
+        let Session { stage, outputs, .. } = self.session()?;
+        let checked = outputs.check_history(stage, &winner, context);
+        let usages = stage.touched.clone();
+        checked.and((stage.workspace).reset(&mut *stage.device, &usages))
     }
 
     fn review_baseline(&mut self, _: &Arc<Kernel<B>>, context: &Context) -> Result<(), Fault> {

@@ -5,7 +5,7 @@ use tunewright_core::numerics::{Element, Nudge, Pattern};
 use tunewright_engine::Fault;
 
 use crate::workspace::Workspace;
-use crate::{Argument, ArgumentCopy, KernelDevice, Span};
+use crate::{Argument, ArgumentCopy, KernelDevice, Span, Values};
 
 /// Copies of a call's arguments between guard bands, apart from those of the bench.
 pub struct Copies {
@@ -83,9 +83,9 @@ impl Copies {
         self.workspace.reset(&mut *self.device, &unused)
     }
 
-    /// The same with every float a little changed, and random ones in the arguments that are
-    /// `free`. That shows the writes to an array which held the right answer already.
-    pub fn load_changed(&mut self, free: &[bool]) -> Result<(), Fault> {
+    /// The same with every float a little changed, and random ones in the arguments that take
+    /// other `values`. That shows the writes to an array which held the right answer already.
+    pub fn load_changed(&mut self, values: &[Values]) -> Result<(), Fault> {
         self.load()?;
         let nudge = Pattern::Nudged(Nudge {
             units: 1,
@@ -95,7 +95,14 @@ impl Copies {
         });
         for (place, argument) in self.workspace.arguments.iter().enumerate() {
             if argument.element.float.is_some() {
-                let pattern = if free[place] { Pattern::Random } else { nudge };
+                let pattern = match values[place] {
+                    Values::Given => nudge,
+                    Values::Fractions => {
+                        self.device.fill(self.spans[place], 0)?;
+                        Pattern::Perturbed
+                    }
+                    Values::Any => Pattern::Random,
+                };
                 let how = (pattern, place as u64);
                 (self.device).generate(self.spans[place], &argument.element, how)?;
             }

@@ -27,8 +27,8 @@ mod warnings;
 mod winners;
 mod workspace;
 
-pub use backend::{Argument, ArgumentCopy, HelperCommand, KernelBackend};
-pub use background::{Demand, Gate, Section};
+pub use backend::{Argument, ArgumentCopy, HelperCommand, KernelBackend, Values};
+pub use background::{Demand, Gate, Section, Stalled};
 pub use bench::KernelBench;
 pub use builder::{Kernel, KernelBuilder};
 pub use call::Call;

@@ -11,7 +11,7 @@ from numbers import Integral
 from typing import Any
 
 from tunewright import _native
-from tunewright._function import thread_state, values
+from tunewright._function import poison, thread_state, values
 from tunewright._function.arrays import HOST, Array, array_of
 from tunewright._function.candidates import Candidates
 from tunewright._function.device import CallDevice
@@ -67,6 +67,7 @@ class ColdCall:
 
     def begin(self, waits: bool = True) -> bool:
         self._has_begun, self._has_lock = True, self._state.acquire(waits)
+        self._blocks.enter_context(poison.paused())
         return self._has_lock
 
     def end(self) -> None:

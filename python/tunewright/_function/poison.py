@@ -6,8 +6,9 @@ would often hold the right answer.
 
 import functools
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any
 
 from tunewright import _native
@@ -27,19 +28,64 @@ _EMPTY = {
 }
 
 
+_Pause = Callable[[], AbstractContextManager[Any]]
+
+
+class _ThisThread(threading.local):
+    # For each library, a block in which it allocates as before.
+    pauses: Sequence[_Pause] = ()
+
+
+_thread = _ThisThread()
+
+
 @contextmanager
 def in_new_arrays() -> Iterator[None]:
     """It holds for this thread alone."""
     with ExitStack() as stack:
+        pauses: list[_Pause] = []
         if (api := _numpy_api()) is not None:
-            before = _native.swap_numpy_allocator(api, None)
-            stack.callback(_native.swap_numpy_allocator, api, before)
+            before = stack.enter_context(_numpy_allocator(api, None))
+            pauses.append(functools.partial(_numpy_allocator, api, before))
         if (cupy := sys.modules.get("cupy")) is not None:
-            allocate = functools.partial(_for_cupy, cupy.cuda.get_allocator())
-            stack.enter_context(cupy.cuda.using_allocator(allocate))
+            stock = cupy.cuda.get_allocator()
+            stack.enter_context(cupy.cuda.using_allocator(functools.partial(_for_cupy, stock)))
+            pauses.append(functools.partial(cupy.cuda.using_allocator, stock))
         if sys.modules.get("torch") is not None:
-            stack.enter_context(_torch_mode("torch._dynamo" in sys.modules)())
+            mode = stack.enter_context(_torch_mode("torch._dynamo" in sys.modules)())
+            pauses.append(functools.partial(_without_torch_mode, mode))
+        stack.callback(setattr, _thread, "pauses", _thread.pauses)
+        _thread.pauses = pauses
         yield
+
+
+@contextmanager
+def paused() -> Iterator[None]:
+    """For a tuning within a trial, whose times would include the filling."""
+    with ExitStack() as stack:
+        stack.callback(setattr, _thread, "pauses", _thread.pauses)
+        for pause in _thread.pauses:
+            stack.enter_context(pause())
+        _thread.pauses = ()
+        yield
+
+
+@contextmanager
+def _numpy_allocator(api: object, allocator: object | None) -> Iterator[object]:
+    before = _native.swap_numpy_allocator(api, allocator)
+    try:
+        yield before
+    finally:
+        _native.swap_numpy_allocator(api, before)
+
+
+def _without_torch_mode(mode: Any) -> AbstractContextManager[Any]:
+    modes = sys.modules["torch.utils._python_dispatch"]
+    is_on_top = modes._get_current_dispatch_mode() is mode
+    block: AbstractContextManager[Any] = (
+        modes._pop_mode_temporarily() if is_on_top else nullcontext()
+    )
+    return block
 
 
 def _numpy_api() -> object | None:

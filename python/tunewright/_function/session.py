@@ -192,6 +192,9 @@ class Session:
                 if kind == "baseline":
                     shared = [each for each in self._outside if each[0] not in settings.ignore]
                     stack.enter_context(outside_arrays.unchanged(shared))
+                else:
+                    # It may keep what it allocates now. The baseline's is the program's as well.
+                    stack.enter_context(poison.in_new_arrays())
                 result = self._run(call, self.config(path), watch)
         except SystemExit as error:
             if _is_from_a_signal(error, self._handlers):

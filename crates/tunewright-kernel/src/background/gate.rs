@@ -52,6 +52,10 @@ impl State {
 #[derive(Debug)]
 pub struct Section<'a>(&'a Gate);
 
+/// A section does not end. It may be waiting for a lock that the held program has.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Stalled;
+
 impl Gate {
     /// Waits for a slice, unless this thread is in a section already.
     pub fn enter(&self) -> Section<'_> {
@@ -100,13 +104,16 @@ impl Gate {
     }
 
     /// A slice. It returns once `time` is up or the search has no use for it, and no thread is in
-    /// a section.
-    pub fn open_for(&self, time: Duration) {
-        let mut state = lock(&self.state);
-        state.closes = Some(Instant::now() + time);
+    /// a section. It fails, with a thread still inside, if that overruns by `max_overrun`.
+    pub fn open_for(&self, time: Duration, max_overrun: Duration) -> Result<(), Stalled> {
+        let (mut state, closes) = (lock(&self.state), Instant::now() + time);
+        state.closes = Some(closes);
         self.changed.notify_all();
         let mut busy = Instant::now();
         while state.inside.is_some() || (state.is_open() && busy.elapsed() < GRACE) {
+            if state.inside.is_some() && closes.elapsed() > max_overrun {
+                return Err(Stalled);
+            }
             let woken = self.changed.wait_timeout(state, GRACE);
             let (held, wait) = woken.unwrap_or_else(PoisonError::into_inner);
             state = held;
@@ -115,6 +122,7 @@ impl Gate {
             }
         }
         state.closes = None;
+        Ok(())
     }
 
     /// Asks the search to stop. It still needs slices to give its memory back.
@@ -180,7 +188,8 @@ mod tests {
             let threads = [scope.spawn(work), scope.spawn(work)];
             while !threads.iter().all(|thread| thread.is_finished()) {
                 is_open.store(true, Relaxed);
-                gate.open_for(Duration::from_millis(2));
+                gate.open_for(Duration::from_millis(2), Duration::MAX)
+                    .unwrap();
                 is_open.store(false, Relaxed);
                 thread::sleep(Duration::from_millis(1));
                 slices += 1;
@@ -193,7 +202,8 @@ mod tests {
     #[test]
     fn an_unused_slice_ends_and_a_search_that_waits_spends_no_time() {
         let gate = Gate::default();
-        gate.open_for(Duration::from_secs(3600));
+        gate.open_for(Duration::from_secs(3600), Duration::MAX)
+            .unwrap();
         thread::scope(|scope| {
             scope.spawn(|| drop(gate.enter()));
             while !gate.is_awaited() {
@@ -205,5 +215,17 @@ mod tests {
             gate.release();
         });
         assert!(gate.is_cancelled() && !gate.is_awaited());
+    }
+
+    #[test]
+    fn a_section_that_waits_for_the_program_does_not_hold_it_for_good() {
+        let (gate, shared) = (Gate::default(), Mutex::new(()));
+        thread::scope(|scope| {
+            let _held = lock(&shared);
+            scope.spawn(|| drop((gate.enter(), lock(&shared))));
+            let time = Duration::from_millis(5);
+            while gate.open_for(time, time).is_ok() {}
+            assert!(lock(&gate.state).inside.is_some());
+        });
     }
 }

@@ -4,4 +4,4 @@ mod demand;
 mod gate;
 
 pub use demand::Demand;
-pub use gate::{Gate, Section};
+pub use gate::{Gate, Section, Stalled};

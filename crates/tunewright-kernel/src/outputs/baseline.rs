@@ -27,6 +27,8 @@ impl<B: KernelBackend> Outputs<B> {
             settings,
             usages: baseline.ready()?.description.usages.clone(),
             baseline: Arc::clone(baseline),
+            admitted: Vec::new(),
+            nudges: 0,
             observations: Vec::new(),
             varying: HashSet::new(),
             allowances: BTreeSet::new(),

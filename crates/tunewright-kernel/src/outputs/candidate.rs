@@ -74,7 +74,7 @@ impl<B: KernelBackend> Outputs<B> {
     }
 
     /// Runs a candidate again on the input of its `first` outputs.
-    fn hold_to_first(
+    pub(super) fn hold_to_first(
         &mut self,
         stage: &mut Stage<B>,
         (number, first): (usize, &[Compared]),

@@ -3,6 +3,7 @@
 mod baseline;
 mod candidate;
 mod comparing;
+mod history;
 mod observation;
 mod probing;
 mod verdict;
@@ -27,6 +28,8 @@ pub struct CheckSettings {
     pub has_reference: bool,
     /// Kernels call code that cannot be read, and whose atomics may make the baseline vary.
     pub baseline_may_vary: bool,
+    /// That code may also keep memory between runs, in which one candidate finds another's answer.
+    pub may_keep_memory: bool,
     /// Programs run one at a time and slowly, so few repeats and inputs are worth their time.
     pub is_interpreted: bool,
     /// The candidates are invented, and so get none of the allowances that listed ones do.
@@ -45,6 +48,10 @@ pub(crate) struct Outputs<B: KernelBackend> {
     pub checker: Checker,
     settings: CheckSettings,
     baseline: Arc<Kernel<B>>,
+    /// The candidates that have passed, if they may keep memory.
+    pub admitted: Vec<Arc<Kernel<B>>>,
+    /// How many runs those have had on nudged inputs.
+    nudges: u64,
     usages: Vec<Usage>,
     observations: Vec<Observation>,
     /// Outputs in which the baseline was seen to vary, and was allowed to.

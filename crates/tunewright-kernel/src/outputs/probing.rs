@@ -48,6 +48,10 @@ impl<'o> Probes<'o> {
         }
     }
 
+    pub fn has_inputs(&self) -> bool {
+        !self.inputs.is_empty()
+    }
+
     /// For each run, the precision of the inputs that it nudges: `None` for all of them, and one
     /// that no input has for a plain repeat. The first few are all that most candidates need.
     fn runs(&self) -> [Vec<Option<u32>>; 2] {
@@ -74,8 +78,8 @@ impl<B: KernelBackend> Outputs<B> {
         context: &Context,
     ) -> Result<(), Fault> {
         let steps = &probes.probing.steps;
-        let observation = &mut self.observations[number];
-        let earlier = observation.probed.remove(&probes.probing);
+        let earlier = self.observations[number].probed.remove(&probes.probing);
+        let observation = &self.observations[number];
         let mut all = Vec::new();
         for (place, output) in probes.outputs.iter().enumerate() {
             all.push(match &earlier {
@@ -90,22 +94,7 @@ impl<B: KernelBackend> Outputs<B> {
             (0, first)
         };
         for (run, group) in (done as u64..).zip(runs) {
-            let (device, input) = (&mut *stage.device, observation.input);
-            stage
-                .workspace
-                .load(device, input, &self.usages, &self.usages)?;
-            for (place, input) in probes.inputs.iter().enumerate() {
-                if group.is_none_or(|group| group == steps.inputs[place]) {
-                    let mut nudge = Nudge {
-                        moves_zeros: probes.probing.is_for_ties,
-                        ..steps.nudge(place, (&input.element, &input.usage))
-                    };
-                    // On a GPU, an assert on its range would end the program.
-                    nudge.keeps_whole |= input.is_kept && device.stream().is_some();
-                    let how = (Pattern::Nudged(nudge), mix(mix(run, 0), place as u64));
-                    device.generate(input.span, &input.element, how)?;
-                }
-            }
+            self.load_nudged(stage, (number, probes), (run, group))?;
             let ran = stage.run(self.baseline.ready()?, context, |device| {
                 let mut kept = all.iter().zip(&probes.outputs);
                 kept.try_for_each(|(each, output)| match each.moved_start {
@@ -132,7 +121,32 @@ impl<B: KernelBackend> Outputs<B> {
             sensitivities: probes.probing.outputs.iter().copied().zip(all).collect(),
             is_complete,
         };
-        observation.probed.insert(probes.probing.clone(), probed);
+        (self.observations[number].probed).insert(probes.probing.clone(), probed);
+        Ok(())
+    }
+
+    /// Loads the input of observation `number`, and nudges the floats of precision `group`, or all.
+    pub(super) fn load_nudged(
+        &self,
+        stage: &mut Stage<B>,
+        (number, probes): (usize, &Probes),
+        (seed, group): (u64, Option<u32>),
+    ) -> Result<(), Fault> {
+        let (device, steps) = (&mut *stage.device, &probes.probing.steps);
+        let input = self.observations[number].input;
+        (stage.workspace).load(device, input, &self.usages, &self.usages)?;
+        for (place, input) in probes.inputs.iter().enumerate() {
+            if group.is_none_or(|group| group == steps.inputs[place]) {
+                let mut nudge = Nudge {
+                    moves_zeros: probes.probing.is_for_ties,
+                    ..steps.nudge(place, (&input.element, &input.usage))
+                };
+                // On a GPU, an assert on its range would end the program.
+                nudge.keeps_whole |= input.is_kept && device.stream().is_some();
+                let how = (Pattern::Nudged(nudge), mix(mix(seed, 0), place as u64));
+                device.generate(input.span, &input.element, how)?;
+            }
+        }
         Ok(())
     }
 }

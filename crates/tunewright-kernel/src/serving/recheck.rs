@@ -173,6 +173,7 @@ impl<'s, 'a, B: KernelBackend> Recheck<'s, 'a, B> {
                     return Ok(true);
                 }
             }
+            let checked = checked.and_then(|_| self.bench.repeat(candidate, None, &self.context));
             return Ok(self.blame(candidate, checked)?.is_some());
         }
     }

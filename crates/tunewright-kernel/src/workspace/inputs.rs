@@ -5,7 +5,7 @@ use tunewright_core::numerics::{Element, Pattern, mix};
 use tunewright_engine::Fault;
 
 use super::{Region, Workspace};
-use crate::{Argument, KernelDevice, Span};
+use crate::{Argument, KernelDevice, Span, Values};
 
 /// Every bit set: NaN in the float types, and a value that no kernel computes by accident.
 const POISON: u8 = 0xff;
@@ -87,14 +87,18 @@ impl Workspace {
             .filter(|_| region.group.copied && !zeroed)
     }
 
+    fn values(&self, region: &Region) -> Values {
+        let values = self.members(region).map(|member| member.values);
+        values.min().unwrap_or(Values::Given)
+    }
+
     fn generated(&self, region: &Region, baseline: &[Usage]) -> Option<Element> {
         let usage = region.group.usage(baseline);
-        let is_kept = self.members(region).any(|member| member.keeps_values);
         let is_free = |e: &Element| region.is_blank || (e.float.is_some() && !usage.steers);
         let element = self.replaceable(region).filter(is_free);
         // Integers get random bytes.
         let element = element.and_then(|e| e.float.map(|_| e).or(Element::named("float8_e4m3fn")));
-        element.filter(|_| usage.read && !is_kept)
+        element.filter(|_| usage.read && self.values(region) > Values::Given)
     }
 
     /// Integers, and floats that steer, may have a meaning that random values would break. But if
@@ -195,7 +199,7 @@ impl Workspace {
                 span: region.work,
                 element: self.replaceable(region)?,
                 usage,
-                is_kept: self.members(region).any(|member| member.keeps_values),
+                is_kept: self.values(region) < Values::Any,
             })
         };
         let all: Vec<Option<Movable>> = read.map(movable).collect();
@@ -222,6 +226,10 @@ impl Workspace {
                     Input::Cleared if region.group.usage(baseline).written => {
                         device.fill(region.work, 0)?;
                         continue;
+                    }
+                    _ if self.values(region) == Values::Fractions => {
+                        device.fill(region.work, 0)?;
+                        Pattern::Perturbed
                     }
                     Input::Perturbed => Pattern::Perturbed,
                     Input::Peaked(_) => Pattern::Peaked,

@@ -191,7 +191,7 @@ impl Fake {
             movable: true,
             ignored: false,
             zeroed: false,
-            keeps_values: false,
+            values: Values::Any,
         });
         self.call
             .shapes

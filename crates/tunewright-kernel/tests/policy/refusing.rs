@@ -1,11 +1,13 @@
 //! Configs that must lose. In each test the last config is the fastest.
 
+use std::sync::Mutex;
+
 use tunewright_core::check::Usage;
 use tunewright_core::numerics::{Numerics, Tolerances};
 use tunewright_engine::store::FailureKind::{
     Crash, OtherRounding, UnrepeatableOutput, WrongOutput,
 };
-use tunewright_kernel::SettingsOrigin;
+use tunewright_kernel::{SettingsOrigin, Values};
 
 use crate::fake::*;
 
@@ -344,4 +346,37 @@ fn a_dropped_tail_loses_after_a_warm_up_on_zeros_that_are_integers_or_that_steer
         .with(("x", "int8"), &[160], &[0.0], READ)
         .with(("out", "float32"), &[1], &[0.0], SUM);
     assert_eq!(fake.tune().block, 32);
+}
+
+#[test]
+fn a_config_that_ignores_a_weight_of_ones_loses_on_fractions_alone() {
+    let kernel = |run: &mut Run| {
+        for at in 0..64 {
+            let weight = run.load(0, at);
+            // The host's probes may nudge a 1, which a GPU's leave alone.
+            assert!((0.0..1.01).contains(&weight));
+            run.store(1, at, if run.block == 2 { 1.0 } else { weight });
+        }
+    };
+    let mut fake = Fake::new(&[1, 2], kernel)
+        .with(("weight", "float32"), &[64], &[1.0], READ)
+        .with(("out", "float32"), &[64], &[0.0], WRITTEN);
+    fake.arguments[0].values = Values::Fractions;
+    assert_eq!(fake.tune().failures(), [None, Some(WrongOutput)]);
+}
+
+#[test]
+fn a_config_that_finds_its_answer_in_memory_of_its_own_loses() {
+    let kept = Mutex::new([0.0; 64]);
+    let kernel = move |run: &mut Run| {
+        let mut kept = kept.lock().unwrap();
+        (0..64 / run.block * run.block).for_each(|at| kept[at] = 2.0 * run.load(0, at));
+        (0..64).for_each(|at| run.store(1, at, kept[at]));
+    };
+    let mut fake = Fake::new(&[1, 4, 12], kernel)
+        .with(("x", "float32"), &[64], &normal(64, 1), READ)
+        .with(("out", "float32"), &[64], &[0.0], WRITTEN);
+    fake.arguments[0].values = Values::Given;
+    fake.settings.may_keep_memory = true;
+    assert_eq!(fake.tune().failures(), [None, None, Some(WrongOutput)]);
 }

@@ -139,7 +139,7 @@ fn meet(need: Need, task: &Arc<Task>, device: &Bound<PyAny>) -> PyResult<Option<
                 if gpu.is_some_and(|gpu| gpu.free_memory() < free / 2) {
                     gate.cancel();
                 }
-                gate.open_for(slice::LENGTH);
+                task.open(&gate);
                 gpu.map(Gpu::is_idle)
             });
             if let Some(mut progress) = task.progress() {

@@ -14,7 +14,7 @@ use tunewright_engine::{Mode, catch_panic};
 use tunewright_kernel::{Call, Gate};
 
 use super::slice::{self, Slice};
-use super::task::{MAX_REFUSALS, Phase, Task};
+use super::task::{MAX_REFUSALS, Phase, Task, failed};
 use crate::compile::{self, CompileJob, Priority};
 use crate::error::value_error;
 use crate::exit::{ExitGuard, is_exiting};
@@ -141,10 +141,6 @@ impl Search {
                 })
             })
         });
-        let failed = |why: String| {
-            let warning = format!("tuning failed ({why}); the baseline is used");
-            (TuningEnd::Failed(why), vec![warning], Vec::new())
-        };
         let ended = ended.flatten().and_then(|it| it.map_err(|e| e.to_string()));
         match ended.unwrap_or_else(failed) {
             // Another process may be tuning its key, and the next task gets on meanwhile.
@@ -188,7 +184,7 @@ impl Search {
                 && let Some(_slice) = Slice::on_host(1.0)
                 && gpu.is_none_or(|gpu| gpu.is_idle_within(slice::MAX_DRAIN))
             {
-                self.gate.open_for(slice::LENGTH);
+                self.task.open(&self.gate);
             }
             thread::sleep(POLL);
         }

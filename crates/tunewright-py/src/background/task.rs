@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 
 use tunewright_engine::mutex::lock;
 use tunewright_engine::store::Size;
-use tunewright_kernel::{Demand, Gate, Winners};
+use tunewright_kernel::{Demand, Gate, Winners, hang_limit};
 
+use super::slice;
 use crate::compile::CompileHandle;
-use crate::tuning::TuningReport;
+use crate::tuning::{TuningEnd, TuningReport};
 
 /// How long a task waits when it is first put off, and how often that doubles.
 const FIRST_WAIT: Duration = Duration::from_secs(2);
@@ -16,6 +17,17 @@ const MAX_DOUBLINGS: u32 = 6;
 
 /// A key that is only ever called beside other work must not keep the others waiting.
 pub(super) const MAX_REFUSALS: u32 = 50;
+
+/// How much longer than a hung kernel a step of a search may hold the program.
+const MAX_STALL: Duration = Duration::from_secs(5);
+
+const STALLED: &str = "a trial in the background did not end; it may hang, compile for long, or \
+                       need a lock that the caller holds";
+
+pub(super) fn failed(why: String) -> TuningReport {
+    let warning = format!("tuning failed ({why}); the baseline is used");
+    (TuningEnd::Failed(why), vec![warning], Vec::new())
+}
 
 pub struct Task {
     /// It is for calls of a similar size.
@@ -37,6 +49,8 @@ pub(super) struct Progress {
     /// How many of its turns in a row the device was not to be had for.
     pub refusals: u32,
     setbacks: u32,
+    /// The program has stopped waiting for its search, whose end counts for nothing.
+    has_stalled: bool,
     pub time: Duration,
     /// Dropping them would stop them.
     pub compiles: Vec<CompileHandle>,
@@ -75,6 +89,7 @@ impl Task {
                 rests_until: now,
                 refusals: 0,
                 setbacks: 0,
+                has_stalled: false,
                 time: Duration::ZERO,
                 compiles: Vec::new(),
             }),
@@ -114,8 +129,23 @@ impl Task {
 
     /// A search may outlast a task that was handed over.
     fn unfinished(&self) -> Option<MutexGuard<'_, Progress>> {
-        let is_open = |it: &MutexGuard<Progress>| !matches!(it.phase, Phase::Done);
+        let is_open =
+            |it: &MutexGuard<Progress>| !(it.has_stalled || matches!(it.phase, Phase::Done));
         self.progress().filter(is_open)
+    }
+
+    /// Gives its search a slice, and gives the search up if that does not end.
+    pub(super) fn open(&self, gate: &Gate) {
+        let milliseconds = self.progress().and_then(|it| it.demand.milliseconds);
+        let call = Duration::try_from_secs_f64(milliseconds.unwrap_or(0.0) / 1e3);
+        let limit = MAX_STALL + hang_limit(call.unwrap_or_default());
+        if gate.open_for(slice::LENGTH, limit).is_err() {
+            if let Some(mut progress) = self.unfinished() {
+                progress.has_stalled = true;
+                set_phase(progress, Phase::Ended(Box::new(failed(STALLED.to_owned()))));
+            }
+            gate.release();
+        }
     }
 
     /// Has it wait again, for longer each time, and lets others go first meanwhile.

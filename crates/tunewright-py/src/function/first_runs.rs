@@ -13,7 +13,7 @@ use tunewright_core::numerics::Element;
 use tunewright_engine::mutex::lock;
 use tunewright_engine::store::{Failure, FailureKind};
 use tunewright_engine::{Candidate, Context, Fault, blame};
-use tunewright_kernel::{Argument, Copies, Gate, Span, hang_limit};
+use tunewright_kernel::{Argument, Copies, Gate, Span, Values, hang_limit};
 
 use super::compiles::Compiles;
 use super::launches::{Launched, Launches};
@@ -139,7 +139,8 @@ impl<'a> FirstRuns<'a> {
         self.compiles.baseline_time = began.elapsed();
 
         let (began, blank) = (Instant::now(), self.blank()?);
-        self.copies.load_changed(&blank)?;
+        let values = Vec::from_iter(blank.iter().map(|is_so| self.values(*is_so)));
+        self.copies.load_changed(&values)?;
         // Other values may be outside what the function is meant for.
         if let Ok((_, launched)) = blame(self.run(path, "whole"))? {
             let more = self.written(&launched)?;
@@ -151,12 +152,13 @@ impl<'a> FirstRuns<'a> {
             return Err(Fault::Broken(UNSEEN.to_owned()));
         }
 
-        self.arguments = self.copies.arguments().to_vec();
-        for (place, argument) in self.arguments.iter_mut().enumerate() {
+        let mut arguments = self.copies.arguments().to_vec();
+        for (place, argument) in arguments.iter_mut().enumerate() {
             // Any float may decide an address or a loop's end, so only these are replaced.
             let is_free = argument.element.float.is_some() && (blank[place] || written[place]);
-            argument.keeps_values = !is_free;
+            argument.values = self.values(is_free);
         }
+        self.arguments = arguments;
         for (name, dtype, length) in &found.results {
             let span = self.copies.device().allocate(*length)?;
             self.arguments.push(buffer(name, dtype, span));
@@ -214,15 +216,23 @@ impl<'a> FirstRuns<'a> {
         }
     }
 
+    fn values(&self, is_free: bool) -> Values {
+        match is_free {
+            false => Values::Given,
+            true if self.place.is_host() => Values::Any,
+            // An assert on a GPU would end the program.
+            true => Values::Fractions,
+        }
+    }
+
     /// For each argument, whether it is floats that are all the same, on which a wrong config could
-    /// pass. On a GPU only zeros count, since an assert on other values would end the program.
+    /// pass.
     fn blank(&mut self) -> Result<Vec<bool>, Fault> {
         let mut blank = Vec::new();
         for place in 0..self.copies.arguments().len() {
             let Argument { span, element, .. } = self.copies.arguments()[place];
-            let is_free = |bits: u64| bits == 0 || self.place.is_host();
             let is_array = element.float.is_some() && span.length > element.bytes as u64;
-            blank.push(is_array && self.copies.only_value(place)?.is_some_and(is_free));
+            blank.push(is_array && self.copies.only_value(place)?.is_some());
         }
         Ok(blank)
     }
@@ -384,6 +394,6 @@ fn buffer(name: &str, dtype: &str, span: Span) -> Argument {
         movable: true,
         ignored: false,
         zeroed: false,
-        keeps_values: true,
+        values: Values::Given,
     }
 }

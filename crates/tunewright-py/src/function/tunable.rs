@@ -74,7 +74,7 @@ impl Tunable {
         match answer {
             Some((config, None)) => this.call(given, &config),
             Some((config, Some(task))) => attend(slf, given, (&config, &task)),
-            None => cold_call(slf, given),
+            None => cold_call(slf, given, true),
         }
     }
 
@@ -206,10 +206,12 @@ fn in_python<'py>(
     function.call_method1("_cold_call", given).map(TritonCall)
 }
 
+/// A call that `is_new` has not been counted for a task yet.
 #[cold]
 fn cold_call<'py>(
     function: &Bound<'py, Tunable>,
     given: Arguments<'_, 'py>,
+    is_new: bool,
 ) -> PyResult<Bound<'py, PyAny>> {
     let (py, this) = (function.py(), function.get());
     let (call, chosen) = untraced(py, || {
@@ -222,7 +224,11 @@ fn cold_call<'py>(
         };
         chosen.map(|chosen| (call, chosen))
     })?;
-    this.call_chosen((&call, given), chosen)
+    match chosen.task.as_ref().filter(|_| is_new) {
+        // Calls that never repeat a shape are all cold, and carry their bucket's search on.
+        Some(task) => attend(function, given, (chosen.config.cast()?, task)),
+        None => this.call_chosen((&call, given), chosen),
+    }
 }
 
 /// A call that runs `config` until `task` has ended, and does for that what is due.
@@ -237,7 +243,7 @@ fn attend<'py>(
     let started = match background::attend(py, task, || untraced(py, device))? {
         Turn::Launch => None,
         Turn::TimeLaunch(_timer) => return this.call(given, config),
-        Turn::Choose => return cold_call(function, given),
+        Turn::Choose => return cold_call(function, given, false),
         // The slice holds the device, which a thread that holds the function may be waiting for.
         Turn::Start(_slice) => untraced(py, || {
             let call = in_python(function, given)?;

@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use tunewright_core::numerics::Element;
 use tunewright_engine::Fault;
-use tunewright_kernel::{Argument, ArgumentCopy, Span};
+use tunewright_kernel::{Argument, ArgumentCopy, Span, Values};
 
 use super::gpu::Arena;
 use super::host::Host;
@@ -47,7 +47,10 @@ impl From<TensorFacts> for Argument {
             movable: facts.movable,
             ignored: facts.ignored,
             zeroed: facts.zeroed,
-            keeps_values: facts.keeps_values,
+            values: match facts.keeps_values {
+                true => Values::Given,
+                false => Values::Any,
+            },
         }
     }
 }
