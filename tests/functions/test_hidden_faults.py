@@ -270,8 +270,7 @@ def test_a_buffer_that_is_kept_between_calls_hides_no_skipped_write(sharing, fir
         return doubled(x, buffer(len(x)), len(x) // block * block)[: len(x)].copy()
 
     with pytest.warns(TuningWarning, match="block=12"):
-        function(numbers(first_size))
-        result = function(numbers())
+        _, result = map(function, [numbers(first_size), numbers()])
     np.testing.assert_array_equal(result, 2 * numbers())
     assert function.best_config["block"] != 12
 

@@ -14,9 +14,7 @@ use crate::mode;
 /// Whether the mode in force lets a kernel with these settings write to the store.
 #[pyfunction]
 pub fn may_store(py: Python, is_opt_in: bool, is_live: bool) -> bool {
-    mode::afresh(py, is_opt_in).is_ok_and(|(mode, is_explicit)| {
-        mode.for_engine() == Mode::Tune && (is_live || is_explicit)
-    })
+    mode::for_kernel(py, is_opt_in, is_live).is_ok_and(|(mode, _)| mode.for_engine() == Mode::Tune)
 }
 
 /// Notes the `files` that Triton keeps for `key`. Raises `ValueError` if the store fails.

@@ -87,6 +87,17 @@ pub fn afresh(py: Python, is_opt_in: bool) -> PyResult<(LaunchMode, bool)> {
     Ok((governing(py, is_opt_in)?, chosen(py)?.is_some()))
 }
 
+/// The mode that a kernel gets, and whether tuning is withheld from it. One that is not `is_live`
+/// is tuned only in a `tunewright.mode("tune")` block.
+pub fn for_kernel(py: Python, is_opt_in: bool, is_live: bool) -> PyResult<(LaunchMode, bool)> {
+    Ok(match afresh(py, is_opt_in)? {
+        (LaunchMode::Tune, false) | (LaunchMode::Background, _) if !is_live => {
+            (LaunchMode::Frozen, true)
+        }
+        (mode, _) => (mode, false),
+    })
+}
+
 /// The name of the mode in force.
 #[pyfunction]
 pub fn current_mode(py: Python) -> PyResult<String> {

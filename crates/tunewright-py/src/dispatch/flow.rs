@@ -4,7 +4,6 @@ use std::cell::{Cell, RefCell};
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
-use tunewright_engine::Mode;
 
 use super::argument::Signature;
 use super::call::{BoundCall, Invocation};
@@ -139,10 +138,7 @@ impl<'py> KeyedCall<'_, 'py> {
         work: impl FnOnce(&ColdCall<'_, 'py>) -> PyResult<T>,
     ) -> PyResult<T> {
         let (py, route, dispatcher) = (self.kernel.py(), self.route, self.kernel.get());
-        let (mode, is_explicit) = mode::afresh(py, route.is_opt_in)?;
-        let (is_background, mode) = (mode == LaunchMode::Background, mode.for_engine());
-        let is_asked_for = is_explicit && !is_background;
-        let is_withheld = mode == Mode::Tune && !(route.is_live || is_asked_for);
+        let (mode, is_withheld) = mode::for_kernel(py, route.is_opt_in, route.is_live)?;
         untraced(py, || {
             let call = ColdCall {
                 triton: TritonCall(self.in_python()?),
@@ -151,9 +147,9 @@ impl<'py> KeyedCall<'_, 'py> {
                 state: self.state.get(),
                 question: self.question,
                 cache: route.cache.bind(py),
-                mode: if is_withheld { Mode::Frozen } else { mode },
+                mode: mode.for_engine(),
                 is_withheld,
-                is_background: is_background && !is_withheld,
+                is_background: mode == LaunchMode::Background,
                 may_start,
                 is_deferred: Cell::new(false),
                 task: RefCell::new(None),

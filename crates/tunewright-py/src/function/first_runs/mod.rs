@@ -3,18 +3,21 @@
 //! That run is also how its kernels are found. It stops at one that is not compiled, and starts
 //! over once a worker has done that. Meanwhile other candidates run, all on the search's thread.
 
+mod baseline;
+mod control;
+
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use pyo3::prelude::*;
 use tunewright_core::Path;
 use tunewright_core::check::Usage;
-use tunewright_core::numerics::Element;
 use tunewright_engine::mutex::lock;
 use tunewright_engine::store::{Failure, FailureKind};
 use tunewright_engine::{Candidate, Context, Fault, blame};
-use tunewright_kernel::{Argument, Copies, Gate, Span, Values, hang_limit};
+use tunewright_kernel::{Argument, Copies, Gate};
 
+use self::control::Control;
 use super::compiles::Compiles;
 use super::launches::{Launched, Launches};
 use super::place::Place;
@@ -28,12 +31,6 @@ const POLL: Duration = Duration::from_millis(5);
 
 /// A function that needs more compiles than this makes up a new one each time.
 const MAX_STOPS: usize = 32;
-
-const UNSEEN: &str = "it returned nothing and changed none of its arguments, so no config can be \
-                      checked";
-
-const UNSTEADY: &str = "in the background, the baseline must give the same bytes each time; it may \
-                        read something that the program changes";
 
 /// A `tunewright._function.session.FirstRun`.
 #[derive(FromPyObject)]
@@ -71,14 +68,6 @@ pub struct FirstRuns<'a> {
     fatal_crash: Option<String>,
     /// Only behind a program.
     control: Option<Control>,
-}
-
-/// What shows that the program has not changed what the baseline gives.
-struct Control {
-    baseline: Path,
-    /// It holds any part of a result.
-    scratch: Span,
-    digests: Vec<u64>,
 }
 
 impl<'a> FirstRuns<'a> {
@@ -131,110 +120,12 @@ impl<'a> FirstRuns<'a> {
         Ok(())
     }
 
-    fn observe_baseline(&mut self, path: &Path) -> Result<(), Fault> {
-        let began = Instant::now();
-        self.copies.load()?;
-        let (found, launched) = self.run(path, "baseline")?;
-        let mut written = self.written(&launched)?;
-        self.compiles.baseline_time = began.elapsed();
-
-        let (began, blank) = (Instant::now(), self.blank()?);
-        let values = Vec::from_iter(blank.iter().map(|is_so| self.values(*is_so)));
-        self.copies.load_changed(&values)?;
-        // Other values may be outside what the function is meant for.
-        if let Ok((_, launched)) = blame(self.run(path, "whole"))? {
-            let more = self.written(&launched)?;
-            written.iter_mut().zip(more).for_each(|(a, b)| *a |= b);
-        }
-        lock(&self.launches.get().0).limit = Some(hang_limit(began.elapsed()));
-        let is_seen = found.has_results || written.is_empty() || written.contains(&true);
-        if self.is_checked && !is_seen {
-            return Err(Fault::Broken(UNSEEN.to_owned()));
-        }
-
-        let mut arguments = self.copies.arguments().to_vec();
-        for (place, argument) in arguments.iter_mut().enumerate() {
-            // Any float may decide an address or a loop's end, so only these are replaced.
-            let is_free = argument.element.float.is_some() && (blank[place] || written[place]);
-            argument.values = self.values(is_free);
-        }
-        self.arguments = arguments;
-        for (name, dtype, length) in &found.results {
-            let span = self.copies.device().allocate(*length)?;
-            self.arguments.push(buffer(name, dtype, span));
-        }
-        self.baseline = self.usages_of(&written, &launched, &found);
-        if self.host.gate.is_some() && self.is_checked {
-            let longest = found.results.iter().map(|(.., length)| *length).max();
-            let scratch = self.copies.device().allocate(longest.unwrap_or(1))?;
-            self.control = Some(Control {
-                digests: self.digests_of(path, scratch)?,
-                baseline: path.clone(),
-                scratch,
-            });
-        }
-        Ok(())
-    }
-
-    /// Of all that a run on the caller's values gives and leaves in its arguments.
-    fn digests_of(&mut self, path: &Path, scratch: Span) -> Result<Vec<u64>, Fault> {
-        self.copies.load()?;
-        let results: Vec<(u64, u64)> =
-            (self.host).own(|session| session.call_method1("repeat", (path,))?.extract())?;
-        let mut digests = self.copies.digests()?;
-        for (place, argument) in self.copies.arguments().iter().enumerate() {
-            digests[place] *= u64::from(!argument.ignored);
-        }
-        for (address, length) in results.into_iter().filter(|(_, length)| *length > 0) {
-            let length = length.min(scratch.length);
-            let copy = Span { length, ..scratch };
-            // SAFETY: the buffer is ours, and the session holds the results until its next run.
-            unsafe { self.place.copy(copy, Span { address, length }) }?;
-            digests.push(self.copies.digest(copy)?);
-        }
-        Ok(digests)
-    }
-
-    /// Between two slices the program may change what the function reads besides its arguments.
-    /// Right configs would then be rejected, and the baseline's changes be taken for rounding.
-    pub fn confirm_baseline(&mut self) -> Result<(), Fault> {
-        let Some(control) = self.control.take() else {
-            return Ok(());
-        };
-        let digests = self.digests_of(&control.baseline, control.scratch);
-        match digests? == self.control.insert(control).digests {
-            true => Ok(()),
-            false => Err(Fault::Broken(UNSTEADY.to_owned())),
-        }
-    }
-
     /// Lets a program that the search is behind go on during `wait`, and if its slice is over.
     fn outside(gate: Option<&Gate>, wait: impl FnOnce()) {
         match gate {
             Some(gate) => gate.outside(wait),
             None => wait(),
         }
-    }
-
-    fn values(&self, is_free: bool) -> Values {
-        match is_free {
-            false => Values::Given,
-            true if self.place.is_host() => Values::Any,
-            // An assert on a GPU would end the program.
-            true => Values::Fractions,
-        }
-    }
-
-    /// For each argument, whether it is floats that are all the same, on which a wrong config could
-    /// pass.
-    fn blank(&mut self) -> Result<Vec<bool>, Fault> {
-        let mut blank = Vec::new();
-        for place in 0..self.copies.arguments().len() {
-            let Argument { span, element, .. } = self.copies.arguments()[place];
-            let is_array = element.float.is_some() && span.length > element.bytes as u64;
-            blank.push(is_array && self.copies.only_value(place)?.is_some());
-        }
-        Ok(blank)
     }
 
     /// Takes `candidate` as far as it goes without waiting.
@@ -379,21 +270,5 @@ impl<'a> FirstRuns<'a> {
             ..Usage::default()
         };
         (0..self.arguments.len()).map(usage).collect()
-    }
-}
-
-fn buffer(name: &str, dtype: &str, span: Span) -> Argument {
-    let element = Element::named(dtype).unwrap_or(Element::BYTE);
-    Argument {
-        name: name.to_owned(),
-        parameter: None,
-        span,
-        storage: span,
-        element,
-        axes: vec![(span.length / element.bytes as u64, 1)],
-        movable: true,
-        ignored: false,
-        zeroed: false,
-        values: Values::Given,
     }
 }
