@@ -136,3 +136,27 @@ def test_a_script_without_a_guard_is_told_so(script):
             print(error)
     """)
     assert 'under `if __name__ == "__main__":`' in start().communicate()[0]
+
+
+def test_the_modules_beside_a_script_are_sent_along(script, tmp_path):
+    (tmp_path / "missing.py").write_text("WORD = 'sent'")
+    (tmp_path / "changed.py").write_text("WORD = 'as imported'")
+    (tmp_path / "same.py").write_text("WORD = __file__")
+    start = script("""
+        from pathlib import Path
+        import changed, missing, same, tunewright
+
+        def call(path):
+            path.write_text(", ".join([missing.WORD, changed.WORD, same.WORD]))
+
+        if __name__ == "__main__":
+            from tunewright import _native
+            def on_another_node(*args, run=_native.tune_ahead):
+                Path(missing.__file__).unlink(), Path(__file__).unlink()
+                Path(changed.__file__).write_text("WORD = 'older'")
+                return run(*args)
+            _native.tune_ahead = on_another_node
+            tunewright.tune_ahead(call, [Path(__file__).with_name("words")])
+    """)
+    assert start().wait() == 0
+    assert (tmp_path / "words").read_text() == f"sent, as imported, {tmp_path / 'same.py'}"

@@ -27,6 +27,8 @@ class AheadJob:
     # Pickled, since they can be read only once the script has run.
     work: bytes
     script: Script | None
+    # By name, the text of each module that the main program has imported from a file beside it.
+    modules: dict[str, bytes]
     search_path: list[str]
     folder: Path
     winners: list[str]
@@ -48,6 +50,7 @@ class AheadJob:
         return cls(
             work,
             _main_script() if b"__main__" in work else None,
+            _modules_beside_main(),
             [str(Path(folder).absolute()) for folder in sys.path],
             Path.cwd(),
             _native.shared_winners(),
@@ -61,3 +64,16 @@ def _main_script() -> Script:
     if not path.is_file():
         raise TypeError("tune_ahead needs a function from a file; put it in a module and import it")
     return Script(str(path.absolute()), path.read_bytes(), main.__package__)
+
+
+def _modules_beside_main() -> dict[str, bytes]:
+    """A package is left out, since a process may need more of it than was imported here."""
+    main = getattr(sys.modules["__main__"], "__file__", None)
+    if main is None:
+        return {}
+    folder, found = Path(main).resolve().parent, {}
+    for path in folder.glob("*.py"):
+        file = getattr(sys.modules.get(path.stem), "__file__", None)
+        if file and path.stem != "__main__" and Path(file).resolve() == path.resolve():
+            found[path.stem] = path.read_bytes()
+    return found

@@ -10,7 +10,7 @@ import sys
 import tempfile
 import traceback
 from collections.abc import Iterator, Sequence
-from importlib.machinery import SourceFileLoader
+from importlib.machinery import PathFinder, SourceFileLoader
 from pathlib import Path
 
 from tunewright import _native
@@ -22,10 +22,24 @@ _BUSY_SECONDS = 60
 _LINGERING_SECONDS = 2
 
 
+def _has_text(path: str | None, text: bytes) -> bool:
+    return path is not None and Path(path).is_file() and Path(path).read_bytes() == text
+
+
+def _supply(modules: dict[str, bytes], folder: Path) -> None:
+    """This node's own file is used if it is the same, since it may read others beside it."""
+    folder.mkdir()
+    for name, text in modules.items():
+        spec = PathFinder.find_spec(name)
+        if spec is None or not _has_text(spec.origin, text):
+            (folder / f"{name}.py").write_bytes(text)
+    sys.path.insert(0, str(folder))
+
+
 def _run_script(script: Script, folder: Path) -> None:
     """As `multiprocessing` does, under a name that keeps it from doing its main work again."""
     path = Path(script.path)
-    if not (path.is_file() and path.read_bytes() == script.text):
+    if not _has_text(script.path, script.text):
         path = folder / path.name
         path.write_bytes(script.text)
     loader = SourceFileLoader("__mp_main__", str(path))
@@ -52,6 +66,7 @@ def _results(job: AheadJob, numbers: Sequence[str], folder: Path) -> Iterator[di
         seen = set(store.glob("*/*.json"))
         sys.path[:] = dict.fromkeys([*job.search_path, *sys.path])
         os.chdir(job.folder if job.folder.is_dir() else folder)
+        _supply(job.modules, folder / "modules")
         if job.script is not None:
             _run_script(job.script, folder)
         call, shapes = pickle.loads(job.work)
