@@ -1,0 +1,3 @@
+from unittest.mock import Mock
+
+get_context = get_parallel = Mock()
