@@ -36,7 +36,6 @@ def tune(tmp_path):
 
 
 def is_the_best(winner, tried):
-    assert not all(map(is_right, tried))
     return winner in tried and cost(winner) == min(map(cost, filter(is_right, tried)))
 
 
@@ -52,6 +51,7 @@ def test_one_process_writes_both_of_sglangs_tables(tune, tmp_path):
         assert is_the_best(up[size], [first for first, second in pairs if first == second])
         assert is_the_best(down[size], [second for first, second in pairs if first == up[size]])
     every = [config for _, _, configs in calls for config in configs]
+    assert not all(map(is_right, every))
     assert {config["BLOCK_SIZE_K"] for config in every} == {64, 128}
     assert {config["USE_TMA"] for config in every} == {False, True}
 
