@@ -2,7 +2,9 @@
 
 import contextlib
 import os
+import shutil
 import signal
+import tempfile
 import threading
 import time
 from pathlib import Path
@@ -13,6 +15,7 @@ import triton.language as tl
 
 import tunewright
 from standin.test_native_tuning import X, blocks, record
+from tunewright._triton import compiling
 
 HOME = os.getpid()
 CORES = len(os.sched_getaffinity(0))
@@ -26,7 +29,15 @@ def perform(script, block):
         if size == block and os.getpid() != HOME:
             if what == "abort":
                 os.kill(os.getpid(), signal.SIGKILL)
-            time.sleep(what)
+            if what == "raise":
+                raise RuntimeError("only in a worker")
+            if what == "interrupt":
+                # As the assembler's input is.
+                with tempfile.NamedTemporaryFile(delete=False) as file:
+                    Path(folder, "temporary").write_text(file.name)
+                time.sleep(1)
+                os.kill(HOME, signal.SIGINT)
+            time.sleep(40 if what == "interrupt" else what)
     with open(os.path.join(folder, "compiles"), "a") as log:
         log.write(f"{block} {os.getpid()} {began} {time.time()}\n")
     return block
@@ -116,6 +127,58 @@ def test_a_large_space_does_without_a_straggler_and_holds_nothing_against_it(tun
     assert not {trial["choice"]["config"]["BLOCK"] for trial in trials} & set(sizes[3::5])
 
 
+def test_a_config_from_a_warm_cache_counts_with_the_time_that_it_once_compiled(tune, store):
+    def times():
+        trials = record(store)["finding"]["trials"]
+        return [trial["demands"]["compile_seconds"] for trial in trials]
+
+    tune([64, 128], [(128, 1.5)])
+    cold = times()
+    shutil.rmtree(store)
+    tune([64, 128], [(128, 1.5)])
+    assert times() == cold
+    assert cold[1] >= 1.5
+
+
+def test_ctrl_c_ends_a_search_that_only_waits_and_its_compiles_leave_no_file(tune, tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        tune([64, 128], [(128, "interrupt")], strategy="random")
+    assert 128 not in compiles(tmp_path)
+    wait_until(lambda: not Path((tmp_path / "temporary").read_text()).exists())
+
+
+def test_what_raises_only_in_a_worker_is_compiled_here(tune):
+    assert tune([64, 128], [(128, "raise")]) == 128
+
+
+@triton.jit
+def unbuildable(x, n, BLOCK: tl.constexpr):
+    value = tl.load(x)
+    if BLOCK == 128:
+        value = tl.inline_asm_elementwise("nonsense $0, $1;", "=r,r", [value], tl.float32, True, 1)
+    if BLOCK == 256:
+        value = value.to(tl.float64).to(tl.float8e5, fp_downcast_rounding="rtz").to(tl.float32)
+    tl.store(x, value + 1)
+
+
+def test_a_config_that_the_compiler_rejects_prints_nothing_and_keeps_its_log(
+    store, capfd, monkeypatch
+):
+    monkeypatch.setenv("TUNEWRIGHT_PROGRESS", "0")
+    kernel = tunewright.autotune(space={"BLOCK": [64, 128, 256]}, key=["n"])(unbuildable)
+    kernel[blocks](X, 4096)
+    assert capfd.readouterr() == ("", "")
+    _, assembled, lowered = failures(store)
+    assert assembled["reason"].startswith("PTXASError: ")
+    assert "nonsense" in assembled["log"]
+    assert lowered["reason"] == "RuntimeError: PassManager::run failed"
+    assert "rounding mode" in lowered["log"]
+
+    kernel = tunewright.autotune(space={"BLOCK": [256, 128]}, key=["n"])(unbuildable)
+    with pytest.raises(RuntimeError, match="PassManager"):
+        kernel[blocks](X, 4096)
+
+
 @triton.jit
 def deep_product(x, n, SCRIPT: tl.constexpr, BLOCK: tl.constexpr):
     rows, depth = tl.arange(0, 64), tl.arange(0, act(SCRIPT, BLOCK))
@@ -144,6 +207,20 @@ def test_a_compile_stops_once_it_needs_too_much_shared_memory(store, tmp_path, m
         deep_product[(1,)](X, 4096, script, 128, num_stages=8)
     assert failure["kind"] == "out_of_resources"
     assert failure["reason"] == failure["log"] == f"OutOfResources: {stock.value}"
+
+
+def test_what_was_too_large_for_one_device_is_compiled_for_another(store, tmp_path, monkeypatch):
+    configs = [triton.Config({"BLOCK": size}, num_stages=2) for size in (16, 64)]
+
+    def tried():
+        shutil.rmtree(store, ignore_errors=True)
+        tunewright.autotune(configs, key=["n"])(deep_product)[(1,)](X, 4096, (str(tmp_path),))
+        return [failure.get("kind") for failure in failures(store)]
+
+    with monkeypatch.context() as smaller:
+        smaller.setattr(compiling, "_max_shared", lambda _: 20_000)
+        assert tried() == [None, "out_of_resources"]
+    assert tried() == [None, None]
 
 
 def test_workers_are_reused_but_never_with_a_stale_kernel(tune, tmp_path, monkeypatch):

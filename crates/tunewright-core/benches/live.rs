@@ -4,7 +4,6 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::time::Duration;
 
 use flate2::read::GzDecoder;
 use rand::{RngExt, SeedableRng};
@@ -46,7 +45,7 @@ impl Row {
         } else if cell("time_ms").is_some() {
             let used = cell("build_registers").zip(cell("build_spilled_bytes"));
             demands.registers = used.map(|(held, spilled)| (held + spilled / 4.0) / LIMITS.1);
-            demands.compile_time = Some(Duration::from_secs_f64(compile));
+            demands.compile_seconds = Some(compile);
         }
         let time_ms = cell("time_ms").unwrap_or(f64::INFINITY);
         Self {
@@ -91,8 +90,7 @@ fn search(space: &Space, rows: &[Row], seed: u64) -> [f64; 4] {
     let mut out = Vec::from_iter(baseline.map(|row| (row, 0.0)));
     let (mut now, mut found, mut trials, mut abandoned) = (0.0_f64, f64::INFINITY, 0.0, 0.0);
     while !out.is_empty() {
-        let limit = times.limit(out.len() < JOBS);
-        let limit = limit.map_or(f64::INFINITY, |limit| limit.as_secs_f64());
+        let limit = times.limit(out.len() < JOBS).unwrap_or(f64::INFINITY);
         let end = |&(row, began): &(usize, f64)| began + rows[row].compile.min(limit);
         out.sort_by(|a, b| end(b).total_cmp(&end(a)));
         now = now.max(end(&out[out.len() - 1]));
@@ -104,14 +102,14 @@ fn search(space: &Space, rows: &[Row], seed: u64) -> [f64; 4] {
         } = rows[place];
         if compile > limit {
             (time_ms, demands) = (f64::INFINITY, Demands::default());
-            demands.compile_time = Some(Duration::from_secs_f64(limit));
+            demands.compile_seconds = Some(limit);
             abandoned += 1.0;
         } else if time_ms.is_finite() {
             now += CHECK.0 + CHECK.1 * time_ms / 1e3;
         }
         (found, trials) = (found.min(time_ms), trials + 1.0);
         let score = time_ms * (1.0 + rng.random_range(-NOISE..NOISE));
-        if let Some(time) = demands.compile_time {
+        if let Some(time) = demands.compile_seconds {
             times.add(time, score);
         }
         strategy.tell(space, &[place], score);

@@ -65,6 +65,7 @@ impl<B: Builder> Run<'_, '_, B> {
             build_seconds: time.as_secs_f64(),
             points,
             estimate: facts.estimate,
+            demands: facts.demands,
             product: facts.product,
             ..Trial::default()
         };

@@ -9,7 +9,8 @@ pub enum Event<'a> {
     Missed(&'a str),
     /// Another process is searching for the same key.
     Waiting,
-    /// It still is. Sent many times a second, so that a front end can look for Ctrl-C.
+    /// It still is, or the search waits for its builds. Sent many times a second, so that a front
+    /// end can look for Ctrl-C.
     StillWaiting,
     /// The store failed. Tuning goes on without it. Sent at most once for a job.
     StoreFailed(&'a StoreError),

@@ -38,7 +38,8 @@ impl<B: Builder> Run<'_, '_, B> {
             _ => (self.sample_time * MIN_CONFIRMATION)
                 .clamp(time.mul_f64(FINALS_SHARE.0), time.mul_f64(FINALS_SHARE.1)),
         };
-        self.began.checked_add(time - reserve)
+        self.began
+            .checked_add((time - reserve).saturating_sub(self.resumed_time))
     }
 
     /// What is left of a time budget, less the share of the stages to come.

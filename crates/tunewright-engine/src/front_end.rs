@@ -86,7 +86,8 @@ pub trait Clock: std::fmt::Debug + Sync {
     fn now(&self) -> Instant;
 }
 
-pub(super) type CompileLimit = Mutex<Option<Duration>>;
+/// In seconds.
+pub(super) type CompileLimit = Mutex<Option<f64>>;
 
 /// What a step needs to know of the run around it.
 #[derive(Clone, Copy, Debug)]
@@ -138,7 +139,7 @@ impl<'a> Context<'a> {
     /// would do without it.
     pub fn is_straggler(&self, age: Duration) -> bool {
         let limit = self.compile_limit.and_then(|limit| *lock(limit));
-        limit.is_some_and(|limit| age > limit)
+        limit.is_some_and(|limit| age.as_secs_f64() > limit)
     }
 
     /// Waits for `time`, or until [`Context::should_stop`].

@@ -71,6 +71,9 @@ pub struct SearchPlan<'a> {
     pub prior: PriorFrom<'a>,
     /// When to stop trying.
     pub budget: Budget,
+    /// The time budget counts the runs that were interrupted, too. Otherwise a search that is
+    /// always interrupted before its time is up would never end.
+    pub resumes_time: bool,
     /// Fixes the strategy's choices and the order within rounds.
     pub seed: u64,
     /// How many candidates may build at once. With fewer than two, no thread is started.

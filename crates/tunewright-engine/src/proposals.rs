@@ -1,8 +1,7 @@
 //! Starts a job's strategy with its prior, and holds it to the budgets and the space.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashSet, VecDeque};
 use std::fmt;
-use std::time::Duration;
 
 use tunewright_core::strategy::{CheapTrials, CompileTimes, Demands, Proposal, Setup, Strategy};
 use tunewright_core::{Design, Path, Space};
@@ -10,6 +9,7 @@ use tunewright_core::{Design, Path, Space};
 use super::prior::{prior_of, winners_of};
 use super::{Builder, Candidate, Context, TuneError, catch_panic};
 use crate::halt::Halt;
+use crate::history::TrialHistory;
 use crate::job::OwnStrategy;
 use crate::run::Run;
 
@@ -31,8 +31,8 @@ pub(super) struct Proposals {
     /// How many of those were no trials, since their compiles were abandoned.
     abandoned: usize,
     tries_all: bool,
-    /// Of the builds that have not been told yet.
-    demands: HashMap<Path, Demands>,
+    /// The best designs of earlier runs, which the strategy tries first.
+    earlier_best: Vec<Path>,
     compile_times: CompileTimes,
 }
 
@@ -51,6 +51,7 @@ impl Proposals {
             hints.extend(winners_of(&earlier));
         }
         hints.extend(leads);
+        let mut earlier_best = Vec::new();
         let strategy = catch_panic(|| match &job.plan.own_strategy {
             Some(OwnStrategy(start)) => start(space),
             None => {
@@ -65,6 +66,7 @@ impl Proposals {
                         slowest,
                     }),
                 };
+                earlier_best = setup.prior.leads();
                 job.plan.strategy.start(space, &setup)
             }
         });
@@ -79,7 +81,7 @@ impl Proposals {
             told: HashSet::new(),
             abandoned: 0,
             tries_all: job.plan.strategy.tries_all(space, run.budget()),
-            demands: HashMap::new(),
+            earlier_best,
             compile_times: CompileTimes::default(),
         })
     }
@@ -166,37 +168,53 @@ impl Proposals {
         self.out.retain(|out| !path.starts_with(out));
     }
 
-    /// Whether the search could do without the design that `next` gave last. A hint is always tried.
-    pub fn may_abandon(&self) -> bool {
-        self.is_asking && !self.tries_all
+    /// Whether the search could do without `path`, which `next` gave last. A hint is always tried,
+    /// and so is what did best before.
+    pub fn may_abandon(&self, path: &Path) -> bool {
+        self.is_asking && !self.tries_all && !self.earlier_best.contains(path)
     }
 
     /// See [`CompileTimes::limit`].
-    pub fn compile_limit(&self, is_idle: bool) -> Option<Duration> {
+    pub fn compile_limit(&self, is_idle: bool) -> Option<f64> {
         self.compile_times.limit(is_idle)
     }
 
-    /// Keeps what a build showed until its score is told.
-    pub fn note(&mut self, path: &Path, demands: Demands) {
-        if demands != Demands::default() {
-            self.demands.insert(path.clone(), demands);
-        }
-    }
-
     /// The strategy keeps away from a straggler, but nothing is recorded or charged for it.
-    pub fn abandon(&mut self, space: &Space, path: &Path) -> Result<(), Halt> {
+    pub fn abandon(&mut self, space: &Space, path: &Path, demands: Demands) -> Result<(), Halt> {
         self.abandoned += 1;
-        self.tell(space, path, f64::INFINITY)
+        self.pass_on(space, path, f64::INFINITY, demands)
     }
 
-    pub fn tell(&mut self, space: &Space, path: &Path, score: f64) -> Result<(), Halt> {
+    /// Tells the strategy of the trial at `path`.
+    pub fn tell<Built>(
+        &mut self,
+        space: &Space,
+        path: &Path,
+        history: &TrialHistory<Built>,
+    ) -> Result<(), Halt> {
+        let demands = history.get(path).map(|trial| trial.demands);
+        self.pass_on(
+            space,
+            path,
+            history.guide(path),
+            demands.unwrap_or_default(),
+        )
+    }
+
+    fn pass_on(
+        &mut self,
+        space: &Space,
+        path: &Path,
+        score: f64,
+        demands: Demands,
+    ) -> Result<(), Halt> {
         self.withdraw(path);
         self.told.insert(path.clone());
         catch_panic(|| self.strategy.tell(space, path, score)).map_err(broken)?;
-        let Some(demands) = self.demands.remove(path) else {
+        if demands.is_empty() {
             return Ok(());
-        };
-        if let Some(time) = demands.compile_time {
+        }
+        if let Some(time) = demands.compile_seconds {
             self.compile_times.add(time, score);
         }
         catch_panic(|| self.strategy.reveal(space, path, demands)).map_err(broken)

@@ -74,9 +74,12 @@ pub(super) struct Run<'a, 'r, B: Builder> {
     pub simplified_from: Option<Choice>,
     /// The search's winner, if simplifying it was interrupted.
     pub confirmed: Option<Decision>,
+    pub abandoned_compiles: usize,
     new_trials: usize,
     /// How long the runs that this one follows had searched.
     earlier_seconds: f64,
+    /// The part of that which counts toward the time budget.
+    pub resumed_time: Duration,
     pub finals_began: Option<Instant>,
 }
 
@@ -102,17 +105,22 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
                     history.add(&path, trial.clone());
                 }
             }
-            history.count()
+            let trials = history.paths().iter().filter_map(|path| history.get(path));
+            let ends = trials.filter_map(|trial| trial.ended_seconds);
+            (history.count(), ends.fold(0.0, f64::max))
         };
-        let inherited = take_over(earlier.as_ref().map_or(&[], |earlier| &earlier.trials));
-        take_over(key_lock.map_or(&[], KeyLock::earlier_trials));
-        let trials = history.paths().iter().filter_map(|path| history.get(path));
-        let ends = trials.filter_map(|trial| trial.ended_seconds);
+        let (inherited, inherited_seconds) =
+            take_over(earlier.as_ref().map_or(&[], |earlier| &earlier.trials));
+        let (_, earlier_seconds) = take_over(key_lock.map_or(&[], KeyLock::earlier_trials));
+        let resumed_time = Duration::try_from_secs_f64(earlier_seconds - inherited_seconds).ok();
         let earlier = earlier.as_ref();
         let incumbent = earlier.and_then(|earlier| space.path_of(&earlier.winner.design));
         Self {
             incumbent: incumbent.map(|path| history.original(&path)),
-            earlier_seconds: ends.fold(0.0, f64::max),
+            earlier_seconds,
+            resumed_time: resumed_time
+                .filter(|_| job.plan.resumes_time)
+                .unwrap_or_default(),
             finals_began: None,
             job,
             builder,
@@ -142,6 +150,7 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
             simplifying_trials: earlier.map_or(0, |it| it.simplifying_trials.min(inherited)),
             simplified_from: None,
             confirmed: None,
+            abandoned_compiles: 0,
             new_trials: 0,
         }
     }
@@ -172,6 +181,12 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
             None => space.paths().next().unwrap_or_default(),
         };
         let winner = Candidate::at(space, winner);
+        let abandoned = (self.abandoned_compiles > 0).then(|| {
+            let count = self.abandoned_compiles;
+            format!(
+                "configs left untried, since they compiled far more slowly than the rest: {count}"
+            )
+        });
         let mut finding = decision
             .zip(self.baseline)
             .map(|(decision, baseline)| Finding {
@@ -190,6 +205,7 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
                 simplified_from: self.simplified_from.filter(|_| decision.winner != baseline),
                 simplifying_trials: self.simplifying_trials,
                 forgone_percent: self.history.forgone_percent(),
+                notes: Vec::from_iter(abandoned),
                 trials: self.history.into_trials(),
                 ..Finding::default()
             });

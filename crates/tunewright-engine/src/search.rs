@@ -9,7 +9,7 @@ use super::discovery::Settled;
 use super::evaluator::Evaluation;
 use super::proposals::Proposals;
 use super::tasks::{Build, BuiltTrial, Done, Tasks};
-use super::{Builder, Candidate, Context, Fault, Metric, WorkerPool};
+use super::{Builder, Candidate, Context, Event, Fault, Metric, WorkerPool};
 use crate::front_end::CompileLimit;
 use crate::halt::Halt;
 use crate::mutex::lock;
@@ -30,7 +30,7 @@ impl<'a, B: Builder> Run<'a, '_, B> {
     pub(super) fn search(&mut self, leads: Vec<Design>) -> Result<(), Halt> {
         let proposals = &mut Proposals::start(self, leads)?;
         for path in self.history.paths().to_vec() {
-            proposals.tell(&self.space, &path, self.history.guide(&path))?;
+            proposals.tell(&self.space, &path, &self.history)?;
             if Some(&path) != self.baseline.as_ref() && !self.history.contends(&path) {
                 self.nominate(path, None);
             }
@@ -50,7 +50,7 @@ impl<'a, B: Builder> Run<'a, '_, B> {
             abandoned.store(true, Ordering::Relaxed);
             // What the other machines had finished is not lost with the one that failed.
             while tasks.evaluations > 0 {
-                if let Some(Done::Evaluation(built_trial, Ok(evaluation))) = tasks.wait() {
+                if let Some(Done::Evaluation(built_trial, Ok(evaluation))) = tasks.wait(|| {}) {
                     self.pass(*built_trial, evaluation);
                 }
             }
@@ -140,12 +140,17 @@ impl<'a, B: Builder> Run<'a, '_, B> {
                 if proposals.is_asking {
                     self.guess_the_rest(&mut candidate);
                 }
-                tasks.build(candidate, proposals.may_abandon())?;
+                let may_abandon = proposals.may_abandon(&candidate.path);
+                tasks.build(candidate, may_abandon)?;
             }
             if let Some(limit) = context.compile_limit {
                 *lock(limit) = proposals.compile_limit(tasks.builds < jobs && ready.is_empty());
             }
-            match (pauses || ready.is_empty()).then(|| tasks.wait()).flatten() {
+            let meanwhile = || self.reporter.send(Event::StillWaiting);
+            match (pauses || ready.is_empty())
+                .then(|| tasks.wait(meanwhile))
+                .flatten()
+            {
                 Some(Done::Build(build)) => {
                     ready.push(build);
                     continue;
@@ -154,7 +159,7 @@ impl<'a, B: Builder> Run<'a, '_, B> {
                     let product = built_trial.trial.product.as_ref();
                     let waiting = product.and_then(|product| twins.remove(product));
                     let path = self.pass(*built_trial, evaluation?);
-                    proposals.tell(&self.space, &path, self.history.guide(&path))?;
+                    proposals.tell(&self.space, &path, &self.history)?;
                     for twin in waiting.into_iter().flatten() {
                         self.evaluate(twin, proposals, context)?;
                     }
@@ -169,9 +174,9 @@ impl<'a, B: Builder> Run<'a, '_, B> {
                     return Ok(());
                 }
                 let Candidate { path, choice } = &build.candidate;
-                proposals.note(path, build.facts.demands);
                 if build.facts.is_abandoned {
-                    proposals.abandon(&self.space, path)?;
+                    proposals.abandon(&self.space, path, build.facts.demands)?;
+                    self.abandoned_compiles += 1;
                     continue;
                 }
                 // A hint went past what is known of the tree, so it may be the hint that is wrong.
@@ -219,7 +224,7 @@ impl<'a, B: Builder> Run<'a, '_, B> {
         context: &Context,
     ) -> Result<(), Halt> {
         let path = self.conclude(settled, self.job.plan.shortlist, context)?;
-        proposals.tell(&self.space, &path, self.history.guide(&path))
+        proposals.tell(&self.space, &path, &self.history)
     }
 
     /// Makes a trial of a build. With a `shortlist` it is not measured yet.

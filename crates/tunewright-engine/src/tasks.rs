@@ -11,6 +11,9 @@ use super::evaluator::{Evaluation, Evaluator};
 use super::{Builder, Candidate, Context, Facts, Fault, WorkerPool};
 use crate::store::Trial;
 
+/// Python sees Ctrl-C only on the thread that waits, so that must not sleep for longer.
+const POLL: Duration = Duration::from_millis(50);
+
 /// Runs `work`, and turns a panic into its message.
 pub fn catch_panic<T>(work: impl FnOnce() -> T) -> Result<T, String> {
     catch_unwind(AssertUnwindSafe(work)).map_err(|payload| {
@@ -140,9 +143,15 @@ impl<'scope, 'env, B: Builder> Tasks<'scope, 'env, B> {
         Ok(())
     }
 
-    /// The next task to end, or `None` if none is running.
-    pub fn wait(&mut self) -> Option<Done<B::Built>> {
-        let done = (self.builds + self.evaluations > 0).then(|| self.receiver.recv().ok())??;
+    /// The next task to end, or `None` if none is running. It calls `meanwhile` now and then.
+    pub fn wait(&mut self, mut meanwhile: impl FnMut()) -> Option<Done<B::Built>> {
+        (self.builds + self.evaluations > 0).then_some(())?;
+        let done = loop {
+            match self.receiver.recv_timeout(POLL) {
+                Ok(done) => break done,
+                Err(_) => meanwhile(),
+            }
+        };
         match done {
             Done::Build(_) => self.builds -= 1,
             Done::Evaluation(..) => self.evaluations -= 1,

@@ -9,6 +9,7 @@ import io
 import os
 import pickle
 import sys
+import time
 import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ from triton import knobs
 from triton._C.libtriton import llvm
 from triton.compiler.compiler import make_backend
 from triton.runtime import cache, driver, jit
-from triton.runtime.errors import OutOfResources
+from triton.runtime.errors import OutOfResources, PTXASError
 
 from tunewright._triton import edits
 from tunewright._triton.layers import layers
@@ -31,6 +32,36 @@ _sent: "weakref.WeakValueDictionary[int, Any]" = weakref.WeakValueDictionary()
 
 # A compile that stops for lack of shared memory leaves the bytes that it needs in its cache folder.
 _SHARED_NOTE = "tunewright.shared"
+# One that ends leaves its time, so that a search judges slow compiles alike with a warm cache.
+_SECONDS_NOTE = "tunewright.seconds"
+
+
+def _noted(key: str, name: str) -> float | None:
+    with contextlib.suppress(OSError, ValueError):
+        if note := cache.get_cache_manager(key).get_file(name):
+            return float(Path(note).read_bytes())
+    return None
+
+
+def _note(key: str, name: str, value: float) -> None:
+    cache.get_cache_manager(key).put(str(value), name, binary=False)
+
+
+def reason_of(error: BaseException) -> str:
+    """The first cause, on one line."""
+    while error.__cause__ is not None:
+        error = error.__cause__
+    lines = str(getattr(error, "error_message", None) or error).strip().splitlines()
+    return f"{type(error).__name__}: {lines[0] if lines else ''}".rstrip(": ")
+
+
+@dataclass
+class CompileError:
+    """See `CompileError` in the native module."""
+
+    reason: str
+    # MLIR or the assembler refused the code. Any other error may come of being in a worker.
+    is_rejection: bool
 
 
 @dataclass
@@ -54,10 +85,8 @@ class Order:
 
     def check_shared_memory(self) -> None:
         """Raises what loading it would, if a compile has shown that it needs too much."""
-        note = cache.get_cache_manager(self.hash).get_file(_SHARED_NOTE)
-        with contextlib.suppress(OSError, ValueError):
-            if note and (needed := int(Path(note).read_bytes())) > self.max_shared:
-                raise OutOfResources(needed, self.max_shared, "shared memory")
+        if (needed := _noted(self.hash, _SHARED_NOTE) or 0) > self.max_shared:
+            raise OutOfResources(int(needed), self.max_shared, "shared memory")
 
     @contextlib.contextmanager
     def _stopping_early(self) -> Iterator[None]:
@@ -67,7 +96,7 @@ class Order:
         def to_module(module: Any, *args: Any) -> Any:
             needed = module.get_int_attr("ttg.shared") or 0
             if needed > self.max_shared:
-                cache.get_cache_manager(self.hash).put(str(needed), _SHARED_NOTE, binary=False)
+                _note(self.hash, _SHARED_NOTE, needed)
                 self.check_shared_memory()
             return stock(module, *args)
 
@@ -77,20 +106,21 @@ class Order:
         finally:
             llvm.to_module = stock
 
-    def run(self) -> bool:
+    def run(self) -> CompileError | bool:
         """Runs in a worker, which must not ask a device what it is."""
         driver.set_active(SimpleNamespace(get_current_target=lambda: self.target))
         if edits.are_in(self.options):
             edits.enable()
         try:
             with self._stopping_early():
-                options = vars(self.options)
-                triton.compile(self.source, self.target, options, _env_vars=self.variables)
+                began, options = time.perf_counter(), vars(self.options)
+                kernel = triton.compile(self.source, self.target, options, _env_vars=self.variables)
+            _note(kernel.hash, _SECONDS_NOTE, time.perf_counter() - began)
         except OutOfResources:
             return False
         except Exception as error:
-            print(f"\n{type(error).__name__}: {error}")
-            return False
+            is_rejection = isinstance(error, PTXASError) or "PassManager::run failed" in str(error)
+            return CompileError(reason_of(error), is_rejection)
         finally:
             sys.stdout.flush()
         return True
@@ -128,12 +158,15 @@ def intercept(warm_up: Callable[[], Any]) -> Any:
         active_mode.reset(token)
 
 
+_Run = Callable[[], CompileError | bool]
+
+
 @dataclass
 class CompileJob:
     """See `CompileJob` in the native module."""
 
-    run: Callable[[], bool]
-    revive: Callable[[bytes], Callable[[], bool] | None]
+    run: _Run
+    revive: Callable[[bytes], _Run | None]
     settle: Callable[[], None]
     message: bytes
     environment: str
@@ -168,6 +201,7 @@ class Footprint:
     shared_memory: float
     threads: int
     binary: bytes
+    compile_seconds: float | None
 
 
 def footprint_of(kernel: Any) -> Footprint | None:
@@ -175,7 +209,8 @@ def footprint_of(kernel: Any) -> Footprint | None:
     if not isinstance(getattr(kernel, "kernel", None), bytes):
         return None
     facts, most = kernel.metadata, _max_shared(driver.active.get_current_device())
-    return Footprint(facts.shared / most, facts.num_warps * facts.target.warp_size, kernel.kernel)
+    threads, seconds = facts.num_warps * facts.target.warp_size, _noted(kernel.hash, _SECONDS_NOTE)
+    return Footprint(facts.shared / most, threads, kernel.kernel, seconds)
 
 
 class _Pickler(pickle.Pickler):
@@ -210,7 +245,7 @@ def _message(order: Order) -> bytes:
     return buffer.getvalue()
 
 
-def _revive(message: bytes) -> Callable[[], bool] | None:
+def _revive(message: bytes) -> _Run | None:
     try:
         order: Order = _Unpickler(io.BytesIO(message)).load()
         backend = make_backend(order.target)

@@ -1,13 +1,10 @@
 """What the engine asks of Triton while it tunes one call."""
 
-import contextvars
-import copy
 import functools
-import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import torch
 from triton import Config, knobs
@@ -15,28 +12,14 @@ from triton.runtime.errors import OutOfResources
 
 from tunewright import _native
 from tunewright._progress import Progress
-from tunewright._triton import (
-    compiling,
-    detaching,
-    head_start,
-    interpreting,
-    ir,
-    noting,
-    pointers,
-    tensors,
-)
+from tunewright._triton import compiling, detaching, interpreting, ir, pointers, tensors
+from tunewright._triton.building import ConfigBuilder
 from tunewright._triton.call import Call, CompiledConfig, Texts
 from tunewright._triton.candidates import Candidates
 from tunewright._triton.devices import CallDevice
 from tunewright._triton.state import KernelState
 from tunewright._triton.tensors import TensorFacts, Use
 from tunewright._triton.torch_device import TorchDevice
-
-T = TypeVar("T")
-
-
-# The warps and stages of the variants that vote on a baseline, in the order that they are asked.
-_VOTERS = ((4, 2), (8, 1), (2, 3), (4, 1), (8, 3), (2, 1))
 
 
 @dataclass
@@ -63,20 +46,17 @@ class Runnable:
     name: str
 
 
-class TuningSession:
+class TuningSession(ConfigBuilder):
     def __init__(self, state: KernelState, candidates: Candidates, call: Call) -> None:
-        self._state, self._kernel = state, state.kernel
-        self._thread, self._context = threading.get_ident(), contextvars.copy_context()
-        self._candidates = candidates
+        self.leaves = tensors.leaves(call.named())
+        device = CallDevice.of(state.kernel.fn, self.leaves)
+        super().__init__(state.kernel, candidates, call, device)
+        self._state = state
         # Until `move`, the caller's own arguments; then their copies.
-        self._call = self._given = call
+        self._call = call
         self._ir = ""
         self._follows_addresses = self._is_detached = False
-        self.leaves = tensors.leaves(call.named())
-        self.device = CallDevice.of(state.kernel.fn, self.leaves)
         self.progress = Progress(state.name)
-        # What Triton has compiled, by path.
-        self._built: dict[tuple[int, ...], Any] = {}
         self.user_timings: dict[Config, Any] = {}
 
     @functools.cached_property
@@ -88,74 +68,12 @@ class TuningSession:
 
     def explain(self, error: Exception) -> tuple[str, str]:
         """What ran out, if anything did, and the cause on one line."""
-        cause: BaseException = error
-        while cause.__cause__ is not None:
-            cause = cause.__cause__
-        lines = str(getattr(cause, "error_message", None) or cause).strip().splitlines()
-        reason = f"{type(cause).__name__}: {lines[0] if lines else ''}".rstrip(": ")
         if isinstance(error, detaching.GridChangedError):
             return "program", str(error)
+        reason = compiling.reason_of(error)
         if isinstance(error, OutOfResources):
             return "resources", reason
         return "memory" if "out of memory" in str(error) else "", reason
-
-    def job(self, path: Sequence[int]) -> compiling.CompileJob | None:
-        """What a worker can do toward `build`."""
-        if self.device.interpreted:
-            return None
-        return self._as_the_caller(compiling.job_for, self._warm_up(self._candidates.config(path)))
-
-    def _warm_up(self, config: Config) -> Callable[[], Any]:
-        return functools.partial(self._given.warm_up, self._kernel.fn, config)
-
-    def build_launcher(self, path: Sequence[int]) -> None:
-        """What this process can do toward `build` while a worker compiles."""
-        order = compiling.intercept(self._warm_up(self._candidates.config(path)))
-        if isinstance(order, compiling.Order):
-            head_start.build_launcher(order.source)
-
-    def relay(self, printed: str) -> None:
-        """Passes on what a compiler printed in a worker, as `tl.static_print` makes it."""
-        sys.stdout.write(printed)
-
-    def build(self, path: Sequence[int]) -> CompiledConfig:
-        config = self._candidates.config(path)
-        build = functools.partial(self._given.compiled, self._kernel.fn, config, is_trial=True)
-        compiled = self._as_the_caller(build)
-        self._built[tuple(path)] = compiled.kernel
-        return compiled
-
-    def note_binaries(self, paths: Sequence[Sequence[int]]) -> None:
-        for path in paths:
-            noting.note(self._built.get(tuple(path)))
-
-    def footprint(self, compiled: CompiledConfig) -> compiling.Footprint | None:
-        return self._as_the_caller(compiling.footprint_of, compiled.kernel)
-
-    def _as_the_caller(self, work: Callable[..., T], *args: Any) -> T:
-        """Builds may have threads of their own, which start on device 0."""
-        if threading.get_ident() == self._thread:
-            return work(*args)
-        self.device.make_current()
-        return self._context.copy().run(work, *args)
-
-    def job_for_variant(self, compiled: CompiledConfig, number: int) -> compiling.CompileJob | None:
-        config = self._voter(compiled, number)
-        return None if config is None else compiling.job_for(self._warm_up(config))
-
-    def variant(self, compiled: CompiledConfig, number: int) -> CompiledConfig | None:
-        config = self._voter(compiled, number)
-        if config is None:
-            return None
-        return self._given.compiled(self._kernel.fn, config, is_trial=True)
-
-    def _voter(self, compiled: CompiledConfig, number: int) -> Config | None:
-        config = copy.copy(compiled.config)
-        others = [(w, s) for w, s in _VOTERS if w != config.num_warps and s != config.num_stages]
-        if number >= len(others) or self.device.interpreted:
-            return None
-        config.num_warps, config.num_stages = others[number]
-        return config
 
     def inspect(self, compiled: CompiledConfig, exact: bool) -> Inspection:
         if knobs.autotuning.print and not self._state.is_user_timed:

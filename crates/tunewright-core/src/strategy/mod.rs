@@ -23,7 +23,7 @@ pub use prior::Prior;
 pub use setup::{CheapTrials, NodeValue, Settings, Setup};
 pub use stragglers::CompileTimes;
 
-use std::time::Duration;
+use serde::{Deserialize, Serialize};
 
 use crate::{Path, Space};
 
@@ -42,15 +42,26 @@ pub enum Proposal {
 }
 
 /// What building a design took and showed, as far as that is known.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Demands {
-    /// How long it compiled, unless a failure cut that short. Zero if it came from a cache.
-    pub compile_time: Option<Duration>,
+    /// How long it compiled, unless a failure cut that short. For a build from a cache, that is
+    /// the time of the compile that put it there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compile_seconds: Option<f64>,
     /// Its shared memory, as a share of the most that a block may have.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub shared_memory: Option<f64>,
     /// Its registers, the spilled ones included, as a share of the most that a thread may have.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub registers: Option<f64>,
+}
+
+impl Demands {
+    /// Whether the build showed nothing.
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// Decides what to try. Several proposals may be out at once and be told in any order. The loop

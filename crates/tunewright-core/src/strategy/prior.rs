@@ -59,7 +59,7 @@ impl Prior {
     }
 
     /// The designs to try first: each run's best, then each run's second best, and so on.
-    pub(super) fn leads(&self) -> Vec<Path> {
+    pub fn leads(&self) -> Vec<Path> {
         let places =
             (0..LEADS).flat_map(|place| self.runs.iter().filter_map(move |run| run.get(place)));
         let succeeded = places.filter(|(_, score)| score.is_finite());

@@ -1,7 +1,6 @@
 //! `model`, its prior, and `auto`.
 
 use std::collections::HashSet;
-use std::time::Duration;
 
 use tunewright_core::space::Parameter;
 use tunewright_core::strategy::StrategyKind::{Auto, Model, Random};
@@ -259,7 +258,7 @@ fn the_model_learns_from_builds_where_designs_stop_fitting() {
     let reveals: [fn(&mut Demands, f64); 3] = [
         |demands, need| demands.shared_memory = Some(need),
         |demands, need| demands.registers = Some(need),
-        |demands, need| demands.compile_time = Some(Duration::from_secs_f64(need * need)),
+        |demands, need| demands.compile_seconds = Some(need * need),
     ];
     for warned in reveals.map(Some).map(overreaching) {
         assert!(warned < blind / 2.0, "{warned} against {blind}");

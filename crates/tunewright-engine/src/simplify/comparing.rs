@@ -103,7 +103,7 @@ impl<B: Builder> Run<'_, '_, B> {
                 tasks.build(Candidate::at(&self.space, (*path).clone()), false)?;
             }
             let mut builds = Vec::new();
-            while let Some(Done::Build(build)) = tasks.wait() {
+            while let Some(Done::Build(build)) = tasks.wait(|| {}) {
                 builds.push(build);
             }
             builds.sort_by_key(|build| build.order);

@@ -7,6 +7,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use tunewright_core::check::{Rejection, Remedy};
 use tunewright_core::measure::typical;
+use tunewright_core::strategy::Demands;
 use tunewright_core::{Config, Design, PlanId, Point};
 
 use super::{Key, Scale};
@@ -241,6 +242,9 @@ pub struct Trial {
     /// What its build expected of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub estimate: Option<f64>,
+    /// What its build took and needs. A search that is resumed learns from it again.
+    #[serde(default, skip_serializing_if = "Demands::is_empty")]
+    pub demands: Demands,
     /// Its value for each of the limits.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub limited: Vec<f64>,

@@ -1,7 +1,10 @@
 //! An interrupted search stores nothing as final, and loses nothing.
 
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
 use tunewright_core::strategy::StrategyKind;
-use tunewright_engine::{Source, Start};
+use tunewright_engine::{Clock, Metric, Source, Start};
 
 use crate::folder::tempdir;
 use crate::simulated::{Machine, NOISY, job, numbered};
@@ -53,6 +56,36 @@ fn resumed_trials_count_against_the_budget() {
     job.plan.budget.trials = Some(5);
     interrupted_after(3).tune(&job).unwrap();
     assert_eq!(Machine::new(&TIMES, 0.0, 0).tune(&job).unwrap().trials, 2);
+}
+
+/// A second passes whenever it is read.
+#[derive(Debug)]
+struct Hasty(Mutex<Instant>);
+
+impl Clock for Hasty {
+    fn now(&self) -> Instant {
+        let mut now = self.0.lock().unwrap();
+        *now += Duration::from_secs(1);
+        *now
+    }
+}
+
+#[test]
+fn a_search_that_is_always_interrupted_in_time_ends_only_if_its_time_is_resumed() {
+    let (space, clock) = (numbered(200, &[]), Hasty(Mutex::new(Instant::now())));
+    let ends = |resumes_time| {
+        let store = tempdir().unwrap();
+        let mut job = job(&space, store.path(), Metric::Exact);
+        job.plan.budget.time = Some(Duration::from_secs(200));
+        job.clock = Some(&clock);
+        job.plan.resumes_time = resumes_time;
+        (0..20).any(|_| {
+            let mut machine = Machine::new(&[1.0; 200], 0.0, 0);
+            machine.checks_before_interrupt = 5;
+            machine.tune(&job).unwrap().source == Source::Search
+        })
+    };
+    assert_eq!([true, false].map(ends), [true, false]);
 }
 
 #[test]

@@ -4,9 +4,12 @@ use std::time::Duration;
 
 use tunewright_core::PlanId;
 use tunewright_core::strategy::StrategyKind;
-use tunewright_engine::store::{Failure, Store};
-use tunewright_engine::{Bench, Builder, Candidate, Context, Facts, Fault, Metric, SearchPlan};
+use tunewright_engine::store::{Failure, Finding, Store};
+use tunewright_engine::{
+    Bench, Builder, Candidate, Context, Facts, Fault, Job, Metric, SearchPlan, Start,
+};
 
+use crate::folder::tempdir;
 use crate::simulated::{job, numbered};
 
 /// Every tenth candidate says that it has compiled for a minute, and is the fastest.
@@ -25,7 +28,8 @@ impl Builder for Uneven {
             Duration::from_secs(if is_slow { 60 } else { 1 }),
             Facts::default(),
         );
-        (facts.demands.compile_time, facts.is_abandoned) = (Some(time), context.is_straggler(time));
+        facts.demands.compile_seconds = Some(time.as_secs_f64());
+        facts.is_abandoned = context.is_straggler(time);
         match facts.is_abandoned {
             true => (Err(Fault::Stopped), facts),
             false => (Ok(if is_slow { 1.0 } else { 2.0 }), facts),
@@ -47,6 +51,11 @@ impl Bench<f64> for Uneven {
     }
 }
 
+fn found(job: &Job) -> Finding {
+    let outcome = tunewright_engine::search(job, &Uneven, &mut Uneven, None, &mut |_| {});
+    outcome.unwrap().finding.unwrap()
+}
+
 /// The number of trials, and of the slow ones among them. Four quick ones come first.
 fn tried(designs: usize, change: impl FnOnce(&mut SearchPlan)) -> (usize, usize) {
     let space = numbered(designs, &[]);
@@ -54,8 +63,7 @@ fn tried(designs: usize, change: impl FnOnce(&mut SearchPlan)) -> (usize, usize)
     job.query.store = Store::default();
     job.plan.hints = (1..5).map(|number| space.design(&[number])).collect();
     change(&mut job.plan);
-    let outcome = tunewright_engine::search(&job, &Uneven, &mut Uneven, None, &mut |_| {});
-    let trials = outcome.unwrap().finding.unwrap().trials;
+    let trials = found(&job).trials;
     assert!(trials.iter().all(|trial| trial.failure.is_none()));
     (
         trials.len(),
@@ -86,4 +94,30 @@ fn a_short_list_an_exhaustive_search_and_a_hint_are_waited_for() {
     );
     let hint: Vec<PlanId> = numbered(100, &[]).design(&[19]);
     assert!(tried(100, |plan| plan.hints.push(hint)).1 > 0);
+}
+
+#[test]
+fn the_record_says_how_many_were_left_out() {
+    let (store, space) = (tempdir().unwrap(), numbered(100, &[]));
+    let mut job = job(&space, store.path(), Metric::Exact);
+    job.plan.strategy = StrategyKind::Sequential;
+    let finding = found(&job);
+    assert_eq!((finding.trials.len(), finding.cut_short), (90, None));
+    assert!(finding.notes[0].ends_with("than the rest: 10"));
+}
+
+#[test]
+fn a_slow_winner_is_waited_for_on_another_shape_and_its_like_in_a_continued_search() {
+    let (store, space) = (tempdir().unwrap(), numbered(100, &[]));
+    let mut job = job(&space, store.path(), Metric::Exact);
+    (job.plan.hints, job.plan.budget.trials) = (vec![space.design(&[19])], Some(2));
+    assert_eq!(found(&job).best_metric, 1.0);
+
+    (job.plan.hints, job.plan.strategy) = (Vec::new(), StrategyKind::Random);
+    (job.plan.start, job.plan.budget.trials) = (Start::Continue, Some(60));
+    assert_eq!(found(&job).notes, [""; 0]);
+
+    job.query.key.input.insert("shape".into(), "other".into());
+    (job.plan.start, job.plan.budget.trials) = (Start::Reuse, Some(2));
+    assert_eq!(found(&job).best_metric, 1.0);
 }

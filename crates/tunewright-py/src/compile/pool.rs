@@ -75,7 +75,6 @@ impl Pool {
     fn work(&self) {
         let mut worker = None;
         while let Some(task) = self.next() {
-            task.began.get_or_init(Instant::now);
             let verdict = catch_panic(|| Worker::compile(&mut worker, &task));
             lock(&self.state).busy -= 1;
             task.end(verdict.unwrap_or(CompileResult::NotCompiled));

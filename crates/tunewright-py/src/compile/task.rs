@@ -3,15 +3,17 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
+use tunewright_engine::mutex::lock;
 
 /// A `tunewright._triton.compiling.CompileJob`.
 #[derive(FromPyObject)]
 pub struct CompileJob {
-    /// Compiles it, in a process that was forked after it was made. Says whether that worked.
+    /// Compiles it, in a process that was forked after it was made. Says whether that worked,
+    /// or gives a `CompileError`.
     pub(super) run: Py<PyAny>,
     /// Takes the `message` of a later job there, and gives its `run`, or `None` if it cannot.
     pub(super) revive: Py<PyAny>,
@@ -50,6 +52,8 @@ pub enum CompileResult {
     Compiled(String),
     /// It raised an exception, which is the last line that it printed.
     Raised(String),
+    /// The compiler proper refused it, as it would in any process.
+    Rejected { reason: String, log: String },
     /// It found no process, and may be tried in this one.
     NotCompiled,
     /// It ended its process.
@@ -59,7 +63,7 @@ pub enum CompileResult {
 pub(super) struct CompileTask {
     pub job: CompileJob,
     pub priority: Priority,
-    pub began: OnceLock<Instant>,
+    began: Mutex<Option<Instant>>,
     took: OnceLock<Duration>,
     withdrawn: AtomicBool,
     result: Sender<CompileResult>,
@@ -67,7 +71,7 @@ pub(super) struct CompileTask {
 
 impl CompileTask {
     pub fn new(job: CompileJob, priority: Priority) -> (Arc<Self>, CompileHandle) {
-        let ((result, ended), began, withdrawn) = (channel(), OnceLock::new(), false.into());
+        let ((result, ended), began, withdrawn) = (channel(), Mutex::default(), false.into());
         let task = Arc::new(Self {
             job,
             priority,
@@ -83,13 +87,21 @@ impl CompileTask {
         self.withdrawn.load(Relaxed)
     }
 
+    /// The wait for a fork is not the compile's fault, so it has an age only while a worker has it.
+    pub fn set_running(&self, is_running: bool) {
+        *lock(&self.began) = is_running.then(Instant::now);
+    }
+
     pub fn end(&self, verdict: CompileResult) {
         self.took.get_or_init(|| self.age());
         let _ = self.result.send(verdict);
     }
 
     fn age(&self) -> Duration {
-        self.began.get().map(Instant::elapsed).unwrap_or_default()
+        lock(&self.began)
+            .as_ref()
+            .map(Instant::elapsed)
+            .unwrap_or_default()
     }
 }
 
@@ -106,7 +118,7 @@ impl CompileHandle {
         self.0.took.get().is_some()
     }
 
-    /// How long ago it left the queue, or how long it took if it has ended.
+    /// How long a worker has had it, or how long it took if it has ended.
     pub fn age(&self) -> Duration {
         self.0.took.get().copied().unwrap_or_else(|| self.0.age())
     }

@@ -6,6 +6,7 @@ use std::io::{BufReader, Read, Seek};
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{ExitStatusExt, parent_id};
+use std::path::Path;
 use std::process::ExitStatus;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -14,6 +15,7 @@ use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
 use tunewright_cuda::framing::{is_ready, receive, send};
 use tunewright_engine::catch_panic;
 use tunewright_engine::mutex::lock;
@@ -37,8 +39,24 @@ const LOG_BYTES: u64 = 1 << 16;
 #[derive(Deserialize, Serialize)]
 enum Answer {
     Compiled,
-    Raised,
+    Raised(Option<CompileError>),
     TooOld,
+}
+
+impl Answer {
+    fn of(result: Bound<PyAny>) -> PyResult<Self> {
+        Ok(match result.extract().ok() {
+            None if result.is_truthy()? => Self::Compiled,
+            error => Self::Raised(error),
+        })
+    }
+}
+
+/// A `tunewright._triton.compiling.CompileError`.
+#[derive(Deserialize, FromPyObject, Serialize)]
+struct CompileError {
+    reason: String,
+    is_rejection: bool,
 }
 
 /// Dropping it kills the process, and any assembler that it has started.
@@ -47,6 +65,8 @@ pub struct Worker {
     id: Option<libc::pid_t>,
     socket: BufReader<UnixStream>,
     output: File,
+    /// An assembler that is killed leaves megabytes of temporary files.
+    _folder: TempDir,
     environment: String,
     /// It cannot be lowered again.
     niceness: i32,
@@ -68,14 +88,20 @@ impl Worker {
             .filter(|old| old.niceness == niceness(task))
             .and_then(|mut old| old.send(job).map(|()| old));
         loop {
+            task.set_running(false);
             let is_fresh = current.is_none();
             let Some(mut asked) = current.take().or_else(|| Self::fork_in_turn(task).ok()) else {
                 return CompileResult::NotCompiled;
             };
+            task.set_running(true);
             let verdict = match asked.answer(task) {
                 _ if task.is_withdrawn() => return CompileResult::NotCompiled,
                 Some(Answer::Compiled) => CompileResult::Compiled(asked.take_output()),
-                Some(Answer::Raised) => CompileResult::Raised(asked.take_output()),
+                Some(Answer::Raised(None)) => CompileResult::Raised(asked.take_output()),
+                Some(Answer::Raised(Some(error))) => match (error.reason, asked.take_output()) {
+                    (reason, log) if error.is_rejection => CompileResult::Rejected { reason, log },
+                    (reason, log) => CompileResult::Raised(format!("{log}\n{reason}")),
+                },
                 // What ended an old worker may have been there before this job.
                 _ if !is_fresh => continue,
                 _ => {
@@ -114,6 +140,7 @@ impl Worker {
         let (socket, theirs) = UnixStream::pair()?;
         socket.set_read_timeout(Some(POLL))?;
         let (output, parent) = (tempfile::tempfile()?, std::process::id());
+        let folder = TempDir::with_prefix("tunewright-compile-")?;
         let forked = Python::try_attach(|py| {
             // SAFETY: this is what `os.fork` does, with the GIL held. The child stays in `serve`,
             // touches no device, and leaves without running any of the program's clean-up.
@@ -123,9 +150,11 @@ impl Worker {
                 if id == 0 {
                     libc::nice(niceness);
                     ffi::PyOS_AfterFork_Child();
-                    let _ = catch_panic(|| serve(py, job, (&theirs, &output), parent));
+                    let _ =
+                        catch_panic(|| serve(py, job, (&theirs, &output, folder.path()), parent));
                     // Whatever ended that was not the compiler.
-                    let _ = send(&mut &theirs, &Answer::Raised, &[]);
+                    let _ = send(&mut &theirs, &Answer::Raised(None), &[]);
+                    let _ = std::fs::remove_dir_all(&folder);
                     libc::_exit(0);
                 }
                 ffi::PyOS_AfterFork_Parent();
@@ -137,6 +166,7 @@ impl Worker {
             id: Some(id),
             socket: BufReader::new(socket),
             output,
+            _folder: folder,
             environment: job.environment.clone(),
             niceness,
         })
@@ -203,24 +233,26 @@ impl Drop for Worker {
 fn serve(
     py: Python,
     first: &CompileJob,
-    (mut socket, output): (&UnixStream, &File),
+    (mut socket, output, folder): (&UnixStream, &File, &Path),
     parent: u32,
 ) -> PyResult<()> {
     let_go(socket.as_raw_fd(), output.as_raw_fd())?;
+    let left_behind = folder.to_owned();
     std::thread::Builder::new().spawn(move || {
         while parent_id() == parent {
             std::thread::sleep(POLL);
         }
+        let _ = std::fs::remove_dir_all(left_behind);
         // SAFETY: `let_go` made this process lead a group of its own.
         unsafe { libc::kill(0, libc::SIGKILL) };
     })?;
+    (py.import("tempfile")?).setattr("tempdir", folder.as_os_str())?;
     first.settle.call0(py)?;
     let mut run = first.run.clone_ref(py);
     loop {
         let answer = match run.is_none(py) {
             true => Answer::TooOld,
-            false if run.call0(py)?.is_truthy(py)? => Answer::Compiled,
-            false => Answer::Raised,
+            false => Answer::of(run.bind(py).call0()?)?,
         };
         send(&mut socket, &answer, &[])?;
         let ((), message) = receive(&mut socket)?;

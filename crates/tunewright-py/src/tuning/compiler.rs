@@ -15,6 +15,7 @@ use tunewright_engine::{Candidate, Context, Facts, Fault};
 
 use super::footprint::Footprint;
 use super::host::Host;
+use super::spec::duration;
 use crate::compile;
 use crate::compile::{CompileHandle, CompileJob, CompileResult};
 
@@ -34,6 +35,17 @@ const QUICK_POLL: Duration = Duration::from_millis(5);
 
 const NO_BINARY: &str = "it does not compile";
 
+/// A compiler says what is wrong first, and then prints all of the kernel's code.
+const LOG_CHARS: usize = 2000;
+
+fn build_error(reason: String, log: &str) -> Fault {
+    let log = log.chars().take(LOG_CHARS).collect();
+    Fault::Failed(Failure {
+        log,
+        ..Failure::new(FailureKind::BuildError, reason)
+    })
+}
+
 pub struct TritonCompiler<'a> {
     host: &'a Host,
     /// The thread that measures. Loading a kernel on another would disturb that.
@@ -42,7 +54,7 @@ pub struct TritonCompiler<'a> {
     /// Compiles that began before the search came to them. `None` where there is nothing to do.
     ahead: Mutex<HashMap<Path, Option<CompileHandle>>>,
     given_deadline: Option<Duration>,
-    /// A compile that raised is not repeated here, where the user would see all that it prints.
+    /// What a worker could not compile is then not tried here, since nobody asked for it.
     pub is_exploring: bool,
     /// Set once the baseline is built. It has no deadline, since it runs without tuning too.
     deadline: OnceLock<Duration>,
@@ -142,16 +154,15 @@ impl<'a> TritonCompiler<'a> {
         }
     }
 
-    /// Gives the time that it took.
     fn compile_elsewhere(
         &self,
         path: &Path,
         context: &Context,
         facts: &mut Facts,
-    ) -> Result<Duration, Fault> {
+    ) -> Result<(), Fault> {
         let ahead = lock(&self.ahead).remove(path);
         let Some(handle) = ahead.map_or_else(|| self.start(path, facts), Ok)? else {
-            return Ok(Duration::ZERO);
+            return Ok(());
         };
         if self.deadline.get().is_none() && self.host.gate.is_none() {
             (self.host).tell(|session| session.call_method1("build_launcher", (path,)).map(drop));
@@ -159,26 +170,28 @@ impl<'a> TritonCompiler<'a> {
         loop {
             match handle.wait(POLL) {
                 Some(CompileResult::Aborted { how, log }) => {
-                    let reason = format!("the compiler ended with {how}");
-                    let failure = Failure::new(FailureKind::BuildError, reason);
-                    return Err(Failure { log, ..failure }.into());
+                    return Err(build_error(format!("the compiler ended with {how}"), &log));
+                }
+                Some(CompileResult::Rejected { reason, log }) => {
+                    return Err(build_error(reason, &log));
                 }
                 Some(CompileResult::Raised(log)) => {
                     self.job(path, facts).inspect_err(|_| self.relay(&log))?;
                     if !self.is_exploring && self.host.gate.is_none() {
-                        return Ok(handle.age());
+                        return Ok(());
                     }
                     let reason = log.trim_end().lines().last().unwrap_or(NO_BINARY);
-                    return Err(Failure::new(FailureKind::BuildError, reason).into());
+                    return Err(build_error(reason.to_owned(), &log));
                 }
                 Some(CompileResult::Compiled(printed)) => {
                     self.relay(&printed);
-                    return Ok(handle.age());
+                    return Ok(());
                 }
-                Some(CompileResult::NotCompiled) => return Ok(handle.age()),
+                Some(CompileResult::NotCompiled) => return Ok(()),
                 // Who sets a deadline has said how long a compile is worth waiting for.
                 None if self.given_deadline.is_none() && context.is_straggler(handle.age()) => {
-                    (facts.is_abandoned, facts.demands.compile_time) = (true, Some(handle.age()));
+                    facts.demands.compile_seconds = Some(handle.age().as_secs_f64());
+                    facts.is_abandoned = true;
                     return Err(Fault::Stopped);
                 }
                 None if self.host.should_stop() || context.should_stop() => {
@@ -201,8 +214,9 @@ impl<'a> TritonCompiler<'a> {
         facts: &mut Facts,
     ) -> Result<Py<PyAny>, Fault> {
         let is_searching = self.is_searching.load(Relaxed);
-        let time = is_searching.then(|| self.compile_elsewhere(&candidate.path, context, facts));
-        let time = time.transpose()?;
+        if is_searching {
+            self.compile_elsewhere(&candidate.path, context, facts)?;
+        }
         let built = self.host.on_behalf(FailureKind::BuildError, |session| {
             let built = session.call_method1("build", (&candidate.path,))?;
             if is_searching {
@@ -212,13 +226,13 @@ impl<'a> TritonCompiler<'a> {
             }
             Ok(built.unbind())
         })?;
-        facts.demands.compile_time = time;
         if std::thread::current().id() == self.main_thread {
             self.load(&built)?;
         }
-        if let Some(time) = time {
+        if is_searching {
+            let time = duration(facts.demands.compile_seconds).unwrap_or_default();
             let least = (self.host.gate.as_ref()).map_or(MIN_DEADLINE, |_| MIN_BACKGROUND_DEADLINE);
-            let usual = least.max(time * DEADLINE_FACTOR);
+            let usual = least.max(time.saturating_mul(DEADLINE_FACTOR));
             self.deadline
                 .get_or_init(|| self.given_deadline.unwrap_or(usual));
         }

@@ -1,4 +1,4 @@
-//! How much of the device's registers and shared memory a compiled kernel takes.
+//! How much of the device's registers and shared memory a kernel takes, and how long it compiled.
 
 use object::{Object, ObjectSection};
 use pyo3::prelude::*;
@@ -21,11 +21,13 @@ pub struct Footprint {
     shared_memory: f64,
     threads: u32,
     binary: PyBackedBytes,
+    compile_seconds: Option<f64>,
 }
 
 impl Footprint {
     pub fn enter_in(&self, demands: &mut Demands) {
         let most = (MAX_REGISTERS.1 / self.threads.max(1)).min(MAX_REGISTERS.0);
+        demands.compile_seconds = self.compile_seconds;
         demands.shared_memory = Some(self.shared_memory);
         demands.registers = words_of(&self.binary).map(|words| words / f64::from(most));
     }

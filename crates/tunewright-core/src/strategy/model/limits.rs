@@ -92,9 +92,12 @@ impl Limits {
 
     pub fn add(&mut self, features: &[f32], demands: Demands, leads: bool) {
         let own = self.ordered.iter().map(|&place| features[place].min(1.0));
-        let seconds = demands.compile_time.map(|time| time.as_secs_f64());
-        let logs = [demands.shared_memory, demands.registers, seconds]
-            .map(|it| Some(it?.ln() as f32).filter(|log| log.is_finite()));
+        let logs = [
+            demands.shared_memory,
+            demands.registers,
+            demands.compile_seconds,
+        ]
+        .map(|it| Some(it?.ln() as f32).filter(|log| log.is_finite()));
         self.builds.push((own.collect(), logs));
         if leads {
             self.leader = logs;
