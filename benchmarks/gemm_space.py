@@ -21,7 +21,7 @@ SPACE = {
     "num_warps": [1, 2, 4, 8],
     "num_stages": [1, 2, 3, 4, 5],
 }
-# The best of a recorded table of 4096 cubed on an H200, by the values of those parameters.
+# The best of a recorded bf16 table of 4096 cubed on an H200, by the values of those parameters.
 KNOWN = [
     (128, 256, 64, 8, 8, 3),
     (128, 256, 64, 1, 8, 3),
@@ -33,6 +33,10 @@ KNOWN = [
 ]
 
 
+def values_of(config):
+    return tuple(config.all_kwargs()[parameter] for parameter in SPACE)
+
+
 def tuned(name, arguments, **settings):
     """Tunes a fresh copy of the kernel, with an empty store and Triton cache."""
     _store, cache = empty_store(), tempfile.TemporaryDirectory()
@@ -41,10 +45,14 @@ def tuned(name, arguments, **settings):
     began = time.perf_counter()
     kernel[tiles](*arguments)
     torch.cuda.synchronize()
-    seconds, tried = time.perf_counter() - began, len(kernel.configs_timings)
-    print(f"{name}: {tried} configs in {seconds:.1f} s", flush=True)
-    values = kernel.best_config.all_kwargs()
-    return tuple(values[parameter] for parameter in SPACE)
+    seconds, winner = time.perf_counter() - began, values_of(kernel.best_config)
+    seen = {values_of(config): times[0] for config, times in kernel.configs_timings.items()}
+    print(f"{name}: {len(seen)} configs in {seconds:.1f} s")
+    # These tell a search that missed the best from one that timed it as slower.
+    for values in dict.fromkeys([winner, *KNOWN]):
+        own = f"{seen[values] * 1e3:7.1f} us" if values in seen else "   untried"
+        print(f"  {'winner' if values == winner else 'known':<16}{own}  {values}", flush=True)
+    return winner
 
 
 def main():

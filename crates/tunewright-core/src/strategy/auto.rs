@@ -17,10 +17,11 @@ const PATIENCE_PER_AXIS: usize = 8;
 /// The least and the most trials without a gain after which a search ends.
 const PATIENCE: (usize, usize) = (40, 160);
 
-/// Where trials are cheap, a search waits for at least this many rounds of them. A round learns less
-/// than as many trials in turn would, and the last percents lie in configs that differ little.
-const PATIENT_ROUNDS: usize = 16;
-const MAX_CHEAP_PATIENCE: usize = 256;
+/// Where trials are cheap, a search makes at least this many rounds of them, and half as many after
+/// a gain. A round learns less than as many trials in turn would, and the last percents lie in
+/// configs that differ little.
+const CHEAP_ROUNDS: usize = 16;
+const MAX_CHEAP_TRIALS: usize = 256;
 
 /// A smaller fraction is within the noise of most measurements, and does not count as a gain.
 const MIN_GAIN: f64 = 0.01;
@@ -83,9 +84,10 @@ struct UntilStale {
 impl Strategy for UntilStale {
     fn ask(&mut self, space: &Space) -> Proposal {
         let cheap = self.cheap_trials.filter(|it| self.mark <= it.slowest);
+        let cheap = cheap.map_or(0, |it| MAX_CHEAP_TRIALS.min(CHEAP_ROUNDS * it.jobs));
         let patience = (PATIENCE_PER_AXIS * space.axes().len())
             .clamp(PATIENCE.0, PATIENCE.1)
-            .max(cheap.map_or(0, |it| MAX_CHEAP_PATIENCE.min(PATIENT_ROUNDS * it.jobs)));
+            .max(cheap / 2);
         // A tree's last points get their turn, however little the first ones gave.
         let least = if space.grows() {
             USUAL_TRIALS
@@ -93,6 +95,7 @@ impl Strategy for UntilStale {
             small_count(space)
         };
         let end = (self.last_gain.max(self.inherited) + patience)
+            .max(self.inherited + cheap)
             .clamp(least, self.inherited + MAX_TRIALS);
         if self.told + self.out >= end {
             // A trial that is out may still bring a gain.

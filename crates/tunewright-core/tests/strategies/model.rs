@@ -1,5 +1,7 @@
 //! `model`, its prior, and `auto`.
 
+use std::cell::Cell;
+
 use std::collections::HashSet;
 
 use tunewright_core::space::Parameter;
@@ -210,15 +212,21 @@ fn auto_finds_the_best_of_the_few_valid_pairs_in_two_long_lists() {
 
 #[test]
 fn with_no_budget_auto_is_more_patient_where_many_cheap_trials_run_at_once() {
-    let trials = |score: f64| {
+    let trials = |score: f64, gain_at: usize| {
         let mut search = Search::new(Auto, &grid(4, 10, "True"), None, 0);
         search.setup.cheap_trials = Some(CheapTrials {
             jobs: 16,
             slowest: 5.0,
         });
-        search.run(|_| score).len()
+        let told = Cell::new(0);
+        let cost = |_: &[usize]| match told.replace(told.get() + 1) < gain_at {
+            true => score,
+            false => score / 2.0,
+        };
+        search.run(cost).len()
     };
-    assert_eq!([trials(1.0), trials(50.0)], [257, 64]);
+    assert_eq!([trials(1.0, 0), trials(50.0, 0)], [256, 64]);
+    assert_eq!([trials(1.0, 99), trials(1.0, 199)], [256, 328]);
 }
 
 /// How many of 60 trials need too much, where larger sizes are faster for as long as they fit.
