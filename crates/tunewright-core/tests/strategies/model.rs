@@ -1,7 +1,8 @@
 //! `model`, its prior, and `auto`.
 
+use std::cell::Cell;
+
 use std::collections::HashSet;
-use std::time::Duration;
 
 use tunewright_core::space::Parameter;
 use tunewright_core::strategy::StrategyKind::{Auto, Model, Random};
@@ -211,15 +212,21 @@ fn auto_finds_the_best_of_the_few_valid_pairs_in_two_long_lists() {
 
 #[test]
 fn with_no_budget_auto_is_more_patient_where_many_cheap_trials_run_at_once() {
-    let trials = |score: f64| {
+    let trials = |score: f64, gain_at: usize| {
         let mut search = Search::new(Auto, &grid(4, 10, "True"), None, 0);
         search.setup.cheap_trials = Some(CheapTrials {
             jobs: 16,
             slowest: 5.0,
         });
-        search.run(|_| score).len()
+        let told = Cell::new(0);
+        let cost = |_: &[usize]| match told.replace(told.get() + 1) < gain_at {
+            true => score,
+            false => score / 2.0,
+        };
+        search.run(cost).len()
     };
-    assert_eq!([trials(1.0), trials(50.0)], [257, 64]);
+    assert_eq!([trials(1.0, 0), trials(50.0, 0)], [256, 64]);
+    assert_eq!([trials(1.0, 99), trials(1.0, 199)], [256, 328]);
 }
 
 /// How many of 60 trials need too much, where larger sizes are faster for as long as they fit.
@@ -259,7 +266,7 @@ fn the_model_learns_from_builds_where_designs_stop_fitting() {
     let reveals: [fn(&mut Demands, f64); 3] = [
         |demands, need| demands.shared_memory = Some(need),
         |demands, need| demands.registers = Some(need),
-        |demands, need| demands.compile_time = Some(Duration::from_secs_f64(need * need)),
+        |demands, need| demands.compile_seconds = Some(need * need),
     ];
     for warned in reveals.map(Some).map(overreaching) {
         assert!(warned < blind / 2.0, "{warned} against {blind}");
