@@ -386,3 +386,25 @@ def test_it_behaves_as_a_function():
         double(1, way="slow")
     with pytest.raises(TypeError, match="missing a required argument: 'x'"):
         double()
+
+
+@dataclass(frozen=True)
+class Format:
+    bits: int
+
+    @functools.cached_property
+    def largest(self):
+        return 2**self.bits - 1
+
+
+BYTE = Format(8)
+
+
+def test_what_a_constant_caches_as_it_is_used_is_no_change_of_the_source(counted):
+    def clip(x, *, way):
+        work(way)
+        return np.minimum(x, BYTE.largest)
+
+    for _ in range(2):
+        tunewright.tunable(space={"way": ["slow", "right"]})(clip)(numbers())
+    assert (counted("tunings"), counted("disk_hits")) == (1, 1)

@@ -10,7 +10,7 @@ import importlib
 import inspect
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from types import CodeType, SimpleNamespace
 from typing import Any
 
@@ -43,7 +43,7 @@ class Source:
         known = -1
         while known < (known := len(self._seen)):
             for holder in list(self._holders):
-                members, is_object = vars(holder), not values.is_code(holder)
+                members, is_object = _members(holder), not values.is_code(holder)
                 operators = [name for name in members if _is_operator(name, holder)]
                 for name in [*self._names, "forward", "backward", *operators]:
                     if name in members:
@@ -147,6 +147,14 @@ def is_of_project(value: Any, own: str) -> bool:
     )
     may_have_version = is_installed or package in _LIBRARIES
     return not (_is_stock(package) or (may_have_version and version_of(package) is not None))
+
+
+def _members(holder: Any) -> Mapping[str, Any]:
+    """What a dataclass holds beside its fields, such as a cached property, comes with its use."""
+    if inspect.isclass(holder) or not dataclasses.is_dataclass(holder):
+        return vars(holder)
+    names = {field.name for field in dataclasses.fields(holder)}
+    return {name: value for name, value in vars(holder).items() if name in names}
 
 
 def _is_operator(name: str, holder: Any) -> bool:
