@@ -14,6 +14,7 @@ from triton import knobs
 from triton.runtime.jit import JITFunction
 
 import tunewright
+from standin.test_compiling import unbuildable
 from standin.test_native_tuning import X, fill, record
 from standin.test_sandbox import DEPTH_OF_BLOCK, room_for_a_helper  # noqa: F401
 from tunewright._function import arrays
@@ -67,6 +68,18 @@ def test_each_of_a_candidates_kernels_is_compiled_by_a_worker(store, monkeypatch
     assert (kinds, compiled_here) == ([None, "build_error", None, None], [16, 16])
     assert threads == {threading.get_ident()}
     assert "__getitem__" not in vars(JITFunction)
+
+
+def test_a_kernel_that_the_compiler_rejects_prints_nothing(store, capfd, monkeypatch):
+    @tunewright.tunable(space={"block": [64, 128]})
+    def function(x, *, block):
+        unbuildable[(1,)](x, len(x), block)
+        return x
+
+    monkeypatch.setenv("TUNEWRIGHT_PROGRESS", "0")
+    function(X)
+    assert capfd.readouterr() == ("", "")
+    assert "nonsense" in record(store)["finding"]["trials"][1]["failure"]["log"]
 
 
 def test_a_kernel_that_faults_or_hangs_never_runs_here(driver, store):

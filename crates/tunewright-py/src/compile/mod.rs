@@ -9,4 +9,4 @@ mod task;
 mod worker;
 
 pub use pool::{cores, submit};
-pub use task::{CompileHandle, CompileJob, CompileResult, Priority};
+pub use task::{CompileHandle, CompileJob, CompileResult, Priority, build_failure};

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
 use tunewright_engine::mutex::lock;
+use tunewright_engine::store::{Failure, FailureKind};
 
 /// A `tunewright._triton.compiling.CompileJob`.
 #[derive(FromPyObject)]
@@ -58,6 +59,17 @@ pub enum CompileResult {
     NotCompiled,
     /// It ended its process.
     Aborted { how: String, log: String },
+}
+
+/// A compiler says what is wrong first, and then prints all of the kernel's code.
+const LOG_CHARS: usize = 2000;
+
+/// For the record of a config that did not compile.
+pub fn build_failure(reason: String, log: &str) -> Failure {
+    Failure {
+        log: log.chars().take(LOG_CHARS).collect(),
+        ..Failure::new(FailureKind::BuildError, reason)
+    }
 }
 
 pub(super) struct CompileTask {

@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use tunewright_engine::store::{Failure, FailureKind};
 
-use crate::compile::{self, CompileHandle, CompileJob, CompileResult, Priority};
+use crate::compile::{self, CompileHandle, CompileJob, CompileResult, Priority, build_failure};
 use crate::tuning::{MIN_BACKGROUND_DEADLINE, MIN_DEADLINE};
 
 enum Compile {
     Running(CompileHandle),
     /// One that only raised is no failure yet: the function gets that exception, and may handle it.
+    /// One that the compiler proper rejected is, since a repeat would print all of its code.
     Ended(Result<(), Failure>),
 }
 
@@ -52,11 +53,11 @@ impl Compiles {
         let ending = match compile {
             Compile::Ended(ending) => return Some(ending.clone()),
             Compile::Running(handle) => match handle.wait(time) {
-                Some(CompileResult::Aborted { how, log }) => {
-                    let reason = format!("the compiler ended with {how}");
-                    let failure = Failure::new(FailureKind::BuildError, reason);
-                    Err(Failure { log, ..failure })
-                }
+                Some(CompileResult::Aborted { how, log }) => Err(build_failure(
+                    format!("the compiler ended with {how}"),
+                    &log,
+                )),
+                Some(CompileResult::Rejected { reason, log }) => Err(build_failure(reason, &log)),
                 Some(_) => Ok(()),
                 None if handle.age() <= limit => return None,
                 None => {

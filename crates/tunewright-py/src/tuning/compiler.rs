@@ -17,7 +17,7 @@ use super::footprint::Footprint;
 use super::host::Host;
 use super::spec::duration;
 use crate::compile;
-use crate::compile::{CompileHandle, CompileJob, CompileResult};
+use crate::compile::{CompileHandle, CompileJob, CompileResult, build_failure};
 
 /// How often a wait looks at its deadline and at Ctrl-C.
 const POLL: Duration = Duration::from_millis(50);
@@ -34,17 +34,6 @@ pub const MIN_BACKGROUND_DEADLINE: Duration = Duration::from_secs(1200);
 const QUICK_POLL: Duration = Duration::from_millis(5);
 
 const NO_BINARY: &str = "it does not compile";
-
-/// A compiler says what is wrong first, and then prints all of the kernel's code.
-const LOG_CHARS: usize = 2000;
-
-fn build_error(reason: String, log: &str) -> Fault {
-    let log = log.chars().take(LOG_CHARS).collect();
-    Fault::Failed(Failure {
-        log,
-        ..Failure::new(FailureKind::BuildError, reason)
-    })
-}
 
 pub struct TritonCompiler<'a> {
     host: &'a Host,
@@ -170,10 +159,12 @@ impl<'a> TritonCompiler<'a> {
         loop {
             match handle.wait(POLL) {
                 Some(CompileResult::Aborted { how, log }) => {
-                    return Err(build_error(format!("the compiler ended with {how}"), &log));
+                    return Err(
+                        build_failure(format!("the compiler ended with {how}"), &log).into(),
+                    );
                 }
                 Some(CompileResult::Rejected { reason, log }) => {
-                    return Err(build_error(reason, &log));
+                    return Err(build_failure(reason, &log).into());
                 }
                 Some(CompileResult::Raised(log)) => {
                     self.job(path, facts).inspect_err(|_| self.relay(&log))?;
@@ -181,7 +172,7 @@ impl<'a> TritonCompiler<'a> {
                         return Ok(());
                     }
                     let reason = log.trim_end().lines().last().unwrap_or(NO_BINARY);
-                    return Err(build_error(reason.to_owned(), &log));
+                    return Err(build_failure(reason.to_owned(), &log).into());
                 }
                 Some(CompileResult::Compiled(printed)) => {
                     self.relay(&printed);
