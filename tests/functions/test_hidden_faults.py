@@ -256,7 +256,7 @@ def test_its_own_threads_may_call_it():
 
 
 @pytest.mark.parametrize("sharing", ["all", "the fast ones"])
-@pytest.mark.parametrize("first_size", [60])
+@pytest.mark.parametrize("first_size", [60, 64])
 def test_a_buffer_that_is_kept_between_calls_hides_no_skipped_write(sharing, first_size):
     @functools.cache
     def buffer(_size):
@@ -272,7 +272,7 @@ def test_a_buffer_that_is_kept_between_calls_hides_no_skipped_write(sharing, fir
     with pytest.warns(TuningWarning, match="block=12"):
         _, result = map(function, [numbers(first_size), numbers()])
     np.testing.assert_array_equal(result, 2 * numbers())
-    assert function.best_config["block"] != 12
+    assert function.best_config == {"block": 1 if sharing == "all" else 4}
 
 
 def test_a_function_that_is_tuned_within_a_check_is_timed_without_the_filling():
@@ -293,3 +293,16 @@ def test_a_function_that_is_tuned_within_a_check_is_timed_without_the_filling():
     depths, tunings = [], []
     outer(torch.from_numpy(numbers()))
     assert tunings == [{0, 1}, {0, 1}]
+
+
+def test_a_right_config_wins_when_all_finalists_found_their_answer_in_a_kept_buffer():
+    buffer = functools.cache(lambda: np.empty(64, np.float32))
+
+    @tunewright.tunable(space={"block": [1, 2, 9, 10, 11, 12, 13, 14]})
+    def function(x, *, block):
+        spend(12 / block)
+        return doubled(x, buffer(), len(x) // block * block).copy()
+
+    with pytest.warns(TuningWarning, match="6 of 8"):
+        function(numbers())
+    assert function.best_config == {"block": 2}

@@ -78,9 +78,19 @@ impl<B: Builder> Run<'_, '_, B> {
                 .as_ref()
                 .and_then(|it| self.best_candidate(it));
             match (decision, next.cloned()) {
-                (Some(decision), _) => return Ok(decision),
+                (Some(decision), _) => {
+                    let is_asked = self.job.plan.repeats_winner && decision.winner != baseline.path;
+                    if !is_asked || self.repeats(&decision.winner)? {
+                        return Ok(decision);
+                    }
+                    // The next best may have lost the race to it.
+                    let next = self.best_candidate(&baseline.path).cloned();
+                    if let Some(next) = next.filter(|it| !self.history.contends(it)) {
+                        self.nominate(next, None);
+                    }
+                }
                 (None, Some(next)) => {
-                    // The leader may be one of those that failed.
+                    // Later samples may have moved the best score.
                     self.history.bar(&baseline.path);
                     self.nominate(next, None);
                 }

@@ -125,7 +125,11 @@ impl<Built> TrialHistory<Built> {
         if let Some(&place) = self.places.get(path) {
             match result {
                 Ok(value) => self.trials[place].samples.push(value),
-                Err(failure) => self.trials[place].failure = Some(failure),
+                Err(failure) => {
+                    self.trials[place].failure = Some(failure);
+                    // The others must not be measured against one that is out.
+                    self.leader = self.best_score();
+                }
             }
         }
     }
@@ -182,7 +186,6 @@ impl<Built> TrialHistory<Built> {
         let is_refused = |trial: &&Trial| kind(trial) == Some(FailureKind::OtherRounding);
         let refused = self.trials.iter().filter(is_refused);
         let refused = refused.map(|trial| typical(&trial.samples));
-        // The leader may have failed since it took the lead.
         let best = self.best_score();
         let percent = 100.0 * (best - refused.fold(f64::INFINITY, f64::min)) / best.abs();
         percent.is_finite().then(|| percent.max(0.0))

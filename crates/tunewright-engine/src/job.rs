@@ -90,6 +90,8 @@ pub struct SearchPlan<'a> {
     pub shortlist: Option<usize>,
     /// The search ends once a confirmed candidate's metric is this or lower.
     pub target: Option<f64>,
+    /// [`Bench::repeat`](crate::Bench::repeat) is asked of a noisy metric's winner, too.
+    pub repeats_winner: bool,
     /// Afterwards, each parameter that makes no measurable difference gets the baseline's value.
     pub simplifies: bool,
 }

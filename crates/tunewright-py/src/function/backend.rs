@@ -91,6 +91,7 @@ impl<'a> FunctionBackend<'a> {
 impl PythonBackend for FunctionBackend<'_> {
     fn adapt(&self, job: &mut Job, settings: &mut CheckSettings, certain: &[Path]) {
         (settings.baseline_may_vary, settings.may_keep_memory) = (true, true);
+        job.plan.repeats_winner = true;
         // Its code may depend on its thread, and another's would hold the GIL during samples.
         job.plan.simulates_jobs = true;
         job.plan.jobs = match self.compiles {
