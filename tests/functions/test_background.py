@@ -2,6 +2,7 @@
 
 import contextlib
 import contextvars
+import functools
 import io
 import logging
 import random
@@ -187,3 +188,50 @@ def test_a_lock_that_the_caller_holds_does_not_stop_the_program(in_background, c
     logging.getLogger("tunewright_tests").removeHandler(handler)
     assert ["a lock that the caller holds" in str(each.message) for each in told] == [True]
     assert (function.best_config, counted("tunings")) == ({"way": "slow"}, 0)
+
+
+HANGING = """
+import random, sys, threading, time, warnings
+import numpy as np
+import tunewright
+
+# A name that trials share, and that the search cannot look into.
+sys.wakes = threading.Event()
+
+def spin():
+    while True:
+        time.sleep(0.001)
+
+HANGS = {"spins": spin, "blocks": lambda: sys.wakes.wait(), "ends late": lambda: sys.wakes.wait()}
+
+@tunewright.tunable(space={"hangs": [False, True]})
+def function(x, *, hangs):
+    if hangs:
+        HANGS[sys.argv[1]]()
+    return x + 1
+
+random.seed(0)
+with warnings.catch_warnings(record=True) as told:
+    while not told:
+        function(np.arange(8.0))
+        time.sleep(0.001)
+draws = [random.random()]
+if sys.argv[1] == "ends late":
+    sys.wakes.set()
+    time.sleep(1)
+draws.append(random.random())
+random.seed(0)
+print("did not end" in str(told[0].message), draws == [random.random(), random.random()])
+"""
+
+
+def test_a_config_that_hangs_neither_holds_the_exit_nor_rewinds_random_numbers(script, tmp_path):
+    start = functools.partial(script(HANGING), TUNEWRIGHT_MODE="background")
+    hangs = ["spins", "blocks", "ends late"]
+    processes = [start(hang, TUNEWRIGHT_CACHE_DIR=str(tmp_path / hang)) for hang in hangs]
+    try:
+        ends = [(each.communicate(timeout=120)[0], each.returncode) for each in processes]
+    finally:
+        for each in processes:
+            each.kill()
+    assert ends == [("True True\n", 0)] * len(hangs)

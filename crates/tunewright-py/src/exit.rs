@@ -1,6 +1,7 @@
 //! Python ends a daemon thread wherever it stands, which inside a tuning would abort the process.
 //! So an exit first stops the tunings of other threads, as Ctrl-C would, and waits for them.
 
+use std::ffi::c_ulong;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
@@ -50,6 +51,25 @@ impl ExitGuard {
 impl Drop for ExitGuard {
     fn drop(&mut self) {
         RUNNING.fetch_sub(1, Relaxed);
+    }
+}
+
+/// A thread as Python knows it.
+#[derive(Clone, Copy)]
+pub struct PythonThread(c_ulong);
+
+impl PythonThread {
+    pub fn current(py: Python) -> Option<Self> {
+        let id = py.import("threading").ok()?.call_method0("get_ident");
+        id.ok()?.extract().ok().map(Self)
+    }
+
+    /// It is raised when the thread next runs Python code, which may then leave a lock held.
+    #[allow(unsafe_code)]
+    pub fn raise_system_exit(self, py: Python) {
+        let class = py.get_type::<PySystemExit>();
+        // SAFETY: this thread is attached, `class` is an exception's, and an unknown id is ignored.
+        unsafe { pyo3::ffi::PyThreadState_SetAsyncExc(self.0 as _, class.as_ptr()) };
     }
 }
 

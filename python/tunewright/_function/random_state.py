@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from tunewright._function.outside_arrays import UntunableError
 from tunewright._triton.naming import is_a
 
 _Saver = tuple[Callable[[], Any], Callable[[Any], Any]]
@@ -41,12 +42,18 @@ class RandomState:
         self.drawn: dict[_Saver, Any] = {}
         # CuPy's cannot be saved, so trials get others.
         self._cupys = getattr(sys.modules.get("cupy.random._generator"), "_random_states", {})
+        # What puts the program's states back, during a run. Either thread may pop it.
+        self._returns: list[Callable[[], None]] = []
+        self._is_taken_back = False
 
     @contextmanager
     def lent(self, cupy_device: int | None, is_first_run: bool) -> Iterator[None]:
         """For one run. Only a first one looks for generators that have not been drawn from yet."""
+        if self._is_taken_back:
+            raise UntunableError("the program has gone on")
         savers = self._savers if is_first_run else list(self.drawn)
-        states, cupys = [save() for save, _ in savers], dict(self._cupys)
+        states = [(saver, saver[0]()) for saver in savers]
+        self._returns.append(functools.partial(self._put_back, states, dict(self._cupys)))
         for (_, restore), state in self.drawn.items():
             restore(state)
         self._cupys.clear()
@@ -55,12 +62,24 @@ class RandomState:
         try:
             yield
         finally:
-            for (save, restore), state in zip(savers, states, strict=True):
-                if (save, restore) in self.drawn or not _is_same(save(), state):
-                    self.drawn.setdefault((save, restore), state)
-                    restore(state)
-            self._cupys.clear()
-            self._cupys.update(cupys)
+            self._end_run()
+
+    def take_back(self) -> None:
+        """Now and for good, so that a late end of the run does not rewind the program's draws."""
+        self._is_taken_back = True
+        self._end_run()
+
+    def _end_run(self) -> None:
+        while self._returns:
+            self._returns.pop()()
+
+    def _put_back(self, states: list[tuple[_Saver, Any]], cupys: dict[int, Any]) -> None:
+        for (save, restore), state in states:
+            if (save, restore) in self.drawn or not _is_same(save(), state):
+                self.drawn.setdefault((save, restore), state)
+                restore(state)
+        self._cupys.clear()
+        self._cupys.update(cupys)
 
 
 def _is_same(state: Any, other: Any) -> bool:

@@ -154,6 +154,10 @@ class Session:
         self.device = CallDevice(anchor)
         return self.device.gpu
 
+    def abandon(self) -> None:
+        """The program goes on beside a trial that has not ended."""
+        self._random.take_back()
+
     def let_go(self) -> None:
         """Frees all copies."""
         self._call = self._next = Call((), {}, {})

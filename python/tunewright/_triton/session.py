@@ -155,6 +155,9 @@ class TuningSession(ConfigBuilder):
         self.device = CallDevice.of(self._kernel.fn, self.leaves)
         return self.device.gpu
 
+    def abandon(self) -> None:
+        """A kernel's trials borrow nothing of the program's, so those may go on beside it."""
+
     def let_go(self) -> None:
         """Frees all copies."""
         copies = {id(leaf.tensor) for leaf in tensors.leaves(self._call.named())}

@@ -61,7 +61,7 @@ pub fn attend<'py>(
         Phase::Ended(_) | Phase::Done | Phase::Failed => return Ok(Turn::Choose),
         _ if now < progress.rests_until || !progress.demand.is_repeated() => None,
         _ if tuning::is_tuning() => None,
-        Phase::Running { gate, free } => {
+        Phase::Running { gate, free, .. } => {
             (gate.is_awaited() && slice::is_due()).then(|| Need::Slice(gate.clone(), *free))
         }
         Phase::Waiting if tuning::is_out_of_time() => return Ok(Turn::Choose),

@@ -17,7 +17,7 @@ use super::slice::{self, Slice};
 use super::task::{MAX_REFUSALS, Phase, Task, failed};
 use crate::compile::{self, CompileJob, Priority};
 use crate::error::value_error;
-use crate::exit::{ExitGuard, is_exiting};
+use crate::exit::{ExitGuard, PythonThread, is_exiting};
 use crate::tuning::host::Host;
 use crate::tuning::{Gpu, PySpace, Request, Tuner, TuningEnd, TuningReport};
 
@@ -26,6 +26,9 @@ const MEMORY_PART: u64 = 8;
 
 /// A search gives its memory back when its key's next call is overdue by this long.
 const MAX_OVERDUE: Duration = Duration::from_secs(5);
+
+/// An exit waits this long for a stalled trial to end, and as long again once it has interrupted it.
+const EXIT_GRACE: Duration = Duration::from_secs(1);
 
 const POLL: Duration = Duration::from_millis(20);
 
@@ -68,6 +71,7 @@ struct Search {
     work: Call,
     tuner: Tuner,
     has_ended: AtomicBool,
+    exit: Mutex<Option<ExitGuard>>,
 }
 
 /// Copies the tensors of the call that `session` holds, and starts to search on those. Says
@@ -104,8 +108,14 @@ pub fn start(
         work,
         tuner,
         has_ended: AtomicBool::new(false),
+        exit: Mutex::new(Some(exit)),
     });
-    task.enter(Phase::Running { gate, free });
+    let session = session.clone().unbind();
+    task.enter(Phase::Running {
+        gate,
+        free,
+        session,
+    });
     let run = move || {
         // The caller's context holds Triton's allocator.
         Python::attach(|py| {
@@ -114,7 +124,7 @@ pub fn start(
                 PyCFunction::new_closure(py, None, None, move |args, _| search.run(args.py()));
             drop(run.and_then(|run| context.call_method1(py, "run", (run,))));
         });
-        drop(exit);
+        lock(&search.exit).take();
     };
     thread::Builder::new().stack_size(STACK_BYTES).spawn(run)?;
     Ok(true)
@@ -123,6 +133,7 @@ pub fn start(
 impl Search {
     fn run(&self, py: Python) {
         slice::IS_SEARCH.set(true);
+        let own_thread = PythonThread::current(py);
         let mut request = std::mem::take(&mut *lock(&self.request));
         let gpu = request
             .gpu
@@ -131,7 +142,7 @@ impl Search {
         let ended = py.detach(|| {
             catch_panic(|| {
                 thread::scope(|scope| {
-                    scope.spawn(|| self.supervise(gpu.as_ref()));
+                    scope.spawn(|| self.supervise(gpu.as_ref(), own_thread));
                     (gpu.as_ref()).inspect(|gpu| tunewright_cuda::compile_own_kernels(&gpu.stream));
                     let ended = catch_panic(|| self.tune(&mut request));
                     self.in_section(|session| session.call_method0("let_go").map(drop))
@@ -168,8 +179,11 @@ impl Search {
     }
 
     /// Ends a search that its key's calls no longer carry on, and lets it give its memory back.
-    fn supervise(&self, gpu: Option<&Gpu>) {
+    fn supervise(&self, gpu: Option<&Gpu>, searching: Option<PythonThread>) {
         while !self.has_ended.load(Relaxed) {
+            if is_exiting() && self.task.progress().is_some_and(|it| it.has_stalled) {
+                return self.let_exit(searching);
+            }
             let is_stranded = (self.task.progress()).is_some_and(|it| {
                 it.demand.overdue(Instant::now()) > MAX_OVERDUE || it.refusals >= MAX_REFUSALS
             });
@@ -187,6 +201,21 @@ impl Search {
                 self.task.open(&self.gate);
             }
             thread::sleep(POLL);
+        }
+    }
+
+    /// A trial that still runs Python would abort the exit. One that is blocked for good cannot.
+    fn let_exit(&self, searching: Option<PythonThread>) {
+        let ends = || {
+            thread::sleep(EXIT_GRACE);
+            self.has_ended.load(Relaxed)
+        };
+        if ends() {
+            return;
+        }
+        Python::attach(|py| searching.inspect(|it| it.raise_system_exit(py)));
+        if !ends() {
+            lock(&self.exit).take();
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
+use pyo3::prelude::*;
 use tunewright_engine::mutex::lock;
 use tunewright_engine::store::Size;
 use tunewright_kernel::{Demand, Gate, Winners, hang_limit};
@@ -50,7 +51,7 @@ pub(super) struct Progress {
     pub refusals: u32,
     setbacks: u32,
     /// The program has stopped waiting for its search, whose end counts for nothing.
-    has_stalled: bool,
+    pub has_stalled: bool,
     pub time: Duration,
     /// Dropping them would stop them.
     pub compiles: Vec<CompileHandle>,
@@ -62,6 +63,7 @@ pub(super) enum Phase {
         gate: Arc<Gate>,
         /// The device's free memory when the search began.
         free: u64,
+        session: Py<PyAny>,
     },
     Ended(Box<TuningReport>),
     Done,
@@ -140,11 +142,23 @@ impl Task {
         let call = Duration::try_from_secs_f64(milliseconds.unwrap_or(0.0) / 1e3);
         let limit = MAX_STALL + hang_limit(call.unwrap_or_default());
         if gate.open_for(slice::LENGTH, limit).is_err() {
-            if let Some(mut progress) = self.unfinished() {
-                progress.has_stalled = true;
-                set_phase(progress, Phase::Ended(Box::new(failed(STALLED.to_owned()))));
-            }
+            Python::attach(|py| self.abandon(py));
             gate.release();
+        }
+    }
+
+    fn abandon(&self, py: Python) {
+        let Some(mut progress) = self.unfinished() else {
+            return;
+        };
+        let session = match &progress.phase {
+            Phase::Running { session, .. } => Some(session.clone_ref(py)),
+            _ => None,
+        };
+        progress.has_stalled = true;
+        set_phase(progress, Phase::Ended(Box::new(failed(STALLED.to_owned()))));
+        if let Some(Err(error)) = session.map(|it| it.call_method0(py, "abandon")) {
+            error.write_unraisable(py, None);
         }
     }
 

@@ -14,7 +14,7 @@ use tunewright_kernel::{CheckSettings, Gate, KernelBackend};
 
 use super::total_time::{Stopwatch, is_out_of_time};
 use crate::compile::Priority;
-use crate::exit::ExitGuard;
+use crate::exit::{ExitGuard, is_exiting};
 
 /// The most of an exception's text that a record keeps.
 const LOG_CHARS: usize = 2000;
@@ -34,7 +34,8 @@ pub struct Host {
     /// Ctrl-C, or another exception that is not an error, to be raised again once the loop ends.
     interruption: Mutex<Option<PyErr>>,
     pub interrupted: AtomicBool,
-    exit: ExitGuard,
+    /// Behind a gate the search's thread has one instead.
+    exit: Option<ExitGuard>,
     /// Set if the search runs behind the program.
     pub gate: Option<Arc<Gate>>,
     /// There once the call does more than it would without tuning.
@@ -47,15 +48,15 @@ impl Host {
             session,
             interruption: Mutex::default(),
             interrupted: AtomicBool::new(false),
-            exit: ExitGuard::new(py)?,
+            exit: Some(ExitGuard::new(py)?),
             gate: None,
             stopwatch: OnceLock::new(),
         })
     }
 
     pub fn behind(self, gate: Arc<Gate>) -> Self {
-        let gate = Some(gate);
-        Self { gate, ..self }
+        let (gate, exit) = (Some(gate), None);
+        Self { gate, exit, ..self }
     }
 
     pub fn priority(&self) -> Priority {
@@ -72,11 +73,11 @@ impl Host {
     /// Notes an exit, the end of `total_time`, or a cancelled search.
     fn look_out(&self) {
         let is_cut_short = match &self.gate {
-            Some(gate) => gate.is_cancelled() || is_out_of_time(),
+            Some(gate) => gate.is_cancelled() || is_exiting() || is_out_of_time(),
             None => self.stopwatch.get().is_some() && is_out_of_time(),
         };
         self.interrupted.fetch_or(is_cut_short, Relaxed);
-        if let Err(exit) = self.exit.check() {
+        if let Some(Err(exit)) = self.exit.as_ref().map(ExitGuard::check) {
             self.interrupt(exit);
         }
     }
