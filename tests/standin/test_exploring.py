@@ -310,6 +310,65 @@ def test_a_loop_is_pipelined_only_while_its_tensors_are_apart(store, favour):
     assert f"exploring changed: tl.range(..., num_stages=3) at test_exploring.py:{line}" in notes
 
 
+@pytest.mark.parametrize(
+    ("option", "change", "shows"),
+    [
+        ("ir_override", "loop_unroll_factor", lambda it: it.asm["ttgir"].count("tt.store") > 1),
+        ("ir_override", '"bypasses_l1":true', lambda it: "ld.global.cg" in it.asm["ptx"]),
+        ("maxnreg", "", lambda it: ".maxnreg" in it.asm["ptx"]),
+        ("ptx_options", "", lambda it: "register-usage-level" in str(it.metadata.ptx_options)),
+    ],
+)
+def test_each_kind_of_change_reaches_the_binary_that_is_served(option, change, shows, favour):
+    few_compiles.tried = {option}
+    favour(lambda it: bool(getattr(it, option, None)) and change in str(getattr(it, option)))
+    arguments = (torch.zeros(4096), torch.zeros(4096), 8, 512)
+    assert not shows(rows[(1,)](*arguments))
+    with tunewright.patch(explore=True, time=60):
+        assert shows(rows[(1,)](*arguments))
+
+
+PROGRAM = """
+    import ctypes, sys
+    from standin import recorder
+
+    driver = recorder.Recorder()
+    driver.set("free_memory", 8 << 30, ctypes.c_size_t)
+    import triton, triton.language as tl
+    import tunewright
+    from standin.conftest import let_host_tensors_be_copied
+    from standin.test_exploring import X, blocks, last_grid
+    from tunewright._triton import exploring
+
+    let_host_tensors_be_copied(setattr)
+    admit = exploring._ExploringSession._admit
+
+    def cut_short(session, config):
+        if (config.num_warps, config.maxnreg, config.ir_override) != (4, None, None):
+            raise ValueError("left out")
+        if sys.argv[1] == "cut" and config.kwargs["BLOCK"] > 128:
+            tunewright._native.set_total_time(1e-9)
+        admit(session, config)
+
+    exploring._ExploringSession._admit = cut_short
+
+    @triton.autotune([triton.Config({"BLOCK": size}) for size in (64, 128)], key=[])
+    @triton.jit
+    def fill(x, n, BLOCK: tl.constexpr):
+        offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+        tl.store(x + offsets, 1.0, offsets < n)
+
+    fill[blocks](X, 4096)
+    print(4096 // last_grid(driver))
+"""
+
+
+def test_the_command_explores_and_carries_on_what_total_time_cut_short(script):
+    words = ["-m", "tunewright", "run", "--explore", "--time", "60s", "--total-time", "10m"]
+    runs = (script(PROGRAM)(how, through=words).communicate()[0] for how in ("cut", "whole"))
+    assert list(runs) == ["128\n", "512\n"]
+
+
 @triton.jit
 def unusual(x, KIND: tl.constexpr):
     if KIND == "volatile":

@@ -30,7 +30,8 @@ pub(super) struct Proposals {
     told: HashSet<Path>,
     /// How many of those were no trials, since their compiles were abandoned.
     abandoned: usize,
-    tries_all: bool,
+    /// The strategy counts on each design that it proposes, as exploring does on each step.
+    waits_for_all: bool,
     /// The best designs of earlier runs, which the strategy tries first.
     earlier_best: Vec<Path>,
     compile_times: CompileTimes,
@@ -80,7 +81,8 @@ impl Proposals {
             queued: Vec::new(),
             told: HashSet::new(),
             abandoned: 0,
-            tries_all: job.plan.strategy.tries_all(space, run.budget()),
+            waits_for_all: job.plan.own_strategy.is_some()
+                || job.plan.strategy.tries_all(space, run.budget()),
             earlier_best,
             compile_times: CompileTimes::default(),
         })
@@ -171,7 +173,7 @@ impl Proposals {
     /// Whether the search could do without `path`, which `next` gave last. A hint is always tried,
     /// and so is what did best before.
     pub fn may_abandon(&self, path: &Path) -> bool {
-        self.is_asking && !self.tries_all && !self.earlier_best.contains(path)
+        self.is_asking && !self.waits_for_all && !self.earlier_best.contains(path)
     }
 
     /// See [`CompileTimes::limit`].

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use tunewright_core::PlanId;
-use tunewright_core::strategy::StrategyKind;
+use tunewright_core::strategy::{Proposal, Strategy, StrategyKind};
+use tunewright_core::{PlanId, Space};
 use tunewright_engine::store::{Failure, Finding, Store};
 use tunewright_engine::{
-    Bench, Builder, Candidate, Context, Facts, Fault, Job, Metric, SearchPlan, Start,
+    Bench, Builder, Candidate, Context, Facts, Fault, Job, Metric, OwnStrategy, SearchPlan, Start,
 };
 
 use crate::folder::tempdir;
@@ -94,6 +94,24 @@ fn a_short_list_an_exhaustive_search_and_a_hint_are_waited_for() {
     );
     let hint: Vec<PlanId> = numbered(100, &[]).design(&[19]);
     assert!(tried(100, |plan| plan.hints.push(hint)).1 > 0);
+}
+
+/// Proposes each design in turn.
+struct InTurn(std::ops::Range<usize>);
+
+impl Strategy for InTurn {
+    fn ask(&mut self, _: &Space) -> Proposal {
+        let next = self.0.next();
+        next.map_or(Proposal::Done, |number| Proposal::Try(vec![number]))
+    }
+
+    fn tell(&mut self, _: &Space, _: &[usize], _: f64) {}
+}
+
+#[test]
+fn what_a_jobs_own_strategy_proposes_is_waited_for() {
+    let own = OwnStrategy::new(|_| InTurn(0..100));
+    assert_eq!(tried(100, |plan| plan.own_strategy = Some(own)), (100, 10));
 }
 
 #[test]
