@@ -13,11 +13,15 @@ def is_tested(version: str) -> bool:
 
 def require(user: str, version: str) -> None:
     """Raises `ImportError` if `version` is older than all of them."""
-    if _numbers(version) < _numbers(TESTED[0]):
+    if not is_at_least(version, TESTED[0]):
         raise ImportError(
             f"{user} needs Triton {TESTED[0]} or later, and this is {version}; "
             "upgrade torch to 2.10 or later, which brings it"
         )
+
+
+def is_at_least(version: str, release: str) -> bool:
+    return _numbers(version) >= _numbers(release)
 
 
 def _numbers(version: str) -> list[int]:

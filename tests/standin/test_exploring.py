@@ -328,6 +328,41 @@ def test_each_kind_of_change_reaches_the_binary_that_is_served(option, change, s
         assert shows(rows[(1,)](*arguments))
 
 
+@triton.jit
+def nested(x, out, n, FLAT: tl.constexpr):
+    for row in tl.range(n, flatten=FLAT):
+        total = tl.zeros([512], tl.float32)
+        for part in range(n):
+            total += tl.load(x + (row + part) * 512 + tl.arange(0, 512))
+        tl.store(out + row * 512 + tl.arange(0, 512), total)
+
+
+def test_a_loop_is_flattened_as_it_would_be_in_the_source(favour):
+    few_compiles.tried = {"ir_override"}
+    favour(lambda it: '"flatten"' in str(getattr(it, "ir_override", None)))
+
+    def control_flow(is_flat):
+        return re.findall(r"scf\.\w+", nested[(1,)](X, X.clone(), 3, is_flat).asm["ttgir"])
+
+    plain, flat = control_flow(False), control_flow(True)
+    with tunewright.patch(explore=True, time=60):
+        assert control_flow(False) == flat != plain
+
+
+@triton.jit
+def hinted(x, y, out):
+    at = tl.arange(0, 512)
+    tl.store(out + at, tl.load(x + at, eviction_policy="evict_last") + tl.load(y + at, at < 9, 1))
+
+
+def test_a_load_with_a_hint_of_its_own_keeps_that_while_others_bypass_the_cache(favour):
+    few_compiles.tried = {"ir_override"}
+    favour(lambda it: '"bypasses_l1":true' in str(getattr(it, "ir_override", None)))
+    with tunewright.patch(explore=True, time=60):
+        ptx = hinted[(1,)](X, X.clone(), X.clone()).asm["ptx"]
+    assert set(re.findall(r"ld\.global\.(cg|L1::evict_last)", ptx)) == {"cg", "L1::evict_last"}
+
+
 PROGRAM = """
     import ctypes, sys
     from standin import recorder

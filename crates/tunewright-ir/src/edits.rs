@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::effects::reordering::{Loop, Reordering, Unsafe};
 use crate::mlir::{Module, Op, text};
 
+const BYPASSING_POLICY: &str =
+    "cachePolicy = #tt.cache_policy<cache_modifier = cg, eviction_policy = evict_normal>";
+
 /// Each is an argument of `tl.range`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -127,8 +130,9 @@ pub enum IllegalEdit {
 }
 
 impl Edits {
-    /// The edited text. Triton's unrolling pass has to run on it again.
-    pub fn apply(&self, ttir: &str) -> Result<String, IllegalEdit> {
+    /// The edited text. Triton's unrolling pass has to run on it again. A Triton that
+    /// `has_cache_policy` writes a load's hints as one attribute.
+    pub fn apply(&self, ttir: &str, has_cache_policy: bool) -> Result<String, IllegalEdit> {
         let module = Module::parse(ttir).map_err(|_| Unsafe::Unreadable)?;
         let mut changes = Vec::new();
         for each in Reordering::of(&module, ttir, &self.overlaps)?.loops {
@@ -146,10 +150,14 @@ impl Edits {
         }
         let kernel = module.kernel().map_err(|_| Unsafe::Unreadable)?;
         for load in cached_loads(kernel).iter().filter(|_| self.bypasses_l1) {
-            let ends = [" evictionPolicy", " {", " : "].map(|next| load.text.find(next));
-            let operands = ends.into_iter().flatten().min().ok_or(Unsafe::Unreadable)?;
-            let at = offset(ttir, load.text) + operands;
-            changes.push((at..at, " cacheModifier = cg".to_owned()));
+            let attributes = load.text.find(" {");
+            let operands = attributes.or(load.text.find(" : "));
+            let at = offset(ttir, load.text) + operands.ok_or(Unsafe::Unreadable)?;
+            changes.push(match (has_cache_policy, attributes) {
+                (false, _) => (at..at, " cacheModifier = cg".to_owned()),
+                (true, None) => (at..at, format!(" {{{BYPASSING_POLICY}}}")),
+                (true, Some(_)) => (at..at + 2, format!(" {{{BYPASSING_POLICY}, ")),
+            });
         }
         changes.sort_by_key(|(range, _)| range.start);
         let mut edited = ttir.to_owned();
@@ -178,10 +186,12 @@ fn holds(op: &Op, prefix: &str) -> bool {
     found
 }
 
+/// Those with no hint of the author's. `ptxas` would refuse `.cg` beside an eviction policy.
 fn cached_loads<'m>(kernel: &'m Op<'m>) -> Vec<&'m Op<'m>> {
     let mut loads = Vec::new();
     kernel.walk(&mut |op| {
-        let is_cached = op.name == "tt.load" && !op.text.contains("cacheModifier");
+        let hints = ["cacheModifier", "evictionPolicy", "cachePolicy"];
+        let is_cached = op.name == "tt.load" && !hints.iter().any(|it| op.text.contains(it));
         loads.extend((is_cached && op.types.starts_with("tensor<")).then_some(op));
     });
     loads

@@ -8,12 +8,15 @@ import functools
 import tempfile
 from typing import Any
 
+import triton
 from triton._C.libtriton import ir, passes
 from triton.compiler.compiler import parse
 
-from tunewright import _native
+from tunewright import _native, _releases
 
 PREFIX = "tunewright:"
+
+_HAS_CACHE_POLICY = _releases.is_at_least(triton.__version__, "3.9")
 
 
 def are_in(options: Any) -> bool:
@@ -39,7 +42,7 @@ def enable() -> None:
 
 def _edited(module: Any, edits: str) -> Any:
     with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".ttir") as file:
-        file.write(_native.edited(str(module), edits))
+        file.write(_native.edited(str(module), edits, _HAS_CACHE_POLICY))
         file.flush()
         module = parse(file.name, "ttir", module.context)
     manager = ir.pass_manager(module.context)

@@ -45,7 +45,7 @@ impl PyExploration {
 
 /// Raises `ValueError` if an edit is not legal for this TTIR.
 #[pyfunction]
-pub fn edited(ttir: &str, edits: &str) -> PyResult<String> {
+pub fn edited(ttir: &str, edits: &str, has_cache_policy: bool) -> PyResult<String> {
     let edits: Edits = serde_json::from_str(edits).map_err(value_error)?;
-    edits.apply(ttir).map_err(value_error)
+    edits.apply(ttir, has_cache_policy).map_err(value_error)
 }
