@@ -12,10 +12,10 @@ class Progress:
         self._name = name
         self._due = 0.0
 
-    def __call__(self, status: str, seconds: float, is_last: bool) -> None:
+    def __call__(self, status: str, seconds: float, is_last: bool, is_cut_short: bool) -> None:
         if os.environ.get("TUNEWRIGHT_PROGRESS", "").strip() == "0":
             return
-        verb = "tuned" if is_last else "tuning"
+        verb = ("stopped tuning" if is_cut_short else "tuned") if is_last else "tuning"
         line = f"tunewright: {verb} {self._name}, {seconds:.0f} s: {status}"
         if sys.stderr.isatty():
             # A line that wraps cannot be taken back.

@@ -48,9 +48,11 @@ impl<B: Builder> Run<'_, '_, B> {
             true => self.job.plan.budget.time,
             false => self.time_to_decide(),
         };
-        time.map_or(Duration::MAX, |it| {
-            it.saturating_sub(self.context.since(self.began))
-        })
+        time.map_or(Duration::MAX, |it| it.saturating_sub(self.time_spent()))
+    }
+
+    fn time_spent(&self) -> Duration {
+        self.resumed_time + self.context.since(self.began)
     }
 
     /// How long a stage may take to settle a close call.
@@ -121,7 +123,7 @@ impl<B: Builder> Run<'_, '_, B> {
             if let Some(time) =
                 spare.filter(|_| confirmation.verdict().is_some_and(|it| it.winner == 0))
             {
-                let left = time.saturating_sub(self.context.since(self.began));
+                let left = time.saturating_sub(self.time_spent());
                 let allowed = left.min(patience.saturating_sub(self.context.since(began)));
                 self.hold(&mut confirmation, &entrants, allowed, announce)?;
             }
@@ -187,7 +189,12 @@ impl<B: Builder> Run<'_, '_, B> {
         let mut race = Race::new(entrants.len(), self.job.plan.seed);
         let allowed = patience.min(self.time_left() / RACE_PARTS);
         let announce = |round, entrants| Event::Racing { round, entrants };
-        self.hold(&mut race, &Vec::from_iter(&entrants), allowed, announce)?;
+        let held = self.hold(&mut race, &Vec::from_iter(&entrants), allowed, announce);
+        if matches!(held, Err(Halt::Stopped)) {
+            // The next run picks its entrants by these samples.
+            entrants.iter().for_each(|it| self.journal(&it.path));
+        }
+        held?;
         let finalists = race.finalists();
         let numbered = entrants.into_iter().enumerate();
         let kept = numbered.filter(|(number, _)| finalists.contains(number));
@@ -198,6 +205,9 @@ impl<B: Builder> Run<'_, '_, B> {
     pub(super) fn entrants(&mut self, paths: Vec<Path>) -> Result<Vec<Entrant<B::Built>>, Halt> {
         let mut entrants = Vec::new();
         for path in paths {
+            if self.context.is_interrupted() {
+                return Err(Halt::Stopped);
+            }
             let built = self.take_build(&path)?;
             entrants.extend(built.map(|built| Entrant { path, built }));
         }
@@ -215,6 +225,8 @@ impl<B: Builder> Run<'_, '_, B> {
         let sample_time = self.sample_time.max(Duration::from_nanos(1));
         let samples = self.time_left().div_duration_f64(sample_time) as usize;
         match samples.checked_sub(MIN_CONFIRMATION as usize) {
+            // As many as before would be cut short again.
+            Some(_) if self.resumes_finals() => Race::FINALISTS,
             // A few entrants with many rounds each find the best more surely than many with few.
             Some(spare) => (spare / RACE_PARTS as usize / Race::MIN_ROUNDS).max(Race::FINALISTS),
             None => 1,

@@ -72,7 +72,8 @@ pub struct SearchPlan<'a> {
     /// When to stop trying.
     pub budget: Budget,
     /// The time budget counts the runs that were interrupted, too. Otherwise a search that is
-    /// always interrupted before its time is up would never end.
+    /// always interrupted before its time is up would never end. For the same reason, finals that
+    /// were interrupted go on with few entrants.
     pub resumes_time: bool,
     /// Fixes the strategy's choices and the order within rounds.
     pub seed: u64,

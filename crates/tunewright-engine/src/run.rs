@@ -219,6 +219,11 @@ impl<'a, 'r, B: Builder> Run<'a, 'r, B> {
         })
     }
 
+    /// Whether the run before ran out of time with all its trials done.
+    pub fn resumes_finals(&self) -> bool {
+        self.job.plan.resumes_time && self.new_trials == 0 && self.history.count() > self.inherited
+    }
+
     pub fn best_so_far(&self) -> Option<Decision> {
         let baseline = self.baseline.as_ref()?;
         let best = self.by_scores(baseline, self.best_candidate(baseline).unwrap_or(baseline));

@@ -44,6 +44,8 @@ class Trials:
         self.torch_device = TorchDevice(graph.device, timed_by_events=False)
         self._progress = Progress(graph.name)
         self._began, self._finished = time.monotonic(), 0
+        # The native module sets it.
+        self.has_ended = False
 
     def close(self) -> None:
         if self._finished:
@@ -96,4 +98,4 @@ class Trials:
 
     def _show(self, is_last: bool) -> None:
         status = f"{self._finished} trial{'s' * (self._finished != 1)}"
-        self._progress(status, time.monotonic() - self._began, is_last)
+        self._progress(status, time.monotonic() - self._began, is_last, not self.has_ended)

@@ -89,6 +89,22 @@ fn a_search_that_is_always_interrupted_in_time_ends_only_if_its_time_is_resumed(
 }
 
 #[test]
+fn finals_among_more_equals_than_one_run_can_check_still_end() {
+    let (store, space) = (tempdir().unwrap(), numbered(30, &[]));
+    let mut job = job(&space, store.path(), NOISY);
+    job.plan.resumes_time = true;
+    let mut times = [1.0; 30];
+    times[0] = 3.0;
+    let mut outcomes = (0..10).map(|_| {
+        let mut machine = Machine::new(&times, 0.0, 0);
+        machine.checks_before_interrupt = 8;
+        machine.tune(&job).unwrap()
+    });
+    let ended = outcomes.find(|outcome| outcome.source == Source::Search);
+    assert_ne!(ended.unwrap().winner.path, [0]);
+}
+
+#[test]
 fn a_retune_starts_afresh_and_can_itself_be_resumed() {
     let (store, space) = (tempdir().unwrap(), numbered(6, &[]));
     let mut job = job(&space, store.path(), NOISY);

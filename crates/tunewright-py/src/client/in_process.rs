@@ -55,6 +55,7 @@ pub fn tune_in_process(
         metric,
     )?;
     job.plan.start = Start::Reuse.unless(request.retune, false);
+    job.plan.resumes_time = true;
     job.interrupt = Some(&backend.0.interrupted);
     let mode = match request.mode.parse().map_err(value_error)? {
         Mode::Tune if is_out_of_time() => Mode::Frozen,
@@ -83,6 +84,7 @@ pub fn tune_in_process(
         return Err(error);
     }
     let has_ended = matches!(&ended, Ok(Ok(it)) if it.source != Source::Interrupted);
+    (backend.0.session).setattr(py, "has_ended", has_ended)?;
     // `total_time` is spent. The best so far is unconfirmed, and the next run carries on.
     if backend.0.interrupted.load(Relaxed) && !has_ended {
         return Ok((None, warning));

@@ -1,5 +1,6 @@
 //! Tells the user of a tuning that lasts.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::thread::Scope;
 use std::time::{Duration, Instant};
@@ -64,7 +65,8 @@ fn start_ticker<'scope>(scope: &'scope Scope<'scope, '_>, host: &'scope Host) ->
     let tick = move || {
         let (began, mut status) = (Instant::now(), String::new());
         let show = |status: &str, is_last: bool| {
-            let arguments = (status, began.elapsed().as_secs_f64(), is_last);
+            let is_cut_short = host.interrupted.load(Relaxed);
+            let arguments = (status, began.elapsed().as_secs_f64(), is_last, is_cut_short);
             host.tell(|session| session.getattr("progress")?.call1(arguments).map(drop));
         };
         let mut due = QUIET_TIME;
