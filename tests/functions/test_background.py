@@ -216,6 +216,8 @@ with warnings.catch_warnings(record=True) as told:
         function(np.arange(8.0))
         time.sleep(0.001)
 draws = [random.random()]
+with tunewright.mode("tune"):
+    function(np.arange(8.0))
 if sys.argv[1] == "ends late":
     sys.wakes.set()
     time.sleep(1)

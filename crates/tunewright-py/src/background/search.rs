@@ -152,6 +152,9 @@ impl Search {
                 })
             })
         });
+        if let Some(mut progress) = self.task.progress() {
+            progress.is_stuck = false;
+        }
         let ended = ended.flatten().and_then(|it| it.map_err(|e| e.to_string()));
         match ended.unwrap_or_else(failed) {
             // Another process may be tuning its key, and the next task gets on meanwhile.
@@ -181,7 +184,7 @@ impl Search {
     /// Ends a search that its key's calls no longer carry on, and lets it give its memory back.
     fn supervise(&self, gpu: Option<&Gpu>, searching: Option<PythonThread>) {
         while !self.has_ended.load(Relaxed) {
-            if is_exiting() && self.task.progress().is_some_and(|it| it.has_stalled) {
+            if is_exiting() && self.task.is_stuck() {
                 return self.let_exit(searching);
             }
             let is_stranded = (self.task.progress()).is_some_and(|it| {

@@ -51,7 +51,9 @@ pub(super) struct Progress {
     pub refusals: u32,
     setbacks: u32,
     /// The program has stopped waiting for its search, whose end counts for nothing.
-    pub has_stalled: bool,
+    has_stalled: bool,
+    /// That search has still not ended, and holds its key's lock.
+    pub is_stuck: bool,
     pub time: Duration,
     /// Dropping them would stop them.
     pub compiles: Vec<CompileHandle>,
@@ -92,6 +94,7 @@ impl Task {
                 refusals: 0,
                 setbacks: 0,
                 has_stalled: false,
+                is_stuck: false,
                 time: Duration::ZERO,
                 compiles: Vec::new(),
             }),
@@ -117,6 +120,10 @@ impl Task {
 
     pub fn has_failed(&self) -> bool {
         self.is(|it| matches!(it, Phase::Failed)) == Some(true)
+    }
+
+    pub fn is_stuck(&self) -> bool {
+        self.progress().is_some_and(|progress| progress.is_stuck)
     }
 
     pub fn is_done(&self) -> bool {
@@ -155,7 +162,7 @@ impl Task {
             Phase::Running { session, .. } => Some(session.clone_ref(py)),
             _ => None,
         };
-        progress.has_stalled = true;
+        (progress.has_stalled, progress.is_stuck) = (true, true);
         set_phase(progress, Phase::Ended(Box::new(failed(STALLED.to_owned()))));
         if let Some(Err(error)) = session.map(|it| it.call_method0(py, "abandon")) {
             error.write_unraisable(py, None);

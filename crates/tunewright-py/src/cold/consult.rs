@@ -74,20 +74,22 @@ impl<'py> Consultant<'_, 'py> {
     ) -> PyResult<Answer> {
         let began = Instant::now();
         let task = self.keys.task(&inquiry.id, &inquiry.work.size())?;
+        // Another search would wait for its lock, and then meet the config that hangs.
+        let is_background = self.is_background || task.as_ref().is_some_and(|it| it.is_stuck());
         // Its search would hold the key's lock, and gets no slices while this call waits.
         if let Some(task) = task
             .as_ref()
-            .filter(|_| mode == Mode::Tune && !self.is_background)
+            .filter(|_| mode == Mode::Tune && !is_background)
         {
             self.dismiss(task, inquiry.stage)?;
         }
-        let task = task.filter(|_| self.is_background);
+        let task = task.filter(|_| is_background);
         if let Some(answer) = task.as_ref().map(|it| self.collect(it, inquiry, request))
             && let Some(answer) = answer?
         {
             return Ok(answer);
         }
-        let may_defer = self.is_background || tuning::is_out_of_time();
+        let may_defer = is_background || tuning::is_out_of_time();
         // Even with its winner in the store, a search needs slices to end.
         let is_under_way = mode == Mode::Tune && task.as_ref().is_some_and(|it| it.is_under_way());
         let mode = if is_under_way { Mode::Off } else { mode };
@@ -102,7 +104,7 @@ impl<'py> Consultant<'_, 'py> {
         match &answer.ending {
             TuningEnd::Served(served) if served.is_deferred && !served.is_empty => {
                 self.is_deferred.set(true);
-                match self.is_background && !tuning::is_out_of_time() {
+                match is_background && !tuning::is_out_of_time() {
                     true => self.defer((task, served.finding.is_none()), inquiry, request)?,
                     false => self.run_out_of_time(task, inquiry.stage)?,
                 }
