@@ -32,6 +32,8 @@ pub struct Argument {
     pub ignored: bool,
     /// The kernel relies on the caller's zeros in it.
     pub zeroed: bool,
+    /// It is a digest of the other outputs' shapes and types, and no result of its own.
+    pub is_digest: bool,
     /// What it may hold when candidates are checked.
     pub values: Values,
 }

@@ -9,6 +9,9 @@ const MIN_ELEMENTS: u64 = 256;
 /// A constant up to this may multiply a block size, as a split of K or a group of rows does.
 const MAX_FACTOR: i64 = 16;
 
+/// A block size that a config does not show is taken to be 2 to this power at most.
+const MAX_HIDDEN_TWOS: u32 = 10;
+
 /// One call of a kernel.
 #[derive(Clone, Debug, Default, serde::Deserialize)]
 pub struct Call {
@@ -24,6 +27,9 @@ pub struct Call {
     pub options: Vec<String>,
     /// The user has said which sizes share a winner.
     pub is_any_size: bool,
+    /// A config may select code that has block sizes of its own.
+    #[serde(default)]
+    pub may_hide_blocks: bool,
     /// Every candidate but the baseline is invented.
     #[serde(default)]
     pub is_explored: bool,
@@ -88,7 +94,7 @@ impl Call {
             blocks.extend(others.map(|(_, &size)| i128::from(size) * i128::from(factor)));
         }
         let axes = self.shapes.iter().flatten().copied().map(i128::from);
-        let divides: Vec<u8> = (self.integers.iter().copied().chain(axes))
+        let mut divides: Vec<u8> = (self.integers.iter().copied().chain(axes))
             .flat_map(|number| {
                 let divides = blocks.iter().map(move |block| number % block == 0);
                 let covers = sizes
@@ -97,6 +103,11 @@ impl Call {
                 divides.chain(covers).chain([number == 0]).map(u8::from)
             })
             .collect();
+        let is_named = (self.constants_of(choice)).any(|value| matches!(value, Value::Text(_)));
+        if self.may_hide_blocks && (is_named || sizes.is_empty()) {
+            let twos = |size: &u64| size.trailing_zeros().min(MAX_HIDDEN_TWOS) as u8;
+            divides.extend(self.shapes.iter().flatten().map(twos));
+        }
         let design = digest(choice.design.iter().map(ToString::to_string));
         digest([design, digest(&self.constants), digest([divides])])
     }

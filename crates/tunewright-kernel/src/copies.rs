@@ -70,10 +70,7 @@ impl Copies {
     /// The bits of every element of the argument at `place`, if those are all the same.
     pub fn only_value(&mut self, place: usize) -> Result<Option<u64>, Fault> {
         let Argument { span, element, .. } = self.workspace.arguments[place];
-        let length = element.bytes as u64;
-        let first = element.read(&self.device.read(Span { length, ..span })?, 0);
-        let found = self.device().survey(span, &element, Some(first))?;
-        Ok((found.poisoned == span.length / length).then_some(first))
+        self.device().only_value(span, &element)
     }
 
     /// Gives the copies the caller's contents.

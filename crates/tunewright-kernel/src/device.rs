@@ -90,6 +90,18 @@ impl dyn KernelDevice + '_ {
         self.copy(copy.address, span).map(|()| copy)
     }
 
+    /// The bits of all the elements of an array that is not empty, if those are the same.
+    pub(crate) fn only_value(
+        &mut self,
+        span: Span,
+        element: &Element,
+    ) -> Result<Option<u64>, Fault> {
+        let length = element.bytes as u64;
+        let first = element.read(&self.read(Span { length, ..span })?, 0);
+        let found = self.survey(span, element, Some(first))?;
+        Ok((found.poisoned == span.length / length).then_some(first))
+    }
+
     /// What `span` holds, as a comparison with itself says it.
     pub(crate) fn survey(
         &mut self,

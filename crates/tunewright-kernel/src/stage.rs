@@ -27,6 +27,7 @@ pub(crate) struct Stage<'a, B> {
     /// What any candidate so far may have done to each argument.
     pub touched: Vec<Usage>,
     number: u64,
+    is_in_slice: bool,
 }
 
 /// Lets the program go on if its slice is over, and while a helper starts.
@@ -83,6 +84,7 @@ impl<'a, B: KernelBackend> Stage<'a, B> {
             builder,
             touched: usages,
             number: builder.stages.fetch_add(1, Relaxed),
+            is_in_slice: false,
         })
     }
 
@@ -127,12 +129,13 @@ impl<'a, B: KernelBackend> Stage<'a, B> {
     }
 
     /// Behind a program, `work` waits for a slice in which the device has nothing else to do.
+    /// The program does not go on between the runs within it.
     pub fn in_slice<T>(
         &mut self,
         work: impl FnOnce(&mut Self) -> Result<T, Fault>,
     ) -> Result<T, Fault> {
         let backend = self.builder.backend;
-        let Some(gate) = backend.gate() else {
+        let Some(gate) = backend.gate().filter(|_| !self.is_in_slice) else {
             return work(self);
         };
         let (mut work, mut result) = (Some(work), None);
@@ -142,7 +145,9 @@ impl<'a, B: KernelBackend> Stage<'a, B> {
                 return Err(Fault::Stopped);
             }
             self.device.synchronize()?;
+            self.is_in_slice = true;
             backend.alone(&mut || result = work.take().map(|work| work(self)));
+            self.is_in_slice = false;
             match result {
                 Some(result) => return result,
                 None => gate.close(),

@@ -43,7 +43,13 @@ impl<B: KernelBackend> Outputs<B> {
         for number in 0..inputs {
             let examined = self.examine(stage, number, subject, context);
             candidate.is_trusted.store(false, Relaxed);
-            runs.push(examined?);
+            runs.push(examined.map_err(|fault| match fault {
+                Fault::Failed(mut failure) if self.observations[number].input != Input::Given => {
+                    failure.reason.insert_str(0, "on a generated input, ");
+                    failure.into()
+                }
+                fault => fault,
+            })?);
             let is_right = runs.iter().flatten().all(Compared::passes);
             candidate
                 .is_trusted
@@ -74,7 +80,7 @@ impl<B: KernelBackend> Outputs<B> {
     }
 
     /// Runs a candidate again on the input of its `first` outputs.
-    pub(super) fn hold_to_first(
+    fn hold_to_first(
         &mut self,
         stage: &mut Stage<B>,
         (number, first): (usize, &[Compared]),

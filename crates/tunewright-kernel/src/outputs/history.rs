@@ -3,51 +3,183 @@
 
 use std::sync::Arc;
 
+use tunewright_core::check::Rule;
 use tunewright_engine::store::{Failure, FailureKind};
 use tunewright_engine::{Context, Fault, blame};
 
 use super::Outputs;
+use super::comparing::{Compared, Subject};
 use super::probing::Probes;
 use crate::stage::Stage;
+use crate::workspace::{Input, Output};
 use crate::{Kernel, KernelBackend};
 
 /// Configs that are alike run the same code, and so share their buffers.
 const MAX_NEIGHBOURS: usize = 8;
 
-const STALE: &str = "its result depends on what ran before it, so it may leave part of a buffer \
-                     unwritten that is kept between calls";
+/// A nudge that changes less than this share of an output may miss the part that is left unwritten.
+const MIN_CHANGED: f64 = 0.9;
+
+/// A smaller output is a total, in which the nudges of a few terms are lost.
+const MIN_ELEMENTS: u64 = 8;
+
+fn stale() -> Fault {
+    let why = "its result depends on what ran before it, so it may leave part of a buffer unwritten \
+               that is kept between calls";
+    Failure::new(FailureKind::WrongOutput, why).into()
+}
+
+/// What the other candidates run on.
+#[derive(Clone, Copy)]
+enum Other<'p> {
+    Nudged(&'p Probes<'p>),
+    /// Rounding hides no change of this kind, but the values may no longer fit each other.
+    Rotated,
+}
 
 impl<B: KernelBackend> Outputs<B> {
-    /// Fails `winner` if its bytes change once others have run on a slightly different input.
+    /// Fails `winner` if its bytes change once others have run on another input.
     pub fn check_history(
         &mut self,
         stage: &mut Stage<B>,
         winner: &Kernel<B>,
         context: &Context,
     ) -> Result<(), Fault> {
-        let subject = &self.subject(stage, Some(winner.ready()?));
-        let outputs = self.outputs(stage, &self.usages);
-        let probes = Probes::new(stage, &self.usages, &outputs, false);
-        if outputs.is_empty() || !probes.has_inputs() {
+        if self.outputs(stage, &self.usages).is_empty() {
             return Ok(());
         }
-        let first = self.examine(stage, 0, subject, context)?;
-        for other in self.neighbours(winner) {
-            self.nudges += 1;
-            // Each has a seed of its own, far from those of the probes.
-            self.load_nudged(stage, (0, &probes), (u64::MAX - self.nudges, None))?;
-            // Only what it leaves behind matters.
-            let _failed = blame(stage.run(other.ready()?, context, |_| Ok(())))?;
-        }
-        match self.hold_to_first(stage, (0, &first), subject, context) {
-            Err(Fault::Failed(failure)) if failure.kind == FailureKind::UnrepeatableOutput => {
-                Err(Failure::new(FailureKind::WrongOutput, STALE).into())
-            }
-            held => held,
-        }
+        // If the baseline depends on what an ignored argument holds, that is no workspace.
+        let baseline = Arc::clone(&self.baseline);
+        let carries = stage.workspace.carry_ignored(&mut *stage.device)?
+            && blame(self.hold_after(stage, &baseline, (&[], true), context))?.is_ok();
+        self.hold_after(stage, winner, (&self.neighbours(winner), carries), context)
     }
 
-    /// The baseline, and the other admitted candidates that are most like `winner`.
+    /// Holds `kernel` to its own bytes after runs of `others` and of the baseline. If it `carries`,
+    /// ignored arguments go from each of those runs to the next.
+    fn hold_after(
+        &mut self,
+        stage: &mut Stage<B>,
+        kernel: &Kernel<B>,
+        (others, carries): (&[Arc<Kernel<B>>], bool),
+        context: &Context,
+    ) -> Result<(), Fault> {
+        // It is a generated one if the caller's values would hide a fault, as zeros do.
+        let number = self.observations.len() - 1;
+        let subject = &self.subject(stage, Some(kernel.ready()?));
+        let (outputs, baseline) = (self.outputs(stage, &self.usages), self.baseline.clone());
+        let probes = Probes::new(stage, &self.usages, &outputs, false);
+        stage.workspace.carry_none();
+        let first = self.examine(stage, number, subject, context)?;
+        // It has passed on this input before.
+        if !first.iter().all(Compared::passes) {
+            return Err(stale());
+        }
+        if carries {
+            stage.workspace.carry_ignored(&mut *stage.device)?;
+        }
+        // Says whether the input was different enough.
+        let mut hold = |stage: &mut Stage<B>, input: Other| {
+            for other in others {
+                self.run_other(stage, other, (number, input), context)?;
+            }
+            // Between two slices, the program's own call would put the answer back.
+            stage.in_slice(|stage| {
+                let is_enough = self.run_other(stage, &baseline, (number, input), context)?
+                    && self.would_show(stage, number, &outputs)?;
+                self.hold_again(stage, (number, &first), subject, context)?;
+                Ok(is_enough)
+            })
+        };
+        let held = match probes.has_inputs() {
+            true => hold(stage, Other::Nudged(&probes)),
+            false => Ok(false),
+        };
+        // A result that varies is held to a tolerance, and measuring that runs the baseline anew.
+        let rounds = 1 + usize::from(first.iter().any(|each| each.output.usage.unordered));
+        let held = held.and_then(|is_enough| match is_enough {
+            true => Ok(()),
+            false => (0..rounds).try_for_each(|_| hold(stage, Other::Rotated).map(drop)),
+        });
+        stage.workspace.carry_none();
+        held
+    }
+
+    /// Runs `subject` once more, and fails it unless it gives its `first` outputs.
+    fn hold_again(
+        &mut self,
+        stage: &mut Stage<B>,
+        (number, first): (usize, &[Compared]),
+        subject: &Subject<B>,
+        context: &Context,
+    ) -> Result<(), Fault> {
+        self.run(stage, number, subject, context)?;
+        let mut has_varied = false;
+        for Compared { output, found, .. } in first {
+            let now = stage.device.survey(output.span, &output.element, None)?;
+            if now.digest != found.digest && !output.usage.unordered {
+                return Err(stale());
+            }
+            has_varied |= now.digest != found.digest;
+        }
+        if has_varied {
+            let again = self.compare_all(stage, number, subject, context)?;
+            return again
+                .iter()
+                .all(Compared::passes)
+                .then_some(())
+                .ok_or_else(stale);
+        }
+        Ok(())
+    }
+
+    /// Only what it leaves behind matters, so it may fail. Says whether it worked.
+    fn run_other(
+        &mut self,
+        stage: &mut Stage<B>,
+        other: &Kernel<B>,
+        (number, input): (usize, Other),
+        context: &Context,
+    ) -> Result<bool, Fault> {
+        match input {
+            Other::Nudged(probes) => {
+                self.nudges += 1;
+                // Each has a seed of its own, far from those of the probes.
+                self.load_nudged(stage, (number, probes), (u64::MAX - self.nudges, None))?;
+            }
+            Other::Rotated => {
+                let device = &mut *stage.device;
+                (stage.workspace).load(device, Input::Given, &self.usages, &self.usages)?;
+                stage.workspace.rotate(device, &self.usages)?;
+            }
+        }
+        Ok(blame(stage.run(other.ready()?, context, |_| Ok(())))?.is_ok())
+    }
+
+    /// Whether the baseline's last run has shown its input to be so unlike that of observation
+    /// `number` that any part of a kept buffer would show in `outputs`.
+    fn would_show(
+        &self,
+        stage: &mut Stage<B>,
+        number: usize,
+        outputs: &[Output],
+    ) -> Result<bool, Fault> {
+        let observation = &self.observations[number];
+        let is_array = |it: &&Output| it.count() >= MIN_ELEMENTS && stage.workspace.is_result(it);
+        let arrays = Vec::from_iter(outputs.iter().filter(is_array));
+        for output in &arrays {
+            let limits = Rule::equal(observation.array(output)).limits;
+            let found =
+                (stage.device).compare(observation.arrays(output), &output.element, &limits)?;
+            let changed = found.differing as f64 / output.count() as f64;
+            if output.usage.unordered || changed < MIN_CHANGED {
+                return Ok(false);
+            }
+        }
+        Ok(!arrays.is_empty())
+    }
+
+    /// The other admitted candidates that are most like `winner`.
     fn neighbours(&self, winner: &Kernel<B>) -> Vec<Arc<Kernel<B>>> {
         let distance = |other: &Kernel<B>| {
             let values = winner.config.iter();
@@ -57,7 +189,6 @@ impl<B: KernelBackend> Outputs<B> {
         others.retain(|other| other.config != winner.config);
         others.sort_by_key(|other| distance(other));
         others.truncate(MAX_NEIGHBOURS);
-        others.push(Arc::clone(&self.baseline));
         others
     }
 }

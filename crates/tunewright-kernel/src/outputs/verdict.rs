@@ -69,7 +69,8 @@ impl<B: KernelBackend> Outputs<B> {
         let all = || runs.iter().flatten();
         let is_right =
             |one: &Compared| all().all(|c| c.output.span != one.output.span || c.passes());
-        let has_right_outputs = all().any(is_right);
+        let has_right_outputs =
+            all().any(|it| stage.workspace.is_result(&it.output) && is_right(it));
         let mut remedy = Remedy::default();
         for each in all().filter(|each| !each.passes()) {
             let (output, array) = (&each.output, &each.rule.array);

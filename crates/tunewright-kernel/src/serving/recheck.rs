@@ -201,7 +201,9 @@ impl<'s, 'a, B: KernelBackend> Recheck<'s, 'a, B> {
         let agreed = kernel.and_then(|kernel| {
             self.bench.set_reference(&kernel, &self.context)?;
             let built = self.bench.builder.build(candidate, &self.context)?;
-            self.bench.check(&built, &self.context)
+            self.bench.check(&built, &self.context)?;
+            // The two may agree only because they share a buffer.
+            self.bench.repeat(candidate, None, &self.context)
         });
         Ok(blame(agreed)?.is_ok())
     }

@@ -81,7 +81,7 @@ impl Workspace {
     }
 
     /// As [`Workspace::plain_element`], for a copy whose contents are free to be replaced.
-    fn replaceable(&self, region: &Region) -> Option<Element> {
+    pub(super) fn replaceable(&self, region: &Region) -> Option<Element> {
         let zeroed = self.members(region).any(|member| member.zeroed);
         self.plain_element(region)
             .filter(|_| region.group.copied && !zeroed)

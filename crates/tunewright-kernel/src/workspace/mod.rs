@@ -1,6 +1,7 @@
 //! The memory that candidates run on.
 
 mod inputs;
+mod kept;
 mod layout;
 mod margins;
 mod outputs;
@@ -38,6 +39,8 @@ struct Region {
     guard_digests: [u64; 2],
     /// It is an input of zeros, of a kind whose other values would not be replaced.
     is_blank: bool,
+    /// It keeps what the last run left in it.
+    is_carried: bool,
 }
 
 impl Region {
@@ -108,6 +111,7 @@ impl Workspace {
                 saved: None,
                 guard_digests: [0; 2],
                 is_blank: false,
+                is_carried: false,
             };
             if region.group.copied {
                 let earliest = next + GUARD_BYTES;
@@ -161,7 +165,7 @@ impl Workspace {
 
     /// Gives every region the caller's contents, and saves those that `usages` changes in place.
     pub fn reset(&mut self, device: &mut dyn KernelDevice, usages: &[Usage]) -> Result<(), Fault> {
-        for region in &mut self.regions {
+        for region in self.regions.iter_mut().filter(|region| !region.is_carried) {
             if let Some(original) = region.original() {
                 device.copy(region.work.address, original)?;
             } else if region.group.usage(usages).written {

@@ -84,6 +84,11 @@ impl Workspace {
         Some(region.original()?.address + (output.span.address - region.work.address))
     }
 
+    /// Whether `output` holds what was computed, and does not only describe the others.
+    pub fn is_result(&self, output: &Output) -> bool {
+        !(output.members.iter()).all(|&member| self.arguments[member].is_digest)
+    }
+
     /// Whether the kernel counts on finding zeros in `output`.
     pub fn is_zeroed(&self, output: &Output) -> bool {
         (output.members.iter()).any(|&member| self.arguments[member].zeroed)

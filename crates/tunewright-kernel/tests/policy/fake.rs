@@ -191,6 +191,7 @@ impl Fake {
             movable: true,
             ignored: false,
             zeroed: false,
+            is_digest: false,
             values: Values::Any,
         });
         self.call

@@ -40,6 +40,7 @@ pub fn tune_on(
         is_checked: request.numerics()? != Numerics::Unchecked,
         compiles: host.session.getattr(py, "compiles")?.extract(py)?,
         is_searching: AtomicBool::new(false),
+        has_paused: AtomicBool::new(false),
         first_runs: Mutex::default(),
         buffers: Mutex::default(),
     };
@@ -61,6 +62,8 @@ struct FunctionBackend<'a> {
     /// A library is loaded whose kernels can be compiled ahead.
     compiles: bool,
     is_searching: AtomicBool,
+    /// The program may have gone on since the last check.
+    has_paused: AtomicBool,
     /// Made for the first run, since a stored winner needs no copies.
     first_runs: Mutex<Option<FirstRuns<'a>>>,
     /// Where the bench compares results.
@@ -167,7 +170,9 @@ impl KernelBackend for FunctionBackend<'_> {
     }
 
     fn launch_to_check(&self, config: &Py<PyAny>) -> Result<(), Fault> {
-        self.with_first_runs(FirstRuns::confirm_baseline)?;
+        if self.has_paused.swap(false, Relaxed) {
+            self.with_first_runs(FirstRuns::confirm_baseline)?;
+        }
         self.run(config, true)
     }
 
@@ -198,6 +203,7 @@ impl KernelBackend for FunctionBackend<'_> {
     }
 
     fn alone(&self, work: &mut dyn FnMut()) {
+        self.has_paused.store(true, Relaxed);
         Python::attach(|_| self.place.is_idle().then(work));
     }
 

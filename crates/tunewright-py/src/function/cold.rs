@@ -140,6 +140,7 @@ impl<'py> ColdCall<'_, 'py> {
         }
         let work = Call {
             may_borrow: self.mode == Mode::Frozen,
+            may_hide_blocks: true,
             ..self.call.work(&self.candidates)?
         };
         if work.is_empty() {

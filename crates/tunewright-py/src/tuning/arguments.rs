@@ -47,6 +47,7 @@ impl From<TensorFacts> for Argument {
             movable: facts.movable,
             ignored: facts.ignored,
             zeroed: facts.zeroed,
+            is_digest: false,
             values: match facts.keeps_values {
                 true => Values::Given,
                 false => Values::Any,

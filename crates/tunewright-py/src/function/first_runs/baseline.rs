@@ -46,6 +46,9 @@ impl FirstRuns<'_> {
             let span = self.copies.device().allocate(*length)?;
             self.arguments.push(buffer(name, dtype, span));
         }
+        if let Some(last) = self.arguments.last_mut() {
+            last.is_digest = !found.results.is_empty();
+        }
         self.baseline = self.usages_of(&written, &launched, &found);
         if self.host.gate.is_some() && self.is_checked {
             let longest = found.results.iter().map(|(.., length)| *length).max();
@@ -88,6 +91,7 @@ fn buffer(name: &str, dtype: &str, span: Span) -> Argument {
         movable: true,
         ignored: false,
         zeroed: false,
+        is_digest: false,
         values: Values::Given,
     }
 }

@@ -39,7 +39,8 @@ struct FirstRun {
     needs: Option<(String, CompileJob)>,
     /// How its results differ from the baseline's in more than their arrays and floats.
     misfit: Option<String>,
-    /// The name, type and size in bytes of a buffer for each part of its results.
+    /// The name, type and size in bytes of a buffer for each part of its results. The last is
+    /// the digest of their form.
     results: Vec<(String, String, u64)>,
     has_results: bool,
     /// The bits of mantissa that a library has been allowed to round to.
