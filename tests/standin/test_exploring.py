@@ -329,7 +329,7 @@ def test_each_kind_of_change_reaches_the_binary_that_is_served(option, change, s
 
 
 @triton.jit
-def nested(x, out, n, FLAT: tl.constexpr):
+def row_sums(x, out, n, FLAT: tl.constexpr):
     for row in tl.range(n, flatten=FLAT):
         total = tl.zeros([512], tl.float32)
         for part in range(n):
@@ -342,7 +342,7 @@ def test_a_loop_is_flattened_as_it_would_be_in_the_source(favour):
     favour(lambda it: '"flatten"' in str(getattr(it, "ir_override", None)))
 
     def control_flow(is_flat):
-        return re.findall(r"scf\.\w+", nested[(1,)](X, X.clone(), 3, is_flat).asm["ttgir"])
+        return re.findall(r"scf\.\w+", row_sums[(1,)](X, X.clone(), 3, is_flat).asm["ttgir"])
 
     plain, flat = control_flow(False), control_flow(True)
     with tunewright.patch(explore=True, time=60):
