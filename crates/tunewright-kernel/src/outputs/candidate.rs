@@ -43,9 +43,10 @@ impl<B: KernelBackend> Outputs<B> {
         for number in 0..inputs {
             let examined = self.examine(stage, number, subject, context);
             candidate.is_trusted.store(false, Relaxed);
+            let input = self.observations[number].input;
             runs.push(examined.map_err(|fault| match fault {
-                Fault::Failed(mut failure) if self.observations[number].input != Input::Given => {
-                    failure.reason.insert_str(0, "on a generated input, ");
+                Fault::Failed(mut failure) if input != Input::Given => {
+                    failure.reason = format!("on {}, {}", input.describe(), failure.reason);
                     failure.into()
                 }
                 fault => fault,
@@ -88,13 +89,8 @@ impl<B: KernelBackend> Outputs<B> {
         context: &Context,
     ) -> Result<(), Fault> {
         for _ in 0..REPEATS {
-            self.run(stage, number, subject, context)?;
-            let mut are_as_first = true;
-            for Compared { output, found, .. } in first {
-                let now = stage.device.survey(output.span, &output.element, None)?;
-                are_as_first &= now.digest == found.digest;
-            }
-            if are_as_first {
+            let changed = self.rerun(stage, (number, first), subject, context)?;
+            if changed.is_empty() {
                 continue;
             }
             let again = self.compare_all(stage, number, subject, context)?;

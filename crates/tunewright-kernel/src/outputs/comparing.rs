@@ -107,8 +107,25 @@ impl<B: KernelBackend> Outputs<B> {
         Ok(compared)
     }
 
+    /// Runs `subject` again, and gives those of its `first` outputs whose bytes have changed.
+    pub(super) fn rerun<'c>(
+        &mut self,
+        stage: &mut Stage<B>,
+        (number, first): (usize, &'c [Compared]),
+        subject: &Subject<B>,
+        context: &Context,
+    ) -> Result<Vec<&'c Output>, Fault> {
+        self.run(stage, number, subject, context)?;
+        let mut changed = Vec::new();
+        for Compared { output, found, .. } in first {
+            let now = stage.device.survey(output.span, &output.element, None)?;
+            changed.extend((now.digest != found.digest).then_some(output));
+        }
+        Ok(changed)
+    }
+
     /// Gives the positions of the arguments that it is to be checked by.
-    pub(super) fn run(
+    fn run(
         &mut self,
         stage: &mut Stage<B>,
         number: usize,

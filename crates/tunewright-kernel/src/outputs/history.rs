@@ -48,20 +48,24 @@ impl<B: KernelBackend> Outputs<B> {
         if self.outputs(stage, &self.usages).is_empty() {
             return Ok(());
         }
-        // If the baseline depends on what an ignored argument holds, that is no workspace.
         let baseline = Arc::clone(&self.baseline);
-        let carries = stage.workspace.carry_ignored(&mut *stage.device)?
-            && blame(self.hold_after(stage, &baseline, (&[], true), context))?.is_ok();
-        self.hold_after(stage, winner, (&self.neighbours(winner), carries), context)
+        let mut carried = stage.workspace.carriable(&mut *stage.device)?;
+        // If the baseline depends on what an ignored argument holds, that is no workspace.
+        if !carried.is_empty()
+            && blame(self.hold_after(stage, &baseline, (&[], &carried), context))?.is_err()
+        {
+            carried.clear();
+        }
+        self.hold_after(stage, winner, (&self.neighbours(winner), &carried), context)
     }
 
-    /// Holds `kernel` to its own bytes after runs of `others` and of the baseline. If it `carries`,
-    /// ignored arguments go from each of those runs to the next.
+    /// Holds `kernel` to its own bytes after runs of `others` and of the baseline. The `carried`
+    /// regions go from each of those runs to the next.
     fn hold_after(
         &mut self,
         stage: &mut Stage<B>,
         kernel: &Kernel<B>,
-        (others, carries): (&[Arc<Kernel<B>>], bool),
+        (others, carried): (&[Arc<Kernel<B>>], &[usize]),
         context: &Context,
     ) -> Result<(), Fault> {
         // It is a generated one if the caller's values would hide a fault, as zeros do.
@@ -69,15 +73,12 @@ impl<B: KernelBackend> Outputs<B> {
         let subject = &self.subject(stage, Some(kernel.ready()?));
         let (outputs, baseline) = (self.outputs(stage, &self.usages), self.baseline.clone());
         let probes = Probes::new(stage, &self.usages, &outputs, false);
-        stage.workspace.carry_none();
         let first = self.examine(stage, number, subject, context)?;
         // It has passed on this input before.
         if !first.iter().all(Compared::passes) {
             return Err(stale());
         }
-        if carries {
-            stage.workspace.carry_ignored(&mut *stage.device)?;
-        }
+        stage.workspace.carry(carried);
         // Says whether the input was different enough.
         let mut hold = |stage: &mut Stage<B>, input: Other| {
             for other in others {
@@ -101,7 +102,7 @@ impl<B: KernelBackend> Outputs<B> {
             true => Ok(()),
             false => (0..rounds).try_for_each(|_| hold(stage, Other::Rotated).map(drop)),
         });
-        stage.workspace.carry_none();
+        stage.workspace.carry(&[]);
         held
     }
 
@@ -113,24 +114,14 @@ impl<B: KernelBackend> Outputs<B> {
         subject: &Subject<B>,
         context: &Context,
     ) -> Result<(), Fault> {
-        self.run(stage, number, subject, context)?;
-        let mut has_varied = false;
-        for Compared { output, found, .. } in first {
-            let now = stage.device.survey(output.span, &output.element, None)?;
-            if now.digest != found.digest && !output.usage.unordered {
-                return Err(stale());
-            }
-            has_varied |= now.digest != found.digest;
+        let changed = self.rerun(stage, (number, first), subject, context)?;
+        if changed.is_empty() {
+            return Ok(());
         }
-        if has_varied {
-            let again = self.compare_all(stage, number, subject, context)?;
-            return again
-                .iter()
-                .all(Compared::passes)
-                .then_some(())
-                .ok_or_else(stale);
-        }
-        Ok(())
+        // Only what may vary is compared, since that can run the baseline and so hide the fault.
+        let is_close = changed.iter().all(|output| output.usage.unordered)
+            && (self.compare_all(stage, number, subject, context)?.iter()).all(Compared::passes);
+        is_close.then_some(()).ok_or_else(stale)
     }
 
     /// Only what it leaves behind matters, so it may fail. Says whether it worked.

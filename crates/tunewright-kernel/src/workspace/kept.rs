@@ -45,18 +45,20 @@ impl Workspace {
         Ok(())
     }
 
-    /// From now on, ignored arguments that may hold an earlier answer are not reset between runs.
-    /// Says whether there are any.
-    pub fn carry_ignored(&mut self, device: &mut dyn KernelDevice) -> Result<bool, Fault> {
-        for number in 0..self.regions.len() {
-            self.regions[number].is_carried = self.may_carry(device, &self.regions[number])?;
+    /// The numbers of the regions of ignored arguments that may hold an earlier answer.
+    pub fn carriable(&self, device: &mut dyn KernelDevice) -> Result<Vec<usize>, Fault> {
+        let mut numbers = Vec::new();
+        for (number, region) in self.regions.iter().enumerate() {
+            numbers.extend(self.may_carry(device, region)?.then_some(number));
         }
-        Ok(self.regions.iter().any(|region| region.is_carried))
+        Ok(numbers)
     }
 
-    /// Undoes [`Workspace::carry_ignored`].
-    pub fn carry_none(&mut self) {
-        (self.regions.iter_mut()).for_each(|region| region.is_carried = false);
+    /// From now on, just the regions with these `numbers` are not reset between runs.
+    pub fn carry(&mut self, numbers: &[usize]) {
+        for (number, region) in self.regions.iter_mut().enumerate() {
+            region.is_carried = numbers.contains(&number);
+        }
     }
 
     fn may_carry(&self, device: &mut dyn KernelDevice, region: &Region) -> Result<bool, Fault> {

@@ -55,7 +55,6 @@ pub fn tune_in_process(
         metric,
     )?;
     job.plan.start = Start::Reuse.unless(request.retune, false);
-    job.plan.resumes_time = true;
     job.interrupt = Some(&backend.0.interrupted);
     let mode = match request.mode.parse().map_err(value_error)? {
         Mode::Tune if is_out_of_time() => Mode::Frozen,

@@ -154,7 +154,6 @@ impl Request {
             None => job.baseline = Baseline::FirstThatWorks,
         }
         job.plan.start = Start::Reuse.unless(self.retune, self.resume);
-        job.plan.resumes_time = true;
         job.plan.slowest_cheap_trial = self.timing.0.map(|_| SLOWEST_CHEAP_TRIAL);
         job.scale = Scale::time(Unit::Milliseconds);
         Ok(job)

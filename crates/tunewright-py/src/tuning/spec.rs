@@ -58,6 +58,7 @@ impl TuningSpec {
         let (trials, time) = (self.trials, duration(self.time));
         job.plan.strategy = self.strategy.parse().map_err(value_error)?;
         job.plan.budget = Budget { trials, time };
+        job.plan.resumes_time = true;
         Ok(job)
     }
 }

@@ -42,12 +42,10 @@ impl FirstRuns<'_> {
             argument.values = self.values(is_free);
         }
         self.arguments = arguments;
-        for (name, dtype, length) in &found.results {
+        for (number, (name, dtype, length)) in (1..).zip(&found.results) {
             let span = self.copies.device().allocate(*length)?;
-            self.arguments.push(buffer(name, dtype, span));
-        }
-        if let Some(last) = self.arguments.last_mut() {
-            last.is_digest = !found.results.is_empty();
+            let is_digest = number == found.results.len();
+            self.arguments.push(buffer(name, dtype, span, is_digest));
         }
         self.baseline = self.usages_of(&written, &launched, &found);
         if self.host.gate.is_some() && self.is_checked {
@@ -79,7 +77,7 @@ impl FirstRuns<'_> {
     }
 }
 
-fn buffer(name: &str, dtype: &str, span: Span) -> Argument {
+fn buffer(name: &str, dtype: &str, span: Span, is_digest: bool) -> Argument {
     let element = Element::named(dtype).unwrap_or(Element::BYTE);
     Argument {
         name: name.to_owned(),
@@ -91,7 +89,7 @@ fn buffer(name: &str, dtype: &str, span: Span) -> Argument {
         movable: true,
         ignored: false,
         zeroed: false,
-        is_digest: false,
+        is_digest,
         values: Values::Given,
     }
 }
