@@ -39,7 +39,8 @@ enum { L2_BYTES = 4096 };
 static char *log_text;
 static size_t log_size;
 static FILE *log_file;
-static float clock_ms;
+// A float would lose the shortest launches once it had counted a few seconds.
+static double clock_ms;
 static __thread void *context;
 static unsigned char *mapped;
 static size_t mapped_size;
@@ -294,21 +295,21 @@ int cuGraphAddKernelNode_v2(void **out, float *graph, void **after, size_t count
     return *graph += node[2] / 2048.0f, *out = graph, OK;
 }
 
-int cuEventCreate(float **out, unsigned flags) { return *out = malloc(sizeof **out), OK; }
-int cuEventDestroy_v2(float *event) { return free(event), OK; }
+int cuEventCreate(double **out, unsigned flags) { return *out = malloc(sizeof **out), OK; }
+int cuEventDestroy_v2(double *event) { return free(event), OK; }
 
 // As on a real device, a sample that is queued behind another reads differently.
-int cuEventRecord(float *event, void *stream) {
+int cuEventRecord(double *event, void *stream) {
     if (++queued_events > 2) clock_ms += 1 / 1024.0f;
     return *event = clock_ms, OK;
 }
 
 // The program's other streams have work for as long as this is set.
 int is_busy_elsewhere;
-int cuCtxRecordEvent(void *context, float *event) { return *event = is_busy_elsewhere ? -1 : clock_ms, OK; }
-int cuEventQuery(float *event) { return queued_events = 0, *event < 0 && is_busy_elsewhere ? 600 : OK; }
+int cuCtxRecordEvent(void *context, double *event) { return *event = is_busy_elsewhere ? -1 : clock_ms, OK; }
+int cuEventQuery(double *event) { return queued_events = 0, *event < 0 && is_busy_elsewhere ? 600 : OK; }
 
-int cuEventElapsedTime(float *out, float *start, float *stop) { return *out = *stop - *start, OK; }
+int cuEventElapsedTime(float *out, double *start, double *stop) { return *out = *stop - *start, OK; }
 
 #define IDLE(name) int name(void) { return OK; }
 IDLE(cuInit) IDLE(cuCtxPushCurrent_v2) IDLE(cuCtxPopCurrent_v2)

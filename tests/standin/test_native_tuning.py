@@ -66,6 +66,14 @@ def test_the_fastest_config_wins_and_is_stored_under_the_full_key(driver, store,
     assert (key["input"], key["numerics"]) == ({"n": "4096", "x.dtype": "float32"}, "close")
 
 
+def test_times_are_exact_however_long_the_stand_in_device_has_run():
+    kernel = tuned(64, 128)
+    for _ in range(64):
+        kernel.fn[(1 << 30,)](X, 4096, BLOCK=64)
+    kernel[(9,)](X, 4096)
+    assert list(kernel.configs_timings.values()) == [[9 / 1024] * 3] * 2
+
+
 def test_a_samples_place_in_its_round_does_not_show_in_its_time():
     kernel = tuned(64, 128, 256, 512)
     kernel[(8,)](X, 4096)
