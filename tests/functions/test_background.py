@@ -82,7 +82,7 @@ def test_trials_run_in_the_callers_modes(block, in_background):
 
 def test_the_program_draws_the_numbers_that_it_would_without_tuning(script):
     start = script("""
-        import random, numpy as np, tunewright
+        import random, time, numpy as np, tunewright
         from functions.clock import spend
 
         @tunewright.tunable(space={"way": ["slow", "right"]})
@@ -92,7 +92,8 @@ def test_the_program_draws_the_numbers_that_it_would_without_tuning(script):
 
         random.seed(0), np.random.seed(0)
         ours, theirs = random.Random(0), np.random.RandomState(0)
-        for _ in range(20_000):
+        deadline = time.monotonic() + 90
+        while time.monotonic() < deadline:
             assert draw() == ours.random() + theirs.rand()
             if draw.best_config["way"] == "right":
                 break
