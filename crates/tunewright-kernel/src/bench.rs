@@ -272,7 +272,8 @@ impl<B: KernelBackend> Bench<Arc<Kernel<B>>> for KernelBench<'_, B> {
         };
         let _lock = self.lock();
         let Session { stage, outputs, .. } = self.session()?;
-        let checked = outputs.check_history(stage, &winner, context);
+        let checked = (outputs.check_history(stage, &winner, context))
+            .and_then(|()| outputs.check_dependence(stage, &winner, context));
         let usages = stage.touched.clone();
         checked.and((stage.workspace).reset(&mut *stage.device, &usages))
     }

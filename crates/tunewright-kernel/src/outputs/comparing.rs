@@ -12,7 +12,7 @@ use super::probing::Probes;
 use crate::builder::Ready;
 use crate::stage::Stage;
 use crate::workspace::{Input, Output};
-use crate::{DeviceArrays, KernelBackend, KernelDevice};
+use crate::{DeviceArrays, KernelBackend, KernelDevice, Span};
 
 /// A larger array is no buffer of partial sums or of routed tokens, and is not brought to the host.
 const MAX_HOST_ELEMENTS: u64 = 1 << 27;
@@ -24,6 +24,15 @@ pub(super) struct Subject<'k, B: KernelBackend> {
     usages: Vec<Usage>,
     /// What there is to compare after it has run.
     outputs: Vec<Output>,
+    /// How its input differs from the one that the baseline had.
+    pub change: Option<Change>,
+}
+
+/// A change of one array of floats.
+#[derive(Clone, Copy)]
+pub(super) enum Change {
+    Nudged(Span),
+    Rotated(Span),
 }
 
 /// How an output stands to the baseline's.
@@ -90,6 +99,7 @@ impl<B: KernelBackend> Outputs<B> {
             kernel,
             outputs: self.outputs(stage, &usages),
             usages,
+            change: None,
         }
     }
 
@@ -145,6 +155,16 @@ impl<B: KernelBackend> Outputs<B> {
                     spread: 0.0,
                 });
             }
+        }
+        match subject.change {
+            Some(Change::Nudged(array)) => {
+                let probes = Probes::new(stage, &self.usages, &subject.outputs, false);
+                probes.nudge(&mut *stage.device, 0, |_, input| input.span == array)?;
+            }
+            Some(Change::Rotated(array)) => {
+                stage.workspace.rotate(device, &self.usages, Some(array))?;
+            }
+            None => {}
         }
         match subject.kernel {
             Some(kernel) => stage.run(kernel, context, |_| Ok(()))?,

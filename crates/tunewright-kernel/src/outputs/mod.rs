@@ -3,6 +3,7 @@
 mod baseline;
 mod candidate;
 mod comparing;
+mod dependence;
 mod history;
 mod observation;
 mod probing;

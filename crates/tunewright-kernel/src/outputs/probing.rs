@@ -8,7 +8,7 @@ use super::Outputs;
 use super::observation::{Observation, Probed, Probing, Sensitivity};
 use crate::stage::Stage;
 use crate::workspace::{Movable, Output};
-use crate::{DeviceArrays, KernelBackend};
+use crate::{DeviceArrays, KernelBackend, KernelDevice};
 
 /// The probes that some outputs need.
 pub(super) struct Probes<'o> {
@@ -50,6 +50,29 @@ impl<'o> Probes<'o> {
 
     pub fn has_inputs(&self) -> bool {
         !self.inputs.is_empty()
+    }
+
+    /// Nudges the inputs that `is_chosen` picks, given the precision of each.
+    pub fn nudge(
+        &self,
+        device: &mut dyn KernelDevice,
+        seed: u64,
+        is_chosen: impl Fn(u32, &Movable) -> bool,
+    ) -> Result<(), Fault> {
+        let steps = &self.probing.steps;
+        for (place, input) in self.inputs.iter().enumerate() {
+            if is_chosen(steps.inputs[place], input) {
+                let mut nudge = Nudge {
+                    moves_zeros: self.probing.is_for_ties,
+                    ..steps.nudge(place, (&input.element, &input.usage))
+                };
+                // On a GPU, an assert on its range would end the program.
+                nudge.keeps_whole |= input.is_kept && device.stream().is_some();
+                let how = (Pattern::Nudged(nudge), mix(mix(seed, 0), place as u64));
+                device.generate(input.span, &input.element, how)?;
+            }
+        }
+        Ok(())
     }
 
     /// For each run, the precision of the inputs that it nudges: `None` for all of them, and one
@@ -132,22 +155,11 @@ impl<B: KernelBackend> Outputs<B> {
         (number, probes): (usize, &Probes),
         (seed, group): (u64, Option<u32>),
     ) -> Result<(), Fault> {
-        let (device, steps) = (&mut *stage.device, &probes.probing.steps);
-        let input = self.observations[number].input;
+        let (device, input) = (&mut *stage.device, self.observations[number].input);
         (stage.workspace).load(device, input, &self.usages, &self.usages)?;
-        for (place, input) in probes.inputs.iter().enumerate() {
-            if group.is_none_or(|group| group == steps.inputs[place]) {
-                let mut nudge = Nudge {
-                    moves_zeros: probes.probing.is_for_ties,
-                    ..steps.nudge(place, (&input.element, &input.usage))
-                };
-                // On a GPU, an assert on its range would end the program.
-                nudge.keeps_whole |= input.is_kept && device.stream().is_some();
-                let how = (Pattern::Nudged(nudge), mix(mix(seed, 0), place as u64));
-                device.generate(input.span, &input.element, how)?;
-            }
-        }
-        Ok(())
+        probes.nudge(device, seed, |precision, _| {
+            group.is_none_or(|group| group == precision)
+        })
     }
 }
 

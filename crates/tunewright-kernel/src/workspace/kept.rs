@@ -1,6 +1,8 @@
 //! Inputs and workspaces as an earlier call might have had them, which is what a function that
 //! keeps memory between calls must not depend on.
 
+use std::cmp::Reverse;
+
 use itertools::Itertools;
 use tunewright_core::check::Usage;
 use tunewright_core::numerics::Element;
@@ -9,11 +11,42 @@ use tunewright_engine::Fault;
 use super::{Region, Workspace};
 use crate::{KernelDevice, Span};
 
+/// An array that kernels read and do not write.
+pub(crate) struct ReadOnly {
+    pub name: String,
+    pub span: Span,
+    /// It is a copy of floats, which may be changed.
+    pub is_free: bool,
+}
+
 impl Workspace {
+    /// The largest come first.
+    pub fn read_only(&self, usages: &[Usage]) -> Vec<ReadOnly> {
+        let is_read_only = |region: &&Region| {
+            let usage = region.group.usage(usages);
+            usage.read && !usage.written
+        };
+        let arrays = (self.regions.iter().filter(is_read_only)).map(|region| ReadOnly {
+            name: self.members(region).map(|it| &it.name).join("` or `"),
+            span: region.work,
+            is_free: self
+                .replaceable(region)
+                .is_some_and(|it| it.float.is_some()),
+        });
+        Vec::from_iter(arrays.sorted_by_key(|array| Reverse(array.span.length)))
+    }
+
     /// Moves each row of the caller's floats to the place of the one before, or else each row of
     /// its integers. Unlike random values, those are still in range, and rows still sum to 1.
-    pub fn rotate(&self, device: &mut dyn KernelDevice, usages: &[Usage]) -> Result<(), Fault> {
+    /// With `only`, the other arrays stay as they are.
+    pub fn rotate(
+        &self,
+        device: &mut dyn KernelDevice,
+        usages: &[Usage],
+        only: Option<Span>,
+    ) -> Result<(), Fault> {
         let read = (self.regions.iter()).filter(|region| region.group.usage(usages).read);
+        let read = read.filter(|region| only.is_none_or(|span| span == region.work));
         let arrays = read.filter_map(|region| Some((region, self.replaceable(region)?)));
         let (floats, integers): (Vec<_>, Vec<_>) = arrays.partition(|it| it.1.float.is_some());
         for (region, element) in if floats.is_empty() { integers } else { floats } {

@@ -8,6 +8,7 @@ mod outputs;
 
 pub(crate) use inputs::{Input, Movable};
 use itertools::Itertools;
+pub(crate) use kept::ReadOnly;
 pub(crate) use layout::ample_memory;
 use layout::{Group, plan};
 use margins::Margins;

@@ -1,0 +1,110 @@
+"""Configs that keep what they made of an argument, and use it for later calls too."""
+
+import weakref
+
+import numpy as np
+import pytest
+import torch
+
+import tunewright
+from functions.test_tuning import WAYS, numbers, work
+from tunewright import TuningWarning
+
+pytestmark = pytest.mark.filterwarnings("error::tunewright.TuningWarning")
+
+RIGHT = {"way": ["slow", "right"]}
+
+X, W, OTHER_W = np.split(numbers(72, 16), 3)
+
+
+def caching(key_of=lambda w: tuple(w.shape), last=lambda y: y, **settings):
+    kept = {}
+
+    @tunewright.tunable(space=WAYS, **settings)
+    def linear(x, w, rows=slice(None), *, way):
+        work(way)
+        return last(x[rows] @ (kept.setdefault(key_of(w), 1 * w.T) if way == "wrong" else w.T))
+
+    return linear
+
+
+@pytest.mark.parametrize("library", [np, torch])
+@pytest.mark.parametrize(
+    "last",
+    [lambda y: y, lambda y: y.argmax(1), lambda y: (y, y.shape, y > 0)],
+    ids=["floats", "indices", "several"],
+)
+def test_weights_that_are_cached_by_shape_do_not_serve_the_next_layer(library, last):
+    linear, (x, w, other) = caching(last=last), map(library.asarray, (X, W, OTHER_W))
+    with pytest.warns(TuningWarning, match="does not depend on `w`"):
+        linear(x, w)
+    assert linear.best_config == {"way": "right"}
+    torch.testing.assert_close(linear(x, other), last(x @ other.T))
+
+
+def test_weights_that_are_cached_by_address_do_not_outlive_an_update():
+    linear, w = caching(lambda w: w.ctypes.data), W.copy()
+    with pytest.warns(TuningWarning, match="does not depend on `w`"):
+        linear(X, w)
+    w += 1
+    np.testing.assert_array_equal(linear(X, w), X @ w.T)
+
+
+def test_a_few_indices_are_not_taken_for_another_form_of_the_weights():
+    linear = caching()
+    with pytest.warns(TuningWarning, match="does not depend on `w`"):
+        linear(X, numbers(256, 16), np.array([3, 1, 2]))
+    assert linear.best_config == {"way": "right"}
+
+
+def test_cached_weights_are_found_in_the_background(in_background):
+    linear = caching(ignore=["kept"])
+    with pytest.warns(TuningWarning, match="does not depend on `w`") as told:
+        in_background(lambda: told.list, lambda: linear(X, W))
+    assert linear.best_config == {"way": "right"}
+
+
+def test_an_argument_that_never_changes_may_be_cached_if_it_is_ignored():
+    linear = caching(ignore=["w"])
+    linear(X, W)
+    assert linear.best_config == {"way": "wrong"}
+
+
+def test_a_cache_that_goes_by_the_object_is_admitted():
+    kept = {}
+
+    def transposed(w):
+        if id(w) not in kept:
+            kept[id(w)] = w.T.copy()
+            weakref.finalize(w, kept.pop, id(w))
+        return kept[id(w)]
+
+    @tunewright.tunable(space=RIGHT)
+    def linear(x, w, *, way):
+        work(way)
+        return x @ (w.T if way == "slow" else transposed(w))
+
+    linear(X, W)
+    assert linear.best_config == {"way": "right"}
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int8])
+def test_a_config_may_read_another_form_of_the_weights_from_another_argument(dtype):
+    @tunewright.tunable(space=RIGHT)
+    def linear(x, w, packed, *, way):
+        work(way)
+        return x @ (w.T if way == "slow" else packed.astype(np.float32))
+
+    w = np.round(8 * W)
+    linear(X, w, w.T.astype(dtype, order="C"))
+    assert linear.best_config == {"way": "right"}
+
+
+def test_a_total_that_no_order_changes_is_not_taken_for_a_cached_one():
+    @tunewright.tunable(space=RIGHT)
+    def total(x, unused, *, way):
+        work(way)
+        return x.cumsum()[-1] if way == "slow" else np.float32(x.sum(dtype=float).round(4))
+
+    total(np.abs(numbers(256, 64)), W)
+    assert total.best_config == {"way": "right"}
