@@ -5,7 +5,10 @@ fn variants_of_the_matrix_product_build_and_give_the_same_bytes() {
     let project = Project::new();
     let example = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/matmul");
     for name in ["matmul.c", "tune.toml"] {
-        std::fs::copy(format!("{example}/{name}"), project.path(name)).unwrap();
+        let text = std::fs::read_to_string(format!("{example}/{name}")).unwrap();
+        // Repeats only steady the times, which do not matter here.
+        let text = text.replace("#define REPEATS 3", "#define REPEATS 1");
+        std::fs::write(project.path(name), text).unwrap();
     }
     // Not every compiler has this flag, and a failed trial would hide a real fault here.
     project.edit("-march=native", "-g");
