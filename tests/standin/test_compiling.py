@@ -37,7 +37,11 @@ def perform(script, block):
                     Path(folder, "temporary").write_text(file.name)
                 time.sleep(1)
                 os.kill(HOME, signal.SIGINT)
-            time.sleep(40 if what == "interrupt" else what)
+            if what == "last":
+                while len(list(Path(folder).glob("ran-*"))) < 9 and time.time() < began + 50:
+                    time.sleep(0.05)
+            else:
+                time.sleep(40 if what == "interrupt" else what)
     with open(os.path.join(folder, "compiles"), "a") as log:
         log.write(f"{block} {os.getpid()} {began} {time.time()}\n")
     return block
@@ -59,9 +63,13 @@ def acting(x, n, SCRIPT: tl.constexpr, BLOCK: tl.constexpr):
 
 @pytest.fixture
 def tune(tmp_path):
+    def grid(meta):
+        (tmp_path / f"ran-{meta['BLOCK']}").touch()
+        return blocks(meta)
+
     def run(sizes, acts=(), **settings):
         kernel = tunewright.autotune(space={"BLOCK": sizes}, key=["n"], **settings)(acting)
-        kernel[blocks](X, 4096, (str(tmp_path), *acts))
+        kernel[grid](X, 4096, (str(tmp_path), *acts))
         return kernel.best_config.kwargs["BLOCK"]
 
     return run
@@ -99,7 +107,7 @@ def test_a_long_list_compiles_its_largest_first_and_tries_each_when_it_is_ready(
     tune, store, tmp_path
 ):
     sizes = [64, 4096, *range(100, 108)]
-    assert tune(sizes, [(4096, 5)]) == 4096
+    assert tune(sizes, [(4096, "last")]) == 4096
     began = {size: when for size, (_, when, _) in compiles(tmp_path).items()}
     assert began[4096] < began[106] < began[100]
     assert record(store)["finding"]["trials"][-1]["choice"]["config"]["BLOCK"] == 4096
