@@ -200,6 +200,11 @@ pub trait KernelBackend: Sync {
         Ok(Vec::new())
     }
 
+    /// Whether candidates have left arrays in the program's variables, as a cache does.
+    fn has_kept_arrays(&self) -> Result<bool, Fault> {
+        Ok(false)
+    }
+
     /// What holds the search back, if it runs behind the program. The arguments must then be the
     /// back end's own copies.
     fn gate(&self) -> Option<&Gate> {

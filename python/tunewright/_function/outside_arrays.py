@@ -14,6 +14,10 @@ class UntunableError(RuntimeError):
     """No candidate is to blame for it."""
 
 
+def ids(objects: Iterable[tuple[str, Any]]) -> set[int]:
+    return {id(value) for _, value in objects if array_of(value) is not None}
+
+
 @contextmanager
 def unchanged(objects: Iterable[tuple[str, Any]]) -> Iterator[None]:
     """Raises if the block changes an array among the named `objects`, having undone that."""

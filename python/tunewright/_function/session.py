@@ -95,6 +95,9 @@ class Session:
 
     @functools.cached_property
     def _outside(self) -> list[tuple[str, Any]]:
+        return self._outside_now()
+
+    def _outside_now(self) -> list[tuple[str, Any]]:
         """What trials share with the program."""
         functions = filter(inspect.isfunction, self._call.named.values())
         return self._state.source([*self._code, *functions]).objects()
@@ -216,6 +219,8 @@ class Session:
         buffers = results.buffers()
         if kind == "baseline":
             self._form, self._labels = results.form, [label for label, _, _ in buffers]
+            if self._state.first_arrays is None:
+                self._state.first_arrays = outside_arrays.ids(self._outside_now())
         misfit = results.misfit(self._form)
         precision = min([*results.precisions, *_allowed_precisions()], default=None)
         return FirstRun(None, misfit, buffers, not results.is_empty, precision)
@@ -235,6 +240,10 @@ class Session:
         with ExitStack() as stack, poison.in_new_arrays():
             _note_no_binaries(stack)
             return self._run(call, config)
+
+    def has_kept_arrays(self) -> bool:
+        """Those of an earlier key's trials count too, since this key's may use them."""
+        return not outside_arrays.ids(self._outside_now()) <= (self._state.first_arrays or set())
 
     def repeat(self, path: Sequence[int]) -> list[tuple[int, int]]:
         """Runs the baseline as in its first run. Gives where its results lie until the next run."""

@@ -45,6 +45,8 @@ class FunctionState:
         self.renew_lock()
         self._identities: dict[tuple[Any, ...], tuple[str, dict[str, str], list[Any]]] = {}
         self._warned: set[str] = set()
+        # The ids of the arrays that it reached once a baseline had first run.
+        self.first_arrays: set[int] | None = None
         _states.add(self)
 
     def renew_lock(self) -> None:

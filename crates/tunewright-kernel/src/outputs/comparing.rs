@@ -24,15 +24,8 @@ pub(super) struct Subject<'k, B: KernelBackend> {
     usages: Vec<Usage>,
     /// What there is to compare after it has run.
     outputs: Vec<Output>,
-    /// How its input differs from the one that the baseline had.
-    pub change: Option<Change>,
-}
-
-/// A change of one array of floats.
-#[derive(Clone, Copy)]
-pub(super) enum Change {
-    Nudged(Span),
-    Rotated(Span),
+    /// An array of floats that is nudged before it runs.
+    pub nudged: Option<Span>,
 }
 
 /// How an output stands to the baseline's.
@@ -99,7 +92,7 @@ impl<B: KernelBackend> Outputs<B> {
             kernel,
             outputs: self.outputs(stage, &usages),
             usages,
-            change: None,
+            nudged: None,
         }
     }
 
@@ -135,7 +128,7 @@ impl<B: KernelBackend> Outputs<B> {
     }
 
     /// Gives the positions of the arguments that it is to be checked by.
-    fn run(
+    pub(super) fn run(
         &mut self,
         stage: &mut Stage<B>,
         number: usize,
@@ -156,15 +149,9 @@ impl<B: KernelBackend> Outputs<B> {
                 });
             }
         }
-        match subject.change {
-            Some(Change::Nudged(array)) => {
-                let probes = Probes::new(stage, &self.usages, &subject.outputs, false);
-                probes.nudge(&mut *stage.device, 0, |_, input| input.span == array)?;
-            }
-            Some(Change::Rotated(array)) => {
-                stage.workspace.rotate(device, &self.usages, Some(array))?;
-            }
-            None => {}
+        if let Some(array) = subject.nudged {
+            let probes = Probes::new(stage, &self.usages, &subject.outputs, false);
+            probes.nudge(&mut *stage.device, 0, |_, input| input.span == array)?;
         }
         match subject.kernel {
             Some(kernel) => stage.run(kernel, context, |_| Ok(()))?,

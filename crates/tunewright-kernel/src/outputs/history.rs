@@ -141,7 +141,7 @@ impl<B: KernelBackend> Outputs<B> {
             Other::Rotated => {
                 let device = &mut *stage.device;
                 (stage.workspace).load(device, Input::Given, &self.usages, &self.usages)?;
-                stage.workspace.rotate(device, &self.usages, None)?;
+                stage.workspace.rotate(device, &self.usages)?;
             }
         }
         Ok(blame(stage.run(other.ready()?, context, |_| Ok(())))?.is_ok())

@@ -38,15 +38,8 @@ impl Workspace {
 
     /// Moves each row of the caller's floats to the place of the one before, or else each row of
     /// its integers. Unlike random values, those are still in range, and rows still sum to 1.
-    /// With `only`, the other arrays stay as they are.
-    pub fn rotate(
-        &self,
-        device: &mut dyn KernelDevice,
-        usages: &[Usage],
-        only: Option<Span>,
-    ) -> Result<(), Fault> {
+    pub fn rotate(&self, device: &mut dyn KernelDevice, usages: &[Usage]) -> Result<(), Fault> {
         let read = (self.regions.iter()).filter(|region| region.group.usage(usages).read);
-        let read = read.filter(|region| only.is_none_or(|span| span == region.work));
         let arrays = read.filter_map(|region| Some((region, self.replaceable(region)?)));
         let (floats, integers): (Vec<_>, Vec<_>) = arrays.partition(|it| it.1.float.is_some());
         for (region, element) in if floats.is_empty() { integers } else { floats } {

@@ -198,6 +198,10 @@ impl KernelBackend for FunctionBackend<'_> {
         Err("a function is Python; only its Triton kernels are tried in a helper".to_owned())
     }
 
+    fn has_kept_arrays(&self) -> Result<bool, Fault> {
+        (self.host).own(|session| session.call_method0("has_kept_arrays")?.extract())
+    }
+
     fn gate(&self) -> Option<&Gate> {
         self.host.gate.as_deref()
     }

@@ -71,7 +71,7 @@ impl FirstRuns<'_> {
         for place in 0..self.copies.arguments().len() {
             let Argument { span, element, .. } = self.copies.arguments()[place];
             let is_array = element.float.is_some() && span.length > element.bytes as u64;
-            blank.push(is_array && self.copies.only_value(place)?.is_some());
+            blank.push(is_array && self.copies.is_uniform(place)?);
         }
         Ok(blank)
     }
