@@ -14,11 +14,9 @@ import pytest
 import torch
 
 import tunewright
-from functions.test_tuning import WAYS, numbers, rejecting, work
+from functions.test_tuning import RIGHT, WAYS, numbers, rejecting, work
 
 pytestmark = pytest.mark.filterwarnings("error::tunewright.TuningWarning")
-
-RIGHT = {"way": ["slow", "right"]}
 
 
 def has_won(function):

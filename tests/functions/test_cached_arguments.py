@@ -8,12 +8,11 @@ import pytest
 import torch
 
 import tunewright
-from functions.test_tuning import WAYS, numbers, work
+from functions.test_tuning import RIGHT, WAYS, numbers, work
 from tunewright import TuningWarning
 
 pytestmark = pytest.mark.filterwarnings("error::tunewright.TuningWarning")
 
-RIGHT = {"way": ["slow", "right"]}
 
 X, W, OTHER_W = np.split(numbers(72, 16), 3)
 

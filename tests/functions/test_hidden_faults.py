@@ -12,12 +12,10 @@ import torch
 
 import tunewright
 from functions.test_skipped_writes import rows
-from functions.test_tuning import WAYS, numbers, rejecting, work
+from functions.test_tuning import RIGHT, WAYS, numbers, rejecting, work
 from tunewright import TuningWarning
 
 pytestmark = pytest.mark.filterwarnings("error::tunewright.TuningWarning")
-
-RIGHT = {"way": ["slow", "right"]}
 
 
 def test_a_view_of_an_argument_does_not_pass_for_a_copy():

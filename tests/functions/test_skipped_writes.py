@@ -9,13 +9,11 @@ import torch
 
 import tunewright
 from functions.clock import spend
-from functions.test_tuning import WAYS, numbers, rejecting, work
+from functions.test_tuning import RIGHT, WAYS, numbers, rejecting, work
 from tunewright import TuningWarning
 from tunewright._function import poison
 
 pytestmark = pytest.mark.filterwarnings("error::tunewright.TuningWarning")
-
-RIGHT = {"way": ["slow", "right"]}
 
 
 def doubled(x, out, end):

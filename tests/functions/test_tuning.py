@@ -20,6 +20,7 @@ pytestmark = pytest.mark.filterwarnings("error::tunewright.TuningWarning")
 
 # The baseline is slow, and a wrong config would be the fastest.
 WAYS = {"way": ["slow", "right", "wrong"]}
+RIGHT = {"way": ["slow", "right"]}
 
 
 def work(way):

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use tunewright_core::check::{Checker, REPEATS, Rejection, Rule};
+use tunewright_core::check::{Checker, REPEATS, Rejection};
 use tunewright_core::numerics::Numerics;
 use tunewright_engine::store::FailureKind;
 use tunewright_engine::{Context, Fault};
@@ -184,13 +184,12 @@ impl<B: KernelBackend> Outputs<B> {
         observation: &mut Observation,
         output: &Output,
     ) -> Result<bool, Fault> {
-        let (array, arrays) = (observation.array(output), observation.arrays(output));
-        let limits = Rule::equal(array).limits;
-        let found = stage.device.compare(arrays, &output.element, &limits)?;
+        let found = observation.compare_exactly(&mut *stage.device, output)?;
         if found.differing == 0 {
             return Ok(true);
         }
         let how = found.describe(output.count(), true);
+        let (array, arrays) = (observation.array(output), observation.arrays(output));
         let is_shuffled = self.is_shuffled(stage, (array, arrays), &found)?;
         if !(is_shuffled || output.usage.unordered || self.settings.baseline_may_vary) {
             let race = Rejection::Unrepeatable(format!(

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use tunewright_core::check::Rule;
 use tunewright_engine::store::{Failure, FailureKind};
 use tunewright_engine::{Context, Fault, blame};
 
@@ -81,14 +80,8 @@ impl<B: KernelBackend> Outputs<B> {
         }
         let (observation, mut changed) = (&self.observations[number], 0);
         for output in self.outputs(stage, &self.usages) {
-            let (arrays, rule) = (
-                observation.arrays(&output),
-                Rule::equal(observation.array(&output)),
-            );
-            changed += (stage
-                .device
-                .compare(arrays, &output.element, &rule.limits)?)
-            .differing;
+            let found = observation.compare_exactly(&mut *stage.device, &output)?;
+            changed += found.differing;
         }
         Ok(changed)
     }

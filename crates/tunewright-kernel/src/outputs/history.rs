@@ -3,7 +3,6 @@
 
 use std::sync::Arc;
 
-use tunewright_core::check::Rule;
 use tunewright_engine::store::{Failure, FailureKind};
 use tunewright_engine::{Context, Fault, blame};
 
@@ -159,9 +158,7 @@ impl<B: KernelBackend> Outputs<B> {
         let is_array = |it: &&Output| it.count() >= MIN_ELEMENTS && stage.workspace.is_result(it);
         let arrays = Vec::from_iter(outputs.iter().filter(is_array));
         for output in &arrays {
-            let limits = Rule::equal(observation.array(output)).limits;
-            let found =
-                (stage.device).compare(observation.arrays(output), &output.element, &limits)?;
+            let found = observation.compare_exactly(&mut *stage.device, output)?;
             let changed = found.differing as f64 / output.count() as f64;
             if output.usage.unordered || changed < MIN_CHANGED {
                 return Ok(false);

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
-use tunewright_core::check::{Noise, OutputArray, Steps};
+use tunewright_core::check::{Noise, OutputArray, Rule, Steps};
 use tunewright_core::numerics::Comparison;
+use tunewright_engine::Fault;
 
 use crate::workspace::{Input, Output};
-use crate::{DeviceArrays, Span};
+use crate::{DeviceArrays, KernelDevice, Span};
 
 /// What a set of probes is for. Candidates that round alike share one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -65,6 +66,16 @@ impl Observation {
             baseline: expected.summary,
             is_generated: self.input != Input::Given,
         }
+    }
+
+    /// How the bytes that `output` holds now differ from the baseline's.
+    pub fn compare_exactly(
+        &self,
+        device: &mut dyn KernelDevice,
+        output: &Output,
+    ) -> Result<Comparison, Fault> {
+        let limits = Rule::equal(self.array(output)).limits;
+        device.compare(self.arrays(output), &output.element, &limits)
     }
 
     /// What `output` holds now, beside what the baseline left there.
