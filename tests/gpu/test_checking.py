@@ -98,8 +98,9 @@ def look_up_largest(x, table, out, n, BLOCK: tl.constexpr):
     tl.store(out + tl.program_id(0), tl.load(table + tl.argmax(values, 0)))
 
 
-def test_zeros_that_steer_are_replaced_under_the_helper(store):
-    x, table = torch.zeros(32, 96, device="cuda"), torch.arange(96, device="cuda")
+@pytest.mark.parametrize("zeros", [[0.0, 0.0], [0.0, -0.0]], ids=str)
+def test_zeros_that_steer_are_replaced_under_the_helper(store, zeros):
+    x, table = torch.tensor(zeros, device="cuda").repeat(32, 48), torch.arange(96, device="cuda")
     with pytest.warns(TuningWarning, match="on a generated input"):
         tuned(look_up_largest, {"BLOCK": [128, 256, 64]})[(32,)](x, table, table[:32].clone(), 96)
     assert failures(store) == [None, None, "wrong_output"]

@@ -70,12 +70,8 @@ impl Copies {
     /// Whether the floats of the argument at `place` are all equal, as zeros of both signs are.
     pub fn is_uniform(&mut self, place: usize) -> Result<bool, Fault> {
         let Argument { span, element, .. } = self.workspace.arguments[place];
-        let mut zeros = 0;
-        for bits in [0, 1 << (8 * element.bytes - 1)] {
-            zeros += self.device().survey(span, &element, Some(bits))?.poisoned;
-        }
-        Ok(zeros == span.length / element.bytes as u64
-            || self.device().only_value(span, &element)?.is_some())
+        let device = self.device();
+        Ok(device.is_zeros(span, &element)? || device.only_value(span, &element)?.is_some())
     }
 
     /// Gives the copies the caller's contents.

@@ -102,6 +102,17 @@ impl dyn KernelDevice + '_ {
         Ok((found.poisoned == span.length / length).then_some(first))
     }
 
+    /// Whether an array holds nothing but zeros, of either sign.
+    pub(crate) fn is_zeros(&mut self, span: Span, element: &Element) -> Result<bool, Fault> {
+        let mut zeros = self.survey(span, element, Some(0))?.poisoned;
+        let count = span.length / element.bytes as u64;
+        if zeros < count && element.float.is_some() {
+            let sign = 1 << (8 * element.bytes - 1);
+            zeros += self.survey(span, element, Some(sign))?.poisoned;
+        }
+        Ok(zeros == count)
+    }
+
     /// What `span` holds, as a comparison with itself says it.
     pub(crate) fn survey(
         &mut self,

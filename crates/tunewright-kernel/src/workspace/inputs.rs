@@ -119,9 +119,7 @@ impl Workspace {
             };
             let element = self.replaceable(region).filter(is_in_question);
             if let Some(element) = element.filter(|_| usage.read && !usage.written) {
-                let found = device.survey(region.work, &element, Some(0))?;
-                let count = region.work.length / element.bytes as u64;
-                self.regions[number].is_blank = found.poisoned == count;
+                self.regions[number].is_blank = device.is_zeros(region.work, &element)?;
             }
         }
         Ok(())
