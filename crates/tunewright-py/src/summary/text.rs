@@ -10,7 +10,7 @@ use super::kernel::{Detail, KernelSummary, Outcome, Reason, Stage, Tally};
 const HEADINGS: [&str; 5] = ["kernel", "rejected", "time", "gain", "what happened"];
 
 pub fn render(kernels: &BTreeMap<String, KernelSummary>) -> String {
-    let (mut rows, mut details) = (vec![HEADINGS.map(str::to_owned)], String::new());
+    let (mut rows, mut details) = (vec![HEADINGS.map(str::to_owned)], Vec::new());
     for (full_name, kernel) in kernels {
         let namesakes = kernels.keys().filter(|it| short(it) == short(full_name));
         let name = match namesakes.count() {
@@ -26,10 +26,14 @@ pub fn render(kernels: &BTreeMap<String, KernelSummary>) -> String {
         ];
         rows.extend((stages.into_iter()).filter_map(|stage| row(name, stage, was_reached)));
         for (key, detail) in &kernel.details {
-            details += &format!("\n\n{name}, for {key}: {}", describe_detail(detail));
+            let text = format!("\n\n{name}, for {key}: {}", describe_detail(detail));
+            // Calls of several sizes may each read the same winner.
+            if !details.contains(&text) {
+                details.push(text);
+            }
         }
     }
-    lined_up("", &rows) + &details
+    lined_up("", &rows) + &details.concat()
 }
 
 fn short(name: &str) -> &str {
