@@ -1,10 +1,12 @@
 """Candidates compile in forked workers."""
 
 import contextlib
+import importlib
 import os
 import shutil
 import signal
 import tempfile
+import textwrap
 import threading
 import time
 from pathlib import Path
@@ -19,6 +21,7 @@ from tunewright._triton import compiling
 
 HOME = os.getpid()
 CORES = len(os.sched_getaffinity(0))
+LOCK = threading.Lock()
 
 
 def perform(script, block):
@@ -37,7 +40,10 @@ def perform(script, block):
                     Path(folder, "temporary").write_text(file.name)
                 time.sleep(1)
                 os.kill(HOME, signal.SIGINT)
-            if what == "last":
+            if what == "lock":
+                Path(folder, "waiting").touch()
+                LOCK.acquire()
+            elif what == "last":
                 while len(list(Path(folder).glob("ran-*"))) < 9 and time.time() < began + 50:
                     time.sleep(0.05)
             else:
@@ -314,3 +320,42 @@ def test_ranks_share_the_cores_and_workers_die_with_their_rank(script, tune, tmp
     assert max(sum(a <= began < b for a, b in spans) for began, _ in spans) <= -(-CORES // 2)
     assert rank.communicate()[0] == "the script ran\n"
     wait_until(lambda: not any(map(is_running, workers)))
+
+
+def test_a_worker_that_waits_for_a_lock_of_another_thread_is_replaced(tune, tmp_path, monkeypatch):
+    def let_go():
+        wait_until((tmp_path / "waiting").exists)
+        LOCK.release()
+
+    # A fork that was made earlier would not have it locked.
+    monkeypatch.setenv("FRESH_WORKERS", str(tmp_path))
+    LOCK.acquire()
+    threading.Thread(target=let_go).start()
+    assert tune([64, 128], [(128, "lock")], compile_timeout=30, time=60) == 128
+    assert compiles(tmp_path)[128][0] != HOME
+
+
+def test_a_module_can_tune_its_kernels_while_it_is_imported(tmp_path, monkeypatch):
+    """The import holds the module's lock, for which no other thread and no worker may wait."""
+    (tmp_path / "warming_up.py").write_text(
+        textwrap.dedent("""
+        from standin.test_compiling import X, blocks, tl, triton, tunewright
+
+        class Name(str):
+            pass
+
+        @triton.jit
+        def first(x, n, NAME: tl.constexpr, BLOCK: tl.constexpr):
+            tl.store(x, BLOCK)
+
+        @triton.jit
+        def second(x, n, NAME: tl.constexpr, BLOCK: tl.constexpr):
+            tl.store(x + 1, BLOCK)
+
+        for kernel in (first, second):
+            tuned = tunewright.autotune(space={"BLOCK": [64, 128]}, key=["n"], time=60)(kernel)
+            tuned[blocks](X, 4096, Name(__file__))
+        """)
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    assert len(importlib.import_module("warming_up").tuned.configs_timings) == 2

@@ -6,6 +6,7 @@ import gc
 import hashlib
 import inspect
 import io
+import operator
 import os
 import pickle
 import sys
@@ -14,7 +15,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from types import SimpleNamespace
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
 import triton
@@ -27,7 +28,7 @@ from triton.runtime.errors import OutOfResources, PTXASError
 from tunewright._triton import edits
 from tunewright._triton.layers import layers
 
-# Kernels by their id, which a fork shares with its parent.
+# Kernels, functions and classes by their id, which a fork shares with its parent.
 _sent: "weakref.WeakValueDictionary[int, Any]" = weakref.WeakValueDictionary()
 
 # A compile that stops for lack of shared memory leaves the bytes that it needs in its cache folder.
@@ -214,11 +215,14 @@ def footprint_of(kernel: Any) -> Footprint | None:
 
 
 class _Pickler(pickle.Pickler):
+    """Names code without importing it, which would wait for a module that is being imported."""
+
     def persistent_id(self, value: Any) -> tuple[int, str, str] | None:
-        if not isinstance(value, jit.JITCallable):
+        code = value.fn if isinstance(value, jit.JITCallable) else value
+        if not isinstance(code, type | FunctionType):
             return None
         _sent[id(value)] = value
-        return id(value), value.fn.__module__, value.fn.__qualname__
+        return id(value), code.__module__, code.__qualname__
 
 
 class _Unpickler(pickle.Unpickler):
@@ -231,9 +235,7 @@ class _Unpickler(pickle.Unpickler):
         return next(k for k in layers(self.find_class(module, qualified)) if id(k) == number)
 
     def find_class(self, module: str, name: str) -> Any:
-        if module not in sys.modules:
-            raise ModuleNotFoundError(module)
-        return super().find_class(module, name)
+        return operator.attrgetter(name)(sys.modules[module])
 
 
 def _message(order: Order) -> bytes:

@@ -6,6 +6,7 @@
 mod pool;
 mod share;
 mod task;
+mod watchdog;
 mod worker;
 
 pub use pool::{cores, submit};

@@ -5,10 +5,11 @@ use std::io;
 use std::io::{BufReader, Read, Seek};
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::{ExitStatusExt, parent_id};
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::ExitStatus;
 use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use pyo3::ffi;
@@ -21,8 +22,9 @@ use tunewright_engine::catch_panic;
 use tunewright_engine::mutex::lock;
 
 use super::task::{CompileJob, CompileResult, CompileTask, Priority};
+use super::watchdog;
 
-/// How often a wait looks whether the compile is still wanted, and a worker at its parent.
+/// How often a wait looks whether the compile is still wanted.
 const POLL: Duration = Duration::from_millis(50);
 
 /// The program's own threads, which check and time candidates meanwhile, go first.
@@ -87,10 +89,13 @@ impl Worker {
             .take()
             .filter(|old| old.niceness == niceness(task))
             .and_then(|mut old| old.send(job).map(|()| old));
+        // A compile that stalls twice is taken to wait for something real, such as a remote cache.
+        let mut may_wait = false;
         loop {
             task.set_running(false);
             let is_fresh = current.is_none();
-            let Some(mut asked) = current.take().or_else(|| Self::fork_in_turn(task).ok()) else {
+            let fresh = || Self::fork_in_turn(task, may_wait).ok();
+            let Some(mut asked) = current.take().or_else(fresh) else {
                 return CompileResult::NotCompiled;
             };
             task.set_running(true);
@@ -102,10 +107,15 @@ impl Worker {
                     (reason, log) if error.is_rejection => CompileResult::Rejected { reason, log },
                     (reason, log) => CompileResult::Raised(format!("{log}\n{reason}")),
                 },
-                // What ended an old worker may have been there before this job.
-                _ if !is_fresh => continue,
                 _ => {
-                    let (how, log) = (asked.end(), asked.take_output());
+                    let status = asked.end();
+                    let has_stalled = !may_wait && status.code() == Some(watchdog::STALLED);
+                    may_wait |= has_stalled;
+                    // What ended an old worker may have been there before this job.
+                    if has_stalled || !is_fresh {
+                        continue;
+                    }
+                    let (how, log) = (status.to_string(), asked.take_output());
                     return CompileResult::Aborted { how, log };
                 }
             };
@@ -114,10 +124,10 @@ impl Worker {
         }
     }
 
-    fn fork_in_turn(task: &CompileTask) -> io::Result<Self> {
+    fn fork_in_turn(task: &CompileTask, may_wait: bool) -> io::Result<Self> {
         static NEXT: Mutex<Option<Instant>> = Mutex::new(None);
         if task.priority == Priority::Foreground {
-            return Self::fork(&task.job, niceness(task));
+            return Self::fork(&task.job, niceness(task), may_wait);
         }
         // Until this fork's own time is known, it is taken to be long.
         let claim = |next: &mut Option<Instant>| {
@@ -131,12 +141,12 @@ impl Worker {
             std::thread::sleep(POLL);
         }
         let began = Instant::now();
-        let worker = Self::fork(&task.job, niceness(task));
+        let worker = Self::fork(&task.job, niceness(task), may_wait);
         *lock(&NEXT) = Some(began + began.elapsed() * FORK_SPACING);
         worker
     }
 
-    fn fork(job: &CompileJob, niceness: i32) -> io::Result<Self> {
+    fn fork(job: &CompileJob, niceness: i32, may_wait: bool) -> io::Result<Self> {
         let (socket, theirs) = UnixStream::pair()?;
         socket.set_read_timeout(Some(POLL))?;
         let (output, parent) = (tempfile::tempfile()?, std::process::id());
@@ -150,8 +160,8 @@ impl Worker {
                 if id == 0 {
                     libc::nice(niceness);
                     ffi::PyOS_AfterFork_Child();
-                    let _ =
-                        catch_panic(|| serve(py, job, (&theirs, &output, folder.path()), parent));
+                    let files = (&theirs, &output, folder.path());
+                    let _ = catch_panic(|| serve(py, job, files, parent, may_wait));
                     // Whatever ended that was not the compiler.
                     let _ = send(&mut &theirs, &Answer::Raised(None), &[]);
                     let _ = std::fs::remove_dir_all(&folder);
@@ -205,7 +215,7 @@ impl Worker {
     }
 
     /// Kills and reaps it, and says how it ended.
-    fn end(&mut self) -> String {
+    fn end(&mut self) -> ExitStatus {
         let mut status = 0;
         if let Some(id) = self.id.take() {
             // SAFETY: the id is that of a child of ours that has not been reaped, and of its group
@@ -219,7 +229,7 @@ impl Worker {
                 }
             }
         }
-        ExitStatus::from_raw(status).to_string()
+        ExitStatus::from_raw(status)
     }
 }
 
@@ -229,23 +239,18 @@ impl Drop for Worker {
     }
 }
 
-/// The child's whole life.
+/// The child's whole life. A stall ends it, unless that is in the `first` job and this `may_wait`.
 fn serve(
     py: Python,
     first: &CompileJob,
     (mut socket, output, folder): (&UnixStream, &File, &Path),
     parent: u32,
+    may_wait: bool,
 ) -> PyResult<()> {
     let_go(socket.as_raw_fd(), output.as_raw_fd())?;
-    let left_behind = folder.to_owned();
-    std::thread::Builder::new().spawn(move || {
-        while parent_id() == parent {
-            std::thread::sleep(POLL);
-        }
-        let _ = std::fs::remove_dir_all(left_behind);
-        // SAFETY: `let_go` made this process lead a group of its own.
-        unsafe { libc::kill(0, libc::SIGKILL) };
-    })?;
+    // It may now end its process group, which is its own.
+    let must_progress = watchdog::start(parent, folder.to_owned())?;
+    must_progress.store(!may_wait, Relaxed);
     (py.import("tempfile")?).setattr("tempdir", folder.as_os_str())?;
     first.settle.call0(py)?;
     let mut run = first.run.clone_ref(py);
@@ -254,8 +259,10 @@ fn serve(
             true => Answer::TooOld,
             false => Answer::of(run.bind(py).call0()?)?,
         };
+        must_progress.store(false, Relaxed);
         send(&mut socket, &answer, &[])?;
         let ((), message) = receive(&mut socket)?;
+        must_progress.store(true, Relaxed);
         run = first.revive.call1(py, (PyBytes::new(py, &message),))?;
     }
 }
