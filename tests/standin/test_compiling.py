@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import io
 import os
 import shutil
 import signal
@@ -333,6 +334,12 @@ def test_a_worker_that_waits_for_a_lock_of_another_thread_is_replaced(tune, tmp_
     threading.Thread(target=let_go).start()
     assert tune([64, 128], [(128, "lock")], compile_timeout=30, time=60) == 128
     assert compiles(tmp_path)[128][0] != HOME
+
+
+def test_a_worker_finds_a_function_that_no_job_had_named_when_it_was_forked():
+    message = compiling._message([perform, act])
+    compiling._sent.clear()
+    assert compiling._Unpickler(io.BytesIO(message)).load() == [perform, act]
 
 
 def test_a_module_can_tune_its_kernels_while_it_is_imported(tmp_path, monkeypatch):

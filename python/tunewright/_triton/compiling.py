@@ -232,7 +232,8 @@ class _Unpickler(pickle.Unpickler):
         number, module, qualified = name
         if number in _sent:
             return _sent[number]
-        return next(k for k in layers(self.find_class(module, qualified)) if id(k) == number)
+        found = self.find_class(module, qualified)
+        return found if id(found) == number else next(k for k in layers(found) if id(k) == number)
 
     def find_class(self, module: str, name: str) -> Any:
         return operator.attrgetter(name)(sys.modules[module])
