@@ -68,7 +68,7 @@ def test_a_loop_that_reads_what_it_wrote_is_not_given_the_winner_of_one_that_doe
     assert torch.equal(x[:, 0].cpu(), torch.arange(1025.0))
 
 
-def test_a_persistent_product_is_tried_flattened_and_specialized(store):
+def test_a_persistent_product_is_tried_flattened(store):
     a, b = torch.randn(2, 4096, 512, device="cuda").bfloat16()
     c = a.new_empty(4096, 4096)
     operands = [TensorDescriptor.from_tensor(each, [128, 64]) for each in (a, b)]
@@ -77,4 +77,4 @@ def test_a_persistent_product_is_tried_flattened_and_specialized(store):
     torch.testing.assert_close(c, a @ b.T, rtol=2e-2, atol=0.1)
     configs = [trial["choice"]["config"] for trial in explored(store)[0]["trials"]]
     tried = {name.split()[0] for config in configs for name in config if config[name] is True}
-    assert tried == {"flatten", "warp_specialize"}
+    assert tried == {"flatten"}

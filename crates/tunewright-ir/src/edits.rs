@@ -22,8 +22,6 @@ pub enum LoopOption {
     LoopUnrollFactor,
     /// The loops inside become part of it, so that the pipeline does not drain between them.
     Flatten,
-    /// Some warps load while others multiply.
-    WarpSpecialize,
 }
 
 impl LoopOption {
@@ -33,13 +31,12 @@ impl LoopOption {
             Self::NumStages => "num_stages",
             Self::LoopUnrollFactor => "loop_unroll_factor",
             Self::Flatten => "flatten",
-            Self::WarpSpecialize => "warp_specialize",
         }
     }
 
     /// Whether it is on or off, and not a number.
     pub fn is_flag(self) -> bool {
-        matches!(self, Self::Flatten | Self::WarpSpecialize)
+        self == Self::Flatten
     }
 
     fn is_legal(self, each: &Loop) -> bool {
@@ -47,12 +44,11 @@ impl LoopOption {
     }
 
     fn has_effect(self, each: &Loop) -> bool {
-        let (op, is_outer) = (each.op, holds(each.op, "scf.for"));
+        let is_outer = holds(each.op, "scf.for");
         each.has_loads
             && match self {
                 Self::NumStages | Self::LoopUnrollFactor => !is_outer,
                 Self::Flatten => is_outer,
-                Self::WarpSpecialize => is_matrix_product(op),
             }
     }
 }
@@ -76,7 +72,7 @@ pub struct Choices {
 
 /// Reads a kernel's TTIR. `overlaps` is as in [`Edits`].
 pub fn choices(ttir: &str, overlaps: &[[usize; 2]]) -> Result<Choices, Unsafe> {
-    use LoopOption::{Flatten, LoopUnrollFactor, NumStages, WarpSpecialize};
+    use LoopOption::{Flatten, LoopUnrollFactor, NumStages};
     let module = Module::parse(ttir).map_err(|_| Unsafe::Unreadable)?;
     let Reordering {
         loops,
@@ -88,7 +84,7 @@ pub fn choices(ttir: &str, overlaps: &[[usize; 2]]) -> Result<Choices, Unsafe> {
             by_line.entry(line).or_default().push(each);
         }
     }
-    let options = [NumStages, LoopUnrollFactor, Flatten, WarpSpecialize];
+    let options = [NumStages, LoopUnrollFactor, Flatten];
     let offered = (by_line.iter().cartesian_product(options)).filter(|((_, loops), option)| {
         loops.iter().all(|each| option.is_legal(each))
             && loops.iter().any(|each| option.has_effect(each))
@@ -171,13 +167,6 @@ impl Edits {
 /// Whether the launch option `num_stages` pipelines it.
 fn is_staged(each: &Loop) -> bool {
     each.has_loads && (holds(each.op, "tt.dot") || holds(each.op, "tt.descriptor_load"))
-}
-
-/// The one kind of loop whose warps Triton specializes reliably.
-fn is_matrix_product(op: &Op) -> bool {
-    let mut dots = 0;
-    op.walk(&mut |inner| dots += usize::from(inner.name == "tt.dot"));
-    dots == 1 && holds(op, "tt.descriptor_load") && !holds(op, "tt.load")
 }
 
 fn holds(op: &Op, prefix: &str) -> bool {

@@ -100,8 +100,7 @@ pub fn axes_of(seed: &Seed, choices: &Choices) -> Vec<Axis> {
         let values = match option {
             LoopOption::NumStages => numbers(STAGES),
             LoopOption::LoopUnrollFactor => numbers(UNROLLINGS),
-            LoopOption::WarpSpecialize if seed.maxnreg.is_some() => continue,
-            LoopOption::Flatten | LoopOption::WarpSpecialize => vec![Value::Bool(true)],
+            LoopOption::Flatten => vec![Value::Bool(true)],
         };
         let name = format!("{}{AT}{line}", option.name());
         axes.push(Axis::new(

@@ -74,7 +74,7 @@ impl Climb {
     }
 
     fn is_new(&self, path: &Path) -> bool {
-        !self.seen.contains_key(path) && self.exploration.is_sound(path)
+        !self.seen.contains_key(path)
     }
 
     /// The best design with every further move that has gained. Each round takes a compile's

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use tunewright_core::space::Parameter;
 use tunewright_core::{Config, Space, Value};
-use tunewright_ir::{Edits, LoopOption, Unsafe, choices};
+use tunewright_ir::{Edits, Unsafe, choices};
 
 use super::axis::{self, Axis, AxisKind};
 use super::moves::{self, Move};
@@ -70,16 +70,6 @@ impl Exploration {
         let overlaps = self.overlaps.clone();
         let edits = (edits != Edits::default()).then_some(Edits { overlaps, ..edits });
         Departure { values, edits }
-    }
-
-    /// Whether the design may be built. Specialized warps can wait forever for registers that a
-    /// limit withholds, and Triton does not support them beside other changes to a loop.
-    pub fn is_sound(&self, path: &[usize]) -> bool {
-        let kinds = || self.changes(path).map(|(axis, _)| &axis.kind);
-        let is_delicate =
-            |kind: &&AxisKind| matches!(kind, AxisKind::Loop(..) | AxisKind::Registers);
-        !kinds().any(|kind| matches!(kind, AxisKind::Loop(_, LoopOption::WarpSpecialize)))
-            || kinds().filter(is_delicate).count() == 1
     }
 
     fn changes<'a>(&'a self, path: &'a [usize]) -> impl Iterator<Item = (&'a Axis, &'a Value)> {
