@@ -134,7 +134,7 @@ def main():
     parser.add_argument("--float8", action="store_true")
     parser.add_argument("--server", choices=SERVERS, default="vllm")
     parser.add_argument("--sizes", type=int, nargs="+", default=SIZES)
-    parser.add_argument("--seconds", type=float, default=23, help="for each size")
+    parser.add_argument("--seconds", type=float, default=20, help="for each size")
     parser.add_argument("--folder", type=Path, help="for the table and caches; a new one if none")
     parser.add_argument("--compare-only", action="store_true", help="time the table in --folder")
     args = parser.parse_args()

@@ -119,7 +119,7 @@ def main():
     parser.add_argument("--float8", action="store_true", help="if the model's config does not say")
     parser.add_argument("--server", choices=SERVERS, help="by default, the one that is installed")
     parser.add_argument("--sizes", type=int, nargs="+", default=SIZES, help="batch sizes")
-    parser.add_argument("--seconds", type=float, default=23, help="for each entry of a table")
+    parser.add_argument("--seconds", type=float, default=20, help="for each entry of a table")
     parser.add_argument("--trials", type=int, help="at most, for each entry")
     parser.add_argument("--ray", help='"auto" or the address of a cluster, whose GPUs are used')
     parser.add_argument("-o", "--out", type=Path, default=Path(), help="the table's folder")
